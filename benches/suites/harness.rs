@@ -1,0 +1,149 @@
+//! Timing beside a peer on one stream, random data, and the rows that are printed.
+
+use cudarc::driver::sys;
+use libloading::Library;
+use std::ffi::{c_int, c_void};
+use std::ptr::null_mut;
+use warpiter::prelude::*;
+
+pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+pub type Work<'a> = &'a mut dyn FnMut() -> Result<()>;
+
+pub const HEADER: &str = "suite\tcase\tbytes\tours_us\tpeer\tpeer_us\tmemcpy_us";
+/// The run-time factor in the cases that have one.
+pub const FACTOR: f32 = 0.37;
+const WARM_UP: usize = 3;
+
+type PeerFn = unsafe extern "C" fn(*mut u8, usize, *const c_void, *const c_void, *mut c_void, c_int, f32, *mut c_void) -> c_int;
+
+/// The number of items in the large cases: 2^28, or `WARPITER_BENCH_ITEMS`.
+pub fn large() -> usize {
+    std::env::var("WARPITER_BENCH_ITEMS").ok().and_then(|items| items.parse().ok()).unwrap_or(1 << 28)
+}
+
+/// Seeded random items, made from 64 random bits each.
+pub fn random<T: Copy + Default + Send>(len: usize, seed: u64, item: fn(u64) -> T) -> Vec<T> {
+    let (mut items, part) = (vec![T::default(); len], len.div_ceil(16).max(1));
+    std::thread::scope(|scope| {
+        for (number, items) in items.chunks_mut(part).enumerate() {
+            scope.spawn(move || {
+                for (index, slot) in (number * part..).zip(items) {
+                    let bits = ((seed << 40) + index as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+                    let bits = (bits ^ bits >> 31).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+                    *slot = item(bits ^ bits >> 29);
+                }
+            });
+        }
+    });
+    items
+}
+
+/// A float between 0 and 1.
+pub fn unit(bits: u64) -> f32 {
+    (bits >> 40) as f32 / (1 << 24) as f32
+}
+
+pub fn median(mut times: Vec<f64>) -> f64 {
+    times.sort_by(f64::total_cmp);
+    times[times.len() / 2]
+}
+
+/// Prints a row. A time that does not apply is left blank.
+pub fn row(suite: &str, case: &str, bytes: usize, ours: f64, peer: Option<(&str, f64)>, memcpy: Option<f64>) {
+    let show = |time: Option<f64>| time.map_or(String::new(), |time| format!("{time:.2}"));
+    let (name, time) = peer.unzip();
+    println!("{suite}\t{case}\t{bytes}\t{ours:.2}\t{}\t{}\t{}", name.unwrap_or(""), show(time), show(memcpy));
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Pace {
+    /// Calls are queued ahead, so only the GPU's time counts.
+    Queued,
+    /// Each call starts on an idle stream, so the time runs from enqueue to done.
+    Idle,
+}
+
+pub struct Bench {
+    pub stream: Stream,
+    filter: String,
+    peers: Library,
+    scratch: Buffer<u8>,
+}
+
+impl Bench {
+    pub fn new(filter: String) -> Result<Self> {
+        let device = Device::cuda(0)?;
+        eprintln!("on {device}");
+        let stream = device.stream()?;
+        let mut context = null_mut();
+        // SAFETY: the driver is initialised, and the library is the one that `xtask pack` built.
+        let peers = unsafe {
+            sys::cuDevicePrimaryCtxRetain(&mut context, 0).result()?;
+            sys::cuCtxSetCurrent(context).result()?;
+            Library::new(std::env::current_exe()?.with_file_name("libpeers.so"))?
+        };
+        Ok(Self { scratch: stream.zeros(1 << 24)?, stream, filter, peers })
+    }
+
+    /// Whether any case that starts with `prefix` is to be run.
+    pub fn wants(&self, prefix: &str) -> bool {
+        prefix.starts_with(&self.filter) || self.filter.starts_with(prefix)
+    }
+
+    pub fn raw_stream(&self) -> sys::CUstream {
+        self.stream.cuda_handle().unwrap_or_default().cast()
+    }
+
+    /// A call to the peer `name`, which reads `len` items of `inputs` and writes `out`.
+    pub fn peer<T: DeviceValue, U: DeviceValue>(&self, name: &str, inputs: [&Buffer<T>; 2], len: usize, out: &Buffer<U>) -> Result<impl FnMut() -> Result<()> + use<T, U>> {
+        // SAFETY: every peer has this signature.
+        let function: PeerFn = unsafe { *self.peers.get(name.replace(['/', '-'], "_").as_bytes())? };
+        let (scratch, bytes, stream) = (self.scratch.as_device_ptr(), self.scratch.len(), self.raw_stream());
+        let ([x, y], out, len) = (inputs.map(Buffer::as_device_ptr), out.as_device_ptr(), c_int::try_from(len)?);
+        // SAFETY: each case gives its peer the types that it has in `core.cu`, and keeps them alive.
+        Ok(move || match unsafe { function(scratch, bytes, x.cast(), y.cast(), out.cast(), len, FACTOR, stream.cast()) } {
+            0 => Ok(()),
+            code => Err(format!("the peer failed with CUDA error {code}").into()),
+        })
+    }
+
+    /// The median microseconds of each piece of work, by device events. They take turns.
+    fn time<const N: usize>(&self, pace: Pace, mut works: [Work<'_>; N]) -> Result<[f64; N]> {
+        let rounds = if pace == Pace::Idle { 300 } else { 30 };
+        let mut events = vec![[[null_mut(); 2]; N]; WARM_UP + rounds];
+        let mut times = [(); N].map(|()| Vec::new());
+        // SAFETY: each event is created, recorded on a live stream, read after a wait, and destroyed.
+        unsafe {
+            events.as_flattened_mut().as_flattened_mut().iter_mut().try_for_each(|event| sys::cuEventCreate(event, 0).result())?;
+            for round in &events {
+                for (work, &[start, end]) in works.iter_mut().zip(round) {
+                    if pace == Pace::Idle {
+                        self.stream.synchronize()?;
+                    }
+                    sys::cuEventRecord(start, self.raw_stream()).result()?;
+                    work()?;
+                    sys::cuEventRecord(end, self.raw_stream()).result()?;
+                }
+            }
+            self.stream.synchronize()?;
+            for round in &events[WARM_UP..] {
+                for (times, &[start, end]) in times.iter_mut().zip(round) {
+                    let mut milliseconds = 0.0;
+                    sys::cuEventElapsedTime(&mut milliseconds, start, end).result()?;
+                    times.push(f64::from(milliseconds) * 1e3);
+                }
+            }
+            events.as_flattened().as_flattened().iter().try_for_each(|&event| sys::cuEventDestroy_v2(event).result())?;
+        }
+        Ok(times.map(median))
+    }
+
+    /// Times a case that reads and writes `bytes` in all, beside its peer and a memcpy that does too.
+    pub fn compare(&self, case: &str, bytes: usize, pace: Pace, ours: Work<'_>, peer: Work<'_>) -> Result<()> {
+        let [ours, peer] = self.time(pace, [ours, peer])?;
+        let (from, mut to) = (self.stream.upload(&random(bytes / 16, 9, |bits| bits))?, self.stream.zeros(bytes / 16)?);
+        let [memcpy] = self.time(pace, [&mut || Ok(transform(&from, &mut to).run(&self.stream)?)])?;
+        row("core", case, bytes, ours, Some(("cub", peer)), (bytes > 0).then_some(memcpy));
+        Ok(())
+    }
+}

@@ -1,0 +1,165 @@
+//! Runs a kernel on the host, for tests: one block at a time, with a coroutine for each thread.
+//!
+//! Shared memory starts as garbage, blocks run out of order, and a shuffle or barrier that not
+//! every thread reaches is a panic.
+
+use crate::warp::LANES;
+use core::any::Any;
+use core::cell::{Cell, RefCell};
+use core::mem::MaybeUninit;
+use corosensei::stack::DefaultStack;
+use corosensei::{Coroutine, CoroutineResult, Yielder};
+use std::boxed::Box;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::vec::Vec;
+use std::{thread_local, vec};
+
+const STACK_BYTES: usize = 512 << 10;
+const GARBAGE: u128 = u128::MAX / 255 * 0xa5;
+
+type Word = MaybeUninit<u32>;
+/// What a thread is resumed with: a shuffled word, or `None` if a thread that it waited for failed.
+type Answer = Option<Word>;
+type Payload = Box<dyn Any + Send>;
+
+#[derive(Clone, Copy)]
+enum State {
+    Ready(Answer),
+    AtBarrier,
+    AtShuffle(Word, usize),
+    Returned,
+    Failed,
+}
+
+/// Unwinds a thread that leaves because another has failed.
+struct Leave;
+
+#[derive(Clone, Copy)]
+struct Current {
+    thread: usize,
+    block: usize,
+    blocks: usize,
+    shared: *mut u8,
+    yielder: *const Yielder<Answer, State>,
+}
+
+thread_local! {
+    static CURRENT: Cell<Option<Current>> = const { Cell::new(None) };
+    static STACKS: RefCell<Vec<DefaultStack>> = const { RefCell::new(Vec::new()) };
+}
+
+pub(super) mod instructions {
+    use super::*;
+
+    fn current() -> Current {
+        CURRENT.get().expect("called outside a kernel")
+    }
+
+    fn wait(state: State) -> Word {
+        let me = current();
+        // SAFETY: the yielder lives on this coroutine's own stack.
+        let answer = unsafe { &*me.yielder }.suspend(state);
+        CURRENT.set(Some(me));
+        answer.unwrap_or_else(|| resume_unwind(Box::new(Leave)))
+    }
+
+    pub(crate) fn thread_idx_x() -> usize {
+        current().thread
+    }
+
+    pub(crate) fn block_idx_x() -> usize {
+        current().block
+    }
+
+    pub(crate) fn grid_dim_x() -> usize {
+        current().blocks
+    }
+
+    pub(crate) fn shared_memory() -> *mut u8 {
+        current().shared
+    }
+
+    pub(crate) fn sync_threads() {
+        wait(State::AtBarrier);
+    }
+
+    /// The emulated shuffle makes this check itself.
+    pub(crate) fn leave_if_a_lane_failed() {}
+
+    pub(crate) fn shuffle_xor(value: Word, bit: u32) -> Word {
+        wait(State::AtShuffle(value, bit as usize))
+    }
+}
+
+/// Lets a group go on if all of its live threads wait at `here`. Returns whether it did.
+fn release(group: &mut [State], here: fn(&State) -> bool) -> bool {
+    let failed = |state: &State| matches!(state, State::Failed);
+    if !group.iter().any(here) || !group.iter().all(|state| here(state) || failed(state)) {
+        return false;
+    }
+    let before = group.to_vec();
+    let intact = !before.iter().any(failed);
+    for (lane, state) in group.iter_mut().enumerate().filter(|(_, state)| here(state)) {
+        let mut word = Word::zeroed();
+        if let State::AtShuffle(_, bit) = *state
+            && let State::AtShuffle(theirs, their_bit) = before[lane ^ bit]
+        {
+            assert_eq!(bit, their_bit, "two lanes are at different shuffles");
+            word = theirs;
+        }
+        *state = State::Ready(intact.then_some(word));
+    }
+    true
+}
+
+fn run_block(place: Current, threads: usize, kernel: &'static dyn Fn(), panic: &mut Option<Payload>) {
+    let start = |thread| {
+        let stack = STACKS.with_borrow_mut(Vec::pop);
+        let stack = stack.unwrap_or_else(|| DefaultStack::new(STACK_BYTES).expect("no memory for a stack"));
+        Coroutine::with_stack(stack, move |yielder: &Yielder<Answer, State>, _| {
+            CURRENT.set(Some(Current { thread, yielder, ..place }));
+            catch_unwind(AssertUnwindSafe(kernel))
+        })
+    };
+    let mut coroutines: Vec<_> = (0..threads).map(start).collect();
+    let mut states = vec![State::Ready(None); threads];
+    loop {
+        for (state, coroutine) in states.iter_mut().zip(&mut coroutines) {
+            let State::Ready(answer) = *state else { continue };
+            *state = match coroutine.resume(answer) {
+                CoroutineResult::Yield(waiting) => waiting,
+                CoroutineResult::Return(Ok(())) => State::Returned,
+                CoroutineResult::Return(Err(payload)) => {
+                    panic.get_or_insert(payload);
+                    State::Failed
+                }
+            };
+        }
+        let mut moved = release(&mut states, |state| matches!(state, State::AtBarrier));
+        for warp in states.chunks_mut(LANES) {
+            moved |= release(warp, |state| matches!(state, State::AtShuffle(..)));
+        }
+        if !moved {
+            break;
+        }
+    }
+    assert!(coroutines.iter().all(Coroutine::done), "not all threads reached a barrier or shuffle");
+    STACKS.with_borrow_mut(|stacks| stacks.extend(coroutines.into_iter().map(Coroutine::into_stack)));
+}
+
+/// Runs `kernel` once for each thread of a grid. The error is the first panic of any thread.
+pub fn launch(blocks: usize, threads: usize, shared_bytes: usize, kernel: &dyn Fn()) -> Result<(), Payload> {
+    // SAFETY: `run_block` ends or drops every coroutine, so none outlives the borrow.
+    let kernel = unsafe { core::mem::transmute::<&dyn Fn(), &'static dyn Fn()>(kernel) };
+    let mut panic = None;
+    let (odd, even) = ((1..blocks).step_by(2), (0..blocks).step_by(2));
+    for block in odd.rev().chain(even) {
+        let mut memory = vec![GARBAGE; shared_bytes.div_ceil(16) + 1];
+        let shared = memory.as_mut_ptr().cast();
+        let place = Current { thread: 0, block, blocks, shared, yielder: core::ptr::null() };
+        run_block(place, threads, kernel, &mut panic);
+        assert_eq!(memory.last(), Some(&GARBAGE), "a write went past the end of shared memory");
+    }
+    CURRENT.set(None);
+    panic.map_or(Ok(()), Err)
+}

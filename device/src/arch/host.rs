@@ -1,0 +1,68 @@
+//! The host's versions of the GPU instructions.
+
+use crate::cache::CacheModifier;
+use half::f16;
+
+#[cfg(feature = "emulator")]
+pub(crate) use super::emulator::instructions::*;
+#[cfg(not(feature = "emulator"))]
+pub(crate) use no_block::*;
+
+/// Without the emulator the host runs iterators and ops, but never a kernel.
+#[cfg(not(feature = "emulator"))]
+mod no_block {
+    use core::mem::MaybeUninit;
+
+    macro_rules! gpu_only {
+        ($(fn $name:ident($($argument:ty),*) $(-> $result:ty)?;)*) => {$(
+            pub(crate) fn $name($(_: $argument),*) $(-> $result)? {
+                panic!("kernels run only on a GPU")
+            }
+        )*};
+    }
+    gpu_only! {
+        fn thread_idx_x() -> usize;
+        fn block_idx_x() -> usize;
+        fn grid_dim_x() -> usize;
+        fn sync_threads();
+        fn leave_if_a_lane_failed();
+        fn shuffle_xor(MaybeUninit<u32>, u32) -> MaybeUninit<u32>;
+        fn shared_memory() -> *mut u8;
+    }
+}
+
+/// A GPU faults on a misaligned word, so tests must too.
+#[inline(always)]
+fn check_alignment(address: *const u8, word: usize) {
+    debug_assert!(address.addr().is_multiple_of(word), "misaligned access");
+}
+
+#[inline(always)]
+#[expect(clippy::extra_unused_type_parameters, reason = "the GPU's version uses it")]
+pub(crate) unsafe fn load<M: CacheModifier>(from: *const u8, to: *mut u8, bytes: usize, word: usize) {
+    check_alignment(from, word);
+    // SAFETY: the caller vouches for both ranges.
+    unsafe { from.copy_to_nonoverlapping(to, bytes) }
+}
+
+#[inline(always)]
+pub(crate) unsafe fn store(from: *const u8, to: *mut u8, bytes: usize, word: usize) {
+    check_alignment(to, word);
+    // SAFETY: the caller vouches for both ranges.
+    unsafe { from.copy_to_nonoverlapping(to, bytes) }
+}
+
+pub(crate) unsafe fn take_ticket(counter: *mut u32, last: u32) -> u32 {
+    // SAFETY: the caller vouches for the counter, and emulated threads run one at a time.
+    unsafe { counter.replace(if *counter >= last { 0 } else { *counter + 1 }) }
+}
+
+#[inline(always)]
+pub(crate) fn f16_to_f32(value: f16) -> f32 {
+    value.to_f32()
+}
+
+#[inline(always)]
+pub(crate) fn f32_to_f16(value: f32) -> f16 {
+    f16::from_f32(value)
+}

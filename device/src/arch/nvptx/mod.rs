@@ -1,0 +1,188 @@
+//! PTX instructions. This module and `../../../std` hold every use of an unstable feature.
+//!
+//! An assembly line that ends in `// if-fallible` is deleted from kernels that cannot panic.
+
+pub mod runtime;
+
+use crate::cache::{CacheModifier, Operator};
+use core::arch::{asm, nvptx};
+use core::mem::MaybeUninit;
+use half::f16;
+
+type Word = MaybeUninit<u32>;
+
+#[allow(improper_ctypes)]
+unsafe extern "C" {
+    // `MaybeUninit` lets padding travel.
+    #[link_name = "llvm.nvvm.shfl.sync.bfly.i32"]
+    fn shuffle_butterfly(members: u32, value: Word, bit: u32, clamp: u32) -> Word;
+}
+
+macro_rules! registers {
+    ($($name:ident = $intrinsic:ident;)*) => {$(
+        #[inline(always)]
+        pub(crate) fn $name() -> usize {
+            // SAFETY: it reads a special register.
+            unsafe { nvptx::$intrinsic() as usize }
+        }
+    )*};
+}
+registers! {
+    thread_idx_x = _thread_idx_x;
+    block_idx_x = _block_idx_x;
+    grid_dim_x = _grid_dim_x;
+}
+
+/// Waits for the block, and ends the thread if another of the block has panicked.
+#[inline(always)]
+pub(crate) fn sync_threads() {
+    // SAFETY: this crate's kernels reach each barrier with every thread that has not exited.
+    unsafe {
+        nvptx::_syncthreads();
+        asm!(
+            "{{ .reg .b32 here, all; .reg .pred p; setp.eq.b32 p, 0, 0; \
+             barrier.red.popc.u32 here, 1, p; mov.u32 all, %ntid.x; \
+             setp.ne.b32 p, here, all; @p exit; }} // if-fallible",
+            options(nostack)
+        );
+    }
+}
+
+/// Ends the thread if another of its warp has panicked: a shuffle would read garbage from it.
+#[inline(always)]
+pub(crate) fn leave_if_a_lane_failed() {
+    // SAFETY: a vote touches no memory, and does not wait for lanes that have exited.
+    unsafe {
+        asm!(
+            "{{ .reg .b32 here; .reg .pred p; setp.eq.b32 p, 0, 0; \
+             vote.sync.ballot.b32 here, p, -1; setp.ne.b32 p, here, -1; @p exit; }} // if-fallible",
+            options(nostack, nomem)
+        );
+    }
+}
+
+#[inline(always)]
+pub(crate) fn shuffle_xor(value: Word, bit: u32) -> Word {
+    // SAFETY: the warp's folds are called by all lanes together.
+    unsafe { shuffle_butterfly(u32::MAX, value, bit, 31) }
+}
+
+#[inline(always)]
+pub(crate) fn shared_memory() -> *mut u8 {
+    let address;
+    // SAFETY: `runtime!` declares the symbol.
+    unsafe {
+        asm!("cvta.shared.u64 {}, warpiter_shared;", out(reg64) address, options(pure, nomem, nostack));
+    }
+    address
+}
+
+/// Counts from 0 to `last` and starts again. Writes before it are seen by later takers.
+#[inline(always)]
+pub(crate) unsafe fn take_ticket(counter: *mut u32, last: u32) -> u32 {
+    let ticket;
+    // SAFETY: the caller vouches for the counter.
+    unsafe {
+        asm!(
+            "atom.acq_rel.gpu.global.inc.u32 {}, [{}], {};",
+            out(reg32) ticket, in(reg64) counter, in(reg32) last, options(nostack)
+        );
+    }
+    ticket
+}
+
+/// Loads one word. The loads are not `pure`, so LLVM cannot sink them to their uses, which would
+/// leave fewer of them in flight.
+macro_rules! load_word {
+    ($operator:literal, $from:ident, $to:ident, $word:ident) => {{
+        let (a, b, c, d): (Word, Word, Word, Word);
+        match $word {
+            16 => {
+                asm!(concat!("ld.global.", $operator, ".v4.b32 {{{}, {}, {}, {}}}, [{}];"),
+                    out(reg32) a, out(reg32) b, out(reg32) c, out(reg32) d, in(reg64) $from,
+                    options(readonly, nostack));
+                $to.cast::<[Word; 4]>().write_unaligned([a, b, c, d]);
+            }
+            8 => {
+                asm!(concat!("ld.global.", $operator, ".v2.b32 {{{}, {}}}, [{}];"),
+                    out(reg32) a, out(reg32) b, in(reg64) $from, options(readonly, nostack));
+                $to.cast::<[Word; 2]>().write_unaligned([a, b]);
+            }
+            _ => {
+                match $word {
+                    4 => asm!(concat!("ld.global.", $operator, ".b32 {}, [{}];"),
+                        out(reg32) a, in(reg64) $from, options(readonly, nostack)),
+                    2 => asm!(concat!("ld.global.", $operator, ".u16 {}, [{}];"),
+                        out(reg32) a, in(reg64) $from, options(readonly, nostack)),
+                    _ => asm!(concat!("ld.global.", $operator, ".u8 {}, [{}];"),
+                        out(reg32) a, in(reg64) $from, options(readonly, nostack)),
+                }
+                $to.copy_from_nonoverlapping(a.as_ptr().cast(), $word);
+            }
+        }
+    }};
+}
+
+/// Copies `bytes` from global memory, a `word` at a time.
+#[inline(always)]
+pub(crate) unsafe fn load<M: CacheModifier>(from: *const u8, to: *mut u8, bytes: usize, word: usize) {
+    let mut at = 0;
+    while at < bytes {
+        // SAFETY: the caller vouches for both ranges and for the alignment of `from`.
+        unsafe {
+            let (from, to) = (from.add(at), to.add(at));
+            match M::OPERATOR {
+                Operator::Ca => load_word!("ca", from, to, word),
+                Operator::Cg => load_word!("cg", from, to, word),
+                Operator::Cs => load_word!("cs", from, to, word),
+                Operator::Cv => load_word!("cv", from, to, word),
+                Operator::Nc => load_word!("nc", from, to, word),
+            }
+        }
+        at += word;
+    }
+}
+
+/// Copies `bytes` to global memory, a `word` at a time.
+#[inline(always)]
+pub(crate) unsafe fn store(from: *const u8, to: *mut u8, bytes: usize, word: usize) {
+    let mut at = 0;
+    while at < bytes {
+        let mut words = [Word::zeroed(); 4];
+        // SAFETY: the caller vouches for both ranges and for the alignment of `to`.
+        unsafe {
+            from.add(at).copy_to_nonoverlapping(words.as_mut_ptr().cast(), word);
+            let ([a, b, c, d], to) = (words, to.add(at));
+            match word {
+                16 => asm!("st.global.v4.b32 [{}], {{{}, {}, {}, {}}};", in(reg64) to,
+                    in(reg32) a, in(reg32) b, in(reg32) c, in(reg32) d, options(nostack)),
+                8 => asm!("st.global.v2.b32 [{}], {{{}, {}}};", in(reg64) to,
+                    in(reg32) a, in(reg32) b, options(nostack)),
+                4 => asm!("st.global.b32 [{}], {};", in(reg64) to, in(reg32) a, options(nostack)),
+                2 => asm!("st.global.u16 [{}], {};", in(reg64) to, in(reg32) a, options(nostack)),
+                _ => asm!("st.global.u8 [{}], {};", in(reg64) to, in(reg32) a, options(nostack)),
+            }
+        }
+        at += word;
+    }
+}
+
+#[inline(always)]
+pub(crate) fn f16_to_f32(value: f16) -> f32 {
+    let wide;
+    // SAFETY: a conversion between registers.
+    unsafe {
+        asm!("cvt.f32.f16 {}, {};", out(reg32) wide, in(reg16) value.to_bits(), options(pure, nomem, nostack));
+    }
+    wide
+}
+
+#[inline(always)]
+pub(crate) fn f32_to_f16(value: f32) -> f16 {
+    let bits;
+    // SAFETY: a conversion between registers.
+    unsafe {
+        asm!("cvt.rn.f16.f32 {}, {};", out(reg16) bits, in(reg32) value, options(pure, nomem, nostack));
+    }
+    f16::from_bits(bits)
+}

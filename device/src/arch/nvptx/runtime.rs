@@ -1,0 +1,176 @@
+//! What generated source needs around a kernel: entry points, the panic handler, assertion macros
+//! that format nothing, and an exact remainder.
+
+use crate::failure::{FILE_BYTES, RECORDS, Reporter};
+use core::any::type_name;
+use core::arch::asm;
+use core::mem::transmute_copy;
+use core::ops::{Rem, RemAssign};
+use half::{bf16, f16};
+
+/// Declares what every crate of kernels needs once.
+#[macro_export]
+macro_rules! runtime {
+    () => {
+        ::core::arch::global_asm!(
+            ".extern .shared .align 16 .b8 warpiter_shared[];",
+            ".shared .align 8 .b8 warpiter_reporter[32]; // if-fallible",
+        );
+
+        /// `==` on arrays calls this, and no library that we link has it.
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn memcmp(a: *const u8, b: *const u8, len: usize) -> i32 {
+            let mut differences = (0..len).map(|i| unsafe { *a.add(i) as i32 - *b.add(i) as i32 });
+            differences.find(|&d| d != 0).unwrap_or(0)
+        }
+    };
+}
+
+/// Declares the entry point `$name`, which runs the kernel type `$kernel`.
+///
+/// A parameter taken `by_value` is read as instruction operands, for free. But if any array in it
+/// is indexed, rustc has each thread copy all of it to local memory. Reading it `in_place` costs a
+/// load for each field instead.
+#[macro_export]
+macro_rules! entry {
+    ($name:ident, $kernel:ty, $how:ident) => {
+        #[unsafe(no_mangle)]
+        pub unsafe extern "ptx-kernel" fn $name(value: $crate::kernel::Parameter<$kernel>) {
+            unsafe {
+                let parameter: &$crate::kernel::Parameter<$kernel> = $crate::entry!(@$how $name, value);
+                $crate::runtime::publish(parameter.reporter);
+                $crate::kernel::Kernel::run(&parameter.kernel);
+            }
+        }
+    };
+    (@by_value $name:ident, $value:ident) => {
+        &$value
+    };
+    (@in_place $name:ident, $value:ident) => {{
+        let address: *const u8;
+        ::core::arch::asm!(
+            concat!("cvta.param.u64 {}, ", stringify!($name), "_param_0;"),
+            out(reg64) address,
+            options(pure, nomem, nostack)
+        );
+        &*address.cast()
+    }};
+}
+
+/// Puts the reporter where the panic handler, which has no access to parameters, can find it.
+#[inline(always)]
+pub unsafe fn publish(reporter: Reporter) {
+    // SAFETY: every thread runs this first, and `runtime!` declares the 32 bytes.
+    unsafe {
+        asm!(
+            "{{ .reg .b32 t; .reg .pred p; mov.u32 t, %tid.x; setp.eq.b32 p, t, 0; \
+             @p st.shared.b64 [warpiter_reporter], {}; @p st.shared.b64 [warpiter_reporter+8], {}; \
+             @p st.shared.b64 [warpiter_reporter+16], {}; @p st.shared.b64 [warpiter_reporter+24], {}; \
+             barrier.sync 0; }} // if-fallible",
+            in(reg64) reporter.word, in(reg64) reporter.log, in(reg64) reporter.job, in(reg64) reporter.kernel,
+            options(nostack)
+        );
+    }
+}
+
+/// Only the location is read: touching the message would link all of `core::fmt` into the kernel.
+#[panic_handler]
+fn panic(info: &core::panic::PanicInfo<'_>) -> ! {
+    // SAFETY: `publish` ran, and the host keeps the word and the log alive. Jobs on a stream run
+    // in turn, so the thread that changes the word is the only one that writes the log.
+    unsafe {
+        let reporter: *const Reporter;
+        asm!("cvta.shared.u64 {}, warpiter_reporter; // panics", out(reg64) reporter, options(nostack));
+        let Reporter { word, log, job, kernel } = *reporter;
+        let previous: u64;
+        asm!(
+            "atom.relaxed.gpu.global.exch.b64 {}, [{}], {};",
+            out(reg64) previous, in(reg64) &raw mut (*word).job, in(reg64) job, options(nostack)
+        );
+        if previous != job {
+            let record = &raw mut (*log).records[(*word).written as usize % RECORDS];
+            if (&raw const (*record).job).read_volatile() == 0 {
+                let location = info.location().unwrap_unchecked();
+                let file = location.file().as_bytes();
+                let len = file.len().min(FILE_BYTES);
+                let tail = file.as_ptr().add(file.len() - len);
+                tail.copy_to_nonoverlapping((&raw mut (*record).file).cast(), len);
+                (*record).file_len = len as u64;
+                (*record).kernel = kernel;
+                (*record).line = location.line();
+                (*record).column = location.column();
+                (*word).written += 1;
+                asm!("fence.acq_rel.sys;", options(nostack));
+                (&raw mut (*record).job).write_volatile(job);
+            } else {
+                (&raw mut (*log).dropped).write_volatile(job);
+            }
+        }
+        asm!("exit;", options(noreturn, nostack))
+    }
+}
+
+/// The exact remainder, if `A` and `B` are one float type. (`TypeId` would rule out references.)
+#[inline(always)]
+fn float_remainder<A, B, R>(a: &A, b: &B) -> Option<R> {
+    macro_rules! exact {
+        ($($float:ty => $remainder:expr;)*) => {$(
+            if type_name::<A>() == type_name::<$float>() && type_name::<B>() == type_name::<$float>() {
+                let remainder: fn($float, $float) -> $float = $remainder;
+                // SAFETY: `A` and `B` are this type, and so is their remainder.
+                return unsafe { Some(transmute_copy(&remainder(transmute_copy(a), transmute_copy(b)))) };
+            }
+        )*};
+    }
+    exact! {
+        f32 => std::libm::fmodf;
+        f64 => std::libm::fmod;
+        f16 => |a, b| f16::from_f32(std::libm::fmodf(a.to_f32(), b.to_f32()));
+        bf16 => |a, b| bf16::from_f32(std::libm::fmodf(a.to_f32(), b.to_f32()));
+    }
+    None
+}
+
+/// `a % b`. LLVM divides, truncates and multiplies floats, which is wrong for large quotients.
+#[inline(always)]
+#[track_caller]
+pub fn rem<A: Rem<B>, B>(a: A, b: B) -> A::Output {
+    match float_remainder(&a, &b) {
+        Some(exact) => exact,
+        None => a % b,
+    }
+}
+
+/// `a %= b`, as [`rem`] does it. The right side is evaluated first, as for numbers.
+#[inline(always)]
+#[track_caller]
+pub fn rem_assign<A: RemAssign<B>, B>(b: B, a: &mut A) {
+    match float_remainder(a, &b) {
+        Some(exact) => *a = exact,
+        None => *a %= b,
+    }
+}
+
+/// Shadows the standard macros with ones that drop their message, so that no `Debug` or `Display`
+/// is needed. `$d` is a dollar sign.
+#[macro_export]
+macro_rules! quiet_macros {
+    ($d:tt) => {
+        macro_rules! panic { ($d($d message:tt)*) => { ::core::panic!() }; }
+        macro_rules! unreachable { ($d($d message:tt)*) => { ::core::panic!() }; }
+        macro_rules! todo { ($d($d message:tt)*) => { ::core::panic!() }; }
+        macro_rules! unimplemented { ($d($d message:tt)*) => { ::core::panic!() }; }
+        macro_rules! assert {
+            ($d holds:expr $d(, $d($d message:tt)*)?) => { if !$d holds { ::core::panic!() } };
+        }
+        macro_rules! assert_eq {
+            ($d a:expr, $d b:expr $d(, $d($d message:tt)*)?) => { assert!($d a == $d b) };
+        }
+        macro_rules! assert_ne {
+            ($d a:expr, $d b:expr $d(, $d($d message:tt)*)?) => { assert!($d a != $d b) };
+        }
+        macro_rules! debug_assert { ($d($d all:tt)*) => { if cfg!(debug_assertions) { assert!($d($d all)*) } }; }
+        macro_rules! debug_assert_eq { ($d($d all:tt)*) => { if cfg!(debug_assertions) { assert_eq!($d($d all)*) } }; }
+        macro_rules! debug_assert_ne { ($d($d all:tt)*) => { if cfg!(debug_assertions) { assert_ne!($d($d all)*) } }; }
+    };
+}

@@ -1,0 +1,92 @@
+//! Evenly spaced numbers.
+
+use super::{Footprint, Raw, RawInput};
+use crate::DeviceValue;
+use crate::unroll::array;
+
+/// A number type that a counter can run over: any integer, `f32` or `f64`.
+pub trait Countable: DeviceValue {
+    #[doc(hidden)]
+    const ONE: Self;
+
+    /// Item `index + k`. Integers share the work for `index` among the `k` of a run.
+    #[doc(hidden)]
+    fn nth(start: Self, step: Self, index: usize, k: usize) -> Self;
+
+    /// How many items there are before the type's range ends, if a `usize` can count them.
+    #[doc(hidden)]
+    fn limit(start: Self, step: Self) -> Option<usize>;
+}
+
+macro_rules! integers {
+    ($($int:ty)*) => {$(
+        impl Countable for $int {
+            const ONE: Self = 1;
+
+            #[inline(always)]
+            fn nth(start: Self, step: Self, index: usize, k: usize) -> Self {
+                let first = start.wrapping_add(step.wrapping_mul(index as Self));
+                first.wrapping_add(step.wrapping_mul(k as Self))
+            }
+
+            fn limit(start: Self, step: Self) -> Option<usize> {
+                let room = start.abs_diff(if step > 0 { Self::MAX } else { Self::MIN });
+                usize::try_from(room.checked_div(step.abs_diff(0))?).ok()?.checked_add(1)
+            }
+        }
+    )*};
+}
+integers!(u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize);
+
+macro_rules! floats {
+    ($($float:ty)*) => {$(
+        impl Countable for $float {
+            const ONE: Self = 1.0;
+
+            #[inline(always)]
+            fn nth(start: Self, step: Self, index: usize, k: usize) -> Self {
+                start + step * (index + k) as Self
+            }
+
+            fn limit(_: Self, _: Self) -> Option<usize> {
+                None
+            }
+        }
+    )*};
+}
+floats!(f32 f64);
+
+/// Item `i` is `start + i * step`.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Counting<T> {
+    /// Item 0.
+    pub start: T,
+    /// The distance from each item to the next.
+    pub step: T,
+}
+describe!(iter::Counting<T> as "<$0>");
+
+impl<T: Countable> Raw for Counting<T> {
+    const FOOTPRINT: Footprint = Footprint::NONE;
+}
+
+impl<T: Countable> RawInput for Counting<T> {
+    type Item = T;
+    type Fetched = T;
+
+    #[inline(always)]
+    unsafe fn fetch(&self, index: usize) -> T {
+        T::nth(self.start, self.step, index, 0)
+    }
+
+    #[inline(always)]
+    unsafe fn fetch_run<const N: usize>(&self, index: usize) -> [T; N] {
+        array(#[inline(always)] |k| T::nth(self.start, self.step, index, k))
+    }
+
+    #[inline(always)]
+    unsafe fn finish(&self, item: T) -> T {
+        item
+    }
+}

@@ -1,0 +1,123 @@
+//! Iterators as kernels see them: small `Copy` structs with random access and no length.
+//!
+//! Reading is split in two. `fetch` only touches memory, and `finish` only computes. A kernel
+//! fetches all of a thread's items before it finishes the first, so the loads are in flight
+//! together even when an op branches or can panic.
+
+mod constant;
+mod contiguous;
+mod counting;
+mod map;
+mod strided;
+mod zip;
+
+pub use constant::Constant;
+pub use contiguous::{Contiguous, ContiguousOut};
+pub use counting::{Countable, Counting};
+pub use map::{Combine, Map};
+pub use strided::Strided;
+pub use zip::{Zip2, Zip3, Zip4};
+
+use crate::memory::VECTOR;
+use crate::unroll::{array, each};
+
+/// What an iterator moves for each item, which decides how a kernel reads it.
+#[derive(Clone, Copy, Debug)]
+pub struct Footprint {
+    /// The largest item of any contiguous array behind it, or 0 if there is none.
+    pub(crate) widest: usize,
+    /// Bytes of memory, over all arrays.
+    pub(crate) bytes: usize,
+}
+
+impl Footprint {
+    pub(crate) const NONE: Self = Self { widest: 0, bytes: 0 };
+
+    pub(crate) const fn and(self, other: Self) -> Self {
+        let widest = if self.widest > other.widest { self.widest } else { other.widest };
+        Self { widest, bytes: self.bytes + other.bytes }
+    }
+
+    /// Whether runs depend on alignment, so that a kernel needs a second, narrow variant.
+    pub const fn has_arrays(self) -> bool {
+        self.widest != 0
+    }
+
+    /// How many neighbouring items a thread takes at once: the fewest that fill whole vectors of
+    /// the widest array. Strided items go singly, which keeps neighbouring lanes together.
+    pub(crate) const fn run(self) -> usize {
+        if !self.has_arrays() {
+            return if self.bytes == 0 { 8 } else { 1 };
+        }
+        let run = VECTOR / crate::memory::word(self.widest);
+        if run * self.widest <= 4 * VECTOR { run } else { 1 }
+    }
+}
+
+/// What inputs and outputs have in common.
+pub trait Raw: Copy {
+    /// What it moves for each item.
+    const FOOTPRINT: Footprint;
+
+    /// Whether `run` items from `index` can move by words that divide their size.
+    fn is_aligned(&self, _index: usize, _run: usize) -> bool {
+        true
+    }
+}
+
+/// A sequence to read.
+///
+/// The methods are safe to call only for indices that the host has checked, while the memory
+/// behind the iterator is alive and not being written.
+#[expect(clippy::missing_safety_doc, reason = "stated once, above")]
+pub trait RawInput: Raw {
+    /// What the sequence holds.
+    type Item: Copy;
+    /// What has to be loaded to compute an item.
+    type Fetched: Copy;
+
+    /// Loads what item `index` needs.
+    unsafe fn fetch(&self, index: usize) -> Self::Fetched;
+
+    /// Loads for `N` items from `index`, where [`Raw::is_aligned`] must hold.
+    #[inline(always)]
+    unsafe fn fetch_run<const N: usize>(&self, index: usize) -> [Self::Fetched; N] {
+        // SAFETY: the caller vouches for all `N` indices.
+        array(#[inline(always)] |k| unsafe { self.fetch(index + k) })
+    }
+
+    /// Computes an item.
+    unsafe fn finish(&self, fetched: Self::Fetched) -> Self::Item;
+
+    /// Item `index`.
+    #[inline(always)]
+    unsafe fn get(&self, index: usize) -> Self::Item {
+        // SAFETY: the caller vouches for the index.
+        unsafe { self.finish(self.fetch(index)) }
+    }
+}
+
+/// A sequence to write.
+///
+/// The methods are safe to call only for indices that the host has checked, while the memory is
+/// alive and no other thread uses those items.
+#[expect(clippy::missing_safety_doc, reason = "stated once, above")]
+pub trait RawOutput: Raw {
+    /// What the sequence holds.
+    type Item: Copy;
+    /// Reads the items that are about to be overwritten.
+    type Current: RawInput<Item = Self::Item>;
+
+    /// An input over the same memory.
+    fn current(&self) -> Self::Current;
+
+    /// Writes item `index`.
+    unsafe fn put(&self, index: usize, item: Self::Item);
+
+    /// Writes `N` items from `index`, where [`Raw::is_aligned`] must hold.
+    #[inline(always)]
+    unsafe fn put_run<const N: usize>(&self, index: usize, items: [Self::Item; N]) {
+        // SAFETY: the caller vouches for all `N` indices.
+        each::<N>(#[inline(always)] |k| unsafe { self.put(index + k, items[k]) });
+    }
+}

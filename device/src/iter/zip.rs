@@ -1,0 +1,72 @@
+//! Several sequences side by side, as inputs or as outputs.
+
+use super::{Footprint, Raw, RawInput, RawOutput};
+use crate::unroll::array;
+
+macro_rules! zips {
+    ($($name:ident $arguments:literal ($($part:ident $field:tt),*))*) => {$(
+        /// Item `i` is the tuple of each part's item `i`.
+        #[derive(Clone, Copy, Debug)]
+        #[repr(C)]
+        pub struct $name<$($part),*>($(pub $part),*);
+        describe!(iter::$name<$($part),*> as $arguments);
+
+        impl<$($part: Raw),*> Raw for $name<$($part),*> {
+            const FOOTPRINT: Footprint = Footprint::NONE$(.and($part::FOOTPRINT))*;
+
+            fn is_aligned(&self, index: usize, run: usize) -> bool {
+                $(self.$field.is_aligned(index, run))&&*
+            }
+        }
+
+        impl<$($part: RawInput),*> RawInput for $name<$($part),*> {
+            type Item = ($($part::Item,)*);
+            type Fetched = ($($part::Fetched,)*);
+
+            #[inline(always)]
+            unsafe fn fetch(&self, index: usize) -> Self::Fetched {
+                // SAFETY: the caller's promise covers each part.
+                unsafe { ($(self.$field.fetch(index),)*) }
+            }
+
+            #[inline(always)]
+            unsafe fn fetch_run<const N: usize>(&self, index: usize) -> [Self::Fetched; N] {
+                // SAFETY: the caller's promise covers each part.
+                let runs = unsafe { ($(self.$field.fetch_run::<N>(index),)*) };
+                array(#[inline(always)] |k| ($(runs.$field[k],)*))
+            }
+
+            #[inline(always)]
+            unsafe fn finish(&self, fetched: Self::Fetched) -> Self::Item {
+                // SAFETY: the caller's promise covers each part.
+                unsafe { ($(self.$field.finish(fetched.$field),)*) }
+            }
+        }
+
+        impl<$($part: RawOutput),*> RawOutput for $name<$($part),*> {
+            type Item = ($($part::Item,)*);
+            type Current = $name<$($part::Current),*>;
+
+            fn current(&self) -> Self::Current {
+                $name($(self.$field.current()),*)
+            }
+
+            #[inline(always)]
+            unsafe fn put(&self, index: usize, item: Self::Item) {
+                // SAFETY: the caller's promise covers each part.
+                unsafe { $(self.$field.put(index, item.$field);)* }
+            }
+
+            #[inline(always)]
+            unsafe fn put_run<const N: usize>(&self, index: usize, items: [Self::Item; N]) {
+                // SAFETY: the caller's promise covers each part.
+                unsafe { $(self.$field.put_run::<N>(index, array(#[inline(always)] |k| items[k].$field));)* }
+            }
+        }
+    )*};
+}
+zips! {
+    Zip2 "<$0, $1>" (A 0, B 1)
+    Zip3 "<$0, $1, $2>" (A 0, B 1, C 2)
+    Zip4 "<$0, $1, $2, $3>" (A 0, B 1, C 2, D 3)
+}

@@ -1,0 +1,258 @@
+//! Folds an input to one value in one launch.
+//!
+//! Each block folds its share, stores the partial result and takes a ticket. The block with the
+//! last ticket folds the partials in block order, so the result does not depend on timing. An
+//! empty share is `None`, so the op needs no identity and sees only values from the input.
+
+use super::{Kernel, THREADS, Tiling, fetch, first_aligned};
+use crate::block::{self, WARPS};
+use crate::iter::{Contiguous, RawInput, RawOutput};
+use crate::memory::store;
+use crate::op::RawOp;
+use crate::unroll::{array, each, with_const};
+use crate::warp::{self, LANES};
+use crate::{arch, cache, shared, thread};
+
+/// Bytes that each thread asks for before it uses any.
+const IN_FLIGHT: usize = 64;
+/// The most copies of the op in the main loop.
+const MOST_ITEMS: usize = 64;
+
+/// Device memory that a stream lends to each of its reductions in turn.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Scratch {
+    /// Room for the blocks' partial results, aligned to 16 bytes.
+    pub partials: *mut u8,
+    /// The size of that room.
+    pub bytes: usize,
+    /// A counter that is 0. The launch leaves it 0 unless an op panics.
+    pub ticket: *mut u32,
+    /// The next launch's counter. This one clears it before any op has run.
+    pub next_ticket: *mut u32,
+}
+
+/// The reduction kernel. The `WIDE` variant reads aligned runs; the other takes any addresses.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Reduce<I: RawInput, O, F, const WIDE: bool> {
+    len: usize,
+    head: usize,
+    /// In an ordered fold each warp takes `share` groups of runs, and the first `extra` one more.
+    share: usize,
+    extra: usize,
+    scratch: Scratch,
+    init: Option<I::Item>,
+    input: I,
+    output: O,
+    op: F,
+}
+describe!(kernel::Reduce<I: RawInput, O, F; const WIDE: bool> as "<$0, $1, $2, { $3 != 0 }>");
+
+impl<T, I, O, F, const WIDE: bool> Reduce<I, O, F, WIDE>
+where
+    T: Copy,
+    I: RawInput<Item = T>,
+    O: RawOutput<Item = T>,
+    F: RawOp<(T, T), Out = T>,
+{
+    const TILING: Tiling =
+        Tiling::new(if WIDE { I::FOOTPRINT.run() } else { 1 }, I::FOOTPRINT, IN_FLIGHT, MOST_ITEMS);
+    /// The items that a warp folds in one step of its main loop.
+    const GROUP: usize = LANES * Self::TILING.run * Self::TILING.runs;
+
+    /// The index of the first aligned run. `None` if `WIDE` and the arrays' alignments disagree.
+    pub fn head(input: &I) -> Option<usize> {
+        first_aligned(Self::TILING.run, |index| !WIDE || input.is_aligned(index, Self::TILING.run))
+    }
+
+    /// Plans the fold of `init` and `len` items into `output[0]`, on a device that runs
+    /// `resident` blocks at once. Returns the kernel and the size of its grid.
+    pub fn plan(
+        (input, head, len): (I, usize, usize),
+        (output, op, init): (O, F, Option<T>),
+        scratch: Scratch,
+        resident: usize,
+    ) -> (Self, usize) {
+        let head = head.min(len);
+        let groups = (len - head) / Self::GROUP;
+        let room = scratch.bytes / size_of::<Option<T>>();
+        let blocks = groups.div_ceil(WARPS).min(resident).min(room).max(1);
+        let (share, extra) = (groups / (blocks * WARPS), groups % (blocks * WARPS));
+        (Self { len, head, share, extra, scratch, init, input, output, op }, blocks)
+    }
+
+    #[inline(always)]
+    fn apply(&self, a: T, b: T) -> T {
+        // SAFETY: only `run` leads here, and its caller keeps the op's buffers alive.
+        unsafe { self.op.apply((a, b)) }
+    }
+
+    #[inline(always)]
+    fn push(&self, total: Option<T>, item: T) -> Option<T> {
+        Some(match total {
+            Some(total) => self.apply(total, item),
+            None => item,
+        })
+    }
+
+    #[inline(always)]
+    fn merge(&self, a: Option<T>, b: Option<T>) -> Option<T> {
+        match b {
+            Some(b) => self.push(a, b),
+            None => a,
+        }
+    }
+
+    /// Folds `N` values, in order.
+    #[inline(always)]
+    fn fold<const N: usize>(&self, value: impl Fn(usize) -> T) -> T {
+        let mut total = value(0);
+        each::<N>(#[inline(always)] |k| {
+            if k > 0 {
+                total = self.apply(total, value(k));
+            }
+        });
+        total
+    }
+
+    /// The fold of each of `RUNS` runs that start `stride` items apart.
+    #[inline(always)]
+    unsafe fn fold_runs<const N: usize, const RUNS: usize>(&self, first: usize, stride: usize) -> [T; RUNS] {
+        // SAFETY: the caller vouches that the runs are in range and start where runs are aligned.
+        unsafe {
+            let fetched: [_; RUNS] =
+                array(#[inline(always)] |r| fetch::<I, N, WIDE>(&self.input, first + r * stride));
+            array(#[inline(always)] |r| self.fold::<N>(#[inline(always)] |k| self.input.finish(fetched[r][k])))
+        }
+    }
+
+    /// This warp's part of the input for a commutative op. The grid sweeps it a tile to a block.
+    #[inline(always)]
+    unsafe fn fold_any_order<const N: usize, const RUNS: usize>(&self) -> Option<T> {
+        let (block, thread) = (thread::block_idx_x(), thread::thread_idx_x());
+        let (blocks, tile) = (thread::grid_dim_x(), THREADS * N * RUNS);
+        let tiles_end = self.len - (self.len - self.head) % tile;
+        let runs_end = self.len - (self.len - self.head) % N;
+        let mut total = None;
+        // SAFETY: each loop stays below its end, which is at most `len`, and runs start a multiple
+        // of `N` after `head`.
+        unsafe {
+            let mut index = self.head + block * tile + thread * N;
+            while index < tiles_end {
+                let runs = self.fold_runs::<N, RUNS>(index, THREADS * N);
+                total = self.push(total, self.fold::<RUNS>(#[inline(always)] |r| runs[r]));
+                index += blocks * tile;
+            }
+            // The last block has no more tiles than any other, so the leftovers start there.
+            let rank = (blocks - 1 - block) * THREADS + thread;
+            let mut index = tiles_end + rank * N;
+            while index < runs_end {
+                total = self.push(total, self.fold_runs::<N, 1>(index, 0)[0]);
+                index += blocks * THREADS * N;
+            }
+            let index = if rank < self.head { rank } else { runs_end + (rank - self.head) };
+            if N > 1 && index < self.len {
+                total = self.push(total, self.input.get(index));
+            }
+        }
+        warp::reduce::<_, false>(total, LANES, &|a, b| self.merge(a, b))
+    }
+
+    /// Folds `value(0..count)` in order across `threads` threads, of which this is number `rank`.
+    /// Each takes a few neighbours. The result covers this warp's threads.
+    #[inline(always)]
+    fn fold_span(&self, count: usize, rank: usize, threads: usize, value: impl Fn(usize) -> Option<T>) -> Option<T> {
+        let each = count.div_ceil(threads);
+        let mut total = None;
+        for index in rank * each..count.min((rank + 1) * each) {
+            total = self.merge(total, value(index));
+        }
+        warp::reduce::<_, true>(total, LANES, &|a, b| self.merge(a, b))
+    }
+
+    /// This warp's part of the input, in order. Each warp has one contiguous range; the first also
+    /// has the items before the aligned runs, and the last those after the whole groups.
+    #[inline(always)]
+    unsafe fn fold_in_order<const N: usize, const RUNS: usize>(&self) -> Option<T> {
+        let lane = warp::lane_id();
+        let rank = thread::block_idx_x() * WARPS + thread::thread_idx_x() / LANES;
+        let start_of = |rank: usize| self.head + (rank * self.share + rank.min(self.extra)) * Self::GROUP;
+        let (mut start, end) = (start_of(rank), start_of(rank + 1));
+        let mut total = None;
+        // SAFETY: the plan shares out only whole groups between `head` and `len`.
+        unsafe {
+            let span = |start: usize, count| self.fold_span(count, lane, LANES, |k| Some(self.input.get(start + k)));
+            if N > 1 && rank == 0 && self.head > 0 {
+                total = span(0, self.head);
+            }
+            while start < end {
+                let rows = self.fold_runs::<N, RUNS>(start + lane * N, LANES * N);
+                total = self.push(total, warp::reduce_rows(rows, &|a, b| self.apply(a, b)));
+                start += Self::GROUP;
+            }
+            if rank + 1 == thread::grid_dim_x() * WARPS && end < self.len {
+                total = self.merge(total, span(end, self.len - end));
+            }
+        }
+        total
+    }
+
+    /// Stores the block's total, which thread 0 has. Returns whether all other blocks have too.
+    #[inline(always)]
+    unsafe fn hand_in(&self, total: Option<T>) -> bool {
+        let last = thread::grid_dim_x() as u32 - 1;
+        // SAFETY: the plan leaves room for one partial a block, and `SHARED_BYTES` for the flag.
+        unsafe {
+            let is_last = shared::dynamic::<bool>().add(block::reduce_bytes::<Option<T>>());
+            if thread::thread_idx_x() == 0 {
+                let partials = self.scratch.partials.cast::<Option<T>>();
+                store::<_, true>(partials.add(thread::block_idx_x()), total);
+                is_last.write(arch::take_ticket(self.scratch.ticket, last) == last);
+            }
+            thread::sync_threads();
+            is_last.read()
+        }
+    }
+}
+
+impl<T, I, O, F, const WIDE: bool> Kernel for Reduce<I, O, F, WIDE>
+where
+    T: Copy,
+    I: RawInput<Item = T>,
+    O: RawOutput<Item = T>,
+    F: RawOp<(T, T), Out = T>,
+{
+    const SHARED_BYTES: usize = block::reduce_bytes::<Option<T>>() + 1;
+
+    #[inline(always)]
+    unsafe fn run(&self) {
+        let (thread, blocks) = (thread::thread_idx_x(), thread::grid_dim_x());
+        let merge = |a, b| self.merge(a, b);
+        // SAFETY: the launch follows the plan, and all threads of a block take the same branches.
+        unsafe {
+            if thread == 0 && thread::block_idx_x() == 0 {
+                store::<u32, false>(self.scratch.next_ticket, 0);
+            }
+            let of_warp = with_const!(N = Self::TILING.run, in [1, 2, 4, 8, 16], {
+                with_const!(RUNS = Self::TILING.runs, in [1, 2, 4, 8], {
+                    if const { F::COMMUTES } { self.fold_any_order::<N, RUNS>() } else { self.fold_in_order::<N, RUNS>() }
+                })
+            });
+            let mut total = block::reduce_warps(of_warp, &merge);
+            if blocks > 1 {
+                if !self.hand_in(total) {
+                    return;
+                }
+                let partials = Contiguous::<Option<T>, cache::Global>::new(self.scratch.partials.cast());
+                let of_warp = self.fold_span(blocks, thread, THREADS, |k| partials.fetch_run::<1>(k)[0]);
+                total = block::reduce_warps(of_warp, &merge);
+            }
+            if thread == 0
+                && let Some(total) = self.merge(self.init, total)
+            {
+                self.output.put(0, total);
+            }
+        }
+    }
+}

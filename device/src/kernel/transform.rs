@@ -1,0 +1,84 @@
+//! Moves item `i` of an input to slot `i` of an output.
+//!
+//! Each of the first blocks moves one whole tile, with no bounds checks. The items before the first
+//! aligned run and after the last tile go to further blocks, one to a thread.
+
+use super::{Kernel, THREADS, Tiling, fetch, first_aligned};
+use crate::iter::{RawInput, RawOutput};
+use crate::thread;
+use crate::unroll::{array, each, with_const};
+
+/// Bytes that each thread asks for before it uses any.
+const IN_FLIGHT: usize = 32;
+/// The most copies of the op in a tile's code.
+const MOST_ITEMS: usize = 16;
+
+/// The transform kernel. The `WIDE` variant moves aligned runs; the other takes any addresses.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Transform<I, O, const WIDE: bool> {
+    len: usize,
+    head: usize,
+    tiles: usize,
+    input: I,
+    output: O,
+}
+describe!(kernel::Transform<I, O; const WIDE: bool> as "<$0, $1, { $2 != 0 }>");
+
+impl<I: RawInput, O: RawOutput<Item = I::Item>, const WIDE: bool> Transform<I, O, WIDE> {
+    const TILING: Tiling = {
+        let run = if WIDE { I::FOOTPRINT.and(O::FOOTPRINT).run() } else { 1 };
+        let moved = if I::FOOTPRINT.bytes == 0 { O::FOOTPRINT } else { I::FOOTPRINT };
+        Tiling::new(run, moved, IN_FLIGHT, MOST_ITEMS)
+    };
+    const TILE: usize = THREADS * Self::TILING.run * Self::TILING.runs;
+
+    /// Plans the move of `len` items. Gives `None` if `WIDE` and the arrays' alignments disagree.
+    pub fn plan(input: I, output: O, len: usize) -> Option<Self> {
+        let run = Self::TILING.run;
+        let aligned = |index| !WIDE || input.is_aligned(index, run) && output.is_aligned(index, run);
+        let head = first_aligned(run, aligned)?.min(len);
+        Some(Self { len, head, tiles: (len - head) / Self::TILE, input, output })
+    }
+
+    /// The size of the grid.
+    pub fn blocks(&self) -> usize {
+        self.tiles + (self.len - self.tiles * Self::TILE).div_ceil(THREADS)
+    }
+
+    #[inline(always)]
+    unsafe fn move_tile<const N: usize, const RUNS: usize>(&self, start: usize) {
+        let first = start + thread::thread_idx_x() * N;
+        // SAFETY: the plan puts the whole tile inside `len`, and aligns its runs if `WIDE`.
+        unsafe {
+            let fetched: [_; RUNS] =
+                array(#[inline(always)] |r| fetch::<I, N, WIDE>(&self.input, first + r * THREADS * N));
+            each::<RUNS>(#[inline(always)] |r| {
+                let items: [_; N] = array(#[inline(always)] |k| self.input.finish(fetched[r][k]));
+                let index = first + r * THREADS * N;
+                if WIDE { self.output.put_run(index, items) } else { self.output.put(index, items[0]) }
+            });
+        }
+    }
+}
+
+impl<I: RawInput, O: RawOutput<Item = I::Item>, const WIDE: bool> Kernel for Transform<I, O, WIDE> {
+    #[inline(always)]
+    unsafe fn run(&self) {
+        let block = thread::block_idx_x();
+        if block < self.tiles {
+            let start = self.head + block * Self::TILE;
+            with_const!(N = Self::TILING.run, in [1, 2, 4, 8, 16], {
+                // SAFETY: this is one of the planned tiles.
+                with_const!(RUNS = Self::TILING.runs, in [1, 2, 4, 8], unsafe { self.move_tile::<N, RUNS>(start) })
+            });
+        } else {
+            let ragged = (block - self.tiles) * THREADS + thread::thread_idx_x();
+            let index = if ragged < self.head { ragged } else { ragged + self.tiles * Self::TILE };
+            if index < self.len {
+                // SAFETY: the index is in range, and no tile or other thread has it.
+                unsafe { self.output.put(index, self.input.get(index)) }
+            }
+        }
+    }
+}

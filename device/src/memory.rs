@@ -1,0 +1,44 @@
+//! Loads and stores of whole values, by the widest words that their alignment allows.
+
+use crate::arch;
+use crate::cache::CacheModifier;
+use core::mem::MaybeUninit;
+
+/// The widest access that a thread can make, in bytes.
+pub(crate) const VECTOR: usize = 16;
+
+/// The widest word that divides `bytes`.
+pub(crate) const fn word(bytes: usize) -> usize {
+    1 << (bytes | VECTOR).trailing_zeros()
+}
+
+/// The word by which a `T` moves: one that divides its size if `WIDE`, else its alignment.
+const fn word_of<T, const WIDE: bool>() -> usize {
+    word(if WIDE { size_of::<T>() } else { align_of::<T>() })
+}
+
+/// Reads a value from global memory.
+///
+/// # Safety
+/// `from` points to a valid `T`. If `WIDE`, it is aligned to `word(size_of::<T>())`.
+#[inline(always)]
+pub(crate) unsafe fn load<T, M: CacheModifier, const WIDE: bool>(from: *const T) -> T {
+    let mut value = MaybeUninit::<T>::uninit();
+    // SAFETY: the caller vouches for `from`, and all of `value` is filled from it.
+    unsafe {
+        let word = const { word_of::<T, WIDE>() };
+        arch::load::<M>(from.cast(), value.as_mut_ptr().cast(), size_of::<T>(), word);
+        value.assume_init()
+    }
+}
+
+/// Writes a value to global memory.
+///
+/// # Safety
+/// `to` is valid for writing a `T`. If `WIDE`, it is aligned to `word(size_of::<T>())`.
+#[inline(always)]
+pub(crate) unsafe fn store<T: Copy, const WIDE: bool>(to: *mut T, value: T) {
+    let word = const { word_of::<T, WIDE>() };
+    // SAFETY: the caller vouches for `to`.
+    unsafe { arch::store((&raw const value).cast(), to.cast(), size_of::<T>(), word) }
+}

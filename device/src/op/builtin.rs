@@ -1,0 +1,143 @@
+//! The built-in operators. All commute, and none can panic.
+
+use super::RawOp;
+use super::cast::CastTo;
+use crate::DeviceValue;
+use half::{bf16, f16};
+use num_complex::Complex;
+
+/// A type that `Sum` and `Product` work on. Integers wrap.
+pub trait Arithmetic: DeviceValue {
+    /// The sum of no items.
+    const ZERO: Self;
+    /// The product of no items.
+    const ONE: Self;
+    /// `a + b`
+    fn plus(a: Self, b: Self) -> Self;
+    /// `a * b`
+    fn times(a: Self, b: Self) -> Self;
+}
+
+/// A type that `Min` and `Max` work on. Floats skip NaN, and put -0 before +0.
+pub trait Ordered: DeviceValue {
+    /// The lesser of the two.
+    fn lesser(a: Self, b: Self) -> Self;
+    /// The greater of the two.
+    fn greater(a: Self, b: Self) -> Self;
+}
+
+/// A type that the bitwise operators work on: any integer, or `bool`.
+pub trait Bits:
+    DeviceValue
+    + core::ops::BitAnd<Output = Self>
+    + core::ops::BitOr<Output = Self>
+    + core::ops::BitXor<Output = Self>
+{
+}
+
+macro_rules! arithmetic {
+    ($type:ty, $zero:expr, $one:expr, |$a:ident, $b:ident| $plus:expr, $times:expr) => {
+        impl Arithmetic for $type {
+            const ZERO: Self = $zero;
+            const ONE: Self = $one;
+
+            #[inline(always)]
+            fn plus($a: Self, $b: Self) -> Self {
+                $plus
+            }
+
+            #[inline(always)]
+            fn times($a: Self, $b: Self) -> Self {
+                $times
+            }
+        }
+    };
+}
+
+macro_rules! ordered {
+    ($type:ty, |$a:ident, $b:ident| $lesser:expr, $greater:expr) => {
+        impl Ordered for $type {
+            #[inline(always)]
+            fn lesser($a: Self, $b: Self) -> Self {
+                $lesser
+            }
+
+            #[inline(always)]
+            fn greater($a: Self, $b: Self) -> Self {
+                $greater
+            }
+        }
+    };
+}
+
+macro_rules! integers {
+    ($($int:ty)*) => {$(
+        arithmetic!($int, 0, 1, |a, b| a.wrapping_add(b), a.wrapping_mul(b));
+        ordered!($int, |a, b| a.min(b), a.max(b));
+        impl Bits for $int {}
+    )*};
+}
+integers!(u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize);
+ordered!(bool, |a, b| a & b, a | b);
+impl Bits for bool {}
+
+/// A GPU's `min` and `max` order the two zeros. The host's need not, so equal operands are merged.
+const ZEROS_ARE_ORDERED: bool = cfg!(target_arch = "nvptx64");
+
+macro_rules! floats {
+    ($($float:ty)*) => {$(
+        arithmetic!($float, 0.0, 1.0, |a, b| a + b, a * b);
+        arithmetic!(Complex<$float>, Complex::new(0.0, 0.0), Complex::new(1.0, 0.0), |a, b| a + b, a * b);
+        ordered!(
+            $float,
+            |a, b| if !ZEROS_ARE_ORDERED && a == b { Self::from_bits(a.to_bits() | b.to_bits()) } else { a.min(b) },
+            if !ZEROS_ARE_ORDERED && a == b { Self::from_bits(a.to_bits() & b.to_bits()) } else { a.max(b) }
+        );
+    )*};
+}
+floats!(f32 f64);
+
+/// Works in `f32`, which has enough bits that rounding twice gives the correctly rounded result.
+#[inline(always)]
+fn widened<T: CastTo<f32>>(a: T, b: T, op: impl Fn(f32, f32) -> f32) -> T
+where
+    f32: CastTo<T>,
+{
+    op(a.cast_to(), b.cast_to()).cast_to()
+}
+
+macro_rules! halves {
+    ($($half:ty)*) => {$(
+        arithmetic!($half, Self::ZERO, Self::ONE, |a, b| widened(a, b, f32::plus), widened(a, b, f32::times));
+        ordered!($half, |a, b| widened(a, b, f32::lesser), widened(a, b, f32::greater));
+    )*};
+}
+halves!(f16 bf16);
+
+macro_rules! operators {
+    ($($name:ident: $bound:ident = $function:ident;)*) => {$(
+        #[doc = concat!("Calls `", stringify!($function), "`.")]
+        #[derive(Clone, Copy, Debug)]
+        pub struct $name;
+        describe!(op::$name);
+
+        impl<T: $bound> RawOp<(T, T)> for $name {
+            type Out = T;
+            const COMMUTES: bool = true;
+
+            #[inline(always)]
+            unsafe fn apply(&self, (a, b): (T, T)) -> T {
+                T::$function(a, b)
+            }
+        }
+    )*};
+}
+operators! {
+    Sum: Arithmetic = plus;
+    Product: Arithmetic = times;
+    Min: Ordered = lesser;
+    Max: Ordered = greater;
+    BitAnd: Bits = bitand;
+    BitOr: Bits = bitor;
+    BitXor: Bits = bitxor;
+}

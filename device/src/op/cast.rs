@@ -1,0 +1,56 @@
+//! Conversions between number types.
+
+use super::RawOp;
+use crate::{DeviceValue, arch};
+use core::marker::PhantomData;
+use half::{bf16, f16};
+
+/// A number that converts to `U` as `as` would. `f16` and `bf16` convert by way of `f32`.
+pub trait CastTo<U>: DeviceValue {
+    /// The converted value.
+    fn cast_to(self) -> U;
+}
+
+macro_rules! cast {
+    ($from:ty => $to:ty, |$value:ident| $body:expr) => {
+        impl CastTo<$to> for $from {
+            #[inline(always)]
+            fn cast_to(self) -> $to {
+                let $value = self;
+                $body
+            }
+        }
+    };
+}
+
+macro_rules! primitives {
+    (@each $all:tt $($from:ty)*) => {$(
+        primitives!(@to $from $all);
+        cast!(bool => $from, |v| u8::from(v) as $from);
+        cast!($from => f16, |v| arch::f32_to_f16(v as f32));
+        cast!($from => bf16, |v| bf16::from_f32(v as f32));
+        cast!(f16 => $from, |v| arch::f16_to_f32(v) as $from);
+        cast!(bf16 => $from, |v| f32::from_bits(u32::from(v.to_bits()) << 16) as $from);
+    )*};
+    (@to $from:ty [$($to:ty)*]) => {$(cast!($from => $to, |v| v as $to);)*};
+    ($($number:ty)*) => { primitives!(@each [$($number)*] $($number)*); };
+}
+primitives!(u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize f32 f64);
+cast!(f16 => f16, |v| v);
+cast!(bf16 => bf16, |v| v);
+cast!(f16 => bf16, |v| CastTo::<f32>::cast_to(v).cast_to());
+cast!(bf16 => f16, |v| CastTo::<f32>::cast_to(v).cast_to());
+
+/// The op that converts to `U`.
+#[derive(Clone, Copy, Debug)]
+pub struct Cast<U>(pub PhantomData<U>);
+describe!(op::Cast<U> as "<$0>");
+
+impl<T: CastTo<U>, U: Copy> RawOp<(T,)> for Cast<U> {
+    type Out = U;
+
+    #[inline(always)]
+    unsafe fn apply(&self, (value,): (T,)) -> U {
+        value.cast_to()
+    }
+}

@@ -1,0 +1,42 @@
+//! Loops that are unrolled whatever the size of their body.
+//!
+//! An array that is indexed by a loop variable leaves the registers for local memory, and LLVM
+//! declines to unroll a loop around a large op.
+
+use core::mem::MaybeUninit;
+
+/// Calls `body` with `0..N`.
+#[inline(always)]
+pub(crate) fn each<const N: usize>(mut body: impl FnMut(usize)) {
+    const { assert!(N <= 16) };
+    macro_rules! steps {
+        ($($k:literal)*) => {$(if const { N > $k } { body($k) })*};
+    }
+    steps!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
+}
+
+/// The array of `item(0)` to `item(N - 1)`.
+#[inline(always)]
+pub(crate) fn array<T: Copy, const N: usize>(mut item: impl FnMut(usize) -> T) -> [T; N] {
+    let mut items = MaybeUninit::<[T; N]>::uninit();
+    let first = items.as_mut_ptr().cast::<T>();
+    // SAFETY: `each` passes every index below `N`, and no other.
+    unsafe {
+        each::<N>(#[inline(always)] |k| first.add(k).write(item(k)));
+        items.assume_init()
+    }
+}
+
+/// Evaluates `$body` with the constant `$name` set to `$value`, a constant that depends on generic
+/// parameters and so cannot be a generic argument itself. Only the arm that is taken is compiled.
+macro_rules! with_const {
+    ($name:ident = $value:expr, in [$($option:literal),*], $body:expr) => {
+        $(if const { $value == $option } {
+            const $name: usize = $option;
+            $body
+        } else)* {
+            unreachable!()
+        }
+    };
+}
+pub(crate) use with_const;

@@ -1,0 +1,157 @@
+//! Bundles: files of compiled kernels that ship with a program.
+//!
+//! All numbers are little-endian `u64`s, and a 128-bit hash is two of them.
+//!
+//! | Part | Fields |
+//! |---|---|
+//! | Header | `warpiter bundle\n`, library hash, entry count, index checksum |
+//! | Index, for each entry | key, kind (0 for PTX, else a cubin's compute capability), offset, length, checksum |
+//! | Code | the entries' bytes, which offsets count from |
+
+use crate::toolchain::library_hash;
+use crate::{Ptx, Source, cache};
+use std::collections::{BTreeMap, HashMap};
+use std::fs::File;
+use std::io::{Cursor, Read, Seek, SeekFrom};
+use std::sync::{LazyLock, Mutex, PoisonError};
+use xxhash_rust::xxh3::xxh3_64;
+
+/// The name of the bundle that a program looks for beside its executable.
+pub const BUNDLE_FILE: &str = "kernels.warpiter";
+pub(crate) const PTX: u32 = 0;
+
+const MAGIC: &[u8; 16] = b"warpiter bundle\n";
+const HEADER_BYTES: u64 = 48;
+const ENTRY_BYTES: u64 = 48;
+const DAMAGED: &str = "is damaged";
+
+/// Collects kernels into a bundle.
+#[derive(Debug, Default)]
+pub struct BundleWriter {
+    entries: BTreeMap<(u128, u32), Vec<u8>>,
+}
+
+impl BundleWriter {
+    /// Adds a kernel's PTX.
+    pub fn add_ptx(&mut self, source: &Source, ptx: &Ptx) {
+        self.entries.insert((source.key(), PTX), ptx.text().into());
+    }
+
+    /// Adds a kernel's machine code for one compute capability (90 for 9.0).
+    pub fn add_cubin(&mut self, source: &Source, capability: u32, cubin: Vec<u8>) {
+        self.entries.insert((source.key(), capability), cubin);
+    }
+
+    /// The bundle.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let (mut index, mut code) = (Vec::new(), Vec::<u8>::new());
+        for (&(key, kind), bytes) in &self.entries {
+            index.extend(key.to_le_bytes());
+            let fields = [kind.into(), code.len() as u64, bytes.len() as u64, xxh3_64(bytes)];
+            index.extend(fields.into_iter().flat_map(u64::to_le_bytes));
+            code.extend(bytes);
+        }
+        let (count, checksum) = (self.entries.len() as u64, xxh3_64(&index));
+        [MAGIC, &library_hash().to_le_bytes()[..], &count.to_le_bytes(), &checksum.to_le_bytes(), &index, &code].concat()
+    }
+}
+
+trait Storage: Read + Seek + Send {}
+impl<T: Read + Seek + Send> Storage for T {}
+
+/// An open bundle. Only its index is held in memory.
+struct Bundle {
+    storage: Box<dyn Storage>,
+    code_start: u64,
+    index: HashMap<(u128, u64), [u64; 3]>,
+}
+
+fn read_at(storage: &mut dyn Storage, offset: u64, len: u64) -> Result<Vec<u8>, &'static str> {
+    let mut bytes = Vec::new();
+    let read = storage.seek(SeekFrom::Start(offset)).and_then(|_| storage.take(len).read_to_end(&mut bytes));
+    if read.is_ok_and(|read| read as u64 == len) { Ok(bytes) } else { Err(DAMAGED) }
+}
+
+/// The header and the index entries are both six words.
+fn words(record: &[u8]) -> [u64; 6] {
+    std::array::from_fn(|i| u64::from_le_bytes(record.as_chunks().0[i]))
+}
+
+fn join(low: u64, high: u64) -> u128 {
+    u128::from(high) << 64 | u128::from(low)
+}
+
+impl Bundle {
+    fn open(mut storage: Box<dyn Storage>) -> Result<Self, &'static str> {
+        let header = read_at(&mut storage, 0, HEADER_BYTES)?;
+        let [_, _, low, high, count, checksum] = words(&header);
+        if !header.starts_with(MAGIC) {
+            return Err("is not a bundle");
+        }
+        if join(low, high) != library_hash() {
+            return Err("is stale: another version of warpiter built it");
+        }
+        let index = read_at(&mut storage, HEADER_BYTES, count.saturating_mul(ENTRY_BYTES))?;
+        if xxh3_64(&index) != checksum {
+            return Err(DAMAGED);
+        }
+        let entries = index.chunks_exact(ENTRY_BYTES as usize).map(words);
+        let entries = entries.map(|[low, high, kind, place @ ..]| ((join(low, high), kind), place));
+        Ok(Self { storage, code_start: HEADER_BYTES + index.len() as u64, index: entries.collect() })
+    }
+
+    fn get(&mut self, key: u128, kind: u32) -> Result<Vec<u8>, &'static str> {
+        let missing = "does not have this kernel: it was made for another program or build";
+        let &[offset, len, checksum] = self.index.get(&(key, kind.into())).ok_or(missing)?;
+        let bytes = read_at(&mut self.storage, self.code_start.saturating_add(offset), len)?;
+        if xxh3_64(&bytes) == checksum { Ok(bytes) } else { Err(DAMAGED) }
+    }
+}
+
+/// Each bundle's name, and the bundle or what is wrong with it.
+type Known = Vec<(String, Result<Bundle, &'static str>)>;
+
+static BUNDLES: LazyLock<Mutex<Known>> = LazyLock::new(|| {
+    let named = cache::path_from_env("WARPITER_BUNDLE");
+    let beside = std::env::current_exe().ok().map(|exe| exe.with_file_name(BUNDLE_FILE));
+    let paths = named.iter().flat_map(std::env::split_paths).chain(beside.filter(|path| path.exists()));
+    let open = |path: std::path::PathBuf| {
+        let file = File::open(&path).map_err(|_| "cannot be opened");
+        (format!("The bundle {}", path.display()), file.and_then(|file| Bundle::open(Box::new(file))))
+    };
+    Mutex::new(paths.map(open).collect())
+});
+
+/// Makes the kernels of an embedded bundle available. The error says what is wrong with it.
+pub fn add_embedded(bytes: &'static [u8]) -> Result<(), &'static str> {
+    let bundle = Bundle::open(Box::new(Cursor::new(bytes)))?;
+    BUNDLES.lock().unwrap_or_else(PoisonError::into_inner).push(("An embedded bundle".into(), Ok(bundle)));
+    Ok(())
+}
+
+/// Looks in every bundle, and notes why each one that was of no use was not.
+pub(crate) fn find(key: u128, kind: u32, unusable: &mut Vec<String>) -> Option<Vec<u8>> {
+    let mut bundles = BUNDLES.lock().unwrap_or_else(PoisonError::into_inner);
+    bundles.iter_mut().find_map(|(name, bundle)| {
+        let found = bundle.as_mut().map_err(|fault| *fault).and_then(|bundle| bundle.get(key, kind));
+        found.map_err(|fault| unusable.push(format!("{name} {fault}"))).ok()
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_cut_and_every_changed_byte_is_noticed() {
+        let read = |bytes: Vec<u8>| Bundle::open(Box::new(Cursor::new(bytes)))?.get(5, PTX);
+        let whole = BundleWriter { entries: [((5, PTX), b"code".to_vec())].into() }.to_bytes();
+        assert_eq!(read(whole.clone()).unwrap(), b"code");
+        for at in 0..whole.len() {
+            assert_eq!(read(whole[..at].to_vec()), Err(DAMAGED));
+            let mut changed = whole.clone();
+            changed[at] ^= 0x80;
+            assert_eq!(read(changed).unwrap_err().contains("stale"), (16..32).contains(&at));
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! From a kernel's description to its PTX.
+//!
+//! [`Tree`] is a description, [`Source`] the Rust that it spells, and [`find`] looks for that
+//! source's code in bundles, then in the disk cache, and then runs rustc. Programs depend on the
+//! `warpiter` crate, not on this one.
+
+mod bundle;
+mod cache;
+mod error;
+mod ptx;
+mod rustc;
+mod scan;
+mod source;
+mod sysroot;
+mod toolchain;
+mod tree;
+
+pub use bundle::{BUNDLE_FILE, BundleWriter, add_embedded};
+pub use cache::cache_dir;
+pub use error::{CompileError, Location};
+pub use ptx::Ptx;
+pub use rustc::compile;
+pub use scan::{record, scan};
+pub use source::Source;
+pub use toolchain::prepare;
+pub use tree::Tree;
+
+type Result<T> = std::result::Result<T, CompileError>;
+
+/// The PTX for `source`, from the first place that has it.
+pub fn find(source: &Source) -> Result<Ptx> {
+    let mut unusable = Vec::new();
+    if let Some(code) = bundle::find(source.key(), bundle::PTX, &mut unusable) {
+        return Ok(Ptx::new(String::from_utf8_lossy(&code).into_owned()));
+    }
+    compile(&[source]).swap_remove(0).map_err(|error| match error {
+        CompileError::NoCompiler { reason, .. } => CompileError::NoCompiler { reason, unusable },
+        other => other,
+    })
+}
+
+/// Machine code for `source` on this compute capability (90 for 9.0), if a bundle has it.
+pub fn find_cubin(source: &Source, capability: u32) -> Option<Vec<u8>> {
+    bundle::find(source.key(), capability, &mut Vec::new())
+}

@@ -1,0 +1,130 @@
+//! Cuts one kernel, with just what it uses, out of the PTX that rustc wrote for many.
+
+use std::collections::{HashMap, HashSet};
+
+/// Ends the lines that only a kernel that can panic needs.
+const IF_FALLIBLE: &str = "// if-fallible";
+/// Appears in the panic handler.
+const PANICS: &str = "// panics";
+
+/// A PTX module with one entry point.
+#[derive(Clone, Debug)]
+pub struct Ptx {
+    text: String,
+}
+
+impl Ptx {
+    pub(crate) fn new(text: String) -> Self {
+        Self { text }
+    }
+
+    /// The module's text.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// Whether any path through the kernel reaches the panic handler.
+    pub fn can_panic(&self) -> bool {
+        self.text.contains(PANICS)
+    }
+
+    /// The size of the largest stack frame.
+    pub(crate) fn local_bytes(&self) -> usize {
+        let frames = self.text.lines().filter(|line| line.trim_start().starts_with(".local"));
+        frames.filter_map(|line| line.split(['[', ']']).nth(1)?.parse().ok()).max().unwrap_or(0)
+    }
+
+    /// A function that the module calls but does not define.
+    pub(crate) fn unresolved(&self) -> Option<&str> {
+        self.text.lines().find(|line| line.starts_with(".extern .func")).and_then(declared_name)
+    }
+}
+
+fn symbols(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !(c.is_ascii_alphanumeric() || "_$.%".contains(c)))
+        .filter(|word| word.starts_with(|c: char| c.is_ascii_alphabetic() || "_$".contains(c)))
+}
+
+/// The name that a top-level line declares.
+fn declared_name(line: &str) -> Option<&str> {
+    symbols(line).find(|&word| word != "func_retval0")
+}
+
+/// The top-level items of a PTX file. Each starts with a directive in the first column.
+pub(crate) struct Module<'a> {
+    items: Vec<(Option<&'a str>, Vec<&'a str>)>,
+    by_name: HashMap<&'a str, Vec<usize>>,
+}
+
+impl<'a> Module<'a> {
+    pub(crate) fn parse(ptx: &'a str) -> Self {
+        let mut module = Self { items: Vec::new(), by_name: HashMap::new() };
+        for line in ptx.lines().filter(|line| !line.trim().is_empty() && !line.trim_start().starts_with("//")) {
+            if line.starts_with('.') && !line.starts_with(".noreturn") {
+                let is_header = [".version", ".target", ".address_size"].iter().any(|word| line.starts_with(word));
+                let name = declared_name(line).filter(|_| !is_header);
+                module.by_name.entry(name.unwrap_or_default()).or_default().push(module.items.len());
+                module.items.push((name, Vec::new()));
+            }
+            if let Some((_, lines)) = module.items.last_mut() {
+                lines.push(line);
+            }
+        }
+        module
+    }
+
+    pub(crate) fn extract(&self, entry: &str) -> Ptx {
+        let mut used = HashSet::from([entry]);
+        let mut pending = vec![entry];
+        while let Some(name) = pending.pop() {
+            let lines = self.by_name.get(name).into_iter().flatten().flat_map(|&item| &self.items[item].1);
+            let known = lines.flat_map(|line| symbols(line)).filter(|word| self.by_name.contains_key(word));
+            pending.extend(known.filter(|word| used.insert(word)));
+        }
+        let items = self.items.iter().filter(|(name, _)| name.is_none_or(|name| used.contains(name)));
+        let mut lines: Vec<&str> = items.flat_map(|(_, lines)| lines.iter().copied()).collect();
+        if !lines.iter().any(|line| line.contains(PANICS)) {
+            lines.retain(|line| !line.ends_with(IF_FALLIBLE));
+        }
+        Ptx::new(lines.join("\n") + "\n")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Module;
+
+    const TWO_KERNELS: &str = "\
+.version 7.7
+.extern .func  (.param .b32 func_retval0) missing
+()
+;
+.func handler()
+{
+\tmov.b64 %rd1, file_$_0; // panics
+}
+.global .align 1 .b8 file_$_0[1] = {107};
+.visible .entry a(
+)
+{
+\tbarrier.sync 0; // if-fallible
+\tcall.uni handler, ();
+}
+.visible .entry b(
+)
+{
+\tbarrier.sync 0; // if-fallible
+\tcall.uni missing, ();
+}
+";
+
+    #[test]
+    fn each_kernel_keeps_only_what_it_reaches() {
+        let module = Module::parse(TWO_KERNELS);
+        let (a, b) = (module.extract("a"), module.extract("b"));
+        assert!(a.can_panic() && a.unresolved().is_none());
+        assert!(a.text().starts_with(".version") && a.text().contains("= {107}") && a.text().contains("barrier"));
+        assert!(!b.can_panic() && !b.text().contains("barrier") && !b.text().contains("handler"));
+        assert_eq!(b.unresolved(), Some("missing"));
+    }
+}

@@ -1,0 +1,154 @@
+//! Runs rustc on generated source, many kernels at a time, and explains its refusals.
+
+use crate::cache::Cache;
+use crate::ptx::Module;
+use crate::toolchain::{Compiler, Toolchain};
+use crate::{CompileError, Ptx, Result, Source, error};
+use std::fmt::Write;
+use std::fs;
+use warpiter_device::desc::{DEBUG_ASSERTIONS, OVERFLOW_CHECKS};
+
+const CRATE_ROOT: &str = "\
+#![no_std]
+#![feature(abi_ptx, asm_experimental_arch)]
+#![allow(warnings, arithmetic_overflow, unconditional_panic)]
+extern crate std;
+mod warpiter {
+    pub use ::warpiter_device::{self as device, half, num_complex, num_traits, prelude::{self, *}};
+}
+warpiter_device::runtime!();
+warpiter_device::quiet_macros!($);
+";
+
+/// The macros turn `%` into `__rem!`. The operator infers types best, so it is tried first.
+const PLAIN_REMAINDER: &str = "\
+macro_rules! __rem { ($a:expr, $b:expr) => { $a % $b } }
+macro_rules! __rem_assign { ($a:expr, $b:expr) => { $a %= $b } }
+";
+const EXACT_REMAINDER: &str = "\
+macro_rules! __rem { ($a:expr, $b:expr) => { ::warpiter_device::runtime::rem($a, $b) } }
+macro_rules! __rem_assign { ($a:expr, $b:expr) => { ::warpiter_device::runtime::rem_assign($b, &mut $a) } }
+";
+
+/// A larger parameter is sure to hold arrays, so it is not worth trying by value.
+const LARGEST_BY_VALUE: usize = 512;
+
+/// The fallbacks that an attempt uses. The first attempt uses none.
+#[derive(Clone, Copy, Default)]
+struct Fallbacks {
+    exact_remainder: bool,
+    parameter_in_place: bool,
+}
+
+impl Fallbacks {
+    fn is_in_place(self, source: &Source) -> bool {
+        self.parameter_in_place || source.parameter_bytes > LARGEST_BY_VALUE
+    }
+}
+
+enum Outcome {
+    Built(String),
+    /// The code has a float `%`, which LLVM gets wrong on this target.
+    InexactRemainder,
+    Failed(String),
+}
+
+/// One run of rustc. The sources have the same flags.
+fn run(sources: &[&Source], fallbacks: Fallbacks) -> Result<Outcome> {
+    let mut rustc = Toolchain::get()?.rustc();
+    let dir = tempfile::tempdir().map_err(error::at(&std::env::temp_dir()))?;
+    let io = || error::at(dir.path());
+    let remainder = if fallbacks.exact_remainder { EXACT_REMAINDER } else { PLAIN_REMAINDER };
+    let mut root = [CRATE_ROOT, remainder].concat();
+    for source in sources {
+        let (entry, file) = (source.entry(), source.file_name());
+        let _ = writeln!(root, "mod m_{entry} {{ use crate::m_{entry} as __kernel; include!({file:?}); }}");
+        let how = if fallbacks.is_in_place(source) { "in_place" } else { "by_value" };
+        let _ = writeln!(root, "warpiter_device::entry!({entry}, m_{entry}::Kernel, {how});");
+        fs::write(dir.path().join(file), &source.text).map_err(io())?;
+    }
+    fs::write(dir.path().join("kernels.rs"), root).map_err(io())?;
+
+    let switch = |name, flag| format!("-C{name}={}", sources[0].flags & flag != 0);
+    rustc.args([switch("overflow-checks", OVERFLOW_CHECKS), switch("debug-assertions", DEBUG_ASSERTIONS)]);
+    // Without `link` there is no LTO, and calls into the libraries stay unresolved.
+    rustc.args(["--crate-type=staticlib", "-Clto=fat", "-Ccodegen-units=1", "--emit=asm=out.ptx,llvm-ir=out.ll,link=out.a"]);
+    rustc.args(["-Zub-checks=no", "--edition=2024", "--error-format=short", "kernels.rs"]);
+    let output = rustc.current_dir(&dir).output().map_err(error::at(rustc.get_program().as_ref()))?;
+    let read = |name| fs::read_to_string(dir.path().join(name)).map_err(io());
+    Ok(if !output.status.success() {
+        Outcome::Failed(String::from_utf8_lossy(&output.stderr).into_owned())
+    } else if read("out.ll")?.contains(" = frem ") {
+        Outcome::InexactRemainder
+    } else {
+        Outcome::Built(read("out.ptx")?)
+    })
+}
+
+fn refuse(source: &Source, message: &str) -> CompileError {
+    CompileError::Refused { location: source.origin(), message: message.to_owned() }
+}
+
+/// Points rustc's first error at the user's code.
+fn explain(source: &Source, stderr: &str) -> CompileError {
+    let Some((place, message)) = stderr.lines().find_map(|line| line.split_once(": error")) else {
+        return refuse(source, &format!("rustc cannot compile this for the GPU:\n{stderr}"));
+    };
+    let mut parts = place.rsplitn(3, ':');
+    let location = (|| {
+        let (column, line) = (parts.next()?.parse().ok()?, parts.next()?.parse().ok()?);
+        source.locate(parts.next()?, line, column)
+    })();
+    let message = format!(
+        "this does not compile for the GPU: error{message}\n\
+         Only `core` and code inside `#[device]` items go there; other impls, derives and traits stay on the host."
+    );
+    CompileError::Refused { location: location.or_else(|| source.origin()), message }
+}
+
+fn extract(source: &Source, module: &Module<'_>, fallbacks: Fallbacks) -> Result<Ptx> {
+    let ptx = module.extract(&source.entry());
+    match ptx.unresolved() {
+        Some(name) => Err(refuse(source, &format!("this needs `{name}`, which does not exist on a GPU"))),
+        None if ptx.local_bytes() >= source.parameter_bytes && !fallbacks.is_in_place(source) => {
+ build(&[source], Fallbacks { parameter_in_place: true, ..fallbacks }).swap_remove(0)
+}
+        None => Ok(ptx),
+    }
+}
+
+/// Compiles the sources together. If that fails they are halved, until the fault is alone.
+fn build(sources: &[&Source], fallbacks: Fallbacks) -> Vec<Result<Ptx>> {
+    match (run(sources, fallbacks), sources) {
+        (Err(error), _) => vec![Err(error); sources.len()],
+        (Ok(Outcome::Built(ptx)), _) => {
+            let module = Module::parse(&ptx);
+            sources.iter().map(|source| extract(source, &module, fallbacks)).collect()
+        }
+        (Ok(Outcome::Failed(stderr)), [source]) => vec![Err(explain(source, &stderr))],
+        (Ok(Outcome::InexactRemainder), [_]) if !fallbacks.exact_remainder => build(sources, Fallbacks { exact_remainder: true, ..fallbacks }),
+        (Ok(Outcome::InexactRemainder), [source]) => {
+            let message = "a float remainder here would be inexact on the GPU; write it as `a % b` on two plain floats";
+            vec![Err(refuse(source, message))]
+        }
+        _ => sources.chunks(sources.len().div_ceil(2)).flat_map(|half| build(half, fallbacks)).collect(),
+    }
+}
+
+/// The PTX of each source, from the disk cache or from as few runs of rustc as will do.
+pub fn compile(sources: &[&Source]) -> Vec<Result<Ptx>> {
+    let cache = Cache::new(Compiler::version());
+    let mut results: Vec<_> = sources.iter().map(|source| cache.get(source.key()).map(Ok)).collect();
+    let mut missing: Vec<usize> = (0..sources.len()).filter(|&i| results[i].is_none()).collect();
+    missing.sort_by_key(|&i| sources[i].flags);
+    for group in missing.chunk_by(|&a, &b| sources[a].flags == sources[b].flags) {
+        let batch: Vec<_> = group.iter().map(|&i| sources[i]).collect();
+        for (&i, result) in group.iter().zip(build(&batch, Fallbacks::default())) {
+            if let Ok(ptx) = &result {
+                cache.put(sources[i].key(), ptx);
+            }
+            results[i] = Some(result);
+        }
+    }
+    results.into_iter().flatten().collect()
+}

@@ -1,0 +1,161 @@
+//! Spells a description out as a Rust module, and maps that module's lines back to the user's.
+
+use crate::{CompileError, Location, Result, Tree};
+use std::collections::HashMap;
+use std::fmt::Write;
+use xxhash_rust::xxh3::Xxh3;
+
+/// The macros start each line of the user's code with `/*+00003*/`: its distance from the op's line.
+const LINE_MARK_LEN: usize = 10;
+
+/// The generated source of one kernel.
+#[derive(Debug)]
+pub struct Source {
+    pub(crate) text: String,
+    /// The union of its units' flags.
+    pub(crate) flags: u128,
+    pub(crate) parameter_bytes: usize,
+    key: u128,
+    units: Vec<Unit>,
+}
+
+/// Where a unit is in the generated text, and where it came from. Neither is part of the key, so
+/// moving an op in its file does not recompile it.
+#[derive(Debug)]
+struct Unit {
+    lines: std::ops::Range<usize>,
+    origin: Location,
+}
+
+#[derive(Default)]
+struct Writer<'a> {
+    text: String,
+    flags: u128,
+    units: Vec<Unit>,
+    names: HashMap<&'a Tree, String>,
+}
+
+/// Declares `__d{index}`. Only `use` also carries a tuple struct's constructor and names a module.
+fn alias(index: usize, target: &str) -> String {
+    if target.contains("::") && target.chars().all(|c| c.is_alphanumeric() || "_:#".contains(c)) {
+        format!("pub use {target} as __d{index};")
+    } else {
+        format!("pub type __d{index} = {target};")
+    }
+}
+
+fn substitute(template: &str, arguments: &[String], this: &str) -> Result<String> {
+    let mut out = String::new();
+    let mut rest = template;
+    while let Some((before, after)) = rest.split_once('$') {
+        out += before;
+        if let Some(after) = after.strip_prefix(['$', 'T']) {
+            out += if rest[before.len()..].starts_with("$$") { "$" } else { this };
+            rest = after;
+            continue;
+        }
+        let number = after.strip_prefix("alias").unwrap_or(after);
+        rest = number.trim_start_matches(|c: char| c.is_ascii_digit());
+        let index: usize = number[..number.len() - rest.len()].parse().map_err(|_| CompileError::Malformed)?;
+        let argument = arguments.get(index).ok_or(CompileError::Malformed)?;
+        out += &if number.len() < after.len() { alias(index, argument) } else { argument.clone() };
+    }
+    Ok(out + rest)
+}
+
+impl<'a> Writer<'a> {
+    /// Writes whatever `tree` needs, once, and returns the source that names it.
+    fn name(&mut self, tree: &'a Tree) -> Result<String> {
+        let items = match tree {
+            Tree::Text(text) => return Ok(text.to_string()),
+            Tree::Number(value) => return Ok(value.to_string()),
+            Tree::List(items) => items,
+        };
+        if let Some(name) = self.names.get(tree) {
+            return Ok(name.clone());
+        }
+        use Tree::{Number, Text};
+        let name = match &items[..] {
+            [Text(head), Text(template), Text(checks), arguments @ ..] if &**head == "type" => {
+                let arguments = self.names_of(arguments)?;
+                let name = substitute(template, &arguments, "")?;
+                if !checks.is_empty() {
+                    self.check_layout(&substitute(checks, &arguments, &name)?);
+                }
+                name
+            }
+            [Text(head), Text(text), Text(file), Number(line), Number(flags), arguments @ ..] if &**head == "unit" => {
+                let text = substitute(text, &self.names_of(arguments)?, "")?;
+                let (index, first) = (self.units.len(), self.text.lines().count() + 1);
+                let _ = writeln!(self.text, "pub mod __u{index} {{ use super::__kernel; use crate::warpiter;\n{text}\n}}");
+                let lines = first..self.text.lines().count() + 1;
+                self.units.push(Unit { lines, origin: Location::new(file, *line as u32, 1) });
+                self.flags |= flags;
+                format!("__kernel::__u{index}")
+            }
+            _ => return Err(CompileError::Malformed),
+        };
+        self.names.insert(tree, name.clone());
+        Ok(name)
+    }
+
+    fn names_of(&mut self, trees: &'a [Tree]) -> Result<Vec<String>> {
+        trees.iter().map(|tree| self.name(tree)).collect()
+    }
+
+    fn check_layout(&mut self, condition: &str) {
+        let message = "a type's layout differs between the host and the GPU";
+        let _ = writeln!(self.text, "const _: () = ::core::assert!({condition}, {message:?});");
+    }
+}
+
+impl Source {
+    /// Generates the source for a kernel's description.
+    pub fn new(tree: &Tree) -> Result<Self> {
+        let Tree::List(items) = tree else { return Err(CompileError::Malformed) };
+        let [_, kernel, Tree::Number(size)] = &items[..] else { return Err(CompileError::Malformed) };
+        let mut writer = Writer::default();
+        let kernel = writer.name(kernel)?;
+        let _ = writeln!(writer.text, "pub type Kernel = {kernel};");
+        writer.check_layout(&format!("size_of::<::warpiter_device::kernel::Parameter<Kernel>>() == {size}"));
+
+        let Writer { text, flags, units, .. } = writer;
+        let mut hasher = Xxh3::new();
+        hasher.update(&crate::toolchain::library_hash().to_le_bytes());
+        hasher.update(&flags.to_le_bytes());
+        hasher.update(text.as_bytes());
+        Ok(Self { text, flags, parameter_bytes: *size as usize, key: hasher.digest128(), units })
+    }
+
+    /// Identifies the kernel, the device library and the way they are compiled.
+    pub fn key(&self) -> u128 {
+        self.key
+    }
+
+    /// The name of the entry point.
+    pub fn entry(&self) -> String {
+        format!("warpiter_{:032x}", self.key)
+    }
+
+    /// The name that the compiler knows this source by.
+    pub(crate) fn file_name(&self) -> String {
+        self.entry() + ".rs"
+    }
+
+    /// Where the kernel's last op or other unit of user code is. Units follow what they use.
+    pub fn origin(&self) -> Option<Location> {
+        self.units.last().map(|unit| unit.origin.clone())
+    }
+
+    /// The place in the user's code that became this place in the generated file, if any did.
+    pub fn locate(&self, file: &str, line: u32, column: u32) -> Option<Location> {
+        let unit = self.units.iter().find(|unit| unit.lines.contains(&(line as usize)));
+        let origin = &unit.filter(|_| file.ends_with(&self.file_name()))?.origin;
+        let mark = self.text.lines().nth(line as usize - 1)?.get(..LINE_MARK_LEN);
+        let distance = mark.and_then(|mark| mark.strip_prefix("/*")?.strip_suffix("*/")?.parse().ok());
+        Some(distance.map_or(origin.clone(), |distance| {
+            let column = column.saturating_sub(LINE_MARK_LEN as u32);
+            Location::new(&origin.file, origin.line.saturating_add_signed(distance), column)
+        }))
+    }
+}

@@ -1,0 +1,200 @@
+//! Finds the compiler, and builds the device library with it once.
+
+use crate::{CompileError, Result, cache, error, sysroot};
+use std::env::consts::{DLL_EXTENSION, EXE_SUFFIX};
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::{LazyLock, OnceLock};
+use std::{env, fs};
+use xxhash_rust::xxh3::{Xxh3, xxh3_64};
+
+pub(crate) const TARGET: &str = "nvptx64-nvidia-cuda";
+const BUILT_VERSION: &str = env!("WARPITER_BUILT_VERSION");
+
+/// The flags for every crate that goes into a kernel.
+const FLAGS: [&str; 5] = [
+    "-Ctarget-cpu=sm_70",
+    // The first version with `cvta.param`.
+    "-Ctarget-feature=+ptx77",
+    "-Copt-level=3",
+    // Jump threading can copy a barrier into both arms of a branch (rust#137086).
+    "-Zmir-enable-passes=-JumpThreading",
+    // There is no library to call for casts between floats and 128-bit integers.
+    "-Cllvm-args=--expand-fp-convert-bits=64",
+];
+
+/// The files of the workspace in which the device library is built.
+fn workspace_files() -> impl Iterator<Item = (&'static str, &'static str)> {
+    let manifests = [
+        ("Cargo.toml", include_str!("../gpu-workspace/device.toml")),
+        ("Cargo.lock", include_str!("../gpu-workspace/device.lock")),
+        ("std/Cargo.toml", include_str!("../gpu-workspace/std.toml")),
+    ];
+    manifests.into_iter().chain(warpiter_device::SOURCES.iter().copied())
+}
+
+/// Changes whenever anything but the compiler and a kernel's own source could change its PTX.
+pub(crate) fn library_hash() -> u128 {
+    static HASH: LazyLock<u128> = LazyLock::new(|| {
+        let recipe = [include_str!("rustc.rs"), include_str!("ptx.rs")].into_iter().chain(FLAGS);
+        let mut hasher = Xxh3::new();
+        workspace_files().flat_map(|(path, text)| [path, text]).chain(recipe).for_each(|part| hasher.update(part.as_bytes()));
+        hasher.digest128()
+    });
+    *HASH
+}
+
+/// Runs a command and returns its output. `step` names it in an error.
+pub(crate) fn run(command: &mut Command, step: &str) -> Result<String> {
+    let failed = |output: String| CompileError::Tool { step: step.to_owned(), output };
+    let output = command.output().map_err(|error| failed(format!("{}: {error}", command.get_program().display())))?;
+    if !output.status.success() {
+        return Err(failed(String::from_utf8_lossy(&output.stderr).into_owned()));
+    }
+    Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
+}
+
+/// Makes the folder `dir` unless it exists. It appears whole, and one process builds at a time.
+pub(crate) fn build_once(dir: &Path, what: &str, build: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
+    if !dir.is_dir() {
+        let lock_path = dir.with_file_name("lock");
+        let lock = fs::File::create(&lock_path).map_err(error::at(&lock_path))?;
+        lock.lock().map_err(error::at(&lock_path))?;
+        if !dir.is_dir() {
+            if std::io::stderr().is_terminal() {
+                eprintln!("warpiter: building {what}, which is needed only once");
+            }
+            let partial = dir.with_file_name("partial");
+            let _ = fs::remove_dir_all(&partial);
+            cache::create_private(&partial)?;
+            build(&partial)?;
+            fs::rename(&partial, dir).map_err(error::at(dir))?;
+        }
+    }
+    Ok(dir.to_owned())
+}
+
+/// A rustc that runs.
+pub(crate) struct Compiler {
+    rustc: PathBuf,
+    pub(crate) sysroot: PathBuf,
+    pub(crate) version: String,
+}
+
+impl Compiler {
+    fn probe(rustc: &Path) -> Option<Self> {
+        let ask = |argument| run(Command::new(rustc).arg(argument), "").ok();
+        let (sysroot, version) = (PathBuf::from(ask("--print=sysroot")?), ask("--version")?);
+        // A rustup proxy could pick another toolchain in another folder.
+        let direct = sysroot.join(format!("bin/rustc{EXE_SUFFIX}"));
+        Some(Self { rustc: if direct.is_file() { direct } else { rustc.to_owned() }, sysroot, version })
+    }
+
+    fn find() -> Result<&'static Self> {
+        static FOUND: LazyLock<Result<Compiler>> = LazyLock::new(|| {
+            let missing = |reason| CompileError::NoCompiler { reason, unusable: Vec::new() };
+            if let Some(named) = cache::path_from_env("WARPITER_RUSTC") {
+                return Compiler::probe(&named).ok_or_else(|| missing(format!("WARPITER_RUSTC={} does not run", named.display())));
+            }
+            let places = [Path::new(env!("WARPITER_BUILT_SYSROOT")).join("bin/rustc"), "rustc".into()];
+            let same = places.iter().filter_map(|rustc| Compiler::probe(rustc)).find(|found| found.version == BUILT_VERSION);
+            same.ok_or_else(|| missing(format!("{BUILT_VERSION}, which built this program, is not installed")))
+        });
+        FOUND.as_ref().map_err(Clone::clone)
+    }
+
+    /// The version of the compiler that kernels come from. Usually no process is needed for it.
+    pub(crate) fn version() -> &'static str {
+        let named = cache::path_from_env("WARPITER_RUSTC").and_then(|_| Self::find().ok());
+        named.map_or(BUILT_VERSION, |compiler| &compiler.version)
+    }
+
+    pub(crate) fn for_gpu(&self, sysroot: &Path) -> Command {
+        let mut rustc = Command::new(&self.rustc);
+        rustc.env("RUSTC_BOOTSTRAP", "1").args(["--target", TARGET]).args(FLAGS).arg("--sysroot").arg(sysroot);
+        rustc
+    }
+
+    /// Cargo, with none of the settings of a build or test run that this process may be part of.
+    fn cargo(&self, sysroot: &Path, workspace: &Path, built: &Path) -> Command {
+        let beside = self.rustc.with_file_name(format!("cargo{EXE_SUFFIX}"));
+        let mut cargo = Command::new(if beside.is_file() { beside } else { "cargo".into() });
+        let inherited = ["CARGO_BUILD_", "CARGO_PROFILE_", "CARGO_TARGET_", "CARGO_MAKEFLAGS", "RUSTC_", "RUSTFLAGS"];
+        for (name, _) in env::vars_os() {
+            if inherited.iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
+                cargo.env_remove(name);
+            }
+        }
+        let paths = [format!("--sysroot={}", sysroot.display()), format!("-L{}", built.display())];
+        let flags = [FLAGS.join("\x1f"), paths.join("\x1f")].join("\x1f");
+        cargo.env("CARGO_ENCODED_RUSTFLAGS", flags).env("RUSTC", &self.rustc).env("RUSTC_BOOTSTRAP", "1");
+        cargo.env("CARGO_BUILD_BUILD_DIR", workspace.join("target")).current_dir(workspace);
+        cargo.args(["build", "--release", "--locked", "--target", TARGET, "--target-dir=target"]);
+        cargo
+    }
+
+    /// Builds the device library and its dependencies in `workspace`, and copies them to `out`.
+    fn build_library(&self, sysroot: &Path, workspace: &Path, out: &Path) -> Result<()> {
+        for (name, text) in workspace_files() {
+            let path = workspace.join(name);
+            cache::create_private(path.parent().unwrap_or(workspace))?;
+            fs::write(&path, text).map_err(error::at(&path))?;
+        }
+        let built = workspace.join("target").join(TARGET).join("release/deps");
+        // Crates find our `std` on the library path, as they would the real one, so it comes first.
+        for package in ["warpiter-std", "warpiter-device"] {
+            let build = |extra: &[&str]| {
+                run(self.cargo(sysroot, workspace, &built).args(["-p", package]).args(extra), "building the device library")
+            };
+            build(&["--offline"]).or_else(|_| build(&[]))?;
+        }
+        for (dir, extension) in [(built, "rlib"), (workspace.join("target/release/deps"), DLL_EXTENSION)] {
+            for entry in fs::read_dir(&dir).map_err(error::at(&dir))?.flatten() {
+                if entry.path().extension().is_some_and(|found| found == extension) {
+                    fs::copy(entry.path(), out.join(entry.file_name())).map_err(error::at(out))?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A compiler with the libraries that kernels link.
+pub(crate) struct Toolchain {
+    compiler: &'static Compiler,
+    sysroot: PathBuf,
+    libraries: PathBuf,
+}
+
+impl Toolchain {
+    pub(crate) fn get() -> Result<&'static Self> {
+        static READY: OnceLock<Toolchain> = OnceLock::new();
+        if let Some(toolchain) = READY.get() {
+            return Ok(toolchain);
+        }
+        let compiler = Compiler::find()?;
+        // Cargo can reuse the dependencies as long as the lock file and the flags stay the same.
+        let (_, lock) = workspace_files().nth(1).unwrap_or_default();
+        let identity = [&compiler.version, &compiler.sysroot.to_string_lossy()[..], lock, &FLAGS.concat()].concat();
+        let home = cache::cache_dir().join(format!("toolchain-{:016x}", xxh3_64(identity.as_bytes())));
+        cache::create_private(&home)?;
+        let sysroot = sysroot::get(compiler, &home)?;
+        let libraries = build_once(&home.join(format!("device-{:032x}", library_hash())), "the device library", |out| {
+            compiler.build_library(&sysroot, &home.join("workspace"), out)
+        })?;
+        Ok(READY.get_or_init(|| Self { compiler, sysroot, libraries }))
+    }
+
+    pub(crate) fn rustc(&self) -> Command {
+        let mut rustc = self.compiler.for_gpu(&self.sysroot);
+        rustc.arg("-L").arg(&self.libraries);
+        rustc.args(["--extern=warpiter_device", "--extern=half", "--extern=num_complex", "--extern=num_traits"]);
+        rustc
+    }
+}
+
+/// Builds `core` and the device library now, which the first compile would otherwise do.
+pub fn prepare() -> Result<()> {
+    Toolchain::get().map(drop)
+}

@@ -1,0 +1,49 @@
+//! The macros of `warpiter`, which documents them.
+//!
+//! Each keeps the user's code for the host, and adds a description that holds its text for the GPU.
+
+mod derive;
+mod function;
+mod imports;
+mod module;
+mod op;
+mod paths;
+mod portable;
+mod render;
+mod resolve;
+mod unit;
+
+use proc_macro::TokenStream;
+use syn::parse_macro_input;
+
+fn finish(result: syn::Result<proc_macro2::TokenStream>) -> TokenStream {
+    result.unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
+/// Makes a closure into an op that runs on both back ends.
+#[proc_macro]
+pub fn op(input: TokenStream) -> TokenStream {
+    // Several errors are several statements, and an op is an expression.
+    let as_block = |error: syn::Error| {
+        let errors = error.into_compile_error();
+        quote::quote!({ #errors })
+    };
+    syn::parse(input).and_then(op::expand).unwrap_or_else(as_block).into()
+}
+
+/// Makes a function, or everything in a module, usable in ops.
+#[proc_macro_attribute]
+pub fn device(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    parse_macro_input!(arguments as syn::parse::Nothing);
+    finish(match parse_macro_input!(item as syn::Item) {
+        syn::Item::Fn(item) => function::expand(item),
+        syn::Item::Mod(item) => module::expand(item),
+        other => Err(syn::Error::new_spanned(other, "`#[device]` goes on a `fn` or a `mod`; put this in a `#[device] mod`")),
+    })
+}
+
+/// Lets a struct or an enum be an item, a capture or an initial value.
+#[proc_macro_derive(DeviceValue)]
+pub fn derive_device_value(item: TokenStream) -> TokenStream {
+    finish(derive::expand(parse_macro_input!(item)))
+}

@@ -1,0 +1,160 @@
+//! `#[device] mod`: a unit whose whole text goes to the GPU.
+//!
+//! On the host the module loses the standard prelude and gets `core`'s, so a name that the GPU
+//! would not have fails at `cargo build`.
+
+use crate::portable::{Check, Errors, Remainders};
+use crate::unit::{self, Unit};
+use crate::{derive, function, imports};
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote};
+use syn::punctuated::Punctuated;
+use syn::visit_mut::{self, VisitMut};
+use syn::{Attribute, DeriveInput, Item, ItemMod, Path, Token, Visibility, parse_quote};
+
+/// Refuses paths that leave the module other than by an import, and opens up what is restricted.
+#[derive(Default)]
+struct Isolate(Errors);
+
+impl VisitMut for Isolate {
+    fn visit_path_mut(&mut self, path: &mut Path) {
+        let first = &path.segments[0].ident;
+        if first == "super" || first == "crate" || (path.leading_colon.is_some() && first != "core") {
+            self.0.add(path, "in a device module, import this with `use` at the top of the module");
+        }
+        visit_mut::visit_path_mut(self, path);
+    }
+
+    fn visit_item_use_mut(&mut self, item: &mut syn::ItemUse) {
+        if matches!(&item.tree, syn::UseTree::Path(path) if path.ident == "super" || path.ident == "crate") {
+            self.0.add(item, "in a device module, imports from outside go at the top of the module");
+        }
+    }
+
+    fn visit_macro_mut(&mut self, mac: &mut syn::Macro) {
+        crate::portable::edit_arguments(mac, |arguments| arguments.iter_mut().for_each(|argument| self.visit_expr_mut(argument)));
+    }
+
+    fn visit_attribute_mut(&mut self, attribute: &mut Attribute) {
+        // Editing a comment should not recompile a kernel.
+        if attribute.path().is_ident("doc") {
+            attribute.meta = parse_quote!(doc = "");
+        }
+    }
+
+    fn visit_visibility_mut(&mut self, vis: &mut Visibility) {
+        if let Visibility::Restricted(restricted) = vis {
+            *vis = Visibility::Public(restricted.pub_token);
+        }
+    }
+}
+
+/// Takes `DeviceValue` out of the derives, and says whether it was there.
+fn take_device_value(attributes: &mut [Attribute]) -> syn::Result<bool> {
+    let mut found = false;
+    for attribute in attributes.iter_mut().filter(|attribute| attribute.path().is_ident("derive")) {
+        let derives = attribute.parse_args_with(Punctuated::<Path, Token![,]>::parse_terminated)?;
+        let is_ours = |path: &&Path| path.segments.last().is_some_and(|last| last.ident == "DeviceValue");
+        let (ours, others): (Vec<_>, Vec<_>) = derives.iter().partition(is_ours);
+        found |= !ours.is_empty();
+        attribute.meta = parse_quote!(derive(#(#others),*));
+    }
+    Ok(found)
+}
+
+/// The pieces of the expansion.
+#[derive(Default)]
+struct Parts {
+    host: TokenStream,
+    gpu: TokenStream,
+    /// Host impls that need `__UNIT`.
+    impls: TokenStream,
+}
+
+impl Parts {
+    fn add(&mut self, mut item: Item) -> syn::Result<()> {
+        if let Item::Struct(syn::ItemStruct { attrs, .. }) | Item::Enum(syn::ItemEnum { attrs, .. }) = &mut item {
+            let is_value = take_device_value(attrs)?;
+            let declaration: DeriveInput = parse_quote!(#item);
+            if is_value {
+                self.impls.extend(derive::value_on_host(&declaration)?);
+                self.gpu.extend(derive::value_on_gpu(&declaration));
+            }
+            self.impls.extend(derive::describe(&declaration));
+        }
+        if let Item::Fn(function) = &item
+            && !matches!(function.vis, Visibility::Inherited)
+        {
+            let [declaration, impls] = function::marker(function);
+            self.host.extend(declaration);
+            self.impls.extend(impls);
+        }
+        item.to_tokens(&mut self.host);
+
+        let (mut check, mut isolate) = (Check::default(), Isolate::default());
+        check.visit_item_mut(&mut item);
+        check.0.finish()?;
+        isolate.visit_item_mut(&mut item);
+        isolate.0.finish()?;
+        Remainders.visit_item_mut(&mut item);
+        if let Item::Struct(item) = &mut item {
+            // Their offsets are asserted from outside the module.
+            item.fields.iter_mut().for_each(|field| field.vis = parse_quote!(pub));
+        }
+        item.to_tokens(&mut self.gpu);
+        Ok(())
+    }
+}
+
+pub(crate) fn expand(module: ItemMod) -> syn::Result<TokenStream> {
+    let ItemMod { attrs, vis, ident, content: Some((_, items)), .. } = module else {
+        return Err(syn::Error::new_spanned(module, "a device module needs its items in braces, not in another file"));
+    };
+    let uses = items.iter().filter_map(|item| if let Item::Use(item) = item { Some(item) } else { None });
+    let known: Vec<_> = uses.flat_map(imports::names).collect();
+    let (mut unit, mut parts) = (Unit::new(0), Parts::default());
+    for item in items {
+        let Item::Use(mut item) = item else {
+            parts.add(item)?;
+            continue;
+        };
+        let mut check = Check::default();
+        check.visit_item_use_mut(&mut item);
+        check.0.finish()?;
+        if !matches!(item.vis, Visibility::Inherited) {
+            item.vis = parse_quote!(pub);
+        }
+        let [host, gpu] = imports::resolve(&item, &known, &mut unit)?;
+        parts.host.extend(host);
+        parts.gpu.extend(gpu);
+    }
+
+    let Parts { host, gpu, impls } = parts;
+    let (support, prelude, constant) = (unit::support(), imports::host_prelude(), unit.constant(quote!(use ::core as std; #gpu)));
+    let edition = unit::edition_check(ident.span());
+    let (outer, inner): (Vec<_>, Vec<_>) = attrs.iter().partition(|attribute| matches!(attribute.style, syn::AttrStyle::Outer));
+    Ok(quote! {
+        #(#outer)*
+        #[no_implicit_prelude]
+        #vis mod #ident {
+            #(#inner)*
+            #prelude
+            #host
+            #[doc(hidden)]
+            #[derive(Clone, Copy, Debug)]
+            pub struct __Module;
+            #[doc(hidden)]
+            #[allow(non_upper_case_globals, dead_code)]
+            pub const __probe: __Module = __Module;
+            const _: () = {
+                #edition
+                #constant
+                #impls
+                impl #support::DeviceItem for __Module {}
+                unsafe impl #support::Describe for __Module {
+                    const DESC: &'static #support::Desc = __UNIT;
+                }
+            };
+        }
+    })
+}

@@ -1,0 +1,136 @@
+//! Finds the names that code takes from its surroundings, and lets the host resolve each.
+//!
+//! The resolver runs twice over the same code: once for the host's copy and once for the GPU's.
+//! Values become captures in both. Types and functions become aliases of their descriptions in the
+//! GPU's, so that no name is ever looked up in a scope other than the user's own.
+
+mod names;
+mod scopes;
+
+use crate::portable::Errors;
+use crate::unit::{Unit, ours_at};
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{ToTokens, format_ident, quote};
+use syn::{Expr, parse_quote_spanned};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Side {
+    Host,
+    Gpu,
+}
+
+pub(crate) struct Resolver {
+    pub(crate) side: Side,
+    pub(crate) unit: Unit,
+    pub(crate) errors: Errors,
+    /// The expressions to capture, or `None` where nothing can be captured.
+    pub(crate) captures: Option<Vec<Expr>>,
+    /// The types that the code names.
+    pub(crate) types: Vec<TokenStream>,
+    /// Whether the code calls anything that is looked up by type.
+    pub(crate) calls_methods: bool,
+    /// Generic parameters and local items, which mean the same on both sides.
+    declared: Vec<Ident>,
+    /// The variables in scope.
+    locals: Vec<Ident>,
+    /// Every variable that the code binds, once for each hygiene context.
+    bound: Vec<Ident>,
+    in_constant: bool,
+}
+
+/// Tells apart names that are spelled alike but come from different `macro_rules` expansions.
+/// A span's debug form, `#3 bytes(..)`, is the only stable window on that.
+fn identity(name: &Ident) -> (String, String) {
+    let span = format!("{:?}", name.span());
+    (name.to_string(), span.split(' ').next().filter(|context| context.starts_with('#')).unwrap_or_default().to_owned())
+}
+
+/// The variable that holds capture `index` inside an op.
+pub(crate) fn held(index: usize, span: Span) -> Ident {
+    format_ident!("__held{index}", span = Span::mixed_site().located_at(span))
+}
+
+impl Resolver {
+    pub(crate) fn new(side: Side, unit: Unit, generics: &syn::Generics) -> Self {
+        let types = generics.type_params().map(|param| param.ident.clone());
+        Self {
+            side,
+            unit,
+            errors: Errors::default(),
+            captures: None,
+            types: Vec::new(),
+            calls_methods: false,
+            declared: types.chain(generics.const_params().map(|param| param.ident.clone())).collect(),
+            locals: Vec::new(),
+            bound: Vec::new(),
+            in_constant: false,
+        }
+    }
+
+    pub(crate) fn declare(&mut self, name: &Ident) {
+        self.declared.push(name.clone());
+    }
+
+    /// Fails to compile if the host takes any of the code's variables for a constant. In a pattern
+    /// on the GPU, where the constant is missing, it would match everything.
+    pub(crate) fn binding_checks(&self) -> TokenStream {
+        let names = &self.bound;
+        quote!(#[allow(warnings, clippy::all)] const _: () = { #(let #names @ _ = ();)* };)
+    }
+
+    /// The name that a variable goes by once hygiene is gone.
+    fn unique_name(&self, name: &Ident) -> Ident {
+        let mut namesakes = self.bound.iter().filter(|bound| *bound == name);
+        match namesakes.position(|bound| identity(bound) == identity(name)) {
+            Some(index) if index > 0 => format_ident!("{name}_{index}_", span = name.span()),
+            _ => name.clone(),
+        }
+    }
+
+    fn bind(&mut self, name: &mut Ident) {
+        if !self.bound.iter().any(|bound| identity(bound) == identity(name)) {
+            self.bound.push(name.clone());
+        }
+        self.locals.push(name.clone());
+        *name = self.unique_name(name);
+    }
+
+    fn is_local(&self, name: &Ident) -> bool {
+        self.locals.iter().any(|local| identity(local) == identity(name))
+    }
+
+    /// Replaces `expr`, which the surrounding scope evaluates, by its captured value.
+    fn capture(&mut self, expr: &mut Expr) {
+        let tokens = expr.to_token_stream();
+        let Some(proc_macro2::TokenTree::Ident(first)) = tokens.clone().into_iter().find(|tree| matches!(tree, proc_macro2::TokenTree::Ident(_))) else {
+            return;
+        };
+        if self.in_constant {
+            let support = crate::unit::support();
+            let index = self.unit.add(quote!(#support::Length::<{ #expr }>));
+            if self.side == Side::Gpu {
+                *expr = Expr::Verbatim(crate::unit::argument(index).into_token_stream());
+            }
+            return;
+        }
+        let Some(captures) = &mut self.captures else {
+            let message = "a `#[device] fn` cannot see this value: pass it in, or put both in a `#[device] mod`";
+            return self.errors.add(expr, message);
+        };
+        let key = |expr: &Expr| {
+            let tokens = expr.to_token_stream();
+            let context = tokens.clone().into_iter().next().map(|tree| identity(&Ident::new("_", tree.span())));
+            (tokens.to_string(), context)
+        };
+        let index = captures.iter().position(|known| key(known) == key(expr)).unwrap_or_else(|| {
+            captures.push(expr.clone());
+            captures.len() - 1
+        });
+        let held = held(index, first.span());
+        *expr = {
+            // The parentheses are the user's, so that a panic reports the user's line and column.
+            let place = quote::quote_spanned!(ours_at(first.span())=> *#held);
+            parse_quote_spanned!(first.span()=> (#place))
+        };
+    }
+}

@@ -1,0 +1,147 @@
+//! A unit: the text of some user code, and the descriptions of the things that it names.
+
+use proc_macro_crate::FoundCrate;
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
+
+/// An identifier that starts so is rendered as a `$` placeholder.
+pub(crate) const ARGUMENT_PREFIX: &str = "__warpiter_argument_";
+
+/// The path of the `warpiter` crate, under whatever name the user gave it.
+pub(crate) fn root() -> TokenStream {
+    let name = match proc_macro_crate::crate_name("warpiter") {
+        Ok(FoundCrate::Name(name)) => format_ident!("{name}"),
+        _ => format_ident!("warpiter"),
+    };
+    quote!(::#name)
+}
+
+/// The path of the items that only macros use.
+pub(crate) fn support() -> TokenStream {
+    let root = root();
+    quote!(#root::__private)
+}
+
+/// Stands for the source of the unit's argument `index`.
+pub(crate) fn argument(index: usize) -> Ident {
+    format_ident!("{ARGUMENT_PREFIX}{index}")
+}
+
+/// A span that reports errors at `span`, but counts as the macro's for lints and name lookup.
+pub(crate) fn ours_at(span: Span) -> Span {
+    Span::call_site().located_at(span)
+}
+
+/// Fails to compile if the code around `span` is of an edition before 2021.
+pub(crate) fn edition_check(span: Span) -> TokenStream {
+    let (support, method) = (support(), Ident::new("into_iter", span));
+    let call = quote_spanned!(ours_at(span)=> [0u8].#method());
+    quote!(#[allow(warnings)] const _: fn() = || #support::edition_2021(#call);)
+}
+
+/// Whether the crate being compiled has overflow checks. No stable `cfg` tells, but this macro runs
+/// inside rustc, and cargo passes the flag whenever it differs from `debug_assertions`.
+fn overflow_checks() -> TokenStream {
+    let setting = std::env::args_os().filter_map(|argument| {
+        let value = argument.to_str()?.trim_start_matches("-C").strip_prefix("overflow-checks")?;
+        Some(!["=off", "=no", "=n", "=false"].contains(&value))
+    });
+    setting.last().map_or(quote!(::core::cfg!(debug_assertions)), |on| quote!(#on))
+}
+
+/// Collects a unit's arguments. Each is a host expression whose type carries a description.
+pub(crate) struct Unit {
+    first: usize,
+    arguments: Vec<TokenStream>,
+    aliases: Vec<usize>,
+}
+
+impl Unit {
+    /// The first `reserved` arguments are supplied by the library.
+    pub(crate) fn new(reserved: usize) -> Self {
+        Self { first: reserved, arguments: Vec::new(), aliases: Vec::new() }
+    }
+
+    /// Adds an argument, once, and returns its index.
+    pub(crate) fn add(&mut self, described: TokenStream) -> usize {
+        let text = described.to_string();
+        let index = self.arguments.iter().position(|known| known.to_string() == text);
+        self.first
+            + index.unwrap_or_else(|| {
+                self.arguments.push(described);
+                self.arguments.len() - 1
+            })
+    }
+
+    /// Adds an argument and returns a name for it in the unit's text.
+    pub(crate) fn alias(&mut self, described: TokenStream, span: Span) -> Ident {
+        let index = self.add(described);
+        if !self.aliases.contains(&index) {
+            self.aliases.push(index);
+        }
+        format_ident!("__d{index}", span = span)
+    }
+
+    /// The arguments as nested pairs.
+    pub(crate) fn arguments(&self) -> TokenStream {
+        self.arguments.iter().rfold(quote!(()), |rest, first| quote!((#first, #rest)))
+    }
+
+    /// Declares the type `__Code`, which carries the unit's text.
+    pub(crate) fn code(&self, items: TokenStream) -> TokenStream {
+        let support = support();
+        let aliases: String = self.aliases.iter().map(|index| format!("$alias{index} ")).collect();
+        let text = aliases + &crate::render::render(items);
+        let call = proc_macro::Span::call_site();
+        let (file, line, overflow_checks) = (call.file(), call.line(), overflow_checks());
+        quote! {
+            struct __Code;
+            unsafe impl #support::Code for __Code {
+                const TEXT: &'static #support::Desc = #support::text!(#text);
+                const FILE: &'static #support::Desc = #support::text!(#file);
+                const LINE: usize = #line;
+                const OVERFLOW_CHECKS: bool = #overflow_checks;
+                const DEBUG_ASSERTIONS: bool = ::core::cfg!(debug_assertions);
+            }
+        }
+    }
+
+    /// Declares the constant `__UNIT`, the unit's description.
+    pub(crate) fn constant(&self, items: TokenStream) -> TokenStream {
+        let (support, code, arguments) = (support(), self.code(items), self.arguments());
+        quote! {
+            #code
+            const __UNIT: &#support::Desc = #support::unit::<__Code, _>(&|| #arguments);
+        }
+    }
+}
+
+/// Describes the function or module at `path`.
+///
+/// Every `#[device]` function has an enum of the same name, and every such enum or module has a
+/// `__probe` in it. Importing `path` shadows the empty `Foreign` only if it has one; if not,
+/// `__probe` stays the function itself, which is then compared with the ones that we know.
+pub(crate) fn item_at(path: &impl ToTokens, span: Span) -> TokenStream {
+    let support = support();
+    quote_spanned! {ours_at(span)=> {
+        #![allow(unused_imports)]
+        use #support::{Foreign as __item, lookup::*};
+        {
+            use #path as __item;
+            use #path as __probe;
+            {
+                use __item::*;
+                (&&#support::Probe((__probe, ::core::cmp::min::<u8>, ::core::cmp::max::<u8>))).__item()
+            }
+        }
+    }}
+}
+
+/// Describes the type at `path`, or the generic type itself if the path leaves its arguments out.
+pub(crate) fn type_at(path: &impl ToTokens, span: Span) -> TokenStream {
+    let support = support();
+    quote_spanned! {ours_at(span)=> {
+        use #support::lookup::*;
+        (&&#support::Probe(#path::__phantom())).__type()
+    }}
+}

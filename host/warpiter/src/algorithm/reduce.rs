@@ -1,0 +1,125 @@
+//! `reduce_into`, which every fold ends in.
+
+use super::{Job, opaque_debug};
+use crate::backend::cpu;
+use crate::bind::Binder;
+use crate::output::Usage;
+use crate::{DeviceIterator, DeviceValue, Error, IntoDeviceIterator, Op, Output, Result, Stream};
+use warpiter_device::desc::{Desc, Describe};
+use warpiter_device::iter::{RawInput, RawOutput};
+use warpiter_device::kernel::{Parameter, Reduce};
+use warpiter_device::op::{Commuting, RawOp};
+
+/// Folds `init` and the first `len` items of `input` with `op`, into the first slot of `output`.
+///
+/// `op` must be associative, and need not commute: operands keep their order. `init` is used
+/// exactly once, on the left, so it need not be an identity; with no items it is the result. On
+/// one device, the same input gives the same float bits on every run.
+///
+/// ```
+/// # use warpiter::prelude::*;
+/// # let stream = Device::best()?.stream()?;
+/// let mut total = stream.zeros::<u64>(1)?;
+/// reduce_into(CountingIterator::new(1u64), &mut total, Sum, 100, 1000).run(&stream)?;
+/// assert_eq!(total.to_vec(&stream)?, [6050]);
+/// # Ok::<(), warpiter::Error>(())
+/// ```
+pub fn reduce_into<I, O, F>(input: I, output: O, op: F, len: usize, init: I::Item) -> ReduceInto<I::Iterator, O, F>
+where
+    I: IntoDeviceIterator,
+    O: Output<Item = I::Item>,
+    F: Op<(I::Item, I::Item), Out = I::Item>,
+{
+    ReduceInto { input: input.into_device_iter(), output, op, start: Start::Init { len, init } }
+}
+
+/// How many items a fold takes, and what it starts from.
+pub(super) enum Start<T> {
+    Init { len: usize, init: T },
+    /// All of them, from the first. If there are none, the result is this.
+    FirstItem(Option<T>),
+}
+
+/// The job of [`reduce_into`], and of `store` on a fold.
+#[must_use = "a job does nothing until it is run"]
+pub struct ReduceInto<I: DeviceIterator, O, F, const COMMUTATIVE: bool = false> {
+    pub(super) input: I,
+    pub(super) output: O,
+    pub(super) op: F,
+    pub(super) start: Start<I::Item>,
+}
+
+opaque_debug!(ReduceInto [I: DeviceIterator, O, F, const C: bool] [I, O, F, C];);
+
+impl<I: DeviceIterator, O, F> ReduceInto<I, O, F> {
+    /// Declares that the op's operands can be swapped, which saves work on a GPU. The built-in
+    /// operators are known to commute.
+    pub fn commutative(self) -> ReduceInto<I, O, F, true> {
+        ReduceInto { input: self.input, output: self.output, op: self.op, start: self.start }
+    }
+}
+
+impl<I, O, F, const COMMUTATIVE: bool> Job for ReduceInto<I, O, F, COMMUTATIVE>
+where
+    I: DeviceIterator,
+    O: Output<Item = I::Item>,
+    F: Op<(I::Item, I::Item), Out = I::Item>,
+{
+    type Output = ();
+
+    fn run(self, stream: &Stream) -> Result<()> {
+        let extent = self.input.extent()?;
+        let (len, init) = match self.start {
+            Start::Init { len, init } => extent.require(len).map(|()| (len, Some(init)))?,
+            Start::FirstItem(if_empty) if extent.len()? == 0 => (0, Some(if_empty.ok_or(Error::EmptyInput)?)),
+            Start::FirstItem(_) => (extent.len()?, None),
+        };
+        self.output.extent()?.require(1)?;
+        let mut binder = Binder::default();
+        let (input, op) = (self.input.bind(&mut binder), binder.bind_op(&self.op));
+        let output = self.output.bind(&mut binder, Usage::First);
+        // SAFETY: the lengths were checked above, and `binder` lists all of the memory.
+        unsafe {
+            if COMMUTATIVE {
+                run(stream, &binder, (input, len), (output, Commuting(op), init))
+            } else {
+                run(stream, &binder, (input, len), (output, op, init))
+            }
+        }
+    }
+
+    fn kernels() -> Vec<&'static Desc> {
+        if COMMUTATIVE { kernels::<I::Raw, O::Raw, Commuting<F::Raw>>() } else { kernels::<I::Raw, O::Raw, F::Raw>() }
+    }
+}
+
+fn kernels<I: RawInput + Describe, O: Describe, F: Describe>() -> Vec<&'static Desc> {
+    let mut all = vec![Parameter::<Reduce<I, O, F, true>>::ENTRY];
+    if const { I::FOOTPRINT.has_arrays() } {
+        all.push(Parameter::<Reduce<I, O, F, false>>::ENTRY);
+    }
+    all
+}
+
+/// # Safety
+/// The input has `len` items and the output one, and `binder` lists their memory and the op's.
+unsafe fn run<T, I, O, F>(stream: &Stream, binder: &Binder, (input, len): (I, usize), fold: (O, F, Option<T>)) -> Result<()>
+where
+    T: DeviceValue,
+    I: RawInput<Item = T> + Describe,
+    O: RawOutput<Item = T> + Describe,
+    F: RawOp<(T, T), Out = T> + Describe,
+{
+    // SAFETY: passed on from the caller, and each kernel gets the grid of its plan.
+    unsafe {
+        if stream.is_cpu() {
+            stream.run_on_host(binder, &mut || cpu::reduce(input, len, fold))
+        } else if let Some(head) = Reduce::<I, O, F, true>::head(&input) {
+            stream.launch(binder, |grid| Reduce::<I, O, F, true>::plan((input, head, len), fold, grid.scratch(), grid.resident))
+        } else if const { I::FOOTPRINT.has_arrays() } {
+            stream.launch(binder, |grid| Reduce::<I, O, F, false>::plan((input, 0, len), fold, grid.scratch(), grid.resident))
+        } else {
+            unreachable!("without arrays, every index is aligned")
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! The CPU back end: the same raw iterators, in blocks on rayon's threads.
+
+use super::panics;
+use crate::{DeviceValue, Result};
+use rayon::prelude::*;
+use std::ops::Range;
+use std::sync::OnceLock;
+use warpiter_device::iter::{RawInput, RawOutput};
+use warpiter_device::op::RawOp;
+
+/// A smaller block is not worth handing to another thread.
+const SMALLEST_BLOCK: usize = 1 << 14;
+const MOST_BLOCKS: usize = 1 << 12;
+/// Independent totals in a commutative fold, which the compiler can keep in vector registers.
+const LANES: usize = 16;
+
+/// Blocks depend on the length alone, so float results do not depend on the number of threads.
+fn block_len(len: usize) -> usize {
+    len.div_ceil(MOST_BLOCKS).next_multiple_of(LANES).max(SMALLEST_BLOCK)
+}
+
+/// Calls `work` on each block of `0..len`. The error is the panic of the first block that has one.
+///
+/// # Safety
+/// `work` can be called on several threads at once, for ranges that do not overlap.
+pub(crate) unsafe fn for_each_block(len: usize, work: &dyn Fn(Range<usize>)) -> Result<()> {
+    struct Shared<'a>(&'a dyn Fn(Range<usize>));
+    // SAFETY: the caller says so. Raw iterators are not `Sync` only because they hold pointers.
+    unsafe impl Sync for Shared<'_> {}
+
+    let (shared, block) = (&Shared(work), block_len(len));
+    let run = move |index: usize| {
+        let Shared(work) = *std::convert::identity(shared);
+        panics::catch(&mut || work(index * block..len.min((index + 1) * block)))
+    };
+    match len.div_ceil(block) {
+        0 => Ok(()),
+        1 => run(0),
+        blocks => (0..blocks).into_par_iter().find_map_first(|index| run(index).err()).map_or(Ok(()), Err),
+    }
+}
+
+/// # Safety
+/// Both sides are valid for `len` items.
+pub(crate) unsafe fn transform<I: RawInput, O: RawOutput<Item = I::Item>>(input: I, output: O, len: usize) -> Result<()> {
+    // SAFETY: each index is below `len` and is written by one block.
+    unsafe {
+        for_each_block(len, &|range| {
+            // Local copies cannot be changed by the stores, so the loop can be vectorised.
+            let (input, output) = (input, output);
+            range.for_each(|index| output.put(index, input.get(index)));
+        })
+    }
+}
+
+/// # Safety
+/// The range is not empty and is inside the input, and the op's buffers are alive.
+unsafe fn fold_block<T: Copy, I: RawInput<Item = T>, F: RawOp<(T, T), Out = T>>(input: I, op: F, mut range: Range<usize>) -> T {
+    // SAFETY: passed on from the caller.
+    unsafe {
+        let mut total;
+        if F::COMMUTES && range.len() >= LANES {
+            let mut lanes: [T; LANES] = std::array::from_fn(|lane| input.get(range.start + lane));
+            range.start += LANES;
+            while range.len() >= LANES {
+                for (lane, total) in lanes.iter_mut().enumerate() {
+                    *total = op.apply((*total, input.get(range.start + lane)));
+                }
+                range.start += LANES;
+            }
+            total = lanes[1..].iter().fold(lanes[0], |total, &lane| op.apply((total, lane)));
+        } else {
+            total = input.get(range.start);
+            range.start += 1;
+        }
+        range.for_each(|index| total = op.apply((total, input.get(index))));
+        total
+    }
+}
+
+/// # Safety
+/// The input is valid for `len` items and the output for one, and the op's buffers are alive.
+pub(crate) unsafe fn reduce<T, I, O, F>(input: I, len: usize, (output, op, init): (O, F, Option<T>)) -> Result<()>
+where
+    T: DeviceValue,
+    I: RawInput<Item = T>,
+    O: RawOutput<Item = T>,
+    F: RawOp<(T, T), Out = T>,
+{
+    let block = block_len(len);
+    let partials = vec![OnceLock::new(); len.div_ceil(block)];
+    // SAFETY: passed on from the caller. Each block writes a partial of its own.
+    unsafe {
+        for_each_block(len, &|range| _ = partials[range.start / block].set(fold_block(input, op, range)))?;
+        panics::catch(&mut || {
+            let values = init.iter().chain(partials.iter().filter_map(OnceLock::get)).copied();
+            values.reduce(|a, b| op.apply((a, b))).into_iter().for_each(|total| output.put(0, total));
+        })
+    }
+}

@@ -1,0 +1,270 @@
+//! The CUDA driver's entry points.
+//!
+//! cudarc finds the library and supplies the types. The calls go through pointers of our own,
+//! because cudarc's panic on a missing symbol and return a closed enum, which a code from a newer
+//! driver would make undefined.
+
+use crate::{Error, Result};
+use cudarc::driver::sys;
+use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+use std::ptr::null_mut;
+use std::sync::LazyLock;
+
+const OUT_OF_MEMORY: u32 = 2;
+const STUB_LIBRARY: u32 = 34;
+const NO_DEVICE: u32 = 100;
+const OLDEST_DRIVER: c_int = 12_000;
+
+macro_rules! handles {
+    ($($name:ident)*) => {$(
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[repr(transparent)]
+        pub(crate) struct $name(pub(crate) *mut c_void);
+        // SAFETY: the driver's handles can be used from any thread.
+        unsafe impl Send for $name {}
+        // SAFETY: as above.
+        unsafe impl Sync for $name {}
+    )*};
+}
+handles!(Context RawStream Event Pool Module Function);
+
+macro_rules! entry_points {
+    ($($name:ident($($argument:ty),*);)*) => {
+        #[expect(non_snake_case)]
+        struct Table {
+            $($name: unsafe extern "system" fn($($argument),*) -> u32,)*
+        }
+
+        impl Table {
+            /// # Safety
+            /// The driver library is present.
+            unsafe fn load() -> Result<Self> {
+                let missing = |name| Error::UnsupportedDevice { reason: format!("the driver is too old: it has no {name}") };
+                // SAFETY: the signatures are those of `cuda.h`, and cudarc never unloads the library.
+                unsafe { Ok(Self { $($name: *sys::culib().get(stringify!($name).as_bytes()).map_err(|_| missing(stringify!($name)))?,)* }) }
+            }
+        }
+    };
+}
+entry_points! {
+    cuInit(c_uint);
+    cuGetErrorString(u32, *mut *const c_char);
+    cuDriverGetVersion(*mut c_int);
+    cuDeviceGetCount(*mut c_int);
+    cuDeviceGet(*mut c_int, c_int);
+    cuDeviceGetName(*mut c_char, c_int, c_int);
+    cuDeviceGetAttribute(*mut c_int, sys::CUdevice_attribute, c_int);
+    cuDevicePrimaryCtxRetain(*mut Context, c_int);
+    cuCtxGetCurrent(*mut Context);
+    cuCtxPushCurrent_v2(Context);
+    cuCtxPopCurrent_v2(*mut Context);
+    cuMemPoolCreate(*mut Pool, *const sys::CUmemPoolProps);
+    cuMemPoolSetAttribute(Pool, sys::CUmemPool_attribute, *const u64);
+    cuMemPoolTrimTo(Pool, usize);
+    cuMemAllocFromPoolAsync(*mut *mut u8, usize, Pool, RawStream);
+    cuMemFreeAsync(*mut u8, RawStream);
+    cuMemHostAlloc(*mut *mut u8, usize, c_uint);
+    cuMemsetD8Async(*mut u8, u8, usize, RawStream);
+    cuMemcpyAsync(*mut u8, *const u8, usize, RawStream);
+    cuStreamCreate(*mut RawStream, c_uint);
+    cuStreamQuery(RawStream);
+    cuStreamSynchronize(RawStream);
+    cuStreamWaitEvent(RawStream, Event, c_uint);
+    cuEventCreate(*mut Event, c_uint);
+    cuEventRecord(Event, RawStream);
+    cuModuleLoadDataEx(*mut Module, *const u8, c_uint, *const sys::CUjit_option, *mut *mut c_void);
+    cuModuleGetFunction(*mut Function, Module, *const c_char);
+    cuOccupancyMaxActiveBlocksPerMultiprocessor(*mut c_int, Function, c_int, usize);
+    cuLaunchKernel(Function, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, RawStream, *mut *mut c_void, *mut *mut c_void);
+}
+
+/// Calls an entry point, and turns its code into a result.
+macro_rules! call {
+    ($table:expr, $name:ident($($argument:expr),*)) => {
+        $table.check(stringify!($name), ($table.$name)($($argument),*))
+    };
+}
+
+/// As `call`, for an entry point whose first argument receives a value.
+macro_rules! get {
+    ($table:expr, $name:ident($($argument:expr),*)) => {{
+        let mut value = std::mem::zeroed();
+        call!($table, $name(&mut value $(, $argument)*)).map(|()| value)
+    }};
+}
+
+impl Table {
+    fn check(&self, call: &'static str, code: u32) -> Result<()> {
+        if code == 0 {
+            return Ok(());
+        }
+        let mut text = std::ptr::null();
+        // SAFETY: the driver gives a static string, or leaves it null.
+        let message = unsafe {
+            (self.cuGetErrorString)(code, &mut text);
+            if text.is_null() { "unknown".into() } else { CStr::from_ptr(text).to_string_lossy().into_owned() }
+        };
+        Err(Error::Driver { call, code, message })
+    }
+
+    /// The initialised driver, or why the machine has no GPU.
+    fn get() -> Result<Result<&'static Self, &'static str>> {
+        // SAFETY: the library is used only if it is present, and `cuInit` comes first.
+        static TABLE: LazyLock<Result<Result<Table, &'static str>>> = LazyLock::new(|| unsafe {
+            if !sys::is_culib_present() {
+                return Ok(Err("the NVIDIA driver is not installed"));
+            }
+            let table = Table::load()?;
+            match (table.cuInit)(0) {
+                STUB_LIBRARY => return Ok(Err("libcuda is only a stub")),
+                NO_DEVICE => return Ok(Err("the driver finds no GPU")),
+                code => table.check("cuInit", code)?,
+            }
+            if get!(table, cuDriverGetVersion())? < OLDEST_DRIVER {
+                return Err(Error::UnsupportedDevice { reason: "the driver is older than CUDA 12".into() });
+            }
+            Ok(Ok(table))
+        });
+        TABLE.as_ref().map(|found| found.as_ref().map_err(|reason| *reason)).map_err(Clone::clone)
+    }
+}
+
+/// One GPU's primary context, which is kept for the life of the process.
+#[derive(Clone, Copy)]
+pub(crate) struct Driver {
+    table: &'static Table,
+    device: c_int,
+    context: Context,
+}
+
+/// Keeps the context current on this thread, and then puts back the caller's.
+pub(crate) struct Current {
+    driver: Driver,
+    was_pushed: bool,
+}
+
+impl Driver {
+    pub(super) fn open(ordinal: usize) -> Result<Self> {
+        let table = Table::get()?.map_err(|reason| Error::NoDevice { ordinal, reason: reason.into() })?;
+        // SAFETY: these calls only fill in their first argument.
+        unsafe {
+            let count = get!(table, cuDeviceGetCount())?;
+            if ordinal >= count as usize {
+                return Err(Error::NoDevice { ordinal, reason: format!("the driver finds {count}") });
+            }
+            let device = get!(table, cuDeviceGet(ordinal as c_int))?;
+            Ok(Self { table, device, context: get!(table, cuDevicePrimaryCtxRetain(device))? })
+        }
+    }
+
+    pub(super) fn name(&self) -> Result<String> {
+        let mut name = [0u8; 256];
+        // SAFETY: the length leaves the last byte zero.
+        unsafe { call!(self.table, cuDeviceGetName(name.as_mut_ptr().cast(), 255, self.device))? };
+        Ok(CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned())
+    }
+
+    pub(super) fn attribute(&self, attribute: sys::CUdevice_attribute) -> Result<usize> {
+        // SAFETY: the call only fills in its first argument.
+        unsafe { get!(self.table, cuDeviceGetAttribute(attribute, self.device)).map(|value| value as usize) }
+    }
+
+    pub(crate) fn enter(self) -> Result<Current> {
+        // SAFETY: the context is never released.
+        unsafe {
+            let was_pushed = get!(self.table, cuCtxGetCurrent())? != self.context;
+            if was_pushed {
+                call!(self.table, cuCtxPushCurrent_v2(self.context))?;
+            }
+            Ok(Current { driver: self, was_pushed })
+        }
+    }
+}
+
+impl Drop for Current {
+    fn drop(&mut self) {
+        if self.was_pushed {
+            // SAFETY: `enter` pushed it, and a `Current` stays in the function that made it.
+            let _ = unsafe { get!(self.driver.table, cuCtxPopCurrent_v2()) };
+        }
+    }
+}
+
+fn naming_size(bytes: usize) -> impl FnOnce(Error) -> Error {
+    move |error| if matches!(error, Error::Driver { code: OUT_OF_MEMORY, .. }) { Error::OutOfMemory { bytes } } else { error }
+}
+
+/// Declares methods that are one call each.
+macro_rules! methods {
+    ($table:ident; $($(#[$doc:meta])* [$($unsafe:tt)?] fn $name:ident($($argument:ident: $type:ty),*) -> $result:ty = $body:expr;)*) => {
+        impl Current {$(
+            $(#[$doc])*
+            pub(crate) $($unsafe)? fn $name(&self, $($argument: $type),*) -> Result<$result> {
+                let $table = self.driver.table;
+                // SAFETY: our handles are never destroyed, and callers vouch for any addresses.
+                unsafe { $body }
+            }
+        )*}
+    };
+}
+methods! {
+    table;
+    [] fn new_stream() -> RawStream = get!(table, cuStreamCreate(sys::CUstream_flags::CU_STREAM_NON_BLOCKING as c_uint));
+    [] fn new_event() -> Event = get!(table, cuEventCreate(sys::CUevent_flags::CU_EVENT_DISABLE_TIMING as c_uint));
+    [] fn synchronize(stream: RawStream) -> () = call!(table, cuStreamSynchronize(stream));
+    [] fn is_idle(stream: RawStream) -> bool = Ok((table.cuStreamQuery)(stream) == 0);
+    /// Makes later work on `stream` wait for what is now on `other`.
+    [] fn order_after(stream: RawStream, other: RawStream, event: Event) -> () =
+        call!(table, cuEventRecord(event, other)).and_then(|()| call!(table, cuStreamWaitEvent(stream, event, 0)));
+    [] fn trim(pool: Pool) -> () = call!(table, cuMemPoolTrimTo(pool, 0));
+    [] fn allocate(bytes: usize, pool: Pool, stream: RawStream) -> *mut u8 =
+        get!(table, cuMemAllocFromPoolAsync(bytes, pool, stream)).map_err(naming_size(bytes));
+    /// Host memory that the GPU can reach at the same address. Freeing it would wait for the GPU.
+    [] fn allocate_pinned(bytes: usize) -> *mut u8 =
+        get!(table, cuMemHostAlloc(bytes, sys::CU_MEMHOSTALLOC_DEVICEMAP)).map_err(naming_size(bytes));
+    [] fn function(module: Module, name: &CStr) -> Function = get!(table, cuModuleGetFunction(module, name.as_ptr()));
+    [] fn blocks_per_sm(function: Function, threads: usize, shared_bytes: usize) -> c_int =
+        get!(table, cuOccupancyMaxActiveBlocksPerMultiprocessor(function, threads as c_int, shared_bytes));
+    [unsafe] fn free(memory: *mut u8, stream: RawStream) -> () = call!(table, cuMemFreeAsync(memory, stream));
+    [unsafe] fn zero(memory: *mut u8, bytes: usize, stream: RawStream) -> () = call!(table, cuMemsetD8Async(memory, 0, bytes, stream));
+    [unsafe] fn copy(from: *const u8, to: *mut u8, bytes: usize, stream: RawStream) -> () = call!(table, cuMemcpyAsync(to, from, bytes, stream));
+    /// Launches a kernel that has one parameter.
+    [unsafe] fn launch(function: Function, grid: [c_uint; 3], stream: RawStream, parameter: *const u8) -> () = {
+        let [blocks, threads, shared_bytes] = grid;
+        let mut parameters = [parameter.cast_mut().cast()];
+        call!(table, cuLaunchKernel(function, blocks, 1, 1, threads, 1, 1, shared_bytes, stream, parameters.as_mut_ptr(), null_mut()))
+    };
+}
+
+impl Current {
+    /// A pool that keeps freed memory. The default one gives it back at every wait.
+    pub(super) fn new_pool(&self) -> Result<Pool> {
+        let table = self.driver.table;
+        let mut properties = std::mem::MaybeUninit::<sys::CUmemPoolProps>::zeroed();
+        let fields = properties.as_mut_ptr();
+        // SAFETY: the driver wants every other field zero.
+        unsafe {
+            (&raw mut (*fields).allocType).write(sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED);
+            // A location is its kind and its number, under names that differ between CUDA versions.
+            let kind = sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE as c_int;
+            (&raw mut (*fields).location).cast::<[c_int; 2]>().write([kind, self.driver.device]);
+            let pool = get!(table, cuMemPoolCreate(fields))?;
+            call!(table, cuMemPoolSetAttribute(pool, sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &u64::MAX))?;
+            Ok(pool)
+        }
+    }
+
+    /// Loads PTX or a cubin. An error has the driver's log.
+    pub(super) fn load_module(&self, image: &[u8]) -> Result<Module> {
+        let image = [image, &[0]].concat();
+        let mut log = [0u8; 4096];
+        let options = [sys::CUjit_option::CU_JIT_ERROR_LOG_BUFFER, sys::CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
+        let mut values = [log.as_mut_ptr().cast(), std::ptr::without_provenance_mut(log.len() - 1)];
+        // SAFETY: the image is whole and ends in a zero, and the log's last byte stays zero.
+        let mut loaded = unsafe { get!(self.driver.table, cuModuleLoadDataEx(image.as_ptr(), 2, options.as_ptr(), values.as_mut_ptr())) };
+        if let Err(Error::Driver { message, .. }) = &mut loaded {
+            *message += &format!("\n{}", CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy());
+        }
+        loaded
+    }
+}

@@ -1,0 +1,116 @@
+//! One GPU, and what all of its streams share.
+
+use super::driver::{Current, Driver, Pool, RawStream};
+use super::kernels::Kernels;
+use crate::backend::lock;
+use crate::memory::Allocation;
+use crate::stream::Queue;
+use crate::{Error, Result};
+use cudarc::driver::sys::CUdevice_attribute as Attribute;
+use std::sync::{Arc, Mutex};
+
+/// The oldest compute capability that our PTX runs on.
+const OLDEST_CAPABILITY: usize = 70;
+
+/// A GPU. It is opened once and stays open, as its primary context does.
+pub(crate) struct Gpu {
+    ordinal: usize,
+    name: String,
+    driver: Driver,
+    pub(super) capability: usize,
+    pub(super) multiprocessors: usize,
+    pub(super) kernels: Kernels,
+    pool: Pool,
+    /// Uploads wait on this stream, so that they do not wait for the user's jobs.
+    transfers: RawStream,
+    /// The queues of dropped streams. Destroying one would wait for the whole GPU.
+    pub(crate) spare_queues: Mutex<Vec<Arc<Queue>>>,
+    /// Pinned memory into which kernels write results for the host.
+    pub(crate) spare_slots: Mutex<Vec<Arc<Allocation>>>,
+}
+
+impl Gpu {
+    pub(crate) fn get(ordinal: usize) -> Result<&'static Self> {
+        static OPEN: Mutex<Vec<&'static Gpu>> = Mutex::new(Vec::new());
+        let mut open = lock(&OPEN);
+        if let Some(gpu) = open.iter().find(|gpu| gpu.ordinal == ordinal) {
+            return Ok(gpu);
+        }
+        let gpu = Box::leak(Box::new(Self::open(ordinal)?));
+        open.push(gpu);
+        Ok(gpu)
+    }
+
+    fn open(ordinal: usize) -> Result<Self> {
+        let driver = Driver::open(ordinal)?;
+        let name = driver.name()?;
+        let capability = 10 * driver.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
+            + driver.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
+        if capability < OLDEST_CAPABILITY {
+            return Err(Error::UnsupportedDevice { reason: format!("{name} is older than compute capability 7.0") });
+        }
+        let current = driver.enter()?;
+        Ok(Self {
+            ordinal,
+            name,
+            driver,
+            capability,
+            multiprocessors: driver.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
+            kernels: Kernels::default(),
+            pool: current.new_pool()?,
+            transfers: current.new_stream()?,
+            spare_queues: Mutex::default(),
+            spare_slots: Mutex::default(),
+        })
+    }
+
+    /// Makes this GPU's context current until the result is dropped.
+    pub(crate) fn enter(&self) -> Result<Current> {
+        self.driver.enter()
+    }
+
+    /// Memory that work on `stream` can use from now on.
+    pub(crate) fn allocate(&self, bytes: usize, stream: RawStream) -> Result<*mut u8> {
+        self.enter()?.allocate(bytes, self.pool, stream)
+    }
+
+    /// New memory with a copy of `bytes` bytes from the host, ready for any stream.
+    ///
+    /// # Safety
+    /// `from` is valid for that many bytes.
+    pub(crate) unsafe fn upload(&self, from: *const u8, bytes: usize) -> Result<*mut u8> {
+        let (current, memory) = (self.enter()?, self.allocate(bytes, self.transfers)?);
+        // SAFETY: both sides have `bytes` bytes, and the copy has ended when this returns.
+        unsafe {
+            let copied = current.copy(from, memory, bytes, self.transfers).and(current.synchronize(self.transfers));
+            copied.map(|()| memory).inspect_err(|_| drop(self.free(memory, None)))
+        }
+    }
+
+    /// # Safety
+    /// All work that uses the memory has ended, or is ahead on `stream`.
+    pub(crate) unsafe fn free(&self, memory: *mut u8, stream: Option<RawStream>) -> Result<()> {
+        // SAFETY: passed on from the caller.
+        unsafe { self.enter()?.free(memory, stream.unwrap_or(self.transfers)) }
+    }
+
+    pub(crate) fn trim(&self) -> Result<()> {
+        let current = self.enter()?;
+        current.synchronize(self.transfers)?;
+        current.trim(self.pool)
+    }
+}
+
+impl PartialEq for Gpu {
+    fn eq(&self, other: &Self) -> bool {
+        self.ordinal == other.ordinal
+    }
+}
+
+impl Eq for Gpu {}
+
+impl std::fmt::Debug for Gpu {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "cuda:{} ({})", self.ordinal, self.name)
+    }
+}

@@ -1,0 +1,61 @@
+//! The kernels that are loaded on one GPU.
+
+use super::Gpu;
+use super::driver::Function;
+use crate::{Location, Result};
+use std::collections::HashMap;
+use std::ffi::CString;
+use std::sync::{Arc, PoisonError, RwLock};
+use warpiter_compile::{Source, Tree};
+use warpiter_device::desc::Desc;
+use warpiter_device::failure::Record;
+use warpiter_device::kernel::THREADS;
+
+/// A kernel that is ready to launch.
+pub(crate) struct Loaded {
+    pub(crate) function: Function,
+    /// How many of its blocks the GPU runs at once.
+    pub(crate) resident: usize,
+    pub(crate) can_panic: bool,
+    /// What its failure records call it.
+    pub(crate) tag: u64,
+    source: Source,
+}
+
+#[derive(Default)]
+pub(super) struct Kernels(RwLock<HashMap<u128, Arc<Loaded>>>);
+
+impl Gpu {
+    /// The kernel that `desc` describes. Only the first call for each is slow, and it holds no lock.
+    pub(crate) fn kernel(&self, desc: &'static Desc, shared_bytes: usize) -> Result<Arc<Loaded>> {
+        if let Some(loaded) = self.kernels.0.read().unwrap_or_else(PoisonError::into_inner).get(&desc.id) {
+            return Ok(loaded.clone());
+        }
+        let loaded = Arc::new(self.load(&desc.into(), desc.id as u64, shared_bytes)?);
+        Ok(self.kernels.0.write().unwrap_or_else(PoisonError::into_inner).entry(desc.id).or_insert(loaded).clone())
+    }
+
+    fn load(&self, tree: &Tree, tag: u64, shared_bytes: usize) -> Result<Loaded> {
+        warpiter_compile::record(tree)?;
+        let source = Source::new(tree)?;
+        let ptx = warpiter_compile::find(&source)?;
+        let current = self.enter()?;
+        // A cubin from a newer toolkit than the driver does not load, and the PTX still does.
+        let cubin = warpiter_compile::find_cubin(&source, self.capability as u32);
+        let module = match cubin.and_then(|cubin| current.load_module(&cubin).ok()) {
+            Some(module) => module,
+            None => current.load_module(ptx.text().as_bytes())?,
+        };
+        let function = current.function(module, &CString::new(source.entry()).unwrap_or_default())?;
+        let resident = current.blocks_per_sm(function, THREADS, shared_bytes)? as usize * self.multiprocessors;
+        Ok(Loaded { function, resident, can_panic: ptx.can_panic(), tag, source })
+    }
+
+    /// Where a recorded panic was. One inside a library is put down to the op that called it.
+    pub(crate) fn locate(&self, record: &Record) -> Option<Location> {
+        let kernels = self.kernels.0.read().unwrap_or_else(PoisonError::into_inner);
+        let source = &kernels.values().find(|kernel| kernel.tag == record.kernel)?.source;
+        let file = String::from_utf8_lossy(record.file.get(..record.file_len as usize)?);
+        source.locate(&file, record.line, record.column).or_else(|| source.origin())
+    }
+}

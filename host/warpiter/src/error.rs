@@ -1,0 +1,110 @@
+//! The one error type.
+
+use crate::{CompileError, Location};
+
+/// The result of anything in this crate that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why something could not be done.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each message shows what its fields mean")]
+pub enum Error {
+    /// The GPU that was asked for does not exist.
+    #[error("there is no CUDA device {ordinal}: {reason}")]
+    NoDevice { ordinal: usize, reason: String },
+    /// The GPU or its driver is too old.
+    #[error("this GPU cannot be used: {reason}")]
+    UnsupportedDevice { reason: String },
+    /// `WARPITER_DEVICE` could not be understood.
+    #[error("WARPITER_DEVICE is {value:?}, but must be `cpu` or `cuda:N`")]
+    BadDeviceName { value: String },
+    /// A call to the CUDA driver failed.
+    #[error("{call} failed with CUDA error {code}: {message}")]
+    Driver { call: &'static str, code: u32, message: String },
+    /// Memory ran out.
+    #[error("cannot allocate {bytes} bytes")]
+    OutOfMemory { bytes: usize },
+    /// A job was given memory of one device and a stream of another.
+    #[error("a buffer on {buffer} was used with a stream on {stream}")]
+    WrongDevice { buffer: String, stream: String },
+    /// A raw pointer is null or misaligned.
+    #[error("the address {address:#x} is null or not a multiple of {alignment}")]
+    BadPointer { address: usize, alignment: usize },
+    /// Zeroed memory would not hold valid values of the type.
+    #[error("`{item}` has no all-zero value: use `upload`, or `full` with a value")]
+    NotZeroable { item: &'static str },
+
+    /// A kernel could not be compiled or found.
+    #[error(transparent)]
+    Compile(#[from] CompileError),
+    /// An embedded bundle cannot be used.
+    #[error("the embedded bundle {fault}")]
+    BadBundle { fault: &'static str },
+    /// A job's iterators, captures and initial value do not fit in a kernel's parameters.
+    #[error("this job needs {bytes} bytes of parameters and the limit is {limit}: put large values in a buffer")]
+    ParametersTooLarge { bytes: usize, limit: usize },
+    /// An op was not made by `op!`, and answered with another request's reply.
+    #[error("an op gave a reply that belongs to another job")]
+    StaleOp,
+    /// An op panicked. Only the CPU back end has the message.
+    #[error(
+        "an op panicked{}{}",
+        location.as_ref().map_or(String::new(), |at| format!(" at {at}")),
+        message.as_ref().map_or(String::new(), |text| format!(": {text}"))
+    )]
+    Panic { location: Option<Location>, message: Option<String> },
+
+    /// Two sequences that must be equally long are not.
+    #[error("{found} items were given for {expected} places")]
+    LengthMismatch { expected: usize, found: usize },
+    /// A sequence has fewer items than were asked for.
+    #[error("{asked} items were asked of a sequence of {len}")]
+    TooShort { asked: usize, len: usize },
+    /// A counter would pass the end of its type's range.
+    #[error("{asked} items were asked of a counter that leaves its type's range after {limit}")]
+    CounterOverflow { asked: usize, limit: usize },
+    /// A job needs a length, and its input has none.
+    #[error("this iterator has no end: bound it with `.take(n)`")]
+    Unbounded,
+    /// A result was to be stored on the device, but an empty input has none.
+    #[error("the input is empty, so there is no result to store")]
+    EmptyInput,
+    /// A range does not lie within a buffer or an axis.
+    #[error("the range {start}..{end} is not within 0..{len}")]
+    BadRange { start: usize, end: usize, len: usize },
+
+    /// A size or an offset does not fit in an `isize`.
+    #[error("{what} overflows")]
+    Overflow { what: &'static str },
+    /// A layout has too many axes.
+    #[error("a layout has {rank} axes, and the limit is {}", crate::Layout::MAX_RANK)]
+    RankTooLarge { rank: usize },
+    /// A shape and its strides differ in length.
+    #[error("a shape of {axes} axes was given {strides} strides")]
+    RankMismatch { axes: usize, strides: usize },
+    /// A layout does not have this axis.
+    #[error("there is no axis {axis} in a layout of rank {rank}")]
+    BadAxis { axis: usize, rank: usize },
+    /// A list of axes does not name each axis once.
+    #[error("{axes:?} is not a permutation of {rank} axes")]
+    BadPermutation { axes: Vec<usize>, rank: usize },
+    /// A slice has a step of zero.
+    #[error("a slice's step cannot be zero")]
+    ZeroStep,
+    /// Two shapes differ, or one cannot be broadcast or reshaped to the other.
+    #[error("the shape {from:?} does not fit the shape {to:?}")]
+    ShapeMismatch { from: Vec<usize>, to: Vec<usize> },
+    /// No strides give the new shape over the same memory.
+    #[error("these strides cannot be reshaped to {to:?} without a copy")]
+    ReshapeNeedsCopy { to: Vec<usize> },
+    /// A view reaches outside its buffer.
+    #[error("a view reaches items {lowest}..={highest} of a buffer of {len}")]
+    OutOfBounds { lowest: isize, highest: isize, len: usize },
+    /// A destination names one address twice.
+    #[error("a destination of shape {shape:?} and strides {strides:?} names one address twice")]
+    Overlap { shape: Vec<usize>, strides: Vec<isize> },
+    /// A destination's axes interleave in too many ways to check.
+    #[error("a destination of shape {shape:?} and strides {strides:?} is too tangled to check for overlap")]
+    OverlapUndecided { shape: Vec<usize>, strides: Vec<isize> },
+}

@@ -1,0 +1,39 @@
+//! The items of a buffer or a slice.
+
+use super::{DeviceIterator, Extent, inputs};
+use crate::algorithm::Plain;
+use crate::bind::{Binder, Mode};
+use crate::{Buffer, DeviceValue, Result, Slice, SliceMut};
+use warpiter_device::iter::Contiguous;
+
+/// The iterator of [`Buffer::iter`] and [`Slice::iter`].
+#[derive(Clone, Copy, Debug)]
+#[must_use = "iterators are lazy"]
+pub struct BufferIterator<'a, T>(pub(crate) Slice<'a, T>);
+
+// SAFETY: it reads just the slice.
+unsafe impl<T: DeviceValue> DeviceIterator for BufferIterator<'_, T> {
+    type Item = T;
+    type Raw = Contiguous<T>;
+    const IS_PLAIN: bool = true;
+
+    fn extent(&self) -> Result<Extent<'_>> {
+        Ok(Extent::Flat(self.0.len()))
+    }
+
+    fn bind(&self, binder: &mut Binder) -> Self::Raw {
+        Contiguous::new(self.0.bind(binder, Mode::Read))
+    }
+
+    fn plain(&self, binder: &mut Binder) -> Option<Plain<'_>> {
+        Some(Plain::dense(self.0.bind(binder, Mode::Read)))
+    }
+}
+
+inputs! {
+    BufferIterator:
+    |buffer: &'a Buffer<T>| buffer.iter();
+    |slice: Slice<'a, T>| slice.iter();
+    |slice: &'a Slice<'_, T>| slice.iter();
+    |slice: &'a SliceMut<'_, T>| slice.as_slice().iter();
+}

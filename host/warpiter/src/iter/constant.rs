@@ -1,0 +1,32 @@
+//! One value, repeated.
+
+use super::{DeviceIterator, Extent};
+use crate::bind::Binder;
+use crate::{DeviceValue, Result};
+use warpiter_device::iter::Constant;
+
+/// Repeats one value without end.
+#[derive(Clone, Copy, Debug)]
+#[must_use = "iterators are lazy"]
+pub struct ConstantIterator<T>(T);
+
+impl<T: DeviceValue> ConstantIterator<T> {
+    /// Repeats `value`.
+    pub fn new(value: T) -> Self {
+        Self(value)
+    }
+}
+
+// SAFETY: it reads no memory.
+unsafe impl<T: DeviceValue> DeviceIterator for ConstantIterator<T> {
+    type Item = T;
+    type Raw = Constant<T>;
+
+    fn extent(&self) -> Result<Extent<'_>> {
+        Ok(Extent::Open(None))
+    }
+
+    fn bind(&self, _: &mut Binder) -> Self::Raw {
+        Constant(self.0)
+    }
+}

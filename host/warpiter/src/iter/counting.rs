@@ -1,0 +1,48 @@
+//! Evenly spaced numbers.
+
+use super::{DeviceIterator, Extent};
+use crate::Result;
+use crate::bind::Binder;
+use warpiter_device::iter::{Countable, Counting};
+
+/// Counts from a start: item `i` is `start + i * step`.
+///
+/// It gives as many items as a job asks for. An integer counter ends with its type's range, and
+/// asking for more is an error.
+///
+/// ```
+/// # use warpiter::prelude::*;
+/// # let stream = Device::best()?.stream()?;
+/// let down = CountingIterator::with_step(10, -3).take(4);
+/// assert_eq!(down.to_vec().run(&stream)?, [10, 7, 4, 1]);
+/// # Ok::<(), warpiter::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug)]
+#[must_use = "iterators are lazy"]
+pub struct CountingIterator<T>(Counting<T>);
+
+impl<T: Countable> CountingIterator<T> {
+    /// Counts up from `start` by one.
+    pub fn new(start: T) -> Self {
+        Self::with_step(start, T::ONE)
+    }
+
+    /// Counts from `start` by `step`.
+    pub fn with_step(start: T, step: T) -> Self {
+        Self(Counting { start, step })
+    }
+}
+
+// SAFETY: it reads no memory.
+unsafe impl<T: Countable> DeviceIterator for CountingIterator<T> {
+    type Item = T;
+    type Raw = Counting<T>;
+
+    fn extent(&self) -> Result<Extent<'_>> {
+        Ok(Extent::Open(T::limit(self.0.start, self.0.step)))
+    }
+
+    fn bind(&self, _: &mut Binder) -> Self::Raw {
+        self.0
+    }
+}

@@ -1,0 +1,205 @@
+//! Lazy iterators, and the adaptors that they share.
+//!
+//! A host iterator adds lifetime, length and placement to a raw iterator of `warpiter_device`.
+
+mod buffer;
+mod cache_modified;
+mod constant;
+mod counting;
+mod extent;
+mod strided;
+mod take;
+mod transform;
+mod zip;
+
+pub use buffer::BufferIterator;
+pub use cache_modified::CacheModifiedInputIterator;
+pub use constant::ConstantIterator;
+pub use counting::CountingIterator;
+pub(crate) use extent::Extent;
+pub use strided::{StridedIterator, strided_iter};
+pub use take::TakeIterator;
+pub use transform::TransformIterator;
+pub use zip::ZipIterator;
+
+use crate::algorithm::{Collect, Count, Plain, Reduce, Total};
+use crate::bind::Binder;
+use crate::op::Builtin;
+use crate::{DeviceValue, Op, Result};
+use std::marker::PhantomData;
+use warpiter_device::desc::Describe;
+use warpiter_device::iter::RawInput;
+use warpiter_device::op::{self as raw, Arithmetic, Cast, CastTo, Ordered};
+
+type Fold<I, R> = Builtin<(<I as DeviceIterator>::Item, <I as DeviceIterator>::Item), R>;
+
+/// A lazy sequence on a device. Adaptors only describe work; a whole chain runs as one kernel.
+///
+/// Methods that end a chain return a [`Job`](crate::Job).
+///
+/// # Safety
+/// The raw iterator must be valid for every index below the extent, and `bind` must list all the
+/// memory that it reads.
+pub unsafe trait DeviceIterator: Sized + Send + Sync {
+    /// What the sequence holds.
+    type Item: DeviceValue;
+    #[doc(hidden)]
+    type Raw: RawInput<Item = Self::Item> + Describe;
+    /// Whether `plain` gives anything.
+    #[doc(hidden)]
+    const IS_PLAIN: bool = false;
+
+    #[doc(hidden)]
+    fn extent(&self) -> Result<Extent<'_>>;
+
+    #[doc(hidden)]
+    fn bind(&self, binder: &mut Binder) -> Self::Raw;
+
+    /// The memory, if the items are just what it holds.
+    #[doc(hidden)]
+    fn plain(&self, _: &mut Binder) -> Option<Plain<'_>> {
+        None
+    }
+
+    /// Applies `op` to each item.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let roots = CountingIterator::new(0.0f32).map(op!(|v| (v * v * 4.0).sqrt())).take(3);
+    /// assert_eq!(roots.to_vec().run(&stream)?, [0.0, 2.0, 4.0]);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    fn map<F: Op<(Self::Item,)>>(self, op: F) -> TransformIterator<F, Self> {
+        TransformIterator::new(op, self)
+    }
+
+    /// Converts each number as `as` would.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let bytes = stream.upload(&[200u8, 100])?;
+    /// assert_eq!(bytes.iter().cast::<u32>().sum().run(&stream)?, 300);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    fn cast<U: DeviceValue>(self) -> TransformIterator<Builtin<(Self::Item,), Cast<U>>, Self>
+    where
+        Self::Item: CastTo<U>,
+    {
+        let op: Builtin<(Self::Item,), Cast<U>> = |request| request.answer(Cast(PhantomData));
+        self.map(op)
+    }
+
+    /// Pairs each item with `other`'s, up to the end of the shorter. Views must have one shape.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let (x, y) = (stream.upload(&[1, 2])?, stream.upload(&[3, 4])?);
+    /// assert_eq!(x.iter().zip(&y).map(op!(|(a, b)| a * b)).sum().run(&stream)?, 11);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    fn zip<B: IntoDeviceIterator>(self, other: B) -> ZipIterator<(Self, B::Iterator)> {
+        ZipIterator::new(self, other)
+    }
+
+    /// Keeps the first `len` items, or all if there are fewer. It is an error if a counter would
+    /// have to pass the end of its type.
+    fn take(self, len: usize) -> TakeIterator<Self> {
+        TakeIterator { input: self, len }
+    }
+
+    /// Adds up the items. Integers wrap, and no items give zero.
+    fn sum(self) -> Total<Self, Fold<Self, raw::Sum>>
+    where
+        Self::Item: Arithmetic,
+    {
+        Total::new(self, crate::Sum, Arithmetic::ZERO)
+    }
+
+    /// Multiplies the items. Integers wrap, and no items give one.
+    fn product(self) -> Total<Self, Fold<Self, raw::Product>>
+    where
+        Self::Item: Arithmetic,
+    {
+        Total::new(self, crate::Product, Arithmetic::ONE)
+    }
+
+    /// The least item, or `None` if there are none. NaN is skipped unless all are NaN.
+    fn min(self) -> Reduce<Self, Fold<Self, raw::Min>>
+    where
+        Self::Item: Ordered,
+    {
+        self.reduce(crate::Min as Fold<Self, raw::Min>)
+    }
+
+    /// The greatest item, or `None` if there are none. NaN is skipped unless all are NaN.
+    fn max(self) -> Reduce<Self, Fold<Self, raw::Max>>
+    where
+        Self::Item: Ordered,
+    {
+        self.reduce(crate::Max as Fold<Self, raw::Max>)
+    }
+
+    /// Folds the items with an associative `op`, keeping their order. No items give `None`.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let x = stream.upload(&[3, 0, 5, 0])?;
+    /// let last_nonzero = x.iter().reduce(op!(|a, b| if b != 0 { b } else { a }));
+    /// assert_eq!(last_nonzero.run(&stream)?, Some(5));
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    fn reduce<F: Op<(Self::Item, Self::Item), Out = Self::Item>>(self, op: F) -> Reduce<Self, F> {
+        Reduce { input: self, op }
+    }
+
+    /// The number of items. None of them is computed.
+    fn count(self) -> Count {
+        Count(self.extent().and_then(Extent::len))
+    }
+
+    /// Computes the items and copies them to the host.
+    fn to_vec(self) -> Collect<Self> {
+        Collect(self)
+    }
+}
+
+/// Anything that can be an input: an iterator, a `&Buffer`, a slice, a view, or a tuple of up to
+/// four of these, which are zipped.
+pub trait IntoDeviceIterator {
+    /// What the sequence holds.
+    type Item: DeviceValue;
+    /// The iterator.
+    type Iterator: DeviceIterator<Item = Self::Item>;
+
+    /// Makes the iterator.
+    fn into_device_iter(self) -> Self::Iterator;
+}
+
+impl<I: DeviceIterator> IntoDeviceIterator for I {
+    type Item = I::Item;
+    type Iterator = I;
+
+    fn into_device_iter(self) -> I {
+        self
+    }
+}
+
+/// Implements [`IntoDeviceIterator`] for ways to borrow items of type `T` for `'a`.
+macro_rules! inputs {
+    ($iterator:ident: $(|$this:ident: $type:ty| $body:expr;)*) => {$(
+        impl<'a, T: DeviceValue> crate::IntoDeviceIterator for $type {
+            type Item = T;
+            type Iterator = $iterator<'a, T>;
+
+            fn into_device_iter(self) -> Self::Iterator {
+                let $this = self;
+                $body
+            }
+        }
+    )*};
+}
+use inputs;

@@ -1,0 +1,53 @@
+//! The items of a view.
+
+use super::{DeviceIterator, Extent, inputs};
+use crate::algorithm::Plain;
+use crate::bind::{Binder, Mode};
+use crate::{DeviceValue, Result, View, ViewMut};
+use warpiter_device::iter::Strided;
+
+/// The iterator of [`strided_iter`].
+#[derive(Clone, Debug)]
+#[must_use = "iterators are lazy"]
+pub struct StridedIterator<'a, T>(View<'a, T>);
+
+/// Reads a view in C order.
+///
+/// ```
+/// # use warpiter::prelude::*;
+/// # let stream = Device::best()?.stream()?;
+/// let x = stream.upload(&[1, 2, 3, 4, 5, 6])?;
+/// let transposed = x.view(Layout::row_major(&[2, 3])?)?.permute(&[1, 0])?;
+/// assert_eq!(strided_iter(transposed).to_vec().run(&stream)?, [1, 4, 2, 5, 3, 6]);
+/// # Ok::<(), warpiter::Error>(())
+/// ```
+pub fn strided_iter<T: DeviceValue>(view: View<'_, T>) -> StridedIterator<'_, T> {
+    StridedIterator(view)
+}
+
+// SAFETY: a view's items are all inside its buffer.
+unsafe impl<T: DeviceValue> DeviceIterator for StridedIterator<'_, T> {
+    type Item = T;
+    type Raw = Strided<T>;
+    const IS_PLAIN: bool = true;
+
+    fn extent(&self) -> Result<Extent<'_>> {
+        Ok(Extent::Shaped(self.0.layout()))
+    }
+
+    fn bind(&self, binder: &mut Binder) -> Self::Raw {
+        self.0.bind_base(binder, Mode::Read);
+        self.0.raw()
+    }
+
+    fn plain(&self, binder: &mut Binder) -> Option<Plain<'_>> {
+        Some(Plain::strided(self.0.bind_base(binder, Mode::Read), self.0.layout()))
+    }
+}
+
+inputs! {
+    StridedIterator:
+    |view: View<'a, T>| strided_iter(view);
+    |view: &'a View<'_, T>| strided_iter(view.clone());
+    |view: &'a ViewMut<'_, T>| strided_iter(view.as_view());
+}

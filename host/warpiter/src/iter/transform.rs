@@ -1,0 +1,41 @@
+//! An op applied to each item.
+
+use super::{DeviceIterator, Extent, IntoDeviceIterator};
+use crate::bind::Binder;
+use crate::{Op, Result};
+use warpiter_device::iter::Map;
+
+/// Applies an op to each item of an input. [`DeviceIterator::map`] makes the same thing.
+#[derive(Clone, Copy)]
+#[must_use = "iterators are lazy"]
+pub struct TransformIterator<F, I> {
+    op: F,
+    input: I,
+}
+
+impl<F: Op<(I::Item,)>, I: DeviceIterator> TransformIterator<F, I> {
+    /// Applies `op` to each item of `input`.
+    pub fn new(op: F, input: impl IntoDeviceIterator<Iterator = I, Item = I::Item>) -> Self {
+        Self { op, input: input.into_device_iter() }
+    }
+}
+
+// SAFETY: it is as long as its input, and lists the input's memory and the op's.
+unsafe impl<F: Op<(I::Item,)>, I: DeviceIterator> DeviceIterator for TransformIterator<F, I> {
+    type Item = F::Out;
+    type Raw = Map<I::Raw, F::Raw>;
+
+    fn extent(&self) -> Result<Extent<'_>> {
+        self.input.extent()
+    }
+
+    fn bind(&self, binder: &mut Binder) -> Self::Raw {
+        Map(self.input.bind(binder), binder.bind_op(&self.op))
+    }
+}
+
+impl<F, I: std::fmt::Debug> std::fmt::Debug for TransformIterator<F, I> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("TransformIterator").field("input", &self.input).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,81 @@
+//! New layouts over the same memory.
+
+use super::{Axes, Layout, POSITION_OVERFLOW};
+use crate::memory::resolve_range;
+use crate::{Error, Result};
+use std::ops::RangeBounds;
+
+impl Layout {
+    fn mismatch(&self, to: &[usize]) -> Error {
+        Error::ShapeMismatch { from: self.shape.to_vec(), to: to.to_vec() }
+    }
+
+    /// Reorders the axes: axis `i` of the result is axis `axes[i]` of this layout.
+    pub fn permute(&self, axes: &[usize]) -> Result<Self> {
+        if axes.len() != self.rank() || !(0..self.rank()).all(|axis| axes.contains(&axis)) {
+            return Err(Error::BadPermutation { axes: axes.to_vec(), rank: self.rank() });
+        }
+        let (shape, strides) = axes.iter().map(|&axis| (self.shape[axis], self.strides[axis])).unzip();
+        Self::checked(shape, strides, self.offset)
+    }
+
+    /// Keeps every `step`th item of `range` along `axis`. A negative step starts at the range's
+    /// last item and goes back.
+    pub fn slice(&self, axis: usize, range: impl RangeBounds<usize>, step: isize) -> Result<Self> {
+        let &extent = self.shape.get(axis).ok_or(Error::BadAxis { axis, rank: self.rank() })?;
+        let range = resolve_range(range, extent)?;
+        if step == 0 {
+            return Err(Error::ZeroStep);
+        }
+        let (mut shape, mut strides, mut offset) = (self.shape.clone(), self.strides.clone(), self.offset);
+        shape[axis] = range.len().div_ceil(step.unsigned_abs());
+        if !range.is_empty() {
+            offset += strides[axis] * if step > 0 { range.start } else { range.end - 1 } as isize;
+        }
+        if shape[axis] > 1 {
+            strides[axis] = strides[axis].checked_mul(step).ok_or(POSITION_OVERFLOW)?;
+        }
+        Self::checked(shape, strides, offset)
+    }
+
+    /// Reverses `axis`.
+    pub fn flip(&self, axis: usize) -> Result<Self> {
+        self.slice(axis, .., -1)
+    }
+
+    /// Repeats the items to fill `shape`, by NumPy's rule: axes are matched from the last, and
+    /// missing axes and axes of one item stretch.
+    pub fn broadcast(&self, shape: &[usize]) -> Result<Self> {
+        let added = shape.len().checked_sub(self.rank()).ok_or_else(|| self.mismatch(shape))?;
+        let mut strides: Axes<isize> = smallvec::smallvec![0; added];
+        for ((extent, stride), &wanted) in self.axes().zip(&shape[added..]) {
+            strides.push(match extent {
+                _ if extent == wanted => stride,
+                1 => 0,
+                _ => return Err(self.mismatch(shape)),
+            });
+        }
+        Self::checked(shape.into(), strides, self.offset)
+    }
+
+    /// The same items in the same order, in another shape.
+    pub fn reshape(&self, shape: &[usize]) -> Result<Self> {
+        let dense = Self::row_major(shape)?;
+        if dense.len != self.len {
+            return Err(self.mismatch(shape));
+        }
+        let mut strides = dense.strides;
+        // From the fastest end, each new axis must cut a whole piece off one straight run.
+        let mut runs = self.merged_axes();
+        for (&extent, stride) in shape.iter().zip(&mut strides).rev().filter(|(extent, _)| **extent > 1 && self.len > 0) {
+            match runs.pop() {
+                Some((run, [step])) if run.is_multiple_of(extent) => {
+                    *stride = step;
+                    runs.extend((run > extent).then(|| (run / extent, [step * extent as isize])));
+                }
+                _ => return Err(Error::ReshapeNeedsCopy { to: shape.to_vec() }),
+            }
+        }
+        Self::checked(shape.into(), strides, self.offset)
+    }
+}

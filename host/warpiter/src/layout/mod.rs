@@ -1,0 +1,158 @@
+//! Shapes and strides. All of the arithmetic is checked once, when a layout is made.
+
+pub(crate) mod copy_plan;
+mod derive;
+mod overlap;
+#[cfg(test)]
+mod tests;
+
+use crate::{Error, Result};
+use smallvec::SmallVec;
+use std::ops::Range;
+
+type Axes<T> = SmallVec<[T; 6]>;
+
+/// Where the items of an N-dimensional view are in a buffer.
+///
+/// The item at coordinates `c` is at `offset + c[0] * strides[0] + c[1] * strides[1] + ..`. All of
+/// these count items, not bytes. Strides can be negative or zero. Views are read in C order: the
+/// last coordinate changes fastest.
+///
+/// ```
+/// # use warpiter::Layout;
+/// let upside_down = Layout::row_major(&[4, 3])?.flip(0)?;
+/// assert_eq!(upside_down, Layout::new(&[4, 3], &[-3, 1], 9)?);
+/// # Ok::<(), warpiter::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Layout {
+    shape: Axes<usize>,
+    strides: Axes<isize>,
+    offset: isize,
+    len: usize,
+    /// The lowest and the highest position of any item, unless there are none.
+    reach: (isize, isize),
+}
+
+/// The number of items in a shape.
+fn count(shape: &[usize]) -> Result<usize> {
+    let mut nonzero = shape.iter().filter(|&&extent| extent != 0);
+    let product = nonzero.try_fold(1isize, |product, &extent| product.checked_mul(extent.try_into().ok()?));
+    let product = product.ok_or(Error::Overflow { what: "the number of items in a shape" })?;
+    Ok(if shape.contains(&0) { 0 } else { product as usize })
+}
+
+const POSITION_OVERFLOW: Error = Error::Overflow { what: "an item's position in a layout" };
+
+impl Layout {
+    /// The most axes that a layout can have.
+    pub const MAX_RANK: usize = warpiter_device::index::MAX_RANK;
+
+    /// The layout with these extents and strides, whose first item is at `offset`.
+    pub fn new(shape: &[usize], strides: &[isize], offset: usize) -> Result<Self> {
+        Self::checked(shape.into(), strides.into(), offset.try_into().map_err(|_| POSITION_OVERFLOW)?)
+    }
+
+    /// The dense layout in which the last axis changes fastest.
+    pub fn row_major(shape: &[usize]) -> Result<Self> {
+        count(shape)?;
+        let mut strides: Axes<isize> = smallvec::smallvec![1; shape.len()];
+        for axis in (1..shape.len()).rev() {
+            strides[axis - 1] = strides[axis] * shape[axis].max(1) as isize;
+        }
+        Self::checked(shape.into(), strides, 0)
+    }
+
+    fn checked(shape: Axes<usize>, strides: Axes<isize>, offset: isize) -> Result<Self> {
+        if shape.len() > Self::MAX_RANK {
+            return Err(Error::RankTooLarge { rank: shape.len() });
+        }
+        if shape.len() != strides.len() {
+            return Err(Error::RankMismatch { axes: shape.len(), strides: strides.len() });
+        }
+        let len = count(&shape)?;
+        let extend = |(lowest, highest): (isize, isize), (&extent, &stride): (&usize, &isize)| {
+            let span = stride.checked_mul(extent.saturating_sub(1) as isize)?;
+            Some((lowest.checked_add(span.min(0))?, highest.checked_add(span.max(0))?))
+        };
+        let reach = shape.iter().zip(&strides).try_fold((offset, offset), extend);
+        let reach = reach.filter(|(lowest, highest)| highest.checked_sub(*lowest).is_some()).ok_or(POSITION_OVERFLOW)?;
+        Ok(Self { shape, strides, offset, len, reach })
+    }
+
+    /// The extent of each axis.
+    pub fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    /// The distance between neighbours along each axis.
+    pub fn strides(&self) -> &[isize] {
+        &self.strides
+    }
+
+    /// The position of the item whose coordinates are all zero.
+    pub fn offset(&self) -> isize {
+        self.offset
+    }
+
+    /// The number of axes.
+    pub fn rank(&self) -> usize {
+        self.shape.len()
+    }
+
+    /// The number of items.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether there are no items.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// Checks that every item is inside a buffer of `len` items.
+    pub(crate) fn check_within(&self, len: usize) -> Result<()> {
+        let (lowest, highest) = self.reach;
+        if self.is_empty() || (lowest >= 0 && (highest as usize) < len) {
+            return Ok(());
+        }
+        Err(Error::OutOfBounds { lowest, highest, len })
+    }
+
+    /// The positions that a layout inside a buffer spans.
+    pub(crate) fn span(&self) -> Range<usize> {
+        if self.is_empty() { 0..0 } else { self.reach.0 as usize..self.reach.1 as usize + 1 }
+    }
+
+    /// Each axis's extent and stride.
+    pub(crate) fn axes(&self) -> impl DoubleEndedIterator<Item = (usize, isize)> {
+        self.shape.iter().copied().zip(self.strides.iter().copied())
+    }
+
+    /// The same walk over memory with as few axes as possible.
+    pub(crate) fn merged_axes(&self) -> Axes<(usize, [isize; 1])> {
+        merge(self.axes().map(|(extent, stride)| (extent, [stride])))
+    }
+
+    /// The axes that move, as `(stride, extent)` without signs, shortest stride first.
+    pub(crate) fn sorted_axes(&self) -> Axes<(usize, usize)> {
+        let moving = self.axes().filter(|&(extent, _)| extent > 1);
+        let mut axes: Axes<_> = moving.map(|(extent, stride)| (stride.unsigned_abs(), extent)).collect();
+        axes.sort_unstable();
+        axes
+    }
+}
+
+/// Drops axes of one item, and joins each axis to the next where all sides run straight on.
+fn merge<const SIDES: usize>(axes: impl Iterator<Item = (usize, [isize; SIDES])>) -> Axes<(usize, [isize; SIDES])> {
+    let mut merged = Axes::<(usize, [isize; SIDES])>::new();
+    for (extent, strides) in axes.filter(|&(extent, _)| extent != 1) {
+        match merged.last_mut() {
+            Some(outer) if outer.1.map(Some) == strides.map(|stride| stride.checked_mul(extent as isize)) => {
+                *outer = (outer.0 * extent, strides);
+            }
+            _ => merged.push((extent, strides)),
+        }
+    }
+    merged
+}

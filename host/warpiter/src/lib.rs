@@ -1,0 +1,155 @@
+//! Lazy iterators and parallel algorithms for NVIDIA GPUs, written in Rust from the kernel up.
+//!
+//! You compose iterators and closures on the host, and each composition becomes one fused kernel.
+//! Where there is no GPU, the same program runs on the CPU.
+//!
+//! ```
+//! use warpiter::prelude::*;
+//!
+//! let stream = Device::best()?.stream()?;
+//! let x = stream.upload(&[1.0f32, 2.0, 3.0])?;
+//! let scale = 0.5;
+//! let energy = x.iter().map(op!(|v| scale * v * v)).sum().run(&stream)?;
+//! assert_eq!(energy, 7.0);
+//! # Ok::<(), warpiter::Error>(())
+//! ```
+//!
+//! Start with [`DeviceIterator`] for the adaptors, [`op!`] for closures, and [`reduce_into`] and
+//! [`transform`] for the algorithms.
+
+mod algorithm;
+mod backend;
+mod bind;
+mod error;
+mod iter;
+mod layout;
+mod memory;
+mod op;
+mod output;
+mod place;
+mod stream;
+
+pub use algorithm::{Job, fill, reduce_into, transform, update};
+pub use error::{Error, Result};
+pub use iter::{
+    BufferIterator, CacheModifiedInputIterator, ConstantIterator, CountingIterator, DeviceIterator,
+    IntoDeviceIterator, StridedIterator, TakeIterator, TransformIterator, ZipIterator, strided_iter,
+};
+pub use layout::Layout;
+pub use memory::{Buffer, Slice, SliceMut, View, ViewMut};
+pub use op::{BitAnd, BitOr, BitXor, Max, Min, Op, Product, Sum};
+pub use output::{Output, StridedOutput, strided_out};
+pub use place::Device;
+pub use stream::Stream;
+pub use warpiter_compile::{CompileError, Location};
+pub use warpiter_device::{DeviceValue, half, num_complex, num_traits};
+
+/// Makes a closure into an [`Op`] that runs on both back ends.
+///
+/// The closure is checked by the ordinary compiler, and runs as it is on the CPU. Its text is
+/// compiled again for the GPU. It takes what it names by `move`:
+///
+/// - Variables, fields (`self.k`) and constants are sent by value on each run, so a new value
+///   never causes a recompile.
+/// - A `&Buffer<T>` or a [`Slice`] is seen as a `&[T]`, with checked indexing.
+/// - Functions must be [`#[device]`](macro@device), or from `core` and named in full.
+///
+/// ```
+/// # use warpiter::prelude::*;
+/// # let stream = Device::best()?.stream()?;
+/// let table = &stream.upload(&[10, 20, 30])?;
+/// let keys = stream.upload(&[2u8, 0])?;
+/// let looked_up = keys.iter().map(op!(|key| table[key as usize] + 1));
+/// assert_eq!(looked_up.to_vec().run(&stream)?, [31, 11]);
+///
+/// // In generic code, an op declares the parameters that it uses.
+/// fn norm<T: Float + DeviceValue>() -> impl Op<(T, T), Out = T> {
+///     op!(<T: Float> |a: T, b: T| (a * a + b * b).sqrt())
+/// }
+/// # Ok::<(), warpiter::Error>(())
+/// ```
+///
+/// Statics, `cfg`, `unsafe`, and macros other than the assertions, `panic!` and its kin and
+/// `matches!` are refused. Traits from the surrounding module do not go to the GPU. A panic comes
+/// back as [`Error::Panic`] at the next wait.
+pub use warpiter_macros::op;
+
+/// Makes a function, or everything in a module, usable in ops.
+///
+/// A module's whole text goes to the GPU: functions, constants, types, impls and traits. It can
+/// import `core`, the prelude's number types, and other `#[device]` items. A lone function can call
+/// other `#[device]` functions, but not in a cycle.
+///
+/// ```
+/// use warpiter::prelude::*;
+///
+/// #[device]
+/// mod geometry {
+///     #[derive(Clone, Copy, DeviceValue)]
+///     pub struct Point { pub x: f32, pub y: f32 }
+///
+///     impl Point {
+///         pub fn norm(self) -> f32 { self.x.hypot(self.y) }
+///     }
+/// }
+///
+/// #[device]
+/// fn relu(v: f32) -> f32 { v.max(0.0) }
+///
+/// # let stream = Device::best()?.stream()?;
+/// let points = stream.upload(&[geometry::Point { x: 3.0, y: 4.0 }])?;
+/// assert_eq!(points.iter().map(op!(|p| relu(p.norm() - 1.0))).sum().run(&stream)?, 4.0);
+/// # Ok::<(), warpiter::Error>(())
+/// ```
+pub use warpiter_macros::device;
+
+/// Lets a struct or an enum be an item, a capture or an initial value.
+///
+/// Only the type's fields go to the GPU. To use its methods or its other derives in an op, define
+/// it in a [`#[device] mod`](macro@device).
+pub use warpiter_macros::DeviceValue;
+
+/// Cache policies for [`CacheModifiedInputIterator`].
+pub mod cache {
+    pub use warpiter_device::cache::{All, CacheModifier, Global, NonCoherent, Streaming, Volatile};
+}
+
+/// The types of jobs. Their methods are the algorithms' options.
+pub mod job {
+    pub use crate::algorithm::{Collect, Count, Reduce, ReduceInto, Total, Transform, Update};
+}
+
+/// Bounds for code that is generic over item types.
+pub mod bounds {
+    pub use warpiter_device::iter::Countable;
+    pub use warpiter_device::op::{Arithmetic, Bits, CastTo, Ordered};
+}
+
+/// Everything that most programs need.
+pub mod prelude {
+    pub use crate::{
+        BitAnd, BitOr, BitXor, Buffer, CacheModifiedInputIterator, ConstantIterator, CountingIterator, Device,
+        DeviceIterator, DeviceValue, IntoDeviceIterator, Job, Layout, Max, Min, Op, Product, Stream, Sum,
+        TransformIterator, ZipIterator, cache, device, fill, op, reduce_into, strided_iter, strided_out,
+        transform, update,
+    };
+    pub use warpiter_device::prelude::{Complex, Float, bf16, f16};
+}
+
+/// Makes the kernels in a bundle available, usually from `include_bytes!`.
+///
+/// A bundle beside the executable, or named by `WARPITER_BUNDLE`, needs no call.
+pub fn embed_bundle(bytes: &'static [u8]) -> Result<()> {
+    warpiter_compile::add_embedded(bytes).map_err(|fault| Error::BadBundle { fault })
+}
+
+/// What the macros expand to. None of it is part of the API.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::op::Request;
+    pub use crate::op::closure::{Code, unit};
+    pub use crate::op::probe::*;
+    pub use warpiter_device::desc::{Desc, Describe, TYPE};
+    pub use warpiter_device::op::{Both, Captured};
+    pub use warpiter_device::{Concrete, list, named, number, text, traits};
+}

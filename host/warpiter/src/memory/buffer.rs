@@ -1,0 +1,92 @@
+//! An owned array on a device.
+
+use super::{Allocation, Memory};
+use crate::{BufferIterator, Device, DeviceValue, Layout, Result, Slice, SliceMut, Stream, View, ViewMut};
+use std::marker::PhantomData;
+use std::ops::RangeBounds;
+use std::sync::Arc;
+
+/// An array on a device, made by [`Stream::upload`], [`Stream::zeros`] or [`Stream::full`].
+///
+/// `&Buffer` is an input and `&mut Buffer` an output. It can be used on any stream of its device:
+/// jobs that conflict run in the order of their calls. Dropping it does not wait, and the memory is
+/// reused only after those jobs.
+pub struct Buffer<T> {
+    allocation: Arc<Allocation>,
+    len: usize,
+    item: PhantomData<T>,
+}
+
+impl<T: DeviceValue> Buffer<T> {
+    /// # Safety
+    /// The allocation has room for `len` items, and they are written before any is read.
+    pub(crate) unsafe fn new(allocation: Arc<Allocation>, len: usize) -> Self {
+        Self { allocation, len, item: PhantomData }
+    }
+
+    /// The number of items.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether there are no items.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The device that holds it.
+    pub fn device(&self) -> &Device {
+        &self.allocation.device
+    }
+
+    /// The address of the first item on its device. Work that uses it is not ordered for you.
+    pub fn as_device_ptr(&self) -> *mut T {
+        self.allocation.first().cast()
+    }
+
+    /// Borrows all of the items.
+    pub fn as_slice(&self) -> Slice<'_, T> {
+        Slice::new(Memory { allocation: Some(&self.allocation), first: self.allocation.first() }, self.len)
+    }
+
+    /// Borrows all of the items for writing.
+    pub fn as_slice_mut(&mut self) -> SliceMut<'_, T> {
+        SliceMut(self.as_slice())
+    }
+
+    /// Borrows a range of the items.
+    pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<Slice<'_, T>> {
+        self.as_slice().slice(range)
+    }
+
+    /// Borrows a range of the items for writing.
+    pub fn slice_mut(&mut self, range: impl RangeBounds<usize>) -> Result<SliceMut<'_, T>> {
+        self.as_slice_mut().slice(range)
+    }
+
+    /// Borrows the items as an N-dimensional array. The layout must stay inside the buffer.
+    pub fn view(&self, layout: Layout) -> Result<View<'_, T>> {
+        self.as_slice().view(layout)
+    }
+
+    /// As [`view`](Self::view), for writing. The layout must not name an item twice.
+    pub fn view_mut(&mut self, layout: Layout) -> Result<ViewMut<'_, T>> {
+        self.as_slice_mut().view(layout)
+    }
+
+    /// An iterator over the items.
+    pub fn iter(&self) -> BufferIterator<'_, T> {
+        self.as_slice().iter()
+    }
+
+    /// Waits for the stream and for the jobs that write this buffer, and copies it to the host.
+    pub fn to_vec(&self, stream: &Stream) -> Result<Vec<T>> {
+        self.as_slice().to_vec(stream)
+    }
+}
+
+impl<T> std::fmt::Debug for Buffer<T> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Buffer<{}>({} on {})", std::any::type_name::<T>(), self.len, self.allocation.device)
+    }
+}

@@ -1,0 +1,149 @@
+//! Borrowed runs of items.
+
+use super::{Memory, Region, bytes_of, resolve_range};
+use crate::bind::{Binder, Mode};
+use crate::{BufferIterator, DeviceValue, Error, Layout, Result, Stream, View, ViewMut};
+use std::marker::PhantomData;
+use std::ops::RangeBounds;
+
+/// Items that lie side by side on a device, borrowed for reading.
+#[derive(Clone, Copy, Debug)]
+pub struct Slice<'a, T> {
+    pub(crate) memory: Memory<'a>,
+    len: usize,
+    item: PhantomData<T>,
+}
+
+/// Items that lie side by side on a device, borrowed for writing.
+#[derive(Debug)]
+pub struct SliceMut<'a, T>(pub(crate) Slice<'a, T>);
+
+impl<'a, T: DeviceValue> Slice<'a, T> {
+    pub(super) fn new(memory: Memory<'a>, len: usize) -> Self {
+        Self { memory, len, item: PhantomData }
+    }
+
+    /// Borrows memory that this crate did not allocate.
+    ///
+    /// # Safety
+    /// `first` points to `len` valid items that the device of every stream that it is used with can
+    /// read. They stay allocated, and nothing else writes them, until those jobs have finished:
+    /// jobs on raw memory are ordered only by their own stream.
+    pub unsafe fn from_raw_parts(first: *const T, len: usize) -> Result<Self> {
+        if first.is_null() || !first.is_aligned() {
+            return Err(Error::BadPointer { address: first.addr(), alignment: align_of::<T>() });
+        }
+        bytes_of::<T>(len)?;
+        Ok(Self::new(Memory { allocation: None, first: first.cast_mut().cast() }, len))
+    }
+
+    /// The number of items.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether there are no items.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// Narrows it to a range of its items.
+    pub fn slice(self, range: impl RangeBounds<usize>) -> Result<Self> {
+        let range = resolve_range(range, self.len)?;
+        let first = self.first().wrapping_add(range.start).cast();
+        Ok(Self::new(Memory { first, ..self.memory }, range.len()))
+    }
+
+    /// Sees the items as an N-dimensional array. The layout must stay inside the slice.
+    pub fn view(self, layout: Layout) -> Result<View<'a, T>> {
+        View::new(self, layout)
+    }
+
+    /// An iterator over the items.
+    pub fn iter(self) -> BufferIterator<'a, T> {
+        BufferIterator(self)
+    }
+
+    /// Waits for the stream and for the jobs that write these items, and copies them to the host.
+    pub fn to_vec(self, stream: &Stream) -> Result<Vec<T>> {
+        let mut items = Vec::<T>::new();
+        let bytes = self.len * size_of::<T>();
+        items.try_reserve_exact(self.len).map_err(|_| Error::OutOfMemory { bytes })?;
+        let mut binder = Binder::default();
+        let first = self.bind(&mut binder, Mode::Read);
+        // SAFETY: both sides have `bytes` bytes, and a download that succeeds has filled them all.
+        unsafe {
+            stream.download(&binder, first.cast(), items.as_mut_ptr().cast(), bytes)?;
+            items.set_len(self.len);
+        }
+        Ok(items)
+    }
+
+    pub(crate) fn first(&self) -> *mut T {
+        self.memory.first.cast()
+    }
+
+    /// Lists the first `len` items as accessed, and returns their address.
+    pub(crate) fn bind_prefix(&self, binder: &mut Binder, len: usize, mode: Mode) -> *mut T {
+        binder.add(self.memory, Region::dense(len.min(self.len) * size_of::<T>()), mode);
+        self.first()
+    }
+
+    pub(crate) fn bind(&self, binder: &mut Binder, mode: Mode) -> *mut T {
+        self.bind_prefix(binder, self.len, mode)
+    }
+}
+
+impl<'a, T: DeviceValue> SliceMut<'a, T> {
+    /// Borrows memory that this crate did not allocate.
+    ///
+    /// # Safety
+    /// As for [`Slice::from_raw_parts`]. The device can also write the items, and nothing else
+    /// reads them until the jobs have finished.
+    pub unsafe fn from_raw_parts(first: *mut T, len: usize) -> Result<Self> {
+        // SAFETY: passed on from the caller.
+        unsafe { Slice::from_raw_parts(first, len).map(Self) }
+    }
+
+    /// The number of items.
+    pub fn len(&self) -> usize {
+        self.0.len
+    }
+
+    /// Whether there are no items.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Borrows the items for reading.
+    pub fn as_slice(&self) -> Slice<'_, T> {
+        self.0
+    }
+
+    /// Lends the items for a shorter time.
+    pub fn reborrow(&mut self) -> SliceMut<'_, T> {
+        SliceMut(self.0)
+    }
+
+    /// Narrows it to a range of its items.
+    pub fn slice(self, range: impl RangeBounds<usize>) -> Result<Self> {
+        self.0.slice(range).map(Self)
+    }
+
+    /// The items before `middle`, and the rest.
+    pub fn split_at(self, middle: usize) -> Result<(Self, Self)> {
+        Ok((Self(self.0.slice(..middle)?), Self(self.0.slice(middle..)?)))
+    }
+
+    /// Sees the items as an N-dimensional array. The layout must stay inside the slice, and must
+    /// not name an item twice.
+    pub fn view(self, layout: Layout) -> Result<ViewMut<'a, T>> {
+        ViewMut::new(self.0.view(layout)?)
+    }
+}
+
+impl<'a, T: DeviceValue> From<&'a crate::Buffer<T>> for Slice<'a, T> {
+    fn from(buffer: &'a crate::Buffer<T>) -> Self {
+        buffer.as_slice()
+    }
+}

@@ -1,0 +1,111 @@
+//! Borrowed N-dimensional arrays. A view is checked once, when it is made.
+
+use super::Region;
+use crate::bind::{Binder, Mode};
+use crate::{DeviceValue, Layout, Result, Slice};
+use std::ops::RangeBounds;
+use warpiter_device::index::Indexer;
+use warpiter_device::iter::Strided;
+
+/// A buffer's items under a [`Layout`], borrowed for reading. All of them are inside the buffer.
+#[derive(Clone, Debug)]
+pub struct View<'a, T> {
+    pub(crate) base: Slice<'a, T>,
+    layout: Layout,
+}
+
+/// A buffer's items under a [`Layout`], borrowed for writing. No two of them share an address.
+#[derive(Debug)]
+pub struct ViewMut<'a, T>(pub(crate) View<'a, T>);
+
+impl<'a, T: DeviceValue> View<'a, T> {
+    pub(super) fn new(base: Slice<'a, T>, layout: Layout) -> Result<Self> {
+        layout.check_within(base.len())?;
+        Ok(Self { base, layout })
+    }
+
+    /// Where its items are.
+    pub fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
+    /// See [`Layout::broadcast`].
+    pub fn broadcast(self, shape: &[usize]) -> Result<Self> {
+        self.with(|layout| layout.broadcast(shape))
+    }
+
+    fn with(self, change: impl FnOnce(&Layout) -> Result<Layout>) -> Result<Self> {
+        Self::new(self.base, change(&self.layout)?)
+    }
+
+    /// Lists the view as accessed, and returns the address of its buffer.
+    pub(crate) fn bind_base(&self, binder: &mut Binder, mode: Mode) -> *mut T {
+        binder.add(self.base.memory, Region::of(&self.layout, size_of::<T>()), mode);
+        self.base.first()
+    }
+
+    /// Lists the item whose coordinates are all zero as written.
+    pub(crate) fn bind_first(&self, binder: &mut Binder) {
+        let bytes = size_of::<T>();
+        binder.add(self.base.memory, Region::dense(bytes).shifted(self.layout.offset() as usize * bytes), Mode::Write);
+    }
+
+    pub(crate) fn raw(&self) -> Strided<T> {
+        let origin = self.base.first().wrapping_offset(self.layout.offset());
+        Strided { origin, indexer: Indexer::new(self.layout.merged_axes().into_iter()) }
+    }
+}
+
+impl<'a, T: DeviceValue> ViewMut<'a, T> {
+    pub(super) fn new(view: View<'a, T>) -> Result<Self> {
+        view.layout.check_distinct()?;
+        Ok(Self(view))
+    }
+
+    /// Where its items are.
+    pub fn layout(&self) -> &Layout {
+        &self.0.layout
+    }
+
+    /// Borrows the items for reading.
+    pub fn as_view(&self) -> View<'_, T> {
+        self.0.clone()
+    }
+
+    /// Lends the items for a shorter time.
+    pub fn reborrow(&mut self) -> ViewMut<'_, T> {
+        ViewMut(self.0.clone())
+    }
+
+    /// The changes that are offered keep or drop items, so those that are left stay distinct.
+    fn with(self, change: impl FnOnce(&Layout) -> Result<Layout>) -> Result<Self> {
+        self.0.with(change).map(Self)
+    }
+}
+
+macro_rules! rearrangements {
+    ($($view:ident)*) => {$(
+        impl<T: DeviceValue> $view<'_, T> {
+            /// See [`Layout::permute`].
+            pub fn permute(self, axes: &[usize]) -> Result<Self> {
+                self.with(|layout| layout.permute(axes))
+            }
+
+            /// See [`Layout::slice`].
+            pub fn slice(self, axis: usize, range: impl RangeBounds<usize>, step: isize) -> Result<Self> {
+                self.with(|layout| layout.slice(axis, range, step))
+            }
+
+            /// See [`Layout::flip`].
+            pub fn flip(self, axis: usize) -> Result<Self> {
+                self.with(|layout| layout.flip(axis))
+            }
+
+            /// See [`Layout::reshape`].
+            pub fn reshape(self, shape: &[usize]) -> Result<Self> {
+                self.with(|layout| layout.reshape(shape))
+            }
+        }
+    )*};
+}
+rearrangements!(View ViewMut);

@@ -1,0 +1,51 @@
+//! What an op can take from the scope around it.
+
+use crate::bind::{Binder, Mode};
+use crate::{Buffer, DeviceValue, Slice};
+use warpiter_device::op::{Borrowed, Captured, Table, Value};
+
+/// A variable that an op can capture. `HOW` is inferred, and keeps the impls apart.
+#[diagnostic::on_unimplemented(
+    message = "an op cannot capture `{Self}`",
+    note = "it can capture numbers and other `DeviceValue`s, and a `&Buffer<T>` as a slice; upload host data first"
+)]
+pub trait Capture<const HOW: u8> {
+    type Raw: Captured;
+
+    fn capture(&self, binder: &mut Binder) -> Self::Raw;
+}
+
+impl<T: DeviceValue> Capture<0> for T {
+    type Raw = Value<T>;
+
+    fn capture(&self, _: &mut Binder) -> Value<T> {
+        Value(*self)
+    }
+}
+
+impl<T: DeviceValue> Capture<1> for &T {
+    type Raw = Borrowed<T>;
+
+    fn capture(&self, _: &mut Binder) -> Borrowed<T> {
+        Borrowed(**self)
+    }
+}
+
+macro_rules! tables {
+    ($(|$this:ident: $type:ty| $slice:expr;)*) => {$(
+        impl<T: DeviceValue> Capture<2> for $type {
+            type Raw = Table<T>;
+
+            fn capture(&self, binder: &mut Binder) -> Table<T> {
+                let $this = self;
+                Table { first: $slice.bind(binder, Mode::Read), len: $slice.len() }
+            }
+        }
+    )*};
+}
+tables! {
+    |slice: Slice<'_, T>| slice;
+    |slice: &Slice<'_, T>| slice;
+    |buffer: Buffer<T>| buffer.as_slice();
+    |buffer: &Buffer<T>| buffer.as_slice();
+}

@@ -1,0 +1,103 @@
+//! Operators: how a closure hands its captures and its description to a job.
+//!
+//! An op is a closure from a [`Request`] to a [`Reply`]. Because it is a bare closure, rustc infers
+//! its argument types from the algorithm that it is passed to, as it does for std's iterators.
+
+mod capture;
+pub(crate) mod closure;
+pub(crate) mod probe;
+
+use crate::DeviceValue;
+use crate::bind::Binder;
+use std::marker::PhantomData;
+use std::sync::atomic::{AtomicU64, Ordering};
+use warpiter_device::desc::Describe;
+use warpiter_device::op::{self as raw, Arithmetic, Bits, Ordered, RawOp};
+
+/// A function of the tuple `Args` that can run on any device: an [`op!`](crate::op!) closure, or a
+/// built-in operator such as [`Sum`].
+///
+/// ```
+/// # use warpiter::prelude::*;
+/// fn scaled_root(scale: f32) -> impl Op<(f32,), Out = f32> {
+///     op!(|v| scale * v.sqrt())
+/// }
+/// ```
+#[diagnostic::on_unimplemented(message = "this is not an op on `{Args}`", note = "wrap a closure in `op!(..)`")]
+pub trait Op<Args>: Fn(Request<'_, Args>) -> Reply<<Self as Op<Args>>::Raw> + Send + Sync {
+    /// What it returns.
+    type Out: DeviceValue;
+    #[doc(hidden)]
+    type Raw: RawOp<Args, Out = <Self as Op<Args>>::Out> + Describe;
+}
+
+impl<Args, R, F> Op<Args> for F
+where
+    F: Fn(Request<'_, Args>) -> Reply<R> + Send + Sync,
+    R: RawOp<Args, Out: DeviceValue> + Describe,
+{
+    type Out = R::Out;
+    type Raw = R;
+}
+
+/// Asks an op for its raw form.
+#[derive(Debug)]
+pub struct Request<'a, Args> {
+    binder: std::cell::RefCell<&'a mut Binder>,
+    serial: u64,
+    arguments: PhantomData<fn(Args) -> Args>,
+}
+
+/// An op's raw form, which is valid for the job that asked.
+#[derive(Debug)]
+pub struct Reply<R> {
+    raw: R,
+    serial: u64,
+}
+
+/// The type of a built-in op whose raw form is `R`.
+pub(crate) type Builtin<Args, R> = fn(Request<'_, Args>) -> Reply<R>;
+
+impl<Args> Request<'_, Args> {
+    pub(crate) fn answer<R>(self, raw: R) -> Reply<R> {
+        Reply { raw, serial: self.serial }
+    }
+}
+
+impl Binder {
+    /// Lists the buffers that `op` captured, and returns its raw form.
+    pub(crate) fn bind_op<Args, F: Op<Args>>(&mut self, op: &F) -> F::Raw {
+        // A hand-written closure could keep a reply until its buffers are gone.
+        static SERIAL: AtomicU64 = AtomicU64::new(0);
+        let serial = SERIAL.fetch_add(1, Ordering::Relaxed);
+        let reply = op(Request { binder: (&mut *self).into(), serial, arguments: PhantomData });
+        self.has_stale_op |= reply.serial != serial;
+        reply.raw
+    }
+}
+
+macro_rules! builtins {
+    ($($(#[$doc:meta])* $name:ident: $bound:ident;)*) => {$(
+        $(#[$doc])*
+        #[expect(non_snake_case, reason = "it is passed as a value, never called")]
+        pub fn $name<T: $bound>(request: Request<'_, (T, T)>) -> Reply<raw::$name> {
+            request.answer(raw::$name)
+        }
+    )*};
+}
+builtins! {
+    /// The op `a + b`. Integers wrap.
+    Sum: Arithmetic;
+    /// The op `a * b`. Integers wrap.
+    Product: Arithmetic;
+    /// The op that gives the lesser operand. It skips NaN, and puts -0 before +0.
+    Min: Ordered;
+    /// The op that gives the greater operand. It skips NaN, and puts -0 before +0.
+    Max: Ordered;
+    /// The op `a & b`.
+    BitAnd: Bits;
+    /// The op `a | b`.
+    BitOr: Bits;
+    /// The op `a ^ b`.
+    BitXor: Bits;
+}

@@ -1,0 +1,150 @@
+//! Places that a job can write.
+
+use crate::algorithm::Plain;
+use crate::bind::{Binder, Mode};
+use crate::iter::Extent;
+use crate::{Buffer, DeviceValue, Result, SliceMut, ViewMut};
+use warpiter_device::desc::Describe;
+use warpiter_device::iter::{ContiguousOut, RawOutput, Strided, Zip2, Zip3, Zip4};
+
+/// How a job uses its output.
+#[derive(Clone, Copy, Debug)]
+pub enum Usage {
+    /// It overwrites every item.
+    All,
+    /// It reads every item, and then overwrites it.
+    Update,
+    /// It overwrites item 0, which exists.
+    First,
+}
+
+/// Anything that a job can write: a `&mut Buffer`, a mutable slice or view, a `&mut` to one of
+/// those, or a tuple of up to four, which takes tuples.
+///
+/// # Safety
+/// Every index below the extent must have an address of its own that the raw output can write,
+/// and `bind` must list that memory.
+pub unsafe trait Output: Sized + Send + Sync {
+    /// What it holds.
+    type Item: DeviceValue;
+    #[doc(hidden)]
+    type Raw: RawOutput<Item = Self::Item, Current: Describe> + Describe;
+    /// Whether `plain` gives anything.
+    #[doc(hidden)]
+    const IS_PLAIN: bool = false;
+
+    #[doc(hidden)]
+    fn extent(&self) -> Result<Extent<'_>>;
+
+    #[doc(hidden)]
+    fn bind(&self, binder: &mut Binder, usage: Usage) -> Self::Raw;
+
+    /// The memory, if items are stored just as they come.
+    #[doc(hidden)]
+    fn plain(&self, _: &mut Binder) -> Option<Plain<'_>> {
+        None
+    }
+}
+
+/// The output of [`strided_out`].
+pub type StridedOutput<'a, T> = ViewMut<'a, T>;
+
+/// Writes a view in C order. The gaps between its items are never touched.
+///
+/// A mutable view is an output as it is; this name pairs with [`strided_iter`](crate::strided_iter).
+pub fn strided_out<T: DeviceValue>(view: ViewMut<'_, T>) -> StridedOutput<'_, T> {
+    view
+}
+
+macro_rules! contiguous {
+    ($($type:ty),*) => {$(
+        // SAFETY: it writes just the items that it has borrowed mutably.
+        unsafe impl<T: DeviceValue> Output for $type {
+            type Item = T;
+            type Raw = ContiguousOut<T>;
+            const IS_PLAIN: bool = true;
+
+            fn extent(&self) -> Result<Extent<'_>> {
+                Ok(Extent::Flat(self.len()))
+            }
+
+            fn bind(&self, binder: &mut Binder, usage: Usage) -> Self::Raw {
+                if let Usage::Update = usage {
+                    self.as_slice().bind(binder, Mode::Read);
+                }
+                let len = if let Usage::First = usage { 1 } else { self.len() };
+                ContiguousOut(self.as_slice().bind_prefix(binder, len, Mode::Write))
+            }
+
+            fn plain(&self, binder: &mut Binder) -> Option<Plain<'_>> {
+                Some(Plain::dense(self.as_slice().bind(binder, Mode::Write)))
+            }
+        }
+    )*};
+}
+contiguous!(&mut Buffer<T>, SliceMut<'_, T>);
+
+// SAFETY: a mutable view's items are distinct and inside its buffer.
+unsafe impl<T: DeviceValue> Output for ViewMut<'_, T> {
+    type Item = T;
+    type Raw = Strided<T>;
+    const IS_PLAIN: bool = true;
+
+    fn extent(&self) -> Result<Extent<'_>> {
+        Ok(Extent::Shaped(self.layout()))
+    }
+
+    fn bind(&self, binder: &mut Binder, usage: Usage) -> Self::Raw {
+        if let Usage::Update = usage {
+            self.0.bind_base(binder, Mode::Read);
+        }
+        if let Usage::First = usage {
+            self.0.bind_first(binder);
+        } else {
+            self.0.bind_base(binder, Mode::Write);
+        }
+        self.0.raw()
+    }
+
+    fn plain(&self, binder: &mut Binder) -> Option<Plain<'_>> {
+        Some(Plain::strided(self.0.bind_base(binder, Mode::Write), self.layout()))
+    }
+}
+
+// SAFETY: it is the output behind it.
+unsafe impl<O: Output> Output for &mut O {
+    type Item = O::Item;
+    type Raw = O::Raw;
+    const IS_PLAIN: bool = O::IS_PLAIN;
+
+    fn extent(&self) -> Result<Extent<'_>> {
+        O::extent(self)
+    }
+
+    fn bind(&self, binder: &mut Binder, usage: Usage) -> O::Raw {
+        O::bind(self, binder, usage)
+    }
+
+    fn plain(&self, binder: &mut Binder) -> Option<Plain<'_>> {
+        O::plain(self, binder)
+    }
+}
+
+macro_rules! tuples {
+    ($($raw:ident($($part:ident $field:tt),*))*) => {$(
+        // SAFETY: the parts are equally long, and are separate mutable borrows.
+        unsafe impl<$($part: Output),*> Output for ($($part,)*) {
+            type Item = ($($part::Item,)*);
+            type Raw = $raw<$($part::Raw),*>;
+
+            fn extent(&self) -> Result<Extent<'_>> {
+                [$(self.$field.extent()?),*].into_iter().try_fold(Extent::Open(None), Extent::filling)
+            }
+
+            fn bind(&self, binder: &mut Binder, usage: Usage) -> Self::Raw {
+                $raw($(self.$field.bind(binder, usage)),*)
+            }
+        }
+    )*};
+}
+tuples!(Zip2(A 0, B 1) Zip3(A 0, B 1, C 2) Zip4(A 0, B 1, C 2, D 3));

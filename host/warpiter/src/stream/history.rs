@@ -1,0 +1,110 @@
+//! What an allocation remembers: which queues use it, and which jobs may have spoiled it.
+
+use super::Queue;
+use crate::Result;
+use crate::backend::cuda::RawStream;
+use crate::backend::lock;
+use crate::bind::{Binder, Mode};
+use crate::memory::Region;
+use smallvec::SmallVec;
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+/// Beyond this many doubts, an allocation merges some. A merged doubt can blame it for a panic in
+/// an unrelated job on the same stream, but never hides one.
+const MOST_DOUBTS: usize = 32;
+
+/// One queue's last jobs on the allocation. Job numbers start at 1.
+#[derive(Debug)]
+struct Use {
+    queue: Arc<Queue>,
+    last: u64,
+    last_write: u64,
+}
+
+/// These bytes are good only if none of these jobs panics.
+#[derive(Clone, Debug)]
+struct Doubt {
+    queue: Arc<Queue>,
+    jobs: RangeInclusive<u64>,
+    region: Region,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct History {
+    uses: SmallVec<[Use; 1]>,
+    doubts: Vec<Doubt>,
+}
+
+impl History {
+    /// The jobs that an access must come after.
+    pub(super) fn conflicts(&self, mode: Mode) -> impl Iterator<Item = (&Queue, u64)> {
+        self.uses.iter().map(move |used| (&*used.queue, if mode == Mode::Write { used.last } else { used.last_write }))
+    }
+
+    pub(super) fn note(&mut self, queue: &Arc<Queue>, job: u64, mode: Mode) {
+        let index = self.uses.iter().position(|used| Arc::ptr_eq(&used.queue, queue)).unwrap_or_else(|| {
+            self.uses.retain(|used| !used.queue.has_ended(used.last));
+            self.uses.push(Use { queue: queue.clone(), last: 0, last_write: 0 });
+            self.uses.len() - 1
+        });
+        self.uses[index].last = job;
+        if mode == Mode::Write {
+            self.uses[index].last_write = job;
+        }
+    }
+
+    /// A stream that is behind every job that may still use the allocation, if any may.
+    pub(crate) fn join(&self) -> Result<Option<RawStream>> {
+        let Some(Use { queue, .. }) = self.uses.iter().rfind(|used| !used.queue.has_ended(used.last)) else { return Ok(None) };
+        let mut turn = lock(&queue.turn);
+        self.conflicts(Mode::Write).try_for_each(|(other, job)| queue.follow(&mut turn, other, job))?;
+        Ok(queue.cuda().map(|cuda| cuda.stream))
+    }
+
+    /// The panic that spoiled `region`, once the jobs that wrote it have ended.
+    pub(super) fn check(&self, region: Region) -> Result<()> {
+        let mut doubts = self.doubts.iter().filter(|doubt| doubt.region.may_overlap(region));
+        doubts.find_map(|doubt| lock(&doubt.queue.failures).among(&doubt.jobs).cloned()).map_or(Ok(()), Err)
+    }
+
+    fn forget_cleared_doubts(&mut self) {
+        self.doubts.retain(|doubt| !lock(&doubt.queue.failures).succeeded(&doubt.jobs));
+    }
+
+    fn add(&mut self, new: Doubt) {
+        let is_full = self.doubts.len() >= MOST_DOUBTS;
+        let touches = |old: &Doubt| old.region == new.region && *old.jobs.start() <= new.jobs.end() + 1 && *new.jobs.start() <= old.jobs.end() + 1;
+        match self.doubts.iter_mut().rfind(|old| Arc::ptr_eq(&old.queue, &new.queue) && (is_full || touches(old))) {
+            Some(old) => {
+                old.jobs = *old.jobs.start().min(new.jobs.start())..=*old.jobs.end().max(new.jobs.end());
+                old.region = old.region.hull(new.region);
+            }
+            None => self.doubts.push(new),
+        }
+    }
+
+    fn overwrite(&mut self, written: Region) {
+        self.forget_cleared_doubts();
+        for doubt in std::mem::take(&mut self.doubts) {
+            doubt.region.without(written).for_each(|region| self.add(Doubt { region, ..doubt.clone() }));
+        }
+    }
+}
+
+/// Makes a job's outputs depend on whatever its inputs did, and on the job itself if it can panic.
+pub(super) fn spread_failures(binder: &Binder, fallible: Option<(&Arc<Queue>, u64)>) {
+    let mut causes = SmallVec::<[_; 4]>::new();
+    for read in binder.accesses.iter().filter(|access| access.mode == Mode::Read) {
+        let mut history = lock(&read.allocation.history);
+        history.forget_cleared_doubts();
+        let inherited = history.doubts.iter().filter(|doubt| doubt.region.may_overlap(read.region));
+        causes.extend(inherited.map(|doubt| (doubt.queue.clone(), doubt.jobs.clone())));
+    }
+    causes.extend(fallible.map(|(queue, job)| (queue.clone(), job..=job)));
+    for write in binder.accesses.iter().filter(|access| access.mode == Mode::Write) {
+        let mut history = lock(&write.allocation.history);
+        history.overwrite(write.region);
+        causes.iter().cloned().for_each(|(queue, jobs)| history.add(Doubt { queue, jobs, region: write.region }));
+    }
+}

@@ -1,0 +1,141 @@
+//! Making buffers, and moving bytes to, from and within a device.
+
+use super::launch::MOST_PARAMETER_BYTES;
+use super::queue::Cuda;
+use super::{History, Stream};
+use crate::backend::{cpu, lock};
+use crate::bind::{Binder, Mode};
+use crate::memory::{Allocation, Region, bytes_of};
+use crate::{Buffer, DeviceValue, Error, Job, Result, SliceMut, fill};
+use std::sync::Arc;
+
+impl Stream {
+    /// A buffer with a copy of `items`. It waits for the copy, but not for this stream's jobs.
+    pub fn upload<T: DeviceValue>(&self, items: &[T]) -> Result<Buffer<T>> {
+        let (from, bytes) = (items.as_ptr().cast(), bytes_of::<T>(items.len())?);
+        // SAFETY: `items` has that many bytes, and all of them are copied.
+        unsafe {
+            let allocation = match self.queue.cuda() {
+                Some(cuda) if bytes > 0 => Arc::new(Allocation::pooled(cuda.gpu.upload(from, bytes)?, &self.device)),
+                _ => {
+                    let allocation = self.allocate(bytes, false)?;
+                    copy_on_host(from, allocation.first(), bytes)?;
+                    allocation
+                }
+            };
+            Ok(Buffer::new(allocation, items.len()))
+        }
+    }
+
+    /// A buffer of `len` items whose bytes are all zero. It does not wait.
+    pub fn zeros<T: DeviceValue>(&self, len: usize) -> Result<Buffer<T>> {
+        if !T::ZEROABLE {
+            return Err(Error::NotZeroable { item: std::any::type_name::<T>() });
+        }
+        // SAFETY: zeros are valid items.
+        Ok(unsafe { Buffer::new(self.allocate(bytes_of::<T>(len)?, true)?, len) })
+    }
+
+    /// A buffer of `len` copies of `value`. It does not wait.
+    pub fn full<T: DeviceValue>(&self, len: usize, value: T) -> Result<Buffer<T>> {
+        // SAFETY: the fill writes every item, and if it fails the buffer is dropped.
+        let mut buffer = unsafe { self.uninitialised(len)? };
+        fill(&mut buffer, value).run(self)?;
+        Ok(buffer)
+    }
+
+    /// # Safety
+    /// Each item is written before it is read.
+    pub(crate) unsafe fn uninitialised<T: DeviceValue>(&self, len: usize) -> Result<Buffer<T>> {
+        // SAFETY: passed on from the caller.
+        Ok(unsafe { Buffer::new(self.allocate(bytes_of::<T>(len)?, false)?, len) })
+    }
+
+    fn allocate(&self, bytes: usize, zeroed: bool) -> Result<Arc<Allocation>> {
+        let Some(&Cuda { gpu, stream, .. }) = self.queue.cuda() else {
+            return Ok(Arc::new(Allocation::on_heap(bytes, &self.device)?));
+        };
+        if bytes == 0 {
+            return Ok(Arc::new(Allocation::empty(&self.device)));
+        }
+        let allocation = Arc::new(Allocation::pooled(gpu.allocate(bytes, stream)?, &self.device));
+        // Other streams must come after the allocation, so it counts as a write.
+        let mut binder = Binder::default();
+        binder.accesses.push(crate::bind::Access { allocation: allocation.clone(), region: Region::dense(bytes), mode: Mode::Write });
+        self.queue.enqueue(&binder, &mut |_| {
+            if zeroed {
+                // SAFETY: the allocation has that many bytes.
+                unsafe { gpu.enter()?.zero(allocation.first(), bytes, stream)? };
+            }
+            Ok(None)
+        })?;
+        Ok(allocation)
+    }
+
+    /// # Safety
+    /// Both addresses are valid for `bytes` bytes until the copy ends, and `binder` lists them.
+    pub(crate) unsafe fn memcpy(&self, binder: &Binder, from: *const u8, to: *mut u8, bytes: usize) -> Result<()> {
+        // SAFETY: passed on from the caller.
+        unsafe {
+            match self.queue.cuda() {
+                Some(cuda) if bytes > 0 => {
+                    self.admit(binder)?;
+                    self.queue.enqueue(binder, &mut |_| cuda.gpu.enter()?.copy(from, to, bytes, cuda.stream).map(|()| None))
+                }
+                _ => self.run_on_host(binder, &mut || copy_on_host(from, to, bytes)),
+            }
+        }
+    }
+
+    /// Copies to the host and waits. It fails if a panic has spoiled the source.
+    ///
+    /// # Safety
+    /// As for [`memcpy`](Self::memcpy).
+    pub(crate) unsafe fn download(&self, binder: &Binder, from: *const u8, to: *mut u8, bytes: usize) -> Result<()> {
+        // SAFETY: passed on from the caller, and the copy has ended before `to` is given back.
+        unsafe { self.memcpy(binder, from, to, bytes)? };
+        self.wait_for(binder)
+    }
+
+    /// Waits, and gives the panic that spoiled what `binder` lists or else any other that is new.
+    fn wait_for(&self, binder: &Binder) -> Result<()> {
+        let waited = self.queue.wait();
+        binder.accesses.iter().try_for_each(|access| lock(&access.allocation.history).check(access.region))?;
+        waited
+    }
+
+    /// Lets `job` write one value straight into host memory, and waits for it.
+    ///
+    /// # Safety
+    /// If `job` succeeds, it has enqueued a write of the slot on this stream.
+    pub(crate) unsafe fn fetch<T: DeviceValue>(&self, job: impl FnOnce(SliceMut<'_, T>) -> Result<()>) -> Result<T> {
+        let slot = self.take_slot(size_of::<T>())?;
+        // SAFETY: the slot has room, and is read only after the job has written it.
+        let mut buffer = unsafe { Buffer::<T>::new(slot.clone(), 1) };
+        let mut binder = Binder::default();
+        let address = buffer.as_slice().bind(&mut binder, Mode::Read);
+        // SAFETY: the job has ended without a panic.
+        let value = job(buffer.as_slice_mut()).and_then(|()| self.wait_for(&binder)).map(|()| unsafe { address.read() });
+        if let Some(cuda) = self.queue.cuda() {
+            *lock(&slot.history) = History::default();
+            lock(&cuda.gpu.spare_slots).push(slot);
+        }
+        value
+    }
+
+    fn take_slot(&self, bytes: usize) -> Result<Arc<Allocation>> {
+        let Some(Cuda { gpu, .. }) = self.queue.cuda() else { return self.allocate(bytes, false) };
+        if bytes > MOST_PARAMETER_BYTES {
+            return Err(Error::ParametersTooLarge { bytes, limit: MOST_PARAMETER_BYTES });
+        }
+        let spare = lock(&gpu.spare_slots).pop();
+        spare.map_or_else(|| Ok(Arc::new(Allocation::permanent(gpu.enter()?.allocate_pinned(MOST_PARAMETER_BYTES)?, &self.device))), Ok)
+    }
+}
+
+/// # Safety
+/// Both addresses are valid for `bytes` bytes, and the ranges do not overlap.
+unsafe fn copy_on_host(from: *const u8, to: *mut u8, bytes: usize) -> Result<()> {
+    // SAFETY: each block copies its own part of the ranges.
+    unsafe { cpu::for_each_block(bytes, &|part| from.add(part.start).copy_to_nonoverlapping(to.add(part.start), part.len())) }
+}

@@ -1,0 +1,54 @@
+//! Float methods in ops, against the host's.
+
+use crate::{check_map, noise, on_best};
+use warpiter::prelude::*;
+
+macro_rules! within_ulps {
+    ($test:ident: $float:ident, $ulps:literal, |$x:ident, $y:ident| $($group:expr),*) => {
+        #[test]
+        fn $test() {
+            let special = [0.0, -0.0, 0.5, -2.5, 1.0, 1e-40, 1e10, -3e38, $float::INFINITY, $float::NAN];
+            let random = |seed| noise(seed).map(|bits| (bits % 2_000_001) as $float / 1e6 - 1.0).zip([1.0, 10.0, 80.0, 1e6].iter().cycle());
+            let mut inputs: Vec<_> = random(1).zip(random(2)).map(|((x, scale), (y, _))| (x * scale, 9.0 * y)).take(20_000).collect();
+            inputs.extend(special.iter().flat_map(|&x| special.map(|y| (x, y))));
+            on_best(|s| {
+                let pairs = s.upload(&inputs)?;
+                $(for (got, &($x, $y)) in pairs.iter().map(op!(|($x, $y)| $group)).to_vec().run(s)?.into_iter().zip(&inputs) {
+                    for (index, (got, expected)) in got.into_iter().zip($group).enumerate() {
+                        let is_close = got.to_bits().abs_diff(expected.to_bits()) < $ulps + 1 || (got.is_nan() && expected.is_nan());
+                        assert!(is_close, "{}[{index}] of {:?}: {got:e}, not {expected:e}", stringify!($group), ($x, $y));
+                    }
+                })*
+                Ok(())
+            });
+        }
+    };
+}
+
+macro_rules! methods {
+    ($float:ident: $exact:ident, $close:ident) => {
+        within_ulps!($exact: $float, 0, |x, y|
+            [x.sqrt(), x.abs(), x.mul_add(y, x), x * y + x, x / y, x.recip(), x.copysign(y)],
+            [x.floor(), x.ceil(), x.round(), x.trunc(), x.fract(), y.round_ties_even()],
+            [x % y, x.rem_euclid(y), x.div_euclid(y), { let mut r = x; r %= 0.7; r }]
+        );
+        within_ulps!($close: $float, 4, |x, y|
+            [x.exp(), x.exp2(), x.exp_m1(), x.ln(), x.log2(), x.log10(), y.ln_1p()],
+            [x.sin(), x.cos(), y.tan(), x.tanh()],
+            [x.powf(y), x.powi(3), x.hypot(y), x.cbrt()],
+            [x.asin(), x.acos(), x.atan(), x.atan2(y)],
+            [x.sinh(), x.cosh(), (y / 2.0).clamp(-9.0, 9.0).asinh()]
+        );
+    };
+}
+methods!(f32: f32_exact, f32_close);
+methods!(f64: f64_exact, f64_close);
+
+#[test]
+fn remainders_are_exact_in_generic_code_too() {
+    #[device]
+    fn wrap<T: Float>(value: T, period: T) -> T {
+        value % period
+    }
+    check_map(&[1e10f32, -7.5], op!(|v| (wrap(v, 3.0), v as i64 % 7)), |v| (v % 3.0, v as i64 % 7));
+}

@@ -1,0 +1,62 @@
+//! One suite for every back end, checked against plain sequential Rust.
+//!
+//! Each test runs on `Device::best()`. Where that is the CPU, it also runs on the emulated block.
+
+mod device_code;
+mod floats;
+mod items;
+mod iterators;
+mod layouts;
+mod ops;
+mod panics;
+mod reduce;
+mod streams;
+mod transform;
+
+use std::fmt::Debug;
+use warpiter::Result;
+use warpiter::prelude::*;
+
+/// Lengths around a run, a warp, a tile and the emulated grid.
+const LENGTHS: [usize; 14] = [0, 1, 2, 15, 31, 33, 257, 1023, 2048, 4097, 16_384, 20_481, 50_000, 100_003];
+
+/// Runs a test whose input is too large for the emulator.
+fn on_best(test: impl Fn(&Stream) -> Result<()>) {
+    test(&Device::best().unwrap().stream().unwrap()).unwrap();
+}
+
+fn everywhere(test: impl Fn(&Stream) -> Result<()>) {
+    on_best(&test);
+    if !Device::best().unwrap().is_cuda() {
+        test(&Device::emulated().stream().unwrap()).unwrap();
+    }
+}
+
+/// Seeded random bits.
+fn noise(seed: u64) -> impl Iterator<Item = u64> {
+    (seed << 32..).map(|i| {
+        let bits = (i + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        (bits ^ bits >> 32).wrapping_mul(0xd6e8_feb8_6659_fd93) >> 7
+    })
+}
+
+/// Checks that `op` maps `inputs` to what `expected` does.
+#[track_caller]
+fn check_map<T: DeviceValue, U: DeviceValue + PartialEq + Debug>(inputs: &[T], op: impl Op<(T,), Out = U>, expected: impl Fn(T) -> U) {
+    let expected: Vec<U> = inputs.iter().copied().map(expected).collect();
+    everywhere(|stream| {
+        assert_eq!(stream.upload(inputs)?.iter().map(&op).to_vec().run(stream)?, expected);
+        Ok(())
+    });
+}
+
+/// Checks that a result is an error of this form.
+macro_rules! assert_error {
+    ($result:expr, $($pattern:tt)*) => {
+        match $result.map(drop) {
+            Err(warpiter::Error::$($pattern)*) => {}
+            other => panic!("expected {}, got {other:?}", stringify!($($pattern)*)),
+        }
+    };
+}
+use assert_error;

@@ -1,0 +1,20 @@
+#!/bin/sh
+# Runs warpiter's tests or benchmarks from a folder that `cargo xtask pack` wrote.
+set -eu
+here=$(cd "$(dirname "$0")" && pwd)
+# A test run must fail, not pass on the CPU, if the GPU cannot be used.
+export WARPITER_DEVICE="${WARPITER_DEVICE:-cuda:0}"
+command=${1:-}
+[ $# -eq 0 ] || shift
+case $command in
+test)
+    "$here/quickstart"
+    "$here/test-debug" "$@"
+    "$here/test-release" "$@"
+    ;;
+bench) exec "$here/suites" "$@" ;;
+*)
+    echo "usage: $0 test [FILTER] | bench SUITE [FILTER]" >&2
+    exit 2
+    ;;
+esac

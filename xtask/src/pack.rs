@@ -1,0 +1,64 @@
+//! `pack` and `bench`: the tests and benchmarks, ready for a machine with only a GPU driver.
+
+use crate::{bundle, cargo, nvidia};
+use anyhow::{Context, Result, ensure};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use warpiter_compile::BUNDLE_FILE;
+
+const MOST_BYTES: u64 = 50 << 20;
+const BENCHMARKS: [&str; 2] = ["--release", "--bench=suites"];
+
+#[derive(clap::Args)]
+pub(crate) struct Options {
+    /// Leave the tests out
+    #[arg(long)]
+    no_tests: bool,
+    /// The compute capability that the peers and cubins are built for
+    #[arg(long, default_value_t = 90)]
+    capability: u32,
+}
+
+/// Builds one program and copies it without its symbols.
+fn add_program(arguments: &[&str], to: PathBuf) -> Result<PathBuf> {
+    let built = cargo::build(arguments)?.pop().context("cargo built no program")?;
+    cargo::output(Command::new("strip").arg(built).arg("-o").arg(&to))?;
+    Ok(to)
+}
+
+pub(crate) fn write(dir: &Path, options: &Options) -> Result<()> {
+    fs::create_dir_all(dir)?;
+    let mut files = vec![add_program(&BENCHMARKS, dir.join("suites"))?];
+    let (cubins, bundle) = (dir.join("cubins.warpiter"), dir.join(BUNDLE_FILE));
+    fs::copy(nvidia::build_peers(options.capability)?, dir.join("libpeers.so"))?;
+    bundle::write(&bundle::compile_all(&files)?, &[options.capability], &cubins)?;
+    if !options.no_tests {
+        // Overflow checks make different kernels, so both builds are tested.
+        files.push(add_program(&[cargo::SUITE], dir.join("test-debug"))?);
+        files.push(add_program(&[cargo::SUITE, "--release"], dir.join("test-release"))?);
+        files.push(add_program(&["--example=quickstart", "--release"], dir.join("quickstart"))?);
+    }
+    bundle::write(&bundle::compile_all(&files)?, &[], &bundle)?;
+    fs::copy(cargo::workspace().join("xtask/run.sh"), dir.join("run"))?;
+
+    files.extend([cubins, bundle, dir.join("libpeers.so")]);
+    let bytes: u64 = files.iter().map(|file| Ok(fs::metadata(file)?.len())).sum::<Result<_>>()?;
+    ensure!(bytes < MOST_BYTES, "{} has {} MiB, and must stay under 50", dir.display(), bytes >> 20);
+    println!("{}: {} MiB", dir.display(), bytes >> 20);
+    Ok(())
+}
+
+pub(crate) fn bench(suite: &str) -> Result<()> {
+    // The `compile` suite needs neither peers nor a bundle.
+    let program = if suite == "compile" {
+        cargo::build(&BENCHMARKS)?.pop().context("cargo built no program")?
+    } else {
+        let query = cargo::output(Command::new("nvidia-smi").args(["--query-gpu=compute_cap", "--format=csv,noheader", "--id=0"]))?;
+        let dir = cargo::workspace().join("target/bench");
+        write(&dir, &Options { no_tests: true, capability: query.trim().replace('.', "").parse()? })?;
+        dir.join("suites")
+    };
+    ensure!(Command::new(program).arg(suite).status()?.success(), "the suite failed");
+    Ok(())
+}
