@@ -9,8 +9,6 @@
 
 static_assert(CCCL_MAJOR_VERSION == 3 && CCCL_MINOR_VERSION >= 6, "use the headers of cuda-cccl 1.2.1");
 
-namespace {
-
 using u8 = std::uint8_t;
 using i32 = std::int32_t;
 using u32 = std::uint32_t;
@@ -46,8 +44,6 @@ template <typename T>
 struct Greater {
   __device__ T operator()(T a, T b) const { return a > b ? a : b; }
 };
-
-}  // namespace
 
 // The caller allocates `scratch` once, so a call costs what a warm call to CUB does.
 #define PEER(name, In, Out, ...)                                                              \

@@ -67,7 +67,7 @@ fn only_a_wait_waits() {
     on_best(|s| {
         let enqueue = || -> Result<_> {
             stall(s)?;
-            let (x, mut y) = (s.upload(&[1u32, 2])?, s.zeros(2)?);
+            let (x, mut y) = (s.upload(&[1u32, 2])?, s.zeros::<u32>(2)?);
             update(&mut y, &x, op!(|y, x| y + 4 / x)).run(s)?;
             let mut total = s.zeros(1)?;
             y.iter().sum().store(&mut total).run(s).map(|()| total)

@@ -124,12 +124,13 @@ impl Unit {
 pub(crate) fn item_at(path: &impl ToTokens, span: Span) -> TokenStream {
     let support = support();
     quote_spanned! {ours_at(span)=> {
-        #![allow(unused_imports)]
+        #[allow(unused_imports)]
         use #support::{Foreign as __item, lookup::*};
         {
-            use #path as __item;
-            use #path as __probe;
+            #[allow(unused_imports)]
+            use {#path as __item, #path as __probe};
             {
+                #[allow(unused_imports)]
                 use __item::*;
                 (&&#support::Probe((__probe, ::core::cmp::min::<u8>, ::core::cmp::max::<u8>))).__item()
             }
