@@ -12,8 +12,13 @@ fn case(name: &str, job: impl Job) -> Result<()> {
         let start = Instant::now();
         let variants = job.ptx()?;
         let each = start.elapsed().as_secs_f64() * 1e6 / variants.len() as f64;
-        let is_compiled = std::fs::read_dir(&cache)?.count() > 0 && variants.iter().all(|ptx| ptx.contains(".entry"));
-        if is_compiled { Ok(each) } else { Err(format!("{name} was not compiled: is there a bundle?").into()) }
+        let is_compiled = std::fs::read_dir(&cache)?.count() > 0
+            && variants.iter().all(|ptx| ptx.contains(".entry"));
+        if is_compiled {
+            Ok(each)
+        } else {
+            Err(format!("{name} was not compiled: is there a bundle?").into())
+        }
     };
     row("compile", name, 0, median((0..5).map(once).collect::<Result<_>>()?), None, None);
     Ok(())
@@ -22,7 +27,8 @@ fn case(name: &str, job: impl Job) -> Result<()> {
 pub fn run() -> Result<()> {
     println!("{HEADER}");
     let stream = Device::cpu().stream()?;
-    let (x, mut y, bytes, k) = (&stream.zeros::<f32>(4)?, stream.zeros::<f32>(4)?, stream.zeros::<u8>(4)?, 2.0);
+    let (x, mut y, bytes, k) =
+        (&stream.zeros::<f32>(4)?, stream.zeros::<f32>(4)?, stream.zeros::<u8>(4)?, 2.0);
     case("transform", transform(x.iter().map(op!(|v| k * v)), &mut y))?;
     case("transform-sin", transform(x.iter().map(op!(|v| (k * v).sin())), &mut y))?;
     case("transform-lookup", transform(bytes.iter().map(op!(|i| x[i as usize])), &mut y))?;

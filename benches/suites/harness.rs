@@ -14,11 +14,23 @@ pub const HEADER: &str = "suite\tcase\tbytes\tours_us\tpeer\tpeer_us\tmemcpy_us"
 pub const FACTOR: f32 = 0.37;
 const WARM_UP: usize = 3;
 
-type PeerFn = unsafe extern "C" fn(*mut u8, usize, *const c_void, *const c_void, *mut c_void, c_int, f32, *mut c_void) -> c_int;
+type PeerFn = unsafe extern "C" fn(
+    *mut u8,
+    usize,
+    *const c_void,
+    *const c_void,
+    *mut c_void,
+    c_int,
+    f32,
+    *mut c_void,
+) -> c_int;
 
 /// The number of items in the large cases: 2^28, or `WARPITER_BENCH_ITEMS`.
 pub fn large() -> usize {
-    std::env::var("WARPITER_BENCH_ITEMS").ok().and_then(|items| items.parse().ok()).unwrap_or(1 << 28)
+    std::env::var("WARPITER_BENCH_ITEMS")
+        .ok()
+        .and_then(|items| items.parse().ok())
+        .unwrap_or(1 << 28)
 }
 
 /// Seeded random items, made from 64 random bits each.
@@ -49,10 +61,22 @@ pub fn median(mut times: Vec<f64>) -> f64 {
 }
 
 /// Prints a row. A time that does not apply is left blank.
-pub fn row(suite: &str, case: &str, bytes: usize, ours: f64, peer: Option<(&str, f64)>, memcpy: Option<f64>) {
+pub fn row(
+    suite: &str,
+    case: &str,
+    bytes: usize,
+    ours: f64,
+    peer: Option<(&str, f64)>,
+    memcpy: Option<f64>,
+) {
     let show = |time: Option<f64>| time.map_or(String::new(), |time| format!("{time:.2}"));
     let (name, time) = peer.unzip();
-    println!("{suite}\t{case}\t{bytes}\t{ours:.2}\t{}\t{}\t{}", name.unwrap_or(""), show(time), show(memcpy));
+    println!(
+        "{suite}\t{case}\t{bytes}\t{ours:.2}\t{}\t{}\t{}",
+        name.unwrap_or(""),
+        show(time),
+        show(memcpy)
+    );
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -95,15 +119,28 @@ impl Bench {
     }
 
     /// A call to the peer `name`, which reads `len` items of `inputs` and writes `out`.
-    pub fn peer<T: DeviceValue, U: DeviceValue>(&self, name: &str, inputs: [&Buffer<T>; 2], len: usize, out: &Buffer<U>) -> Result<impl FnMut() -> Result<()> + use<T, U>> {
+    pub fn peer<T: DeviceValue, U: DeviceValue>(
+        &self,
+        name: &str,
+        inputs: [&Buffer<T>; 2],
+        len: usize,
+        out: &Buffer<U>,
+    ) -> Result<impl FnMut() -> Result<()> + use<T, U>> {
         // SAFETY: every peer has this signature.
-        let function: PeerFn = unsafe { *self.peers.get(name.replace(['/', '-'], "_").as_bytes())? };
-        let (scratch, bytes, stream) = (self.scratch.as_device_ptr(), self.scratch.len(), self.raw_stream());
-        let ([x, y], out, len) = (inputs.map(Buffer::as_device_ptr), out.as_device_ptr(), c_int::try_from(len)?);
+        let function: PeerFn =
+            unsafe { *self.peers.get(name.replace(['/', '-'], "_").as_bytes())? };
+        let (scratch, bytes, stream) =
+            (self.scratch.as_device_ptr(), self.scratch.len(), self.raw_stream());
+        let ([x, y], out, len) =
+            (inputs.map(Buffer::as_device_ptr), out.as_device_ptr(), c_int::try_from(len)?);
         // SAFETY: each case gives its peer the types that it has in `core.cu`, and keeps them alive.
-        Ok(move || match unsafe { function(scratch, bytes, x.cast(), y.cast(), out.cast(), len, FACTOR, stream.cast()) } {
-            0 => Ok(()),
-            code => Err(format!("the peer failed with CUDA error {code}").into()),
+        Ok(move || {
+            match unsafe {
+                function(scratch, bytes, x.cast(), y.cast(), out.cast(), len, FACTOR, stream.cast())
+            } {
+                0 => Ok(()),
+                code => Err(format!("the peer failed with CUDA error {code}").into()),
+            }
         })
     }
 
@@ -114,7 +151,11 @@ impl Bench {
         let mut times = [(); N].map(|()| Vec::new());
         // SAFETY: each event is created, recorded on a live stream, read after a wait, and destroyed.
         unsafe {
-            events.as_flattened_mut().as_flattened_mut().iter_mut().try_for_each(|event| sys::cuEventCreate(event, 0).result())?;
+            events
+                .as_flattened_mut()
+                .as_flattened_mut()
+                .iter_mut()
+                .try_for_each(|event| sys::cuEventCreate(event, 0).result())?;
             for round in &events {
                 for (work, &[start, end]) in works.iter_mut().zip(round) {
                     if pace == Pace::Idle {
@@ -133,16 +174,31 @@ impl Bench {
                     times.push(f64::from(milliseconds) * 1e3);
                 }
             }
-            events.as_flattened().as_flattened().iter().try_for_each(|&event| sys::cuEventDestroy_v2(event).result())?;
+            events
+                .as_flattened()
+                .as_flattened()
+                .iter()
+                .try_for_each(|&event| sys::cuEventDestroy_v2(event).result())?;
         }
         Ok(times.map(median))
     }
 
     /// Times a case that reads and writes `bytes` in all, beside its peer and a memcpy that does too.
-    pub fn compare(&self, case: &str, bytes: usize, pace: Pace, ours: Work<'_>, peer: Work<'_>) -> Result<()> {
+    pub fn compare(
+        &self,
+        case: &str,
+        bytes: usize,
+        pace: Pace,
+        ours: Work<'_>,
+        peer: Work<'_>,
+    ) -> Result<()> {
         let [ours, peer] = self.time(pace, [ours, peer])?;
-        let (from, mut to) = (self.stream.upload(&random(bytes / 16, 9, |bits| bits))?, self.stream.zeros(bytes / 16)?);
-        let [memcpy] = self.time(pace, [&mut || Ok(transform(&from, &mut to).run(&self.stream)?)])?;
+        let (from, mut to) = (
+            self.stream.upload(&random(bytes / 16, 9, |bits| bits))?,
+            self.stream.zeros(bytes / 16)?,
+        );
+        let [memcpy] =
+            self.time(pace, [&mut || Ok(transform(&from, &mut to).run(&self.stream)?)])?;
         row("core", case, bytes, ours, Some(("cub", peer)), (bytes > 0).then_some(memcpy));
         Ok(())
     }

@@ -9,7 +9,8 @@ mod transform;
 use harness::{Bench, Result};
 
 fn main() -> Result<()> {
-    let arguments: Vec<String> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
+    let arguments: Vec<String> =
+        std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
     let filter = arguments.get(1).cloned().unwrap_or_default();
     match arguments.first().map(String::as_str) {
         Some("core") => {

@@ -36,7 +36,20 @@ fn warm_calls(bench: &Bench) -> Result<()> {
     let compare = &mut |case: &str, call: &mut dyn FnMut() -> Result<()>| -> Result<()> {
         // SAFETY: the kernel takes that one argument, and does nothing.
         let bare = host_time(stream, &mut || unsafe {
-            Ok(sys::cuLaunchKernel(function, 1, 1, 1, 256, 1, 1, 0, raw_stream, arguments.as_mut_ptr(), null_mut()).result()?)
+            Ok(sys::cuLaunchKernel(
+                function,
+                1,
+                1,
+                1,
+                256,
+                1,
+                1,
+                0,
+                raw_stream,
+                arguments.as_mut_ptr(),
+                null_mut(),
+            )
+            .result()?)
         })?;
         let mut context = null_mut();
         // Most callers have no context current, so our calls are timed without one.
@@ -50,13 +63,18 @@ fn warm_calls(bench: &Bench) -> Result<()> {
         row("core", case, 0, ours, Some(("cuLaunchKernel", bare)), None);
         Ok(())
     };
-    let (x, mut y, mut total, k) = (&stream.upload(&[1.0f32; 256])?, stream.zeros(256)?, stream.zeros(1)?, 2.0);
+    let (x, mut y, mut total, k) =
+        (&stream.upload(&[1.0f32; 256])?, stream.zeros(256)?, stream.zeros(1)?, 2.0);
     compare("call/reduce", &mut || Ok(reduce_into(x, &mut total, Sum, 256, 0.0).run(stream)?))?;
-    compare("call/transform", &mut || Ok(transform(x.iter().map(op!(|v| k * v)), &mut y).run(stream)?))?;
+    compare("call/transform", &mut || {
+        Ok(transform(x.iter().map(op!(|v| k * v)), &mut y).run(stream)?)
+    })?;
     if total.to_vec(stream)? != [256.0] || y.to_vec(stream)? != [2.0; 256] {
         return Err("call: wrong results".into());
     }
-    compare("call/can-panic", &mut || Ok(update(&mut y, x, op!(|y, v| y + x[v as usize])).run(stream)?))?;
+    compare("call/can-panic", &mut || {
+        Ok(update(&mut y, x, op!(|y, v| y + x[v as usize])).run(stream)?)
+    })?;
     Ok(stream.synchronize()?)
 }
 
@@ -71,7 +89,9 @@ pub fn load(case: &str) -> Result<()> {
     };
     first_call(&mut || transform(x.iter().map(op!(|v| v * 2)), &mut y).run(stream))?;
     first_call(&mut || x.iter().sum().store(&mut y).run(stream))?;
-    first_call(&mut || x.iter().reduce(op!(|a, b| a + b + 1)).store(y.slice_mut(1..)?).run(stream))?;
+    first_call(&mut || {
+        x.iter().reduce(op!(|a, b| a + b + 1)).store(y.slice_mut(1..)?).run(stream)
+    })?;
     if y.to_vec(stream)?[..3] != [192, 255, 6] {
         return Err("load: wrong results".into());
     }
@@ -84,9 +104,15 @@ pub fn run(bench: &Bench) -> Result<()> {
         warm_calls(bench)?;
     }
     let (program, driver_cache) = (std::env::current_exe()?, tempfile::tempdir()?);
-    for case in ["load/cubin", "load/ptx-first-time", "load/ptx"].into_iter().filter(|_| bench.wants("load/")) {
+    for case in ["load/cubin", "load/ptx-first-time", "load/ptx"]
+        .into_iter()
+        .filter(|_| bench.wants("load/"))
+    {
         let mut child = Command::new(&program);
-        child.args([LOAD_CHILD, case]).env("CUDA_CACHE_PATH", driver_cache.path()).env_remove("CUDA_CACHE_DISABLE");
+        child
+            .args([LOAD_CHILD, case])
+            .env("CUDA_CACHE_PATH", driver_cache.path())
+            .env_remove("CUDA_CACHE_DISABLE");
         if case == "load/cubin" {
             child.env("WARPITER_BUNDLE", program.with_file_name("cubins.warpiter"));
         }

@@ -20,14 +20,25 @@ struct Case<'a, T> {
 
 impl<'a, T: DeviceValue> Case<'a, T> {
     fn new(name: &'a str, x: &'a Buffer<T>) -> Self {
-        Self { name, peer: name, inputs: [x, x], len: x.len(), bytes: x.len() * size_of::<T>(), pace: Pace::Queued }
+        Self {
+            name,
+            peer: name,
+            inputs: [x, x],
+            len: x.len(),
+            bytes: x.len() * size_of::<T>(),
+            pace: Pace::Queued,
+        }
     }
 
     /// Times the fold of `input` by `op`, and checks our result and the peer's.
     fn run<U: DeviceValue + Debug>(
         self,
         bench: &Bench,
-        (input, op, init): (impl IntoDeviceIterator<Item = U> + Copy, impl Op<(U, U), Out = U> + Copy, U),
+        (input, op, init): (
+            impl IntoDeviceIterator<Item = U> + Copy,
+            impl Op<(U, U), Out = U> + Copy,
+            U,
+        ),
         is_right: impl Fn(U) -> bool,
     ) -> Result<()> {
         if !bench.wants(self.name) {
@@ -36,9 +47,19 @@ impl<'a, T: DeviceValue> Case<'a, T> {
         let stream = &bench.stream;
         let (mut ours, theirs) = (stream.zeros::<U>(1)?, stream.zeros::<U>(1)?);
         let mut job = || Ok(reduce_into(input, &mut ours, op, self.len, init).run(stream)?);
-        bench.compare(self.name, self.bytes, self.pace, &mut job, &mut bench.peer(self.peer, self.inputs, self.len, &theirs)?)?;
+        bench.compare(
+            self.name,
+            self.bytes,
+            self.pace,
+            &mut job,
+            &mut bench.peer(self.peer, self.inputs, self.len, &theirs)?,
+        )?;
         let results = [ours.to_vec(stream)?[0], theirs.to_vec(stream)?[0]];
-        if results.into_iter().all(is_right) { Ok(()) } else { Err(format!("{}: wrong results {results:?}", self.name).into()) }
+        if results.into_iter().all(is_right) {
+            Ok(())
+        } else {
+            Err(format!("{}: wrong results {results:?}", self.name).into())
+        }
     }
 }
 
@@ -75,7 +96,9 @@ pub fn plain(bench: &Bench) -> Result<()> {
     if !bench.wants("reduce/quad/") {
         return Ok(());
     }
-    let host = random(large(), 2, |bits| Quad(bits as u32, (bits >> 11) as u32, (bits >> 22) as u32, (bits >> 32) as u32));
+    let host = random(large(), 2, |bits| {
+        Quad(bits as u32, (bits >> 11) as u32, (bits >> 22) as u32, (bits >> 32) as u32)
+    });
     let x = &bench.stream.upload(&host)?;
     macro_rules! quads {
         ($($name:literal: $init:expr, |$p:ident, $q:ident| $body:expr;)*) => {$(
@@ -97,7 +120,8 @@ pub fn fused(bench: &Bench) -> Result<()> {
     }
     let len = large();
     let (a, b, c) = (random(len, 3, unit), random(len, 4, unit), random(len, 5, |bits| bits as u8));
-    let (x, y, bytes) = (&bench.stream.upload(&a)?, &bench.stream.upload(&b)?, &bench.stream.upload(&c)?);
+    let (x, y, bytes) =
+        (&bench.stream.upload(&a)?, &bench.stream.upload(&b)?, &bench.stream.upload(&c)?);
 
     let squares = x.iter().map(op!(|v| v * v));
     Case::new("fused/map-f32", x).run(bench, (squares, Sum, 0.0), near(a.iter().map(|v| v * v)))?;
@@ -112,7 +136,11 @@ pub fn fused(bench: &Bench) -> Result<()> {
 
     let squares = CountingIterator::new(0u64).map(op!(|i| i * i));
     let case = Case { bytes: 0, ..Case::new("fused/counting", bytes) };
-    case.run(bench, (squares, Sum, 0), exactly((0..len as u64).map(|i| i * i).reduce(u64::wrapping_add)))
+    case.run(
+        bench,
+        (squares, Sum, 0),
+        exactly((0..len as u64).map(|i| i * i).reduce(u64::wrapping_add)),
+    )
 }
 
 pub fn small(bench: &Bench) -> Result<()> {

@@ -61,7 +61,8 @@ impl<const SIDES: usize> Indexer<SIDES> {
         let outer = axes.next().map_or([0; SIDES], |axis| axis.1);
         let mut indexer = Self { outer, inner_rank: 0, inner: [unused; MAX_RANK] };
         for (extent, strides) in axes.rev() {
-            indexer.inner[indexer.inner_rank] = Axis { extent: Divisor::new(extent as u64), strides };
+            indexer.inner[indexer.inner_rank] =
+                Axis { extent: Divisor::new(extent as u64), strides };
             indexer.inner_rank += 1;
         }
         indexer

@@ -22,7 +22,10 @@ pub(crate) fn array<T: Copy, const N: usize>(mut item: impl FnMut(usize) -> T) -
     let first = items.as_mut_ptr().cast::<T>();
     // SAFETY: `each` passes every index below `N`, and no other.
     unsafe {
-        each::<N>(#[inline(always)] |k| first.add(k).write(item(k)));
+        each::<N>(
+            #[inline(always)]
+            |k| first.add(k).write(item(k)),
+        );
         items.assume_init()
     }
 }

@@ -39,7 +39,12 @@ fn shuffle_xor<T: Copy>(value: T, bit: usize) -> T {
 
 /// Combines `keep` with what the lane across `bit` gives. If `ORDERED`, the lower lane's goes first.
 #[inline(always)]
-fn exchange<T: Copy, const ORDERED: bool>(keep: T, give: T, bit: usize, op: &impl Fn(T, T) -> T) -> T {
+fn exchange<T: Copy, const ORDERED: bool>(
+    keep: T,
+    give: T,
+    bit: usize,
+    op: &impl Fn(T, T) -> T,
+) -> T {
     let got = shuffle_xor(give, bit);
     let (left, right) = if ORDERED && lane_id() & bit != 0 { (got, keep) } else { (keep, got) };
     op(left, right)
@@ -47,7 +52,11 @@ fn exchange<T: Copy, const ORDERED: bool>(keep: T, give: T, bit: usize, op: &imp
 
 /// Folds the values of each aligned group of `lanes` lanes, a power of two.
 #[inline(always)]
-pub(crate) fn reduce<T: Copy, const ORDERED: bool>(mut value: T, lanes: usize, op: &impl Fn(T, T) -> T) -> T {
+pub(crate) fn reduce<T: Copy, const ORDERED: bool>(
+    mut value: T,
+    lanes: usize,
+    op: &impl Fn(T, T) -> T,
+) -> T {
     let mut bit = 1;
     while bit < lanes {
         value = exchange::<T, ORDERED>(value, value, bit, op);
@@ -61,20 +70,30 @@ pub(crate) fn reduce<T: Copy, const ORDERED: bool>(mut value: T, lanes: usize, o
 /// While more than one row is left, a step hands half of a lane's rows to its neighbour and takes
 /// the neighbour's share of the others. Four rows then cost 8 shuffles instead of 20.
 #[inline(always)]
-pub(crate) fn reduce_rows<T: Copy, const ROWS: usize>(mut rows: [T; ROWS], op: &impl Fn(T, T) -> T) -> T {
-    each::<5>(#[inline(always)] |step| {
-        let bit = 1 << step;
-        if bit >= ROWS {
-            rows[0] = exchange::<T, true>(rows[0], rows[0], bit, op);
-        }
-        each::<ROWS>(#[inline(always)] |row| {
-            if 2 * row + 1 < ROWS / bit {
-                let (even, odd) = (rows[2 * row], rows[2 * row + 1]);
-                let (keep, give) = if lane_id() & bit == 0 { (even, odd) } else { (odd, even) };
-                rows[row] = exchange::<T, true>(keep, give, bit, op);
+pub(crate) fn reduce_rows<T: Copy, const ROWS: usize>(
+    mut rows: [T; ROWS],
+    op: &impl Fn(T, T) -> T,
+) -> T {
+    each::<5>(
+        #[inline(always)]
+        |step| {
+            let bit = 1 << step;
+            if bit >= ROWS {
+                rows[0] = exchange::<T, true>(rows[0], rows[0], bit, op);
             }
-        });
-    });
+            each::<ROWS>(
+                #[inline(always)]
+                |row| {
+                    if 2 * row + 1 < ROWS / bit {
+                        let (even, odd) = (rows[2 * row], rows[2 * row + 1]);
+                        let (keep, give) =
+                            if lane_id() & bit == 0 { (even, odd) } else { (odd, even) };
+                        rows[row] = exchange::<T, true>(keep, give, bit, op);
+                    }
+                },
+            );
+        },
+    );
     // The low bits of the lane number now say which row's total it holds.
     reduce::<T, true>(rows[0], ROWS, op)
 }

@@ -93,7 +93,9 @@ mod shapes {
 fn helpers_call_helpers() {
     use lcm as gcd;
     check_map(&[4u32, 9], op!(|v| gcd(v, 6)), |v| lcm(v, 6));
-    check_map(&[1u32, 2, 8], op!(|v| shapes::classify(v) + parity::BASE), |v| shapes::classify(v) + 2);
+    check_map(&[1u32, 2, 8], op!(|v| shapes::classify(v) + parity::BASE), |v| {
+        shapes::classify(v) + 2
+    });
 }
 
 #[test]
@@ -107,7 +109,11 @@ fn a_module_takes_its_impls_along() {
 #[test]
 fn derived_types_are_built_and_matched() {
     let high = 9.0;
-    let inputs = [Reading::Missing, Reading::Exact(Meters(2.0)), Reading::Between { range: Range { low: 1.0, high: 4.0 } }];
+    let inputs = [
+        Reading::Missing,
+        Reading::Exact(Meters(2.0)),
+        Reading::Between { range: Range { low: 1.0, high: 4.0 } },
+    ];
     let op = op!(|reading| match reading {
         Reading::Missing => Reading::Exact(Meters(0.0)),
         Reading::Exact(Meters(low)) => Reading::Between { range: Range { low, high } },

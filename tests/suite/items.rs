@@ -48,15 +48,23 @@ fn compounds() {
     round_trip(|bits| (bits as u8, bits as f32, bits as u16));
     round_trip(|bits| Vector([bits as u32, 2, !bits as u32]));
     round_trip(|bits| (bits % 2 == 0).then_some(bits as u32));
-    round_trip(|bits| Padded { small: bits as u8, wide: !bits, shade: if bits % 2 == 0 { Shade::Dark } else { Shade::Light } });
+    round_trip(|bits| Padded {
+        small: bits as u8,
+        wide: !bits,
+        shade: if bits % 2 == 0 { Shade::Dark } else { Shade::Light },
+    });
 }
 
 #[test]
 fn wide_items_stay_whole() {
-    let host: Vec<[u32; 24]> = (0..1000).map(|i| std::array::from_fn(|k| 100 * i + k as u32)).collect();
+    let host: Vec<[u32; 24]> =
+        (0..1000).map(|i| std::array::from_fn(|k| 100 * i + k as u32)).collect();
     everywhere(|s| {
         let x = s.upload(&host)?;
-        assert_eq!(x.iter().reduce(op!(|a, b| if b[0] % 700 == 0 { b } else { a })).run(s)?, Some(host[994]));
+        assert_eq!(
+            x.iter().reduce(op!(|a, b| if b[0] % 700 == 0 { b } else { a })).run(s)?,
+            Some(host[994])
+        );
         assert_eq!(s.full(3, host[5])?.to_vec(s)?, [host[5]; 3]);
         Ok(())
     });
@@ -85,7 +93,15 @@ fn halves_and_complex_numbers_have_arithmetic() {
         assert_eq!(counts.cast::<f16>().sum().run(s)?, f16::from_f32(210.0));
         assert_eq!(counts.cast::<bf16>().max().run(s)?, Some(bf16::from_f32(20.0)));
         let halves = s.upload(&[f16::from_f32(2.25), f16::from_f32(16.0)])?;
-        assert_eq!(halves.iter().map(op!(|h| h.sqrt() * f16::from_f32(2.0))).cast::<f64>().to_vec().run(s)?, [3.0, 8.0]);
+        assert_eq!(
+            halves
+                .iter()
+                .map(op!(|h| h.sqrt() * f16::from_f32(2.0)))
+                .cast::<f64>()
+                .to_vec()
+                .run(s)?,
+            [3.0, 8.0]
+        );
         let z = s.upload(&[Complex::new(1.0f32, 2.0), Complex::new(3.0, -4.0)])?;
         assert_eq!(z.iter().product().run(s)?, Complex::new(11.0, 2.0));
         let widened = z.iter().map(op!(|z| Complex::new(z.norm_sqr() as f64, z.im as f64)));

@@ -8,12 +8,20 @@ const LEN: usize = 9001;
 
 /// Reads `input` by a transform, a commutative fold and an ordered one, at several lengths.
 #[track_caller]
-fn check(stream: &Stream, input: impl DeviceIterator<Item = u32> + Clone, item: impl Fn(usize) -> u32) -> Result<()> {
+fn check(
+    stream: &Stream,
+    input: impl DeviceIterator<Item = u32> + Clone,
+    item: impl Fn(usize) -> u32,
+) -> Result<()> {
     for len in [0, 1, 77, LEN] {
-        let (expected, items): (Vec<_>, _) = ((0..len).map(&item).collect(), input.clone().take(len));
+        let (expected, items): (Vec<_>, _) =
+            ((0..len).map(&item).collect(), input.clone().take(len));
         assert_eq!(items.clone().count().run(stream)?, len);
         assert_eq!(items.clone().to_vec().run(stream)?, expected);
-        assert_eq!(items.clone().sum().run(stream)?, expected.iter().fold(0u32, |a, &b| a.wrapping_add(b)));
+        assert_eq!(
+            items.clone().sum().run(stream)?,
+            expected.iter().fold(0u32, |a, &b| a.wrapping_add(b))
+        );
         assert_eq!(items.reduce(op!(|_, b| b)).run(stream)?, expected.last().copied());
     }
     Ok(())
@@ -29,7 +37,10 @@ fn constant_and_counting() {
         check(s, ConstantIterator::new(7), |_| 7)?;
         check(s, CountingIterator::new(5), |i| 5 + i as u32)?;
         check(s, CountingIterator::with_step(1, 1000), |i| 1 + 1000 * i as u32)?;
-        assert_eq!(CountingIterator::with_step(1.0f32, -0.25).take(3).to_vec().run(s)?, [1.0, 0.75, 0.5]);
+        assert_eq!(
+            CountingIterator::with_step(1.0f32, -0.25).take(3).to_vec().run(s)?,
+            [1.0, 0.75, 0.5]
+        );
         Ok(())
     });
 }
@@ -39,10 +50,19 @@ fn a_counter_ends_with_its_type() {
     everywhere(|s| {
         assert_eq!(CountingIterator::new(253u8).to_vec().run(s)?, [253, 254, 255]);
         assert_eq!(CountingIterator::with_step(127i8, -128).to_vec().run(s)?, [127, -1]);
-        assert_eq!(CountingIterator::with_step(-128i8, 51).to_vec().run(s)?, [-128, -77, -26, 25, 76, 127]);
+        assert_eq!(
+            CountingIterator::with_step(-128i8, 51).to_vec().run(s)?,
+            [-128, -77, -26, 25, 76, 127]
+        );
         assert_eq!(CountingIterator::with_step(255u8, 0).take(300).count().run(s)?, 300);
-        assert_error!(CountingIterator::new(253u8).take(4).count().run(s), CounterOverflow { asked: 4, limit: 3 });
-        assert_error!(transform(CountingIterator::new(0u8), &mut s.zeros(257)?).run(s), CounterOverflow { .. });
+        assert_error!(
+            CountingIterator::new(253u8).take(4).count().run(s),
+            CounterOverflow { asked: 4, limit: 3 }
+        );
+        assert_error!(
+            transform(CountingIterator::new(0u8), &mut s.zeros(257)?).run(s),
+            CounterOverflow { .. }
+        );
         assert_error!(CountingIterator::new(0u64).count().run(s), Unbounded);
         assert_error!(ConstantIterator::new(1u32).sum().run(s), Unbounded);
         assert_error!(ConstantIterator::new(1u32).take(usize::MAX).sum().run(s), Overflow { .. });
@@ -66,7 +86,10 @@ fn buffers_slices_and_raw_pointers() {
             let raw = Slice::from_raw_parts(x.as_device_ptr().add(1), LEN)?;
             check(s, raw.iter(), |i| host[i + 1])?;
             transform(raw.slice(..2)?, SliceMut::from_raw_parts(y.as_device_ptr(), 2)?).run(s)?;
-            assert_error!(Slice::from_raw_parts(x.as_device_ptr().byte_add(1), 1), BadPointer { alignment: 4, .. });
+            assert_error!(
+                Slice::from_raw_parts(x.as_device_ptr().byte_add(1), 1),
+                BadPointer { alignment: 4, .. }
+            );
         }
         assert_eq!(y.to_vec(s)?, [host[1], host[2], 0]);
         Ok(())
@@ -78,14 +101,23 @@ fn cache_modified() {
     let host = data();
     everywhere(|s| {
         let x = s.upload(&host)?;
-        check(s, CacheModifiedInputIterator::new(x.slice(1..)?, cache::Streaming), |i| host[i + 1])?;
+        check(s, CacheModifiedInputIterator::new(x.slice(1..)?, cache::Streaming), |i| {
+            host[i + 1]
+        })?;
         let others = (
             CacheModifiedInputIterator::new(&x, cache::All),
             CacheModifiedInputIterator::new(&x, cache::Global),
             CacheModifiedInputIterator::new(&x, cache::Volatile),
             CacheModifiedInputIterator::new(&x, cache::NonCoherent),
         );
-        assert!(others.into_device_iter().to_vec().run(s)?.into_iter().eq(host.iter().map(|&v| (v, v, v, v))));
+        assert!(
+            others
+                .into_device_iter()
+                .to_vec()
+                .run(s)?
+                .into_iter()
+                .eq(host.iter().map(|&v| (v, v, v, v)))
+        );
         Ok(())
     });
 }
@@ -94,7 +126,9 @@ fn cache_modified() {
 fn maps_nest_and_infer_their_types() {
     everywhere(|s| {
         let inner = TransformIterator::new(op!(|i| i.pow(2)), CountingIterator::new(0u64));
-        let nested = inner.map(op!(|v| (v as f64, v % 2 == 0))).map(op!(|(v, even)| [v.sqrt(), even as u8 as f64]));
+        let nested = inner
+            .map(op!(|v| (v as f64, v % 2 == 0)))
+            .map(op!(|(v, even)| [v.sqrt(), even as u8 as f64]));
         check(s, nested.map(op!(|[root, even]| root + even)).cast(), |i| (i + (i + 1) % 2) as u32)
     });
 }
@@ -107,11 +141,19 @@ fn zips_of_any_alignment() {
         let (x, b) = (s.upload(&host)?, s.upload(&bytes)?);
         for (at_x, at_b) in [(0, 0), (1, 5), (1, 2)] {
             let zipped = ZipIterator::new(x.slice(at_x..)?, b.slice(at_b..)?);
-            check(s, zipped.map(op!(|(v, b)| v ^ u32::from(b))), |i| host[i + at_x] ^ u32::from(bytes[i + at_b]))?;
+            check(s, zipped.map(op!(|(v, b)| v ^ u32::from(b))), |i| {
+                host[i + at_x] ^ u32::from(bytes[i + at_b])
+            })?;
         }
         assert_eq!(x.iter().zip(b.slice(..5)?).count().run(s)?, 5);
-        assert_eq!((CountingIterator::new(0u8), &x, b.slice(..5)?).into_device_iter().count().run(s)?, 5);
-        assert_error!(x.iter().zip(CountingIterator::new(0u8)).count().run(s), CounterOverflow { .. });
+        assert_eq!(
+            (CountingIterator::new(0u8), &x, b.slice(..5)?).into_device_iter().count().run(s)?,
+            5
+        );
+        assert_error!(
+            x.iter().zip(CountingIterator::new(0u8)).count().run(s),
+            CounterOverflow { .. }
+        );
         Ok(())
     });
 }

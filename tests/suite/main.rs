@@ -18,7 +18,8 @@ use warpiter::Result;
 use warpiter::prelude::*;
 
 /// Lengths around a run, a warp, a tile and the emulated grid.
-const LENGTHS: [usize; 14] = [0, 1, 2, 15, 31, 33, 257, 1023, 2048, 4097, 16_384, 20_481, 50_000, 100_003];
+const LENGTHS: [usize; 14] =
+    [0, 1, 2, 15, 31, 33, 257, 1023, 2048, 4097, 16_384, 20_481, 50_000, 100_003];
 
 /// Runs a test whose input is too large for the emulator.
 fn on_best(test: impl Fn(&Stream) -> Result<()>) {
@@ -42,7 +43,11 @@ fn noise(seed: u64) -> impl Iterator<Item = u64> {
 
 /// Checks that `op` maps `inputs` to what `expected` does.
 #[track_caller]
-fn check_map<T: DeviceValue, U: DeviceValue + PartialEq + Debug>(inputs: &[T], op: impl Op<(T,), Out = U>, expected: impl Fn(T) -> U) {
+fn check_map<T: DeviceValue, U: DeviceValue + PartialEq + Debug>(
+    inputs: &[T],
+    op: impl Op<(T,), Out = U>,
+    expected: impl Fn(T) -> U,
+) {
     let expected: Vec<U> = inputs.iter().copied().map(expected).collect();
     everywhere(|stream| {
         assert_eq!(stream.upload(inputs)?.iter().map(&op).to_vec().run(stream)?, expected);

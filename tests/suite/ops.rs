@@ -48,14 +48,16 @@ fn variables_fields_and_constants_are_captured() {
         const FLOOR: i32 = -5;
 
         fn op(&self) -> impl Op<(i32,), Out = i32> {
-            op!(|v| (v * self.gain + self.taps.0[v.unsigned_abs() as usize % TAPS] + BIAS).max(Self::FLOOR))
+            op!(|v| (v * self.gain + self.taps.0[v.unsigned_abs() as usize % TAPS] + BIAS)
+                .max(Self::FLOOR))
         }
     }
     let filter = Filter { gain: 20, taps: ([1, 2, 3], 0), _stays_on_the_host: String::new() };
     check_map(&INPUTS, filter.op(), |v| (v * 20 + 1 + v.abs() % 3 + 100).max(-5));
 
     let by_reference = &4;
-    same_as_closure!(INPUTS, |v: i32| [v * *by_reference; TAPS].iter().sum::<i32>() + (std::f32::consts::PI as i32).min(i32::MAX));
+    same_as_closure!(INPUTS, |v: i32| [v * *by_reference; TAPS].iter().sum::<i32>()
+        + (std::f32::consts::PI as i32).min(i32::MAX));
 }
 
 #[test]
@@ -63,7 +65,9 @@ fn buffers_are_captured_as_slices() {
     everywhere(|s| {
         let (table, keys) = (&s.upload(&[10u32, 20, 30])?, s.upload(&[2usize, 0, 7])?);
         let (tail, owned, empty) = (table.slice(1..)?, s.upload(&[5u32])?, &s.zeros::<u32>(0)?);
-        let op = op!(|key| table.get(key).copied().unwrap_or(owned[0]) + tail.iter().sum::<u32>() + empty.len() as u32);
+        let op = op!(|key| table.get(key).copied().unwrap_or(owned[0])
+            + tail.iter().sum::<u32>()
+            + empty.len() as u32);
         assert_eq!(keys.iter().map(op).to_vec().run(s)?, [80, 60, 55]);
         Ok(())
     });
@@ -90,7 +94,11 @@ fn control_flow_and_scopes() {
         }
         let double = |v: i32| 2 * v;
         debug_assert!(steps >= 0, "{steps} steps from {v} with {before}");
-        if let 1..=10 = steps { double(steps) } else { before + i32::from(matches!(v, x if x > n || [x, 1] == [9, 1])) }
+        if let 1..=10 = steps {
+            double(steps)
+        } else {
+            before + i32::from(matches!(v, x if x > n || [x, 1] == [9, 1]))
+        }
     });
 }
 
@@ -98,7 +106,9 @@ fn control_flow_and_scopes() {
 fn imported_names_keep_their_meaning() {
     use std::cmp::{Ordering as Order, max as larger, min as max};
     type Byte = u8;
-    check_map(&INPUTS, op!(|v| (max(v, 3), larger(v, 3), core::cmp::max(v, 5))), |v| (v.min(3), v.max(3), v.max(5)));
+    check_map(&INPUTS, op!(|v| (max(v, 3), larger(v, 3), core::cmp::max(v, 5))), |v| {
+        (v.min(3), v.max(3), v.max(5))
+    });
     same_as_closure!(INPUTS, |v: i32| match v.cmp(&0) {
         Order::Less => Byte::MAX,
         _ => Byte::try_from(v).unwrap_or(Default::default()) + <u8 as From<bool>>::from(v > 2),
@@ -164,5 +174,16 @@ fn overflow_follows_the_build() {
 
 #[test]
 fn wide_integers_and_casts() {
-    same_as_closure!([-3.9e30f64, f64::NAN, 1e300, 12.7], |v: f64| (v as i128 / 7, v as u8, (v as u128) as f32, v as i64));
+    let floats = [-3.9e30f64, 3.3e38, f64::NAN, 1e300, -1e300, 12.7, -0.5, 2e19];
+    same_as_closure!(floats, |v: f64| (
+        (i128::from(v as i64) << 40) / 7,
+        v as u8,
+        (u128::from(v as u64) << 50) as f32
+    ));
+    everywhere(|s| {
+        let x = s.upload(&floats)?;
+        let wide = x.iter().cast::<i128>().zip(x.iter().cast::<u128>());
+        assert_eq!(wide.to_vec().run(s)?, floats.map(|v| (v as i128, v as u128)));
+        Ok(())
+    });
 }

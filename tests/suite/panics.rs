@@ -7,9 +7,14 @@ use warpiter::{Error, Result};
 /// Checks that the error is at the first `marker` on the line `line` of this file.
 #[track_caller]
 fn assert_panic_at<T>(result: Result<T>, line: u32, marker: &str) {
-    let Err(Error::Panic { location: Some(at), .. }) = result.map(drop) else { panic!("no located panic") };
+    let Err(Error::Panic { location: Some(at), .. }) = result.map(drop) else {
+        panic!("no located panic")
+    };
     let text = include_str!("panics.rs").lines().nth(line as usize - 1).unwrap();
-    assert_eq!((&*at.file, at.line, at.column as usize), (file!(), line, 1 + text.find(marker).unwrap()));
+    assert_eq!(
+        (&*at.file, at.line, at.column as usize),
+        (file!(), line, 1 + text.find(marker).unwrap())
+    );
 }
 
 const HELPER_LINE: u32 = line!() + 3;
@@ -48,7 +53,8 @@ fn each_kind_of_panic_has_its_place() {
 fn the_next_fold_is_right_wherever_one_panicked() {
     everywhere(|s| {
         let len = if s.device().is_cuda() { 20_000_003u64 } else { 60_003 };
-        for (first, last) in [(0, 0), (len / 2, len / 2), (len - 1, len - 1), (0, len), (len, len)] {
+        for (first, last) in [(0, 0), (len / 2, len / 2), (len - 1, len - 1), (0, len), (len, len)]
+        {
             let items = CountingIterator::new(0u64).take(len as usize).map(op!(|i| {
                 assert!(i < first || i > last);
                 i
@@ -56,12 +62,18 @@ fn the_next_fold_is_right_wherever_one_panicked() {
             let expected = (first == len).then_some(len * (len - 1) / 2);
             assert_eq!(items.sum().run(s).ok(), expected);
             assert_eq!(items.reduce(op!(|a, b| a + b)).run(s).ok().flatten(), expected);
-            assert_eq!(CountingIterator::new(0u64).take(len as usize).sum().run(s)?, len * (len - 1) / 2);
+            assert_eq!(
+                CountingIterator::new(0u64).take(len as usize).sum().run(s)?,
+                len * (len - 1) / 2
+            );
         }
         // These limits are passed in a thread, between lanes, between warps and between blocks.
         for limit in [1, 100, 3000, len - 1] {
             let capped = op!(|a: u64, b: u64| if a + b > limit { panic!() } else { a + b });
-            assert_error!(ConstantIterator::new(1).take(len as usize).reduce(capped).run(s), Panic { location: Some(_), .. });
+            assert_error!(
+                ConstantIterator::new(1).take(len as usize).reduce(capped).run(s),
+                Panic { location: Some(_), .. }
+            );
             assert_eq!(ConstantIterator::new(1u64).take(len as usize).sum().run(s)?, len);
         }
         Ok(())
@@ -85,10 +97,15 @@ fn failed_outputs_give_the_error_until_they_are_overwritten() {
         assert_eq!(bad.slice(6..)?.to_vec(s)?, [0, 0]);
 
         let other = &s.device().stream()?;
-        std::thread::scope(|scope| scope.spawn(|| assert_error!(bad.to_vec(other), Panic { .. })).join().unwrap());
+        std::thread::scope(|scope| {
+            scope.spawn(|| assert_error!(bad.to_vec(other), Panic { .. })).join().unwrap()
+        });
         assert_error!(derived.iter().sum().run(s), Panic { .. });
         let table = &derived;
-        assert_error!(ConstantIterator::new(0).map(op!(|i: usize| table[i])).take(1).to_vec().run(s), Panic { .. });
+        assert_error!(
+            ConstantIterator::new(0).map(op!(|i: usize| table[i])).take(1).to_vec().run(s),
+            Panic { .. }
+        );
 
         fill(bad.slice_mut(..4)?, 1).run(s)?;
         assert_error!(bad.to_vec(s), Panic { .. });

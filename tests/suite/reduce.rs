@@ -16,14 +16,22 @@ fn operands_keep_their_order() {
     everywhere(|s| {
         let (x, b, mut out) = (s.upload(&host)?, s.upload(&bytes)?, s.zeros(1)?);
         let longest = if *s.device() == Device::emulated() { 200_001 } else { host.len() - 3 };
-        for (len, start) in LENGTHS.into_iter().chain([longest]).flat_map(|len| [(len, 0), (len, 3)]) {
-            let expected = |item: &dyn Fn(usize) -> u32| (start..start + len).map(|i| (item(i) | 1, item(i))).fold((3, 5), compose);
+        for (len, start) in
+            LENGTHS.into_iter().chain([longest]).flat_map(|len| [(len, 0), (len, 3)])
+        {
+            let expected = |item: &dyn Fn(usize) -> u32| {
+                (start..start + len).map(|i| (item(i) | 1, item(i))).fold((3, 5), compose)
+            };
             let maps = x.slice(start..)?.iter().map(op!(|v| (v | 1, v)));
             reduce_into(maps, &mut out, op!(|p, q| compose(p, q)), len, (3, 5)).run(s)?;
             assert_eq!(out.to_vec(s)?, [expected(&|i| host[i])], "{len} from {start}");
             let maps = b.slice(start..)?.iter().map(op!(|v| (v as u32 | 1, v as u32)));
             reduce_into(maps, &mut out, op!(|p, q| compose(p, q)), len, (3, 5)).run(s)?;
-            assert_eq!(out.to_vec(s)?, [expected(&|i| bytes[i].into())], "{len} bytes from {start}");
+            assert_eq!(
+                out.to_vec(s)?,
+                [expected(&|i| bytes[i].into())],
+                "{len} bytes from {start}"
+            );
         }
         Ok(())
     });
@@ -38,7 +46,9 @@ fn init_counts_once_and_each_item_counts_once() {
             let expected = [10 + host[start..][..len].iter().sum::<i64>(), -1];
             reduce_into(x.slice(start..)?, &mut out, Sum, len, 10).run(s)?;
             assert_eq!(out.to_vec(s)?, expected, "{len} from {start}");
-            reduce_into(x.slice(start..)?, &mut out, op!(|a, b| a + b), len, 10).commutative().run(s)?;
+            reduce_into(x.slice(start..)?, &mut out, op!(|a, b| a + b), len, 10)
+                .commutative()
+                .run(s)?;
             assert_eq!(out.to_vec(s)?, expected, "{len} from {start}");
         }
         Ok(())
@@ -59,7 +69,9 @@ fn the_op_sees_only_values_from_the_input() {
             assert_eq!(fives.reduce(fussy).commutative().run(s)?, expected);
         }
         // A value folded twice would overflow here in a debug build.
-        let just_fits = CountingIterator::new(0u32).map(op!(|i| if i == 4000 { u32::MAX } else { 0 })).take(9000);
+        let just_fits = CountingIterator::new(0u32)
+            .map(op!(|i| if i == 4000 { u32::MAX } else { 0 }))
+            .take(9000);
         assert_eq!(just_fits.reduce(op!(|a, b| a + b)).run(s)?, Some(u32::MAX));
         Ok(())
     });
@@ -107,7 +119,10 @@ fn store_keeps_results_on_the_device() {
         empty.product().store(out.view_mut(Layout::new(&[], &[], 3)?)?).run(s)?;
         x.iter().count().store(&mut count).run(s)?;
         assert_error!(empty.min().store(&mut out).run(s), EmptyInput);
-        assert_error!(x.iter().sum().store(out.slice_mut(..0)?).run(s), TooShort { asked: 1, len: 0 });
+        assert_error!(
+            x.iter().sum().store(out.slice_mut(..0)?).run(s),
+            TooShort { asked: 1, len: 0 }
+        );
         assert_error!(reduce_into(&x, &mut out, Sum, 4, 0).run(s), TooShort { asked: 4, len: 3 });
         assert_eq!((out.to_vec(s)?, count.to_vec(s)?), (vec![15, 2, 77, 1, 77], vec![3]));
         assert_eq!((empty.sum().run(s)?, empty.min().run(s)?), (0, None));
@@ -121,9 +136,14 @@ fn float_sums_repeat_bit_for_bit() {
     on_best(|s| {
         let host: Vec<f32> = (0..1 << 22).map(|i| 1.0 / (1 + i % 1000) as f32).collect();
         let (x, exact) = (s.upload(&host)?, host.iter().map(|&v| f64::from(v)).sum::<f64>());
-        let sums = |s: &Stream| Ok([x.iter().sum().run(s)?, x.iter().reduce(op!(|a, b| a + b)).run(s)?.unwrap()]);
+        let sums = |s: &Stream| {
+            Ok([x.iter().sum().run(s)?, x.iter().reduce(op!(|a, b| a + b)).run(s)?.unwrap()])
+        };
         let first = sums(s)?;
-        assert!(first.iter().all(|&sum| (f64::from(sum) / exact - 1.0).abs() < 1e-4), "{first:?} for {exact}");
+        assert!(
+            first.iter().all(|&sum| (f64::from(sum) / exact - 1.0).abs() < 1e-4),
+            "{first:?} for {exact}"
+        );
         (0..20).try_for_each(|_| sums(&s.device().stream()?).map(|again| assert_eq!(again, first)))
     });
 }
@@ -138,11 +158,19 @@ fn lengths_above_two_to_the_32() {
         if s.device().is_cuda() {
             assert_eq!(counter.reduce(op!(|_, b| b)).run(s)?, Some(LEN - 1));
             let (mut x, mut y) = (s.zeros::<u8>(LEN as usize)?, s.zeros::<u8>(LEN as usize)?);
-            transform(counter.map(op!(|i| (i == 2) as u8 + 2 * (i == LEN - 1) as u8)), &mut x).run(s)?;
+            transform(counter.map(op!(|i| (i == 2) as u8 + 2 * (i == LEN - 1) as u8)), &mut x)
+                .run(s)?;
             assert_eq!(x.iter().sum().run(s)?, 3);
             assert_eq!(x.iter().reduce(op!(|a, b| if b != 0 { b } else { a })).run(s)?, Some(2));
-            transform(x.view(Layout::row_major(&[3, LEN as usize / 3])?)?.flip(0)?.flip(1)?, &mut y).run(s)?;
-            assert_eq!((y.slice(..2)?.to_vec(s)?, y.slice(1 << 32..)?.to_vec(s)?), (vec![2, 0], vec![0, 0, 1, 0, 0]));
+            transform(
+                x.view(Layout::row_major(&[3, LEN as usize / 3])?)?.flip(0)?.flip(1)?,
+                &mut y,
+            )
+            .run(s)?;
+            assert_eq!(
+                (y.slice(..2)?.to_vec(s)?, y.slice(1 << 32..)?.to_vec(s)?),
+                (vec![2, 0], vec![0, 0, 1, 0, 0])
+            );
         }
         Ok(())
     });

@@ -9,7 +9,8 @@ use warpiter::prelude::*;
 /// Keeps a GPU's stream busy for a while, with one thread, so that other streams can overtake it.
 fn stall(s: &Stream) -> Result<()> {
     let rounds = if s.device().is_cuda() { 20_000_000u32 } else { 1 };
-    let slow = op!(|seed: u64| (0..rounds).fold(seed, |state, _| state.wrapping_mul(state | 3) ^ 5));
+    let slow =
+        op!(|seed: u64| (0..rounds).fold(seed, |state, _| state.wrapping_mul(state | 3) ^ 5));
     transform(ConstantIterator::new(1).map(slow), &mut s.zeros(1)?).run(s)
 }
 
@@ -17,7 +18,8 @@ fn stall(s: &Stream) -> Result<()> {
 fn conflicting_jobs_run_in_the_order_of_their_calls() {
     on_best(|a| {
         let (b, c) = (&a.device().stream()?, &a.device().stream()?);
-        let (mut x, mut copy, mut looked_up) = (a.zeros::<u32>(1000)?, b.zeros(1000)?, c.zeros(1000)?);
+        let (mut x, mut copy, mut looked_up) =
+            (a.zeros::<u32>(1000)?, b.zeros(1000)?, c.zeros(1000)?);
         // The first round loads the kernels, which can make the whole device wait.
         for value in [1, 2, 3] {
             stall(a)?;
@@ -25,11 +27,15 @@ fn conflicting_jobs_run_in_the_order_of_their_calls() {
             stall(b)?;
             transform(&x, &mut copy).run(b)?;
             let table = &x;
-            transform(CountingIterator::new(0usize).map(op!(|i| table[i])), &mut looked_up).run(c)?;
+            transform(CountingIterator::new(0usize).map(op!(|i| table[i])), &mut looked_up)
+                .run(c)?;
             stall(b)?;
             update(&mut copy, &x, op!(|copy, x| copy + x)).run(b)?;
             fill(&mut x, 99).run(a)?;
-            assert_eq!((copy.to_vec(c)?, looked_up.to_vec(a)?), (vec![2 * value; 1000], vec![value; 1000]));
+            assert_eq!(
+                (copy.to_vec(c)?, looked_up.to_vec(a)?),
+                (vec![2 * value; 1000], vec![value; 1000])
+            );
         }
         Ok(())
     });
@@ -91,11 +97,18 @@ fn only_a_wait_waits() {
 #[test]
 fn threads_share_a_stream() {
     everywhere(|s| {
-        let work = |thread: u32| (0..30).try_for_each(|round| {
-            let x = s.full(20_000, thread + round)?;
-            x.iter().sum().run(s).map(|sum| assert_eq!(sum, 20_000 * (thread + round)))
-        });
-        std::thread::scope(|scope| [1, 100, 200, 300].map(|thread| scope.spawn(move || work(thread))).into_iter().try_for_each(|t| t.join().unwrap()))
+        let work = |thread: u32| {
+            (0..30).try_for_each(|round| {
+                let x = s.full(20_000, thread + round)?;
+                x.iter().sum().run(s).map(|sum| assert_eq!(sum, 20_000 * (thread + round)))
+            })
+        };
+        std::thread::scope(|scope| {
+            [1, 100, 200, 300]
+                .map(|thread| scope.spawn(move || work(thread)))
+                .into_iter()
+                .try_for_each(|t| t.join().unwrap())
+        })
     });
 }
 
@@ -106,7 +119,10 @@ fn bad_jobs_are_refused() {
         let table = &foreign;
         assert_error!(foreign.to_vec(s), WrongDevice { .. });
         assert_error!(foreign.iter().sum().run(s), WrongDevice { .. });
-        assert_error!(ConstantIterator::new(0).map(op!(|i: usize| table[i])).take(1).to_vec().run(s), WrongDevice { .. });
+        assert_error!(
+            ConstantIterator::new(0).map(op!(|i: usize| table[i])).take(1).to_vec().run(s),
+            WrongDevice { .. }
+        );
         assert_error!(Device::cuda(1000), NoDevice { ordinal: 1000, .. });
         Ok(())
     });
@@ -122,8 +138,8 @@ fn an_op_cannot_answer_with_a_kept_reply() {
     {
         let kept = Mutex::new(None);
         move |request| {
- let old = kept.lock().unwrap().replace(op(request));
- old.expect("the first reply is only kept")
+            let old = kept.lock().unwrap().replace(op(request));
+            old.expect("the first reply is only kept")
         }
     }
     on_best(|s| {

@@ -8,9 +8,12 @@ fn every_length_and_alignment_leaves_the_neighbours() {
     let host: Vec<u8> = noise(7).map(|bits| bits as u8).take(100_010).collect();
     everywhere(|s| {
         let x = s.upload(&host)?;
-        for (len, (from, to)) in LENGTHS.into_iter().flat_map(|len| [(0, 0), (5, 1), (2, 3)].map(|at| (len, at))) {
+        for (len, (from, to)) in
+            LENGTHS.into_iter().flat_map(|len| [(0, 0), (5, 1), (2, 3)].map(|at| (len, at)))
+        {
             let (mut y, mut expected) = (s.full(len + 8, -1.0f32)?, vec![-1.0; len + 8]);
-            transform(x.slice(from..from + len)?.iter().cast(), y.slice_mut(to..to + len)?).run(s)?;
+            transform(x.slice(from..from + len)?.iter().cast(), y.slice_mut(to..to + len)?)
+                .run(s)?;
             (0..len).for_each(|i| expected[to + i] = host[from + i].into());
             assert_eq!(y.to_vec(s)?, expected, "{len} from {from} to {to}");
         }
@@ -26,7 +29,8 @@ fn copies_at_all_offsets() {
         for (from, to) in (0..64).map(|both| (both / 8, both % 8)) {
             let mut expected = vec![9999; 1030];
             expected[to..][..1000].copy_from_slice(&host[from..][..1000]);
-            let (mut y, mut z, source) = (s.full(1030, 9999u16)?, s.full(1030, 9999u16)?, x.slice(from..from + 1000)?);
+            let (mut y, mut z, source) =
+                (s.full(1030, 9999u16)?, s.full(1030, 9999u16)?, x.slice(from..from + 1000)?);
             transform(source, y.slice_mut(to..to + 1000)?).run(s)?;
             transform(source.iter().cast(), z.slice_mut(to..to + 1000)?).run(s)?;
             assert!(y.to_vec(s)? == expected && z.to_vec(s)? == expected, "from {from} to {to}");
@@ -40,9 +44,15 @@ fn copies_at_all_offsets() {
 fn update_works_in_place() {
     everywhere(|s| {
         let host: Vec<f32> = (0..5000).map(|i| i as f32).collect();
-        let (x, mut u, mut r, a) = (s.upload(&host)?, s.full(5000, 1.0f32)?, s.full(5000, 7u8)?, 2.0);
+        let (x, mut u, mut r, a) =
+            (s.upload(&host)?, s.full(5000, 1.0f32)?, s.full(5000, 7u8)?, 2.0);
         update(&mut u, &x, op!(|y, x| a * x + y)).run(s)?;
-        update((&mut u, &mut r), CountingIterator::new(0u32), op!(|(u, r), i| (u + r as f32, i as u8))).run(s)?;
+        update(
+            (&mut u, &mut r),
+            CountingIterator::new(0u32),
+            op!(|(u, r), i| (u + r as f32, i as u8)),
+        )
+        .run(s)?;
         assert!(u.to_vec(s)?.iter().zip(&host).all(|(u, x)| *u == 2.0 * x + 8.0));
         assert!(r.to_vec(s)?.into_iter().eq((0..5000).map(|i| i as u8)));
 

@@ -24,7 +24,9 @@ pub(crate) fn progress(verb: &str, total: usize) -> ProgressBar {
 pub(crate) fn compile_all(files: &[PathBuf]) -> Result<Vec<Kernel>> {
     let mut sources = BTreeMap::new();
     for file in files {
-        for tree in warpiter_compile::scan(&fs::read(file).with_context(|| format!("cannot read {}", file.display()))?) {
+        for tree in warpiter_compile::scan(
+            &fs::read(file).with_context(|| format!("cannot read {}", file.display()))?,
+        ) {
             let source = Source::new(&tree)?;
             sources.insert(source.key(), source);
         }
@@ -32,10 +34,12 @@ pub(crate) fn compile_all(files: &[PathBuf]) -> Result<Vec<Kernel>> {
     warpiter_compile::prepare()?;
     let bar = progress("compiling", sources.len());
     let all: Vec<&Source> = sources.values().collect();
-    let compile = |batch: &[&Source]| warpiter_compile::compile(batch).into_iter().inspect(|_| bar.inc(1));
+    let compile =
+        |batch: &[&Source]| warpiter_compile::compile(batch).into_iter().inspect(|_| bar.inc(1));
     let results: Vec<_> = all.par_chunks(BATCH).flat_map_iter(compile).collect();
     bar.finish_and_clear();
-    let errors: Vec<_> = results.iter().filter_map(|result| Some(result.as_ref().err()?.to_string())).collect();
+    let errors: Vec<_> =
+        results.iter().filter_map(|result| Some(result.as_ref().err()?.to_string())).collect();
     if !errors.is_empty() {
         bail!("{} kernels did not compile:\n{}", errors.len(), errors.join("\n"));
     }
@@ -47,8 +51,11 @@ pub(crate) fn write(kernels: &[Kernel], capabilities: &[u32], path: &Path) -> Re
     let mut writer = BundleWriter::default();
     kernels.iter().for_each(|(source, ptx)| writer.add_ptx(source, ptx));
     for &capability in capabilities {
-        let ptxas = nvidia::find("ptxas").context("cubins need ptxas: run `cargo xtask setup --ptxas`")?;
-        for ((source, _), assembled) in kernels.iter().zip(nvidia::assemble_all(&ptxas, kernels, capability)?) {
+        let ptxas =
+            nvidia::find("ptxas").context("cubins need ptxas: run `cargo xtask setup --ptxas`")?;
+        for ((source, _), assembled) in
+            kernels.iter().zip(nvidia::assemble_all(&ptxas, kernels, capability)?)
+        {
             writer.add_cubin(source, capability, assembled.cubin);
         }
     }
@@ -58,14 +65,24 @@ pub(crate) fn write(kernels: &[Kernel], capabilities: &[u32], path: &Path) -> Re
     Ok(())
 }
 
-pub(crate) fn build_ptx(programs: Vec<PathBuf>, records: Vec<PathBuf>, out: Option<PathBuf>, capabilities: &[u32]) -> Result<()> {
+pub(crate) fn build_ptx(
+    programs: Vec<PathBuf>,
+    records: Vec<PathBuf>,
+    out: Option<PathBuf>,
+    capabilities: &[u32],
+) -> Result<()> {
     let mut files = Vec::new();
     if programs.is_empty() && records.is_empty() {
         files = cargo::build(&["--release", "--examples"])?;
     }
     for program in programs {
-        let is_example = !program.is_file() && cargo::workspace().join("examples").join(&program).with_extension("rs").is_file();
-        files.extend(if is_example { cargo::build(&["--release", "--example", &program.to_string_lossy()])? } else { vec![program] });
+        let is_example = !program.is_file()
+            && cargo::workspace().join("examples").join(&program).with_extension("rs").is_file();
+        files.extend(if is_example {
+            cargo::build(&["--release", "--example", &program.to_string_lossy()])?
+        } else {
+            vec![program]
+        });
     }
     files.extend(records);
     let kernels = compile_all(&files)?;

@@ -6,15 +6,24 @@ use anyhow::{Result, ensure};
 const CAPABILITY: u32 = 90;
 
 pub(crate) fn run() -> Result<()> {
-    let kernels = bundle::compile_all(&cargo::build(&[cargo::SUITE, "--examples"])?)?;
+    let kernels =
+        bundle::compile_all(&cargo::build(&["--workspace", cargo::SUITE, "--examples"])?)?;
     ensure!(!kernels.is_empty(), "the scan found no kernels");
     let Some(ptxas) = nvidia::find("ptxas") else {
-        println!("{} kernels compile; none was assembled, as there is no ptxas (`cargo xtask setup --ptxas`)", kernels.len());
+        println!(
+            "{} kernels compile; none was assembled, as there is no ptxas (`cargo xtask setup --ptxas`)",
+            kernels.len()
+        );
         return Ok(());
     };
     let mut spills = Vec::new();
-    for ((source, _), assembled) in kernels.iter().zip(nvidia::assemble_all(&ptxas, &kernels, CAPABILITY)?) {
-        let lines = assembled.report.lines().filter(|line| line.contains("spill") && !line.contains(" 0 bytes spill stores"));
+    for ((source, _), assembled) in
+        kernels.iter().zip(nvidia::assemble_all(&ptxas, &kernels, CAPABILITY)?)
+    {
+        let lines = assembled
+            .report
+            .lines()
+            .filter(|line| line.contains("spill") && !line.contains(" 0 bytes spill stores"));
         let origin = source.origin().map_or(String::new(), |origin| format!(" ({origin})"));
         spills.extend(lines.map(|line| format!("{}{origin}:{line}", source.entry())));
     }

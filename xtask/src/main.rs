@@ -60,7 +60,9 @@ fn main() -> Result<()> {
             }
             Ok(())
         }
-        Task::BuildPtx { programs, from, out, cubin } => bundle::build_ptx(programs, from, out, &cubin),
+        Task::BuildPtx { programs, from, out, cubin } => {
+            bundle::build_ptx(programs, from, out, &cubin)
+        }
         Task::CheckPtx => check::run(),
         Task::Pack { dir, options } => pack::write(&dir, &options),
         Task::Bench { suite } => pack::bench(&suite),

@@ -44,7 +44,12 @@ pub(crate) fn write(dir: &Path, options: &Options) -> Result<()> {
 
     files.extend([cubins, bundle, dir.join("libpeers.so")]);
     let bytes: u64 = files.iter().map(|file| Ok(fs::metadata(file)?.len())).sum::<Result<_>>()?;
-    ensure!(bytes < MOST_BYTES, "{} has {} MiB, and must stay under 50", dir.display(), bytes >> 20);
+    ensure!(
+        bytes < MOST_BYTES,
+        "{} has {} MiB, and must stay under 50",
+        dir.display(),
+        bytes >> 20
+    );
     println!("{}: {} MiB", dir.display(), bytes >> 20);
     Ok(())
 }
@@ -54,9 +59,16 @@ pub(crate) fn bench(suite: &str) -> Result<()> {
     let program = if suite == "compile" {
         cargo::build(&BENCHMARKS)?.pop().context("cargo built no program")?
     } else {
-        let query = cargo::output(Command::new("nvidia-smi").args(["--query-gpu=compute_cap", "--format=csv,noheader", "--id=0"]))?;
+        let query = cargo::output(Command::new("nvidia-smi").args([
+            "--query-gpu=compute_cap",
+            "--format=csv,noheader",
+            "--id=0",
+        ]))?;
         let dir = cargo::workspace().join("target/bench");
-        write(&dir, &Options { no_tests: true, capability: query.trim().replace('.', "").parse()? })?;
+        write(
+            &dir,
+            &Options { no_tests: true, capability: query.trim().replace('.', "").parse()? },
+        )?;
         dir.join("suites")
     };
     ensure!(Command::new(program).arg(suite).status()?.success(), "the suite failed");

@@ -112,10 +112,16 @@ fn release(group: &mut [State], here: fn(&State) -> bool) -> bool {
     true
 }
 
-fn run_block(place: Current, threads: usize, kernel: &'static dyn Fn(), panic: &mut Option<Payload>) {
+fn run_block(
+    place: Current,
+    threads: usize,
+    kernel: &'static dyn Fn(),
+    panic: &mut Option<Payload>,
+) {
     let start = |thread| {
         let stack = STACKS.with_borrow_mut(Vec::pop);
-        let stack = stack.unwrap_or_else(|| DefaultStack::new(STACK_BYTES).expect("no memory for a stack"));
+        let stack =
+            stack.unwrap_or_else(|| DefaultStack::new(STACK_BYTES).expect("no memory for a stack"));
         Coroutine::with_stack(stack, move |yielder: &Yielder<Answer, State>, _| {
             CURRENT.set(Some(Current { thread, yielder, ..place }));
             catch_unwind(AssertUnwindSafe(kernel))
@@ -144,11 +150,17 @@ fn run_block(place: Current, threads: usize, kernel: &'static dyn Fn(), panic: &
         }
     }
     assert!(coroutines.iter().all(Coroutine::done), "not all threads reached a barrier or shuffle");
-    STACKS.with_borrow_mut(|stacks| stacks.extend(coroutines.into_iter().map(Coroutine::into_stack)));
+    STACKS
+        .with_borrow_mut(|stacks| stacks.extend(coroutines.into_iter().map(Coroutine::into_stack)));
 }
 
 /// Runs `kernel` once for each thread of a grid. The error is the first panic of any thread.
-pub fn launch(blocks: usize, threads: usize, shared_bytes: usize, kernel: &dyn Fn()) -> Result<(), Payload> {
+pub fn launch(
+    blocks: usize,
+    threads: usize,
+    shared_bytes: usize,
+    kernel: &dyn Fn(),
+) -> Result<(), Payload> {
     // SAFETY: `run_block` ends or drops every coroutine, so none outlives the borrow.
     let kernel = unsafe { core::mem::transmute::<&dyn Fn(), &'static dyn Fn()>(kernel) };
     let mut panic = None;

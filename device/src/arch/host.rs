@@ -39,7 +39,12 @@ fn check_alignment(address: *const u8, word: usize) {
 
 #[inline(always)]
 #[expect(clippy::extra_unused_type_parameters, reason = "the GPU's version uses it")]
-pub(crate) unsafe fn load<M: CacheModifier>(from: *const u8, to: *mut u8, bytes: usize, word: usize) {
+pub(crate) unsafe fn load<M: CacheModifier>(
+    from: *const u8,
+    to: *mut u8,
+    bytes: usize,
+    word: usize,
+) {
     check_alignment(from, word);
     // SAFETY: the caller vouches for both ranges.
     unsafe { from.copy_to_nonoverlapping(to, bytes) }

@@ -29,7 +29,8 @@ impl<T: Copy, M: CacheModifier> Raw for Contiguous<T, M> {
     const FOOTPRINT: Footprint = Footprint { widest: size_of::<T>(), bytes: size_of::<T>() };
 
     fn is_aligned(&self, index: usize, run: usize) -> bool {
-        size_of::<T>() == 0 || self.0.wrapping_add(index).addr().is_multiple_of(word(run * size_of::<T>()))
+        size_of::<T>() == 0
+            || self.0.wrapping_add(index).addr().is_multiple_of(word(run * size_of::<T>()))
     }
 }
 

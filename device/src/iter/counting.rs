@@ -82,7 +82,10 @@ impl<T: Countable> RawInput for Counting<T> {
 
     #[inline(always)]
     unsafe fn fetch_run<const N: usize>(&self, index: usize) -> [T; N] {
-        array(#[inline(always)] |k| T::nth(self.start, self.step, index, k))
+        array(
+            #[inline(always)]
+            |k| T::nth(self.start, self.step, index, k),
+        )
     }
 
     #[inline(always)]

@@ -83,7 +83,10 @@ pub trait RawInput: Raw {
     #[inline(always)]
     unsafe fn fetch_run<const N: usize>(&self, index: usize) -> [Self::Fetched; N] {
         // SAFETY: the caller vouches for all `N` indices.
-        array(#[inline(always)] |k| unsafe { self.fetch(index + k) })
+        array(
+            #[inline(always)]
+            |k| unsafe { self.fetch(index + k) },
+        )
     }
 
     /// Computes an item.
@@ -118,6 +121,9 @@ pub trait RawOutput: Raw {
     #[inline(always)]
     unsafe fn put_run<const N: usize>(&self, index: usize, items: [Self::Item; N]) {
         // SAFETY: the caller vouches for all `N` indices.
-        each::<N>(#[inline(always)] |k| unsafe { self.put(index + k, items[k]) });
+        each::<N>(
+            #[inline(always)]
+            |k| unsafe { self.put(index + k, items[k]) },
+        );
     }
 }

@@ -61,13 +61,18 @@ impl<const BYTES: usize> Kernel for Gather<BYTES> {
         let first = thread::block_idx_x() * THREADS * WORDS + thread::thread_idx_x();
         // SAFETY: threads past the end read the last word and store nothing.
         unsafe {
-            let words: [_; WORDS] =
-                array(#[inline(always)] |k| self.read((first + k * THREADS).min(self.len - 1)));
-            each::<WORDS>(#[inline(always)] |k| {
-                if first + k * THREADS < self.len {
-                    self.write(words[k]);
-                }
-            });
+            let words: [_; WORDS] = array(
+                #[inline(always)]
+                |k| self.read((first + k * THREADS).min(self.len - 1)),
+            );
+            each::<WORDS>(
+                #[inline(always)]
+                |k| {
+                    if first + k * THREADS < self.len {
+                        self.write(words[k]);
+                    }
+                },
+            );
         }
     }
 }

@@ -71,9 +71,19 @@ fn first_aligned(run: usize, is_aligned: impl Fn(usize) -> bool) -> Option<usize
 /// # Safety
 /// As for [`RawInput::fetch_run`], though alignment matters only if `WIDE`.
 #[inline(always)]
-unsafe fn fetch<I: RawInput, const N: usize, const WIDE: bool>(input: &I, index: usize) -> [I::Fetched; N] {
+unsafe fn fetch<I: RawInput, const N: usize, const WIDE: bool>(
+    input: &I,
+    index: usize,
+) -> [I::Fetched; N] {
     // SAFETY: passed on from the caller.
     unsafe {
-        if WIDE { input.fetch_run(index) } else { array(#[inline(always)] |k| input.fetch(index + k)) }
+        if WIDE {
+            input.fetch_run(index)
+        } else {
+            array(
+                #[inline(always)]
+                |k| input.fetch(index + k),
+            )
+        }
     }
 }

@@ -108,22 +108,39 @@ where
     #[inline(always)]
     fn fold<const N: usize>(&self, value: impl Fn(usize) -> T) -> T {
         let mut total = value(0);
-        each::<N>(#[inline(always)] |k| {
-            if k > 0 {
-                total = self.apply(total, value(k));
-            }
-        });
+        each::<N>(
+            #[inline(always)]
+            |k| {
+                if k > 0 {
+                    total = self.apply(total, value(k));
+                }
+            },
+        );
         total
     }
 
     /// The fold of each of `RUNS` runs that start `stride` items apart.
     #[inline(always)]
-    unsafe fn fold_runs<const N: usize, const RUNS: usize>(&self, first: usize, stride: usize) -> [T; RUNS] {
+    unsafe fn fold_runs<const N: usize, const RUNS: usize>(
+        &self,
+        first: usize,
+        stride: usize,
+    ) -> [T; RUNS] {
         // SAFETY: the caller vouches that the runs are in range and start where runs are aligned.
         unsafe {
-            let fetched: [_; RUNS] =
-                array(#[inline(always)] |r| fetch::<I, N, WIDE>(&self.input, first + r * stride));
-            array(#[inline(always)] |r| self.fold::<N>(#[inline(always)] |k| self.input.finish(fetched[r][k])))
+            let fetched: [_; RUNS] = array(
+                #[inline(always)]
+                |r| fetch::<I, N, WIDE>(&self.input, first + r * stride),
+            );
+            array(
+                #[inline(always)]
+                |r| {
+                    self.fold::<N>(
+                        #[inline(always)]
+                        |k| self.input.finish(fetched[r][k]),
+                    )
+                },
+            )
         }
     }
 
@@ -141,7 +158,13 @@ where
             let mut index = self.head + block * tile + thread * N;
             while index < tiles_end {
                 let runs = self.fold_runs::<N, RUNS>(index, THREADS * N);
-                total = self.push(total, self.fold::<RUNS>(#[inline(always)] |r| runs[r]));
+                total = self.push(
+                    total,
+                    self.fold::<RUNS>(
+                        #[inline(always)]
+                        |r| runs[r],
+                    ),
+                );
                 index += blocks * tile;
             }
             // The last block has no more tiles than any other, so the leftovers start there.
@@ -162,7 +185,13 @@ where
     /// Folds `value(0..count)` in order across `threads` threads, of which this is number `rank`.
     /// Each takes a few neighbours. The result covers this warp's threads.
     #[inline(always)]
-    fn fold_span(&self, count: usize, rank: usize, threads: usize, value: impl Fn(usize) -> Option<T>) -> Option<T> {
+    fn fold_span(
+        &self,
+        count: usize,
+        rank: usize,
+        threads: usize,
+        value: impl Fn(usize) -> Option<T>,
+    ) -> Option<T> {
         let each = count.div_ceil(threads);
         let mut total = None;
         for index in rank * each..count.min((rank + 1) * each) {
@@ -177,12 +206,15 @@ where
     unsafe fn fold_in_order<const N: usize, const RUNS: usize>(&self) -> Option<T> {
         let lane = warp::lane_id();
         let rank = thread::block_idx_x() * WARPS + thread::thread_idx_x() / LANES;
-        let start_of = |rank: usize| self.head + (rank * self.share + rank.min(self.extra)) * Self::GROUP;
+        let start_of =
+            |rank: usize| self.head + (rank * self.share + rank.min(self.extra)) * Self::GROUP;
         let (mut start, end) = (start_of(rank), start_of(rank + 1));
         let mut total = None;
         // SAFETY: the plan shares out only whole groups between `head` and `len`.
         unsafe {
-            let span = |start: usize, count| self.fold_span(count, lane, LANES, |k| Some(self.input.get(start + k)));
+            let span = |start: usize, count| {
+                self.fold_span(count, lane, LANES, |k| Some(self.input.get(start + k)))
+            };
             if N > 1 && rank == 0 && self.head > 0 {
                 total = span(0, self.head);
             }
@@ -244,8 +276,10 @@ where
                 if !self.hand_in(total) {
                     return;
                 }
-                let partials = Contiguous::<Option<T>, cache::Global>::new(self.scratch.partials.cast());
-                let of_warp = self.fold_span(blocks, thread, THREADS, |k| partials.fetch_run::<1>(k)[0]);
+                let partials =
+                    Contiguous::<Option<T>, cache::Global>::new(self.scratch.partials.cast());
+                let of_warp =
+                    self.fold_span(blocks, thread, THREADS, |k| partials.fetch_run::<1>(k)[0]);
                 total = block::reduce_warps(of_warp, &merge);
             }
             if thread == 0

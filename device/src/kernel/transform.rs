@@ -36,7 +36,8 @@ impl<I: RawInput, O: RawOutput<Item = I::Item>, const WIDE: bool> Transform<I, O
     /// Plans the move of `len` items. Gives `None` if `WIDE` and the arrays' alignments disagree.
     pub fn plan(input: I, output: O, len: usize) -> Option<Self> {
         let run = Self::TILING.run;
-        let aligned = |index| !WIDE || input.is_aligned(index, run) && output.is_aligned(index, run);
+        let aligned =
+            |index| !WIDE || input.is_aligned(index, run) && output.is_aligned(index, run);
         let head = first_aligned(run, aligned)?.min(len);
         Some(Self { len, head, tiles: (len - head) / Self::TILE, input, output })
     }
@@ -51,13 +52,25 @@ impl<I: RawInput, O: RawOutput<Item = I::Item>, const WIDE: bool> Transform<I, O
         let first = start + thread::thread_idx_x() * N;
         // SAFETY: the plan puts the whole tile inside `len`, and aligns its runs if `WIDE`.
         unsafe {
-            let fetched: [_; RUNS] =
-                array(#[inline(always)] |r| fetch::<I, N, WIDE>(&self.input, first + r * THREADS * N));
-            each::<RUNS>(#[inline(always)] |r| {
-                let items: [_; N] = array(#[inline(always)] |k| self.input.finish(fetched[r][k]));
-                let index = first + r * THREADS * N;
-                if WIDE { self.output.put_run(index, items) } else { self.output.put(index, items[0]) }
-            });
+            let fetched: [_; RUNS] = array(
+                #[inline(always)]
+                |r| fetch::<I, N, WIDE>(&self.input, first + r * THREADS * N),
+            );
+            each::<RUNS>(
+                #[inline(always)]
+                |r| {
+                    let items: [_; N] = array(
+                        #[inline(always)]
+                        |k| self.input.finish(fetched[r][k]),
+                    );
+                    let index = first + r * THREADS * N;
+                    if WIDE {
+                        self.output.put_run(index, items)
+                    } else {
+                        self.output.put(index, items[0])
+                    }
+                },
+            );
         }
     }
 }

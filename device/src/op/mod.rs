@@ -5,7 +5,7 @@ mod captured;
 mod cast;
 
 pub use builtin::{Arithmetic, BitAnd, BitOr, BitXor, Bits, Max, Min, Ordered, Product, Sum};
-pub use captured::{Both, Borrowed, Captured, Table, Value};
+pub use captured::{Borrowed, Both, Captured, Table, Value};
 pub use cast::{Cast, CastTo};
 
 /// A function of the tuple `Args`, together with the values that it captured.

@@ -70,7 +70,9 @@ fn ln_extended(x: f32) -> (f32, f32) {
     let square = product(s, s);
     let cube = product(square, s);
     let third = product(cube, const { split(2.0 / 3.0) });
-    let rest = cube.0 * square.0 * horner(square.0, 2.0 / 13.0, [2.0 / 11.0, 2.0 / 9.0, 2.0 / 7.0, 2.0 / 5.0]);
+    let rest = cube.0
+        * square.0
+        * horner(square.0, 2.0 / 13.0, [2.0 / 11.0, 2.0 / 9.0, 2.0 / 7.0, 2.0 / 5.0]);
     let whole = product((e, 0.0), LN_2);
     let (sum, first_error) = exact_sum(whole.0, 2.0 * s.0);
     let (sum, second_error) = exact_sum(sum, third.0);

@@ -19,7 +19,8 @@ fn ulps(got: f32, exact: f64) -> f64 {
     }
     let size = rounded.abs().min(f32::MAX.next_down());
     let beyond = 2f64.powi(128);
-    (f64::from(got).clamp(-beyond, beyond) - exact.clamp(-beyond, beyond)).abs() / f64::from(size.next_up() - size)
+    (f64::from(got).clamp(-beyond, beyond) - exact.clamp(-beyond, beyond)).abs()
+        / f64::from(size.next_up() - size)
 }
 
 #[test]

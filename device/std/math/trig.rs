@@ -4,9 +4,11 @@ use super::horner;
 use core::f32::consts::FRAC_2_PI;
 
 /// `floor(2^198 * 2/pi)`: the high and the low 128 bits.
-const TWO_OVER_PI: (u128, u128) = (0x00000000_00000028_be60db93_91054a7f, 0x09d5f47d_4d377036_d8a5664f_10e4107f);
+const TWO_OVER_PI: (u128, u128) =
+    (0x00000000_00000028_be60db93_91054a7f, 0x09d5f47d_4d377036_d8a5664f_10e4107f);
 /// `pi/2` as the sum of three floats.
-const HALF_PI: [f32; 3] = [f32::from_bits(0x3fc9_0fdb), f32::from_bits(0xb33b_bd2e), f32::from_bits(0xa6f7_2ced)];
+const HALF_PI: [f32; 3] =
+    [f32::from_bits(0x3fc9_0fdb), f32::from_bits(0xb33b_bd2e), f32::from_bits(0xa6f7_2ced)];
 /// Up to here, subtracting `q` times those three is accurate enough.
 const MODERATE: f32 = 65536.0;
 
@@ -35,7 +37,8 @@ pub(crate) fn sin_cos(x: f32) -> (f32, f32) {
         reduce_large(x)
     };
     let s = r * r;
-    let sin = (r * s).mul_add(horner(s, 1.0 / 362_880.0, [-1.0 / 5040.0, 1.0 / 120.0, -1.0 / 6.0]), r);
+    let sin =
+        (r * s).mul_add(horner(s, 1.0 / 362_880.0, [-1.0 / 5040.0, 1.0 / 120.0, -1.0 / 6.0]), r);
     let sin = if x == 0.0 { x } else { sin };
     let cos = horner(s, -1.0 / 3_628_800.0, [1.0 / 40320.0, -1.0 / 720.0, 1.0 / 24.0, -0.5, 1.0]);
     let (sin, cos) = if quadrant & 1 == 1 { (cos, -sin) } else { (sin, cos) };

@@ -52,7 +52,15 @@ impl BundleWriter {
             code.extend(bytes);
         }
         let (count, checksum) = (self.entries.len() as u64, xxh3_64(&index));
-        [MAGIC, &library_hash().to_le_bytes()[..], &count.to_le_bytes(), &checksum.to_le_bytes(), &index, &code].concat()
+        [
+            MAGIC,
+            &library_hash().to_le_bytes()[..],
+            &count.to_le_bytes(),
+            &checksum.to_le_bytes(),
+            &index,
+            &code,
+        ]
+        .concat()
     }
 }
 
@@ -68,7 +76,9 @@ struct Bundle {
 
 fn read_at(storage: &mut dyn Storage, offset: u64, len: u64) -> Result<Vec<u8>, &'static str> {
     let mut bytes = Vec::new();
-    let read = storage.seek(SeekFrom::Start(offset)).and_then(|_| storage.take(len).read_to_end(&mut bytes));
+    let read = storage
+        .seek(SeekFrom::Start(offset))
+        .and_then(|_| storage.take(len).read_to_end(&mut bytes));
     if read.is_ok_and(|read| read as u64 == len) { Ok(bytes) } else { Err(DAMAGED) }
 }
 
@@ -97,7 +107,11 @@ impl Bundle {
         }
         let entries = index.chunks_exact(ENTRY_BYTES as usize).map(words);
         let entries = entries.map(|[low, high, kind, place @ ..]| ((join(low, high), kind), place));
-        Ok(Self { storage, code_start: HEADER_BYTES + index.len() as u64, index: entries.collect() })
+        Ok(Self {
+            storage,
+            code_start: HEADER_BYTES + index.len() as u64,
+            index: entries.collect(),
+        })
     }
 
     fn get(&mut self, key: u128, kind: u32) -> Result<Vec<u8>, &'static str> {
@@ -114,10 +128,14 @@ type Known = Vec<(String, Result<Bundle, &'static str>)>;
 static BUNDLES: LazyLock<Mutex<Known>> = LazyLock::new(|| {
     let named = cache::path_from_env("WARPITER_BUNDLE");
     let beside = std::env::current_exe().ok().map(|exe| exe.with_file_name(BUNDLE_FILE));
-    let paths = named.iter().flat_map(std::env::split_paths).chain(beside.filter(|path| path.exists()));
+    let paths =
+        named.iter().flat_map(std::env::split_paths).chain(beside.filter(|path| path.exists()));
     let open = |path: std::path::PathBuf| {
         let file = File::open(&path).map_err(|_| "cannot be opened");
-        (format!("The bundle {}", path.display()), file.and_then(|file| Bundle::open(Box::new(file))))
+        (
+            format!("The bundle {}", path.display()),
+            file.and_then(|file| Bundle::open(Box::new(file))),
+        )
     };
     Mutex::new(paths.map(open).collect())
 });
@@ -125,7 +143,10 @@ static BUNDLES: LazyLock<Mutex<Known>> = LazyLock::new(|| {
 /// Makes the kernels of an embedded bundle available. The error says what is wrong with it.
 pub fn add_embedded(bytes: &'static [u8]) -> Result<(), &'static str> {
     let bundle = Bundle::open(Box::new(Cursor::new(bytes)))?;
-    BUNDLES.lock().unwrap_or_else(PoisonError::into_inner).push(("An embedded bundle".into(), Ok(bundle)));
+    BUNDLES
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner)
+        .push(("An embedded bundle".into(), Ok(bundle)));
     Ok(())
 }
 
@@ -133,7 +154,8 @@ pub fn add_embedded(bytes: &'static [u8]) -> Result<(), &'static str> {
 pub(crate) fn find(key: u128, kind: u32, unusable: &mut Vec<String>) -> Option<Vec<u8>> {
     let mut bundles = BUNDLES.lock().unwrap_or_else(PoisonError::into_inner);
     bundles.iter_mut().find_map(|(name, bundle)| {
-        let found = bundle.as_mut().map_err(|fault| *fault).and_then(|bundle| bundle.get(key, kind));
+        let found =
+            bundle.as_mut().map_err(|fault| *fault).and_then(|bundle| bundle.get(key, kind));
         found.map_err(|fault| unusable.push(format!("{name} {fault}"))).ok()
     })
 }

@@ -16,7 +16,9 @@ pub(crate) fn path_from_env(name: &str) -> Option<PathBuf> {
 pub fn cache_dir() -> PathBuf {
     let dir = path_from_env("WARPITER_CACHE_DIR").unwrap_or_else(|| {
         let base = path_from_env("XDG_CACHE_HOME").or_else(|| path_from_env("LOCALAPPDATA"));
-        base.or_else(|| Some(env::home_dir()?.join(".cache"))).unwrap_or_else(|| ".cache".into()).join("warpiter")
+        base.or_else(|| Some(env::home_dir()?.join(".cache")))
+            .unwrap_or_else(|| ".cache".into())
+            .join("warpiter")
     });
     std::path::absolute(&dir).unwrap_or(dir)
 }
@@ -36,7 +38,8 @@ pub(crate) struct Cache {
 
 impl Cache {
     pub(crate) fn new(compiler: &str) -> Self {
-        let base = path_from_env("WARPITER_KERNEL_CACHE_DIR").unwrap_or_else(|| cache_dir().join("kernels"));
+        let base = path_from_env("WARPITER_KERNEL_CACHE_DIR")
+            .unwrap_or_else(|| cache_dir().join("kernels"));
         Self { dir: base.join(format!("{:016x}", xxh3_128(compiler.as_bytes()) as u64)) }
     }
 

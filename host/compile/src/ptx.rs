@@ -59,11 +59,20 @@ pub(crate) struct Module<'a> {
 impl<'a> Module<'a> {
     pub(crate) fn parse(ptx: &'a str) -> Self {
         let mut module = Self { items: Vec::new(), by_name: HashMap::new() };
-        for line in ptx.lines().filter(|line| !line.trim().is_empty() && !line.trim_start().starts_with("//")) {
+        for line in ptx
+            .lines()
+            .filter(|line| !line.trim().is_empty() && !line.trim_start().starts_with("//"))
+        {
             if line.starts_with('.') && !line.starts_with(".noreturn") {
-                let is_header = [".version", ".target", ".address_size"].iter().any(|word| line.starts_with(word));
+                let is_header = [".version", ".target", ".address_size"]
+                    .iter()
+                    .any(|word| line.starts_with(word));
                 let name = declared_name(line).filter(|_| !is_header);
-                module.by_name.entry(name.unwrap_or_default()).or_default().push(module.items.len());
+                module
+                    .by_name
+                    .entry(name.unwrap_or_default())
+                    .or_default()
+                    .push(module.items.len());
                 module.items.push((name, Vec::new()));
             }
             if let Some((_, lines)) = module.items.last_mut() {
@@ -77,11 +86,14 @@ impl<'a> Module<'a> {
         let mut used = HashSet::from([entry]);
         let mut pending = vec![entry];
         while let Some(name) = pending.pop() {
-            let lines = self.by_name.get(name).into_iter().flatten().flat_map(|&item| &self.items[item].1);
-            let known = lines.flat_map(|line| symbols(line)).filter(|word| self.by_name.contains_key(word));
+            let lines =
+                self.by_name.get(name).into_iter().flatten().flat_map(|&item| &self.items[item].1);
+            let known =
+                lines.flat_map(|line| symbols(line)).filter(|word| self.by_name.contains_key(word));
             pending.extend(known.filter(|word| used.insert(word)));
         }
-        let items = self.items.iter().filter(|(name, _)| name.is_none_or(|name| used.contains(name)));
+        let items =
+            self.items.iter().filter(|(name, _)| name.is_none_or(|name| used.contains(name)));
         let mut lines: Vec<&str> = items.flat_map(|(_, lines)| lines.iter().copied()).collect();
         if !lines.iter().any(|line| line.contains(PANICS)) {
             lines.retain(|line| !line.ends_with(IF_FALLIBLE));
@@ -123,7 +135,11 @@ mod tests {
         let module = Module::parse(TWO_KERNELS);
         let (a, b) = (module.extract("a"), module.extract("b"));
         assert!(a.can_panic() && a.unresolved().is_none());
-        assert!(a.text().starts_with(".version") && a.text().contains("= {107}") && a.text().contains("barrier"));
+        assert!(
+            a.text().starts_with(".version")
+                && a.text().contains("= {107}")
+                && a.text().contains("barrier")
+        );
         assert!(!b.can_panic() && !b.text().contains("barrier") && !b.text().contains("handler"));
         assert_eq!(b.unresolved(), Some("missing"));
     }

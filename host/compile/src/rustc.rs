@@ -8,17 +8,7 @@ use std::fmt::Write;
 use std::fs;
 use warpiter_device::desc::{DEBUG_ASSERTIONS, OVERFLOW_CHECKS};
 
-const CRATE_ROOT: &str = "\
-#![no_std]
-#![feature(abi_ptx, asm_experimental_arch)]
-#![allow(warnings, arithmetic_overflow, unconditional_panic)]
-extern crate std;
-mod warpiter {
-    pub use ::warpiter_device::{self as device, half, num_complex, num_traits, prelude::{self, *}};
-}
-warpiter_device::runtime!();
-warpiter_device::quiet_macros!($);
-";
+pub(crate) const CRATE_ROOT: &str = include_str!("../gpu-workspace/kernels.rs");
 
 /// The macros turn `%` into `__rem!`. The operator infers types best, so it is tried first.
 const PLAIN_REMAINDER: &str = "\
@@ -62,7 +52,10 @@ fn run(sources: &[&Source], fallbacks: Fallbacks) -> Result<Outcome> {
     let mut root = [CRATE_ROOT, remainder].concat();
     for source in sources {
         let (entry, file) = (source.entry(), source.file_name());
-        let _ = writeln!(root, "mod m_{entry} {{ use crate::m_{entry} as __kernel; include!({file:?}); }}");
+        let _ = writeln!(
+            root,
+            "mod m_{entry} {{ use crate::m_{entry} as __kernel; include!({file:?}); }}"
+        );
         let how = if fallbacks.is_in_place(source) { "in_place" } else { "by_value" };
         let _ = writeln!(root, "warpiter_device::entry!({entry}, m_{entry}::Kernel, {how});");
         fs::write(dir.path().join(file), &source.text).map_err(io())?;
@@ -70,11 +63,20 @@ fn run(sources: &[&Source], fallbacks: Fallbacks) -> Result<Outcome> {
     fs::write(dir.path().join("kernels.rs"), root).map_err(io())?;
 
     let switch = |name, flag| format!("-C{name}={}", sources[0].flags & flag != 0);
-    rustc.args([switch("overflow-checks", OVERFLOW_CHECKS), switch("debug-assertions", DEBUG_ASSERTIONS)]);
+    rustc.args([
+        switch("overflow-checks", OVERFLOW_CHECKS),
+        switch("debug-assertions", DEBUG_ASSERTIONS),
+    ]);
     // Without `link` there is no LTO, and calls into the libraries stay unresolved.
-    rustc.args(["--crate-type=staticlib", "-Clto=fat", "-Ccodegen-units=1", "--emit=asm=out.ptx,llvm-ir=out.ll,link=out.a"]);
+    rustc.args([
+        "--crate-type=staticlib",
+        "-Clto=fat",
+        "-Ccodegen-units=1",
+        "--emit=asm=out.ptx,llvm-ir=out.ll,link=out.a",
+    ]);
     rustc.args(["-Zub-checks=no", "--edition=2024", "--error-format=short", "kernels.rs"]);
-    let output = rustc.current_dir(&dir).output().map_err(error::at(rustc.get_program().as_ref()))?;
+    let output =
+        rustc.current_dir(&dir).output().map_err(error::at(rustc.get_program().as_ref()))?;
     let read = |name| fs::read_to_string(dir.path().join(name)).map_err(io());
     Ok(if !output.status.success() {
         Outcome::Failed(String::from_utf8_lossy(&output.stderr).into_owned())
@@ -91,6 +93,10 @@ fn refuse(source: &Source, message: &str) -> CompileError {
 
 /// Points rustc's first error at the user's code.
 fn explain(source: &Source, stderr: &str) -> CompileError {
+    if stderr.contains("unsupported library call") {
+        let message = "`as` from a float to `i128` or `u128` does not exist on a GPU: go through a 64-bit integer, or use `.cast()` on the iterator";
+        return refuse(source, message);
+    }
     let Some((place, message)) = stderr.lines().find_map(|line| line.split_once(": error")) else {
         return refuse(source, &format!("rustc cannot compile this for the GPU:\n{stderr}"));
     };
@@ -109,10 +115,12 @@ fn explain(source: &Source, stderr: &str) -> CompileError {
 fn extract(source: &Source, module: &Module<'_>, fallbacks: Fallbacks) -> Result<Ptx> {
     let ptx = module.extract(&source.entry());
     match ptx.unresolved() {
-        Some(name) => Err(refuse(source, &format!("this needs `{name}`, which does not exist on a GPU"))),
+        Some(name) => {
+            Err(refuse(source, &format!("this needs `{name}`, which does not exist on a GPU")))
+        }
         None if ptx.local_bytes() >= source.parameter_bytes && !fallbacks.is_in_place(source) => {
- build(&[source], Fallbacks { parameter_in_place: true, ..fallbacks }).swap_remove(0)
-}
+            build(&[source], Fallbacks { parameter_in_place: true, ..fallbacks }).swap_remove(0)
+        }
         None => Ok(ptx),
     }
 }
@@ -126,19 +134,25 @@ fn build(sources: &[&Source], fallbacks: Fallbacks) -> Vec<Result<Ptx>> {
             sources.iter().map(|source| extract(source, &module, fallbacks)).collect()
         }
         (Ok(Outcome::Failed(stderr)), [source]) => vec![Err(explain(source, &stderr))],
-        (Ok(Outcome::InexactRemainder), [_]) if !fallbacks.exact_remainder => build(sources, Fallbacks { exact_remainder: true, ..fallbacks }),
+        (Ok(Outcome::InexactRemainder), [_]) if !fallbacks.exact_remainder => {
+            build(sources, Fallbacks { exact_remainder: true, ..fallbacks })
+        }
         (Ok(Outcome::InexactRemainder), [source]) => {
             let message = "a float remainder here would be inexact on the GPU; write it as `a % b` on two plain floats";
             vec![Err(refuse(source, message))]
         }
-        _ => sources.chunks(sources.len().div_ceil(2)).flat_map(|half| build(half, fallbacks)).collect(),
+        _ => sources
+            .chunks(sources.len().div_ceil(2))
+            .flat_map(|half| build(half, fallbacks))
+            .collect(),
     }
 }
 
 /// The PTX of each source, from the disk cache or from as few runs of rustc as will do.
 pub fn compile(sources: &[&Source]) -> Vec<Result<Ptx>> {
     let cache = Cache::new(Compiler::version());
-    let mut results: Vec<_> = sources.iter().map(|source| cache.get(source.key()).map(Ok)).collect();
+    let mut results: Vec<_> =
+        sources.iter().map(|source| cache.get(source.key()).map(Ok)).collect();
     let mut missing: Vec<usize> = (0..sources.len()).filter(|&i| results[i].is_none()).collect();
     missing.sort_by_key(|&i| sources[i].flags);
     for group in missing.chunk_by(|&a, &b| sources[a].flags == sources[b].flags) {

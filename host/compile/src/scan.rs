@@ -51,9 +51,12 @@ pub fn scan(bytes: &[u8]) -> Vec<Tree> {
     };
     let found = Found {
         texts: find_iter(bytes, TEXT_MARK).filter_map(text_after).collect(),
-        nodes: find_iter(bytes, &NODE_MARK).filter_map(|mark| read_node(&bytes[mark + NODE_MARK.len()..])).collect(),
+        nodes: find_iter(bytes, &NODE_MARK)
+            .filter_map(|mark| read_node(&bytes[mark + NODE_MARK.len()..]))
+            .collect(),
     };
-    let roots = found.nodes.iter().filter(|(_, (kind, fields))| *kind == PAIR && fields[0] == KERNEL.id);
+    let roots =
+        found.nodes.iter().filter(|(_, (kind, fields))| *kind == PAIR && fields[0] == KERNEL.id);
     roots.filter_map(|(&id, _)| found.tree(id)).collect()
 }
 
@@ -74,7 +77,9 @@ fn write_tree(tree: &Tree, out: &mut Vec<u8>) -> u128 {
         Tree::Number(value) => write_node(NUMBER, [*value, 0], out),
         Tree::List(items) => {
             let end = write_node(END, [0, 0], out);
-            items.iter().rfold(end, |rest, item| write_node(PAIR, [write_tree(item, out), rest], out))
+            items
+                .iter()
+                .rfold(end, |rest, item| write_node(PAIR, [write_tree(item, out), rest], out))
         }
     }
 }

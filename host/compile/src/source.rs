@@ -56,7 +56,8 @@ fn substitute(template: &str, arguments: &[String], this: &str) -> Result<String
         }
         let number = after.strip_prefix("alias").unwrap_or(after);
         rest = number.trim_start_matches(|c: char| c.is_ascii_digit());
-        let index: usize = number[..number.len() - rest.len()].parse().map_err(|_| CompileError::Malformed)?;
+        let index: usize =
+            number[..number.len() - rest.len()].parse().map_err(|_| CompileError::Malformed)?;
         let argument = arguments.get(index).ok_or(CompileError::Malformed)?;
         out += &if number.len() < after.len() { alias(index, argument) } else { argument.clone() };
     }
@@ -84,10 +85,15 @@ impl<'a> Writer<'a> {
                 }
                 name
             }
-            [Text(head), Text(text), Text(file), Number(line), Number(flags), arguments @ ..] if &**head == "unit" => {
+            [Text(head), Text(text), Text(file), Number(line), Number(flags), arguments @ ..]
+                if &**head == "unit" =>
+            {
                 let text = substitute(text, &self.names_of(arguments)?, "")?;
                 let (index, first) = (self.units.len(), self.text.lines().count() + 1);
-                let _ = writeln!(self.text, "pub mod __u{index} {{ use super::__kernel; use crate::warpiter;\n{text}\n}}");
+                let _ = writeln!(
+                    self.text,
+                    "pub mod __u{index} {{ use super::__kernel; use crate::warpiter;\n{text}\n}}"
+                );
                 let lines = first..self.text.lines().count() + 1;
                 self.units.push(Unit { lines, origin: Location::new(file, *line as u32, 1) });
                 self.flags |= flags;
@@ -113,11 +119,15 @@ impl Source {
     /// Generates the source for a kernel's description.
     pub fn new(tree: &Tree) -> Result<Self> {
         let Tree::List(items) = tree else { return Err(CompileError::Malformed) };
-        let [_, kernel, Tree::Number(size)] = &items[..] else { return Err(CompileError::Malformed) };
+        let [_, kernel, Tree::Number(size)] = &items[..] else {
+            return Err(CompileError::Malformed);
+        };
         let mut writer = Writer::default();
         let kernel = writer.name(kernel)?;
         let _ = writeln!(writer.text, "pub type Kernel = {kernel};");
-        writer.check_layout(&format!("size_of::<::warpiter_device::kernel::Parameter<Kernel>>() == {size}"));
+        writer.check_layout(&format!(
+            "size_of::<::warpiter_device::kernel::Parameter<Kernel>>() == {size}"
+        ));
 
         let Writer { text, flags, units, .. } = writer;
         let mut hasher = Xxh3::new();
@@ -152,7 +162,8 @@ impl Source {
         let unit = self.units.iter().find(|unit| unit.lines.contains(&(line as usize)));
         let origin = &unit.filter(|_| file.ends_with(&self.file_name()))?.origin;
         let mark = self.text.lines().nth(line as usize - 1)?.get(..LINE_MARK_LEN);
-        let distance = mark.and_then(|mark| mark.strip_prefix("/*")?.strip_suffix("*/")?.parse().ok());
+        let distance =
+            mark.and_then(|mark| mark.strip_prefix("/*")?.strip_suffix("*/")?.parse().ok());
         Some(distance.map_or(origin.clone(), |distance| {
             let column = column.saturating_sub(LINE_MARK_LEN as u32);
             Location::new(&origin.file, origin.line.saturating_add_signed(distance), column)

@@ -21,10 +21,22 @@ fn fetch_source(version: &str, prefix: &Path) -> std::result::Result<PathBuf, St
     let mut failure = "no conda client is on the path".to_owned();
     for client in ["micromamba", "mamba", "conda"] {
         let mut command = Command::new(client);
-        command.args(["create", "--yes", "--quiet", "--no-deps", "--override-channels", "-c", "conda-forge", "-p"]);
+        command.args([
+            "create",
+            "--yes",
+            "--quiet",
+            "--no-deps",
+            "--override-channels",
+            "-c",
+            "conda-forge",
+            "-p",
+        ]);
         match command.arg(prefix).arg(format!("rust-src={version}")).output() {
             Ok(output) if output.status.success() => return Ok(prefix.join(LIBRARY)),
-            Ok(output) => failure = format!("{client} said: {}", String::from_utf8_lossy(&output.stderr).trim()),
+            Ok(output) => {
+                failure =
+                    format!("{client} said: {}", String::from_utf8_lossy(&output.stderr).trim())
+            }
             Err(_) => {}
         }
     }
@@ -32,7 +44,9 @@ fn fetch_source(version: &str, prefix: &Path) -> std::result::Result<PathBuf, St
 }
 
 fn find_source(compiler: &Compiler, download_to: &Path) -> Result<PathBuf> {
-    let mut folders = [compiler.sysroot.join(LIBRARY)].into_iter().chain(cache::path_from_env("WARPITER_RUST_SRC"));
+    let mut folders = [compiler.sysroot.join(LIBRARY)]
+        .into_iter()
+        .chain(cache::path_from_env("WARPITER_RUST_SRC"));
     if let Some(folder) = folders.find(|folder| folder.join("core/src/lib.rs").is_file()) {
         return std::path::absolute(&folder).map_err(error::at(&folder));
     }
@@ -53,11 +67,25 @@ pub(crate) fn get(compiler: &Compiler, home: &Path) -> Result<PathBuf> {
         let library = find_source(compiler, &scratch.path().join("rust-src"))?;
         let builtins = scratch.path().join("builtins.rs");
         std::fs::write(&builtins, BUILTINS).map_err(error::at(&builtins))?;
-        for (name, root) in [("core", library.join("core/src/lib.rs")), ("compiler_builtins", builtins)] {
+        for (name, root) in
+            [("core", library.join("core/src/lib.rs")), ("compiler_builtins", builtins)]
+        {
             let mut rustc = compiler.for_gpu(sysroot);
-            rustc.args(["--crate-name", name, "--crate-type=rlib", "--edition=2024", "--cap-lints=allow"]);
-            rustc.args(["-Zforce-unstable-if-unmarked", &format!("--remap-path-prefix={}=library", library.display())]);
-            run(rustc.arg(root).arg("--out-dir").arg(libraries(sysroot)), &format!("building `{name}`"))?;
+            rustc.args([
+                "--crate-name",
+                name,
+                "--crate-type=rlib",
+                "--edition=2024",
+                "--cap-lints=allow",
+            ]);
+            rustc.args([
+                "-Zforce-unstable-if-unmarked",
+                &format!("--remap-path-prefix={}=library", library.display()),
+            ]);
+            run(
+                rustc.arg(root).arg("--out-dir").arg(libraries(sysroot)),
+                &format!("building `{name}`"),
+            )?;
         }
         Ok(())
     })

@@ -20,7 +20,7 @@ const FLAGS: [&str; 5] = [
     "-Copt-level=3",
     // Jump threading can copy a barrier into both arms of a branch (rust#137086).
     "-Zmir-enable-passes=-JumpThreading",
-    // There is no library to call for casts between floats and 128-bit integers.
+    // There is no library to call for casts from 128-bit integers to floats.
     "-Cllvm-args=--expand-fp-convert-bits=64",
 ];
 
@@ -37,9 +37,14 @@ fn workspace_files() -> impl Iterator<Item = (&'static str, &'static str)> {
 /// Changes whenever anything but the compiler and a kernel's own source could change its PTX.
 pub(crate) fn library_hash() -> u128 {
     static HASH: LazyLock<u128> = LazyLock::new(|| {
-        let recipe = [include_str!("rustc.rs"), include_str!("ptx.rs")].into_iter().chain(FLAGS);
+        let recipe = [crate::rustc::CRATE_ROOT, include_str!("rustc.rs"), include_str!("ptx.rs")]
+            .into_iter()
+            .chain(FLAGS);
         let mut hasher = Xxh3::new();
-        workspace_files().flat_map(|(path, text)| [path, text]).chain(recipe).for_each(|part| hasher.update(part.as_bytes()));
+        workspace_files()
+            .flat_map(|(path, text)| [path, text])
+            .chain(recipe)
+            .for_each(|part| hasher.update(part.as_bytes()));
         hasher.digest128()
     });
     *HASH
@@ -48,7 +53,9 @@ pub(crate) fn library_hash() -> u128 {
 /// Runs a command and returns its output. `step` names it in an error.
 pub(crate) fn run(command: &mut Command, step: &str) -> Result<String> {
     let failed = |output: String| CompileError::Tool { step: step.to_owned(), output };
-    let output = command.output().map_err(|error| failed(format!("{}: {error}", command.get_program().display())))?;
+    let output = command
+        .output()
+        .map_err(|error| failed(format!("{}: {error}", command.get_program().display())))?;
     if !output.status.success() {
         return Err(failed(String::from_utf8_lossy(&output.stderr).into_owned()));
     }
@@ -56,7 +63,11 @@ pub(crate) fn run(command: &mut Command, step: &str) -> Result<String> {
 }
 
 /// Makes the folder `dir` unless it exists. It appears whole, and one process builds at a time.
-pub(crate) fn build_once(dir: &Path, what: &str, build: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
+pub(crate) fn build_once(
+    dir: &Path,
+    what: &str,
+    build: impl FnOnce(&Path) -> Result<()>,
+) -> Result<PathBuf> {
     if !dir.is_dir() {
         let lock_path = dir.with_file_name("lock");
         let lock = fs::File::create(&lock_path).map_err(error::at(&lock_path))?;
@@ -88,18 +99,30 @@ impl Compiler {
         let (sysroot, version) = (PathBuf::from(ask("--print=sysroot")?), ask("--version")?);
         // A rustup proxy could pick another toolchain in another folder.
         let direct = sysroot.join(format!("bin/rustc{EXE_SUFFIX}"));
-        Some(Self { rustc: if direct.is_file() { direct } else { rustc.to_owned() }, sysroot, version })
+        Some(Self {
+            rustc: if direct.is_file() { direct } else { rustc.to_owned() },
+            sysroot,
+            version,
+        })
     }
 
     fn find() -> Result<&'static Self> {
         static FOUND: LazyLock<Result<Compiler>> = LazyLock::new(|| {
             let missing = |reason| CompileError::NoCompiler { reason, unusable: Vec::new() };
             if let Some(named) = cache::path_from_env("WARPITER_RUSTC") {
-                return Compiler::probe(&named).ok_or_else(|| missing(format!("WARPITER_RUSTC={} does not run", named.display())));
+                return Compiler::probe(&named).ok_or_else(|| {
+                    missing(format!("WARPITER_RUSTC={} does not run", named.display()))
+                });
             }
-            let places = [Path::new(env!("WARPITER_BUILT_SYSROOT")).join("bin/rustc"), "rustc".into()];
-            let same = places.iter().filter_map(|rustc| Compiler::probe(rustc)).find(|found| found.version == BUILT_VERSION);
-            same.ok_or_else(|| missing(format!("{BUILT_VERSION}, which built this program, is not installed")))
+            let places =
+                [Path::new(env!("WARPITER_BUILT_SYSROOT")).join("bin/rustc"), "rustc".into()];
+            let same = places
+                .iter()
+                .filter_map(|rustc| Compiler::probe(rustc))
+                .find(|found| found.version == BUILT_VERSION);
+            same.ok_or_else(|| {
+                missing(format!("{BUILT_VERSION}, which built this program, is not installed"))
+            })
         });
         FOUND.as_ref().map_err(Clone::clone)
     }
@@ -112,7 +135,12 @@ impl Compiler {
 
     pub(crate) fn for_gpu(&self, sysroot: &Path) -> Command {
         let mut rustc = Command::new(&self.rustc);
-        rustc.env("RUSTC_BOOTSTRAP", "1").args(["--target", TARGET]).args(FLAGS).arg("--sysroot").arg(sysroot);
+        rustc
+            .env("RUSTC_BOOTSTRAP", "1")
+            .args(["--target", TARGET])
+            .args(FLAGS)
+            .arg("--sysroot")
+            .arg(sysroot);
         rustc
     }
 
@@ -120,7 +148,14 @@ impl Compiler {
     fn cargo(&self, sysroot: &Path, workspace: &Path, built: &Path) -> Command {
         let beside = self.rustc.with_file_name(format!("cargo{EXE_SUFFIX}"));
         let mut cargo = Command::new(if beside.is_file() { beside } else { "cargo".into() });
-        let inherited = ["CARGO_BUILD_", "CARGO_PROFILE_", "CARGO_TARGET_", "CARGO_MAKEFLAGS", "RUSTC_", "RUSTFLAGS"];
+        let inherited = [
+            "CARGO_BUILD_",
+            "CARGO_PROFILE_",
+            "CARGO_TARGET_",
+            "CARGO_MAKEFLAGS",
+            "RUSTC_",
+            "RUSTFLAGS",
+        ];
         for (name, _) in env::vars_os() {
             if inherited.iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
                 cargo.env_remove(name);
@@ -128,7 +163,10 @@ impl Compiler {
         }
         let paths = [format!("--sysroot={}", sysroot.display()), format!("-L{}", built.display())];
         let flags = [FLAGS.join("\x1f"), paths.join("\x1f")].join("\x1f");
-        cargo.env("CARGO_ENCODED_RUSTFLAGS", flags).env("RUSTC", &self.rustc).env("RUSTC_BOOTSTRAP", "1");
+        cargo
+            .env("CARGO_ENCODED_RUSTFLAGS", flags)
+            .env("RUSTC", &self.rustc)
+            .env("RUSTC_BOOTSTRAP", "1");
         cargo.env("CARGO_BUILD_BUILD_DIR", workspace.join("target")).current_dir(workspace);
         cargo.args(["build", "--release", "--locked", "--target", TARGET, "--target-dir=target"]);
         cargo
@@ -145,11 +183,16 @@ impl Compiler {
         // Crates find our `std` on the library path, as they would the real one, so it comes first.
         for package in ["warpiter-std", "warpiter-device"] {
             let build = |extra: &[&str]| {
-                run(self.cargo(sysroot, workspace, &built).args(["-p", package]).args(extra), "building the device library")
+                run(
+                    self.cargo(sysroot, workspace, &built).args(["-p", package]).args(extra),
+                    "building the device library",
+                )
             };
             build(&["--offline"]).or_else(|_| build(&[]))?;
         }
-        for (dir, extension) in [(built, "rlib"), (workspace.join("target/release/deps"), DLL_EXTENSION)] {
+        for (dir, extension) in
+            [(built, "rlib"), (workspace.join("target/release/deps"), DLL_EXTENSION)]
+        {
             for entry in fs::read_dir(&dir).map_err(error::at(&dir))?.flatten() {
                 if entry.path().extension().is_some_and(|found| found == extension) {
                     fs::copy(entry.path(), out.join(entry.file_name())).map_err(error::at(out))?;
@@ -176,20 +219,30 @@ impl Toolchain {
         let compiler = Compiler::find()?;
         // Cargo can reuse the dependencies as long as the lock file and the flags stay the same.
         let (_, lock) = workspace_files().nth(1).unwrap_or_default();
-        let identity = [&compiler.version, &compiler.sysroot.to_string_lossy()[..], lock, &FLAGS.concat()].concat();
-        let home = cache::cache_dir().join(format!("toolchain-{:016x}", xxh3_64(identity.as_bytes())));
+        let identity =
+            [&compiler.version, &compiler.sysroot.to_string_lossy()[..], lock, &FLAGS.concat()]
+                .concat();
+        let home =
+            cache::cache_dir().join(format!("toolchain-{:016x}", xxh3_64(identity.as_bytes())));
         cache::create_private(&home)?;
         let sysroot = sysroot::get(compiler, &home)?;
-        let libraries = build_once(&home.join(format!("device-{:032x}", library_hash())), "the device library", |out| {
-            compiler.build_library(&sysroot, &home.join("workspace"), out)
-        })?;
+        let libraries = build_once(
+            &home.join(format!("device-{:032x}", library_hash())),
+            "the device library",
+            |out| compiler.build_library(&sysroot, &home.join("workspace"), out),
+        )?;
         Ok(READY.get_or_init(|| Self { compiler, sysroot, libraries }))
     }
 
     pub(crate) fn rustc(&self) -> Command {
         let mut rustc = self.compiler.for_gpu(&self.sysroot);
         rustc.arg("-L").arg(&self.libraries);
-        rustc.args(["--extern=warpiter_device", "--extern=half", "--extern=num_complex", "--extern=num_traits"]);
+        rustc.args([
+            "--extern=warpiter_device",
+            "--extern=half",
+            "--extern=num_complex",
+            "--extern=num_traits",
+        ]);
         rustc
     }
 }

@@ -41,7 +41,9 @@ pub(crate) fn describe(item: &DeriveInput) -> TokenStream {
                 integer => format!("{{ {value}u128 as {integer} }}"),
             }
         }
-        GenericParam::Type(syn::TypeParam { ident, .. }) => placeholder(quote!(<#ident as #support::Describe>::DESC)),
+        GenericParam::Type(syn::TypeParam { ident, .. }) => {
+            placeholder(quote!(<#ident as #support::Describe>::DESC))
+        }
         GenericParam::Lifetime(_) => "'static".to_owned(),
     });
     let head = format!("$0::{name}");
@@ -55,17 +57,26 @@ pub(crate) fn describe(item: &DeriveInput) -> TokenStream {
     ];
     if let Data::Struct(data) = &item.data {
         facts.extend(data.fields.members().map(|member| {
-            (format!("::core::mem::offset_of!($T, {})", member.to_token_stream()), quote!(::core::mem::offset_of!(Self, #member)))
+            (
+                format!("::core::mem::offset_of!($T, {})", member.to_token_stream()),
+                quote!(::core::mem::offset_of!(Self, #member)),
+            )
         }));
     }
-    let checks = facts.iter().map(|(there, here)| format!("{there} == {}", placeholder(quote!(#support::number!(#here)))));
+    let checks = facts.iter().map(|(there, here)| {
+        format!("{there} == {}", placeholder(quote!(#support::number!(#here))))
+    });
     let checks = checks.collect::<Vec<_>>().join(" && ");
 
     let (_, own, clause) = item.generics.split_for_impl();
-    let [described, concrete] = [quote!(#support::Describe), quote!(#support::Concrete)].map(|bound| bounded(&item.generics, &bound));
+    let [described, concrete] = [quote!(#support::Describe), quote!(#support::Concrete)]
+        .map(|bound| bounded(&item.generics, &bound));
     let (described, concrete) = (described.split_for_impl().0, concrete.split_for_impl().0);
     let is_plain = |param: &GenericParam| matches!(param, GenericParam::Type(param) if param.bounds.is_empty());
-    let open = (!item.generics.params.is_empty() && clause.is_none() && item.generics.params.iter().all(is_plain)).then(|| {
+    let open = (!item.generics.params.is_empty()
+        && clause.is_none()
+        && item.generics.params.iter().all(is_plain))
+    .then(|| {
         let omitted = item.generics.params.iter().map(|_| quote!(#support::Omitted));
         quote! {
             unsafe impl #support::Open for #name<#(#omitted),*> {
@@ -85,7 +96,10 @@ pub(crate) fn describe(item: &DeriveInput) -> TokenStream {
 
 fn check(item: &DeriveInput) -> syn::Result<()> {
     if let Some(lifetime) = item.generics.lifetimes().next() {
-        return Err(syn::Error::new_spanned(lifetime, "a device value cannot borrow: a GPU cannot follow host references"));
+        return Err(syn::Error::new_spanned(
+            lifetime,
+            "a device value cannot borrow: a GPU cannot follow host references",
+        ));
     }
     if let Data::Union(data) = &item.data {
         return Err(syn::Error::new_spanned(data.union_token, "a union cannot be a device value"));
@@ -95,7 +109,9 @@ fn check(item: &DeriveInput) -> syn::Result<()> {
             if meta.input.peek(syn::token::Paren) {
                 let value;
                 syn::parenthesized!(value in meta.input);
-                if meta.path.is_ident("align") & (value.parse::<syn::LitInt>()?.base10_parse::<usize>()? > MOST_ALIGNMENT) {
+                if meta.path.is_ident("align")
+                    & (value.parse::<syn::LitInt>()?.base10_parse::<usize>()? > MOST_ALIGNMENT)
+                {
                     return Err(meta.error("a device value can be aligned to at most 16 bytes"));
                 }
             }
@@ -115,7 +131,9 @@ pub(crate) fn value_on_host(item: &DeriveInput) -> syn::Result<TokenStream> {
     // Naming each field's constant is also what requires the field to be a device value.
     let zeroable = fields.iter().map(|Field { ty, .. }| quote_spanned!(ours_at(ty.span())=> <#ty as #support::traits::DeviceValue>::ZEROABLE));
     let has_zero = match &item.data {
-        Data::Enum(data) if data.variants.iter().all(|variant| matches!(variant.fields, syn::Fields::Unit)) => {
+        Data::Enum(data)
+            if data.variants.iter().all(|variant| matches!(variant.fields, syn::Fields::Unit)) =>
+        {
             let variants = data.variants.iter().map(|variant| &variant.ident);
             quote!((false #(|| Self::#variants as i128 == 0)*))
         }
@@ -131,7 +149,8 @@ pub(crate) fn value_on_host(item: &DeriveInput) -> syn::Result<TokenStream> {
 
 /// The impl of `DeviceValue` for the GPU, where only bounds ask for it.
 pub(crate) fn value_on_gpu(item: &DeriveInput) -> TokenStream {
-    let (name, generics) = (&item.ident, bounded(&item.generics, &quote!(::warpiter_device::DeviceValue)));
+    let (name, generics) =
+        (&item.ident, bounded(&item.generics, &quote!(::warpiter_device::DeviceValue)));
     let (parameters, own, clause) = generics.split_for_impl();
     quote!(unsafe impl #parameters ::warpiter_device::DeviceValue for #name #own #clause { const ZEROABLE: bool = false; })
 }

@@ -67,16 +67,21 @@ pub(crate) fn expand(mut function: ItemFn) -> syn::Result<TokenStream> {
         check.0.add(receiver, "for a method, put the type and its `impl` in a `#[device] mod`");
     }
     check.0.finish()?;
-    let ((mut host, names), (mut gpu, resolver)) = (resolve(&function, Side::Host)?, resolve(&function, Side::Gpu)?);
+    let ((mut host, names), (mut gpu, resolver)) =
+        (resolve(&function, Side::Host)?, resolve(&function, Side::Gpu)?);
     gpu.attrs.retain(|attribute| !attribute.path().is_ident("doc"));
     gpu.vis = parse_quote!(pub);
     let mut gpu = syn::Item::Fn(gpu);
     Remainders.visit_item_mut(&mut gpu);
 
     let support = unit::support();
-    host.block.stmts.insert(0, parse_quote!(#[allow(unused_imports)] use #support::traits::Float as _;));
+    host.block
+        .stmts
+        .insert(0, parse_quote!(#[allow(unused_imports)] use #support::traits::Float as _;));
     let constant = resolver.unit.constant(quote!(use ::num_traits::Float as _; #gpu));
     let [declaration, impls] = marker(&host);
     let checks = [unit::edition_check(function.sig.ident.span()), names.binding_checks()];
-    Ok(quote!(#[allow(unused_parens)] #host #declaration const _: () = { #(#checks)* #constant #impls };))
+    Ok(
+        quote!(#[allow(unused_parens)] #host #declaration const _: () = { #(#checks)* #constant #impls };),
+    )
 }

@@ -22,7 +22,9 @@ fn flatten(tree: &UseTree, mut path: Vec<Ident>, imports: &mut Vec<Import>) {
             path.push(step.ident.clone());
             return flatten(&step.tree, path, imports);
         }
-        UseTree::Group(group) => return group.items.iter().for_each(|tree| flatten(tree, path.clone(), imports)),
+        UseTree::Group(group) => {
+            return group.items.iter().for_each(|tree| flatten(tree, path.clone(), imports));
+        }
         UseTree::Glob(_) => return imports.push(Import { path, name: None }),
         UseTree::Name(leaf) => (&leaf.ident, None),
         UseTree::Rename(leaf) => (&leaf.ident, Some(&leaf.rename)),
@@ -53,7 +55,11 @@ pub(crate) fn host_prelude() -> TokenStream {
 }
 
 /// The host's and the GPU's version of a `use` item. `known` has the names that others import.
-pub(crate) fn resolve(item: &ItemUse, known: &[Ident], unit: &mut Unit) -> syn::Result<[TokenStream; 2]> {
+pub(crate) fn resolve(
+    item: &ItemUse,
+    known: &[Ident],
+    unit: &mut Unit,
+) -> syn::Result<[TokenStream; 2]> {
     let (mut host, mut gpu) = (TokenStream::new(), TokenStream::new());
     let (attributes, vis) = (&item.attrs, &item.vis);
     for Import { path, name } in leaves(item) {
@@ -81,7 +87,10 @@ pub(crate) fn resolve(item: &ItemUse, known: &[Ident], unit: &mut Unit) -> syn::
         }
         let (start, rest) = path.split_at(modules + usize::from(is_lone_type));
         let (target, span) = (quote!(#colons #(#start)::*), start[start.len() - 1].span());
-        let alias = unit.alias(if is_lone_type { unit::type_at(&target, span) } else { unit::item_at(&target, span) }, span);
+        let alias = unit.alias(
+            if is_lone_type { unit::type_at(&target, span) } else { unit::item_at(&target, span) },
+            span,
+        );
         gpu.extend(quote!(#vis use self::#alias #(::#rest)* #end;));
     }
     Ok([host, gpu])

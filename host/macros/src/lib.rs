@@ -38,7 +38,10 @@ pub fn device(arguments: TokenStream, item: TokenStream) -> TokenStream {
     finish(match parse_macro_input!(item as syn::Item) {
         syn::Item::Fn(item) => function::expand(item),
         syn::Item::Mod(item) => module::expand(item),
-        other => Err(syn::Error::new_spanned(other, "`#[device]` goes on a `fn` or a `mod`; put this in a `#[device] mod`")),
+        other => Err(syn::Error::new_spanned(
+            other,
+            "`#[device]` goes on a `fn` or a `mod`; put this in a `#[device] mod`",
+        )),
     })
 }
 

@@ -19,20 +19,25 @@ struct Isolate(Errors);
 impl VisitMut for Isolate {
     fn visit_path_mut(&mut self, path: &mut Path) {
         let first = &path.segments[0].ident;
-        if first == "super" || first == "crate" || (path.leading_colon.is_some() && first != "core") {
+        if first == "super" || first == "crate" || (path.leading_colon.is_some() && first != "core")
+        {
             self.0.add(path, "in a device module, import this with `use` at the top of the module");
         }
         visit_mut::visit_path_mut(self, path);
     }
 
     fn visit_item_use_mut(&mut self, item: &mut syn::ItemUse) {
-        if matches!(&item.tree, syn::UseTree::Path(path) if path.ident == "super" || path.ident == "crate") {
-            self.0.add(item, "in a device module, imports from outside go at the top of the module");
+        if matches!(&item.tree, syn::UseTree::Path(path) if path.ident == "super" || path.ident == "crate")
+        {
+            self.0
+                .add(item, "in a device module, imports from outside go at the top of the module");
         }
     }
 
     fn visit_macro_mut(&mut self, mac: &mut syn::Macro) {
-        crate::portable::edit_arguments(mac, |arguments| arguments.iter_mut().for_each(|argument| self.visit_expr_mut(argument)));
+        crate::portable::edit_arguments(mac, |arguments| {
+            arguments.iter_mut().for_each(|argument| self.visit_expr_mut(argument))
+        });
     }
 
     fn visit_attribute_mut(&mut self, attribute: &mut Attribute) {
@@ -54,7 +59,8 @@ fn take_device_value(attributes: &mut [Attribute]) -> syn::Result<bool> {
     let mut found = false;
     for attribute in attributes.iter_mut().filter(|attribute| attribute.path().is_ident("derive")) {
         let derives = attribute.parse_args_with(Punctuated::<Path, Token![,]>::parse_terminated)?;
-        let is_ours = |path: &&Path| path.segments.last().is_some_and(|last| last.ident == "DeviceValue");
+        let is_ours =
+            |path: &&Path| path.segments.last().is_some_and(|last| last.ident == "DeviceValue");
         let (ours, others): (Vec<_>, Vec<_>) = derives.iter().partition(is_ours);
         found |= !ours.is_empty();
         attribute.meta = parse_quote!(derive(#(#others),*));
@@ -73,7 +79,9 @@ struct Parts {
 
 impl Parts {
     fn add(&mut self, mut item: Item) -> syn::Result<()> {
-        if let Item::Struct(syn::ItemStruct { attrs, .. }) | Item::Enum(syn::ItemEnum { attrs, .. }) = &mut item {
+        if let Item::Struct(syn::ItemStruct { attrs, .. })
+        | Item::Enum(syn::ItemEnum { attrs, .. }) = &mut item
+        {
             let is_value = take_device_value(attrs)?;
             let declaration: DeriveInput = parse_quote!(#item);
             if is_value {
@@ -108,9 +116,13 @@ impl Parts {
 
 pub(crate) fn expand(module: ItemMod) -> syn::Result<TokenStream> {
     let ItemMod { attrs, vis, ident, content: Some((_, items)), .. } = module else {
-        return Err(syn::Error::new_spanned(module, "a device module needs its items in braces, not in another file"));
+        return Err(syn::Error::new_spanned(
+            module,
+            "a device module needs its items in braces, not in another file",
+        ));
     };
-    let uses = items.iter().filter_map(|item| if let Item::Use(item) = item { Some(item) } else { None });
+    let uses =
+        items.iter().filter_map(|item| if let Item::Use(item) = item { Some(item) } else { None });
     let known: Vec<_> = uses.flat_map(imports::names).collect();
     let (mut unit, mut parts) = (Unit::new(0), Parts::default());
     for item in items {
@@ -130,9 +142,11 @@ pub(crate) fn expand(module: ItemMod) -> syn::Result<TokenStream> {
     }
 
     let Parts { host, gpu, impls } = parts;
-    let (support, prelude, constant) = (unit::support(), imports::host_prelude(), unit.constant(quote!(use ::core as std; #gpu)));
+    let (support, prelude, constant) =
+        (unit::support(), imports::host_prelude(), unit.constant(quote!(use ::core as std; #gpu)));
     let edition = unit::edition_check(ident.span());
-    let (outer, inner): (Vec<_>, Vec<_>) = attrs.iter().partition(|attribute| matches!(attribute.style, syn::AttrStyle::Outer));
+    let (outer, inner): (Vec<_>, Vec<_>) =
+        attrs.iter().partition(|attribute| matches!(attribute.style, syn::AttrStyle::Outer));
     Ok(quote! {
         #(#outer)*
         #[no_implicit_prelude]

@@ -25,8 +25,13 @@ pub(crate) struct Input {
 impl Parse for Input {
     fn parse(input: ParseStream<'_>) -> syn::Result<Self> {
         let generics: Generics = input.parse()?;
-        if generics.params.len() > MOST_PARAMETERS || generics.type_params().count() < generics.params.len() {
-            return Err(syn::Error::new_spanned(generics, "an op can declare up to three parameters, all of them types"));
+        if generics.params.len() > MOST_PARAMETERS
+            || generics.type_params().count() < generics.params.len()
+        {
+            return Err(syn::Error::new_spanned(
+                generics,
+                "an op can declare up to three parameters, all of them types",
+            ));
         }
         let mut expr: Expr = input.parse()?;
         input.parse::<Option<syn::Token![,]>>()?;
@@ -35,7 +40,10 @@ impl Parse for Input {
         }
         match expr {
             Expr::Closure(closure) if closure.asyncness.is_none() => Ok(Self { generics, closure }),
-            other => Err(syn::Error::new_spanned(other, "`op!` takes a closure, such as `op!(|x| x + 1)`")),
+            other => Err(syn::Error::new_spanned(
+                other,
+                "`op!` takes a closure, such as `op!(|x| x + 1)`",
+            )),
         }
     }
 }
@@ -93,12 +101,15 @@ fn hold_captures(count: usize, captured: &TokenStream) -> TokenStream {
 /// Gives the declared parameters the names that descriptions know them by.
 fn rename_parameters(tokens: TokenStream, parameters: &[Ident]) -> TokenStream {
     let rename = |tree| match tree {
-        TokenTree::Ident(name) => match parameters.iter().position(|parameter| *parameter == name) {
-            Some(index) => format_ident!("__P{index}", span = name.span()).into(),
-            None => name.into(),
-        },
+        TokenTree::Ident(name) => {
+            match parameters.iter().position(|parameter| *parameter == name) {
+                Some(index) => format_ident!("__P{index}", span = name.span()).into(),
+                None => name.into(),
+            }
+        }
         TokenTree::Group(group) => {
-            let mut renamed = Group::new(group.delimiter(), rename_parameters(group.stream(), parameters));
+            let mut renamed =
+                Group::new(group.delimiter(), rename_parameters(group.stream(), parameters));
             renamed.set_span(group.span());
             TokenTree::Group(renamed)
         }
@@ -108,12 +119,20 @@ fn rename_parameters(tokens: TokenStream, parameters: &[Ident]) -> TokenStream {
 }
 
 /// The signature of a generic op's body, in terms of its parameters: captures, arguments, result.
-fn generic_signature(op: &mut Resolved, parameters: &[Ident], span: Span) -> syn::Result<[TokenStream; 3]> {
+fn generic_signature(
+    op: &mut Resolved,
+    parameters: &[Ident],
+    span: Span,
+) -> syn::Result<[TokenStream; 3]> {
     if let Some(index) = op.types.iter().position(Option::is_none) {
-        return Err(syn::Error::new_spanned(&op.patterns[index], "a generic op must give the type of each argument"));
+        return Err(syn::Error::new_spanned(
+            &op.patterns[index],
+            "a generic op must give the type of each argument",
+        ));
     }
     let support = unit::support();
-    let padding = std::iter::repeat_n(quote!(#support::Omitted), MOST_PARAMETERS - parameters.len());
+    let padding =
+        std::iter::repeat_n(quote!(#support::Omitted), MOST_PARAMETERS - parameters.len());
     let candidates = quote!((#(#parameters,)* #(#padding,)*));
     let mut shape_of = |phantom: TokenStream| {
         argument(op.resolver.unit.add(quote_spanned! {ours_at(span)=> {
@@ -143,7 +162,10 @@ fn gpu_items(op: &mut Resolved, parameters: &[Ident], span: Span) -> syn::Result
         _ => generic_signature(op, parameters, span)?,
     };
     let support = unit::support();
-    let actual: Vec<_> = parameters.iter().map(|name| argument(op.resolver.unit.add(quote!(#support::named::<#name>())))).collect();
+    let actual: Vec<_> = parameters
+        .iter()
+        .map(|name| argument(op.resolver.unit.add(quote!(#support::named::<#name>()))))
+        .collect();
     Remainders.visit_expr_mut(&mut op.body);
     let Resolved { generics, patterns, body, .. } = &op;
     let holds = hold_captures(op.captures.len(), &quote!(::warpiter_device::op::Captured));
@@ -175,13 +197,15 @@ pub(crate) fn expand(mut input: Input) -> syn::Result<TokenStream> {
     check.0.finish()?;
     let (host, mut gpu) = (resolve(&input, Side::Host)?, resolve(&input, Side::Gpu)?);
     let (span, support) = (input.closure.or1_token.span, unit::support());
-    let parameters: Vec<_> = input.generics.type_params().map(|param| param.ident.clone()).collect();
+    let parameters: Vec<_> =
+        input.generics.type_params().map(|param| param.ident.clone()).collect();
     let items = gpu_items(&mut gpu, &parameters, span)?;
     let (code, described) = (gpu.resolver.unit.code(items), gpu.resolver.unit.arguments());
 
     let (request, captures, function) = (local("__request"), local("__captures"), local("__body"));
     let Resolved { resolver, generics, patterns, body, .. } = &host;
-    let mut checks = [unit::edition_check(span), resolver.binding_checks()].into_iter().collect::<TokenStream>();
+    let mut checks =
+        [unit::edition_check(span), resolver.binding_checks()].into_iter().collect::<TokenStream>();
     if !parameters.is_empty() {
         checks.extend(quote!(fn __bounds #generics() {} __bounds::<#(#parameters),*>();));
     } else if resolver.calls_methods {
@@ -197,7 +221,8 @@ pub(crate) fn expand(mut input: Input) -> syn::Result<TokenStream> {
         let first = quote_spanned!(ours_at(value.span())=> #request.capture(&#value));
         quote!(#support::Both(#first, #rest))
     });
-    let types = host.types.iter().map(|given| given.as_ref().map_or(quote!(_), ToTokens::to_token_stream));
+    let types =
+        host.types.iter().map(|given| given.as_ref().map_or(quote!(_), ToTokens::to_token_stream));
     let result = host.result.as_ref().map(|result| quote!(-> #result));
     let holds = hold_captures(host.captures.len(), &quote!(#support::Captured));
     Ok(quote! {

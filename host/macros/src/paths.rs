@@ -4,17 +4,56 @@ use proc_macro2::Ident;
 use syn::{Path, parse_quote_spanned};
 
 const PRIMITIVES: [&str; 17] = [
-    "bool", "char", "str", "f32", "f64", "i8", "i16", "i32", "i64", "i128", "isize", "u8", "u16", "u32",
-    "u64", "u128", "usize",
+    "bool", "char", "str", "f32", "f64", "i8", "i16", "i32", "i64", "i128", "isize", "u8", "u16",
+    "u32", "u64", "u128", "usize",
 ];
 
 /// The traits in `warpiter_device::traits`.
 const TRAITS: [&str; 44] = [
-    "Add", "AddAssign", "AsPrimitive", "BitAnd", "BitOr", "BitXor", "Clone", "Copy", "Default",
-    "DeviceValue", "Div", "DivAssign", "Eq", "Float", "Fn", "FnMut", "FnOnce", "From", "Into",
-    "IntoIterator", "Iterator", "Mul", "MulAssign", "Neg", "Not", "Num", "One", "Ord", "PartialEq",
-    "PartialOrd", "PrimInt", "Rem", "RemAssign", "Send", "Shl", "Shr", "Signed", "Sized", "Sub",
-    "SubAssign", "Sync", "TryFrom", "TryInto", "Zero",
+    "Add",
+    "AddAssign",
+    "AsPrimitive",
+    "BitAnd",
+    "BitOr",
+    "BitXor",
+    "Clone",
+    "Copy",
+    "Default",
+    "DeviceValue",
+    "Div",
+    "DivAssign",
+    "Eq",
+    "Float",
+    "Fn",
+    "FnMut",
+    "FnOnce",
+    "From",
+    "Into",
+    "IntoIterator",
+    "Iterator",
+    "Mul",
+    "MulAssign",
+    "Neg",
+    "Not",
+    "Num",
+    "One",
+    "Ord",
+    "PartialEq",
+    "PartialOrd",
+    "PrimInt",
+    "Rem",
+    "RemAssign",
+    "Send",
+    "Shl",
+    "Shr",
+    "Signed",
+    "Sized",
+    "Sub",
+    "SubAssign",
+    "Sync",
+    "TryFrom",
+    "TryInto",
+    "Zero",
 ];
 
 pub(crate) fn is_primitive(name: &Ident) -> bool {
@@ -43,7 +82,10 @@ pub(crate) fn first_capitalised(path: &Path) -> Option<usize> {
 
 /// The first `len` segments of `path`.
 pub(crate) fn prefix(path: &Path, len: usize) -> Path {
-    Path { leading_colon: path.leading_colon, segments: path.segments.iter().take(len).cloned().collect() }
+    Path {
+        leading_colon: path.leading_colon,
+        segments: path.segments.iter().take(len).cloned().collect(),
+    }
 }
 
 /// Puts `start` in the place of the first `len` segments.
@@ -59,7 +101,9 @@ pub(crate) fn anchor_in_core(path: &mut Path) -> bool {
     let span = crate::unit::ours_at(first.span());
     let (len, start) = match &*first.to_string() {
         "core" | "std" => (1, parse_quote_spanned!(span=> ::core)),
-        "f32" | "f64" if path.segments.get(1).is_some_and(|next| next.ident == "consts") => (0, parse_quote_spanned!(span=> ::core)),
+        "f32" | "f64" if path.segments.get(1).is_some_and(|next| next.ident == "consts") => {
+            (0, parse_quote_spanned!(span=> ::core))
+        }
         "Some" | "None" => (0, parse_quote_spanned!(span=> ::core::option::Option)),
         "Ok" | "Err" => (0, parse_quote_spanned!(span=> ::core::result::Result)),
         "Option" => (0, parse_quote_spanned!(span=> ::core::option)),

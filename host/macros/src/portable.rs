@@ -8,12 +8,34 @@ use syn::visit_mut::{self, VisitMut};
 use syn::{Attribute, BinOp, Expr, Item, Macro, Pat, Stmt, Token, parse_quote_spanned};
 
 const MACROS: [&str; 11] = [
-    "assert", "assert_eq", "assert_ne", "debug_assert", "debug_assert_eq", "debug_assert_ne", "matches",
-    "panic", "todo", "unimplemented", "unreachable",
+    "assert",
+    "assert_eq",
+    "assert_ne",
+    "debug_assert",
+    "debug_assert_eq",
+    "debug_assert_ne",
+    "matches",
+    "panic",
+    "todo",
+    "unimplemented",
+    "unreachable",
 ];
 const ATTRIBUTES: [&str; 15] = [
-    "allow", "cold", "default", "deny", "derive", "doc", "expect", "forbid", "inline", "must_use",
-    "non_exhaustive", "repr", "rustfmt", "track_caller", "warn",
+    "allow",
+    "cold",
+    "default",
+    "deny",
+    "derive",
+    "doc",
+    "expect",
+    "forbid",
+    "inline",
+    "must_use",
+    "non_exhaustive",
+    "repr",
+    "rustfmt",
+    "track_caller",
+    "warn",
 ];
 
 pub(crate) type Arguments = Punctuated<Expr, Token![,]>;
@@ -63,7 +85,9 @@ impl Parse for Matches {
         let guard = keyword.map(|_| input.parse::<Expr>()).transpose()?;
         input.parse::<Option<Token![,]>>()?;
         let span = crate::unit::ours_at(value.span());
-        Ok(Self(parse_quote_spanned!(span=> (match (#value) { #pattern #keyword #guard => true, _ => false }))))
+        Ok(Self(
+            parse_quote_spanned!(span=> (match (#value) { #pattern #keyword #guard => true, _ => false })),
+        ))
     }
 }
 
@@ -82,7 +106,10 @@ impl VisitMut for Check {
     fn visit_attribute_mut(&mut self, attribute: &mut Attribute) {
         let name = attribute.path().segments[0].ident.to_string();
         if name.starts_with("cfg") {
-            self.0.add(attribute, "`cfg` cannot be used in device code: it would test the GPU's configuration there");
+            self.0.add(
+                attribute,
+                "`cfg` cannot be used in device code: it would test the GPU's configuration there",
+            );
         } else if !ATTRIBUTES.contains(&&*name) {
             self.refuse(attribute, &format!("the attribute `{name}`"));
         }
@@ -92,10 +119,12 @@ impl VisitMut for Check {
         match expr {
             Expr::Unsafe(block) => self.refuse(&block.unsafe_token, "`unsafe`"),
             Expr::Async(_) | Expr::Await(_) => self.refuse(expr, "`async`"),
-            Expr::Macro(call) if known_name(&call.mac).is_some_and(|name| name == "matches") => match call.mac.parse_body() {
-                Ok(Matches(replacement)) => *expr = replacement,
-                Err(error) => return self.0.add(call, error),
-            },
+            Expr::Macro(call) if known_name(&call.mac).is_some_and(|name| name == "matches") => {
+                match call.mac.parse_body() {
+                    Ok(Matches(replacement)) => *expr = replacement,
+                    Err(error) => return self.0.add(call, error),
+                }
+            }
             Expr::Group(group) => {
                 let (inner, span) = (&group.expr, crate::unit::ours_at(group.span()));
                 *expr = match **inner {
@@ -118,21 +147,34 @@ impl VisitMut for Check {
 
     fn visit_macro_mut(&mut self, mac: &mut Macro) {
         let Some(name) = known_name(mac) else {
-            let message = format!("this macro cannot be used in device code, which has only: {}", MACROS.join(", "));
+            let message = format!(
+                "this macro cannot be used in device code, which has only: {}",
+                MACROS.join(", ")
+            );
             return self.0.add(&mac.path, message);
         };
         mac.path = name.into();
-        edit_arguments(mac, |arguments| arguments.iter_mut().for_each(|argument| self.visit_expr_mut(argument)));
+        edit_arguments(mac, |arguments| {
+            arguments.iter_mut().for_each(|argument| self.visit_expr_mut(argument))
+        });
     }
 
     fn visit_item_mut(&mut self, item: &mut Item) {
         match item {
-            Item::Static(item) => self.0.add(&item.static_token, "a `static` cannot be used in device code: the GPU would have its own copy"),
+            Item::Static(item) => self.0.add(
+                &item.static_token,
+                "a `static` cannot be used in device code: the GPU would have its own copy",
+            ),
             Item::ForeignMod(_) | Item::ExternCrate(_) => self.refuse(item, "`extern`"),
             Item::Union(item) => self.refuse(&item.union_token, "a union"),
             Item::Impl(syn::ItemImpl { unsafety: Some(keyword), .. })
-            | Item::Trait(syn::ItemTrait { unsafety: Some(keyword), .. }) => self.refuse(keyword, "`unsafe`"),
-            Item::Mod(item) => self.0.add(&item.ident, "device modules do not nest: make this a `#[device] mod` of its own"),
+            | Item::Trait(syn::ItemTrait { unsafety: Some(keyword), .. }) => {
+                self.refuse(keyword, "`unsafe`")
+            }
+            Item::Mod(item) => self.0.add(
+                &item.ident,
+                "device modules do not nest: make this a `#[device] mod` of its own",
+            ),
             _ => visit_mut::visit_item_mut(self, item),
         }
     }
@@ -157,17 +199,24 @@ impl VisitMut for Remainders {
         }
         if let Expr::Binary(syn::ExprBinary { left, op, right, .. }) = expr {
             // A panic is reported where the expression starts.
-            let span = left.to_token_stream().into_iter().next().map_or(op.span(), |first| first.span());
+            let span =
+                left.to_token_stream().into_iter().next().map_or(op.span(), |first| first.span());
             match op {
-                BinOp::Rem(_) => *expr = Expr::Verbatim(quote_spanned!(span=> __rem!(#left, #right))),
-                BinOp::RemAssign(_) => *expr = Expr::Verbatim(quote_spanned!(span=> __rem_assign!(#left, #right))),
+                BinOp::Rem(_) => {
+                    *expr = Expr::Verbatim(quote_spanned!(span=> __rem!(#left, #right)))
+                }
+                BinOp::RemAssign(_) => {
+                    *expr = Expr::Verbatim(quote_spanned!(span=> __rem_assign!(#left, #right)))
+                }
                 _ => {}
             }
         }
     }
 
     fn visit_macro_mut(&mut self, mac: &mut Macro) {
-        edit_arguments(mac, |arguments| arguments.iter_mut().for_each(|argument| self.visit_expr_mut(argument)));
+        edit_arguments(mac, |arguments| {
+            arguments.iter_mut().for_each(|argument| self.visit_expr_mut(argument))
+        });
     }
 
     fn visit_item_mut(&mut self, item: &mut Item) {

@@ -29,7 +29,8 @@ impl Writer {
     fn move_to(&mut self, (line, column): Place, token: &str) {
         let is_word = |c: char| c.is_alphanumeric() || c == '_';
         let would_fuse = self.text.ends_with(is_word) && token.starts_with(is_word);
-        let at = self.column.filter(|&at| line == self.last.0 && at + usize::from(would_fuse) <= column);
+        let at =
+            self.column.filter(|&at| line == self.last.0 && at + usize::from(would_fuse) <= column);
         if at.is_none() {
             let distance = (line as i64 - self.call.0 as i64).clamp(-99_999, 99_999);
             let _ = write!(self.text, "\n/*{distance:+0width$}*/", width = MARK_LEN - 4);
@@ -90,7 +91,8 @@ impl Writer {
 
 pub(crate) fn render(tokens: TokenStream) -> String {
     let (file, call) = (proc_macro::Span::call_site().file(), place(Span::call_site()));
-    let mut writer = Writer { text: String::new(), file, call, last: call, column: None, joined: false };
+    let mut writer =
+        Writer { text: String::new(), file, call, last: call, column: None, joined: false };
     writer.stream(tokens);
     writer.text
 }

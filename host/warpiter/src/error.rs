@@ -42,7 +42,9 @@ pub enum Error {
     #[error("the embedded bundle {fault}")]
     BadBundle { fault: &'static str },
     /// A job's iterators, captures and initial value do not fit in a kernel's parameters.
-    #[error("this job needs {bytes} bytes of parameters and the limit is {limit}: put large values in a buffer")]
+    #[error(
+        "this job needs {bytes} bytes of parameters and the limit is {limit}: put large values in a buffer"
+    )]
     ParametersTooLarge { bytes: usize, limit: usize },
     /// An op was not made by `op!`, and answered with another request's reply.
     #[error("an op gave a reply that belongs to another job")]
@@ -105,6 +107,8 @@ pub enum Error {
     #[error("a destination of shape {shape:?} and strides {strides:?} names one address twice")]
     Overlap { shape: Vec<usize>, strides: Vec<isize> },
     /// A destination's axes interleave in too many ways to check.
-    #[error("a destination of shape {shape:?} and strides {strides:?} is too tangled to check for overlap")]
+    #[error(
+        "a destination of shape {shape:?} and strides {strides:?} is too tangled to check for overlap"
+    )]
     OverlapUndecided { shape: Vec<usize>, strides: Vec<isize> },
 }

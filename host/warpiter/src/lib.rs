@@ -33,7 +33,8 @@ pub use algorithm::{Job, fill, reduce_into, transform, update};
 pub use error::{Error, Result};
 pub use iter::{
     BufferIterator, CacheModifiedInputIterator, ConstantIterator, CountingIterator, DeviceIterator,
-    IntoDeviceIterator, StridedIterator, TakeIterator, TransformIterator, ZipIterator, strided_iter,
+    IntoDeviceIterator, StridedIterator, TakeIterator, TransformIterator, ZipIterator,
+    strided_iter,
 };
 pub use layout::Layout;
 pub use memory::{Buffer, Slice, SliceMut, View, ViewMut};
@@ -111,7 +112,9 @@ pub use warpiter_macros::DeviceValue;
 
 /// Cache policies for [`CacheModifiedInputIterator`].
 pub mod cache {
-    pub use warpiter_device::cache::{All, CacheModifier, Global, NonCoherent, Streaming, Volatile};
+    pub use warpiter_device::cache::{
+        All, CacheModifier, Global, NonCoherent, Streaming, Volatile,
+    };
 }
 
 /// The types of jobs. Their methods are the algorithms' options.
@@ -128,10 +131,10 @@ pub mod bounds {
 /// Everything that most programs need.
 pub mod prelude {
     pub use crate::{
-        BitAnd, BitOr, BitXor, Buffer, CacheModifiedInputIterator, ConstantIterator, CountingIterator, Device,
-        DeviceIterator, DeviceValue, IntoDeviceIterator, Job, Layout, Max, Min, Op, Product, Stream, Sum,
-        TransformIterator, ZipIterator, cache, device, fill, op, reduce_into, strided_iter, strided_out,
-        transform, update,
+        BitAnd, BitOr, BitXor, Buffer, CacheModifiedInputIterator, ConstantIterator,
+        CountingIterator, Device, DeviceIterator, DeviceValue, IntoDeviceIterator, Job, Layout,
+        Max, Min, Op, Product, Stream, Sum, TransformIterator, ZipIterator, cache, device, fill,
+        op, reduce_into, strided_iter, strided_out, transform, update,
     };
     pub use warpiter_device::prelude::{Complex, Float, bf16, f16};
 }

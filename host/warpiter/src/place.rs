@@ -22,7 +22,8 @@ impl Device {
     /// `WARPITER_DEVICE=cpu` or `cuda:N` overrides the choice. A GPU that is present but fails is
     /// an error, never a silent switch to the CPU.
     pub fn best() -> Result<Self> {
-        let value = std::env::var_os("WARPITER_DEVICE").unwrap_or_default().to_string_lossy().into_owned();
+        let value =
+            std::env::var_os("WARPITER_DEVICE").unwrap_or_default().to_string_lossy().into_owned();
         match &*value.trim().to_lowercase() {
             "" => match Self::cuda(0) {
                 Err(Error::NoDevice { .. }) => Ok(Self::cpu()),

@@ -125,7 +125,12 @@ macro_rules! load_word {
 
 /// Copies `bytes` from global memory, a `word` at a time.
 #[inline(always)]
-pub(crate) unsafe fn load<M: CacheModifier>(from: *const u8, to: *mut u8, bytes: usize, word: usize) {
+pub(crate) unsafe fn load<M: CacheModifier>(
+    from: *const u8,
+    to: *mut u8,
+    bytes: usize,
+    word: usize,
+) {
     let mut at = 0;
     while at < bytes {
         // SAFETY: the caller vouches for both ranges and for the alignment of `from`.

@@ -1,5 +1,5 @@
-//! What generated source needs around a kernel: entry points, the panic handler, assertion macros
-//! that format nothing, and an exact remainder.
+//! What generated source needs around a kernel: entry points, the panic handler and an exact
+//! remainder.
 
 use crate::failure::{FILE_BYTES, RECORDS, Reporter};
 use core::any::type_name;
@@ -149,28 +149,4 @@ pub fn rem_assign<A: RemAssign<B>, B>(b: B, a: &mut A) {
         Some(exact) => *a = exact,
         None => *a %= b,
     }
-}
-
-/// Shadows the standard macros with ones that drop their message, so that no `Debug` or `Display`
-/// is needed. `$d` is a dollar sign.
-#[macro_export]
-macro_rules! quiet_macros {
-    ($d:tt) => {
-        macro_rules! panic { ($d($d message:tt)*) => { ::core::panic!() }; }
-        macro_rules! unreachable { ($d($d message:tt)*) => { ::core::panic!() }; }
-        macro_rules! todo { ($d($d message:tt)*) => { ::core::panic!() }; }
-        macro_rules! unimplemented { ($d($d message:tt)*) => { ::core::panic!() }; }
-        macro_rules! assert {
-            ($d holds:expr $d(, $d($d message:tt)*)?) => { if !$d holds { ::core::panic!() } };
-        }
-        macro_rules! assert_eq {
-            ($d a:expr, $d b:expr $d(, $d($d message:tt)*)?) => { assert!($d a == $d b) };
-        }
-        macro_rules! assert_ne {
-            ($d a:expr, $d b:expr $d(, $d($d message:tt)*)?) => { assert!($d a != $d b) };
-        }
-        macro_rules! debug_assert { ($d($d all:tt)*) => { if cfg!(debug_assertions) { assert!($d($d all)*) } }; }
-        macro_rules! debug_assert_eq { ($d($d all:tt)*) => { if cfg!(debug_assertions) { assert_eq!($d($d all)*) } }; }
-        macro_rules! debug_assert_ne { ($d($d all:tt)*) => { if cfg!(debug_assertions) { assert_ne!($d($d all)*) } }; }
-    };
 }

@@ -42,7 +42,14 @@ pub(crate) struct Resolver {
 /// A span's debug form, `#3 bytes(..)`, is the only stable window on that.
 fn identity(name: &Ident) -> (String, String) {
     let span = format!("{:?}", name.span());
-    (name.to_string(), span.split(' ').next().filter(|context| context.starts_with('#')).unwrap_or_default().to_owned())
+    (
+        name.to_string(),
+        span.split(' ')
+            .next()
+            .filter(|context| context.starts_with('#'))
+            .unwrap_or_default()
+            .to_owned(),
+    )
 }
 
 /// The variable that holds capture `index` inside an op.
@@ -60,7 +67,9 @@ impl Resolver {
             captures: None,
             types: Vec::new(),
             calls_methods: false,
-            declared: types.chain(generics.const_params().map(|param| param.ident.clone())).collect(),
+            declared: types
+                .chain(generics.const_params().map(|param| param.ident.clone()))
+                .collect(),
             locals: Vec::new(),
             bound: Vec::new(),
             in_constant: false,
@@ -102,7 +111,11 @@ impl Resolver {
     /// Replaces `expr`, which the surrounding scope evaluates, by its captured value.
     fn capture(&mut self, expr: &mut Expr) {
         let tokens = expr.to_token_stream();
-        let Some(proc_macro2::TokenTree::Ident(first)) = tokens.clone().into_iter().find(|tree| matches!(tree, proc_macro2::TokenTree::Ident(_))) else {
+        let Some(proc_macro2::TokenTree::Ident(first)) = tokens
+            .clone()
+            .into_iter()
+            .find(|tree| matches!(tree, proc_macro2::TokenTree::Ident(_)))
+        else {
             return;
         };
         if self.in_constant {
@@ -119,13 +132,18 @@ impl Resolver {
         };
         let key = |expr: &Expr| {
             let tokens = expr.to_token_stream();
-            let context = tokens.clone().into_iter().next().map(|tree| identity(&Ident::new("_", tree.span())));
+            let context = tokens
+                .clone()
+                .into_iter()
+                .next()
+                .map(|tree| identity(&Ident::new("_", tree.span())));
             (tokens.to_string(), context)
         };
-        let index = captures.iter().position(|known| key(known) == key(expr)).unwrap_or_else(|| {
-            captures.push(expr.clone());
-            captures.len() - 1
-        });
+        let index =
+            captures.iter().position(|known| key(known) == key(expr)).unwrap_or_else(|| {
+                captures.push(expr.clone());
+                captures.len() - 1
+            });
         let held = held(index, first.span());
         *expr = {
             // The parentheses are the user's, so that a panic reports the user's line and column.

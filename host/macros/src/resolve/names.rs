@@ -26,19 +26,27 @@ impl Resolver {
     }
 
     fn visit_generic_arguments(&mut self, path: &mut Path) {
-        path.segments.iter_mut().for_each(|segment| self.visit_path_arguments_mut(&mut segment.arguments));
+        path.segments
+            .iter_mut()
+            .for_each(|segment| self.visit_path_arguments_mut(&mut segment.arguments));
     }
 
     /// Resolves a path that names a trait in segment `at`.
     fn trait_path(&mut self, path: &mut Path, at: usize) {
         let name = path.segments[at].ident.clone();
-        let is_ours = at == 0 || ["num_traits", "warpiter"].iter().any(|known| path.segments[0].ident == known);
+        let is_ours = at == 0
+            || ["num_traits", "warpiter"].iter().any(|known| path.segments[0].ident == known);
         if paths::anchor_in_core(path) {
         } else if is_ours && paths::is_known_trait(&name) {
-            let root = if self.side == Side::Host { unit::support() } else { quote::quote!(::warpiter_device) };
+            let root = if self.side == Side::Host {
+                unit::support()
+            } else {
+                quote::quote!(::warpiter_device)
+            };
             replace_prefix(path, at, parse_quote_spanned!(ours_at(name.span())=> #root::traits));
         } else if at > 0 {
-            let module = self.unit.alias(unit::item_at(&prefix(path, at), name.span()), name.span());
+            let module =
+                self.unit.alias(unit::item_at(&prefix(path, at), name.span()), name.span());
             if self.side == Side::Gpu {
                 replace_prefix(path, at, module.into());
             }
@@ -70,12 +78,17 @@ impl Resolver {
             return self.visit_generic_arguments(path);
         }
         let at = first_capitalised(path).unwrap_or(path.segments.len() - 1);
-        let (span, arguments) = (path.segments[0].ident.span(), path.segments[at].arguments.clone());
-        if !in_type && at + 1 < path.segments.len() && paths::is_known_trait(&path.segments[at].ident) {
+        let (span, arguments) =
+            (path.segments[0].ident.span(), path.segments[at].arguments.clone());
+        if !in_type
+            && at + 1 < path.segments.len()
+            && paths::is_known_trait(&path.segments[at].ident)
+        {
             return self.trait_path(path, at);
         }
         let mut named = prefix(path, at + 1);
-        let is_whole = if arguments.is_none() { in_type } else { !self.is_open(arguments.to_token_stream()) };
+        let is_whole =
+            if arguments.is_none() { in_type } else { !self.is_open(arguments.to_token_stream()) };
         let described = if is_whole {
             let support = unit::support();
             quote_spanned!(ours_at(span)=> #support::named::<#named>())
@@ -90,7 +103,12 @@ impl Resolver {
             replace_prefix(path, at + 1, alias);
         }
         let resolved = if self.side == Side::Gpu { 0 } else { at };
-        for (_, segment) in path.segments.iter_mut().enumerate().filter(|(index, _)| !is_whole || *index != resolved) {
+        for (_, segment) in path
+            .segments
+            .iter_mut()
+            .enumerate()
+            .filter(|(index, _)| !is_whole || *index != resolved)
+        {
             self.visit_path_arguments_mut(&mut segment.arguments);
         }
     }
@@ -99,17 +117,24 @@ impl Resolver {
     pub(super) fn is_free_value(&self, expr: &ExprPath) -> bool {
         let path = &expr.path;
         let is_local = path.get_ident().is_some_and(|name| self.is_local(name));
-        if expr.qself.is_some() || is_local || self.is_settled(path) || paths::anchor_in_core(&mut path.clone()) {
+        if expr.qself.is_some()
+            || is_local
+            || self.is_settled(path)
+            || paths::anchor_in_core(&mut path.clone())
+        {
             return false;
         }
         let last = path.segments.len() - 1;
-        first_capitalised(path).is_none_or(|at| at == last) || paths::is_constant(&path.segments[last].ident)
+        first_capitalised(path).is_none_or(|at| at == last)
+            || paths::is_constant(&path.segments[last].ident)
     }
 
     /// Resolves a path in an expression that is not a free value.
     pub(super) fn other_value(&mut self, expr: &mut ExprPath) {
         match expr.path.get_ident() {
-            Some(name) if expr.qself.is_none() && self.is_local(name) => expr.path = self.unique_name(name).into(),
+            Some(name) if expr.qself.is_none() && self.is_local(name) => {
+                expr.path = self.unique_name(name).into()
+            }
             _ => {
                 self.calls_methods |= expr.qself.is_some() || expr.path.segments.len() > 1;
                 self.type_path(&mut expr.qself, &mut expr.path, false);
@@ -122,7 +147,9 @@ impl Resolver {
     pub(super) fn call(&mut self, mut call: ExprCall) -> Expr {
         call.args.iter_mut().for_each(|argument| self.visit_expr_mut(argument));
         match &mut *call.func {
-            Expr::Path(callee) if self.is_free_value(callee) && first_capitalised(&callee.path).is_none() => {
+            Expr::Path(callee)
+                if self.is_free_value(callee) && first_capitalised(&callee.path).is_none() =>
+            {
                 let (path, last) = (&mut callee.path.clone(), callee.path.segments.len() - 1);
                 let mut generics = std::mem::take(&mut path.segments[last].arguments);
                 self.visit_path_arguments_mut(&mut generics);
@@ -130,7 +157,9 @@ impl Resolver {
                 let function = unit::item_at(path, span);
                 let (alias, arguments) = (self.unit.alias(function.clone(), span), &call.args);
                 return match self.side {
-                    Side::Host => parse_quote_spanned!(span=> (#function).call #generics(#arguments)),
+                    Side::Host => {
+                        parse_quote_spanned!(span=> (#function).call #generics(#arguments))
+                    }
                     Side::Gpu => parse_quote_spanned!(span=> #alias #generics(#arguments)),
                 };
             }

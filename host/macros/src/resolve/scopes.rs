@@ -39,7 +39,11 @@ impl Resolver {
             return;
         };
         for field in format.value().replace("{{", "").split('{').skip(1) {
-            let Ok(mut name) = syn::parse_str::<Ident>(field.split(['}', ':']).next().unwrap_or_default()) else { continue };
+            let Ok(mut name) =
+                syn::parse_str::<Ident>(field.split(['}', ':']).next().unwrap_or_default())
+            else {
+                continue;
+            };
             name.set_span(format.span());
             let is_named = |argument: &Expr| matches!(argument, Expr::Assign(assign) if matches!(&*assign.left, Expr::Path(left) if left.path.is_ident(&name)));
             if !self.is_local(&name) && !arguments.iter().any(is_named) {
@@ -61,7 +65,8 @@ impl VisitMut for Resolver {
                 self.type_path(&mut literal.qself, &mut literal.path, false);
                 for field in &mut literal.fields {
                     self.visit_expr_mut(&mut field.expr);
-                    if !matches!((&field.member, &field.expr), (syn::Member::Named(name), Expr::Path(value)) if value.path.is_ident(name)) {
+                    if !matches!((&field.member, &field.expr), (syn::Member::Named(name), Expr::Path(value)) if value.path.is_ident(name))
+                    {
                         field.colon_token.get_or_insert_default();
                     }
                 }
@@ -87,7 +92,9 @@ impl VisitMut for Resolver {
                 this.visit_pat_mut(&mut each.pat);
                 this.visit_block_mut(&mut each.body);
             }),
-            Expr::While(_) | Expr::Closure(_) => self.scoped(|this| visit_mut::visit_expr_mut(this, expr)),
+            Expr::While(_) | Expr::Closure(_) => {
+                self.scoped(|this| visit_mut::visit_expr_mut(this, expr))
+            }
             _ => {
                 self.calls_methods |= matches!(expr, Expr::MethodCall(_));
                 visit_mut::visit_expr_mut(self, expr);
@@ -104,7 +111,10 @@ impl VisitMut for Resolver {
             for stmt in &block.stmts {
                 match stmt {
                     Stmt::Item(Item::Const(item)) => this.declare(&item.ident),
-                    Stmt::Item(item) => this.errors.add(item, "only `const` items can be declared here: use a `#[device] mod`"),
+                    Stmt::Item(item) => this.errors.add(
+                        item,
+                        "only `const` items can be declared here: use a `#[device] mod`",
+                    ),
                     _ => {}
                 }
             }
@@ -140,7 +150,8 @@ impl VisitMut for Resolver {
                 self.type_path(&mut pattern.qself, &mut pattern.path, false);
                 for field in &mut pattern.fields {
                     self.visit_pat_mut(&mut field.pat);
-                    if !matches!((&field.member, &*field.pat), (syn::Member::Named(name), Pat::Ident(binding)) if binding.ident == *name) {
+                    if !matches!((&field.member, &*field.pat), (syn::Member::Named(name), Pat::Ident(binding)) if binding.ident == *name)
+                    {
                         field.colon_token.get_or_insert_default();
                     }
                 }

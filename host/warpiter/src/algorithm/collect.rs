@@ -39,7 +39,10 @@ pub struct Count(pub(crate) Result<usize>);
 
 impl Count {
     /// Leaves the count in `output`, which has one slot.
-    pub fn store<O: Output<Item = usize>>(self, output: O) -> Transform<TakeIterator<ConstantIterator<usize>>, O> {
+    pub fn store<O: Output<Item = usize>>(
+        self,
+        output: O,
+    ) -> Transform<TakeIterator<ConstantIterator<usize>>, O> {
         Transform { input: self.0.map(|count| ConstantIterator::new(count).take(1)), output }
     }
 }

@@ -39,12 +39,19 @@ pub(super) fn kernels() -> Vec<&'static Desc> {
 ///
 /// # Safety
 /// Both are valid for `len` items and have one shape, they do not overlap, and `binder` lists them.
-pub(super) unsafe fn run(stream: &Stream, binder: &Binder, sides: [Plain<'_>; 2], len: usize, item_bytes: usize) -> Result<()> {
+pub(super) unsafe fn run(
+    stream: &Stream,
+    binder: &Binder,
+    sides: [Plain<'_>; 2],
+    len: usize,
+    item_bytes: usize,
+) -> Result<()> {
     if len * item_bytes == 0 {
         return stream.run_on_host(binder, &mut || Ok(()));
     }
     let flat = [len];
-    let dense = Layout::row_major(sides.iter().find_map(|side| side.layout).map_or(&flat, Layout::shape))?;
+    let dense =
+        Layout::row_major(sides.iter().find_map(|side| side.layout).map_or(&flat, Layout::shape))?;
     let layouts = sides.each_ref().map(|side| side.layout.unwrap_or(&dense));
     let plan = CopyPlan::new(layouts, item_bytes, sides.each_ref().map(|side| side.base.addr()));
     let [from, to] = [0, 1].map(|side| sides[side].base.wrapping_offset(plan.offsets[side]));
@@ -68,11 +75,16 @@ pub(super) unsafe fn run(stream: &Stream, binder: &Binder, sides: [Plain<'_>; 2]
 
 /// # Safety
 /// The kernel's fields are as they are documented, and `binder` lists its memory.
-unsafe fn gather<const BYTES: usize>(stream: &Stream, binder: &Binder, kernel: Gather<BYTES>) -> Result<()> {
+unsafe fn gather<const BYTES: usize>(
+    stream: &Stream,
+    binder: &Binder,
+    kernel: Gather<BYTES>,
+) -> Result<()> {
     // SAFETY: passed on from the caller. Each word is copied by one thread.
     unsafe {
         if stream.is_cpu() {
-            let copy_range = |range: std::ops::Range<usize>| range.for_each(|index| kernel.copy_word(index));
+            let copy_range =
+                |range: std::ops::Range<usize>| range.for_each(|index| kernel.copy_word(index));
             stream.run_on_host(binder, &mut || cpu::for_each_block(kernel.len, &copy_range))
         } else {
             stream.launch(binder, |_| (kernel, kernel.blocks()))

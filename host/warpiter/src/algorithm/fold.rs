@@ -52,7 +52,9 @@ impl<I: DeviceIterator, F> Total<I, F> {
     }
 }
 
-impl<I: DeviceIterator, F: Op<(I::Item, I::Item), Out = I::Item>, const COMMUTATIVE: bool> Job for Reduce<I, F, COMMUTATIVE> {
+impl<I: DeviceIterator, F: Op<(I::Item, I::Item), Out = I::Item>, const COMMUTATIVE: bool> Job
+    for Reduce<I, F, COMMUTATIVE>
+{
     type Output = Option<I::Item>;
 
     fn run(self, stream: &Stream) -> Result<Self::Output> {

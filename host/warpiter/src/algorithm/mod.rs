@@ -30,7 +30,9 @@ pub trait Job: Sized + Send + Sync {
 
     /// The PTX of each kernel that a job of this type can launch. It needs no GPU.
     fn ptx(&self) -> Result<Vec<String>> {
-        let ptx = |desc: &'static Desc| Ok(warpiter_compile::find(&Source::new(&desc.into())?)?.text().to_owned());
+        let ptx = |desc: &'static Desc| {
+            Ok(warpiter_compile::find(&Source::new(&desc.into())?)?.text().to_owned())
+        };
         Self::kernels().into_iter().map(ptx).collect()
     }
 

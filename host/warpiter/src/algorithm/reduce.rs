@@ -24,7 +24,13 @@ use warpiter_device::op::{Commuting, RawOp};
 /// assert_eq!(total.to_vec(&stream)?, [6050]);
 /// # Ok::<(), warpiter::Error>(())
 /// ```
-pub fn reduce_into<I, O, F>(input: I, output: O, op: F, len: usize, init: I::Item) -> ReduceInto<I::Iterator, O, F>
+pub fn reduce_into<I, O, F>(
+    input: I,
+    output: O,
+    op: F,
+    len: usize,
+    init: I::Item,
+) -> ReduceInto<I::Iterator, O, F>
 where
     I: IntoDeviceIterator,
     O: Output<Item = I::Item>,
@@ -35,7 +41,10 @@ where
 
 /// How many items a fold takes, and what it starts from.
 pub(super) enum Start<T> {
-    Init { len: usize, init: T },
+    Init {
+        len: usize,
+        init: T,
+    },
     /// All of them, from the first. If there are none, the result is this.
     FirstItem(Option<T>),
 }
@@ -71,7 +80,9 @@ where
         let extent = self.input.extent()?;
         let (len, init) = match self.start {
             Start::Init { len, init } => extent.require(len).map(|()| (len, Some(init)))?,
-            Start::FirstItem(if_empty) if extent.len()? == 0 => (0, Some(if_empty.ok_or(Error::EmptyInput)?)),
+            Start::FirstItem(if_empty) if extent.len()? == 0 => {
+                (0, Some(if_empty.ok_or(Error::EmptyInput)?))
+            }
             Start::FirstItem(_) => (extent.len()?, None),
         };
         self.output.extent()?.require(1)?;
@@ -89,7 +100,11 @@ where
     }
 
     fn kernels() -> Vec<&'static Desc> {
-        if COMMUTATIVE { kernels::<I::Raw, O::Raw, Commuting<F::Raw>>() } else { kernels::<I::Raw, O::Raw, F::Raw>() }
+        if COMMUTATIVE {
+            kernels::<I::Raw, O::Raw, Commuting<F::Raw>>()
+        } else {
+            kernels::<I::Raw, O::Raw, F::Raw>()
+        }
     }
 }
 
@@ -103,7 +118,12 @@ fn kernels<I: RawInput + Describe, O: Describe, F: Describe>() -> Vec<&'static D
 
 /// # Safety
 /// The input has `len` items and the output one, and `binder` lists their memory and the op's.
-unsafe fn run<T, I, O, F>(stream: &Stream, binder: &Binder, (input, len): (I, usize), fold: (O, F, Option<T>)) -> Result<()>
+unsafe fn run<T, I, O, F>(
+    stream: &Stream,
+    binder: &Binder,
+    (input, len): (I, usize),
+    fold: (O, F, Option<T>),
+) -> Result<()>
 where
     T: DeviceValue,
     I: RawInput<Item = T> + Describe,
@@ -115,9 +135,18 @@ where
         if stream.is_cpu() {
             stream.run_on_host(binder, &mut || cpu::reduce(input, len, fold))
         } else if let Some(head) = Reduce::<I, O, F, true>::head(&input) {
-            stream.launch(binder, |grid| Reduce::<I, O, F, true>::plan((input, head, len), fold, grid.scratch(), grid.resident))
+            stream.launch(binder, |grid| {
+                Reduce::<I, O, F, true>::plan(
+                    (input, head, len),
+                    fold,
+                    grid.scratch(),
+                    grid.resident,
+                )
+            })
         } else if const { I::FOOTPRINT.has_arrays() } {
-            stream.launch(binder, |grid| Reduce::<I, O, F, false>::plan((input, 0, len), fold, grid.scratch(), grid.resident))
+            stream.launch(binder, |grid| {
+                Reduce::<I, O, F, false>::plan((input, 0, len), fold, grid.scratch(), grid.resident)
+            })
         } else {
             unreachable!("without arrays, every index is aligned")
         }

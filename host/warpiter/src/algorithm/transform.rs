@@ -24,7 +24,10 @@ use warpiter_device::kernel::{self, Parameter};
 /// assert_eq!(y.to_vec(&stream)?, [0.5, 1.0, 1.5]);
 /// # Ok::<(), warpiter::Error>(())
 /// ```
-pub fn transform<I: IntoDeviceIterator, O: Output<Item = I::Item>>(input: I, output: O) -> Transform<I::Iterator, O> {
+pub fn transform<I: IntoDeviceIterator, O: Output<Item = I::Item>>(
+    input: I,
+    output: O,
+) -> Transform<I::Iterator, O> {
     Transform { input: Ok(input.into_device_iter()), output }
 }
 
@@ -83,27 +86,39 @@ impl<I: DeviceIterator, O: Output<Item = I::Item>> Job for Transform<I, O> {
         if const { I::IS_PLAIN && O::IS_PLAIN } {
             let sides = input.plain(&mut binder).zip(self.output.plain(&mut binder));
             // SAFETY: both sides have `len` items, and the borrows keep them apart.
-            sides.map_or(Ok(()), |sides| unsafe { copy::run(stream, &binder, sides.into(), len, size_of::<I::Item>()) })
+            sides.map_or(Ok(()), |sides| unsafe {
+                copy::run(stream, &binder, sides.into(), len, size_of::<I::Item>())
+            })
         } else {
-            let (input, output) = (input.bind(&mut binder), self.output.bind(&mut binder, Usage::All));
+            let (input, output) =
+                (input.bind(&mut binder), self.output.bind(&mut binder, Usage::All));
             // SAFETY: as above, and `binder` lists their memory.
             unsafe { run(stream, &binder, input, output, len) }
         }
     }
 
     fn kernels() -> Vec<&'static Desc> {
-        if const { I::IS_PLAIN && O::IS_PLAIN } { copy::kernels() } else { kernels::<I::Raw, O::Raw>() }
+        if const { I::IS_PLAIN && O::IS_PLAIN } {
+            copy::kernels()
+        } else {
+            kernels::<I::Raw, O::Raw>()
+        }
     }
 }
 
-impl<O: Output, I: DeviceIterator, F: Op<(O::Item, I::Item), Out = O::Item>> Job for Update<O, I, F> {
+impl<O: Output, I: DeviceIterator, F: Op<(O::Item, I::Item), Out = O::Item>> Job
+    for Update<O, I, F>
+{
     type Output = ();
 
     fn run(self, stream: &Stream) -> Result<()> {
         let len = self.input.extent()?.filling(self.output.extent()?)?.len()?;
         let mut binder = Binder::default();
         let output = self.output.bind(&mut binder, Usage::Update);
-        let input = Map(Zip2(output.current(), self.input.bind(&mut binder)), Combine(binder.bind_op(&self.op)));
+        let input = Map(
+            Zip2(output.current(), self.input.bind(&mut binder)),
+            Combine(binder.bind_op(&self.op)),
+        );
         // SAFETY: both have `len` items, and the thread that writes an item is the one that reads it.
         unsafe { run(stream, &binder, input, output, len) }
     }

@@ -36,13 +36,19 @@ pub(crate) unsafe fn for_each_block(len: usize, work: &dyn Fn(Range<usize>)) -> 
     match len.div_ceil(block) {
         0 => Ok(()),
         1 => run(0),
-        blocks => (0..blocks).into_par_iter().find_map_first(|index| run(index).err()).map_or(Ok(()), Err),
+        blocks => {
+            (0..blocks).into_par_iter().find_map_first(|index| run(index).err()).map_or(Ok(()), Err)
+        }
     }
 }
 
 /// # Safety
 /// Both sides are valid for `len` items.
-pub(crate) unsafe fn transform<I: RawInput, O: RawOutput<Item = I::Item>>(input: I, output: O, len: usize) -> Result<()> {
+pub(crate) unsafe fn transform<I: RawInput, O: RawOutput<Item = I::Item>>(
+    input: I,
+    output: O,
+    len: usize,
+) -> Result<()> {
     // SAFETY: each index is below `len` and is written by one block.
     unsafe {
         for_each_block(len, &|range| {
@@ -55,7 +61,11 @@ pub(crate) unsafe fn transform<I: RawInput, O: RawOutput<Item = I::Item>>(input:
 
 /// # Safety
 /// The range is not empty and is inside the input, and the op's buffers are alive.
-unsafe fn fold_block<T: Copy, I: RawInput<Item = T>, F: RawOp<(T, T), Out = T>>(input: I, op: F, mut range: Range<usize>) -> T {
+unsafe fn fold_block<T: Copy, I: RawInput<Item = T>, F: RawOp<(T, T), Out = T>>(
+    input: I,
+    op: F,
+    mut range: Range<usize>,
+) -> T {
     // SAFETY: passed on from the caller.
     unsafe {
         let mut total;
@@ -80,7 +90,11 @@ unsafe fn fold_block<T: Copy, I: RawInput<Item = T>, F: RawOp<(T, T), Out = T>>(
 
 /// # Safety
 /// The input is valid for `len` items and the output for one, and the op's buffers are alive.
-pub(crate) unsafe fn reduce<T, I, O, F>(input: I, len: usize, (output, op, init): (O, F, Option<T>)) -> Result<()>
+pub(crate) unsafe fn reduce<T, I, O, F>(
+    input: I,
+    len: usize,
+    (output, op, init): (O, F, Option<T>),
+) -> Result<()>
 where
     T: DeviceValue,
     I: RawInput<Item = T>,
@@ -91,10 +105,15 @@ where
     let partials = vec![OnceLock::new(); len.div_ceil(block)];
     // SAFETY: passed on from the caller. Each block writes a partial of its own.
     unsafe {
-        for_each_block(len, &|range| _ = partials[range.start / block].set(fold_block(input, op, range)))?;
+        for_each_block(len, &|range| {
+            _ = partials[range.start / block].set(fold_block(input, op, range))
+        })?;
         panics::catch(&mut || {
             let values = init.iter().chain(partials.iter().filter_map(OnceLock::get)).copied();
-            values.reduce(|a, b| op.apply((a, b))).into_iter().for_each(|total| output.put(0, total));
+            values
+                .reduce(|a, b| op.apply((a, b)))
+                .into_iter()
+                .for_each(|total| output.put(0, total));
         })
     }
 }

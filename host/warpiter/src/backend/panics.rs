@@ -18,7 +18,9 @@ fn install_hook() {
     panic::set_hook(Box::new(move |info| match info.location() {
         // Where panics abort, the message is all that the user will get.
         Some(at) if IN_OP.get() && cfg!(panic = "unwind") => {
-            FIRST_LOCATION.with_borrow_mut(|first| _ = first.get_or_insert_with(|| Location::new(at.file(), at.line(), at.column())));
+            FIRST_LOCATION.with_borrow_mut(|first| {
+                _ = first.get_or_insert_with(|| Location::new(at.file(), at.line(), at.column()))
+            });
         }
         _ => previous(info),
     }));
@@ -35,6 +37,9 @@ pub(crate) fn catch(work: &mut dyn FnMut()) -> Result<()> {
     IN_OP.set(outer);
     outcome.map_err(|payload| {
         let text = payload.downcast_ref::<&str>().map(|text| text.to_string());
-        Error::Panic { location: FIRST_LOCATION.take(), message: text.or_else(|| payload.downcast_ref().cloned()) }
+        Error::Panic {
+            location: FIRST_LOCATION.take(),
+            message: text.or_else(|| payload.downcast_ref().cloned()),
+        }
     })
 }

@@ -30,7 +30,9 @@ impl<'a, T: DeviceValue, M: CacheModifier> CacheModifiedInputIterator<'a, T, M> 
 }
 
 // SAFETY: it reads just the slice.
-unsafe impl<T: DeviceValue, M: CacheModifier> DeviceIterator for CacheModifiedInputIterator<'_, T, M> {
+unsafe impl<T: DeviceValue, M: CacheModifier> DeviceIterator
+    for CacheModifiedInputIterator<'_, T, M>
+{
     type Item = T;
     type Raw = Contiguous<T, M>;
 

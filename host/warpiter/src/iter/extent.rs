@@ -22,15 +22,21 @@ impl Extent<'_> {
         match self {
             Self::Flat(len) => Ok(len),
             Self::Shaped(layout) => Ok(layout.len()),
-            Self::Open(limit) => limit.filter(|&limit| limit <= LONGEST_FINITE_COUNTER).ok_or(Error::Unbounded),
+            Self::Open(limit) => {
+                limit.filter(|&limit| limit <= LONGEST_FINITE_COUNTER).ok_or(Error::Unbounded)
+            }
         }
     }
 
     /// Checks that there are at least `asked` items.
     pub(crate) fn require(self, asked: usize) -> Result<()> {
         match self {
-            Self::Open(Some(limit)) if asked > limit => Err(Error::CounterOverflow { asked, limit }),
-            Self::Open(_) => isize::try_from(asked).map(drop).map_err(|_| Error::Overflow { what: "the number of items" }),
+            Self::Open(Some(limit)) if asked > limit => {
+                Err(Error::CounterOverflow { asked, limit })
+            }
+            Self::Open(_) => isize::try_from(asked)
+                .map(drop)
+                .map_err(|_| Error::Overflow { what: "the number of items" }),
             _ if asked > self.len()? => Err(Error::TooShort { asked, len: self.len()? }),
             _ => Ok(()),
         }
@@ -45,9 +51,16 @@ impl Extent<'_> {
                 bounded
             }
             (Self::Shaped(a), Self::Shaped(b)) if a.shape() != b.shape() => {
-                return Err(Error::ShapeMismatch { from: a.shape().to_vec(), to: b.shape().to_vec() });
+                return Err(Error::ShapeMismatch {
+                    from: a.shape().to_vec(),
+                    to: b.shape().to_vec(),
+                });
             }
-            (shaped @ Self::Shaped(_), flat) | (flat, shaped @ Self::Shaped(_)) if shaped.len()? <= flat.len()? => shaped,
+            (shaped @ Self::Shaped(_), flat) | (flat, shaped @ Self::Shaped(_))
+                if shaped.len()? <= flat.len()? =>
+            {
+                shaped
+            }
             _ => Self::Flat(self.len()?.min(other.len()?)),
         })
     }
@@ -60,7 +73,8 @@ impl Extent<'_> {
             Self::Flat(_) => 1,
             Self::Open(_) => 2,
         };
-        let mut in_stages = (0..3).flat_map(|now| parts.iter().filter(move |part| stage(part) == now));
+        let mut in_stages =
+            (0..3).flat_map(|now| parts.iter().filter(move |part| stage(part) == now));
         in_stages.try_fold(Self::Open(None), |all, &part| all.zip(part))
     }
 

@@ -23,7 +23,10 @@ pub struct ZipIterator<Parts>(Parts);
 
 impl<A: DeviceIterator, B: DeviceIterator> ZipIterator<(A, B)> {
     /// Pairs the items of `a` and `b`.
-    pub fn new(a: impl IntoDeviceIterator<Iterator = A>, b: impl IntoDeviceIterator<Iterator = B>) -> Self {
+    pub fn new(
+        a: impl IntoDeviceIterator<Iterator = A>,
+        b: impl IntoDeviceIterator<Iterator = B>,
+    ) -> Self {
         Self((a.into_device_iter(), b.into_device_iter()))
     }
 }

@@ -15,7 +15,8 @@ impl Layout {
         if axes.len() != self.rank() || !(0..self.rank()).all(|axis| axes.contains(&axis)) {
             return Err(Error::BadPermutation { axes: axes.to_vec(), rank: self.rank() });
         }
-        let (shape, strides) = axes.iter().map(|&axis| (self.shape[axis], self.strides[axis])).unzip();
+        let (shape, strides) =
+            axes.iter().map(|&axis| (self.shape[axis], self.strides[axis])).unzip();
         Self::checked(shape, strides, self.offset)
     }
 
@@ -27,7 +28,8 @@ impl Layout {
         if step == 0 {
             return Err(Error::ZeroStep);
         }
-        let (mut shape, mut strides, mut offset) = (self.shape.clone(), self.strides.clone(), self.offset);
+        let (mut shape, mut strides, mut offset) =
+            (self.shape.clone(), self.strides.clone(), self.offset);
         shape[axis] = range.len().div_ceil(step.unsigned_abs());
         if !range.is_empty() {
             offset += strides[axis] * if step > 0 { range.start } else { range.end - 1 } as isize;
@@ -67,7 +69,9 @@ impl Layout {
         let mut strides = dense.strides;
         // From the fastest end, each new axis must cut a whole piece off one straight run.
         let mut runs = self.merged_axes();
-        for (&extent, stride) in shape.iter().zip(&mut strides).rev().filter(|(extent, _)| **extent > 1 && self.len > 0) {
+        for (&extent, stride) in
+            shape.iter().zip(&mut strides).rev().filter(|(extent, _)| **extent > 1 && self.len > 0)
+        {
             match runs.pop() {
                 Some((run, [step])) if run.is_multiple_of(extent) => {
                     *stride = step;

@@ -37,7 +37,8 @@ pub struct Layout {
 /// The number of items in a shape.
 fn count(shape: &[usize]) -> Result<usize> {
     let mut nonzero = shape.iter().filter(|&&extent| extent != 0);
-    let product = nonzero.try_fold(1isize, |product, &extent| product.checked_mul(extent.try_into().ok()?));
+    let product =
+        nonzero.try_fold(1isize, |product, &extent| product.checked_mul(extent.try_into().ok()?));
     let product = product.ok_or(Error::Overflow { what: "the number of items in a shape" })?;
     Ok(if shape.contains(&0) { 0 } else { product as usize })
 }
@@ -50,7 +51,11 @@ impl Layout {
 
     /// The layout with these extents and strides, whose first item is at `offset`.
     pub fn new(shape: &[usize], strides: &[isize], offset: usize) -> Result<Self> {
-        Self::checked(shape.into(), strides.into(), offset.try_into().map_err(|_| POSITION_OVERFLOW)?)
+        Self::checked(
+            shape.into(),
+            strides.into(),
+            offset.try_into().map_err(|_| POSITION_OVERFLOW)?,
+        )
     }
 
     /// The dense layout in which the last axis changes fastest.
@@ -76,7 +81,9 @@ impl Layout {
             Some((lowest.checked_add(span.min(0))?, highest.checked_add(span.max(0))?))
         };
         let reach = shape.iter().zip(&strides).try_fold((offset, offset), extend);
-        let reach = reach.filter(|(lowest, highest)| highest.checked_sub(*lowest).is_some()).ok_or(POSITION_OVERFLOW)?;
+        let reach = reach
+            .filter(|(lowest, highest)| highest.checked_sub(*lowest).is_some())
+            .ok_or(POSITION_OVERFLOW)?;
         Ok(Self { shape, strides, offset, len, reach })
     }
 
@@ -137,18 +144,24 @@ impl Layout {
     /// The axes that move, as `(stride, extent)` without signs, shortest stride first.
     pub(crate) fn sorted_axes(&self) -> Axes<(usize, usize)> {
         let moving = self.axes().filter(|&(extent, _)| extent > 1);
-        let mut axes: Axes<_> = moving.map(|(extent, stride)| (stride.unsigned_abs(), extent)).collect();
+        let mut axes: Axes<_> =
+            moving.map(|(extent, stride)| (stride.unsigned_abs(), extent)).collect();
         axes.sort_unstable();
         axes
     }
 }
 
 /// Drops axes of one item, and joins each axis to the next where all sides run straight on.
-fn merge<const SIDES: usize>(axes: impl Iterator<Item = (usize, [isize; SIDES])>) -> Axes<(usize, [isize; SIDES])> {
+fn merge<const SIDES: usize>(
+    axes: impl Iterator<Item = (usize, [isize; SIDES])>,
+) -> Axes<(usize, [isize; SIDES])> {
     let mut merged = Axes::<(usize, [isize; SIDES])>::new();
     for (extent, strides) in axes.filter(|&(extent, _)| extent != 1) {
         match merged.last_mut() {
-            Some(outer) if outer.1.map(Some) == strides.map(|stride| stride.checked_mul(extent as isize)) => {
+            Some(outer)
+                if outer.1.map(Some)
+                    == strides.map(|stride| stride.checked_mul(extent as isize)) =>
+            {
                 *outer = (outer.0 * extent, strides);
             }
             _ => merged.push((extent, strides)),

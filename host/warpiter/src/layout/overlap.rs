@@ -22,7 +22,11 @@ struct Axis {
 fn can_cancel(axes: &[Axis], sum: i128, has_moved: bool, visits: &mut usize) -> Option<bool> {
     let Some((axis, below)) = axes.split_last() else { return Some(has_moved) };
     // Until something has moved, a solution's mirror image is one too.
-    let fewest = (-(sum + axis.reach_below).div_euclid(axis.stride)).max(if has_moved { -axis.most_steps } else { 0 });
+    let fewest = (-(sum + axis.reach_below).div_euclid(axis.stride)).max(if has_moved {
+        -axis.most_steps
+    } else {
+        0
+    });
     let most = (axis.reach_below - sum).div_euclid(axis.stride).min(axis.most_steps);
     for steps in fewest..=most {
         *visits = visits.checked_sub(1)?;
@@ -55,8 +59,13 @@ impl Layout {
     pub(crate) fn check_distinct(&self) -> Result<()> {
         match self.overlaps() {
             Some(false) => Ok(()),
-            Some(true) => Err(Error::Overlap { shape: self.shape.to_vec(), strides: self.strides.to_vec() }),
-            None => Err(Error::OverlapUndecided { shape: self.shape.to_vec(), strides: self.strides.to_vec() }),
+            Some(true) => {
+                Err(Error::Overlap { shape: self.shape.to_vec(), strides: self.strides.to_vec() })
+            }
+            None => Err(Error::OverlapUndecided {
+                shape: self.shape.to_vec(),
+                strides: self.strides.to_vec(),
+            }),
         }
     }
 }

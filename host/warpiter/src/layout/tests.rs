@@ -5,9 +5,15 @@ use super::*;
 use proptest::prelude::*;
 use std::collections::BTreeSet;
 
-fn walk<const N: usize>(start: [isize; N], axes: impl Iterator<Item = (usize, [isize; N])>) -> Vec<[isize; N]> {
+fn walk<const N: usize>(
+    start: [isize; N],
+    axes: impl Iterator<Item = (usize, [isize; N])>,
+) -> Vec<[isize; N]> {
     axes.fold(vec![start], |outer, (extent, strides)| {
-        let along = |at: [isize; N]| (0..extent as isize).map(move |i| std::array::from_fn(|side| at[side] + i * strides[side]));
+        let along = |at: [isize; N]| {
+            (0..extent as isize)
+                .map(move |i| std::array::from_fn(|side| at[side] + i * strides[side]))
+        };
         outer.into_iter().flat_map(along).collect()
     })
 }

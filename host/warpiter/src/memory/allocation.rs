@@ -51,10 +51,15 @@ impl Allocation {
 
     /// Zeroed host memory.
     pub(crate) fn on_heap(bytes: usize, device: &Device) -> Result<Self> {
-        let layout = alloc::Layout::from_size_align(bytes.max(1), ALIGNMENT).map_err(|_| Error::OutOfMemory { bytes })?;
+        let layout = alloc::Layout::from_size_align(bytes.max(1), ALIGNMENT)
+            .map_err(|_| Error::OutOfMemory { bytes })?;
         // SAFETY: the size is not zero.
         let first = unsafe { alloc::alloc_zeroed(layout) };
-        if first.is_null() { Err(Error::OutOfMemory { bytes }) } else { Ok(Self::new(first, Owner::Heap(layout), device)) }
+        if first.is_null() {
+            Err(Error::OutOfMemory { bytes })
+        } else {
+            Ok(Self::new(first, Owner::Heap(layout), device))
+        }
     }
 
     pub(crate) fn first(&self) -> *mut u8 {

@@ -1,7 +1,9 @@
 //! An owned array on a device.
 
 use super::{Allocation, Memory};
-use crate::{BufferIterator, Device, DeviceValue, Layout, Result, Slice, SliceMut, Stream, View, ViewMut};
+use crate::{
+    BufferIterator, Device, DeviceValue, Layout, Result, Slice, SliceMut, Stream, View, ViewMut,
+};
 use std::marker::PhantomData;
 use std::ops::RangeBounds;
 use std::sync::Arc;
@@ -46,7 +48,10 @@ impl<T: DeviceValue> Buffer<T> {
 
     /// Borrows all of the items.
     pub fn as_slice(&self) -> Slice<'_, T> {
-        Slice::new(Memory { allocation: Some(&self.allocation), first: self.allocation.first() }, self.len)
+        Slice::new(
+            Memory { allocation: Some(&self.allocation), first: self.allocation.first() },
+            self.len,
+        )
     }
 
     /// Borrows all of the items for writing.
@@ -87,6 +92,12 @@ impl<T: DeviceValue> Buffer<T> {
 
 impl<T> std::fmt::Debug for Buffer<T> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "Buffer<{}>({} on {})", std::any::type_name::<T>(), self.len, self.allocation.device)
+        write!(
+            f,
+            "Buffer<{}>({} on {})",
+            std::any::type_name::<T>(),
+            self.len,
+            self.allocation.device
+        )
     }
 }

@@ -40,11 +40,16 @@ pub(crate) fn resolve_range(range: impl RangeBounds<usize>, len: usize) -> Resul
         Bound::Excluded(&end) => end,
         Bound::Unbounded => len,
     };
-    if start <= end && end <= len { Ok(start..end) } else { Err(Error::BadRange { start, end, len }) }
+    if start <= end && end <= len {
+        Ok(start..end)
+    } else {
+        Err(Error::BadRange { start, end, len })
+    }
 }
 
 /// The size of `len` items. Both it and `len` fit in an `isize`.
 pub(crate) fn bytes_of<T>(len: usize) -> Result<usize> {
-    let bytes = len.checked_mul(size_of::<T>()).filter(|&bytes| isize::try_from(bytes.max(len)).is_ok());
+    let bytes =
+        len.checked_mul(size_of::<T>()).filter(|&bytes| isize::try_from(bytes.max(len)).is_ok());
     bytes.ok_or(Error::Overflow { what: "the size of a buffer" })
 }

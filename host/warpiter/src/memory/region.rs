@@ -20,7 +20,8 @@ impl Region {
     /// The bytes of a checked view. It counts as dense only if its items are distinct.
     pub(crate) fn of(layout: &Layout, item_bytes: usize) -> Self {
         let span = layout.span();
-        let pattern = (span.len() != layout.len()).then(|| BuildHasherDefault::<DefaultHasher>::new().hash_one(layout.sorted_axes()));
+        let pattern = (span.len() != layout.len())
+            .then(|| BuildHasherDefault::<DefaultHasher>::new().hash_one(layout.sorted_axes()));
         Self { start: span.start * item_bytes, end: span.end * item_bytes, pattern }
     }
 
@@ -34,7 +35,11 @@ impl Region {
 
     /// A region that has both.
     pub(crate) fn hull(self, other: Self) -> Self {
-        if self == other { self } else { Self { start: self.start.min(other.start), end: self.end.max(other.end), pattern: None } }
+        if self == other {
+            self
+        } else {
+            Self { start: self.start.min(other.start), end: self.end.max(other.end), pattern: None }
+        }
     }
 
     /// Regions that have every byte of this one that is not in `written`.
@@ -44,7 +49,8 @@ impl Region {
         } else if written.pattern.is_some() || !self.may_overlap(written) {
             [Some(self), None]
         } else {
-            [(self.start, written.start), (written.end, self.end)].map(|(start, end)| (start < end).then_some(Self { start, end, pattern: None }))
+            [(self.start, written.start), (written.end, self.end)]
+                .map(|(start, end)| (start < end).then_some(Self { start, end, pattern: None }))
         };
         pieces.into_iter().flatten()
     }

@@ -47,7 +47,11 @@ impl<'a, T: DeviceValue> View<'a, T> {
     /// Lists the item whose coordinates are all zero as written.
     pub(crate) fn bind_first(&self, binder: &mut Binder) {
         let bytes = size_of::<T>();
-        binder.add(self.base.memory, Region::dense(bytes).shifted(self.layout.offset() as usize * bytes), Mode::Write);
+        binder.add(
+            self.base.memory,
+            Region::dense(bytes).shifted(self.layout.offset() as usize * bytes),
+            Mode::Write,
+        );
     }
 
     pub(crate) fn raw(&self) -> Strided<T> {

@@ -36,9 +36,12 @@ impl<First: Describe, Rest: Arguments> Arguments for (First, Rest) {
 struct Unit<C, A>(C, A);
 
 impl<C: Code, A: Arguments> Unit<C, A> {
-    const FLAGS: u128 = C::OVERFLOW_CHECKS as u128 * OVERFLOW_CHECKS + C::DEBUG_ASSERTIONS as u128 * DEBUG_ASSERTIONS;
-    const AFTER_FILE: &'static Desc = &Desc::pair(number!(C::LINE), &Desc::pair(number!(Self::FLAGS), A::LIST));
-    const DESC: &'static Desc = &Desc::pair(UNIT, &Desc::pair(C::TEXT, &Desc::pair(C::FILE, Self::AFTER_FILE)));
+    const FLAGS: u128 = C::OVERFLOW_CHECKS as u128 * OVERFLOW_CHECKS
+        + C::DEBUG_ASSERTIONS as u128 * DEBUG_ASSERTIONS;
+    const AFTER_FILE: &'static Desc =
+        &Desc::pair(number!(C::LINE), &Desc::pair(number!(Self::FLAGS), A::LIST));
+    const DESC: &'static Desc =
+        &Desc::pair(UNIT, &Desc::pair(C::TEXT, &Desc::pair(C::FILE, Self::AFTER_FILE)));
 }
 
 /// The description of a unit. The closure is never called: only its type matters.
@@ -93,7 +96,11 @@ impl<Args> Request<'_, Args> {
     }
 
     /// Gives the body its argument types.
-    pub fn body<Captures, Out, Body: Fn(&Captures, Args) -> Out + Copy>(&self, _: &Captures, body: Body) -> Body {
+    pub fn body<Captures, Out, Body: Fn(&Captures, Args) -> Out + Copy>(
+        &self,
+        _: &Captures,
+        body: Body,
+    ) -> Body {
         body
     }
 
@@ -101,7 +108,11 @@ impl<Args> Request<'_, Args> {
         super::probe::named()
     }
 
-    pub fn result_of<Captures, Out>(&self, _: &Captures, _: &impl Fn(&Captures, Args) -> Out) -> PhantomData<Out> {
+    pub fn result_of<Captures, Out>(
+        &self,
+        _: &Captures,
+        _: &impl Fn(&Captures, Args) -> Out,
+    ) -> PhantomData<Out> {
         PhantomData
     }
 

@@ -23,7 +23,10 @@ use warpiter_device::op::{self as raw, Arithmetic, Bits, Ordered, RawOp};
 ///     op!(|v| scale * v.sqrt())
 /// }
 /// ```
-#[diagnostic::on_unimplemented(message = "this is not an op on `{Args}`", note = "wrap a closure in `op!(..)`")]
+#[diagnostic::on_unimplemented(
+    message = "this is not an op on `{Args}`",
+    note = "wrap a closure in `op!(..)`"
+)]
 pub trait Op<Args>: Fn(Request<'_, Args>) -> Reply<<Self as Op<Args>>::Raw> + Send + Sync {
     /// What it returns.
     type Out: DeviceValue;

@@ -63,14 +63,19 @@ impl Failures {
                 let dropped = AtomicU64::from_ptr(&raw mut (**log).dropped).load(Ordering::Acquire);
                 let flag = AtomicU64::from_ptr(&raw mut (*record).job);
                 let job = flag.load(Ordering::Acquire);
-                (job, (job != 0).then(|| (record.read(), flag.store(0, Ordering::Release)).0), dropped)
+                (
+                    job,
+                    (job != 0).then(|| (record.read(), flag.store(0, Ordering::Release)).0),
+                    dropped,
+                )
             };
             let next = self.known.last().map_or(0, |(jobs, _)| *jobs.end()).max(self.settled) + 1;
             if dropped >= next && (job == 0 || dropped < job) {
                 self.known.push((next..=dropped, Error::Panic { location: None, message: None }));
             }
             let Some(record) = record else { return };
-            self.known.push((job..=job, Error::Panic { location: gpu.locate(&record), message: None }));
+            self.known
+                .push((job..=job, Error::Panic { location: gpu.locate(&record), message: None }));
             *records_read += 1;
         }
     }
@@ -87,7 +92,10 @@ impl Failures {
     pub(super) fn among(&mut self, jobs: &RangeInclusive<u64>) -> Option<&Error> {
         self.read_log();
         let index = self.known.partition_point(|(failed, _)| failed.end() < jobs.start());
-        self.known.get(index).filter(|(failed, _)| failed.start() <= jobs.end()).map(|(_, panic)| panic)
+        self.known
+            .get(index)
+            .filter(|(failed, _)| failed.start() <= jobs.end())
+            .map(|(_, panic)| panic)
     }
 
     /// Whether all of these jobs have ended well.

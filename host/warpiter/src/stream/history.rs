@@ -39,15 +39,20 @@ pub(crate) struct History {
 impl History {
     /// The jobs that an access must come after.
     pub(super) fn conflicts(&self, mode: Mode) -> impl Iterator<Item = (&Queue, u64)> {
-        self.uses.iter().map(move |used| (&*used.queue, if mode == Mode::Write { used.last } else { used.last_write }))
+        self.uses.iter().map(move |used| {
+            (&*used.queue, if mode == Mode::Write { used.last } else { used.last_write })
+        })
     }
 
     pub(super) fn note(&mut self, queue: &Arc<Queue>, job: u64, mode: Mode) {
-        let index = self.uses.iter().position(|used| Arc::ptr_eq(&used.queue, queue)).unwrap_or_else(|| {
-            self.uses.retain(|used| !used.queue.has_ended(used.last));
-            self.uses.push(Use { queue: queue.clone(), last: 0, last_write: 0 });
-            self.uses.len() - 1
-        });
+        let index =
+            self.uses.iter().position(|used| Arc::ptr_eq(&used.queue, queue)).unwrap_or_else(
+                || {
+                    self.uses.retain(|used| !used.queue.has_ended(used.last));
+                    self.uses.push(Use { queue: queue.clone(), last: 0, last_write: 0 });
+                    self.uses.len() - 1
+                },
+            );
         self.uses[index].last = job;
         if mode == Mode::Write {
             self.uses[index].last_write = job;
@@ -56,16 +61,23 @@ impl History {
 
     /// A stream that is behind every job that may still use the allocation, if any may.
     pub(crate) fn join(&self) -> Result<Option<RawStream>> {
-        let Some(Use { queue, .. }) = self.uses.iter().rfind(|used| !used.queue.has_ended(used.last)) else { return Ok(None) };
+        let Some(Use { queue, .. }) =
+            self.uses.iter().rfind(|used| !used.queue.has_ended(used.last))
+        else {
+            return Ok(None);
+        };
         let mut turn = lock(&queue.turn);
-        self.conflicts(Mode::Write).try_for_each(|(other, job)| queue.follow(&mut turn, other, job))?;
+        self.conflicts(Mode::Write)
+            .try_for_each(|(other, job)| queue.follow(&mut turn, other, job))?;
         Ok(queue.cuda().map(|cuda| cuda.stream))
     }
 
     /// The panic that spoiled `region`, once the jobs that wrote it have ended.
     pub(super) fn check(&self, region: Region) -> Result<()> {
         let mut doubts = self.doubts.iter().filter(|doubt| doubt.region.may_overlap(region));
-        doubts.find_map(|doubt| lock(&doubt.queue.failures).among(&doubt.jobs).cloned()).map_or(Ok(()), Err)
+        doubts
+            .find_map(|doubt| lock(&doubt.queue.failures).among(&doubt.jobs).cloned())
+            .map_or(Ok(()), Err)
     }
 
     fn forget_cleared_doubts(&mut self) {
@@ -74,10 +86,19 @@ impl History {
 
     fn add(&mut self, new: Doubt) {
         let is_full = self.doubts.len() >= MOST_DOUBTS;
-        let touches = |old: &Doubt| old.region == new.region && *old.jobs.start() <= new.jobs.end() + 1 && *new.jobs.start() <= old.jobs.end() + 1;
-        match self.doubts.iter_mut().rfind(|old| Arc::ptr_eq(&old.queue, &new.queue) && (is_full || touches(old))) {
+        let touches = |old: &Doubt| {
+            old.region == new.region
+                && *old.jobs.start() <= new.jobs.end() + 1
+                && *new.jobs.start() <= old.jobs.end() + 1
+        };
+        match self
+            .doubts
+            .iter_mut()
+            .rfind(|old| Arc::ptr_eq(&old.queue, &new.queue) && (is_full || touches(old)))
+        {
             Some(old) => {
-                old.jobs = *old.jobs.start().min(new.jobs.start())..=*old.jobs.end().max(new.jobs.end());
+                old.jobs =
+                    *old.jobs.start().min(new.jobs.start())..=*old.jobs.end().max(new.jobs.end());
                 old.region = old.region.hull(new.region);
             }
             None => self.doubts.push(new),
@@ -87,7 +108,10 @@ impl History {
     fn overwrite(&mut self, written: Region) {
         self.forget_cleared_doubts();
         for doubt in std::mem::take(&mut self.doubts) {
-            doubt.region.without(written).for_each(|region| self.add(Doubt { region, ..doubt.clone() }));
+            doubt
+                .region
+                .without(written)
+                .for_each(|region| self.add(Doubt { region, ..doubt.clone() }));
         }
     }
 }
@@ -105,6 +129,9 @@ pub(super) fn spread_failures(binder: &Binder, fallible: Option<(&Arc<Queue>, u6
     for write in binder.accesses.iter().filter(|access| access.mode == Mode::Write) {
         let mut history = lock(&write.allocation.history);
         history.overwrite(write.region);
-        causes.iter().cloned().for_each(|(queue, jobs)| history.add(Doubt { queue, jobs, region: write.region }));
+        causes
+            .iter()
+            .cloned()
+            .for_each(|(queue, jobs)| history.add(Doubt { queue, jobs, region: write.region }));
     }
 }

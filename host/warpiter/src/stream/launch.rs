@@ -45,7 +45,11 @@ impl Stream {
     ///
     /// # Safety
     /// The kernel is safe to run on that grid, and `binder` lists the memory that it uses.
-    pub(crate) unsafe fn launch<K: Kernel + Describe>(&self, binder: &Binder, plan: impl Fn(&Grid<'_>) -> (K, usize)) -> Result<()> {
+    pub(crate) unsafe fn launch<K: Kernel + Describe>(
+        &self,
+        binder: &Binder,
+        plan: impl Fn(&Grid<'_>) -> (K, usize),
+    ) -> Result<()> {
         let bytes = size_of::<Parameter<K>>();
         if const { size_of::<Parameter<K>>() > MOST_PARAMETER_BYTES } {
             // The description is left out of the program, so no bundle tries to build it.
@@ -79,8 +83,12 @@ impl Stream {
             let fallible = loaded.can_panic.then(|| lock(&self.queue.failures).start());
             let (job, log) = fallible.unwrap_or((0, std::ptr::null_mut()));
             let grid = self.grid(loaded.resident, turn.ticket);
-            let (parameter, blocks) = (kernel.plan)(&grid, Reporter { word: self.queue.failure_word(), log, job, kernel: loaded.tag });
-            let blocks = i32::try_from(blocks).map_err(|_| Error::Overflow { what: "the number of blocks in a grid" })?;
+            let (parameter, blocks) = (kernel.plan)(
+                &grid,
+                Reporter { word: self.queue.failure_word(), log, job, kernel: loaded.tag },
+            );
+            let blocks = i32::try_from(blocks)
+                .map_err(|_| Error::Overflow { what: "the number of blocks in a grid" })?;
             let shape = [blocks as u32, THREADS as u32, kernel.shared_bytes as u32];
             // SAFETY: the function was built from this parameter's description, which asserts its layout.
             unsafe { gpu.enter()?.launch(loaded.function, shape, stream, parameter)? };
@@ -104,13 +112,23 @@ impl Stream {
         const RESIDENT: usize = 5;
         self.queue.enqueue(binder, &mut |turn| {
             let grid = self.grid(RESIDENT, turn.ticket);
-            let unused = Reporter { word: std::ptr::null_mut(), log: std::ptr::null_mut(), job: 0, kernel: 0 };
+            let unused = Reporter {
+                word: std::ptr::null_mut(),
+                log: std::ptr::null_mut(),
+                job: 0,
+                kernel: 0,
+            };
             let (parameter, blocks) = (kernel.plan)(&grid, unused);
             turn.ticket ^= usize::from(grid.took_scratch.get());
             // SAFETY: passed on from the caller.
             let thread = || unsafe { (kernel.run_thread)(parameter) };
             let outcome = crate::backend::panics::catch(&mut || {
-                let launched = warpiter_device::emulator::launch(blocks, THREADS, kernel.shared_bytes, &thread);
+                let launched = warpiter_device::emulator::launch(
+                    blocks,
+                    THREADS,
+                    kernel.shared_bytes,
+                    &thread,
+                );
                 launched.unwrap_or_else(|payload| std::panic::resume_unwind(payload));
             });
             Ok(outcome.err().map(|panic| lock(&self.queue.failures).add_on_host(panic)))

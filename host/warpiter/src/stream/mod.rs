@@ -54,14 +54,23 @@ impl Stream {
 
     /// Checks that a job's memory can be used here.
     fn admit(&self, binder: &Binder) -> Result<()> {
-        if let Some(foreign) = binder.accesses.iter().find(|access| access.allocation.device != self.device) {
-            return Err(Error::WrongDevice { buffer: foreign.allocation.device.to_string(), stream: self.device.to_string() });
+        if let Some(foreign) =
+            binder.accesses.iter().find(|access| access.allocation.device != self.device)
+        {
+            return Err(Error::WrongDevice {
+                buffer: foreign.allocation.device.to_string(),
+                stream: self.device.to_string(),
+            });
         }
         if binder.has_stale_op { Err(Error::StaleOp) } else { Ok(()) }
     }
 
     /// Does a job's work now. If an op panics, the next wait says so, as it would on a GPU.
-    pub(crate) fn run_on_host(&self, binder: &Binder, work: &mut dyn FnMut() -> Result<()>) -> Result<()> {
+    pub(crate) fn run_on_host(
+        &self,
+        binder: &Binder,
+        work: &mut dyn FnMut() -> Result<()>,
+    ) -> Result<()> {
         self.admit(binder)?;
         let failed = work().err().map(|panic| lock(&self.queue.failures).add_on_host(panic));
         history::spread_failures(binder, failed.map(|job| (&self.queue, job)));

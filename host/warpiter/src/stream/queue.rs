@@ -57,31 +57,49 @@ impl Queue {
         let (cuda, workspace, failures) = match device.0 {
             Place::Cpu => (None, Allocation::empty(device), Failures::default()),
             #[cfg(feature = "emulator")]
-            Place::Emulated => (None, Allocation::on_heap(size_of::<Workspace>(), device)?, Failures::default()),
+            Place::Emulated => {
+                (None, Allocation::on_heap(size_of::<Workspace>(), device)?, Failures::default())
+            }
             Place::Cuda(gpu) => {
                 if let Some(spare) = Self::take_spare(gpu)? {
                     return Ok(spare);
                 }
                 let current = gpu.enter()?;
                 let (stream, event) = (current.new_stream()?, current.new_event()?);
-                let (workspace, log) = (gpu.allocate(size_of::<Workspace>(), stream)?, current.allocate_pinned(size_of::<Log>())?);
+                let (workspace, log) = (
+                    gpu.allocate(size_of::<Workspace>(), stream)?,
+                    current.allocate_pinned(size_of::<Log>())?,
+                );
                 // SAFETY: both were just allocated with these sizes, and are never freed.
                 let failures = unsafe {
                     current.zero(workspace, size_of::<Workspace>(), stream)?;
                     log.write_bytes(0, size_of::<Log>());
                     Failures::with_log(gpu, log.cast())
                 };
-                (Some(Cuda { gpu, stream, event }), Allocation::permanent(workspace, device), failures)
+                (
+                    Some(Cuda { gpu, stream, event }),
+                    Allocation::permanent(workspace, device),
+                    failures,
+                )
             }
         };
         let (turn, enqueued, ended) = Default::default();
-        Ok(Arc::new(Self { cuda, workspace, turn, failures: Mutex::new(failures), enqueued, ended }))
+        Ok(Arc::new(Self {
+            cuda,
+            workspace,
+            turn,
+            failures: Mutex::new(failures),
+            enqueued,
+            ended,
+        }))
     }
 
     /// The queue of a dropped stream whose work has ended.
     fn take_spare(gpu: &Gpu) -> Result<Option<Arc<Self>>> {
         let (current, mut spares) = (gpu.enter()?, lock(&gpu.spare_queues));
-        let is_idle = |queue: &Arc<Self>| queue.cuda().is_some_and(|cuda| current.is_idle(cuda.stream).unwrap_or(false));
+        let is_idle = |queue: &Arc<Self>| {
+            queue.cuda().is_some_and(|cuda| current.is_idle(cuda.stream).unwrap_or(false))
+        };
         let spare = spares.iter().position(is_idle).map(|index| spares.swap_remove(index));
         // The last owner's panics stay with their buffers, and are not the new owner's.
         Ok(spare.inspect(|queue| drop(queue.wait())))
@@ -92,8 +110,13 @@ impl Queue {
     }
 
     pub(super) fn scratch(&self, ticket: usize) -> Scratch {
-        let tickets = self.workspace.first().wrapping_add(std::mem::offset_of!(Workspace, tickets)).cast::<u32>();
-        let (ticket, next_ticket) = (tickets.wrapping_add(ticket), tickets.wrapping_add(1 - ticket));
+        let tickets = self
+            .workspace
+            .first()
+            .wrapping_add(std::mem::offset_of!(Workspace, tickets))
+            .cast::<u32>();
+        let (ticket, next_ticket) =
+            (tickets.wrapping_add(ticket), tickets.wrapping_add(1 - ticket));
         Scratch { partials: self.workspace.first(), bytes: PARTIALS_BYTES, ticket, next_ticket }
     }
 
@@ -112,7 +135,10 @@ impl Queue {
     pub(super) fn follow(&self, turn: &mut Turn, other: &Self, job: u64) -> Result<()> {
         let (Some(ours), Some(theirs)) = (&self.cuda, &other.cuda) else { return Ok(()) };
         let address = std::ptr::from_ref(other).addr();
-        if std::ptr::eq(self, other) || other.has_ended(job) || turn.follows.iter().any(|&(queue, upto)| queue == address && job <= upto) {
+        if std::ptr::eq(self, other)
+            || other.has_ended(job)
+            || turn.follows.iter().any(|&(queue, upto)| queue == address && job <= upto)
+        {
             return Ok(());
         }
         let upto = other.enqueued.load(Ordering::Acquire);
@@ -124,15 +150,24 @@ impl Queue {
 
     /// Puts `work` on the GPU behind every job that conflicts with it. `work` returns the job's
     /// number among those that can panic, if it can.
-    pub(super) fn enqueue(self: &Arc<Self>, binder: &Binder, work: &mut dyn FnMut(&mut Turn) -> Result<Option<u64>>) -> Result<()> {
+    pub(super) fn enqueue(
+        self: &Arc<Self>,
+        binder: &Binder,
+        work: &mut dyn FnMut(&mut Turn) -> Result<Option<u64>>,
+    ) -> Result<()> {
         let mut turn = lock(&self.turn);
         for access in &binder.accesses {
-            lock(&access.allocation.history).conflicts(access.mode).try_for_each(|(other, job)| self.follow(&mut turn, other, job))?;
+            lock(&access.allocation.history)
+                .conflicts(access.mode)
+                .try_for_each(|(other, job)| self.follow(&mut turn, other, job))?;
         }
         let fallible = work(&mut turn)?;
         if self.cuda.is_some() {
             let job = self.enqueued.fetch_add(1, Ordering::AcqRel) + 1;
-            binder.accesses.iter().for_each(|access| lock(&access.allocation.history).note(self, job, access.mode));
+            binder
+                .accesses
+                .iter()
+                .for_each(|access| lock(&access.allocation.history).note(self, job, access.mode));
         }
         history::spread_failures(binder, fallible.map(|job| (self, job)));
         Ok(())
@@ -141,7 +176,8 @@ impl Queue {
     /// Waits for the work so far, and reports the first panic that no wait has reported.
     pub(super) fn wait(&self) -> Result<()> {
         let turn = lock(&self.turn);
-        let (enqueued, fallible) = (self.enqueued.load(Ordering::Acquire), lock(&self.failures).started());
+        let (enqueued, fallible) =
+            (self.enqueued.load(Ordering::Acquire), lock(&self.failures).started());
         drop(turn);
         if let Some(cuda) = &self.cuda {
             cuda.gpu.enter()?.synchronize(cuda.stream)?;

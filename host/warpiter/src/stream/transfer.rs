@@ -16,7 +16,9 @@ impl Stream {
         // SAFETY: `items` has that many bytes, and all of them are copied.
         unsafe {
             let allocation = match self.queue.cuda() {
-                Some(cuda) if bytes > 0 => Arc::new(Allocation::pooled(cuda.gpu.upload(from, bytes)?, &self.device)),
+                Some(cuda) if bytes > 0 => {
+                    Arc::new(Allocation::pooled(cuda.gpu.upload(from, bytes)?, &self.device))
+                }
                 _ => {
                     let allocation = self.allocate(bytes, false)?;
                     copy_on_host(from, allocation.first(), bytes)?;
@@ -61,7 +63,11 @@ impl Stream {
         let allocation = Arc::new(Allocation::pooled(gpu.allocate(bytes, stream)?, &self.device));
         // Other streams must come after the allocation, so it counts as a write.
         let mut binder = Binder::default();
-        binder.accesses.push(crate::bind::Access { allocation: allocation.clone(), region: Region::dense(bytes), mode: Mode::Write });
+        binder.accesses.push(crate::bind::Access {
+            allocation: allocation.clone(),
+            region: Region::dense(bytes),
+            mode: Mode::Write,
+        });
         self.queue.enqueue(&binder, &mut |_| {
             if zeroed {
                 // SAFETY: the allocation has that many bytes.
@@ -74,13 +80,21 @@ impl Stream {
 
     /// # Safety
     /// Both addresses are valid for `bytes` bytes until the copy ends, and `binder` lists them.
-    pub(crate) unsafe fn memcpy(&self, binder: &Binder, from: *const u8, to: *mut u8, bytes: usize) -> Result<()> {
+    pub(crate) unsafe fn memcpy(
+        &self,
+        binder: &Binder,
+        from: *const u8,
+        to: *mut u8,
+        bytes: usize,
+    ) -> Result<()> {
         // SAFETY: passed on from the caller.
         unsafe {
             match self.queue.cuda() {
                 Some(cuda) if bytes > 0 => {
                     self.admit(binder)?;
-                    self.queue.enqueue(binder, &mut |_| cuda.gpu.enter()?.copy(from, to, bytes, cuda.stream).map(|()| None))
+                    self.queue.enqueue(binder, &mut |_| {
+                        cuda.gpu.enter()?.copy(from, to, bytes, cuda.stream).map(|()| None)
+                    })
                 }
                 _ => self.run_on_host(binder, &mut || copy_on_host(from, to, bytes)),
             }
@@ -91,7 +105,13 @@ impl Stream {
     ///
     /// # Safety
     /// As for [`memcpy`](Self::memcpy).
-    pub(crate) unsafe fn download(&self, binder: &Binder, from: *const u8, to: *mut u8, bytes: usize) -> Result<()> {
+    pub(crate) unsafe fn download(
+        &self,
+        binder: &Binder,
+        from: *const u8,
+        to: *mut u8,
+        bytes: usize,
+    ) -> Result<()> {
         // SAFETY: passed on from the caller, and the copy has ended before `to` is given back.
         unsafe { self.memcpy(binder, from, to, bytes)? };
         self.wait_for(binder)
@@ -100,7 +120,10 @@ impl Stream {
     /// Waits, and gives the panic that spoiled what `binder` lists or else any other that is new.
     fn wait_for(&self, binder: &Binder) -> Result<()> {
         let waited = self.queue.wait();
-        binder.accesses.iter().try_for_each(|access| lock(&access.allocation.history).check(access.region))?;
+        binder
+            .accesses
+            .iter()
+            .try_for_each(|access| lock(&access.allocation.history).check(access.region))?;
         waited
     }
 
@@ -108,14 +131,19 @@ impl Stream {
     ///
     /// # Safety
     /// If `job` succeeds, it has enqueued a write of the slot on this stream.
-    pub(crate) unsafe fn fetch<T: DeviceValue>(&self, job: impl FnOnce(SliceMut<'_, T>) -> Result<()>) -> Result<T> {
+    pub(crate) unsafe fn fetch<T: DeviceValue>(
+        &self,
+        job: impl FnOnce(SliceMut<'_, T>) -> Result<()>,
+    ) -> Result<T> {
         let slot = self.take_slot(size_of::<T>())?;
         // SAFETY: the slot has room, and is read only after the job has written it.
         let mut buffer = unsafe { Buffer::<T>::new(slot.clone(), 1) };
         let mut binder = Binder::default();
         let address = buffer.as_slice().bind(&mut binder, Mode::Read);
         // SAFETY: the job has ended without a panic.
-        let value = job(buffer.as_slice_mut()).and_then(|()| self.wait_for(&binder)).map(|()| unsafe { address.read() });
+        let value = job(buffer.as_slice_mut())
+            .and_then(|()| self.wait_for(&binder))
+            .map(|()| unsafe { address.read() });
         if let Some(cuda) = self.queue.cuda() {
             *lock(&slot.history) = History::default();
             lock(&cuda.gpu.spare_slots).push(slot);
@@ -129,7 +157,15 @@ impl Stream {
             return Err(Error::ParametersTooLarge { bytes, limit: MOST_PARAMETER_BYTES });
         }
         let spare = lock(&gpu.spare_slots).pop();
-        spare.map_or_else(|| Ok(Arc::new(Allocation::permanent(gpu.enter()?.allocate_pinned(MOST_PARAMETER_BYTES)?, &self.device))), Ok)
+        spare.map_or_else(
+            || {
+                Ok(Arc::new(Allocation::permanent(
+                    gpu.enter()?.allocate_pinned(MOST_PARAMETER_BYTES)?,
+                    &self.device,
+                )))
+            },
+            Ok,
+        )
     }
 }
 
@@ -137,5 +173,9 @@ impl Stream {
 /// Both addresses are valid for `bytes` bytes, and the ranges do not overlap.
 unsafe fn copy_on_host(from: *const u8, to: *mut u8, bytes: usize) -> Result<()> {
     // SAFETY: each block copies its own part of the ranges.
-    unsafe { cpu::for_each_block(bytes, &|part| from.add(part.start).copy_to_nonoverlapping(to.add(part.start), part.len())) }
+    unsafe {
+        cpu::for_each_block(bytes, &|part| {
+            from.add(part.start).copy_to_nonoverlapping(to.add(part.start), part.len())
+        })
+    }
 }

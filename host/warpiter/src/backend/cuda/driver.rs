@@ -102,7 +102,11 @@ impl Table {
         // SAFETY: the driver gives a static string, or leaves it null.
         let message = unsafe {
             (self.cuGetErrorString)(code, &mut text);
-            if text.is_null() { "unknown".into() } else { CStr::from_ptr(text).to_string_lossy().into_owned() }
+            if text.is_null() {
+                "unknown".into()
+            } else {
+                CStr::from_ptr(text).to_string_lossy().into_owned()
+            }
         };
         Err(Error::Driver { call, code, message })
     }
@@ -121,7 +125,9 @@ impl Table {
                 code => table.check("cuInit", code)?,
             }
             if get!(table, cuDriverGetVersion())? < OLDEST_DRIVER {
-                return Err(Error::UnsupportedDevice { reason: "the driver is older than CUDA 12".into() });
+                return Err(Error::UnsupportedDevice {
+                    reason: "the driver is older than CUDA 12".into(),
+                });
             }
             Ok(Ok(table))
         });
@@ -145,12 +151,16 @@ pub(crate) struct Current {
 
 impl Driver {
     pub(super) fn open(ordinal: usize) -> Result<Self> {
-        let table = Table::get()?.map_err(|reason| Error::NoDevice { ordinal, reason: reason.into() })?;
+        let table =
+            Table::get()?.map_err(|reason| Error::NoDevice { ordinal, reason: reason.into() })?;
         // SAFETY: these calls only fill in their first argument.
         unsafe {
             let count = get!(table, cuDeviceGetCount())?;
             if ordinal >= count as usize {
-                return Err(Error::NoDevice { ordinal, reason: format!("the driver finds {count}") });
+                return Err(Error::NoDevice {
+                    ordinal,
+                    reason: format!("the driver finds {count}"),
+                });
             }
             let device = get!(table, cuDeviceGet(ordinal as c_int))?;
             Ok(Self { table, device, context: get!(table, cuDevicePrimaryCtxRetain(device))? })
@@ -166,7 +176,10 @@ impl Driver {
 
     pub(super) fn attribute(&self, attribute: sys::CUdevice_attribute) -> Result<usize> {
         // SAFETY: the call only fills in its first argument.
-        unsafe { get!(self.table, cuDeviceGetAttribute(attribute, self.device)).map(|value| value as usize) }
+        unsafe {
+            get!(self.table, cuDeviceGetAttribute(attribute, self.device))
+                .map(|value| value as usize)
+        }
     }
 
     pub(crate) fn enter(self) -> Result<Current> {
@@ -191,7 +204,13 @@ impl Drop for Current {
 }
 
 fn naming_size(bytes: usize) -> impl FnOnce(Error) -> Error {
-    move |error| if matches!(error, Error::Driver { code: OUT_OF_MEMORY, .. }) { Error::OutOfMemory { bytes } } else { error }
+    move |error| {
+        if matches!(error, Error::Driver { code: OUT_OF_MEMORY, .. }) {
+            Error::OutOfMemory { bytes }
+        } else {
+            error
+        }
+    }
 }
 
 /// Declares methods that are one call each.
@@ -244,12 +263,20 @@ impl Current {
         let fields = properties.as_mut_ptr();
         // SAFETY: the driver wants every other field zero.
         unsafe {
-            (&raw mut (*fields).allocType).write(sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED);
+            (&raw mut (*fields).allocType)
+                .write(sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED);
             // A location is its kind and its number, under names that differ between CUDA versions.
             let kind = sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE as c_int;
             (&raw mut (*fields).location).cast::<[c_int; 2]>().write([kind, self.driver.device]);
             let pool = get!(table, cuMemPoolCreate(fields))?;
-            call!(table, cuMemPoolSetAttribute(pool, sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &u64::MAX))?;
+            call!(
+                table,
+                cuMemPoolSetAttribute(
+                    pool,
+                    sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD,
+                    &u64::MAX
+                )
+            )?;
             Ok(pool)
         }
     }
@@ -258,12 +285,23 @@ impl Current {
     pub(super) fn load_module(&self, image: &[u8]) -> Result<Module> {
         let image = [image, &[0]].concat();
         let mut log = [0u8; 4096];
-        let options = [sys::CUjit_option::CU_JIT_ERROR_LOG_BUFFER, sys::CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
+        let options = [
+            sys::CUjit_option::CU_JIT_ERROR_LOG_BUFFER,
+            sys::CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
+        ];
         let mut values = [log.as_mut_ptr().cast(), std::ptr::without_provenance_mut(log.len() - 1)];
         // SAFETY: the image is whole and ends in a zero, and the log's last byte stays zero.
-        let mut loaded = unsafe { get!(self.driver.table, cuModuleLoadDataEx(image.as_ptr(), 2, options.as_ptr(), values.as_mut_ptr())) };
+        let mut loaded = unsafe {
+            get!(
+                self.driver.table,
+                cuModuleLoadDataEx(image.as_ptr(), 2, options.as_ptr(), values.as_mut_ptr())
+            )
+        };
         if let Err(Error::Driver { message, .. }) = &mut loaded {
-            *message += &format!("\n{}", CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy());
+            *message += &format!(
+                "\n{}",
+                CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy()
+            );
         }
         loaded
     }

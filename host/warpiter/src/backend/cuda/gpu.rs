@@ -44,10 +44,13 @@ impl Gpu {
     fn open(ordinal: usize) -> Result<Self> {
         let driver = Driver::open(ordinal)?;
         let name = driver.name()?;
-        let capability = 10 * driver.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
+        let capability = 10
+            * driver.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
             + driver.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
         if capability < OLDEST_CAPABILITY {
-            return Err(Error::UnsupportedDevice { reason: format!("{name} is older than compute capability 7.0") });
+            return Err(Error::UnsupportedDevice {
+                reason: format!("{name} is older than compute capability 7.0"),
+            });
         }
         let current = driver.enter()?;
         Ok(Self {
@@ -55,7 +58,8 @@ impl Gpu {
             name,
             driver,
             capability,
-            multiprocessors: driver.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
+            multiprocessors: driver
+                .attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
             kernels: Kernels::default(),
             pool: current.new_pool()?,
             transfers: current.new_stream()?,
@@ -82,7 +86,9 @@ impl Gpu {
         let (current, memory) = (self.enter()?, self.allocate(bytes, self.transfers)?);
         // SAFETY: both sides have `bytes` bytes, and the copy has ended when this returns.
         unsafe {
-            let copied = current.copy(from, memory, bytes, self.transfers).and(current.synchronize(self.transfers));
+            let copied = current
+                .copy(from, memory, bytes, self.transfers)
+                .and(current.synchronize(self.transfers));
             copied.map(|()| memory).inspect_err(|_| drop(self.free(memory, None)))
         }
     }

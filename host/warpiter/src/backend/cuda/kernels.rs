@@ -28,11 +28,20 @@ pub(super) struct Kernels(RwLock<HashMap<u128, Arc<Loaded>>>);
 impl Gpu {
     /// The kernel that `desc` describes. Only the first call for each is slow, and it holds no lock.
     pub(crate) fn kernel(&self, desc: &'static Desc, shared_bytes: usize) -> Result<Arc<Loaded>> {
-        if let Some(loaded) = self.kernels.0.read().unwrap_or_else(PoisonError::into_inner).get(&desc.id) {
+        if let Some(loaded) =
+            self.kernels.0.read().unwrap_or_else(PoisonError::into_inner).get(&desc.id)
+        {
             return Ok(loaded.clone());
         }
         let loaded = Arc::new(self.load(&desc.into(), desc.id as u64, shared_bytes)?);
-        Ok(self.kernels.0.write().unwrap_or_else(PoisonError::into_inner).entry(desc.id).or_insert(loaded).clone())
+        Ok(self
+            .kernels
+            .0
+            .write()
+            .unwrap_or_else(PoisonError::into_inner)
+            .entry(desc.id)
+            .or_insert(loaded)
+            .clone())
     }
 
     fn load(&self, tree: &Tree, tag: u64, shared_bytes: usize) -> Result<Loaded> {
@@ -46,8 +55,11 @@ impl Gpu {
             Some(module) => module,
             None => current.load_module(ptx.text().as_bytes())?,
         };
-        let function = current.function(module, &CString::new(source.entry()).unwrap_or_default())?;
-        let resident = current.blocks_per_sm(function, THREADS, shared_bytes)? as usize * self.multiprocessors;
+        let function =
+            current.function(module, &CString::new(source.entry()).unwrap_or_default())?;
+        let resident =
+            current.blocks_per_sm(function, THREADS, shared_bytes)? as usize * self.multiprocessors;
+        let resident = resident * std::env::var("WAVES").map_or(1, |w| w.parse().unwrap()); // TEMP
         Ok(Loaded { function, resident, can_panic: ptx.can_panic(), tag, source })
     }
 

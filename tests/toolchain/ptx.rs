@@ -1,0 +1,71 @@
+//! What is in the PTX.
+
+use crate::{cpu, needs_core};
+use warpiter::Result;
+use warpiter::prelude::*;
+
+#[test]
+fn each_cache_policy_is_its_own_load() -> Result<()> {
+    needs_core!();
+    let (x, mut y) = (cpu().zeros::<u32>(1)?, cpu().zeros::<u32>(1)?);
+    macro_rules! check {
+        ($($policy:ident $operator:literal)*) => {$(
+            let variants = transform(CacheModifiedInputIterator::new(&x, cache::$policy), &mut y).ptx()?;
+            assert!(variants[0].contains(concat!("ld.global.", $operator, ".v4.b32")));
+            for ptx in variants {
+                assert_eq!(ptx.matches("ld.global").count(), ptx.matches(concat!("ld.global.", $operator)).count());
+            }
+        )*};
+    }
+    check!(All "ca" Global "cg" Streaming "cs" Volatile "cv" NonCoherent "nc");
+    Ok(())
+}
+
+#[test]
+fn adaptors_keep_vector_loads_and_pay_nothing_for_panics() -> Result<()> {
+    needs_core!();
+    let (x, y) = (cpu().zeros::<f32>(1)?, cpu().zeros::<f32>(1)?);
+    let ptx = x.iter().zip(&y).map(op!(|(a, b)| a * b)).sum().ptx()?.remove(0);
+    assert!(ptx.contains("ld.global.nc.v4.b32") && ptx.contains(".target sm_70"));
+    for absent in [".local", "call", "warpiter_reporter", "vote", "fma"] {
+        assert!(!ptx.contains(absent), "{absent} in:\n{ptx}");
+    }
+    Ok(())
+}
+
+#[test]
+fn float_methods_need_no_stack_and_halves_convert_in_hardware() -> Result<()> {
+    needs_core!();
+    let x = cpu().zeros::<f16>(1)?;
+    let ptx =
+        x.iter().cast::<f32>().map(op!(|v| v.exp().ln().powf(v).sqrt())).to_vec().ptx()?.remove(0);
+    assert!(ptx.contains("cvt.f32.f16") && ptx.contains("sqrt.rn.f32"));
+    assert!(!ptx.contains(".local") && !ptx.contains(".f64"));
+    Ok(())
+}
+
+#[test]
+fn indexed_parameters_are_not_copied_to_local_memory() -> Result<()> {
+    needs_core!();
+    let (x, weights) = (cpu().zeros::<u8>(1)?, [1.0f32; 8]);
+    let lookups = x.iter().map(op!(|i| weights[i as usize % 8])).to_vec().ptx()?;
+    let strided = strided_iter(x.view(Layout::row_major(&[1])?)?).cast::<u16>().to_vec().ptx()?;
+    assert!(lookups.iter().chain(&strided).all(|ptx| !ptx.contains(".local")));
+    Ok(())
+}
+
+#[test]
+fn values_lengths_and_strides_are_not_part_of_a_kernel() -> Result<()> {
+    needs_core!();
+    let x = cpu().zeros::<u8>(100)?;
+    let ptx = |k: u8, layout| strided_iter(x.view(layout)?).map(op!(|v| v ^ k)).max().ptx();
+    assert_eq!(ptx(1, Layout::row_major(&[7])?)?, ptx(2, Layout::new(&[3, 2], &[1, 30], 5)?)?);
+
+    let floats = cpu().zeros::<[f32; 3]>(1)?;
+    assert_eq!(
+        x.iter().to_vec().ptx()?,
+        floats.iter().to_vec().ptx()?,
+        "plain copies do not depend on the type"
+    );
+    Ok(())
+}
