@@ -217,19 +217,22 @@ impl Toolchain {
             return Ok(toolchain);
         }
         let compiler = Compiler::find()?;
-        // Cargo can reuse the dependencies as long as the lock file and the flags stay the same.
-        let (_, lock) = workspace_files().nth(1).unwrap_or_default();
         let identity =
-            [&compiler.version, &compiler.sysroot.to_string_lossy()[..], lock, &FLAGS.concat()]
-                .concat();
+            [&compiler.version, &compiler.sysroot.to_string_lossy()[..], &FLAGS.concat()].concat();
         let home =
             cache::cache_dir().join(format!("toolchain-{:016x}", xxh3_64(identity.as_bytes())));
         cache::create_private(&home)?;
         let sysroot = sysroot::get(compiler, &home)?;
+        // Dependencies are reused across changes to `src`. Cargo cannot see that they link our
+        // `std`, so any other change needs a new workspace.
+        let below =
+            workspace_files().filter(|(path, _)| !path.starts_with("src/")).map(|(_, text)| text);
+        let workspace =
+            home.join(format!("workspace-{:016x}", xxh3_64(below.collect::<String>().as_bytes())));
         let libraries = build_once(
             &home.join(format!("device-{:032x}", library_hash())),
             "the device library",
-            |out| compiler.build_library(&sysroot, &home.join("workspace"), out),
+            |out| compiler.build_library(&sysroot, &workspace, out),
         )?;
         Ok(READY.get_or_init(|| Self { compiler, sysroot, libraries }))
     }
