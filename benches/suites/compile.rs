@@ -3,28 +3,33 @@
 use crate::harness::{HEADER, Result, median, row};
 use std::time::Instant;
 use warpiter::prelude::*;
+use warpiter_compile::Source;
 
-fn case(name: &str, job: impl Job) -> Result<()> {
-    let once = |_| {
-        let cache = tempfile::tempdir()?;
-        // SAFETY: no other thread is running.
-        unsafe { std::env::set_var("WARPITER_KERNEL_CACHE_DIR", cache.path()) };
-        let start = Instant::now();
-        let variants = job.ptx()?;
-        let each = start.elapsed().as_secs_f64() * 1e6 / variants.len() as f64;
-        let is_compiled = std::fs::read_dir(&cache)?.count() > 0
-            && variants.iter().all(|ptx| ptx.contains(".entry"));
-        if is_compiled {
-            Ok(each)
-        } else {
-            Err(format!("{name} was not compiled: is there a bundle?").into())
-        }
-    };
-    row("compile", name, 0, median((0..5).map(once).collect::<Result<_>>()?), None, None);
+/// Prints the median time of the job's slowest variant.
+fn case<J: Job>(name: &str, _: J) -> Result<()> {
+    let mut slowest = 0.0f64;
+    for description in J::kernels() {
+        let once = |_| -> Result<f64> {
+            let cache = tempfile::tempdir()?;
+            // SAFETY: no other thread is running.
+            unsafe { std::env::set_var("WARPITER_KERNEL_CACHE_DIR", cache.path()) };
+            let start = Instant::now();
+            let source = Source::new(&description.into())?;
+            let ptx = warpiter_compile::compile(&[&source]).remove(0)?;
+            let time = start.elapsed().as_secs_f64() * 1e6;
+            ptx.text()
+                .contains(&source.entry())
+                .then_some(time)
+                .ok_or("the PTX has no entry point".into())
+        };
+        slowest = slowest.max(median((0..5).map(once).collect::<Result<_>>()?));
+    }
+    row("compile", name, 0, slowest, None, None);
     Ok(())
 }
 
 pub fn run() -> Result<()> {
+    warpiter_compile::prepare()?;
     println!("{HEADER}");
     let stream = Device::cpu().stream()?;
     let (x, mut y, bytes, k) =

@@ -133,8 +133,8 @@ impl Bench {
             (self.scratch.as_device_ptr(), self.scratch.len(), self.raw_stream());
         let ([x, y], out, len) =
             (inputs.map(Buffer::as_device_ptr), out.as_device_ptr(), c_int::try_from(len)?);
-        // SAFETY: each case gives its peer the types that it has in `core.cu`, and keeps them alive.
         Ok(move || {
+            // SAFETY: each case gives its peer the types that it has in `core.cu`, and keeps them alive.
             match unsafe {
                 function(scratch, bytes, x.cast(), y.cast(), out.cast(), len, FACTOR, stream.cast())
             } {

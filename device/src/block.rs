@@ -31,5 +31,5 @@ pub(crate) unsafe fn reduce_warps<T: Copy>(value: T, op: &impl Fn(T, T) -> T) ->
         return value;
     }
     // SAFETY: every slot was written before the barrier.
-    warp::reduce::<T, true>(unsafe { slots.add(thread % WARPS).read() }, WARPS, op)
+    warp::reduce::<T, true>(unsafe { slots.add(thread % WARPS).read() }, warp::rolled(WARPS), op)
 }

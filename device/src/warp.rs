@@ -50,6 +50,13 @@ fn exchange<T: Copy, const ORDERED: bool>(
     op(left, right)
 }
 
+/// A number of lanes for which [`reduce`] stays a loop. Unrolling a fold that runs once for each
+/// block only costs compile time.
+#[inline(always)]
+pub(crate) fn rolled(lanes: usize) -> usize {
+    arch::opaque(lanes as u32) as usize
+}
+
 /// Folds the values of each aligned group of `lanes` lanes, a power of two.
 #[inline(always)]
 pub(crate) fn reduce<T: Copy, const ORDERED: bool>(

@@ -150,6 +150,7 @@ fn zips_of_any_alignment() {
             (CountingIterator::new(0u8), &x, b.slice(..5)?).into_device_iter().count().run(s)?,
             5
         );
+        assert_eq!(x.iter().zip(CountingIterator::new(0u8)).take(256).count().run(s)?, 256);
         assert_error!(
             x.iter().zip(CountingIterator::new(0u8)).count().run(s),
             CounterOverflow { .. }

@@ -3,6 +3,7 @@
 //! Each test runs on `Device::best()`. Where that is the CPU, it also runs on the emulated block.
 
 mod device_code;
+mod driver;
 mod floats;
 mod items;
 mod iterators;

@@ -57,7 +57,8 @@ fn variables_fields_and_constants_are_captured() {
 
     let by_reference = &4;
     same_as_closure!(INPUTS, |v: i32| [v * *by_reference; TAPS].iter().sum::<i32>()
-        + (std::f32::consts::PI as i32).min(i32::MAX));
+        + std::f32::consts::PI as i32
+        + i32::MAX / 2);
 }
 
 #[test]

@@ -2,12 +2,11 @@
 
 use crate::{assert_error, everywhere, on_best};
 use std::sync::Mutex;
-use std::time::Instant;
 use warpiter::Result;
 use warpiter::prelude::*;
 
 /// Keeps a GPU's stream busy for a while, with one thread, so that other streams can overtake it.
-fn stall(s: &Stream) -> Result<()> {
+pub fn stall(s: &Stream) -> Result<()> {
     let rounds = if s.device().is_cuda() { 20_000_000u32 } else { 1 };
     let slow =
         op!(|seed: u64| (0..rounds).fold(seed, |state, _| state.wrapping_mul(state | 3) ^ 5));
@@ -64,32 +63,6 @@ fn a_download_waits_for_the_stream() {
         let mut x = s.zeros::<u32>(1 << 26)?;
         fill(&mut x, 7).run(s)?;
         assert!(x.to_vec(s)?.iter().all(|&v| v == 7));
-        Ok(())
-    });
-}
-
-#[test]
-fn only_a_wait_waits() {
-    on_best(|s| {
-        let enqueue = || -> Result<_> {
-            stall(s)?;
-            let (x, mut y) = (s.upload(&[1u32, 2])?, s.zeros::<u32>(2)?);
-            update(&mut y, &x, op!(|y, x| y + 4 / x)).run(s)?;
-            let mut total = s.zeros(1)?;
-            y.iter().sum().store(&mut total).run(s).map(|()| total)
-        };
-        // Other tests load modules, which can block any call, so one clean attempt is enough.
-        let mut overtook = false;
-        for _ in 0..if s.device().is_cuda() { 200 } else { 1 } {
-            let start = Instant::now();
-            let (total, enqueued) = (enqueue()?, start.elapsed());
-            assert_eq!(total.to_vec(s)?, [6]);
-            overtook = enqueued < start.elapsed() / 2;
-            if overtook {
-                break;
-            }
-        }
-        assert!(overtook || !s.device().is_cuda());
         Ok(())
     });
 }

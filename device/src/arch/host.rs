@@ -71,3 +71,7 @@ pub(crate) fn f16_to_f32(value: f16) -> f32 {
 pub(crate) fn f32_to_f16(value: f32) -> f16 {
     f16::from_f32(value)
 }
+
+pub(crate) fn opaque(value: u32) -> u32 {
+    value
+}

@@ -53,8 +53,12 @@ struct Tiling {
 impl Tiling {
     /// Takes as many runs as keep `read` within `in_flight` bytes and the code within `most_items`.
     const fn new(run: usize, read: Footprint, in_flight: usize, most_items: usize) -> Self {
-        let mut runs = 1;
-        while runs < 8 && 2 * runs * run * read.bytes <= in_flight && 2 * runs * run <= most_items {
+        // With nothing to load, a second run only halves the loop's overhead.
+        let (mut runs, most_runs) = (1, if read.bytes == 0 { 2 } else { 8 });
+        while runs < most_runs
+            && 2 * runs * run * read.bytes <= in_flight
+            && 2 * runs * run <= most_items
+        {
             runs *= 2;
         }
         Self { run, runs }

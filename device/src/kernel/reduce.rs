@@ -15,8 +15,8 @@ use crate::{arch, cache, shared, thread};
 
 /// Bytes that each thread asks for before it uses any.
 const IN_FLIGHT: usize = 64;
-/// The most copies of the op in the main loop.
-const MOST_ITEMS: usize = 64;
+/// The most copies of the op in the main loop. More would take too long to compile.
+const MOST_ITEMS: usize = 32;
 
 /// Device memory that a stream lends to each of its reductions in turn.
 #[derive(Clone, Copy, Debug)]
@@ -61,9 +61,9 @@ where
     /// The items that a warp folds in one step of its main loop.
     const GROUP: usize = LANES * Self::TILING.run * Self::TILING.runs;
 
-    /// The index of the first aligned run. `None` if `WIDE` and the arrays' alignments disagree.
+    /// The index of the first aligned run. `None` if the arrays' alignments disagree.
     pub fn head(input: &I) -> Option<usize> {
-        first_aligned(Self::TILING.run, |index| !WIDE || input.is_aligned(index, Self::TILING.run))
+        first_aligned(Self::TILING.run, |index| input.is_aligned(index, Self::TILING.run))
     }
 
     /// Plans the fold of `init` and `len` items into `output[0]`, on a device that runs
@@ -179,7 +179,7 @@ where
                 total = self.push(total, self.input.get(index));
             }
         }
-        warp::reduce::<_, false>(total, LANES, &|a, b| self.merge(a, b))
+        warp::reduce::<_, false>(total, warp::rolled(LANES), &|a, b| self.merge(a, b))
     }
 
     /// Folds `value(0..count)` in order across `threads` threads, of which this is number `rank`.
@@ -197,7 +197,7 @@ where
         for index in rank * each..count.min((rank + 1) * each) {
             total = self.merge(total, value(index));
         }
-        warp::reduce::<_, true>(total, LANES, &|a, b| self.merge(a, b))
+        warp::reduce::<_, true>(total, warp::rolled(LANES), &|a, b| self.merge(a, b))
     }
 
     /// This warp's part of the input, in order. Each warp has one contiguous range; the first also

@@ -9,7 +9,7 @@ use crate::thread;
 use crate::unroll::{array, each, with_const};
 
 /// Bytes that each thread asks for before it uses any.
-const IN_FLIGHT: usize = 32;
+const IN_FLIGHT: usize = 16;
 /// The most copies of the op in a tile's code.
 const MOST_ITEMS: usize = 16;
 
@@ -33,13 +33,16 @@ impl<I: RawInput, O: RawOutput<Item = I::Item>, const WIDE: bool> Transform<I, O
     };
     const TILE: usize = THREADS * Self::TILING.run * Self::TILING.runs;
 
-    /// Plans the move of `len` items. Gives `None` if `WIDE` and the arrays' alignments disagree.
-    pub fn plan(input: I, output: O, len: usize) -> Option<Self> {
+    /// The index of the first aligned run. `None` if the arrays' alignments disagree.
+    pub fn head(input: &I, output: &O) -> Option<usize> {
         let run = Self::TILING.run;
-        let aligned =
-            |index| !WIDE || input.is_aligned(index, run) && output.is_aligned(index, run);
-        let head = first_aligned(run, aligned)?.min(len);
-        Some(Self { len, head, tiles: (len - head) / Self::TILE, input, output })
+        first_aligned(run, |index| input.is_aligned(index, run) && output.is_aligned(index, run))
+    }
+
+    /// Plans the move of `len` items, whose runs start at `head`.
+    pub fn plan(input: I, output: O, head: usize, len: usize) -> Self {
+        let head = head.min(len);
+        Self { len, head, tiles: (len - head) / Self::TILE, input, output }
     }
 
     /// The size of the grid.

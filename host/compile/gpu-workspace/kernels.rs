@@ -7,7 +7,7 @@ extern crate std;
 
 mod warpiter {
     pub use ::warpiter_device::prelude::{self, *};
-    pub use ::warpiter_device::{self as device, half, num_complex, num_traits};
+    pub use ::warpiter_device::{half, num_complex, num_traits};
 }
 
 warpiter_device::runtime!();

@@ -13,7 +13,7 @@ use syn::{FnArg, GenericParam, ItemFn, parse_quote};
 pub(crate) fn marker(function: &ItemFn) -> [TokenStream; 2] {
     let (support, name, vis) = (unit::support(), &function.sig.ident, &function.vis);
     let mut call = function.sig.clone();
-    (call.ident, call.constness, call.abi) = (format_ident!("call"), None, None);
+    (call.ident, call.constness, call.abi) = (format_ident!("__call"), None, None);
     let mut arguments = Vec::new();
     for input in &mut call.inputs {
         if let FnArg::Typed(input) = input {

@@ -42,11 +42,11 @@ pub(crate) fn edition_check(span: Span) -> TokenStream {
 /// Whether the crate being compiled has overflow checks. No stable `cfg` tells, but this macro runs
 /// inside rustc, and cargo passes the flag whenever it differs from `debug_assertions`.
 fn overflow_checks() -> TokenStream {
-    let setting = std::env::args_os().filter_map(|argument| {
+    let mut setting = std::env::args_os().filter_map(|argument| {
         let value = argument.to_str()?.trim_start_matches("-C").strip_prefix("overflow-checks")?;
         Some(!["=off", "=no", "=n", "=false"].contains(&value))
     });
-    setting.last().map_or(quote!(::core::cfg!(debug_assertions)), |on| quote!(#on))
+    setting.next_back().map_or(quote!(::core::cfg!(debug_assertions)), |on| quote!(#on))
 }
 
 /// Collects a unit's arguments. Each is a host expression whose type carries a description.

@@ -156,3 +156,8 @@ pub mod __private {
     pub use warpiter_device::op::{Both, Captured};
     pub use warpiter_device::{Concrete, list, named, number, text, traits};
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../README.md")]
+#[doc = include_str!("../../../docs/guide.md")]
+struct ManualsCompile;

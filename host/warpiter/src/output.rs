@@ -65,7 +65,7 @@ macro_rules! contiguous {
             const IS_PLAIN: bool = true;
 
             fn extent(&self) -> Result<Extent<'_>> {
-                Ok(Extent::Flat(self.len()))
+                Ok(Extent::flat(self.len()))
             }
 
             fn bind(&self, binder: &mut Binder, usage: Usage) -> Self::Raw {
@@ -91,7 +91,7 @@ unsafe impl<T: DeviceValue> Output for ViewMut<'_, T> {
     const IS_PLAIN: bool = true;
 
     fn extent(&self) -> Result<Extent<'_>> {
-        Ok(Extent::Shaped(self.layout()))
+        Ok(Extent::shaped(self.layout()))
     }
 
     fn bind(&self, binder: &mut Binder, usage: Usage) -> Self::Raw {
@@ -138,7 +138,7 @@ macro_rules! tuples {
             type Raw = $raw<$($part::Raw),*>;
 
             fn extent(&self) -> Result<Extent<'_>> {
-                [$(self.$field.extent()?),*].into_iter().try_fold(Extent::Open(None), Extent::filling)
+                [$(self.$field.extent()?),*].into_iter().try_fold(Extent::open(None), Extent::filling)
             }
 
             fn bind(&self, binder: &mut Binder, usage: Usage) -> Self::Raw {

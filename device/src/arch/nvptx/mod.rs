@@ -191,3 +191,11 @@ pub(crate) fn f32_to_f16(value: f32) -> f16 {
     }
     f16::from_bits(bits)
 }
+
+/// `value`, hidden from LLVM.
+#[inline(always)]
+pub(crate) fn opaque(mut value: u32) -> u32 {
+    // SAFETY: it does nothing.
+    unsafe { asm!("/* {} */", inout(reg32) value, options(pure, nomem, nostack)) };
+    value
+}

@@ -158,7 +158,7 @@ impl Resolver {
                 let (alias, arguments) = (self.unit.alias(function.clone(), span), &call.args);
                 return match self.side {
                     Side::Host => {
-                        parse_quote_spanned!(span=> (#function).call #generics(#arguments))
+                        parse_quote_spanned!(span=> (#function).__call #generics(#arguments))
                     }
                     Side::Gpu => parse_quote_spanned!(span=> #alias #generics(#arguments)),
                 };

@@ -84,11 +84,12 @@ impl<I: DeviceIterator, O: Output<Item = I::Item>> Job for Transform<I, O> {
         let len = input.extent()?.filling(self.output.extent()?)?.len()?;
         let mut binder = Binder::default();
         if const { I::IS_PLAIN && O::IS_PLAIN } {
-            let sides = input.plain(&mut binder).zip(self.output.plain(&mut binder));
+            let (Some(from), Some(to)) = (input.plain(&mut binder), self.output.plain(&mut binder))
+            else {
+                unreachable!("both sides are plain")
+            };
             // SAFETY: both sides have `len` items, and the borrows keep them apart.
-            sides.map_or(Ok(()), |sides| unsafe {
-                copy::run(stream, &binder, sides.into(), len, size_of::<I::Item>())
-            })
+            unsafe { copy::run(stream, &binder, [from, to], len, size_of::<I::Item>()) }
         } else {
             let (input, output) =
                 (input.bind(&mut binder), self.output.bind(&mut binder, Usage::All));
@@ -152,11 +153,12 @@ where
     unsafe {
         if len == 0 || stream.is_cpu() {
             stream.run_on_host(binder, &mut || cpu::transform(input, output, len))
-        } else if let Some(wide) = kernel::Transform::<I, O, true>::plan(input, output, len) {
+        } else if let Some(head) = kernel::Transform::<I, O, true>::head(&input, &output) {
+            let wide = kernel::Transform::<I, O, true>::plan(input, output, head, len);
             stream.launch(binder, |_| (wide, wide.blocks()))
         } else if const { has_narrow_variant::<I, O>() } {
-            let narrow = kernel::Transform::<I, O, false>::plan(input, output, len);
-            narrow.map_or(Ok(()), |narrow| stream.launch(binder, |_| (narrow, narrow.blocks())))
+            let narrow = kernel::Transform::<I, O, false>::plan(input, output, 0, len);
+            stream.launch(binder, |_| (narrow, narrow.blocks()))
         } else {
             unreachable!("without arrays, every index is aligned")
         }

@@ -27,12 +27,14 @@ pub(crate) unsafe fn for_each_block(len: usize, work: &dyn Fn(Range<usize>)) -> 
     struct Shared<'a>(&'a dyn Fn(Range<usize>));
     // SAFETY: the caller says so. Raw iterators are not `Sync` only because they hold pointers.
     unsafe impl Sync for Shared<'_> {}
+    impl Shared<'_> {
+        fn run(&self, range: Range<usize>) -> Result<()> {
+            panics::catch(&mut || self.0(range.clone()))
+        }
+    }
 
     let (shared, block) = (&Shared(work), block_len(len));
-    let run = move |index: usize| {
-        let Shared(work) = *std::convert::identity(shared);
-        panics::catch(&mut || work(index * block..len.min((index + 1) * block)))
-    };
+    let run = move |index: usize| shared.run(index * block..len.min((index + 1) * block));
     match len.div_ceil(block) {
         0 => Ok(()),
         1 => run(0),

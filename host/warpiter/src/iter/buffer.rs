@@ -18,7 +18,7 @@ unsafe impl<T: DeviceValue> DeviceIterator for BufferIterator<'_, T> {
     const IS_PLAIN: bool = true;
 
     fn extent(&self) -> Result<Extent<'_>> {
-        Ok(Extent::Flat(self.0.len()))
+        Ok(Extent::flat(self.0.len()))
     }
 
     fn bind(&self, binder: &mut Binder) -> Self::Raw {

@@ -37,7 +37,7 @@ unsafe impl<T: DeviceValue, M: CacheModifier> DeviceIterator
     type Raw = Contiguous<T, M>;
 
     fn extent(&self) -> Result<Extent<'_>> {
-        Ok(Extent::Flat(self.0.len()))
+        Ok(Extent::flat(self.0.len()))
     }
 
     fn bind(&self, binder: &mut Binder) -> Self::Raw {

@@ -23,7 +23,7 @@ unsafe impl<T: DeviceValue> DeviceIterator for ConstantIterator<T> {
     type Raw = Constant<T>;
 
     fn extent(&self) -> Result<Extent<'_>> {
-        Ok(Extent::Open(None))
+        Ok(Extent::open(None))
     }
 
     fn bind(&self, _: &mut Binder) -> Self::Raw {

@@ -39,7 +39,7 @@ unsafe impl<T: Countable> DeviceIterator for CountingIterator<T> {
     type Raw = Counting<T>;
 
     fn extent(&self) -> Result<Extent<'_>> {
-        Ok(Extent::Open(T::limit(self.0.start, self.0.step)))
+        Ok(Extent::open(T::limit(self.0.start, self.0.step)))
     }
 
     fn bind(&self, _: &mut Binder) -> Self::Raw {

@@ -7,83 +7,71 @@ const LONGEST_FINITE_COUNTER: usize = 1 << 32;
 
 /// The length of an input or an output.
 #[derive(Clone, Copy, Debug)]
-pub enum Extent<'a> {
-    /// So many items.
-    Flat(usize),
-    /// The items of a view.
-    Shaped(&'a Layout),
-    /// As many as are asked for, up to the limit of a counter's type if there is one.
-    Open(Option<usize>),
+pub struct Extent<'a> {
+    /// `None` if it gives as many items as are asked for.
+    len: Option<usize>,
+    /// The view that it is the whole of.
+    layout: Option<&'a Layout>,
+    /// Where a counter in it leaves its type's range. Only reading past there is an error.
+    limit: Option<usize>,
 }
 
-impl Extent<'_> {
+fn least(a: Option<usize>, b: Option<usize>) -> Option<usize> {
+    a.into_iter().chain(b).min()
+}
+
+impl<'a> Extent<'a> {
+    pub(crate) fn flat(len: usize) -> Self {
+        Self { len: Some(len), layout: None, limit: None }
+    }
+
+    pub(crate) fn shaped(layout: &'a Layout) -> Self {
+        Self { layout: Some(layout), ..Self::flat(layout.len()) }
+    }
+
+    pub(crate) fn open(limit: Option<usize>) -> Self {
+        Self { len: None, layout: None, limit }
+    }
+
     /// The number of items, for a job that takes them all.
     pub(crate) fn len(self) -> Result<usize> {
-        match self {
-            Self::Flat(len) => Ok(len),
-            Self::Shaped(layout) => Ok(layout.len()),
-            Self::Open(limit) => {
-                limit.filter(|&limit| limit <= LONGEST_FINITE_COUNTER).ok_or(Error::Unbounded)
-            }
-        }
+        let natural_end = self.limit.filter(|&limit| limit <= LONGEST_FINITE_COUNTER);
+        let len = self.len.or(natural_end).ok_or(Error::Unbounded)?;
+        self.require(len).map(|()| len)
     }
 
     /// Checks that there are at least `asked` items.
     pub(crate) fn require(self, asked: usize) -> Result<()> {
-        match self {
-            Self::Open(Some(limit)) if asked > limit => {
-                Err(Error::CounterOverflow { asked, limit })
+        match (self.len, self.limit) {
+            (Some(len), _) if asked > len => Err(Error::TooShort { asked, len }),
+            (_, Some(limit)) if asked > limit => Err(Error::CounterOverflow { asked, limit }),
+            _ if isize::try_from(asked).is_err() => {
+                Err(Error::Overflow { what: "the number of items" })
             }
-            Self::Open(_) => isize::try_from(asked)
-                .map(drop)
-                .map_err(|_| Error::Overflow { what: "the number of items" }),
-            _ if asked > self.len()? => Err(Error::TooShort { asked, len: self.len()? }),
             _ => Ok(()),
         }
     }
 
     /// The extent of two sequences side by side.
     pub(crate) fn zip(self, other: Self) -> Result<Self> {
-        Ok(match (self, other) {
-            (Self::Open(a), Self::Open(b)) => Self::Open(a.into_iter().chain(b).min()),
-            (open @ Self::Open(_), bounded) | (bounded, open @ Self::Open(_)) => {
-                open.require(bounded.len()?)?;
-                bounded
-            }
-            (Self::Shaped(a), Self::Shaped(b)) if a.shape() != b.shape() => {
-                return Err(Error::ShapeMismatch {
-                    from: a.shape().to_vec(),
-                    to: b.shape().to_vec(),
-                });
-            }
-            (shaped @ Self::Shaped(_), flat) | (flat, shaped @ Self::Shaped(_))
-                if shaped.len()? <= flat.len()? =>
-            {
-                shaped
-            }
-            _ => Self::Flat(self.len()?.min(other.len()?)),
-        })
-    }
-
-    /// The extent of several sequences side by side. Shapes are compared before any is cut short,
-    /// and counters are asked only for the final length.
-    pub(crate) fn zip_all(parts: &[Self]) -> Result<Self> {
-        let stage = |part: &Self| match part {
-            Self::Shaped(_) => 0,
-            Self::Flat(_) => 1,
-            Self::Open(_) => 2,
-        };
-        let mut in_stages =
-            (0..3).flat_map(|now| parts.iter().filter(move |part| stage(part) == now));
-        in_stages.try_fold(Self::Open(None), |all, &part| all.zip(part))
+        if let (Some(a), Some(b)) = (self.layout, other.layout)
+            && a.shape() != b.shape()
+        {
+            return Err(Error::ShapeMismatch { from: a.shape().to_vec(), to: b.shape().to_vec() });
+        }
+        let len = least(self.len, other.len);
+        let layout = self.layout.or(other.layout).filter(|layout| Some(layout.len()) == len);
+        Ok(Self { len, layout, limit: least(self.limit, other.limit) })
     }
 
     /// The extent of this sequence when it must fill `output` exactly.
     pub(crate) fn filling(self, output: Self) -> Result<Self> {
         let both = self.zip(output)?;
-        if !matches!(self, Self::Open(_)) && self.len()? != output.len()? {
-            return Err(Error::LengthMismatch { expected: output.len()?, found: self.len()? });
+        match (self.len, output.len) {
+            (Some(found), Some(expected)) if found != expected => {
+                Err(Error::LengthMismatch { expected, found })
+            }
+            _ => Ok(both),
         }
-        Ok(both)
     }
 }

@@ -32,7 +32,7 @@ unsafe impl<T: DeviceValue> DeviceIterator for StridedIterator<'_, T> {
     const IS_PLAIN: bool = true;
 
     fn extent(&self) -> Result<Extent<'_>> {
-        Ok(Extent::Shaped(self.0.layout()))
+        Ok(Extent::shaped(self.0.layout()))
     }
 
     fn bind(&self, binder: &mut Binder) -> Self::Raw {

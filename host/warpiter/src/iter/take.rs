@@ -18,7 +18,7 @@ unsafe impl<I: DeviceIterator> DeviceIterator for TakeIterator<I> {
     type Raw = I::Raw;
 
     fn extent(&self) -> Result<Extent<'_>> {
-        self.input.extent()?.zip(Extent::Flat(self.len))
+        self.input.extent()?.zip(Extent::flat(self.len))
     }
 
     fn bind(&self, binder: &mut Binder) -> I::Raw {

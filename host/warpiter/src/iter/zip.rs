@@ -39,7 +39,7 @@ macro_rules! zips {
             type Raw = $raw<$($part::Raw),*>;
 
             fn extent(&self) -> Result<Extent<'_>> {
-                Extent::zip_all(&[$(self.0.$field.extent()?),*])
+                [$(self.0.$field.extent()?),*].into_iter().try_fold(Extent::open(None), Extent::zip)
             }
 
             fn bind(&self, binder: &mut Binder) -> Self::Raw {

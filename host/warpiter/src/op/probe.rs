@@ -83,13 +83,13 @@ pub enum Foreign {}
 pub trait DeviceItem: Copy {}
 
 impl CoreMin {
-    pub fn call<T: Ord>(self, a: T, b: T) -> T {
+    pub fn __call<T: Ord>(self, a: T, b: T) -> T {
         a.min(b)
     }
 }
 
 impl CoreMax {
-    pub fn call<T: Ord>(self, a: T, b: T) -> T {
+    pub fn __call<T: Ord>(self, a: T, b: T) -> T {
         a.max(b)
     }
 }
