@@ -9,9 +9,13 @@ pub trait Countable: DeviceValue {
     #[doc(hidden)]
     const ONE: Self;
 
-    /// Item `index + k`. Integers share the work for `index` among the `k` of a run.
+    /// Item `index`.
     #[doc(hidden)]
-    fn nth(start: Self, step: Self, index: usize, k: usize) -> Self;
+    fn nth(start: Self, step: Self, index: usize) -> Self;
+
+    /// The item after this one, if adding the step gives it exactly.
+    #[doc(hidden)]
+    fn next(self, step: Self) -> Option<Self>;
 
     /// How many items there are before the type's range ends, if a `usize` can count them.
     #[doc(hidden)]
@@ -24,9 +28,14 @@ macro_rules! integers {
             const ONE: Self = 1;
 
             #[inline(always)]
-            fn nth(start: Self, step: Self, index: usize, k: usize) -> Self {
-                let first = start.wrapping_add(step.wrapping_mul(index as Self));
-                first.wrapping_add(step.wrapping_mul(k as Self))
+            fn nth(start: Self, step: Self, index: usize) -> Self {
+                start.wrapping_add(step.wrapping_mul(index as Self))
+            }
+
+            #[inline(always)]
+            fn next(self, step: Self) -> Option<Self> {
+                // LLVM would turn a chain of additions back into a multiplication for each item.
+                Some(crate::arch::opaque(self).wrapping_add(step))
             }
 
             fn limit(start: Self, step: Self) -> Option<usize> {
@@ -44,8 +53,13 @@ macro_rules! floats {
             const ONE: Self = 1.0;
 
             #[inline(always)]
-            fn nth(start: Self, step: Self, index: usize, k: usize) -> Self {
-                start + step * (index + k) as Self
+            fn nth(start: Self, step: Self, index: usize) -> Self {
+                start + step * index as Self
+            }
+
+            #[inline(always)]
+            fn next(self, _: Self) -> Option<Self> {
+                None
             }
 
             fn limit(_: Self, _: Self) -> Option<usize> {
@@ -77,14 +91,19 @@ impl<T: Countable> RawInput for Counting<T> {
 
     #[inline(always)]
     unsafe fn fetch(&self, index: usize) -> T {
-        T::nth(self.start, self.step, index, 0)
+        T::nth(self.start, self.step, index)
     }
 
     #[inline(always)]
     unsafe fn fetch_run<const N: usize>(&self, index: usize) -> [T; N] {
+        let mut next = None;
         array(
             #[inline(always)]
-            |k| T::nth(self.start, self.step, index, k),
+            |k| {
+                let item = next.unwrap_or_else(|| T::nth(self.start, self.step, index + k));
+                next = item.next(self.step);
+                item
+            },
         )
     }
 

@@ -220,6 +220,14 @@ where
             }
             while start < end {
                 let rows = self.fold_runs::<N, RUNS>(start + lane * N, LANES * N);
+                // Keeps memory busy during the shuffles.
+                let next = start + Self::GROUP;
+                if next < end {
+                    each::<RUNS>(
+                        #[inline(always)]
+                        |r| self.input.prefetch(next + (r * LANES + lane) * N),
+                    );
+                }
                 total = self.push(total, warp::reduce_rows(rows, &|a, b| self.apply(a, b)));
                 start += Self::GROUP;
             }

@@ -192,10 +192,31 @@ pub(crate) fn f32_to_f16(value: f32) -> f16 {
     f16::from_bits(bits)
 }
 
-/// `value`, hidden from LLVM.
+/// Starts to bring the line at `address` into L2.
 #[inline(always)]
-pub(crate) fn opaque(mut value: u32) -> u32 {
-    // SAFETY: it does nothing.
-    unsafe { asm!("/* {} */", inout(reg32) value, options(pure, nomem, nostack)) };
+pub(crate) fn prefetch(address: *const u8) {
+    // SAFETY: a prefetch changes nothing, and never faults.
+    unsafe { asm!("prefetch.global.L2 [{}];", in(reg64) address, options(nomem, nostack)) };
+}
+
+/// `value`, hidden from LLVM if it is 4 or 8 bytes long.
+#[inline(always)]
+pub(crate) fn opaque<T: Copy>(mut value: T) -> T {
+    let bits = &raw mut value;
+    macro_rules! hide {
+        ($register:ident, $word:ty) => {{
+            let mut word = bits.cast::<MaybeUninit<$word>>().read_unaligned();
+            asm!("/* {} */", inout($register) word, options(pure, nomem, nostack));
+            bits.cast::<MaybeUninit<$word>>().write_unaligned(word);
+        }};
+    }
+    // SAFETY: the word has the value's size, and the assembly does nothing.
+    unsafe {
+        match size_of::<T>() {
+            4 => hide!(reg32, u32),
+            8 => hide!(reg64, u64),
+            _ => {}
+        }
+    }
     value
 }

@@ -42,11 +42,9 @@ impl Region {
         }
     }
 
-    /// Regions that have every byte of this one that is not in `written`.
+    /// Regions that have every byte of this one that is not in `written`, another region.
     pub(crate) fn without(self, written: Self) -> impl Iterator<Item = Self> {
-        let pieces = if self == written {
-            [None, None]
-        } else if written.pattern.is_some() || !self.may_overlap(written) {
+        let pieces = if written.pattern.is_some() || !self.may_overlap(written) {
             [Some(self), None]
         } else {
             [(self.start, written.start), (written.end, self.end)]

@@ -33,7 +33,7 @@ struct Doubt {
 #[derive(Debug, Default)]
 pub(crate) struct History {
     uses: SmallVec<[Use; 1]>,
-    doubts: Vec<Doubt>,
+    doubts: SmallVec<[Doubt; 2]>,
 }
 
 impl History {
@@ -106,6 +106,10 @@ impl History {
     }
 
     fn overwrite(&mut self, written: Region) {
+        self.doubts.retain(|doubt| doubt.region != written);
+        if self.doubts.is_empty() {
+            return;
+        }
         self.forget_cleared_doubts();
         for doubt in std::mem::take(&mut self.doubts) {
             doubt

@@ -59,7 +59,6 @@ impl Gpu {
             current.function(module, &CString::new(source.entry()).unwrap_or_default())?;
         let resident =
             current.blocks_per_sm(function, THREADS, shared_bytes)? as usize * self.multiprocessors;
-        let resident = resident * std::env::var("WAVES").map_or(1, |w| w.parse().unwrap()); // TEMP
         Ok(Loaded { function, resident, can_panic: ptx.can_panic(), tag, source })
     }
 
