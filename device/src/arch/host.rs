@@ -72,8 +72,6 @@ pub(crate) fn f32_to_f16(value: f32) -> f16 {
     f16::from_f32(value)
 }
 
-pub(crate) fn prefetch(_: *const u8) {}
-
 pub(crate) fn opaque<T>(value: T) -> T {
     value
 }

@@ -51,14 +51,6 @@ impl<T: Copy, M: CacheModifier> RawInput for Contiguous<T, M> {
     }
 
     #[inline(always)]
-    fn prefetch(&self, index: usize) {
-        // The other policies are the user's choice of what to cache.
-        if matches!(M::OPERATOR, cache::Operator::Nc) {
-            crate::arch::prefetch(self.0.wrapping_add(index).cast());
-        }
-    }
-
-    #[inline(always)]
     unsafe fn finish(&self, item: T) -> T {
         item
     }

@@ -34,11 +34,6 @@ impl<I: RawInput, F: RawOp<(I::Item,)>> RawInput for Map<I, F> {
     }
 
     #[inline(always)]
-    fn prefetch(&self, index: usize) {
-        self.0.prefetch(index);
-    }
-
-    #[inline(always)]
     unsafe fn finish(&self, fetched: I::Fetched) -> F::Out {
         // SAFETY: the memory behind this iterator, which the caller keeps alive, includes the op's.
         unsafe { self.1.apply((self.0.finish(fetched),)) }

@@ -89,10 +89,6 @@ pub trait RawInput: Raw {
         )
     }
 
-    /// Hints that the run at `index` will soon be fetched.
-    #[inline(always)]
-    fn prefetch(&self, _index: usize) {}
-
     /// Computes an item.
     unsafe fn finish(&self, fetched: Self::Fetched) -> Self::Item;
 

@@ -37,11 +37,6 @@ macro_rules! zips {
             }
 
             #[inline(always)]
-            fn prefetch(&self, index: usize) {
-                $(self.$field.prefetch(index);)*
-            }
-
-            #[inline(always)]
             unsafe fn finish(&self, fetched: Self::Fetched) -> Self::Item {
                 // SAFETY: the caller's promise covers each part.
                 unsafe { ($(self.$field.finish(fetched.$field),)*) }

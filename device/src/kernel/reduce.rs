@@ -17,6 +17,10 @@ use crate::{arch, cache, shared, thread};
 const IN_FLIGHT: usize = 64;
 /// The most copies of the op in the main loop. More would take too long to compile.
 const MOST_ITEMS: usize = 32;
+/// The same for an ordered fold, which needs more bytes in flight to cover its shuffles.
+const MOST_ORDERED_ITEMS: usize = 64;
+/// The most items that an ordered fold loads ahead. Each takes a register, however small it is.
+const MOST_PIPELINED: usize = 16;
 
 /// Device memory that a stream lends to each of its reductions in turn.
 #[derive(Clone, Copy, Debug)]
@@ -56,8 +60,12 @@ where
     O: RawOutput<Item = T>,
     F: RawOp<(T, T), Out = T>,
 {
-    const TILING: Tiling =
-        Tiling::new(if WIDE { I::FOOTPRINT.run() } else { 1 }, I::FOOTPRINT, IN_FLIGHT, MOST_ITEMS);
+    const TILING: Tiling = Tiling::new(
+        if WIDE { I::FOOTPRINT.run() } else { 1 },
+        I::FOOTPRINT,
+        IN_FLIGHT,
+        if F::COMMUTES { MOST_ITEMS } else { MOST_ORDERED_ITEMS },
+    );
     /// The items that a warp folds in one step of its main loop.
     const GROUP: usize = LANES * Self::TILING.run * Self::TILING.runs;
 
@@ -119,29 +127,51 @@ where
         total
     }
 
-    /// The fold of each of `RUNS` runs that start `stride` items apart.
+    /// Fetches `RUNS` runs that start `stride` items apart.
+    #[inline(always)]
+    unsafe fn fetch_runs<const N: usize, const RUNS: usize>(
+        &self,
+        first: usize,
+        stride: usize,
+    ) -> [[I::Fetched; N]; RUNS] {
+        // SAFETY: the caller vouches that the runs are in range and start where runs are aligned.
+        array(
+            #[inline(always)]
+            |r| unsafe { fetch::<I, N, WIDE>(&self.input, first + r * stride) },
+        )
+    }
+
+    /// The fold of each run.
+    #[inline(always)]
+    fn fold_fetched<const N: usize, const RUNS: usize>(
+        &self,
+        runs: [[I::Fetched; N]; RUNS],
+    ) -> [T; RUNS] {
+        array(
+            #[inline(always)]
+            |r| {
+                self.fold::<N>(
+                    #[inline(always)]
+                    // SAFETY: as in `apply`.
+                    |k| unsafe { self.input.finish(runs[r][k]) },
+                )
+            },
+        )
+    }
+
     #[inline(always)]
     unsafe fn fold_runs<const N: usize, const RUNS: usize>(
         &self,
         first: usize,
         stride: usize,
     ) -> [T; RUNS] {
-        // SAFETY: the caller vouches that the runs are in range and start where runs are aligned.
-        unsafe {
-            let fetched: [_; RUNS] = array(
-                #[inline(always)]
-                |r| fetch::<I, N, WIDE>(&self.input, first + r * stride),
-            );
-            array(
-                #[inline(always)]
-                |r| {
-                    self.fold::<N>(
-                        #[inline(always)]
-                        |k| self.input.finish(fetched[r][k]),
-                    )
-                },
-            )
-        }
+        // SAFETY: passed on from the caller.
+        self.fold_fetched(unsafe { self.fetch_runs::<N, RUNS>(first, stride) })
+    }
+
+    #[inline(always)]
+    fn fold_rows<const RUNS: usize>(&self, rows: [T; RUNS]) -> T {
+        warp::reduce_rows(rows, &|a, b| self.apply(a, b))
     }
 
     /// This warp's part of the input for a commutative op. The grid sweeps it a tile to a block.
@@ -218,18 +248,24 @@ where
             if N > 1 && rank == 0 && self.head > 0 {
                 total = span(0, self.head);
             }
-            while start < end {
-                let rows = self.fold_runs::<N, RUNS>(start + lane * N, LANES * N);
-                // Keeps memory busy during the shuffles.
-                let next = start + Self::GROUP;
-                if next < end {
-                    each::<RUNS>(
-                        #[inline(always)]
-                        |r| self.input.prefetch(next + (r * LANES + lane) * N),
+            if const { N * RUNS > MOST_PIPELINED } {
+                while start < end {
+                    total = self.push(
+                        total,
+                        self.fold_rows(self.fold_runs::<N, RUNS>(start + lane * N, LANES * N)),
                     );
+                    start += Self::GROUP;
                 }
-                total = self.push(total, warp::reduce_rows(rows, &|a, b| self.apply(a, b)));
-                start += Self::GROUP;
+            } else if start < end {
+                let mut rows = self.fold_runs::<N, RUNS>(start + lane * N, LANES * N);
+                while start < end {
+                    // The next group is on its way during the shuffles. The last is loaded twice.
+                    start += Self::GROUP;
+                    let next = self
+                        .fetch_runs::<N, RUNS>(start.min(end - Self::GROUP) + lane * N, LANES * N);
+                    total = self.push(total, self.fold_rows(rows));
+                    rows = self.fold_fetched(next);
+                }
             }
             if rank + 1 == thread::grid_dim_x() * WARPS && end < self.len {
                 total = self.merge(total, span(end, self.len - end));

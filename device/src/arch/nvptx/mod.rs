@@ -192,13 +192,6 @@ pub(crate) fn f32_to_f16(value: f32) -> f16 {
     f16::from_bits(bits)
 }
 
-/// Starts to bring the line at `address` into L2.
-#[inline(always)]
-pub(crate) fn prefetch(address: *const u8) {
-    // SAFETY: a prefetch changes nothing, and never faults.
-    unsafe { asm!("prefetch.global.L2 [{}];", in(reg64) address, options(nomem, nostack)) };
-}
-
 /// `value`, hidden from LLVM if it is 4 or 8 bytes long.
 #[inline(always)]
 pub(crate) fn opaque<T: Copy>(mut value: T) -> T {
