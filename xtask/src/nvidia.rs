@@ -26,12 +26,11 @@ fn cccl_headers() -> PathBuf {
     home("cccl").join("cuda/cccl/headers/include")
 }
 
-/// A tool that `setup` fetched, or one on the path.
+/// A tool that `setup` fetched, or one on the path. Each is looked for only in its own home: the
+/// package with ptxas also has an nvcc, but not the headers that it needs.
 pub(crate) fn find(tool: &str) -> Option<PathBuf> {
     let path = env::var_os("PATH").unwrap_or_default();
-    let fetched = ["ptxas", "nvcc"].map(|package| home(package).join("bin"));
-    fetched
-        .into_iter()
+    std::iter::once(home(tool).join("bin"))
         .chain(env::split_paths(&path))
         .map(|dir| dir.join(tool))
         .find(|file| file.is_file())
@@ -55,6 +54,7 @@ pub(crate) fn install_ptxas() -> Result<()> {
 }
 
 pub(crate) fn install_peers() -> Result<()> {
+    install_ptxas()?;
     install("nvcc", &[&PTXAS[..], &NVCC].concat())?;
     if !cccl_headers().is_dir() {
         let mut pip = Command::new("python3");
