@@ -10,7 +10,7 @@
 //! |---|---|
 //! | `type`, template, checks, arguments.. | A type. `checks` asserts its layout and calls it `$T`. |
 //! | `unit`, text, file, line, flags, arguments.. | A module of the user's code. |
-//! | `kernel`, type, size | An entry point and the size of its parameter. |
+//! | `kernel`, type, size, words | An entry point, the size of its parameter, and the words of table in that. |
 //!
 //! In a template or a unit, `$3` stands for argument 3, `$alias3` declares `__d3` as another name
 //! for it, and `$$` is a dollar sign.

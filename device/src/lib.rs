@@ -24,7 +24,7 @@ pub mod failure;
 pub mod index;
 pub mod iter;
 pub mod kernel;
-mod memory;
+pub mod memory;
 pub mod op;
 mod shared;
 mod thread;

@@ -5,10 +5,10 @@ use crate::cache::CacheModifier;
 use core::mem::MaybeUninit;
 
 /// The widest access that a thread can make, in bytes.
-pub(crate) const VECTOR: usize = 16;
+pub const VECTOR: usize = 16;
 
 /// The widest word that divides `bytes`.
-pub(crate) const fn word(bytes: usize) -> usize {
+pub const fn word(bytes: usize) -> usize {
     1 << (bytes | VECTOR).trailing_zeros()
 }
 

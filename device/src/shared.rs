@@ -1,7 +1,55 @@
 //! The block's shared memory, whose size the launch sets.
 
+use crate::arch;
+use crate::memory::word;
+use core::mem::MaybeUninit;
+
 /// The start of shared memory, which is aligned to 16 bytes.
 #[inline(always)]
 pub(crate) fn dynamic<T>() -> *mut T {
-    crate::arch::shared_memory().cast()
+    arch::shared_memory().cast()
+}
+
+/// Reads a value by words of its alignment. `place` says where the word at each offset in it is.
+///
+/// # Safety
+/// The words are aligned and inside shared memory, and together are a valid `T`.
+#[inline(always)]
+pub(crate) unsafe fn load_from<T>(place: impl Fn(u32) -> u32) -> T {
+    let (mut value, word) = (MaybeUninit::<T>::uninit(), const { word(align_of::<T>()) });
+    let mut at = 0;
+    // SAFETY: the caller vouches for the words, which fill all of `value`.
+    unsafe {
+        while at < size_of::<T>() {
+            arch::load_shared(place(at as u32), value.as_mut_ptr().cast::<u8>().add(at), word);
+            at += word;
+        }
+        value.assume_init()
+    }
+}
+
+/// Reads the value that is `offset` bytes into shared memory.
+///
+/// # Safety
+/// A valid, aligned `T` is there.
+#[inline(always)]
+pub(crate) unsafe fn load<T>(offset: u32) -> T {
+    // SAFETY: passed on from the caller.
+    unsafe {
+        load_from(
+            #[inline(always)]
+            |at| offset + at,
+        )
+    }
+}
+
+/// Writes a value of 4, 8 or 16 bytes at `offset`.
+///
+/// # Safety
+/// The offset is a multiple of the size, and the value ends inside shared memory.
+#[inline(always)]
+pub(crate) unsafe fn store<T: Copy>(offset: u32, value: T) {
+    const { assert!(matches!(size_of::<T>(), 4 | 8 | 16)) };
+    // SAFETY: passed on from the caller.
+    unsafe { arch::store_shared((&raw const value).cast(), offset, size_of::<T>()) }
 }

@@ -30,16 +30,26 @@ pub(crate) fn array<T: Copy, const N: usize>(mut item: impl FnMut(usize) -> T) -
     }
 }
 
-/// Evaluates `$body` with the constant `$name` set to `$value`, a constant that depends on generic
-/// parameters and so cannot be a generic argument itself. Only the arm that is taken is compiled.
-macro_rules! with_const {
-    ($name:ident = $value:expr, in [$($option:literal),*], $body:expr) => {
-        $(if const { $value == $option } {
-            const $name: usize = $option;
-            $body
-        } else)* {
-            unreachable!()
+/// The instance of a generic `$function` whose constants `$name` have these values. Those depend on
+/// generic parameters, and so cannot be generic arguments themselves.
+///
+/// The choice is made in a constant: rustc would go through the callees of every arm of an `if const`.
+macro_rules! instance {
+    (@pick $function:expr;) => { $function };
+    (@pick $function:expr; $name:ident = $value:expr, in $options:tt; $($rest:tt)*) => {
+        $crate::unroll::instance!(@match $name, $value, $options, $crate::unroll::instance!(@pick $function; $($rest)*))
+    };
+    (@match $name:ident, $value:expr, [$($option:literal),*], $inner:expr) => {
+        match $value {
+            $($option => {
+                const $name: usize = $option;
+                $inner
+            })*
+            _ => unreachable!(),
         }
     };
+    ($function:expr; $($constants:tt)*) => {
+        const { $crate::unroll::instance!(@pick $function; $($constants)*) }
+    };
 }
-pub(crate) use with_const;
+pub(crate) use instance;

@@ -39,7 +39,7 @@ fn shuffle_xor<T: Copy>(value: T, bit: usize) -> T {
 
 /// Combines `keep` with what the lane across `bit` gives. If `ORDERED`, the lower lane's goes first.
 #[inline(always)]
-fn exchange<T: Copy, const ORDERED: bool>(
+pub(crate) fn exchange<T: Copy, const ORDERED: bool>(
     keep: T,
     give: T,
     bit: usize,

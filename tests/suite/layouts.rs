@@ -1,11 +1,10 @@
-//! Views, and copies between them.
+//! Views, and random layouts for other tests.
 
 use crate::{assert_error, everywhere, noise, on_best};
-use std::fmt::Debug;
 use warpiter::Result;
 use warpiter::prelude::*;
 
-fn positions(layout: &Layout) -> Vec<usize> {
+pub fn positions(layout: &Layout) -> Vec<usize> {
     let along = |outer: Vec<isize>, (&extent, &stride): (&usize, &isize)| {
         outer
             .into_iter()
@@ -16,83 +15,68 @@ fn positions(layout: &Layout) -> Vec<usize> {
     all.into_iter().map(|at| at as usize).collect()
 }
 
-/// Copies from one layout to another, plainly and through an op, and checks all of the destination.
-fn check_copy<T: DeviceValue + PartialEq + Debug>(
-    s: &Stream,
-    from: &Layout,
-    to: &Layout,
-    item: fn(usize) -> T,
-) -> Result<()> {
-    let (sources, targets) = (positions(from), positions(to));
-    let len = |positions: &[usize]| positions.iter().max().map_or(0, |last| last + 3);
-    let (host, guard): (Vec<T>, _) =
-        ((0..len(&sources)).map(|i| item(i % 251)).collect(), vec![item(255); len(&targets)]);
-    let mut expected = guard.clone();
-    sources.iter().zip(&targets).for_each(|(&source, &target)| expected[target] = host[source]);
-    let (x, mut y, mut z) = (s.upload(&host)?, s.upload(&guard)?, s.upload(&guard)?);
-    transform(strided_iter(x.view(from.clone())?), strided_out(y.view_mut(to.clone())?)).run(s)?;
-    transform(strided_iter(x.view(from.clone())?).map(op!(|v| v)), z.view_mut(to.clone())?)
-        .run(s)?;
-    assert!(y.to_vec(s)? == expected && z.to_vec(s)? == expected, "{from:?} to {to:?}");
-    Ok(())
-}
+/// Seeded shapes and layouts.
+pub struct Random(Box<dyn Iterator<Item = u64>>);
 
-/// A padded, stepped and flipped layout of this shape, often with its axes in another order.
-fn random_layout(shape: &[usize], pick: &mut impl FnMut(usize) -> usize) -> Result<Layout> {
-    let mut order: Vec<usize> = (0..shape.len()).collect();
-    (1..order.len())
-        .for_each(|axis| order.swap(axis, if pick(2) == 0 { axis } else { pick(axis + 1) }));
-    let cuts: Vec<_> =
-        order.iter().map(|_| ([0, 0, 1, 4][pick(4)], [1, 1, 1, -1, 2, -3isize][pick(6)])).collect();
-    let padded: Vec<_> = order
-        .iter()
-        .zip(&cuts)
-        .map(|(&axis, (pad, step))| pad + shape[axis] * step.unsigned_abs())
-        .collect();
-    let mut layout = Layout::row_major(&padded)?;
-    for (axis, &(pad, step)) in cuts.iter().enumerate() {
-        layout = layout.slice(axis, pad.., step)?;
+impl Random {
+    pub fn new(seed: u64) -> Self {
+        Self(Box::new(noise(seed)))
     }
-    layout.permute(
-        &(0..shape.len())
-            .filter_map(|axis| order.iter().position(|&at| at == axis))
-            .collect::<Vec<_>>(),
-    )
-}
 
-#[test]
-fn random_copies_match_a_nested_loop() {
-    everywhere(|s| {
-        let mut bits = noise(8);
-        let mut pick = |below: usize| bits.next().unwrap() as usize % below;
-        for case in 0..400 {
-            let shape: Vec<_> = (0..pick(5)).map(|_| [1, 2, 3, 4, 7, 8, 16][pick(7)]).collect();
-            let stretched: Vec<_> =
-                shape.iter().map(|&extent| if pick(6) == 0 { 1 } else { extent }).collect();
-            let (from, to) = (
-                random_layout(&stretched, &mut pick)?.broadcast(&shape)?,
-                random_layout(&shape, &mut pick)?,
-            );
-            match case % 4 {
-                0 => check_copy(s, &from, &to, |i| i as u8)?,
-                1 => check_copy(s, &from, &to, |i| [i as u16, 1, 2])?,
-                2 => check_copy(s, &from, &to, |i| i as f32)?,
-                _ => check_copy(s, &from, &to, |i| [i as u64, 1, 2])?,
-            }
+    pub fn below(&mut self, end: usize) -> usize {
+        self.0.next().unwrap() as usize % end
+    }
+
+    fn of<T: Copy>(&mut self, choices: &[T]) -> T {
+        choices[self.below(choices.len())]
+    }
+
+    /// Tiny, a multiple of 16, or anything.
+    pub fn extent(&mut self, most: usize) -> usize {
+        let any = 1 + self.below(most);
+        let tiny = 1 + self.below(8);
+        self.of(&[tiny, any, any.next_multiple_of(16)])
+    }
+
+    /// Up to 7 axes, with about `most` items at most.
+    pub fn shape(&mut self, most: usize) -> Vec<usize> {
+        let (mut shape, mut left) = (Vec::new(), most);
+        for others in (0..self.of(&[0, 1, 2, 2, 2, 3, 3, 3, 4, 4, 5, 6, 7])).rev() {
+            let share = (left as f64).powf(1.0 / (1.0 + others as f64)) as usize;
+            let extent = self.extent((2 * share).min(left)).min(left);
+            shape.insert(self.below(shape.len() + 1), extent);
+            left /= extent;
         }
-        Ok(())
-    });
-}
+        shape
+    }
 
-#[test]
-fn high_ranks_and_interleaved_destinations() {
-    everywhere(|s| {
-        let shape: Vec<usize> = (0..32).map(|axis| 1 + usize::from(axis % 3 == 0)).collect();
-        let (dense, reversed): (_, Vec<_>) = (Layout::row_major(&shape)?, (0..32).rev().collect());
-        let from = dense.permute(&reversed)?;
-        check_copy(s, &from, &Layout::row_major(from.shape())?, |i| i as u8)?;
-        check_copy(s, &Layout::row_major(&[3, 2])?, &Layout::new(&[3, 2], &[2, 3], 0)?, |i| i as u8)
-    });
+    /// Often with its axes in another order. Half are also padded, stepped and flipped.
+    pub fn layout(&mut self, shape: &[usize]) -> Result<Layout> {
+        let mut order: Vec<usize> = (0..shape.len()).collect();
+        for axis in 1..order.len() {
+            let other = self.below(axis + 1);
+            order.swap(axis, self.of(&[axis, other]));
+        }
+        let (mut strides, mut offset, mut size) =
+            (vec![0; shape.len()], self.of(&[0, 0, 0, 1, 6]), 1);
+        let is_dense = self.below(2) == 0;
+        for &axis in order.iter().rev() {
+            let (pad, step) =
+                (self.of(&[0, 0, 1, 4]), self.of(&[1, 1, 1, 1, 1, -1, -1, 2, -3isize]));
+            let (pad, step) = if is_dense { (0, 1) } else { (pad, step) };
+            strides[axis] = size as isize * step;
+            offset += size * (pad + (shape[axis] - 1) * step.min(0).unsigned_abs());
+            size *= pad + shape[axis] * step.unsigned_abs();
+        }
+        Layout::new(shape, &strides, offset)
+    }
+
+    /// A layout that may also repeat its items.
+    pub fn source(&mut self, shape: &[usize]) -> Result<Layout> {
+        let own: Vec<_> =
+            shape.iter().map(|&extent| if self.below(10) == 0 { 1 } else { extent }).collect();
+        self.layout(&own)?.broadcast(shape)
+    }
 }
 
 #[test]
@@ -102,21 +86,6 @@ fn thirty_two_axes_that_do_not_merge() {
         let x = s.upload(&(0..=64).collect::<Vec<u32>>())?;
         let first = strided_iter(x.view(Layout::new(&[2; 32], &strides, 0)?)?).take(5);
         assert_eq!(first.to_vec().run(s)?, [0, 3, 1, 4, 3]);
-        Ok(())
-    });
-}
-
-#[test]
-fn long_thin_transposes_fit_a_grid() {
-    on_best(|s| {
-        for (shape, axes) in [
-            (&[8_400_000, 2][..], &[1, 0][..]),
-            (&[2, 8_400_000], &[1, 0]),
-            (&[70_000, 2, 3], &[0, 2, 1]),
-        ] {
-            let from = Layout::row_major(shape)?.permute(axes)?;
-            check_copy(s, &from, &Layout::row_major(from.shape())?, |i| i as u8)?;
-        }
         Ok(())
     });
 }

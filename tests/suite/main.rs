@@ -2,6 +2,8 @@
 //!
 //! Each test runs on `Device::best()`. Where that is the CPU, it also runs on the emulated block.
 
+mod axes;
+mod copies;
 mod device_code;
 mod driver;
 mod floats;

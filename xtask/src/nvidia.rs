@@ -72,26 +72,51 @@ pub(crate) fn install_peers() -> Result<()> {
     Ok(())
 }
 
-/// Builds the peers into a shared library, unless it is up to date.
+/// Each object of the peers' library: its source, and the size of item that it is for.
+const PEER_OBJECTS: [(&str, Option<usize>); 7] = [
+    ("core", None),
+    ("copy", None),
+    ("copy", Some(1)),
+    ("copy", Some(2)),
+    ("copy", Some(4)),
+    ("copy", Some(8)),
+    ("copy", Some(16)),
+];
+
+/// Builds the peers into a shared library, as far as they are out of date.
 pub(crate) fn build_peers(capability: u32) -> Result<PathBuf> {
-    let source = workspace().join("benches/peers/core.cu");
-    let library = workspace().join(format!("target/peers/sm_{capability}/libpeers.so"));
-    let modified = |path: &Path| fs::metadata(path).and_then(|metadata| metadata.modified()).ok();
-    if modified(&library) < modified(&source) {
-        install_peers()?;
-        fs::create_dir_all(library.parent().unwrap_or(workspace()))?;
-        eprintln!("building the peers");
+    install_peers()?;
+    let dir = workspace().join(format!("target/peers/sm_{capability}"));
+    fs::create_dir_all(&dir)?;
+    let nvcc = || -> Result<Command> {
         let mut nvcc = Command::new(find("nvcc").context("nvcc was not installed")?);
         nvcc.args([
             "-O3",
             "-std=c++17",
-            "-shared",
             "-Xcompiler=-fPIC",
+            "-Xfatbin=-compress-all",
             "-ccbin=g++",
-            &format!("-arch=sm_{capability}"),
         ]);
-        output(nvcc.arg("-I").arg(cccl_headers()).arg(source).arg("-o").arg(&library))?;
-    }
+        nvcc.arg(format!("--generate-code=arch=compute_{capability},code=sm_{capability}"));
+        Ok(nvcc)
+    };
+    let modified = |path: &Path| fs::metadata(path).and_then(|metadata| metadata.modified()).ok();
+    let compile = |&(name, item_bytes): &(&str, Option<usize>)| -> Result<PathBuf> {
+        let source = workspace().join(format!("benches/peers/{name}.cu"));
+        let object = dir.join(format!("{name}-{}.o", item_bytes.unwrap_or(0)));
+        if modified(&object) < modified(&source) {
+            eprintln!("building {}", object.display());
+            let mut nvcc = nvcc()?;
+            nvcc.args(item_bytes.map(|bytes| format!("-DITEM_BYTES={bytes}")));
+            output(
+                nvcc.arg("-I").arg(cccl_headers()).arg("-c").arg(source).arg("-o").arg(&object),
+            )?;
+        }
+        Ok(object)
+    };
+    let objects = PEER_OBJECTS.par_iter().map(compile).collect::<Result<Vec<_>>>()?;
+    let library = dir.join("libpeers.so");
+    output(nvcc()?.args(["-shared", "-Xlinker=-s", "-o"]).arg(&library).args(objects))?;
     Ok(library)
 }
 

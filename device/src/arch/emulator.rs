@@ -40,6 +40,7 @@ struct Current {
     block: usize,
     blocks: usize,
     shared: *mut u8,
+    shared_bytes: usize,
     yielder: *const Yielder<Answer, State>,
 }
 
@@ -77,6 +78,14 @@ pub(super) mod instructions {
 
     pub(crate) fn shared_memory() -> *mut u8 {
         current().shared
+    }
+
+    /// The address of a word of shared memory. A GPU would fault where this panics.
+    pub(crate) fn shared_word(offset: u32, word: usize) -> *mut u8 {
+        let (me, offset) = (current(), offset as usize);
+        assert!(offset.is_multiple_of(word), "misaligned access to shared memory");
+        assert!(offset + word <= me.shared_bytes, "access outside shared memory");
+        me.shared.wrapping_add(offset)
     }
 
     pub(crate) fn sync_threads() {
@@ -168,7 +177,8 @@ pub fn launch(
     for block in odd.rev().chain(even) {
         let mut memory = vec![GARBAGE; shared_bytes.div_ceil(16) + 1];
         let shared = memory.as_mut_ptr().cast();
-        let place = Current { thread: 0, block, blocks, shared, yielder: core::ptr::null() };
+        let place =
+            Current { thread: 0, block, blocks, shared, shared_bytes, yielder: core::ptr::null() };
         run_block(place, threads, kernel, &mut panic);
         assert_eq!(memory.last(), Some(&GARBAGE), "a write went past the end of shared memory");
     }

@@ -28,6 +28,7 @@ mod no_block {
         fn leave_if_a_lane_failed();
         fn shuffle_xor(MaybeUninit<u32>, u32) -> MaybeUninit<u32>;
         fn shared_memory() -> *mut u8;
+        fn shared_word(u32, usize) -> *mut u8;
     }
 }
 
@@ -55,6 +56,32 @@ pub(crate) unsafe fn store(from: *const u8, to: *mut u8, bytes: usize, word: usi
     check_alignment(to, word);
     // SAFETY: the caller vouches for both ranges.
     unsafe { from.copy_to_nonoverlapping(to, bytes) }
+}
+
+pub(crate) unsafe fn load_shared(offset: u32, to: *mut u8, word: usize) {
+    // SAFETY: the caller vouches for `to`, and `shared_word` for the other side.
+    unsafe { shared_word(offset, word).copy_to_nonoverlapping(to, word) }
+}
+
+pub(crate) unsafe fn store_shared(from: *const u8, offset: u32, word: usize) {
+    // SAFETY: the caller vouches for `from`, and `shared_word` for the other side.
+    unsafe { from.copy_to_nonoverlapping(shared_word(offset, word), word) }
+}
+
+#[inline(always)]
+pub(crate) unsafe fn table_word(table: *const u64, offset: u32) -> u64 {
+    // SAFETY: the caller vouches for the table and the offset.
+    unsafe { table.byte_add(offset as usize).read() }
+}
+
+#[inline(always)]
+pub(crate) fn multiply_high(a: u32, b: u32) -> u32 {
+    ((u64::from(a) * u64::from(b)) >> 32) as u32
+}
+
+#[inline(always)]
+pub(crate) fn shift_right(value: u32, bits: u32) -> u32 {
+    value >> bits
 }
 
 pub(crate) unsafe fn take_ticket(counter: *mut u32, last: u32) -> u32 {

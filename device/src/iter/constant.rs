@@ -1,6 +1,6 @@
 //! One value, repeated.
 
-use super::{Footprint, Raw, RawInput};
+use super::{Footprint, Raw, RawInput, Reader};
 
 /// Every item is this value.
 #[derive(Clone, Copy, Debug)]
@@ -18,6 +18,11 @@ impl<T: Copy> RawInput for Constant<T> {
 
     #[inline(always)]
     unsafe fn fetch(&self, _: usize) {}
+
+    #[inline(always)]
+    unsafe fn fetch_from<const N: usize>(&self, _: usize, _: &impl Reader<N>) -> [(); N] {
+        [(); N]
+    }
 
     #[inline(always)]
     unsafe fn finish(&self, (): ()) -> T {

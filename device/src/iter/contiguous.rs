@@ -1,6 +1,6 @@
 //! Items that lie side by side in memory.
 
-use super::{Footprint, Raw, RawInput, RawOutput};
+use super::{Footprint, Raw, RawInput, RawOutput, Reader, Writer};
 use crate::cache::{self, CacheModifier};
 use crate::memory::{load, store, word};
 use core::marker::PhantomData;
@@ -26,7 +26,7 @@ impl<T, M> Contiguous<T, M> {
 }
 
 impl<T: Copy, M: CacheModifier> Raw for Contiguous<T, M> {
-    const FOOTPRINT: Footprint = Footprint { widest: size_of::<T>(), bytes: size_of::<T>() };
+    const FOOTPRINT: Footprint = Footprint::array::<T>();
 
     fn is_aligned(&self, index: usize, run: usize) -> bool {
         size_of::<T>() == 0
@@ -48,6 +48,12 @@ impl<T: Copy, M: CacheModifier> RawInput for Contiguous<T, M> {
     unsafe fn fetch_run<const N: usize>(&self, index: usize) -> [T; N] {
         // SAFETY: the caller vouches for the indices and has checked `is_aligned`.
         unsafe { load::<[T; N], M, true>(self.0.add(index).cast()) }
+    }
+
+    #[inline(always)]
+    unsafe fn fetch_from<const N: usize>(&self, first: usize, reader: &impl Reader<N>) -> [T; N] {
+        // SAFETY: the operand is this array's.
+        unsafe { reader.items::<T, M>(first) }
     }
 
     #[inline(always)]
@@ -77,6 +83,12 @@ impl<T: Copy> RawOutput for ContiguousOut<T> {
     unsafe fn put(&self, index: usize, item: T) {
         // SAFETY: the caller vouches for the index.
         unsafe { store::<T, false>(self.0.add(index), item) }
+    }
+
+    #[inline(always)]
+    unsafe fn put_to<const N: usize>(&self, first: usize, writer: &impl Writer<N>, items: [T; N]) {
+        // SAFETY: the operand is this array's.
+        unsafe { writer.put(first, items) }
     }
 
     #[inline(always)]

@@ -82,7 +82,7 @@ pub struct Counting<T> {
 describe!(iter::Counting<T> as "<$0>");
 
 impl<T: Countable> Raw for Counting<T> {
-    const FOOTPRINT: Footprint = Footprint::NONE;
+    const FOOTPRINT: Footprint = Footprint { operands: 1, ..Footprint::NONE };
 }
 
 impl<T: Countable> RawInput for Counting<T> {

@@ -1,6 +1,6 @@
 //! An op applied to each item.
 
-use super::{Footprint, Raw, RawInput};
+use super::{Footprint, Raw, RawInput, Reader};
 use crate::op::RawOp;
 
 /// Item `i` is the op applied to the input's item `i`.
@@ -31,6 +31,16 @@ impl<I: RawInput, F: RawOp<(I::Item,)>> RawInput for Map<I, F> {
     unsafe fn fetch_run<const N: usize>(&self, index: usize) -> [I::Fetched; N] {
         // SAFETY: the caller's promise is the input's.
         unsafe { self.0.fetch_run(index) }
+    }
+
+    #[inline(always)]
+    unsafe fn fetch_from<const N: usize>(
+        &self,
+        first: usize,
+        reader: &impl Reader<N>,
+    ) -> [I::Fetched; N] {
+        // SAFETY: the caller's promise is the input's.
+        unsafe { self.0.fetch_from(first, reader) }
     }
 
     #[inline(always)]

@@ -6,15 +6,20 @@
 
 mod constant;
 mod contiguous;
+mod coordinates;
 mod counting;
 mod map;
+mod operand;
 mod strided;
 mod zip;
 
 pub use constant::Constant;
 pub use contiguous::{Contiguous, ContiguousOut};
+pub use coordinates::Coordinates;
 pub use counting::{Countable, Counting};
 pub use map::{Combine, Map};
+pub(crate) use operand::Dense;
+pub use operand::{MAX_OPERANDS, Reader, Run, Steps, Writer};
 pub use strided::Strided;
 pub use zip::{Zip2, Zip3, Zip4};
 
@@ -27,15 +32,33 @@ pub struct Footprint {
     /// The largest item of any contiguous array behind it, or 0 if there is none.
     pub(crate) widest: usize,
     /// Bytes of memory, over all arrays.
-    pub(crate) bytes: usize,
+    pub bytes: usize,
+    /// The largest item of any array or view.
+    pub largest: usize,
+    /// How many operands it has: see [`Reader`].
+    pub operands: usize,
+    /// Whether any array is a view.
+    pub has_views: bool,
 }
 
 impl Footprint {
-    pub(crate) const NONE: Self = Self { widest: 0, bytes: 0 };
+    pub(crate) const NONE: Self =
+        Self { widest: 0, bytes: 0, largest: 0, operands: 0, has_views: false };
 
-    pub(crate) const fn and(self, other: Self) -> Self {
-        let widest = if self.widest > other.widest { self.widest } else { other.widest };
-        Self { widest, bytes: self.bytes + other.bytes }
+    pub(crate) const fn array<T>() -> Self {
+        let bytes = size_of::<T>();
+        Self { widest: bytes, bytes, largest: bytes, operands: 1, has_views: false }
+    }
+
+    /// That of two iterators side by side.
+    pub const fn and(self, other: Self) -> Self {
+        Self {
+            widest: if self.widest > other.widest { self.widest } else { other.widest },
+            bytes: self.bytes + other.bytes,
+            largest: if self.largest > other.largest { self.largest } else { other.largest },
+            operands: self.operands + other.operands,
+            has_views: self.has_views || other.has_views,
+        }
     }
 
     /// Whether runs depend on alignment, so that a kernel needs a second, narrow variant.
@@ -49,9 +72,19 @@ impl Footprint {
         if !self.has_arrays() {
             return if self.bytes == 0 { 8 } else { 1 };
         }
-        let run = VECTOR / crate::memory::word(self.widest);
-        if run * self.widest <= 4 * VECTOR { run } else { 1 }
+        run_of(self.widest)
     }
+
+    /// The same for a kernel that goes by operands, to which a view is an array like any other.
+    pub const fn shaped_run(self) -> usize {
+        run_of(self.largest)
+    }
+}
+
+/// The fewest items of this size that fill whole vectors, if that is only a few vectors.
+pub const fn run_of(item_bytes: usize) -> usize {
+    let run = VECTOR / crate::memory::word(item_bytes);
+    if run * item_bytes <= 4 * VECTOR { run } else { 1 }
 }
 
 /// What inputs and outputs have in common.
@@ -89,8 +122,34 @@ pub trait RawInput: Raw {
         )
     }
 
+    /// Loads for the `N` items that `reader` is at. This iterator's operands start at `first`.
+    /// Unless it says otherwise it has one, the index.
+    #[inline(always)]
+    unsafe fn fetch_from<const N: usize>(
+        &self,
+        first: usize,
+        reader: &impl Reader<N>,
+    ) -> [Self::Fetched; N] {
+        let indices = reader.indices(first);
+        // SAFETY: the caller vouches for the indices.
+        array(
+            #[inline(always)]
+            |k| unsafe { self.fetch(indices[k]) },
+        )
+    }
+
     /// Computes an item.
     unsafe fn finish(&self, fetched: Self::Fetched) -> Self::Item;
+
+    /// Computes `N` items.
+    #[inline(always)]
+    unsafe fn finish_all<const N: usize>(&self, fetched: [Self::Fetched; N]) -> [Self::Item; N] {
+        // SAFETY: passed on from the caller.
+        array(
+            #[inline(always)]
+            |k| unsafe { self.finish(fetched[k]) },
+        )
+    }
 
     /// Item `index`.
     #[inline(always)]
@@ -116,6 +175,14 @@ pub trait RawOutput: Raw {
 
     /// Writes item `index`.
     unsafe fn put(&self, index: usize, item: Self::Item);
+
+    /// Writes the `N` items that `writer` is at. This output's operands start at `first`.
+    unsafe fn put_to<const N: usize>(
+        &self,
+        first: usize,
+        writer: &impl Writer<N>,
+        items: [Self::Item; N],
+    );
 
     /// Writes `N` items from `index`, where [`Raw::is_aligned`] must hold.
     #[inline(always)]

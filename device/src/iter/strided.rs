@@ -1,34 +1,54 @@
 //! Items of a strided view, in C order.
 
-use super::{Footprint, Raw, RawInput, RawOutput};
-use crate::cache;
-use crate::index::Indexer;
+use super::{Footprint, Raw, RawInput, RawOutput, Reader, Writer};
+use crate::cache::{self, CacheModifier};
+use crate::index::Walk;
 use crate::memory::{load, store};
+use core::marker::PhantomData;
 
-/// A view to read or write.
+/// A view to write, or to read with the cache policy `M`.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub struct Strided<T> {
-    /// The item whose coordinates are all zero.
-    pub origin: *mut T,
-    /// The view's axes, with strides in items.
-    pub indexer: Indexer<1>,
+pub struct Strided<T, M = cache::NonCoherent> {
+    origin: *mut T,
+    walk: Walk,
+    policy: PhantomData<M>,
 }
-describe!(iter::Strided<T> as "<$0>");
+describe!(iter::Strided<T, M> as "<$0, $1>");
 
-impl<T: Copy> Raw for Strided<T> {
-    const FOOTPRINT: Footprint = Footprint { widest: 0, bytes: size_of::<T>() };
+impl<T, M> Strided<T, M> {
+    /// `origin` is the item whose coordinates are all zero, and `walk` has strides in items.
+    #[inline(always)]
+    pub fn new(origin: *mut T, walk: Walk) -> Self {
+        Self { origin, walk, policy: PhantomData }
+    }
+
+    #[inline(always)]
+    unsafe fn address(&self, index: usize) -> *mut T {
+        // SAFETY: the caller vouches for the index, and the view for every offset in its shape.
+        unsafe { self.origin.offset(self.walk.offsets(1, [0], [index])[0][0]) }
+    }
 }
 
-impl<T: Copy> RawInput for Strided<T> {
+impl<T: Copy, M: CacheModifier> Raw for Strided<T, M> {
+    const FOOTPRINT: Footprint =
+        Footprint { widest: 0, has_views: true, ..Footprint::array::<T>() };
+}
+
+impl<T: Copy, M: CacheModifier> RawInput for Strided<T, M> {
     type Item = T;
     type Fetched = T;
 
     #[inline(always)]
     unsafe fn fetch(&self, index: usize) -> T {
-        let [offset] = self.indexer.offsets(index);
-        // SAFETY: the caller vouches for the index, and the view for every offset in its shape.
-        unsafe { load::<T, cache::All, false>(self.origin.offset(offset)) }
+        // SAFETY: the caller vouches for the index.
+        unsafe { load::<T, M, false>(self.address(index)) }
+    }
+
+    #[inline(always)]
+    unsafe fn fetch_from<const N: usize>(&self, first: usize, reader: &impl Reader<N>) -> [T; N] {
+        // SAFETY: the operand is this array's.
+        unsafe { reader.items::<T, M>(first) }
     }
 
     #[inline(always)]
@@ -39,16 +59,22 @@ impl<T: Copy> RawInput for Strided<T> {
 
 impl<T: Copy> RawOutput for Strided<T> {
     type Item = T;
-    type Current = Self;
+    // The read-only path is not for memory that the kernel writes.
+    type Current = Strided<T, cache::All>;
 
-    fn current(&self) -> Self {
-        *self
+    fn current(&self) -> Self::Current {
+        Strided::new(self.origin, self.walk)
     }
 
     #[inline(always)]
     unsafe fn put(&self, index: usize, item: T) {
-        let [offset] = self.indexer.offsets(index);
-        // SAFETY: the caller vouches for the index, and the view for every offset in its shape.
-        unsafe { store::<T, false>(self.origin.offset(offset), item) }
+        // SAFETY: the caller vouches for the index.
+        unsafe { store::<T, false>(self.address(index), item) }
+    }
+
+    #[inline(always)]
+    unsafe fn put_to<const N: usize>(&self, first: usize, writer: &impl Writer<N>, items: [T; N]) {
+        // SAFETY: the operand is this array's.
+        unsafe { writer.put(first, items) }
     }
 }

@@ -1,7 +1,13 @@
 //! Several sequences side by side, as inputs or as outputs.
 
-use super::{Footprint, Raw, RawInput, RawOutput};
+use super::{Footprint, Raw, RawInput, RawOutput, Reader, Writer};
 use crate::unroll::array;
+
+/// The first operand of a part, if it is the next.
+#[inline(always)]
+fn take_operands<Part: Raw>(next: &mut usize) -> usize {
+    core::mem::replace(next, *next + Part::FOOTPRINT.operands)
+}
 
 macro_rules! zips {
     ($($name:ident $arguments:literal ($($part:ident $field:tt),*))*) => {$(
@@ -37,6 +43,13 @@ macro_rules! zips {
             }
 
             #[inline(always)]
+            unsafe fn fetch_from<const N: usize>(&self, mut first: usize, reader: &impl Reader<N>) -> [Self::Fetched; N] {
+                // SAFETY: the caller's promise covers each part.
+                let runs = unsafe { ($(self.$field.fetch_from(take_operands::<$part>(&mut first), reader),)*) };
+                array(#[inline(always)] |k| ($(runs.$field[k],)*))
+            }
+
+            #[inline(always)]
             unsafe fn finish(&self, fetched: Self::Fetched) -> Self::Item {
                 // SAFETY: the caller's promise covers each part.
                 unsafe { ($(self.$field.finish(fetched.$field),)*) }
@@ -55,6 +68,12 @@ macro_rules! zips {
             unsafe fn put(&self, index: usize, item: Self::Item) {
                 // SAFETY: the caller's promise covers each part.
                 unsafe { $(self.$field.put(index, item.$field);)* }
+            }
+
+            #[inline(always)]
+            unsafe fn put_to<const N: usize>(&self, mut first: usize, writer: &impl Writer<N>, items: [Self::Item; N]) {
+                // SAFETY: the caller's promise covers each part.
+                unsafe { $(self.$field.put_to(take_operands::<$part>(&mut first), writer, array(#[inline(always)] |k| items[k].$field));)* }
             }
 
             #[inline(always)]

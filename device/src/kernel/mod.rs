@@ -1,22 +1,36 @@
 //! Whole-device kernels, each with the pure function that plans its launch.
 
-mod copy;
+pub mod axes;
 mod reduce;
+mod rows;
+mod scratch;
+pub mod tiles;
 mod transform;
 
 pub use crate::block::THREADS;
-pub use copy::Gather;
-pub use reduce::{Reduce, Scratch};
+pub use axes::Axes;
+pub use reduce::Reduce;
+pub use rows::{Rows, RowsPlan};
+pub use scratch::Scratch;
+pub use tiles::Tiles;
 pub use transform::Transform;
 
 use crate::failure::Reporter;
 use crate::iter::{Footprint, RawInput};
 use crate::unroll::array;
+use core::mem::MaybeUninit;
 
 /// A kernel and all of its arguments.
 pub trait Kernel: Copy {
-    /// Dynamic shared memory for each block.
+    /// Whether it or its iterators have walks, so that its parameter needs their table.
+    const USES_TABLE: bool;
+    /// The dynamic shared memory that a block needs whatever its plan.
     const SHARED_BYTES: usize = 0;
+
+    /// The same with this plan, which is at most 48 KiB.
+    fn shared_bytes(&self) -> usize {
+        Self::SHARED_BYTES
+    }
 
     /// Does one thread's work.
     ///
@@ -29,18 +43,32 @@ pub trait Kernel: Copy {
 /// The one parameter of every entry point.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub struct Parameter<K> {
+pub struct Parameter<K, const WORDS: usize> {
     /// For the panic handler.
     pub reporter: Reporter,
+    /// The words of a [`Table`](crate::index::Table), which are read by their place in the parameter.
+    pub table: [MaybeUninit<u64>; WORDS],
     /// The work.
     pub kernel: K,
 }
 
 #[cfg(not(target_arch = "nvptx64"))]
-impl<K: crate::desc::Describe> Parameter<K> {
-    /// The description of the entry point that takes this parameter.
-    pub const ENTRY: &'static crate::desc::Desc =
-        list!(crate::desc::KERNEL, K::DESC, number!(size_of::<Self>()));
+/// The entry point of the kernel `K`.
+#[derive(Debug)]
+pub struct Entry<K>(K);
+
+#[cfg(not(target_arch = "nvptx64"))]
+impl<K: Kernel> Entry<K> {
+    const WORDS: usize = if K::USES_TABLE { crate::index::TABLE_WORDS } else { 0 };
+    /// The size of its parameter.
+    pub const BYTES: usize = size_of::<Parameter<K, 0>>() + 8 * Self::WORDS;
+}
+
+#[cfg(not(target_arch = "nvptx64"))]
+impl<K: Kernel + crate::desc::Describe> Entry<K> {
+    /// Its description.
+    pub const DESC: &'static crate::desc::Desc =
+        list!(crate::desc::KERNEL, K::DESC, number!(Self::BYTES), number!(Self::WORDS));
 }
 
 /// How many items a thread moves at a time: `runs` runs of `run` neighbours.

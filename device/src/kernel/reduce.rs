@@ -4,12 +4,12 @@
 //! last ticket folds the partials in block order, so the result does not depend on timing. An
 //! empty share is `None`, so the op needs no identity and sees only values from the input.
 
-use super::{Kernel, THREADS, Tiling, fetch, first_aligned};
+use super::{Kernel, Scratch, THREADS, Tiling, fetch, first_aligned};
 use crate::block::{self, WARPS};
 use crate::iter::{Contiguous, RawInput, RawOutput};
 use crate::memory::store;
 use crate::op::RawOp;
-use crate::unroll::{array, each, with_const};
+use crate::unroll::{array, each, instance};
 use crate::warp::{self, LANES};
 use crate::{arch, cache, shared, thread};
 
@@ -21,20 +21,6 @@ const MOST_ITEMS: usize = 32;
 const MOST_ORDERED_ITEMS: usize = 64;
 /// The most items that an ordered fold loads ahead. Each takes a register, however small it is.
 const MOST_PIPELINED: usize = 16;
-
-/// Device memory that a stream lends to each of its reductions in turn.
-#[derive(Clone, Copy, Debug)]
-#[repr(C)]
-pub struct Scratch {
-    /// Room for the blocks' partial results, aligned to 16 bytes.
-    pub partials: *mut u8,
-    /// The size of that room.
-    pub bytes: usize,
-    /// A counter that is 0. The launch leaves it 0 unless an op panics.
-    pub ticket: *mut u32,
-    /// The next launch's counter. This one clears it before any op has run.
-    pub next_ticket: *mut u32,
-}
 
 /// The reduction kernel. The `WIDE` variant reads aligned runs; the other takes any addresses.
 #[derive(Clone, Copy, Debug)]
@@ -230,6 +216,19 @@ where
         warp::reduce::<_, true>(total, warp::rolled(LANES), &|a, b| self.merge(a, b))
     }
 
+    /// Folds `count` items from `start` in order, across the warp.
+    #[inline(always)]
+    unsafe fn fold_items(&self, start: usize, count: usize) -> Option<T> {
+        // SAFETY: the caller vouches that the items are in range.
+        self.fold_span(
+            count,
+            warp::lane_id(),
+            LANES,
+            #[inline(always)]
+            |k| Some(unsafe { self.input.get(start + k) }),
+        )
+    }
+
     /// This warp's part of the input, in order. Each warp has one contiguous range; the first also
     /// has the items before the aligned runs, and the last those after the whole groups.
     #[inline(always)]
@@ -242,11 +241,8 @@ where
         let mut total = None;
         // SAFETY: the plan shares out only whole groups between `head` and `len`.
         unsafe {
-            let span = |start: usize, count| {
-                self.fold_span(count, lane, LANES, |k| Some(self.input.get(start + k)))
-            };
             if N > 1 && rank == 0 && self.head > 0 {
-                total = span(0, self.head);
+                total = self.fold_items(0, self.head);
             }
             if const { N * RUNS > MOST_PIPELINED } {
                 while start < end {
@@ -268,7 +264,7 @@ where
                 }
             }
             if rank + 1 == thread::grid_dim_x() * WARPS && end < self.len {
-                total = self.merge(total, span(end, self.len - end));
+                total = self.merge(total, self.fold_items(end, self.len - end));
             }
         }
         total
@@ -299,6 +295,7 @@ where
     O: RawOutput<Item = T>,
     F: RawOp<(T, T), Out = T>,
 {
+    const USES_TABLE: bool = I::FOOTPRINT.and(O::FOOTPRINT).has_views;
     const SHARED_BYTES: usize = block::reduce_bytes::<Option<T>>() + 1;
 
     #[inline(always)]
@@ -310,11 +307,12 @@ where
             if thread == 0 && thread::block_idx_x() == 0 {
                 store::<u32, false>(self.scratch.next_ticket, 0);
             }
-            let of_warp = with_const!(N = Self::TILING.run, in [1, 2, 4, 8, 16], {
-                with_const!(RUNS = Self::TILING.runs, in [1, 2, 4, 8], {
-                    if const { F::COMMUTES } { self.fold_any_order::<N, RUNS>() } else { self.fold_in_order::<N, RUNS>() }
-                })
-            });
+            let fold_share = instance! {
+                if F::COMMUTES { Self::fold_any_order::<N, RUNS> } else { Self::fold_in_order::<N, RUNS> };
+                N = Self::TILING.run, in [1, 2, 4, 8, 16];
+                RUNS = Self::TILING.runs, in [1, 2, 4, 8];
+            };
+            let of_warp = fold_share(self);
             let mut total = block::reduce_warps(of_warp, &merge);
             if blocks > 1 {
                 if !self.hand_in(total) {

@@ -6,7 +6,7 @@
 use super::{Kernel, THREADS, Tiling, fetch, first_aligned};
 use crate::iter::{RawInput, RawOutput};
 use crate::thread;
-use crate::unroll::{array, each, with_const};
+use crate::unroll::{array, each, instance};
 
 /// Bytes that each thread asks for before it uses any.
 const IN_FLIGHT: usize = 16;
@@ -62,10 +62,7 @@ impl<I: RawInput, O: RawOutput<Item = I::Item>, const WIDE: bool> Transform<I, O
             each::<RUNS>(
                 #[inline(always)]
                 |r| {
-                    let items: [_; N] = array(
-                        #[inline(always)]
-                        |k| self.input.finish(fetched[r][k]),
-                    );
+                    let items = self.input.finish_all(fetched[r]);
                     let index = first + r * THREADS * N;
                     if WIDE {
                         self.output.put_run(index, items)
@@ -79,15 +76,20 @@ impl<I: RawInput, O: RawOutput<Item = I::Item>, const WIDE: bool> Transform<I, O
 }
 
 impl<I: RawInput, O: RawOutput<Item = I::Item>, const WIDE: bool> Kernel for Transform<I, O, WIDE> {
+    const USES_TABLE: bool = I::FOOTPRINT.and(O::FOOTPRINT).has_views;
+
     #[inline(always)]
     unsafe fn run(&self) {
         let block = thread::block_idx_x();
         if block < self.tiles {
             let start = self.head + block * Self::TILE;
-            with_const!(N = Self::TILING.run, in [1, 2, 4, 8, 16], {
-                // SAFETY: this is one of the planned tiles.
-                with_const!(RUNS = Self::TILING.runs, in [1, 2, 4, 8], unsafe { self.move_tile::<N, RUNS>(start) })
-            });
+            let move_tile = instance! {
+                Self::move_tile::<N, RUNS>;
+                N = Self::TILING.run, in [1, 2, 4, 8, 16];
+                RUNS = Self::TILING.runs, in [1, 2, 4, 8];
+            };
+            // SAFETY: this is one of the planned tiles.
+            unsafe { move_tile(self, start) };
         } else {
             let ragged = (block - self.tiles) * THREADS + thread::thread_idx_x();
             let index = if ragged < self.head { ragged } else { ragged + self.tiles * Self::TILE };

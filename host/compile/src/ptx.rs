@@ -7,6 +7,9 @@ const IF_FALLIBLE: &str = "// if-fallible";
 /// Appears in the panic handler.
 const PANICS: &str = "// panics";
 
+/// Stands for the entry point's parameter, whose name the library cannot know.
+const PARAMETER: &str = "warpiter_parameter";
+
 /// A PTX module with one entry point.
 #[derive(Clone, Debug)]
 pub struct Ptx {
@@ -98,7 +101,7 @@ impl<'a> Module<'a> {
         if !lines.iter().any(|line| line.contains(PANICS)) {
             lines.retain(|line| !line.ends_with(IF_FALLIBLE));
         }
-        Ptx::new(lines.join("\n") + "\n")
+        Ptx::new(lines.join("\n").replace(PARAMETER, &format!("{entry}_param_0")) + "\n")
     }
 }
 

@@ -20,20 +20,11 @@ macro_rules! __rem { ($a:expr, $b:expr) => { ::warpiter_device::runtime::rem($a,
 macro_rules! __rem_assign { ($a:expr, $b:expr) => { ::warpiter_device::runtime::rem_assign($b, &mut $a) } }
 ";
 
-/// A larger parameter is sure to hold arrays, so it is not worth trying by value.
-const LARGEST_BY_VALUE: usize = 512;
-
 /// The fallbacks that an attempt uses. The first attempt uses none.
 #[derive(Clone, Copy, Default)]
 struct Fallbacks {
     exact_remainder: bool,
     parameter_in_place: bool,
-}
-
-impl Fallbacks {
-    fn is_in_place(self, source: &Source) -> bool {
-        self.parameter_in_place || source.parameter_bytes > LARGEST_BY_VALUE
-    }
 }
 
 enum Outcome {
@@ -56,8 +47,8 @@ fn run(sources: &[&Source], fallbacks: Fallbacks) -> Result<Outcome> {
             root,
             "mod m_{entry} {{ use crate::m_{entry} as __kernel; include!({file:?}); }}"
         );
-        let how = if fallbacks.is_in_place(source) { "in_place" } else { "by_value" };
-        let _ = writeln!(root, "warpiter_device::entry!({entry}, m_{entry}::Kernel, {how});");
+        let how = if fallbacks.parameter_in_place { "in_place" } else { "by_value" };
+        let _ = writeln!(root, "warpiter_device::entry!({entry}, m_{entry}::Parameter, {how});");
         fs::write(dir.path().join(file), &source.text).map_err(io())?;
     }
     fs::write(dir.path().join("kernels.rs"), root).map_err(io())?;
@@ -118,7 +109,7 @@ fn extract(source: &Source, module: &Module<'_>, fallbacks: Fallbacks) -> Result
         Some(name) => {
             Err(refuse(source, &format!("this needs `{name}`, which does not exist on a GPU")))
         }
-        None if ptx.local_bytes() >= source.parameter_bytes && !fallbacks.is_in_place(source) => {
+        None if ptx.local_bytes() >= source.parameter_bytes && !fallbacks.parameter_in_place => {
             build(&[source], Fallbacks { parameter_in_place: true, ..fallbacks }).swap_remove(0)
         }
         None => Ok(ptx),

@@ -14,6 +14,7 @@ pub struct Source {
     pub(crate) text: String,
     /// The union of its units' flags.
     pub(crate) flags: u128,
+    /// The size of the parameter, less its table.
     pub(crate) parameter_bytes: usize,
     key: u128,
     units: Vec<Unit>,
@@ -119,22 +120,29 @@ impl Source {
     /// Generates the source for a kernel's description.
     pub fn new(tree: &Tree) -> Result<Self> {
         let Tree::List(items) = tree else { return Err(CompileError::Malformed) };
-        let [_, kernel, Tree::Number(size)] = &items[..] else {
+        let [_, kernel, Tree::Number(size), Tree::Number(words)] = &items[..] else {
             return Err(CompileError::Malformed);
         };
         let mut writer = Writer::default();
         let kernel = writer.name(kernel)?;
-        let _ = writeln!(writer.text, "pub type Kernel = {kernel};");
-        writer.check_layout(&format!(
-            "size_of::<::warpiter_device::kernel::Parameter<Kernel>>() == {size}"
-        ));
+        let _ = writeln!(
+            writer.text,
+            "pub type Parameter = ::warpiter_device::kernel::Parameter<{kernel}, {words}>;"
+        );
+        writer.check_layout(&format!("size_of::<Parameter>() == {size}"));
 
         let Writer { text, flags, units, .. } = writer;
         let mut hasher = Xxh3::new();
         hasher.update(&crate::toolchain::library_hash().to_le_bytes());
         hasher.update(&flags.to_le_bytes());
         hasher.update(text.as_bytes());
-        Ok(Self { text, flags, parameter_bytes: *size as usize, key: hasher.digest128(), units })
+        Ok(Self {
+            text,
+            flags,
+            parameter_bytes: size.saturating_sub(words.saturating_mul(8)) as usize,
+            key: hasher.digest128(),
+            units,
+        })
     }
 
     /// Identifies the kernel, the device library and the way they are compiled.

@@ -3,9 +3,13 @@
 //! A borrow ends when `run` returns, so it cannot protect work in flight. This list does: streams
 //! are ordered by it, and failures spread along it.
 
+use crate::Layout;
 use crate::memory::{Allocation, Memory, Region};
 use smallvec::SmallVec;
+use std::cell::OnceCell;
+use std::rc::Rc;
 use std::sync::Arc;
+use warpiter_device::index::{Table, Walk};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Mode {
@@ -26,9 +30,36 @@ pub struct Binder {
     pub(crate) accesses: SmallVec<[Access; 4]>,
     /// An op answered with a reply whose buffers are not on this list.
     pub(crate) has_stale_op: bool,
+    /// The walks that the job's kernel needs.
+    table: OnceCell<Rc<Table>>,
+    /// The kernel goes by operands, so views need no walks of their own.
+    is_planned: bool,
 }
 
 impl Binder {
+    /// For a kernel that follows a plan, whose walks are or will be in `table`.
+    pub(crate) fn planned(table: Rc<Table>) -> Self {
+        Self { table: table.into(), is_planned: true, ..Self::default() }
+    }
+
+    pub(crate) fn table(&self) -> &Table {
+        self.table.get_or_init(Rc::default)
+    }
+
+    /// The words of table that the job needs, if there are too many.
+    pub(crate) fn excess_words(&self) -> Option<usize> {
+        self.table.get()?.words().err()
+    }
+
+    /// The walk over a view in C order, which is valid for as long as this binder is.
+    pub(crate) fn walk(&self, layout: &Layout) -> Walk {
+        if self.is_planned || layout.is_empty() {
+            return Walk::default();
+        }
+        self.table()
+            .walk(1, layout.merged_axes().iter().rev().map(|&(extent, stride)| (extent, [stride])))
+    }
+
     /// Lists `region`, whose bytes count from the start of `memory`. Raw pointers are not tracked.
     pub(crate) fn add(&mut self, memory: Memory<'_>, region: Region, mode: Mode) {
         if let Some(allocation) = memory.allocation {

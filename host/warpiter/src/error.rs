@@ -46,6 +46,9 @@ pub enum Error {
         "this job needs {bytes} bytes of parameters and the limit is {limit}: put large values in a buffer"
     )]
     ParametersTooLarge { bytes: usize, limit: usize },
+    /// A job's views have too many axes between them that cannot be merged.
+    #[error("this job's views need {words} words to describe their axes, and the limit is {limit}")]
+    TooManyAxes { words: usize, limit: usize },
     /// An op was not made by `op!`, and answered with another request's reply.
     #[error("an op gave a reply that belongs to another job")]
     StaleOp,
@@ -88,6 +91,18 @@ pub enum Error {
     /// A layout does not have this axis.
     #[error("there is no axis {axis} in a layout of rank {rank}")]
     BadAxis { axis: usize, rank: usize },
+    /// A list of axes names one twice.
+    #[error("axis {axis} is named twice")]
+    RepeatedAxis { axis: usize },
+    /// Coordinates were asked for with the wrong number of axes.
+    #[error("{asked} coordinates were asked of a shape of {rank} axes")]
+    WrongRank { asked: usize, rank: usize },
+    /// A job needs its input's axes, and a view in it was cut short.
+    #[error("a view that `take` or a shorter sequence has cut short has no axes to fold")]
+    PartialView,
+    /// A job that needs its input's axes has too many arrays, counters and coordinates.
+    #[error("this job has {found} arrays, counters and coordinates, and the limit is {limit}")]
+    TooManyOperands { found: usize, limit: usize },
     /// A list of axes does not name each axis once.
     #[error("{axes:?} is not a permutation of {rank} axes")]
     BadPermutation { axes: Vec<usize>, rank: usize },

@@ -27,20 +27,22 @@ mod memory;
 mod op;
 mod output;
 mod place;
+mod plan;
 mod stream;
 
-pub use algorithm::{Job, fill, reduce_into, transform, update};
+pub use algorithm::{Job, fill, reduce_axes, reduce_into, transform, update};
 pub use error::{Error, Result};
 pub use iter::{
     BufferIterator, CacheModifiedInputIterator, ConstantIterator, CountingIterator, DeviceIterator,
-    IntoDeviceIterator, StridedIterator, TakeIterator, TransformIterator, ZipIterator,
-    strided_iter,
+    IndexedIterator, IntoDeviceIterator, StridedIterator, TakeIterator, TransformIterator,
+    ZipIterator, strided_iter,
 };
 pub use layout::Layout;
 pub use memory::{Buffer, Slice, SliceMut, View, ViewMut};
 pub use op::{BitAnd, BitOr, BitXor, Max, Min, Op, Product, Sum};
 pub use output::{Output, StridedOutput, strided_out};
 pub use place::Device;
+pub use plan::CopyPlan;
 pub use stream::Stream;
 pub use warpiter_compile::{CompileError, Location};
 pub use warpiter_device::{DeviceValue, half, num_complex, num_traits};
@@ -119,7 +121,9 @@ pub mod cache {
 
 /// The types of jobs. Their methods are the algorithms' options.
 pub mod job {
-    pub use crate::algorithm::{Collect, Count, Reduce, ReduceInto, Total, Transform, Update};
+    pub use crate::algorithm::{
+        Collect, CopyWithin, Count, Reduce, ReduceAxes, ReduceInto, Total, Transform, Update,
+    };
 }
 
 /// Bounds for code that is generic over item types.
@@ -134,7 +138,7 @@ pub mod prelude {
         BitAnd, BitOr, BitXor, Buffer, CacheModifiedInputIterator, ConstantIterator,
         CountingIterator, Device, DeviceIterator, DeviceValue, IntoDeviceIterator, Job, Layout,
         Max, Min, Op, Product, Stream, Sum, TransformIterator, ZipIterator, cache, device, fill,
-        op, reduce_into, strided_iter, strided_out, transform, update,
+        op, reduce_axes, reduce_into, strided_iter, strided_out, transform, update,
     };
     pub use warpiter_device::prelude::{Complex, Float, bf16, f16};
 }

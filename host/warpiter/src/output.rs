@@ -1,8 +1,8 @@
 //! Places that a job can write.
 
-use crate::algorithm::Plain;
 use crate::bind::{Binder, Mode};
 use crate::iter::Extent;
+use crate::plan::Operands;
 use crate::{Buffer, DeviceValue, Result, SliceMut, ViewMut};
 use warpiter_device::desc::Describe;
 use warpiter_device::iter::{ContiguousOut, RawOutput, Strided, Zip2, Zip3, Zip4};
@@ -23,13 +23,13 @@ pub enum Usage {
 ///
 /// # Safety
 /// Every index below the extent must have an address of its own that the raw output can write,
-/// and `bind` must list that memory.
+/// `bind` must list that memory, and `operands` must describe it.
 pub unsafe trait Output: Sized + Send + Sync {
     /// What it holds.
     type Item: DeviceValue;
     #[doc(hidden)]
     type Raw: RawOutput<Item = Self::Item, Current: Describe> + Describe;
-    /// Whether `plain` gives anything.
+    /// Whether it is one array, which stores items just as they come.
     #[doc(hidden)]
     const IS_PLAIN: bool = false;
 
@@ -39,11 +39,8 @@ pub unsafe trait Output: Sized + Send + Sync {
     #[doc(hidden)]
     fn bind(&self, binder: &mut Binder, usage: Usage) -> Self::Raw;
 
-    /// The memory, if items are stored just as they come.
     #[doc(hidden)]
-    fn plain(&self, _: &mut Binder) -> Option<Plain<'_>> {
-        None
-    }
+    fn operands<'a>(&'a self, operands: &mut Operands<'a>);
 }
 
 /// The output of [`strided_out`].
@@ -76,8 +73,8 @@ macro_rules! contiguous {
                 ContiguousOut(self.as_slice().bind_prefix(binder, len, Mode::Write))
             }
 
-            fn plain(&self, binder: &mut Binder) -> Option<Plain<'_>> {
-                Some(Plain::dense(self.as_slice().bind(binder, Mode::Write)))
+            fn operands<'a>(&'a self, operands: &mut Operands<'a>) {
+                operands.array(self.as_slice().first(), None);
             }
         }
     )*};
@@ -96,18 +93,18 @@ unsafe impl<T: DeviceValue> Output for ViewMut<'_, T> {
 
     fn bind(&self, binder: &mut Binder, usage: Usage) -> Self::Raw {
         if let Usage::Update = usage {
-            self.0.bind_base(binder, Mode::Read);
+            self.0.bind_all(binder, Mode::Read);
         }
         if let Usage::First = usage {
             self.0.bind_first(binder);
         } else {
-            self.0.bind_base(binder, Mode::Write);
+            self.0.bind_all(binder, Mode::Write);
         }
-        self.0.raw()
+        self.0.raw(binder)
     }
 
-    fn plain(&self, binder: &mut Binder) -> Option<Plain<'_>> {
-        Some(Plain::strided(self.0.bind_base(binder, Mode::Write), self.layout()))
+    fn operands<'a>(&'a self, operands: &mut Operands<'a>) {
+        self.0.list(operands);
     }
 }
 
@@ -125,8 +122,8 @@ unsafe impl<O: Output> Output for &mut O {
         O::bind(self, binder, usage)
     }
 
-    fn plain(&self, binder: &mut Binder) -> Option<Plain<'_>> {
-        O::plain(self, binder)
+    fn operands<'a>(&'a self, operands: &mut Operands<'a>) {
+        O::operands(self, operands);
     }
 }
 
@@ -143,6 +140,10 @@ macro_rules! tuples {
 
             fn bind(&self, binder: &mut Binder, usage: Usage) -> Self::Raw {
                 $raw($(self.$field.bind(binder, usage)),*)
+            }
+
+            fn operands<'a>(&'a self, operands: &mut Operands<'a>) {
+                $(self.$field.operands(operands);)*
             }
         }
     )*};

@@ -172,6 +172,95 @@ pub(crate) unsafe fn store(from: *const u8, to: *mut u8, bytes: usize, word: usi
     }
 }
 
+/// One instruction on the word of shared memory at `$offset`, which it calls `[a]`.
+macro_rules! on_shared {
+    ($instruction:literal, $offset:ident, $($operands:tt)*) => {
+        asm!(
+            concat!("{{ .reg .b32 a; mov.u32 a, warpiter_shared; add.u32 a, a, {}; ", $instruction, "; }}"),
+            in(reg32) $offset, $($operands)*
+        )
+    };
+}
+
+/// Copies one `word` from shared memory.
+#[inline(always)]
+pub(crate) unsafe fn load_shared(offset: u32, to: *mut u8, word: usize) {
+    let [mut a, mut b, mut c, mut d] = [Word::uninit(); 4];
+    // SAFETY: the caller vouches for both places and for the alignment of the offset.
+    unsafe {
+        match word {
+            16 => on_shared!("ld.shared.v4.b32 {{{}, {}, {}, {}}}, [a]", offset,
+                out(reg32) a, out(reg32) b, out(reg32) c, out(reg32) d, options(pure, readonly, nostack)),
+            8 => on_shared!("ld.shared.v2.b32 {{{}, {}}}, [a]", offset,
+                out(reg32) a, out(reg32) b, options(pure, readonly, nostack)),
+            4 => {
+                on_shared!("ld.shared.b32 {}, [a]", offset, out(reg32) a, options(pure, readonly, nostack))
+            }
+            2 => {
+                on_shared!("ld.shared.u16 {}, [a]", offset, out(reg32) a, options(pure, readonly, nostack))
+            }
+            _ => {
+                on_shared!("ld.shared.u8 {}, [a]", offset, out(reg32) a, options(pure, readonly, nostack))
+            }
+        }
+        to.copy_from_nonoverlapping([a, b, c, d].as_ptr().cast(), word);
+    }
+}
+
+/// Copies one `word` of at least 4 bytes to shared memory.
+#[inline(always)]
+pub(crate) unsafe fn store_shared(from: *const u8, offset: u32, word: usize) {
+    let mut words = [Word::uninit(); 4];
+    // SAFETY: the caller vouches for both places and for the alignment of the offset.
+    unsafe {
+        from.copy_to_nonoverlapping(words.as_mut_ptr().cast(), word);
+        let [a, b, c, d] = words;
+        match word {
+            16 => on_shared!("st.shared.v4.b32 [a], {{{}, {}, {}, {}}}", offset,
+                in(reg32) a, in(reg32) b, in(reg32) c, in(reg32) d, options(nostack)),
+            8 => {
+                on_shared!("st.shared.v2.b32 [a], {{{}, {}}}", offset, in(reg32) a, in(reg32) b, options(nostack))
+            }
+            _ => on_shared!("st.shared.b32 [a], {}", offset, in(reg32) a, options(nostack)),
+        }
+    }
+}
+
+/// A word of the table in the kernel's parameter. The compiler puts the parameter's name for
+/// `warpiter_parameter`, so this must be inlined into the entry point.
+#[inline(always)]
+pub(crate) unsafe fn table_word(_: *const u64, offset: u32) -> u64 {
+    let word;
+    // SAFETY: the caller vouches for the offset, and the parameter never changes.
+    unsafe {
+        asm!(
+            "{{ .reg .b64 a; mov.u64 a, warpiter_parameter; add.u64 a, a, {}; ld.param.b64 {}, [a+{}]; }}",
+            in(reg64) u64::from(offset), out(reg64) word,
+            const core::mem::offset_of!(crate::kernel::Parameter<(), 1>, table),
+            options(pure, nomem, nostack)
+        );
+    }
+    word
+}
+
+/// The upper half of the product. LLVM would widen the operands and multiply in 64 bits.
+#[inline(always)]
+pub(crate) fn multiply_high(a: u32, b: u32) -> u32 {
+    let high;
+    // SAFETY: arithmetic on registers.
+    unsafe {
+        asm!("mul.hi.u32 {}, {}, {};", out(reg32) high, in(reg32) a, in(reg32) b, options(pure, nomem, nostack));
+    }
+    high
+}
+
+/// `value >> bits` for fewer than 32 bits, without the masking that the operator adds.
+#[inline(always)]
+pub(crate) fn shift_right(value: u32, bits: u32) -> u32 {
+    // SAFETY: plans have no shift of 32 bits or more.
+    unsafe { value.unchecked_shr(bits) }
+}
+
 #[inline(always)]
 pub(crate) fn f16_to_f32(value: f16) -> f32 {
     let wide;

@@ -26,18 +26,18 @@ macro_rules! runtime {
     };
 }
 
-/// Declares the entry point `$name`, which runs the kernel type `$kernel`.
+/// Declares the entry point `$name`, which takes a [`Parameter`](crate::kernel::Parameter) of this type.
 ///
 /// A parameter taken `by_value` is read as instruction operands, for free. But if any array in it
 /// is indexed, rustc has each thread copy all of it to local memory. Reading it `in_place` costs a
 /// load for each field instead.
 #[macro_export]
 macro_rules! entry {
-    ($name:ident, $kernel:ty, $how:ident) => {
+    ($name:ident, $parameter:ty, $how:ident) => {
         #[unsafe(no_mangle)]
-        pub unsafe extern "ptx-kernel" fn $name(value: $crate::kernel::Parameter<$kernel>) {
+        pub unsafe extern "ptx-kernel" fn $name(value: $parameter) {
             unsafe {
-                let parameter: &$crate::kernel::Parameter<$kernel> = $crate::entry!(@$how $name, value);
+                let parameter: &$parameter = $crate::entry!(@$how $name, value);
                 $crate::runtime::publish(parameter.reporter);
                 $crate::kernel::Kernel::run(&parameter.kernel);
             }

@@ -1,93 +1,105 @@
 //! A transform that only moves bytes. Nothing here depends on the item's type.
 
+use super::shaped;
 use crate::backend::cpu;
 use crate::bind::Binder;
-use crate::layout::copy_plan::{CopyPlan, Method};
-use crate::{Layout, Result, Stream};
+use crate::iter::Extent;
+use crate::plan::{Method, Operands, Plan, Work};
+use crate::{Error, Result, Stream};
+use std::ptr::{null, null_mut, with_exposed_provenance_mut};
+use std::rc::Rc;
 use warpiter_device::desc::Desc;
-use warpiter_device::index::Indexer;
-use warpiter_device::kernel::{Gather, Parameter};
+use warpiter_device::iter::{Contiguous, ContiguousOut};
+use warpiter_device::kernel::{Entry, Rows, RowsPlan, Tiles};
 
-/// One side of a copy: the start of a buffer, and a layout unless the items are dense.
-#[derive(Debug)]
-pub struct Plain<'a> {
-    base: *mut u8,
-    layout: Option<&'a Layout>,
-}
-
-impl<'a> Plain<'a> {
-    pub(crate) fn dense<T>(base: *mut T) -> Self {
-        Self { base: base.cast(), layout: None }
-    }
-
-    pub(crate) fn strided<T>(base: *mut T, layout: &'a Layout) -> Self {
-        Self { base: base.cast(), layout: Some(layout) }
-    }
-}
+type TilesOf<Word> = Entry<Tiles<Contiguous<Word>, ContiguousOut<Word>>>;
 
 pub(super) fn kernels() -> Vec<&'static Desc> {
     vec![
-        Parameter::<Gather<1>>::ENTRY,
-        Parameter::<Gather<2>>::ENTRY,
-        Parameter::<Gather<4>>::ENTRY,
-        Parameter::<Gather<8>>::ENTRY,
-        Parameter::<Gather<16>>::ENTRY,
+        Entry::<Rows<Contiguous<u128>, ContiguousOut<u128>>>::DESC,
+        TilesOf::<u8>::DESC,
+        TilesOf::<u16>::DESC,
+        TilesOf::<u32>::DESC,
+        TilesOf::<u64>::DESC,
+        TilesOf::<u128>::DESC,
     ]
 }
 
-/// Copies from the first side to the second.
+/// Copies from the first operand to the second.
 ///
 /// # Safety
-/// Both are valid for `len` items and have one shape, they do not overlap, and `binder` lists them.
+/// Both are valid arrays with this extent and size of item, they do not overlap, and `bind` lists them.
 pub(super) unsafe fn run(
     stream: &Stream,
-    binder: &Binder,
-    sides: [Plain<'_>; 2],
-    len: usize,
+    extent: Extent<'_>,
     item_bytes: usize,
+    operands: &Operands<'_>,
+    bind: &dyn Fn(&mut Binder),
 ) -> Result<()> {
-    if len * item_bytes == 0 {
-        return stream.run_on_host(binder, &mut || Ok(()));
+    let shape = extent.shape()?;
+    let work = if stream.is_cpu() { Work::CopyOnHost } else { Work::Copy };
+    let plan =
+        (item_bytes > 0 && !shape.contains(&0)).then(|| Plan::cached(work, &shape, operands));
+    let binder =
+        &mut Binder::planned(plan.as_ref().map_or_else(Rc::default, |plan| plan.table.clone()));
+    bind(binder);
+    let Some(plan) = plan else { return stream.run_on_host(binder, &mut || Ok(())) };
+    // These kernels take their addresses from the plan.
+    fn sides<Word>() -> (Contiguous<Word>, ContiguousOut<Word>) {
+        (Contiguous::new(null()), ContiguousOut(null_mut()))
     }
-    let flat = [len];
-    let dense =
-        Layout::row_major(sides.iter().find_map(|side| side.layout).map_or(&flat, Layout::shape))?;
-    let layouts = sides.each_ref().map(|side| side.layout.unwrap_or(&dense));
-    let plan = CopyPlan::new(layouts, item_bytes, sides.each_ref().map(|side| side.base.addr()));
-    let [from, to] = [0, 1].map(|side| sides[side].base.wrapping_offset(plan.offsets[side]));
     // SAFETY: the plan names the same bytes as the two layouts, by aligned words.
     unsafe {
-        match plan.method {
-            Method::Memcpy { bytes } => stream.memcpy(binder, from, to, bytes),
-            Method::Gather { word, axes } => {
-                let (len, indexer) = (len * item_bytes / word, Indexer::new(axes.into_iter()));
-                match word {
-                    1 => gather::<1>(stream, binder, Gather { from, to, len, indexer }),
-                    2 => gather::<2>(stream, binder, Gather { from, to, len, indexer }),
-                    4 => gather::<4>(stream, binder, Gather { from, to, len, indexer }),
-                    8 => gather::<8>(stream, binder, Gather { from, to, len, indexer }),
-                    _ => gather::<16>(stream, binder, Gather { from, to, len, indexer }),
-                }
+        match (&plan.method, plan.word) {
+            (&Method::Memcpy { bytes, mut origins }, _) => {
+                operands.rebase(&mut origins);
+                let [from, to] = origins.map(|origin| with_exposed_provenance_mut(origin as usize));
+                stream.memcpy(binder, from, to, bytes)
             }
+            (&Method::Rows(mut rows), word) if stream.is_cpu() => {
+                operands.rebase(&mut rows.origins);
+                stream.run_on_host(binder, &mut || match word {
+                    1 => on_host::<1>(&rows),
+                    2 => on_host::<2>(&rows),
+                    4 => on_host::<4>(&rows),
+                    8 => on_host::<8>(&rows),
+                    _ => on_host::<16>(&rows),
+                })
+            }
+            (Method::Rows(rows), _) => {
+                shaped::rows(stream, binder, rows, operands, sides::<u128>())
+            }
+            (Method::Tiles(tiled), 1) => {
+                shaped::tiles(stream, binder, &tiled.plan, operands, sides::<u8>())
+            }
+            (Method::Tiles(tiled), 2) => {
+                shaped::tiles(stream, binder, &tiled.plan, operands, sides::<u16>())
+            }
+            (Method::Tiles(tiled), 4) => {
+                shaped::tiles(stream, binder, &tiled.plan, operands, sides::<u32>())
+            }
+            (Method::Tiles(tiled), 8) => {
+                shaped::tiles(stream, binder, &tiled.plan, operands, sides::<u64>())
+            }
+            (Method::Tiles(tiled), _) => {
+                shaped::tiles(stream, binder, &tiled.plan, operands, sides::<u128>())
+            }
+            (Method::InOrder, _) => Err(Error::Overflow { what: "the number of tiles in a copy" }),
         }
     }
 }
 
 /// # Safety
-/// The kernel's fields are as they are documented, and `binder` lists its memory.
-unsafe fn gather<const BYTES: usize>(
-    stream: &Stream,
-    binder: &Binder,
-    kernel: Gather<BYTES>,
-) -> Result<()> {
+/// The plan is for words of this size, and its memory is the host's.
+unsafe fn on_host<const BYTES: usize>(plan: &RowsPlan) -> Result<()> {
     // SAFETY: passed on from the caller. Each word is copied by one thread.
     unsafe {
-        if stream.is_cpu() {
-            let copy_range =
-                |range: std::ops::Range<usize>| range.for_each(|index| kernel.copy_word(index));
-            stream.run_on_host(binder, &mut || cpu::for_each_block(kernel.len, &copy_range))
-        } else {
-            stream.launch(binder, |_| (kernel, kernel.blocks()))
-        }
+        cpu::for_each_block(plan.runs, &|range| {
+            for word in range {
+                let [offsets] = plan.walk.offsets(2, [plan.origins[0], plan.origins[1]], [word]);
+                let [from, to] = offsets.map(|at| with_exposed_provenance_mut::<u8>(at as usize));
+                from.copy_to_nonoverlapping(to, BYTES);
+            }
+        })
     }
 }

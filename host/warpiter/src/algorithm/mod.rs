@@ -1,17 +1,21 @@
 //! The algorithms. Each is a thin typed shell: it checks lengths, lowers its iterators to raw ones,
 //! and hands a kernel or a CPU loop to the stream.
 
+mod axes;
 mod collect;
 mod copy;
 mod fold;
 mod reduce;
+mod shaped;
 mod transform;
+mod within;
 
+pub use axes::{ReduceAxes, reduce_axes};
 pub use collect::{Collect, Count};
-pub use copy::Plain;
 pub use fold::{Reduce, Total};
 pub use reduce::{ReduceInto, reduce_into};
 pub use transform::{Transform, Update, fill, transform, update};
+pub use within::CopyWithin;
 
 use crate::{Result, Stream};
 use warpiter_compile::Source;

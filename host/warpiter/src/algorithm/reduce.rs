@@ -1,13 +1,18 @@
 //! `reduce_into`, which every fold ends in.
 
+use super::axes::{self, Shaped};
 use super::{Job, opaque_debug};
 use crate::backend::cpu;
 use crate::bind::Binder;
 use crate::output::Usage;
+use crate::plan::Operands;
+use crate::stream::can_launch;
 use crate::{DeviceIterator, DeviceValue, Error, IntoDeviceIterator, Op, Output, Result, Stream};
+use std::rc::Rc;
 use warpiter_device::desc::{Desc, Describe};
 use warpiter_device::iter::{RawInput, RawOutput};
-use warpiter_device::kernel::{Parameter, Reduce};
+use warpiter_device::kernel::axes::SINGLES;
+use warpiter_device::kernel::{Axes, Entry, Reduce};
 use warpiter_device::op::{Commuting, RawOp};
 
 /// Folds `init` and the first `len` items of `input` with `op`, into the first slot of `output`.
@@ -86,41 +91,85 @@ where
             Start::FirstItem(_) => (extent.len()?, None),
         };
         self.output.extent()?.require(1)?;
-        let mut binder = Binder::default();
+        let mut whole = None;
+        if const { is_planned::<_, I::Raw, O::Raw, F::Raw>(COMMUTATIVE) } {
+            let operands =
+                Operands::of(|to| self.input.operands(to), |to| self.output.operands(to));
+            let is_whole = |shape: &&[usize]| {
+                shape.iter().product::<usize>() == len
+                    && operands.have_shape(operands.inputs, shape)
+            };
+            whole = extent.view_shape().filter(is_whole).map(|shape| (shape, operands));
+        }
+        let mut binder =
+            if whole.is_some() { Binder::planned(Rc::default()) } else { Binder::default() };
         let (input, op) = (self.input.bind(&mut binder), binder.bind_op(&self.op));
         let output = self.output.bind(&mut binder, Usage::First);
+        let binder = &binder;
+        let whole = whole.as_ref().map(|(shape, operands)| Shaped {
+            stream,
+            binder,
+            shape,
+            folded: u64::MAX,
+            operands,
+        });
         // SAFETY: the lengths were checked above, and `binder` lists all of the memory.
         unsafe {
             if COMMUTATIVE {
-                run(stream, &binder, (input, len), (output, Commuting(op), init))
+                run(stream, binder, whole, (input, len), (output, Commuting(op), init))
             } else {
-                run(stream, &binder, (input, len), (output, op, init))
+                run(stream, binder, whole, (input, len), (output, op, init))
             }
         }
     }
 
     fn kernels() -> Vec<&'static Desc> {
         if COMMUTATIVE {
-            kernels::<I::Raw, O::Raw, Commuting<F::Raw>>()
+            kernels::<_, I::Raw, O::Raw, Commuting<F::Raw>>()
         } else {
-            kernels::<I::Raw, O::Raw, F::Raw>()
+            kernels::<_, I::Raw, O::Raw, F::Raw>()
         }
     }
 }
 
-fn kernels<I: RawInput + Describe, O: Describe, F: Describe>() -> Vec<&'static Desc> {
-    let mut all = vec![Parameter::<Reduce<I, O, F, true>>::ENTRY];
+/// Whether whole views are read in the order in which they lie in memory.
+const fn is_planned<T, I, O, F>(commutative: bool) -> bool
+where
+    T: Copy,
+    I: RawInput<Item = T>,
+    O: RawOutput<Item = T>,
+    F: RawOp<(T, T), Out = T>,
+{
+    (commutative || F::COMMUTES)
+        && I::FOOTPRINT.has_views
+        && axes::can_fold::<I, O>()
+        && can_launch::<Axes<I, O, F, SINGLES>>()
+}
+
+fn kernels<T, I, O, F>() -> Vec<&'static Desc>
+where
+    T: Copy,
+    I: RawInput<Item = T> + Describe,
+    O: RawOutput<Item = T> + Describe,
+    F: RawOp<(T, T), Out = T> + Describe,
+{
+    let mut all = vec![Entry::<Reduce<I, O, F, true>>::DESC];
     if const { I::FOOTPRINT.has_arrays() } {
-        all.push(Parameter::<Reduce<I, O, F, false>>::ENTRY);
+        all.push(Entry::<Reduce<I, O, F, false>>::DESC);
+    }
+    if const { is_planned::<T, I, O, F>(false) } {
+        all.extend(axes::kernels::<T, I, O, F, false>());
     }
     all
 }
 
 /// # Safety
 /// The input has `len` items and the output one, and `binder` lists their memory and the op's.
+/// If the binder is a planned one, `whole` is this fold.
 unsafe fn run<T, I, O, F>(
     stream: &Stream,
     binder: &Binder,
+    whole: Option<Shaped<'_, '_>>,
     (input, len): (I, usize),
     fold: (O, F, Option<T>),
 ) -> Result<()>
@@ -132,6 +181,11 @@ where
 {
     // SAFETY: passed on from the caller, and each kernel gets the grid of its plan.
     unsafe {
+        if const { is_planned::<T, I, O, F>(false) } {
+            if let Some(whole) = whole {
+                return whole.run::<T, I, O, F, false>(input, fold);
+            }
+        }
         if stream.is_cpu() {
             stream.run_on_host(binder, &mut || cpu::reduce(input, len, fold))
         } else if let Some(head) = Reduce::<I, O, F, true>::head(&input) {

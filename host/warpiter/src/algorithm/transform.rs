@@ -1,13 +1,16 @@
 //! `transform`, `update` and `fill`.
 
-use super::{Job, copy, opaque_debug};
+use super::{Job, copy, opaque_debug, shaped};
 use crate::backend::cpu;
 use crate::bind::Binder;
+use crate::iter::Extent;
 use crate::output::Usage;
+use crate::plan::{CopyPlan, Method, Operands, Plan, Work};
+use crate::stream::can_launch;
 use crate::{ConstantIterator, DeviceIterator, IntoDeviceIterator, Op, Output, Result, Stream};
 use warpiter_device::desc::{Desc, Describe};
-use warpiter_device::iter::{Combine, Map, RawInput, RawOutput, Zip2};
-use warpiter_device::kernel::{self, Parameter};
+use warpiter_device::iter::{Combine, MAX_OPERANDS, Map, RawInput, RawOutput, Zip2};
+use warpiter_device::kernel::{self, Entry, Rows, Tiles};
 
 /// Moves item `i` of `input` to slot `i` of `output`.
 ///
@@ -76,34 +79,56 @@ opaque_debug! {
     Update [O, I, F] [O, I, F];
 }
 
+impl<I: DeviceIterator, O: Output<Item = I::Item>> Transform<I, O> {
+    const IS_COPY: bool = I::IS_PLAIN && O::IS_PLAIN;
+
+    /// How a GPU would do this job.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let (x, mut y) = (stream.zeros::<f32>(6)?, stream.zeros(6)?);
+    /// let job = transform(x.view(Layout::row_major(&[2, 3])?)?, &mut y);
+    /// assert_eq!(job.plan()?.to_string(), "memcpy of 24 bytes");
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    pub fn plan(&self) -> Result<CopyPlan> {
+        let input = self.input.as_ref().map_err(Clone::clone)?;
+        let shape = input.extent()?.filling(self.output.extent()?)?.shape()?;
+        let operands = Operands::of(|to| input.operands(to), |to| self.output.operands(to));
+        let work = if Self::IS_COPY { Work::Copy } else { Work::Fused };
+        Ok(if shape.contains(&0) || (Self::IS_COPY && size_of::<I::Item>() == 0) {
+            CopyPlan::nothing()
+        } else if Self::IS_COPY
+            || is_planned::<I::Raw, O::Raw>() && operands.have_shape(operands.list.len(), &shape)
+        {
+            CopyPlan::of(&Plan::new(work, &shape, &operands))
+        } else {
+            CopyPlan::in_order()
+        })
+    }
+}
+
 impl<I: DeviceIterator, O: Output<Item = I::Item>> Job for Transform<I, O> {
     type Output = ();
 
     fn run(self, stream: &Stream) -> Result<()> {
         let input = self.input?;
-        let len = input.extent()?.filling(self.output.extent()?)?.len()?;
-        let mut binder = Binder::default();
-        if const { I::IS_PLAIN && O::IS_PLAIN } {
-            let (Some(from), Some(to)) = (input.plain(&mut binder), self.output.plain(&mut binder))
-            else {
-                unreachable!("both sides are plain")
-            };
-            // SAFETY: both sides have `len` items, and the borrows keep them apart.
-            unsafe { copy::run(stream, &binder, [from, to], len, size_of::<I::Item>()) }
+        let extent = input.extent()?.filling(self.output.extent()?)?;
+        let operands = || Operands::of(|to| input.operands(to), |to| self.output.operands(to));
+        let bind = |binder: &mut Binder| (input.bind(binder), self.output.bind(binder, Usage::All));
+        if const { Self::IS_COPY } {
+            let list = |binder: &mut Binder| _ = bind(binder);
+            // SAFETY: both sides have this extent, and the borrows keep them apart.
+            unsafe { copy::run(stream, extent, size_of::<I::Item>(), &operands(), &list) }
         } else {
-            let (input, output) =
-                (input.bind(&mut binder), self.output.bind(&mut binder, Usage::All));
-            // SAFETY: as above, and `binder` lists their memory.
-            unsafe { run(stream, &binder, input, output, len) }
+            // SAFETY: as above.
+            unsafe { run(stream, extent, operands, bind) }
         }
     }
 
     fn kernels() -> Vec<&'static Desc> {
-        if const { I::IS_PLAIN && O::IS_PLAIN } {
-            copy::kernels()
-        } else {
-            kernels::<I::Raw, O::Raw>()
-        }
+        if const { Self::IS_COPY } { copy::kernels() } else { kernels::<I::Raw, O::Raw>() }
     }
 }
 
@@ -113,15 +138,21 @@ impl<O: Output, I: DeviceIterator, F: Op<(O::Item, I::Item), Out = O::Item>> Job
     type Output = ();
 
     fn run(self, stream: &Stream) -> Result<()> {
-        let len = self.input.extent()?.filling(self.output.extent()?)?.len()?;
-        let mut binder = Binder::default();
-        let output = self.output.bind(&mut binder, Usage::Update);
-        let input = Map(
-            Zip2(output.current(), self.input.bind(&mut binder)),
-            Combine(binder.bind_op(&self.op)),
-        );
-        // SAFETY: both have `len` items, and the thread that writes an item is the one that reads it.
-        unsafe { run(stream, &binder, input, output, len) }
+        let extent = self.input.extent()?.filling(self.output.extent()?)?;
+        let operands = || {
+            let inputs = |to: &mut _| {
+                self.output.operands(to);
+                self.input.operands(to);
+            };
+            Operands::of(inputs, |to| self.output.operands(to))
+        };
+        let bind = |binder: &mut Binder| {
+            let output = self.output.bind(binder, Usage::Update);
+            let pairs = Zip2(output.current(), self.input.bind(binder));
+            (Map(pairs, Combine(binder.bind_op(&self.op))), output)
+        };
+        // SAFETY: both have this extent, and the block that writes an item reads it first.
+        unsafe { run(stream, extent, operands, bind) }
     }
 
     fn kernels() -> Vec<&'static Desc> {
@@ -129,22 +160,86 @@ impl<O: Output, I: DeviceIterator, F: Op<(O::Item, I::Item), Out = O::Item>> Job
     }
 }
 
-/// Only arrays can be misaligned with each other.
-const fn has_narrow_variant<I: RawInput, O: RawOutput>() -> bool {
-    I::FOOTPRINT.has_arrays() || O::FOOTPRINT.has_arrays()
+/// Whether the kernels that follow a plan are of use, and can be built.
+const fn is_planned<I: RawInput, O: RawOutput<Item = I::Item>>() -> bool {
+    let footprint = I::FOOTPRINT.and(O::FOOTPRINT);
+    footprint.has_views && footprint.operands <= MAX_OPERANDS && can_launch::<Tiles<I, O>>()
 }
 
-fn kernels<I: RawInput + Describe, O: RawOutput + Describe>() -> Vec<&'static Desc> {
-    let mut all = vec![Parameter::<kernel::Transform<I, O, true>>::ENTRY];
+/// Views have no runs, and where there is a plan, going by index is only the last resort.
+const fn has_wide_variant<I: RawInput, O: RawOutput<Item = I::Item>>() -> bool {
+    !is_planned::<I, O>()
+}
+
+/// Only arrays can be misaligned with each other.
+const fn has_narrow_variant<I: RawInput, O: RawOutput<Item = I::Item>>() -> bool {
+    is_planned::<I, O>() || I::FOOTPRINT.and(O::FOOTPRINT).has_arrays()
+}
+
+fn kernels<I: RawInput + Describe, O: RawOutput<Item = I::Item> + Describe>() -> Vec<&'static Desc>
+{
+    let mut all = Vec::new();
+    if const { is_planned::<I, O>() } {
+        all.extend([Entry::<Rows<I, O>>::DESC, Entry::<Tiles<I, O>>::DESC]);
+    }
+    if const { has_wide_variant::<I, O>() } {
+        all.push(Entry::<kernel::Transform<I, O, true>>::DESC);
+    }
     if const { has_narrow_variant::<I, O>() } {
-        all.push(Parameter::<kernel::Transform<I, O, false>>::ENTRY);
+        all.push(Entry::<kernel::Transform<I, O, false>>::DESC);
     }
     all
 }
 
 /// # Safety
+/// The raw iterators that `bind` gives are valid for this extent, and have these operands.
+unsafe fn run<'a, I, O>(
+    stream: &Stream,
+    extent: Extent<'_>,
+    operands: impl FnOnce() -> Operands<'a>,
+    bind: impl Fn(&mut Binder) -> (I, O),
+) -> Result<()>
+where
+    I: RawInput + Describe,
+    O: RawOutput<Item = I::Item> + Describe,
+{
+    let len = extent.len()?;
+    if const { is_planned::<I, O>() } {
+        let (shape, operands) = (extent.shape()?, operands());
+        if len > 0 && !stream.is_cpu() && operands.have_shape(operands.list.len(), &shape) {
+            let plan = Plan::cached(Work::Fused, &shape, &operands);
+            let binder = &mut Binder::planned(plan.table.clone());
+            // SAFETY: the plan is for these operands, and `bind` lists their memory.
+            unsafe {
+                match &plan.method {
+                    Method::Rows(rows) => {
+                        let sides = bind(binder);
+                        return shaped::rows(stream, binder, rows, &operands, sides);
+                    }
+                    Method::Tiles(tiled) => {
+                        let sides = bind(binder);
+                        return shaped::tiles(stream, binder, &tiled.plan, &operands, sides);
+                    }
+                    _ => {}
+                }
+            }
+        }
+    }
+    let binder = &mut Binder::default();
+    let (input, output) = bind(binder);
+    // SAFETY: passed on from the caller.
+    unsafe { run_in_order(stream, binder, input, output, len) }
+}
+
+/// # Safety
 /// Both sides are valid for `len` items, and `binder` lists their memory.
-unsafe fn run<I, O>(stream: &Stream, binder: &Binder, input: I, output: O, len: usize) -> Result<()>
+unsafe fn run_in_order<I, O>(
+    stream: &Stream,
+    binder: &Binder,
+    input: I,
+    output: O,
+    len: usize,
+) -> Result<()>
 where
     I: RawInput + Describe,
     O: RawOutput<Item = I::Item> + Describe,
@@ -152,11 +247,15 @@ where
     // SAFETY: passed on from the caller, and each kernel gets the grid of its plan.
     unsafe {
         if len == 0 || stream.is_cpu() {
-            stream.run_on_host(binder, &mut || cpu::transform(input, output, len))
-        } else if let Some(head) = kernel::Transform::<I, O, true>::head(&input, &output) {
-            let wide = kernel::Transform::<I, O, true>::plan(input, output, head, len);
-            stream.launch(binder, |_| (wide, wide.blocks()))
-        } else if const { has_narrow_variant::<I, O>() } {
+            return stream.run_on_host(binder, &mut || cpu::transform(input, output, len));
+        }
+        if const { has_wide_variant::<I, O>() } {
+            if let Some(head) = kernel::Transform::<I, O, true>::head(&input, &output) {
+                let wide = kernel::Transform::<I, O, true>::plan(input, output, head, len);
+                return stream.launch(binder, |_| (wide, wide.blocks()));
+            }
+        }
+        if const { has_narrow_variant::<I, O>() } {
             let narrow = kernel::Transform::<I, O, false>::plan(input, output, 0, len);
             stream.launch(binder, |_| (narrow, narrow.blocks()))
         } else {

@@ -6,6 +6,7 @@ use rayon::prelude::*;
 use std::ops::Range;
 use std::sync::OnceLock;
 use warpiter_device::iter::{RawInput, RawOutput};
+use warpiter_device::kernel::Axes;
 use warpiter_device::op::RawOp;
 
 /// A smaller block is not worth handing to another thread.
@@ -24,6 +25,12 @@ fn block_len(len: usize) -> usize {
 /// # Safety
 /// `work` can be called on several threads at once, for ranges that do not overlap.
 pub(crate) unsafe fn for_each_block(len: usize, work: &dyn Fn(Range<usize>)) -> Result<()> {
+    // SAFETY: passed on from the caller.
+    unsafe { for_each_block_of(block_len(len), len, work) }
+}
+
+/// As [`for_each_block`], for blocks of this length.
+unsafe fn for_each_block_of(block: usize, len: usize, work: &dyn Fn(Range<usize>)) -> Result<()> {
     struct Shared<'a>(&'a dyn Fn(Range<usize>));
     // SAFETY: the caller says so. Raw iterators are not `Sync` only because they hold pointers.
     unsafe impl Sync for Shared<'_> {}
@@ -33,7 +40,7 @@ pub(crate) unsafe fn for_each_block(len: usize, work: &dyn Fn(Range<usize>)) -> 
         }
     }
 
-    let (shared, block) = (&Shared(work), block_len(len));
+    let shared = &Shared(work);
     let run = move |index: usize| shared.run(index * block..len.min((index + 1) * block));
     match len.div_ceil(block) {
         0 => Ok(()),
@@ -116,6 +123,65 @@ where
                 .reduce(|a, b| op.apply((a, b)))
                 .into_iter()
                 .for_each(|total| output.put(0, total));
+        })
+    }
+}
+
+/// # Safety
+/// The kernel would be safe to launch, if its memory were a GPU's. It takes single items.
+pub(crate) unsafe fn reduce_axes<T, I, O, F, const RUNS: u8>(
+    kernel: &Axes<I, O, F, RUNS>,
+    is_kept_fastest: bool,
+) -> Result<()>
+where
+    T: DeviceValue,
+    I: RawInput<Item = T>,
+    O: RawOutput<Item = T>,
+    F: RawOp<(T, T), Out = T>,
+{
+    /// Outputs whose items are neighbours in memory are folded together..
+    const NEIGHBOURS: usize = 256;
+    /// ..a few items of each at a time, so that the cache lines that they share are still there.
+    const AT_A_TIME: usize = 8;
+
+    let (kept, folded) = (kernel.plan.kept, kernel.plan.folded);
+    let (least, step) = if is_kept_fastest { (NEIGHBOURS, AT_A_TIME) } else { (1, usize::MAX) };
+    let group = SMALLEST_BLOCK.div_ceil(folded.max(1)).max(least).min(kept);
+    let groups = kept.div_ceil(group);
+    let splits = (folded.saturating_mul(group) / SMALLEST_BLOCK).min(MOST_BLOCKS / groups).max(1);
+    let share = folded.div_ceil(splits);
+    let outputs = |number: usize| number * group..kept.min((number + 1) * group);
+    // SAFETY: passed on from the caller. Each task has outputs, or partials, of its own.
+    unsafe {
+        let merge = |a: Option<T>, b: Option<T>| {
+            a.into_iter().chain(b).reduce(|a, b| kernel.op.apply((a, b)))
+        };
+        let partials = vec![OnceLock::new(); if splits > 1 { groups * splits } else { 0 }];
+        for_each_block_of(1, groups * splits, &|task| {
+            let (outputs, split) = (outputs(task.start / splits), task.start % splits);
+            let (mut totals, end) = (vec![None; outputs.len()], folded.min((split + 1) * share));
+            for start in (split * share..end).step_by(step) {
+                for (total, output) in totals.iter_mut().zip(outputs.clone()) {
+                    *total = kernel.fold_on_host(
+                        output,
+                        *total,
+                        start..end.min(start.saturating_add(step)),
+                    );
+                }
+            }
+            match partials.get(task.start) {
+                Some(partial) => _ = partial.set(totals),
+                None => outputs
+                    .zip(totals)
+                    .for_each(|(output, total)| kernel.store_on_host(output, total)),
+            }
+        })?;
+        for_each_block_of(1, partials.len() / splits, &|task| {
+            let parts = partials[task.start * splits..][..splits].iter().filter_map(OnceLock::get);
+            for (k, output) in outputs(task.start).enumerate() {
+                kernel
+                    .store_on_host(output, parts.clone().map(|totals| totals[k]).fold(None, merge));
+            }
         })
     }
 }

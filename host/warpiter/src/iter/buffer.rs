@@ -1,8 +1,8 @@
 //! The items of a buffer or a slice.
 
 use super::{DeviceIterator, Extent, inputs};
-use crate::algorithm::Plain;
 use crate::bind::{Binder, Mode};
+use crate::plan::Operands;
 use crate::{Buffer, DeviceValue, Result, Slice, SliceMut};
 use warpiter_device::iter::Contiguous;
 
@@ -25,8 +25,8 @@ unsafe impl<T: DeviceValue> DeviceIterator for BufferIterator<'_, T> {
         Contiguous::new(self.0.bind(binder, Mode::Read))
     }
 
-    fn plain(&self, binder: &mut Binder) -> Option<Plain<'_>> {
-        Some(Plain::dense(self.0.bind(binder, Mode::Read)))
+    fn operands<'a>(&'a self, operands: &mut Operands<'a>) {
+        operands.array(self.0.first(), None);
     }
 }
 

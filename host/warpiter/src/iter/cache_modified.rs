@@ -3,6 +3,7 @@
 use super::{DeviceIterator, Extent};
 use crate::bind::{Binder, Mode};
 use crate::cache::CacheModifier;
+use crate::plan::Operands;
 use crate::{DeviceValue, Result, Slice};
 use std::marker::PhantomData;
 use warpiter_device::iter::Contiguous;
@@ -42,5 +43,9 @@ unsafe impl<T: DeviceValue, M: CacheModifier> DeviceIterator
 
     fn bind(&self, binder: &mut Binder) -> Self::Raw {
         Contiguous::new(self.0.bind(binder, Mode::Read))
+    }
+
+    fn operands<'a>(&'a self, operands: &mut Operands<'a>) {
+        operands.array(self.0.first(), None);
     }
 }

@@ -2,6 +2,7 @@
 
 use super::{DeviceIterator, Extent};
 use crate::bind::Binder;
+use crate::plan::Operands;
 use crate::{DeviceValue, Result};
 use warpiter_device::iter::Constant;
 
@@ -29,4 +30,6 @@ unsafe impl<T: DeviceValue> DeviceIterator for ConstantIterator<T> {
     fn bind(&self, _: &mut Binder) -> Self::Raw {
         Constant(self.0)
     }
+
+    fn operands<'a>(&'a self, _: &mut Operands<'a>) {}
 }

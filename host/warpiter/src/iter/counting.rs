@@ -3,6 +3,7 @@
 use super::{DeviceIterator, Extent};
 use crate::Result;
 use crate::bind::Binder;
+use crate::plan::{Operand, Operands};
 use warpiter_device::iter::{Countable, Counting};
 
 /// Counts from a start: item `i` is `start + i * step`.
@@ -44,5 +45,9 @@ unsafe impl<T: Countable> DeviceIterator for CountingIterator<T> {
 
     fn bind(&self, _: &mut Binder) -> Self::Raw {
         self.0
+    }
+
+    fn operands<'a>(&'a self, operands: &mut Operands<'a>) {
+        operands.list.push(Operand::Index);
     }
 }

@@ -1,5 +1,6 @@
 //! How many items a sequence has, and the rules for putting two sequences together.
 
+use crate::layout::Axes;
 use crate::{Error, Layout, Result};
 
 /// A counter of at most this many items ends by itself. A longer one would never be finished.
@@ -38,6 +39,32 @@ impl<'a> Extent<'a> {
         let natural_end = self.limit.filter(|&limit| limit <= LONGEST_FINITE_COUNTER);
         let len = self.len.or(natural_end).ok_or(Error::Unbounded)?;
         self.require(len).map(|()| len)
+    }
+
+    /// The shape of the view that it is the whole of.
+    pub(crate) fn view_shape(self) -> Option<&'a [usize]> {
+        self.layout.map(Layout::shape)
+    }
+
+    /// That shape, or else one axis with all of the items.
+    pub(crate) fn shape(self) -> Result<Axes<usize>> {
+        let len = self.len()?;
+        Ok(Axes::from_slice(self.view_shape().unwrap_or(&[len])))
+    }
+
+    /// Checks that this output has a slot for each item of `shape`, and returns their number. A
+    /// view must have that shape, give or take axes of one item.
+    pub(crate) fn holding(self, shape: &[usize]) -> Result<usize> {
+        let moves = |extent: &&usize| **extent != 1;
+        match (self.view_shape(), self.len()?, shape.iter().product()) {
+            (Some(own), ..) if own.iter().filter(moves).ne(shape.iter().filter(moves)) => {
+                Err(Error::ShapeMismatch { from: shape.to_vec(), to: own.to_vec() })
+            }
+            (_, expected, found) if expected != found => {
+                Err(Error::LengthMismatch { expected, found })
+            }
+            (_, len, _) => Ok(len),
+        }
     }
 
     /// Checks that there are at least `asked` items.

@@ -7,6 +7,7 @@ mod cache_modified;
 mod constant;
 mod counting;
 mod extent;
+mod indexed;
 mod strided;
 mod take;
 mod transform;
@@ -17,14 +18,16 @@ pub use cache_modified::CacheModifiedInputIterator;
 pub use constant::ConstantIterator;
 pub use counting::CountingIterator;
 pub(crate) use extent::Extent;
+pub use indexed::IndexedIterator;
 pub use strided::{StridedIterator, strided_iter};
 pub use take::TakeIterator;
 pub use transform::TransformIterator;
 pub use zip::ZipIterator;
 
-use crate::algorithm::{Collect, Count, Plain, Reduce, Total};
+use crate::algorithm::{Collect, Count, Reduce, Total};
 use crate::bind::Binder;
 use crate::op::Builtin;
+use crate::plan::Operands;
 use crate::{DeviceValue, Op, Result};
 use std::marker::PhantomData;
 use warpiter_device::desc::Describe;
@@ -38,14 +41,14 @@ type Fold<I, R> = Builtin<(<I as DeviceIterator>::Item, <I as DeviceIterator>::I
 /// Methods that end a chain return a [`Job`](crate::Job).
 ///
 /// # Safety
-/// The raw iterator must be valid for every index below the extent, and `bind` must list all the
-/// memory that it reads.
+/// The raw iterator must be valid for every index below the extent, `bind` must list all the
+/// memory that it reads, and `operands` must describe the raw iterator's operands.
 pub unsafe trait DeviceIterator: Sized + Send + Sync {
     /// What the sequence holds.
     type Item: DeviceValue;
     #[doc(hidden)]
     type Raw: RawInput<Item = Self::Item> + Describe;
-    /// Whether `plain` gives anything.
+    /// Whether it is one array, whose items are just what it holds.
     #[doc(hidden)]
     const IS_PLAIN: bool = false;
 
@@ -55,11 +58,8 @@ pub unsafe trait DeviceIterator: Sized + Send + Sync {
     #[doc(hidden)]
     fn bind(&self, binder: &mut Binder) -> Self::Raw;
 
-    /// The memory, if the items are just what it holds.
     #[doc(hidden)]
-    fn plain(&self, _: &mut Binder) -> Option<Plain<'_>> {
-        None
-    }
+    fn operands<'a>(&'a self, operands: &mut Operands<'a>);
 
     /// Applies `op` to each item.
     ///
@@ -102,6 +102,22 @@ pub unsafe trait DeviceIterator: Sized + Send + Sync {
     /// ```
     fn zip<B: IntoDeviceIterator>(self, other: B) -> ZipIterator<(Self, B::Iterator)> {
         ZipIterator::new(self, other)
+    }
+
+    /// Pairs each item with its coordinates in the shape of the input's views. Without views there
+    /// is one axis. It is an error if the shape does not have `RANK` axes.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let (pixels, mean) = (stream.upload(&[11u8, 22, 13, 24])?, &stream.upload(&[10.0, 20.0])?);
+    /// let planes = pixels.view(Layout::row_major(&[2, 2])?)?.permute(&[1, 0])?;
+    /// let centred = strided_iter(planes).indexed().map(op!(|([c, _], v)| v as f32 - mean[c]));
+    /// assert_eq!(centred.to_vec().run(&stream)?, [1.0, 3.0, 2.0, 4.0]);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    fn indexed<const RANK: usize>(self) -> IndexedIterator<Self, RANK> {
+        IndexedIterator(self)
     }
 
     /// Keeps the first `len` items, or all if there are fewer. It is an error if a counter would

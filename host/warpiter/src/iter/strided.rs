@@ -1,8 +1,8 @@
 //! The items of a view.
 
 use super::{DeviceIterator, Extent, inputs};
-use crate::algorithm::Plain;
 use crate::bind::{Binder, Mode};
+use crate::plan::Operands;
 use crate::{DeviceValue, Result, View, ViewMut};
 use warpiter_device::iter::Strided;
 
@@ -36,12 +36,12 @@ unsafe impl<T: DeviceValue> DeviceIterator for StridedIterator<'_, T> {
     }
 
     fn bind(&self, binder: &mut Binder) -> Self::Raw {
-        self.0.bind_base(binder, Mode::Read);
-        self.0.raw()
+        self.0.bind_all(binder, Mode::Read);
+        self.0.raw(binder)
     }
 
-    fn plain(&self, binder: &mut Binder) -> Option<Plain<'_>> {
-        Some(Plain::strided(self.0.bind_base(binder, Mode::Read), self.0.layout()))
+    fn operands<'a>(&'a self, operands: &mut Operands<'a>) {
+        self.0.list(operands);
     }
 }
 

@@ -3,6 +3,7 @@
 use super::{DeviceIterator, Extent};
 use crate::Result;
 use crate::bind::Binder;
+use crate::plan::Operands;
 
 /// The iterator of [`DeviceIterator::take`].
 #[derive(Clone, Copy, Debug)]
@@ -23,5 +24,9 @@ unsafe impl<I: DeviceIterator> DeviceIterator for TakeIterator<I> {
 
     fn bind(&self, binder: &mut Binder) -> I::Raw {
         self.input.bind(binder)
+    }
+
+    fn operands<'a>(&'a self, operands: &mut Operands<'a>) {
+        self.input.operands(operands);
     }
 }

@@ -2,6 +2,7 @@
 
 use super::{DeviceIterator, Extent, IntoDeviceIterator};
 use crate::bind::Binder;
+use crate::plan::Operands;
 use crate::{Op, Result};
 use warpiter_device::iter::Map;
 
@@ -31,6 +32,10 @@ unsafe impl<F: Op<(I::Item,)>, I: DeviceIterator> DeviceIterator for TransformIt
 
     fn bind(&self, binder: &mut Binder) -> Self::Raw {
         Map(self.input.bind(binder), binder.bind_op(&self.op))
+    }
+
+    fn operands<'a>(&'a self, operands: &mut Operands<'a>) {
+        self.input.operands(operands);
     }
 }
 

@@ -3,6 +3,7 @@
 use super::{DeviceIterator, Extent, IntoDeviceIterator};
 use crate::Result;
 use crate::bind::Binder;
+use crate::plan::Operands;
 use warpiter_device::iter::{Zip2, Zip3, Zip4};
 
 /// Gives tuples of its inputs' items, up to the end of the shortest.
@@ -44,6 +45,10 @@ macro_rules! zips {
 
             fn bind(&self, binder: &mut Binder) -> Self::Raw {
                 $raw($(self.0.$field.bind(binder)),*)
+            }
+
+            fn operands<'a>(&'a self, operands: &mut Operands<'a>) {
+                $(self.0.$field.operands(operands);)*
             }
         }
 

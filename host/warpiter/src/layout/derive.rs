@@ -73,9 +73,9 @@ impl Layout {
             shape.iter().zip(&mut strides).rev().filter(|(extent, _)| **extent > 1 && self.len > 0)
         {
             match runs.pop() {
-                Some((run, [step])) if run.is_multiple_of(extent) => {
+                Some((run, step)) if run.is_multiple_of(extent) => {
                     *stride = step;
-                    runs.extend((run > extent).then(|| (run / extent, [step * extent as isize])));
+                    runs.extend((run > extent).then(|| (run / extent, step * extent as isize)));
                 }
                 _ => return Err(Error::ReshapeNeedsCopy { to: shape.to_vec() }),
             }

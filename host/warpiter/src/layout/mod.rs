@@ -1,6 +1,5 @@
 //! Shapes and strides. All of the arithmetic is checked once, when a layout is made.
 
-pub(crate) mod copy_plan;
 mod derive;
 mod overlap;
 #[cfg(test)]
@@ -10,7 +9,7 @@ use crate::{Error, Result};
 use smallvec::SmallVec;
 use std::ops::Range;
 
-type Axes<T> = SmallVec<[T; 6]>;
+pub(crate) type Axes<T> = SmallVec<[T; 6]>;
 
 /// Where the items of an N-dimensional view are in a buffer.
 ///
@@ -131,14 +130,29 @@ impl Layout {
         if self.is_empty() { 0..0 } else { self.reach.0 as usize..self.reach.1 as usize + 1 }
     }
 
+    /// The bytes from its lowest item to past its highest, if that many could exist twice over.
+    pub(crate) fn bytes_spanned(&self, item_bytes: usize) -> Option<usize> {
+        let items = (self.reach.1.abs_diff(self.reach.0) + 1).max(self.len);
+        items.checked_mul(item_bytes).filter(|&bytes| bytes <= isize::MAX as usize / 2)
+    }
+
     /// Each axis's extent and stride.
     pub(crate) fn axes(&self) -> impl DoubleEndedIterator<Item = (usize, isize)> {
         self.shape.iter().copied().zip(self.strides.iter().copied())
     }
 
     /// The same walk over memory with as few axes as possible.
-    pub(crate) fn merged_axes(&self) -> Axes<(usize, [isize; 1])> {
-        merge(self.axes().map(|(extent, stride)| (extent, [stride])))
+    pub(crate) fn merged_axes(&self) -> Axes<(usize, isize)> {
+        let mut merged = Axes::<(usize, isize)>::new();
+        for (extent, stride) in self.axes().filter(|&(extent, _)| extent != 1) {
+            match merged.last_mut() {
+                Some(outer) if stride.checked_mul(extent as isize) == Some(outer.1) => {
+                    *outer = (outer.0 * extent, stride);
+                }
+                _ => merged.push((extent, stride)),
+            }
+        }
+        merged
     }
 
     /// The axes that move, as `(stride, extent)` without signs, shortest stride first.
@@ -149,23 +163,4 @@ impl Layout {
         axes.sort_unstable();
         axes
     }
-}
-
-/// Drops axes of one item, and joins each axis to the next where all sides run straight on.
-fn merge<const SIDES: usize>(
-    axes: impl Iterator<Item = (usize, [isize; SIDES])>,
-) -> Axes<(usize, [isize; SIDES])> {
-    let mut merged = Axes::<(usize, [isize; SIDES])>::new();
-    for (extent, strides) in axes.filter(|&(extent, _)| extent != 1) {
-        match merged.last_mut() {
-            Some(outer)
-                if outer.1.map(Some)
-                    == strides.map(|stride| stride.checked_mul(extent as isize)) =>
-            {
-                *outer = (outer.0 * extent, strides);
-            }
-            _ => merged.push((extent, strides)),
-        }
-    }
-    merged
 }

@@ -1,6 +1,5 @@
 //! Layout arithmetic against nested loops.
 
-use super::copy_plan::{CopyPlan, Method};
 use super::*;
 use proptest::prelude::*;
 use std::collections::BTreeSet;
@@ -49,36 +48,6 @@ proptest! {
         let exists = positions(&only_candidate).iter().map(|p| p - 800).eq(all.iter().copied());
         prop_assert_eq!(layout.reshape(&[rows, columns]).ok().map(|new| positions(&new)), exists.then_some(all));
     }
-
-    #[test]
-    fn a_plan_moves_the_same_bytes_by_aligned_words([from, to] in pairs(), item in 1..25isize, base in 0..3usize) {
-        let addresses = [64 + 4 * base, 128];
-        let items = positions(&from).into_iter().zip(positions(&to));
-        let mut expected: Vec<_> = items.flat_map(|(a, b)| (0..item).map(move |k| [a * item + k, b * item + k])).collect();
-        let plan = CopyPlan::new([&from, &to], item as usize, addresses);
-        let (word, axes) = match plan.method {
-            Method::Memcpy { bytes } => (1, smallvec::smallvec![(bytes, [1, 1])]),
-            Method::Gather { word, axes } => (word as isize, axes),
-        };
-        let words = walk(plan.offsets, axes.into_iter());
-        prop_assert!(words.iter().all(|at| (0..2).all(|side| (addresses[side] as isize + at[side]) % word == 0)));
-        let mut moved: Vec<_> = words.iter().flat_map(|at| (0..word).map(|k| at.map(|byte| byte + k))).collect();
-        moved.sort_unstable();
-        expected.sort_unstable();
-        prop_assert_eq!(moved, expected);
-    }
-}
-
-#[test]
-fn copies_are_simplified() {
-    let method = |from: &Layout, to: &Layout| CopyPlan::new([from, to], 4, [256, 512]).method;
-    let dense = Layout::row_major(&[5, 1, 6, 8]).unwrap();
-    let scrambled = dense.permute(&[2, 0, 3, 1]).unwrap().flip(1).unwrap();
-    assert_eq!(method(&scrambled, &scrambled), Method::Memcpy { bytes: 960 });
-
-    let padded = Layout::new(&[5, 1, 6, 8], &[72, 3, 12, 1], 0).unwrap();
-    let axes = smallvec::smallvec![(30, [48, 32]), (2, [16, 16])];
-    assert_eq!(method(&padded, &dense), Method::Gather { word: 16, axes });
 }
 
 #[test]

@@ -6,7 +6,7 @@ use crate::{Device, Error, Result};
 use std::alloc;
 use std::sync::{Mutex, PoisonError};
 
-/// Enough for any device value.
+/// Enough for any device value. Sizes are rounded up to it too, as kernels load whole vectors.
 const ALIGNMENT: usize = 16;
 
 #[derive(Debug)]
@@ -52,7 +52,8 @@ impl Allocation {
     /// Zeroed host memory.
     pub(crate) fn on_heap(bytes: usize, device: &Device) -> Result<Self> {
         let layout = alloc::Layout::from_size_align(bytes.max(1), ALIGNMENT)
-            .map_err(|_| Error::OutOfMemory { bytes })?;
+            .map_err(|_| Error::OutOfMemory { bytes })?
+            .pad_to_align();
         // SAFETY: the size is not zero.
         let first = unsafe { alloc::alloc_zeroed(layout) };
         if first.is_null() {

@@ -2,9 +2,9 @@
 
 use super::Region;
 use crate::bind::{Binder, Mode};
+use crate::plan::Operands;
 use crate::{DeviceValue, Layout, Result, Slice};
 use std::ops::RangeBounds;
-use warpiter_device::index::Indexer;
 use warpiter_device::iter::Strided;
 
 /// A buffer's items under a [`Layout`], borrowed for reading. All of them are inside the buffer.
@@ -38,10 +38,9 @@ impl<'a, T: DeviceValue> View<'a, T> {
         Self::new(self.base, change(&self.layout)?)
     }
 
-    /// Lists the view as accessed, and returns the address of its buffer.
-    pub(crate) fn bind_base(&self, binder: &mut Binder, mode: Mode) -> *mut T {
+    /// Lists the view as accessed.
+    pub(crate) fn bind_all(&self, binder: &mut Binder, mode: Mode) {
         binder.add(self.base.memory, Region::of(&self.layout, size_of::<T>()), mode);
-        self.base.first()
     }
 
     /// Lists the item whose coordinates are all zero as written.
@@ -54,9 +53,13 @@ impl<'a, T: DeviceValue> View<'a, T> {
         );
     }
 
-    pub(crate) fn raw(&self) -> Strided<T> {
+    pub(crate) fn raw(&self, binder: &Binder) -> Strided<T> {
         let origin = self.base.first().wrapping_offset(self.layout.offset());
-        Strided { origin, indexer: Indexer::new(self.layout.merged_axes().into_iter()) }
+        Strided::new(origin, binder.walk(&self.layout))
+    }
+
+    pub(crate) fn list<'b>(&'b self, operands: &mut Operands<'b>) {
+        operands.array(self.base.first(), Some(&self.layout));
     }
 }
 

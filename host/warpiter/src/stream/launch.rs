@@ -1,7 +1,7 @@
 //! Launches a kernel, on a GPU or on the emulated block.
 
 use super::Stream;
-use super::queue::{Cuda, Queue};
+use super::queue::{Cuda, PARTIALS_BYTES, Queue, Turn};
 use crate::backend::lock;
 use crate::bind::Binder;
 use crate::{Error, Result};
@@ -9,24 +9,46 @@ use std::cell::Cell;
 use std::mem::MaybeUninit;
 use warpiter_device::desc::{Desc, Describe};
 use warpiter_device::failure::Reporter;
-use warpiter_device::kernel::{Kernel, Parameter, Scratch, THREADS};
+use warpiter_device::index::TABLE_WORDS;
+use warpiter_device::kernel::{Entry, Kernel, Parameter, Scratch, THREADS};
 
 /// What every driver that we support allows.
 pub(super) const MOST_PARAMETER_BYTES: usize = 4096;
+
+/// Whether the kernel's parameter is small enough.
+pub(crate) const fn can_launch<K: Kernel>() -> bool {
+    Entry::<K>::BYTES <= MOST_PARAMETER_BYTES
+}
 
 /// What a launch plan can use.
 pub(crate) struct Grid<'a> {
     /// How many of the kernel's blocks the device runs at once.
     pub(crate) resident: usize,
+    /// The size of the scratch's room for partials.
+    pub(crate) room: usize,
     queue: &'a Queue,
-    ticket: usize,
-    took_scratch: Cell<bool>,
+    /// The banks that the next kernels take, of single tickets and of groups' tickets.
+    banks: [Cell<usize>; 2],
 }
 
 impl Grid<'_> {
+    /// With one ticket.
     pub(crate) fn scratch(&self) -> Scratch {
-        self.took_scratch.set(true);
-        self.queue.scratch(self.ticket)
+        self.take(0)
+    }
+
+    /// With [`Scratch::GROUP_TICKETS`] tickets.
+    pub(crate) fn scratch_for_groups(&self) -> Scratch {
+        self.take(1)
+    }
+
+    fn take(&self, kind: usize) -> Scratch {
+        self.queue.scratch(kind, self.banks[kind].replace(1 - self.banks[kind].get()))
+    }
+
+    /// Notes that the kernel was launched.
+    fn finish(self, turn: &mut Turn) {
+        turn.banks = self.banks.map(Cell::into_inner);
     }
 }
 
@@ -34,8 +56,8 @@ impl Grid<'_> {
 struct Untyped<'a> {
     desc: &'static Desc,
     shared_bytes: usize,
-    /// Writes the parameter, and returns its address and the number of blocks.
-    plan: &'a mut dyn FnMut(&Grid<'_>, Reporter) -> (*const u8, usize),
+    /// Writes the parameter, and returns its address, the number of blocks and their shared memory.
+    plan: &'a mut dyn FnMut(&Grid<'_>, Reporter) -> (*const u8, usize, usize),
     #[cfg(feature = "emulator")]
     run_thread: unsafe fn(*const u8),
 }
@@ -50,26 +72,49 @@ impl Stream {
         binder: &Binder,
         plan: impl Fn(&Grid<'_>) -> (K, usize),
     ) -> Result<()> {
-        let bytes = size_of::<Parameter<K>>();
-        if const { size_of::<Parameter<K>>() > MOST_PARAMETER_BYTES } {
-            // The description is left out of the program, so no bundle tries to build it.
-            Err(Error::ParametersTooLarge { bytes, limit: MOST_PARAMETER_BYTES })
-        } else {
-            let mut parameter = MaybeUninit::<Parameter<K>>::uninit();
-            let untyped = Untyped {
-                desc: Parameter::<K>::ENTRY,
-                shared_bytes: K::SHARED_BYTES,
-                plan: &mut |grid, reporter| {
-                    let (kernel, blocks) = plan(grid);
-                    (std::ptr::from_ref(parameter.write(Parameter { reporter, kernel })).cast(), blocks)
-                },
-                #[cfg(feature = "emulator")]
-                // SAFETY: it is given the address that `plan` returned.
-                run_thread: |parameter| unsafe { (*parameter.cast::<Parameter<K>>()).kernel.run() },
-            };
-            // SAFETY: passed on from the caller.
-            unsafe { self.launch_untyped(binder, untyped) }
+        // SAFETY: passed on from the caller.
+        unsafe {
+            if const { !can_launch::<K>() } {
+                // The description is left out of the program, so no bundle tries to build it.
+                Err(Error::ParametersTooLarge {
+                    bytes: Entry::<K>::BYTES,
+                    limit: MOST_PARAMETER_BYTES,
+                })
+            } else if const { K::USES_TABLE } {
+                self.launch_typed::<K, TABLE_WORDS>(binder, plan)
+            } else {
+                self.launch_typed::<K, 0>(binder, plan)
+            }
         }
+    }
+
+    unsafe fn launch_typed<K: Kernel + Describe, const WORDS: usize>(
+        &self,
+        binder: &Binder,
+        plan: impl Fn(&Grid<'_>) -> (K, usize),
+    ) -> Result<()> {
+        let mut storage = MaybeUninit::<Parameter<K, WORDS>>::uninit();
+        let parameter = storage.as_mut_ptr();
+        let untyped = Untyped {
+            desc: Entry::<K>::DESC,
+            shared_bytes: K::SHARED_BYTES,
+            plan: &mut |grid, reporter| {
+                let (kernel, blocks) = plan(grid);
+                let words = if WORDS > 0 { binder.table().words().unwrap_or(&[]) } else { &[] };
+                // SAFETY: the fields are in `storage`, and a table has no more words than that one.
+                unsafe {
+                    (&raw mut (*parameter).reporter).write(reporter);
+                    (&raw mut (*parameter).kernel).write(kernel);
+                    words.as_ptr().copy_to_nonoverlapping((&raw mut (*parameter).table).cast(), words.len());
+                }
+                (parameter.cast_const().cast(), blocks, kernel.shared_bytes())
+            },
+            #[cfg(feature = "emulator")]
+            // SAFETY: it is given the address that `plan` returned.
+            run_thread: |parameter| unsafe { (*parameter.cast::<Parameter<K, WORDS>>()).kernel.run() },
+        };
+        // SAFETY: passed on from the caller.
+        unsafe { self.launch_untyped(binder, untyped) }
     }
 
     unsafe fn launch_untyped(&self, binder: &Binder, kernel: Untyped<'_>) -> Result<()> {
@@ -82,23 +127,28 @@ impl Stream {
         self.queue.enqueue(binder, &mut |turn| {
             let fallible = loaded.can_panic.then(|| lock(&self.queue.failures).start());
             let (job, log) = fallible.unwrap_or((0, std::ptr::null_mut()));
-            let grid = self.grid(loaded.resident, turn.ticket);
-            let (parameter, blocks) = (kernel.plan)(
+            let grid = self.grid(loaded.resident, turn);
+            let (parameter, blocks, shared_bytes) = (kernel.plan)(
                 &grid,
                 Reporter { word: self.queue.failure_word(), log, job, kernel: loaded.tag },
             );
             let blocks = i32::try_from(blocks)
                 .map_err(|_| Error::Overflow { what: "the number of blocks in a grid" })?;
-            let shape = [blocks as u32, THREADS as u32, kernel.shared_bytes as u32];
+            let shape = [blocks as u32, THREADS as u32, shared_bytes as u32];
             // SAFETY: the function was built from this parameter's description, which asserts its layout.
             unsafe { gpu.enter()?.launch(loaded.function, shape, stream, parameter)? };
-            turn.ticket ^= usize::from(grid.took_scratch.get());
+            grid.finish(turn);
             Ok(fallible.map(|(job, _)| job))
         })
     }
 
-    fn grid(&self, resident: usize, ticket: usize) -> Grid<'_> {
-        Grid { resident, queue: &self.queue, ticket, took_scratch: Cell::new(false) }
+    fn grid(&self, resident: usize, turn: &Turn) -> Grid<'_> {
+        Grid {
+            resident,
+            room: PARTIALS_BYTES,
+            queue: &self.queue,
+            banks: turn.banks.map(Cell::new),
+        }
     }
 
     #[cfg(not(feature = "emulator"))]
@@ -111,24 +161,20 @@ impl Stream {
         /// Few enough that short inputs already make blocks loop.
         const RESIDENT: usize = 5;
         self.queue.enqueue(binder, &mut |turn| {
-            let grid = self.grid(RESIDENT, turn.ticket);
+            let grid = self.grid(RESIDENT, turn);
             let unused = Reporter {
                 word: std::ptr::null_mut(),
                 log: std::ptr::null_mut(),
                 job: 0,
                 kernel: 0,
             };
-            let (parameter, blocks) = (kernel.plan)(&grid, unused);
-            turn.ticket ^= usize::from(grid.took_scratch.get());
+            let (parameter, blocks, shared_bytes) = (kernel.plan)(&grid, unused);
+            grid.finish(turn);
             // SAFETY: passed on from the caller.
             let thread = || unsafe { (kernel.run_thread)(parameter) };
             let outcome = crate::backend::panics::catch(&mut || {
-                let launched = warpiter_device::emulator::launch(
-                    blocks,
-                    THREADS,
-                    kernel.shared_bytes,
-                    &thread,
-                );
+                let launched =
+                    warpiter_device::emulator::launch(blocks, THREADS, shared_bytes, &thread);
                 launched.unwrap_or_else(|payload| std::panic::resume_unwind(payload));
             });
             Ok(outcome.err().map(|panic| lock(&self.queue.failures).add_on_host(panic)))

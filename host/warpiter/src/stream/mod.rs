@@ -7,6 +7,7 @@ mod queue;
 mod transfer;
 
 pub(crate) use history::History;
+pub(crate) use launch::can_launch;
 pub(crate) use queue::Queue;
 
 use crate::backend::lock;
@@ -14,6 +15,7 @@ use crate::bind::Binder;
 use crate::place::Place;
 use crate::{Device, Error, Result};
 use std::sync::Arc;
+use warpiter_device::index::TABLE_WORDS;
 
 /// A queue of jobs on one device.
 ///
@@ -61,6 +63,9 @@ impl Stream {
                 buffer: foreign.allocation.device.to_string(),
                 stream: self.device.to_string(),
             });
+        }
+        if let Some(words) = binder.excess_words() {
+            return Err(Error::TooManyAxes { words, limit: TABLE_WORDS });
         }
         if binder.has_stale_op { Err(Error::StaleOp) } else { Ok(()) }
     }

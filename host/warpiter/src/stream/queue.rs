@@ -14,12 +14,13 @@ use warpiter_device::failure::{Log, Word};
 use warpiter_device::kernel::Scratch;
 
 /// Room for the partial results of one kernel.
-const PARTIALS_BYTES: usize = 256 << 10;
+pub(super) const PARTIALS_BYTES: usize = 2 << 20;
 
 /// The device memory that a queue's kernels share. It starts as zeros.
 #[repr(C, align(16))]
 struct Workspace {
     partials: [u8; PARTIALS_BYTES],
+    group_tickets: [[u32; Scratch::GROUP_TICKETS]; 2],
     word: Word,
     tickets: [u32; 2],
 }
@@ -35,8 +36,8 @@ pub(super) struct Cuda {
 /// What only the thread that is enqueuing may touch.
 #[derive(Debug, Default)]
 pub(super) struct Turn {
-    /// Which ticket the next kernel takes. A panic can leave the other one stale.
-    pub(super) ticket: usize,
+    /// For each kind of tickets, the bank that the next kernel takes. A panic can leave the other stale.
+    pub(super) banks: [usize; 2],
     /// For other queues, by address, how many of their jobs this one has been put behind.
     follows: Vec<(usize, u64)>,
 }
@@ -109,14 +110,14 @@ impl Queue {
         self.cuda.as_ref()
     }
 
-    pub(super) fn scratch(&self, ticket: usize) -> Scratch {
-        let tickets = self
-            .workspace
-            .first()
-            .wrapping_add(std::mem::offset_of!(Workspace, tickets))
-            .cast::<u32>();
-        let (ticket, next_ticket) =
-            (tickets.wrapping_add(ticket), tickets.wrapping_add(1 - ticket));
+    /// Kind 0 has one ticket, and kind 1 has one for each group.
+    pub(super) fn scratch(&self, kind: usize, bank: usize) -> Scratch {
+        let (offset, count) = [
+            (std::mem::offset_of!(Workspace, tickets), 1),
+            (std::mem::offset_of!(Workspace, group_tickets), Scratch::GROUP_TICKETS),
+        ][kind];
+        let tickets = self.workspace.first().wrapping_add(offset).cast::<u32>();
+        let [ticket, next_ticket] = [bank, 1 - bank].map(|bank| tickets.wrapping_add(bank * count));
         Scratch { partials: self.workspace.first(), bytes: PARTIALS_BYTES, ticket, next_ticket }
     }
 

@@ -236,8 +236,9 @@ methods! {
     [] fn order_after(stream: RawStream, other: RawStream, event: Event) -> () =
         call!(table, cuEventRecord(event, other)).and_then(|()| call!(table, cuStreamWaitEvent(stream, event, 0)));
     [] fn trim(pool: Pool) -> () = call!(table, cuMemPoolTrimTo(pool, 0));
+    /// The memory is whole vectors, as kernels load the vector around an array's last byte.
     [] fn allocate(bytes: usize, pool: Pool, stream: RawStream) -> *mut u8 =
-        get!(table, cuMemAllocFromPoolAsync(bytes, pool, stream)).map_err(naming_size(bytes));
+        get!(table, cuMemAllocFromPoolAsync(bytes.next_multiple_of(16), pool, stream)).map_err(naming_size(bytes));
     /// Host memory that the GPU can reach at the same address. Freeing it would wait for the GPU.
     [] fn allocate_pinned(bytes: usize) -> *mut u8 =
         get!(table, cuMemHostAlloc(bytes, sys::CU_MEMHOSTALLOC_DEVICEMAP)).map_err(naming_size(bytes));

@@ -1,0 +1,195 @@
+//! An input array's part of a tile, in shared memory.
+//!
+//! The part is a set of *lines*, each a stretch of global memory that is copied as it lies, by the
+//! aligned vectors that cover it. Lines are as far apart in the image as in global memory, modulo
+//! 16 bytes. So the image is a strided array too, however each line is aligned.
+
+use super::TilesPlan;
+use super::tables::Entry;
+use crate::cache::CacheModifier;
+use crate::index::{SmallDivisor, Walk};
+use crate::iter::Reader;
+use crate::kernel::THREADS;
+use crate::memory::{VECTOR, load};
+use crate::unroll::{array, each};
+use crate::{arch, shared, thread};
+use core::mem::MaybeUninit;
+
+/// Vectors that each thread loads before it stores any.
+const IN_FLIGHT: usize = 5;
+const LOW_BITS: u32 = VECTOR as u32 - 1;
+
+type Vector = [MaybeUninit<u32>; 4];
+
+/// Reorders the words of each 128 bytes of an image, so that a warp's reads go to different banks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(C)]
+pub struct Swizzle {
+    /// How far down the address bits move. Only those from bit 7 up reach the mask.
+    pub shift: u32,
+    /// The bits that they flip: among bits 2 to 6, and none inside an item's alignment.
+    pub mask: u32,
+}
+
+impl Swizzle {
+    /// Where the word at `offset` really is.
+    #[inline(always)]
+    pub fn apply(self, offset: u32) -> u32 {
+        offset ^ (arch::shift_right(offset, self.shift) & self.mask)
+    }
+}
+
+/// Where an image is, and what goes into it. Places in shared memory are offsets in bytes.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub struct Image {
+    /// Over the lines, with their strides in global and in shared memory.
+    pub line_walk: Walk,
+    /// The number of lines.
+    pub lines: u32,
+    /// The length of each.
+    pub line_bytes: u32,
+    /// The most vectors that cover one.
+    pub vectors: SmallDivisor,
+    /// Where the table of lines is, which has [`Image::ENTRY_BYTES`] for each.
+    pub line_table: u32,
+    /// Where the image is, which is a multiple of 128.
+    pub place: u32,
+    /// From the start of a line to its item with the lowest coordinates.
+    pub lead: u32,
+    /// See [`Swizzle`].
+    pub swizzle: Swizzle,
+}
+
+/// An entry of the table of lines.
+#[derive(Clone, Copy)]
+#[repr(C, align(16))]
+struct Line {
+    global: isize,
+    shared: isize,
+}
+
+impl Image {
+    /// The size of an entry in the table of lines.
+    pub const ENTRY_BYTES: usize = size_of::<Line>();
+
+    /// Where the tile's first item is, if its first line is at `origin` in global memory.
+    #[inline(always)]
+    pub(super) fn start(&self, origin: isize) -> i32 {
+        (self.place + self.lead + (origin as u32 & LOW_BITS)) as i32
+    }
+
+    #[inline(always)]
+    pub(super) unsafe fn item<T>(&self, offset: u32) -> T {
+        // SAFETY: the caller vouches for the item, and the swizzle keeps its words whole.
+        unsafe {
+            shared::load_from(
+                #[inline(always)]
+                |at| self.swizzle.apply(offset + at),
+            )
+        }
+    }
+
+    /// Loads one vector. Gives its place too, or `u32::MAX` if the tile has no such vector.
+    #[inline(always)]
+    unsafe fn load<M: CacheModifier>(&self, origin: isize, slot: u32) -> (u32, Vector) {
+        let (number, vector) = self.vectors.div_rem(slot);
+        // SAFETY: the table has each line. The vector has a byte of the line and is aligned, so it
+        // cannot fault; bytes that are not the line's are never used.
+        unsafe {
+            if number < self.lines {
+                let line: Line = shared::load(self.line_table + number * Self::ENTRY_BYTES as u32);
+                let start = origin + line.global;
+                let offset = (vector * VECTOR as u32) as i32 - (start as u32 & LOW_BITS) as i32;
+                if offset < self.line_bytes as i32 {
+                    let place = (origin as u32 & LOW_BITS) as i32 + line.shared as i32 + offset;
+                    return (
+                        place as u32,
+                        load::<_, M, true>((start + offset as isize) as *const _),
+                    );
+                }
+            }
+        }
+        (u32::MAX, [MaybeUninit::uninit(); 4])
+    }
+
+    #[inline(always)]
+    unsafe fn store<T>(&self, place: u32, mut words: Vector) {
+        let swizzled = self.swizzle.apply(place);
+        if const { align_of::<T>() <= 4 } && swizzled & 4 != 0 {
+            words = [words[1], words[0], words[3], words[2]];
+        }
+        if const { align_of::<T>() <= 8 } && swizzled & 8 != 0 {
+            words = [words[2], words[3], words[0], words[1]];
+        }
+        // SAFETY: the caller vouches for the place, and the swizzle stays within its 128 bytes.
+        unsafe { shared::store(swizzled & !LOW_BITS, words) }
+    }
+}
+
+/// Fills this thread's share of the table of lines of each array that it is asked to read.
+pub(super) struct FillTables<'a>(pub(super) &'a TilesPlan);
+
+impl Reader<0> for FillTables<'_> {
+    #[inline(always)]
+    unsafe fn items<T: Copy, M: CacheModifier>(&self, operand: usize) -> [T; 0] {
+        let image = &self.0.operands[operand].image;
+        let mut number = thread::thread_idx_x() as u32 ^ (THREADS as u32 / 4);
+        while number < image.lines {
+            // SAFETY: the walk has two strides, and the table room for every line.
+            unsafe {
+                let [[global, shared]] =
+                    image.line_walk.offsets(2, [0, image.place as isize], [number as usize]);
+                let place = image.line_table + number * Image::ENTRY_BYTES as u32;
+                shared::store(place, Line { global, shared });
+            }
+            number += THREADS as u32;
+        }
+        []
+    }
+
+    #[inline(always)]
+    fn indices(&self, _: usize) -> [usize; 0] {
+        []
+    }
+}
+
+/// Copies this thread's share of each array that it is asked to read, for the block's tile `turn`.
+pub(super) struct Stage<'a, const OPERANDS: usize> {
+    pub(super) plan: &'a TilesPlan,
+    pub(super) turn: u32,
+}
+
+impl<const OPERANDS: usize> Reader<0> for Stage<'_, OPERANDS> {
+    #[inline(always)]
+    unsafe fn items<T: Copy, M: CacheModifier>(&self, operand: usize) -> [T; 0] {
+        let image = &self.plan.operands[operand].image;
+        let mut slot = thread::thread_idx_x() as u32;
+        // SAFETY: the tables are filled, and the plan leaves room for every line's vectors.
+        unsafe {
+            let origin =
+                shared::load(Entry::<OPERANDS>::place(self.plan.tile_table, self.turn, operand));
+            while slot < image.lines * image.vectors.value {
+                let loaded: [_; IN_FLIGHT] = array(
+                    #[inline(always)]
+                    |k| image.load::<M>(origin, slot + (k * THREADS) as u32),
+                );
+                each::<IN_FLIGHT>(
+                    #[inline(always)]
+                    |k| {
+                        if loaded[k].0 != u32::MAX {
+                            image.store::<T>(loaded[k].0, loaded[k].1);
+                        }
+                    },
+                );
+                slot += (IN_FLIGHT * THREADS) as u32;
+            }
+        }
+        []
+    }
+
+    #[inline(always)]
+    fn indices(&self, _: usize) -> [usize; 0] {
+        []
+    }
+}

@@ -1,0 +1,186 @@
+//! The tables of offsets that a block keeps in shared memory.
+
+use super::TilesPlan;
+use crate::kernel::THREADS;
+use crate::unroll::{array, each};
+use crate::{shared, thread};
+
+/// The operands' values for a tile, or their offsets for a row, and its marks.
+#[derive(Clone, Copy)]
+pub(super) struct Entry<const M: usize> {
+    pub(super) values: [isize; M],
+    pub(super) fields: u32,
+    pub(super) column: u32,
+}
+
+impl<const M: usize> Entry<M> {
+    #[inline(always)]
+    pub(super) fn place(table: u32, number: u32, word: usize) -> u32 {
+        table + number * TilesPlan::entry_bytes(M) as u32 + 8 * word as u32
+    }
+
+    #[inline(always)]
+    pub(super) unsafe fn load(table: u32, number: u32) -> Self {
+        // SAFETY: the caller vouches that the table has this entry.
+        unsafe {
+            let values = array(
+                #[inline(always)]
+                |m| shared::load(Self::place(table, number, m)),
+            );
+            let marks: u64 = shared::load(Self::place(table, number, M));
+            Self { values, fields: marks as u32, column: (marks >> 32) as u32 }
+        }
+    }
+}
+
+impl TilesPlan {
+    /// The size of a tile's or a row's entry.
+    #[inline(always)]
+    pub const fn entry_bytes(operands: usize) -> usize {
+        8 * (operands + 1)
+    }
+
+    /// The size of one operand's table of columns, for vectors of `run` items.
+    ///
+    /// It has a window for each vector, with every column that the vector can have at any head.
+    /// So a thread's offsets are side by side, and the windows' odd length spreads them over the banks.
+    pub const fn column_bytes(columns: usize, run: usize) -> usize {
+        4 * columns.div_ceil(run) * (2 * run - 1)
+    }
+
+    #[inline(always)]
+    fn column_place<const N: usize>(&self, operand: usize, window: u32, within: u32) -> u32 {
+        self.operands[operand].columns + 4 * (window * (2 * N as u32 - 1) + within)
+    }
+
+    /// The first `operands` operands' offsets for `K` columns from column `window * N + within`.
+    #[inline(always)]
+    pub(super) unsafe fn load_columns<const M: usize, const N: usize, const K: usize>(
+        &self,
+        window: u32,
+        within: u32,
+        operands: usize,
+    ) -> [[i32; K]; M] {
+        array(
+            #[inline(always)]
+            |m| {
+                let first = self.column_place::<N>(m, window, within);
+                // SAFETY: the caller vouches that the row has these columns.
+                array(
+                    #[inline(always)]
+                    |k| {
+                        if m < operands { unsafe { shared::load(first + 4 * k as u32) } } else { 0 }
+                    },
+                )
+            },
+        )
+    }
+
+    /// Writes the entry of the block's tile number `turn`, which is tile `tile` of the job.
+    #[inline(always)]
+    unsafe fn fill_tile<const M: usize>(&self, turn: u32, tile: u32) {
+        let mut marks = 0;
+        let mut values: [isize; M] = array(
+            #[inline(always)]
+            |m| self.operands[m].origin,
+        );
+        // SAFETY: the walk has these words, and the table room for the block's tiles.
+        unsafe {
+            self.tile_walk.visit(
+                M + 2,
+                [tile as usize],
+                #[inline(always)]
+                |step, [number]| {
+                    let sizes = step.word(M + 1);
+                    let back = if number as u64 + 1 == step.extent() { sizes >> 32 } else { 0 };
+                    let first = number as isize * (sizes as u32 as isize) - back;
+                    each::<M>(
+                        #[inline(always)]
+                        |m| values[m] += first * step.word(m),
+                    );
+                    marks += back * step.word(M);
+                },
+            );
+            store_entry(self.tile_table, turn, values, marks);
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn fill_row<const M: usize>(&self, row: u32) {
+        let (mut values, mut marks) = ([0; M], 0);
+        // SAFETY: the walk has these words, and the table room for every row.
+        unsafe {
+            self.row_walk.visit(
+                M + 1,
+                [row as usize],
+                #[inline(always)]
+                |step, [coordinate]| {
+                    each::<M>(
+                        #[inline(always)]
+                        |m| values[m] += coordinate as isize * step.word(m),
+                    );
+                    marks += coordinate as isize * step.word(M);
+                },
+            );
+            store_entry(self.row_table, row, values, marks);
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn fill_column<const M: usize, const N: usize>(&self, column: u32, inputs: usize) {
+        let (window, within) = (column / N as u32, column % N as u32);
+        // SAFETY: the walk has these words, and the tables have a window for every column.
+        unsafe {
+            let [offsets] = self.column_walk.offsets(M, [0; M], [column as usize]);
+            each::<M>(
+                #[inline(always)]
+                |m| {
+                    let place = self.column_place::<N>(m, window, within);
+                    if m < inputs || self.singles.rows > 0 {
+                        shared::store(place, offsets[m] as i32);
+                    }
+                    if m < inputs && window > 0 && within + 1 < N as u32 {
+                        shared::store(place - 4 * (N as u32 - 1), offsets[m] as i32);
+                    }
+                },
+            );
+        }
+    }
+
+    /// Fills this thread's share of the tables of tiles, rows and columns.
+    #[inline(always)]
+    pub(super) unsafe fn fill_tables<const M: usize, const N: usize>(&self, inputs: usize) {
+        let thread = thread::thread_idx_x() as u32;
+        // Short tables go to different warps, which then work at the same time.
+        let from_last = THREADS as u32 - 1 - thread;
+        let tile = thread::block_idx_x() + from_last as usize * self.blocks as usize;
+        // SAFETY: each number is below its count.
+        unsafe {
+            if tile < self.tiles as usize {
+                self.fill_tile::<M>(from_last, tile as u32);
+            }
+            let mut row = thread;
+            while row < self.rows {
+                self.fill_row::<M>(row);
+                row += THREADS as u32;
+            }
+            let mut column = thread ^ (THREADS as u32 / 2);
+            while column < self.columns {
+                self.fill_column::<M, N>(column, inputs);
+                column += THREADS as u32;
+            }
+        }
+    }
+}
+
+#[inline(always)]
+unsafe fn store_entry<const M: usize>(table: u32, number: u32, values: [isize; M], marks: isize) {
+    // SAFETY: the caller vouches that the table has room for this entry.
+    unsafe {
+        each::<M>(
+            #[inline(always)]
+            |m| shared::store(Entry::<M>::place(table, number, m), values[m]),
+        );
+        shared::store(Entry::<M>::place(table, number, M), marks);
+    }
+}

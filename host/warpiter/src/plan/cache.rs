@@ -1,0 +1,55 @@
+//! Each thread keeps its latest plans: choosing a tile takes about as long as a launch does.
+
+use super::operands::{Operand, Operands};
+use super::transform::{Plan, Work};
+use smallvec::SmallVec;
+use std::cell::RefCell;
+use std::rc::Rc;
+
+const KEPT: usize = 32;
+
+/// All that a plan depends on.
+type Key = SmallVec<[usize; 32]>;
+
+thread_local! {
+    /// The latest is first.
+    static PLANS: RefCell<Vec<Box<(Key, Rc<Plan>)>>> = const { RefCell::new(Vec::new()) };
+}
+
+fn key(work: Work, shape: &[usize], operands: &Operands<'_>) -> Key {
+    let mut key = Key::from_slice(&[work as usize, operands.inputs, shape.len()]);
+    key.extend_from_slice(shape);
+    for operand in &operands.list {
+        match *operand {
+            Operand::Index => key.push(0),
+            Operand::Coordinate(axis) => key.extend_from_slice(&[1, axis]),
+            Operand::Array { first, item, layout } => {
+                let (kind, within) =
+                    (2 + usize::from(layout.is_some()), first - operand.base() as usize);
+                key.extend_from_slice(&[kind, within, item.bytes, item.align]);
+                let strides = layout.map_or(&[][..], |layout| layout.strides());
+                key.extend(strides.iter().map(|&stride| stride as usize));
+            }
+        }
+    }
+    key
+}
+
+impl Plan {
+    /// As [`Plan::new`].
+    pub(crate) fn cached(work: Work, shape: &[usize], operands: &Operands<'_>) -> Rc<Self> {
+        let (key, new) = (key(work, shape, operands), || Rc::new(Self::new(work, shape, operands)));
+        let found = PLANS.try_with(|plans| {
+            let mut plans = plans.borrow_mut();
+            let index = plans.iter().position(|entry| entry.0 == key).unwrap_or_else(|| {
+                plans.truncate(KEPT - 1);
+                plans.push(Box::new((key, new())));
+                plans.len() - 1
+            });
+            plans[..=index].rotate_right(1);
+            plans[0].1.clone()
+        });
+        // The cache is gone if a thread's own destructors run jobs.
+        found.unwrap_or_else(|_| new())
+    }
+}

@@ -1,0 +1,20 @@
+//! Planning for jobs over views: pure functions from shapes, strides, item sizes and alignments to
+//! the parameters of a kernel.
+
+pub(crate) mod axes;
+mod cache;
+mod operands;
+mod report;
+mod rows;
+mod space;
+mod tiles;
+mod transform;
+
+pub(crate) use operands::Operand;
+pub use operands::Operands;
+pub use report::CopyPlan;
+pub(crate) use transform::{Method, Plan, Work};
+
+fn tune(name: &str, default: usize) -> usize {
+    std::env::var(format!("T_{name}")).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
+}

@@ -1,0 +1,162 @@
+//! A job's shape with every operand's strides, and the ways to simplify it.
+
+use super::operands::{Item, Operand, Operands};
+use crate::layout::Axes;
+use smallvec::SmallVec;
+use warpiter_device::iter::{MAX_OPERANDS, Steps};
+use warpiter_device::memory::word;
+
+pub(super) type Values = [isize; MAX_OPERANDS];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Axis {
+    pub(super) extent: usize,
+    /// In bytes, for arrays.
+    pub(super) strides: Values,
+}
+
+impl Axis {
+    /// How far apart neighbours are in an operand. Where it is broadcast, they count as farthest.
+    pub(super) fn distance(&self, operand: usize) -> usize {
+        match self.strides[operand] {
+            0 => usize::MAX,
+            stride => stride.unsigned_abs(),
+        }
+    }
+
+    /// The axis that steps over runs of `run` items.
+    pub(super) fn in_runs(self, run: usize) -> Self {
+        Self {
+            extent: self.extent / run,
+            strides: self.strides.map(|s| s.wrapping_mul(run as isize)),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Space {
+    /// For each operand, its items if it is an array.
+    pub(super) items: SmallVec<[Option<Item>; 4]>,
+    pub(super) inputs: usize,
+    /// Each operand's value for the first item, less its [`Operand::base`].
+    pub(super) origins: Values,
+    /// The axes that the outputs have too, fastest first. None has just one item.
+    pub(super) axes: Axes<Axis>,
+    /// Likewise, those that only the inputs have.
+    pub(super) folded: Axes<Axis>,
+}
+
+impl Space {
+    /// `folded` has a bit for each axis that the outputs lack.
+    pub(super) fn new(shape: &[usize], folded: u64, operands: &Operands<'_>) -> Self {
+        let moving = || shape.iter().copied().enumerate().rev().filter(|axis| axis.1 != 1);
+        let is_folded = |axis: usize| folded >> axis & 1 != 0;
+        let mut all: Axes<_> =
+            moving().map(|(_, extent)| Axis { extent, strides: Values::default() }).collect();
+        let (mut origins, mut items) = (Values::default(), SmallVec::new());
+        for (number, operand) in operands.list.iter().enumerate() {
+            let (item, layout) = match *operand {
+                Operand::Array { first, item, layout } => {
+                    origins[number] = first as isize - operand.base();
+                    (Some(item), layout)
+                }
+                _ => (None, None),
+            };
+            items.push(item);
+            let is_input = number < operands.inputs;
+            // An empty view's strides were never checked against its buffer.
+            if is_input && shape.contains(&0) {
+                continue;
+            }
+            let mut own = layout.map(|layout| layout.axes().rev().filter(|axis| axis.0 != 1));
+            let mut dense = 1;
+            for ((axis, extent), out) in moving().zip(&mut all) {
+                if is_input || !is_folded(axis) {
+                    let stride = match (operand, &mut own) {
+                        (&Operand::Coordinate(along), _) => isize::from(along == axis),
+                        (_, Some(own)) => own.next().map_or(0, |axis| axis.1),
+                        (_, None) => dense,
+                    };
+                    out.strides[number] = stride * item.map_or(1, |item| item.bytes as isize);
+                    dense *= extent as isize;
+                }
+            }
+        }
+        let with = |folded: bool| {
+            let chosen = moving().zip(&all).filter(|((axis, _), _)| is_folded(*axis) == folded);
+            chosen.map(|(_, axis)| *axis).collect()
+        };
+        Self { items, inputs: operands.inputs, origins, axes: with(false), folded: with(true) }
+    }
+
+    /// Each array's number and items.
+    pub(super) fn arrays(&self) -> impl DoubleEndedIterator<Item = (usize, Item)> + Clone {
+        self.items.iter().enumerate().filter_map(|(number, item)| Some((number, (*item)?)))
+    }
+
+    pub(super) fn input_arrays(&self) -> impl DoubleEndedIterator<Item = (usize, Item)> + Clone {
+        self.arrays().filter(|array| array.0 < self.inputs)
+    }
+
+    pub(super) fn outputs(&self) -> impl Iterator<Item = (usize, Item)> + Clone {
+        self.arrays().filter(|array| array.0 >= self.inputs)
+    }
+
+    /// The number of items, or of outputs if some axes are folded.
+    pub(super) fn len(&self) -> usize {
+        volume(&self.axes)
+    }
+
+    /// Puts the axes in the first output's order, and merges them.
+    pub(super) fn simplified(mut self) -> Self {
+        order(&mut self.axes, &mut self.origins, self.inputs);
+        merge(&mut self.axes);
+        self
+    }
+
+    /// How the operands go on in runs of `run` items along `along`, while `others` stand still.
+    pub(super) fn steps<'a>(
+        &self,
+        along: &Axis,
+        run: usize,
+        others: impl Iterator<Item = &'a Axis> + Clone,
+    ) -> Steps {
+        let is_vector = |&(number, item): &(usize, Item)| {
+            let starts =
+                others.clone().fold(self.origins[number], |bits, axis| bits | axis.strides[number]);
+            let stride = along.strides[number];
+            (run == 1 || stride == item.bytes as isize)
+                && ((starts | stride.wrapping_mul(run as isize)) as usize)
+                    .is_multiple_of(word(run * item.bytes))
+        };
+        let vectors = self.arrays().filter(is_vector).fold(0, |bits, array| bits | 1 << array.0);
+        Steps { strides: along.strides, vectors }
+    }
+}
+
+pub(super) fn volume(axes: &[Axis]) -> usize {
+    axes.iter().map(|axis| axis.extent).product()
+}
+
+/// Sorts axes by the operand `lead`, and turns them so that it goes forwards along each.
+pub(super) fn order(axes: &mut [Axis], origins: &mut Values, lead: usize) {
+    for axis in axes.iter_mut().filter(|axis| axis.strides[lead] < 0) {
+        for (origin, stride) in origins.iter_mut().zip(&mut axis.strides) {
+            *origin += *stride * (axis.extent - 1) as isize;
+            *stride = -*stride;
+        }
+    }
+    axes.sort_by_key(|axis| axis.distance(lead));
+}
+
+/// Joins each axis to the one before, where all operands run straight on.
+pub(super) fn merge(axes: &mut Axes<Axis>) {
+    axes.dedup_by(|outer, inner| {
+        let mut pairs = inner.strides.iter().zip(outer.strides);
+        let joins = pairs.all(|(a, b)| a.checked_mul(inner.extent as isize) == Some(b));
+        if joins {
+            inner.extent *= outer.extent;
+        }
+        joins
+    });
+}

@@ -1,0 +1,84 @@
+//! Chooses a tile's extent along each axis.
+//!
+//! Memory is fast when every array is touched in long stretches. So the tile grows, again and
+//! again, along the next axis of whichever array has the shortest.
+
+use crate::layout::Axes;
+use crate::plan::space::Space;
+use smallvec::SmallVec;
+
+/// The unit in which a GPU reads and writes memory.
+pub(super) const SECTOR: usize = 32;
+
+/// An array, with the axes along which it moves from its fastest.
+struct Array {
+    number: usize,
+    item_bytes: usize,
+    axes: Axes<usize>,
+}
+
+impl Array {
+    /// The bytes in one of the tile's stretches, and the axis along which that would grow.
+    fn frontier(&self, space: &Space, extents: &[usize]) -> Option<(usize, usize)> {
+        let mut bytes = self.item_bytes;
+        for &axis in &self.axes {
+            bytes *= extents[axis];
+            if extents[axis] < space.axes[axis].extent {
+                return Some((bytes, axis));
+            }
+        }
+        None
+    }
+}
+
+/// Cuts an axis into equal pieces of about `limit` items at most, in multiples of `unit` if it can.
+fn cut(extent: usize, limit: usize, unit: usize) -> usize {
+    if extent <= limit + limit / 4 {
+        return extent;
+    }
+    let unit = (1 << (limit / 8).max(1).ilog2()).max(if unit <= limit / 2 { unit } else { 1 });
+    extent.div_ceil(extent.div_ceil(limit / unit * unit)).next_multiple_of(unit)
+}
+
+/// The extents of a tile of about `budget` items.
+pub(super) fn choose(space: &Space, budget: usize) -> Axes<usize> {
+    // Outputs come first, and so win ties.
+    let arrays = space.arrays().rev().map(|(number, item)| {
+        let moving = (0..space.axes.len()).filter(|&axis| space.axes[axis].strides[number] != 0);
+        let mut axes: Axes<_> = moving.collect();
+        axes.sort_by_key(|&axis| space.axes[axis].distance(number));
+        Array {
+            number,
+            item_bytes: item.bytes
+                * if number < space.inputs { crate::plan::tune("SRC_WEIGHT", 4) } else { 4 },
+            axes,
+        }
+    });
+    let arrays: SmallVec<[_; 4]> = arrays.collect();
+    let mut extents: Axes<usize> = smallvec::smallvec![1; space.axes.len()];
+    let mut volume = 1;
+    let last = loop {
+        let frontiers = arrays.iter().filter_map(|array| array.frontier(space, &extents));
+        let Some((_, axis)) = frontiers.min_by_key(|frontier| frontier.0) else { return extents };
+        let grown = (2 * extents[axis]).min(space.axes[axis].extent);
+        if volume / extents[axis] * grown > budget {
+            break axis;
+        }
+        volume = volume / extents[axis] * grown;
+        extents[axis] = grown;
+    };
+
+    // Even out the pieces of each axis that is cut. The one that could not double gets what is left.
+    for axis in (0..extents.len()).filter(|&axis| axis != last).chain([last]) {
+        let others = volume / extents[axis];
+        let limit = if axis == last { (budget / others).max(1) } else { extents[axis] };
+        if limit > 1 {
+            let strides = arrays.iter().map(|array| space.axes[axis].strides[array.number]);
+            let zeros =
+                strides.fold(SECTOR as isize, |bits, stride| bits | stride).trailing_zeros();
+            extents[axis] = cut(space.axes[axis].extent, limit, SECTOR >> zeros);
+            volume = others * extents[axis];
+        }
+    }
+    extents
+}

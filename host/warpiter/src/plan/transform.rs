@@ -1,0 +1,88 @@
+//! Chooses how a transform over a shape is done.
+
+use super::operands::{Item, Operands};
+use super::rows;
+use super::space::{self, Axis, Space, Values};
+use super::tiles::{self, Tiled};
+use std::rc::Rc;
+use warpiter_device::index::Table;
+use warpiter_device::iter::run_of;
+use warpiter_device::kernel::RowsPlan;
+use warpiter_device::memory::{VECTOR, word};
+
+/// What is to be planned, besides the shape and the operands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Work {
+    /// A transform on a GPU.
+    Fused,
+    /// A copy of bytes on a GPU. Its items may be joined or split.
+    Copy,
+    /// The same on the CPU, which has no tiles.
+    CopyOnHost,
+}
+
+#[derive(Debug)]
+#[expect(clippy::large_enum_variant, reason = "a plan is made once and then shared")]
+pub(crate) enum Method {
+    /// From the first origin to the second.
+    Memcpy {
+        bytes: usize,
+        origins: [isize; 2],
+    },
+    Rows(RowsPlan),
+    Tiles(Tiled),
+    /// By each item's index, as for arrays that are not views.
+    InOrder,
+}
+
+#[derive(Debug)]
+pub(crate) struct Plan {
+    pub(crate) method: Method,
+    pub(crate) table: Rc<Table>,
+    /// For a copy, the size of what it treats as an item: a power of two.
+    pub(crate) word: usize,
+    pub(super) space: Space,
+}
+
+/// Turns a copy's items into the widest words that are aligned on both sides.
+fn in_words(mut space: Space) -> (Space, usize) {
+    let mut strides = Values::default();
+    strides[..2].fill(1);
+    let bytes = space.items[0].map_or(1, |item| item.bytes);
+    space.axes.insert(0, Axis { extent: bytes, strides });
+    space::merge(&mut space.axes);
+    let starts = space.axes[1..].iter().map(|axis| &axis.strides).chain([&space.origins]);
+    let word = word(starts.fold(space.axes[0].extent, |bits, at| bits | (at[0] | at[1]) as usize));
+    space.axes[0] = space.axes[0].in_runs(word);
+    space.axes.retain(|axis| axis.extent > 1);
+    space.items.fill(Some(Item { bytes: word, align: word }));
+    (space, word)
+}
+
+impl Plan {
+    /// The shape has items, and the operands are made for it.
+    pub(crate) fn new(work: Work, shape: &[usize], operands: &Operands<'_>) -> Self {
+        let space = Space::new(shape, 0, operands).simplified();
+        let (space, word) = if work == Work::Fused { (space, 0) } else { in_words(space) };
+        let (sizes, table) = (|| space.arrays().map(|array| array.1.bytes), Rc::<Table>::default());
+        let run = run_of(sizes().max().unwrap_or(0));
+        let is_one_block = space.axes.iter().all(|axis| axis.strides[..2] == [word as isize; 2]);
+        let method = match work {
+            Work::Copy | Work::CopyOnHost if is_one_block && space.axes.len() <= 1 => {
+                Method::Memcpy {
+                    bytes: space.len() * word,
+                    origins: [space.origins[0], space.origins[1]],
+                }
+            }
+            Work::CopyOnHost => Method::Rows(rows::plan(&space, 1, &table)),
+            _ if sizes().any(|bytes| bytes == 0) => Method::InOrder,
+            // If a copy's rows are whole vectors, those are its words.
+            _ if (work == Work::Fused || word == VECTOR) && rows::suits(&space, run) => {
+                Method::Rows(rows::plan(&space, run, &table))
+            }
+            _ => tiles::plan(&space, run, &table).map_or(Method::InOrder, Method::Tiles),
+        };
+        let method = if table.words().is_ok() { method } else { Method::InOrder };
+        Self { method, table, word, space }
+    }
+}

@@ -1,0 +1,337 @@
+//! Copies and fused maps between views, against nested loops. Every test also checks that all
+//! bytes between and around the destination's items stay as they were.
+
+use crate::layouts::{Random, positions};
+use crate::{assert_error, everywhere, on_best};
+use std::fmt::Debug;
+use warpiter::prelude::*;
+use warpiter::{CopyPlan, Result};
+
+/// Items for all positions of a layout, and a few more. None is the guard.
+fn items<T>(layout: &Layout, seed: usize, item: fn(u64) -> T) -> Vec<T> {
+    let len = positions(layout).into_iter().max().map_or(0, |last| last + 19);
+    crate::noise(seed as u64).take(len).map(|bits| item(bits | 1)).collect()
+}
+
+fn guards<T: Clone>(layout: &Layout, item: fn(u64) -> T) -> Vec<T> {
+    vec![item(0); items(layout, 0, |_| ()).len()]
+}
+
+/// `guards`, with `values` under the layout.
+fn placed<T>(mut guards: Vec<T>, layout: &Layout, values: impl Iterator<Item = T>) -> Vec<T> {
+    positions(layout).into_iter().zip(values).for_each(|(at, value)| guards[at] = value);
+    guards
+}
+
+fn read<'a, T: Copy>(items: &'a [T], layout: &Layout) -> impl Iterator<Item = T> + use<'a, T> {
+    positions(layout).into_iter().map(|at| items[at])
+}
+
+/// Returns the plan's text.
+fn check_copy<T: DeviceValue + PartialEq>(
+    s: &Stream,
+    from: &Layout,
+    to: &Layout,
+    item: fn(u64) -> T,
+) -> Result<String> {
+    let (host, guards) = (items(from, 1, item), guards(to, item));
+    let (x, mut y) = (s.upload(&host)?, s.upload(&guards)?);
+    let job = transform(strided_iter(x.view(from.clone())?), strided_out(y.view_mut(to.clone())?));
+    let plan = job.plan()?;
+    assert_eq!(plan, CopyPlan::new(from, to, size_of::<T>(), [0, 0])?);
+    job.run(s)?;
+    assert!(y.to_vec(s)? == placed(guards, to, read(&host, from)), "{from:?} to {to:?}: {plan}");
+    Ok(plan.to_string())
+}
+
+fn check_copy_of(s: &Stream, bytes: usize, from: &Layout, to: &Layout) -> Result<String> {
+    match bytes {
+        1 => check_copy(s, from, to, |bits| bits as u8),
+        2 => check_copy(s, from, to, |bits| bits as u16),
+        3 => check_copy(s, from, to, |bits| [0, 8, 16].map(|shift| (bits >> shift) as u8)),
+        4 => check_copy(s, from, to, |bits| bits as u32),
+        8 => check_copy(s, from, to, |bits| bits),
+        12 => check_copy(s, from, to, |bits| [0, 9, 20].map(|shift| (bits >> shift) as u32)),
+        16 => check_copy(s, from, to, |bits| u128::from(bits) * u128::from(bits)),
+        _ => check_copy(s, from, to, |bits| [bits, !bits, bits / 3]),
+    }
+}
+
+fn cases(s: &Stream, on_gpu: usize, elsewhere: usize) -> std::ops::Range<usize> {
+    0..if s.device().is_cuda() { on_gpu } else { elsewhere }
+}
+
+#[test]
+fn random_copies_match_a_nested_loop() {
+    everywhere(|s| {
+        let (mut random, mut plans) = (Random::new(8), String::new());
+        for case in cases(s, 10_000, 800) {
+            let shape = random.shape(if case % 50 == 0 { 400_000 } else { 12_000 });
+            let (from, to) = (random.source(&shape)?, random.layout(&shape)?);
+            plans += &check_copy_of(s, [1, 2, 3, 4, 8, 12, 16, 24, 1][case % 9], &from, &to)?;
+        }
+        for method in ["memcpy", "rows, ", "by vectors", "by items"] {
+            assert!(plans.contains(method), "no case took `{method}`");
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn blocks_with_several_full_size_tiles() {
+    everywhere(|s| {
+        let from = Layout::row_major(&[4099, 2, 1031])?.permute(&[2, 1, 0])?;
+        let plan = check_copy_of(s, 16, &from, &Layout::row_major(from.shape())?)?;
+        let numbers =
+            plan.split("], ").nth(1).unwrap().split(' ').filter_map(|word| word.parse().ok());
+        let [tiles, blocks]: [usize; 2] = numbers.take(2).collect::<Vec<_>>().try_into().unwrap();
+        assert!(tiles > blocks, "{plan}");
+        Ok(())
+    });
+}
+
+#[test]
+fn every_pair_of_misalignments() {
+    everywhere(|s| {
+        for (a, b) in (0..8).flat_map(|a| (0..8).map(move |b| (a, b))) {
+            check_copy_of(s, 2, &Layout::new(&[1000], &[1], a)?, &Layout::new(&[1000], &[1], b)?)?;
+            check_copy_of(
+                s,
+                2,
+                &Layout::new(&[3, 64], &[72, 1], a)?,
+                &Layout::new(&[3, 64], &[80, 1], b)?,
+            )?;
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn high_ranks_and_interleaved_destinations() {
+    everywhere(|s| {
+        let shape: Vec<usize> = (0..32).map(|axis| 1 + usize::from(axis % 2 == 0)).collect();
+        let from = Layout::row_major(&shape)?.permute(&(0..32).rev().collect::<Vec<_>>())?;
+        check_copy_of(s, 1, &from, &Layout::row_major(from.shape())?)?;
+        check_copy_of(s, 1, &Layout::row_major(&[3, 2])?, &Layout::new(&[3, 2], &[2, 3], 0)?)
+            .map(drop)
+    });
+}
+
+#[test]
+fn long_thin_transposes_fit_a_grid() {
+    on_best(|s| {
+        for (shape, axes) in [
+            (&[8_400_000, 2][..], &[1, 0][..]),
+            (&[2, 8_400_000], &[1, 0]),
+            (&[70_000, 2, 3], &[0, 2, 1]),
+        ] {
+            let from = Layout::row_major(shape)?.permute(axes)?;
+            check_copy_of(s, 1, &from, &Layout::row_major(from.shape())?)?;
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn more_than_2_to_the_32_items() {
+    on_best(|s| {
+        if !s.device().is_cuda() {
+            // It takes 9 GB. Planning is all that differs from smaller copies without a GPU.
+            let dense = Layout::row_major(&[2; 32])?;
+            let plan = CopyPlan::new(
+                &dense.permute(&(0..32).rev().collect::<Vec<_>>())?,
+                &dense,
+                3,
+                [0, 0],
+            )?;
+            assert!(plan.to_string().starts_with("tiles"), "{plan}");
+            return Ok(());
+        }
+        for (rows, columns) in
+            [(65_539usize, 65_541usize), (2, (1 << 31) + 48), ((1 << 31) + 48, 2)]
+        {
+            let (index, len) = (CountingIterator::new(0usize), rows * columns);
+            let (mut x, mut y) = (s.zeros::<u8>(len)?, s.zeros::<u8>(len)?);
+            transform(index.map(op!(|i| (i % 251) as u8)), &mut x).run(s)?;
+            transform(x.view(Layout::row_major(&[columns, rows])?)?.permute(&[1, 0])?, &mut y)
+                .run(s)?;
+            let is_wrong = op!(|(v, i): (u8, usize)| (v as usize
+                != (i % columns * rows + i / columns) % 251)
+                as u64);
+            assert_eq!(y.iter().zip(index).map(is_wrong).sum().run(s)?, 0);
+        }
+        Ok(())
+    });
+}
+
+/// Runs `job` from a random source to a random destination, and compares it with `expected`, which
+/// gets each item's index.
+fn check_fused<T: DeviceValue, U: DeviceValue + PartialEq + Debug>(
+    (item, guard): (fn(u64) -> T, fn(u64) -> U),
+    job: impl Fn(&Stream, warpiter::View<'_, T>, warpiter::ViewMut<'_, U>) -> Result<()>,
+    expected: impl Fn(usize, T, U) -> U,
+) {
+    everywhere(|s| {
+        let mut random = Random::new(size_of::<T>() as u64);
+        for _ in cases(s, 500, 80) {
+            let shape = random.shape(12_000);
+            let (from, to) = (random.source(&shape)?, random.layout(&shape)?);
+            let (host, old) = (items(&from, 2, item), items(&to, 3, guard));
+            let (x, mut y) = (s.upload(&host)?, s.upload(&old)?);
+            job(s, x.view(from.clone())?, y.view_mut(to.clone())?)?;
+            let new = read(&host, &from)
+                .zip(read(&old, &to))
+                .enumerate()
+                .map(|(i, (v, old))| expected(i, v, old));
+            assert!(y.to_vec(s)? == placed(old.clone(), &to, new), "{from:?} to {to:?}");
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn maps_widen_and_narrow() {
+    let job = |s: &_, from: warpiter::View<u8>, to: warpiter::ViewMut<_>| {
+        transform(
+            strided_iter(from)
+                .zip(CountingIterator::new(0u32))
+                .map(op!(|(v, i)| v as u32 + 256 * i)),
+            to,
+        )
+        .run(s)
+    };
+    check_fused((|bits| bits as u8, |bits| bits as u32), job, |i, v, _| v as u32 + 256 * i as u32);
+    let job = |s: &_, from: warpiter::View<[u16; 3]>, to: warpiter::ViewMut<_>| {
+        transform(strided_iter(from).map(op!(|[a, b, c]| [a as u8, b as u8, (c >> 8) as u8])), to)
+            .run(s)
+    };
+    let item = |bits: u64| [0, 16, 32].map(|shift| (bits >> shift) as u16);
+    check_fused((item, |bits| [bits as u8; 3]), job, |_, [a, b, c], _| {
+        [a as u8, b as u8, (c >> 8) as u8]
+    });
+}
+
+#[test]
+fn an_update_changes_each_item_once() {
+    let job = |s: &_, from: warpiter::View<u16>, to: warpiter::ViewMut<u16>| {
+        update(to, from, op!(|y, x| y.wrapping_add(x))).run(s)
+    };
+    check_fused((|bits| bits as u16, |bits| bits as u16), job, |_, x, y| y.wrapping_add(x));
+}
+
+#[test]
+fn a_fill_leaves_the_gaps() {
+    check_fused((|_| (), |bits| bits as u8), |s, _, to| fill(to, 0).run(s), |_, (), _| 0);
+}
+
+#[test]
+fn zips_of_different_layouts_with_coordinates() {
+    everywhere(|s| {
+        let mut random = Random::new(5);
+        for case in cases(s, 1000, 120) {
+            let shape = [random.extent(90), random.extent(12), random.extent(90)];
+            let (first, second, to) =
+                (random.source(&shape)?, random.source(&shape)?, random.layout(&shape)?);
+            let also_to = if case % 2 == 0 { to.clone() } else { random.layout(&shape)? };
+            let (a, b) =
+                (items(&first, 4, |bits| bits as u32), items(&second, 5, |bits| bits as u8));
+            let (wide, narrow) = (guards(&to, |_| 0u32), guards(&also_to, |_| 0u16));
+            let (x, y, mut u, mut v) =
+                (s.upload(&a)?, s.upload(&b)?, s.upload(&wide)?, s.upload(&narrow)?);
+            let pairs = strided_iter(x.view(first.clone())?).zip(y.view(second.clone())?).indexed();
+            let mixed =
+                pairs.map(op!(|([i, j, k], (a, b))| (a ^ (i << 16 | j << 8 | k) as u32, b as u16)));
+            transform(mixed, (u.view_mut(to.clone())?, v.view_mut(also_to.clone())?)).run(s)?;
+
+            let place = |n: usize| {
+                ((n / shape[2] / shape[1]) << 16 | (n / shape[2] % shape[1]) << 8 | (n % shape[2]))
+                    as u32
+            };
+            let expected =
+                placed(wide, &to, read(&a, &first).enumerate().map(|(n, a)| a ^ place(n)));
+            assert!(u.to_vec(s)? == expected, "{first:?} to {to:?}");
+            assert!(
+                v.to_vec(s)? == placed(narrow, &also_to, read(&b, &second).map(u16::from)),
+                "{second:?} to {also_to:?}"
+            );
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn views_that_are_cut_short_go_in_order() {
+    everywhere(|s| {
+        let (x, mut y) = (s.upload(&[0u8, 1, 2, 3, 4, 5, 6, 7])?, s.zeros::<u8>(6)?);
+        let turned = || x.view(Layout::new(&[4, 2], &[1, 4], 0)?).map(strided_iter);
+        let job = transform(turned()?.take(6), y.view_mut(Layout::new(&[2, 3], &[1, 2], 0)?)?);
+        assert_eq!(job.plan()?.to_string(), "item by item, in C order");
+        job.run(s)?;
+        assert_eq!(y.to_vec(s)?, [0, 5, 4, 2, 1, 6]);
+        assert_eq!(
+            turned()?.indexed().take(3).to_vec().run(s)?,
+            [([0, 0], 0), ([0, 1], 4), ([1, 0], 1)]
+        );
+        assert_error!(turned()?.indexed::<1>().count().run(s), WrongRank { asked: 1, rank: 2 });
+        assert_error!(
+            turned()?.take(3).indexed::<2>().count().run(s),
+            WrongRank { asked: 2, rank: 1 }
+        );
+        Ok(())
+    });
+}
+
+#[test]
+fn a_panic_in_a_tile_is_an_error_and_writes_no_gap() {
+    everywhere(|s| {
+        let (from, to) =
+            (Layout::new(&[301, 203], &[1, 301], 0)?, Layout::new(&[301, 203], &[204, 1], 0)?);
+        let (x, mut y) =
+            (s.upload(&(0..301 * 203).collect::<Vec<u32>>())?, s.zeros::<u32>(301 * 204)?);
+        for (first, last) in [(0, 0), (30_000, 30_000), (61_102, 61_102), (0, u32::MAX), (1, 0)] {
+            let checked = strided_iter(x.view(from.clone())?).map(op!(|v| {
+                assert!(v < first || v > last);
+                v + 1
+            }));
+            transform(checked, y.view_mut(to.clone())?).run(s)?;
+            assert_eq!(s.synchronize().is_err(), first <= last);
+        }
+        assert_eq!(
+            y.to_vec(s)?,
+            placed(vec![0; y.len()], &to, positions(&from).into_iter().map(|at| at as u32 + 1))
+        );
+        Ok(())
+    });
+}
+
+#[test]
+fn copy_within_reads_all_before_it_writes() {
+    everywhere(|s| {
+        let mut random = Random::new(6);
+        for case in cases(s, 1000, 100) {
+            let shape = random.shape(8000);
+            let (from, to) = (random.source(&shape)?, random.layout(&shape)?);
+            let shift = [0, 1, items(&from, 0, |_| ()).len()][case % 3];
+            let to = Layout::new(&shape, to.strides(), to.offset() as usize + shift)?;
+            let host =
+                [items(&from, 7, |bits| bits as u16), items(&to, 8, |bits| bits as u16)].concat();
+            let mut x = s.upload(&host)?;
+            x.copy_within(from.clone(), to.clone()).run(s)?;
+            assert!(
+                x.to_vec(s)? == placed(host.clone(), &to, read(&host, &from)),
+                "{from:?} to {to:?}"
+            );
+        }
+        let (mut x, line) = (s.zeros::<u8>(4)?, Layout::row_major(&[4])?);
+        assert_error!(
+            x.copy_within(line.clone(), line.reshape(&[2, 2])?).run(s),
+            ShapeMismatch { .. }
+        );
+        assert_error!(
+            x.slice_mut(1..)?.copy_within(line.clone(), line.clone()).run(s),
+            OutOfBounds { .. }
+        );
+        assert_error!(x.copy_within(line, Layout::new(&[4], &[0], 0)?).run(s), Overlap { .. });
+        Ok(())
+    });
+}
