@@ -14,7 +14,7 @@ test)
     ;;
 bench) exec "$here/suites" "$@" ;;
 *)
-    echo "usage: $0 test [FILTER] | bench SUITE [FILTER]" >&2
+    echo "usage: $0 test [FILTER] | bench SUITE [OPTIONS]" >&2
     exit 2
     ;;
 esac

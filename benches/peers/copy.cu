@@ -13,9 +13,12 @@ struct Case {
 
 #ifdef ITEM_BYTES
 
-struct alignas(ITEM_BYTES) Item {
-  unsigned char bytes[ITEM_BYTES];
+// Each size must be a type of its own, or the linker would merge the objects' kernels.
+template <int BYTES>
+struct alignas(BYTES) Bytes {
+  unsigned char bytes[BYTES];
 };
+using Item = Bytes<ITEM_BYTES>;
 
 // Axes of one item come first, up to the rank that was compiled.
 template <typename T, typename Index, std::size_t RANK>

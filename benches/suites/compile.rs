@@ -40,5 +40,12 @@ pub fn run() -> Result<()> {
     case("sum-of-squares", x.iter().map(op!(|v| v * v)).sum())?;
     case("counting", CountingIterator::new(0u64).map(op!(|i| i * i)).take(9).sum())?;
     case("ordered-reduce-u8", bytes.iter().reduce(op!(|a, b| if b != 0 { b } else { a })))?;
-    case("strided-copy", transform(x.view(Layout::row_major(&[4])?)?, &mut y))
+    let square = Layout::row_major(&[2, 2])?;
+    let (floats, pixels) = (x.view(square.clone())?, strided_iter(bytes.view(square)?));
+    case("strided-copy", transform(&floats, &mut y))?;
+    case(
+        "strided-map",
+        transform(pixels.indexed().map(op!(|([c, _], v)| v as f32 - x[c])), &mut y),
+    )?;
+    case("sum-of-axes", reduce_axes(&floats, &[0], &mut y, Sum, 0.0))
 }

@@ -90,7 +90,7 @@ pub enum Pace {
 pub struct Bench {
     pub stream: Stream,
     filter: String,
-    peers: Library,
+    pub library: Library,
     scratch: Buffer<u8>,
 }
 
@@ -101,12 +101,12 @@ impl Bench {
         let stream = device.stream()?;
         let mut context = null_mut();
         // SAFETY: the driver is initialised, and the library is the one that `xtask pack` built.
-        let peers = unsafe {
+        let library = unsafe {
             sys::cuDevicePrimaryCtxRetain(&mut context, 0).result()?;
             sys::cuCtxSetCurrent(context).result()?;
             Library::new(std::env::current_exe()?.with_file_name("libpeers.so"))?
         };
-        Ok(Self { scratch: stream.zeros(1 << 24)?, stream, filter, peers })
+        Ok(Self { scratch: stream.zeros(1 << 24)?, stream, filter, library })
     }
 
     /// Whether any case that starts with `prefix` is to be run.
@@ -128,7 +128,7 @@ impl Bench {
     ) -> Result<impl FnMut() -> Result<()> + use<T, U>> {
         // SAFETY: every peer has this signature.
         let function: PeerFn =
-            unsafe { *self.peers.get(name.replace(['/', '-'], "_").as_bytes())? };
+            unsafe { *self.library.get(name.replace(['/', '-'], "_").as_bytes())? };
         let (scratch, bytes, stream) =
             (self.scratch.as_device_ptr(), self.scratch.len(), self.raw_stream());
         let ([x, y], out, len) =
@@ -145,8 +145,11 @@ impl Bench {
     }
 
     /// The median microseconds of each piece of work, by device events. They take turns.
-    fn time<const N: usize>(&self, pace: Pace, mut works: [Work<'_>; N]) -> Result<[f64; N]> {
-        let rounds = if pace == Pace::Idle { 300 } else { 30 };
+    fn time<const N: usize>(
+        &self,
+        (pace, rounds): (Pace, usize),
+        mut works: [Work<'_>; N],
+    ) -> Result<[f64; N]> {
         let mut events = vec![[[null_mut(); 2]; N]; WARM_UP + rounds];
         let mut times = [(); N].map(|()| Vec::new());
         // SAFETY: each event is created, recorded on a live stream, read after a wait, and destroyed.
@@ -183,6 +186,11 @@ impl Bench {
         Ok(times.map(median))
     }
 
+    /// The median microseconds of work that takes so long that a few rounds will do.
+    pub fn time_large(&self, work: Work<'_>) -> Result<f64> {
+        Ok(self.time((Pace::Queued, 9), [work])?[0])
+    }
+
     /// Times a case that reads and writes `bytes` in all, beside its peer and a memcpy that does too.
     pub fn compare(
         &self,
@@ -192,6 +200,7 @@ impl Bench {
         ours: Work<'_>,
         peer: Work<'_>,
     ) -> Result<()> {
+        let pace = (pace, if pace == Pace::Idle { 300 } else { 30 });
         let [ours, peer] = self.time(pace, [ours, peer])?;
         let (from, mut to) = (
             self.stream.upload(&random(bytes / 16, 9, |bits| bits))?,

@@ -1,29 +1,51 @@
-//! The benchmarks: `suites SUITE [FILTER]`. Each prints tab-separated rows, and checks its outputs.
+//! The benchmarks. Each suite prints tab-separated rows, and checks its outputs.
 
 mod compile;
+mod copy;
 mod harness;
 mod overhead;
 mod reduce;
 mod transform;
 
+use clap::Parser;
 use harness::{Bench, Result};
+use std::process::ExitCode;
 
-fn main() -> Result<()> {
-    let arguments: Vec<String> =
-        std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
-    let filter = arguments.get(1).cloned().unwrap_or_default();
-    match arguments.first().map(String::as_str) {
-        Some("core") => {
-            println!("{}", harness::HEADER);
-            let bench = Bench::new(filter)?;
-            reduce::plain(&bench)?;
-            reduce::fused(&bench)?;
-            transform::run(&bench)?;
-            reduce::small(&bench)?;
-            overhead::run(&bench)
-        }
-        Some("compile") => compile::run(),
-        Some(overhead::LOAD_CHILD) => overhead::load(&filter),
-        _ => Err("name a suite: `core` or `compile`".into()),
-    }
+#[derive(Parser)]
+enum Suite {
+    /// Reduce and transform, beside CUB
+    Core {
+        /// Run only the cases whose names start with this
+        #[arg(default_value = "")]
+        prefix: String,
+    },
+    /// Strided copies, fused maps and folds over axes
+    Copy(copy::Options),
+    /// The time to make a kernel's PTX, which needs no GPU
+    Compile,
+    #[command(hide = true, name = overhead::LOAD_CHILD)]
+    Load { case: String },
+}
+
+fn core(prefix: String) -> Result<()> {
+    println!("{}", harness::HEADER);
+    let bench = Bench::new(prefix)?;
+    reduce::plain(&bench)?;
+    reduce::fused(&bench)?;
+    transform::run(&bench)?;
+    reduce::small(&bench)?;
+    overhead::run(&bench)
+}
+
+fn main() -> ExitCode {
+    let outcome = match Suite::parse_from(std::env::args().filter(|argument| argument != "--bench"))
+    {
+        Suite::Core { prefix } => core(prefix),
+        Suite::Copy(options) => copy::run(options),
+        Suite::Compile => compile::run(),
+        Suite::Load { case } => overhead::load(&case),
+    };
+    outcome
+        .inspect_err(|error| eprintln!("error: {error}"))
+        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }

@@ -1,6 +1,6 @@
 //! Host time: of a warm call, and of loading a kernel.
 
-use crate::harness::{Bench, Result, median, row};
+use crate::harness::{Bench, Result, Work, median, row};
 use cudarc::driver::sys;
 use std::process::Command;
 use std::ptr::null_mut;
@@ -8,7 +8,7 @@ use std::time::Instant;
 use warpiter::prelude::*;
 
 /// The argument that makes this program time kernel loads, which needs a fresh process.
-pub const LOAD_CHILD: &str = "--time-loads";
+pub const LOAD_CHILD: &str = "time-loads";
 /// Few enough calls that the driver's queue never fills.
 const CALLS: usize = 100;
 const EMPTY_KERNEL: &std::ffi::CStr = c".version 7.0\n.target sm_70\n.address_size 64\n.visible .entry empty(.param .u64 p) { ret; }\n";
@@ -24,20 +24,33 @@ fn host_time(stream: &Stream, call: &mut dyn FnMut() -> Result<()>) -> Result<f6
     Ok(median((0..200).map(&mut batch).collect::<Result<_>>()?))
 }
 
-fn warm_calls(bench: &Bench) -> Result<()> {
-    let (stream, mut module, mut function) = (&bench.stream, null_mut(), null_mut());
-    // SAFETY: the text ends in a zero, and the context is current.
-    unsafe {
-        sys::cuModuleLoadData(&mut module, EMPTY_KERNEL.as_ptr().cast()).result()?;
-        sys::cuModuleGetFunction(&mut function, module, c"empty".as_ptr()).result()?;
+/// Times calls beside the launch of an empty kernel.
+pub struct Calls<'a> {
+    bench: &'a Bench,
+    suite: &'a str,
+    empty: sys::CUfunction,
+}
+
+impl<'a> Calls<'a> {
+    pub fn new(bench: &'a Bench, suite: &'a str) -> Result<Self> {
+        let (mut module, mut empty) = (null_mut(), null_mut());
+        // SAFETY: the text ends in a zero, and the context is current.
+        unsafe {
+            sys::cuModuleLoadData(&mut module, EMPTY_KERNEL.as_ptr().cast()).result()?;
+            sys::cuModuleGetFunction(&mut empty, module, c"empty".as_ptr()).result()?;
+        }
+        Ok(Self { bench, suite, empty })
     }
-    let (mut argument, raw_stream) = (0u64, bench.raw_stream());
-    let mut arguments = [(&raw mut argument).cast()];
-    let compare = &mut |case: &str, call: &mut dyn FnMut() -> Result<()>| -> Result<()> {
+
+    pub fn compare(&self, case: &str, call: Work<'_>) -> Result<()> {
+        let (stream, raw_stream, mut argument) =
+            (&self.bench.stream, self.bench.raw_stream(), 0u64);
+        let mut arguments = [(&raw mut argument).cast()];
         // SAFETY: the kernel takes that one argument, and does nothing.
         let bare = host_time(stream, &mut || unsafe {
+            let arguments = arguments.as_mut_ptr();
             Ok(sys::cuLaunchKernel(
-                function,
+                self.empty,
                 1,
                 1,
                 1,
@@ -46,7 +59,7 @@ fn warm_calls(bench: &Bench) -> Result<()> {
                 1,
                 0,
                 raw_stream,
-                arguments.as_mut_ptr(),
+                arguments,
                 null_mut(),
             )
             .result()?)
@@ -60,19 +73,25 @@ fn warm_calls(bench: &Bench) -> Result<()> {
             sys::cuCtxPushCurrent_v2(context).result()?;
             ours?
         };
-        row("core", case, 0, ours, Some(("cuLaunchKernel", bare)), None);
+        row(self.suite, case, 0, ours, Some(("cuLaunchKernel", bare)), None);
         Ok(())
-    };
+    }
+}
+
+fn warm_calls(bench: &Bench) -> Result<()> {
+    let (stream, calls) = (&bench.stream, Calls::new(bench, "core")?);
     let (x, mut y, mut total, k) =
         (&stream.upload(&[1.0f32; 256])?, stream.zeros(256)?, stream.zeros(1)?, 2.0);
-    compare("call/reduce", &mut || Ok(reduce_into(x, &mut total, Sum, 256, 0.0).run(stream)?))?;
-    compare("call/transform", &mut || {
+    calls.compare("call/reduce", &mut || {
+        Ok(reduce_into(x, &mut total, Sum, 256, 0.0).run(stream)?)
+    })?;
+    calls.compare("call/transform", &mut || {
         Ok(transform(x.iter().map(op!(|v| k * v)), &mut y).run(stream)?)
     })?;
     if total.to_vec(stream)? != [256.0] || y.to_vec(stream)? != [2.0; 256] {
         return Err("call: wrong results".into());
     }
-    compare("call/can-panic", &mut || {
+    calls.compare("call/can-panic", &mut || {
         Ok(update(&mut y, x, op!(|y, v| y + x[v as usize])).run(stream)?)
     })?;
     Ok(stream.synchronize()?)

@@ -173,7 +173,7 @@ impl Step {
     }
 
     #[inline(always)]
-    pub(crate) fn extent(self) -> u64 {
+    fn extent(self) -> u64 {
         self.read(0)
     }
 

@@ -10,7 +10,14 @@ pub(crate) fn dynamic<T>() -> *mut T {
     arch::shared_memory().cast()
 }
 
-/// Reads a value by words of its alignment. `place` says where the word at each offset in it is.
+/// The address of a byte of shared memory, in the numbering that instructions use. The start's is
+/// a multiple of 128.
+#[inline(always)]
+pub(crate) fn address(offset: u32) -> u32 {
+    arch::shared_start() + offset
+}
+
+/// Reads a value by words of its alignment. `place` gives the address of the word at each offset in it.
 ///
 /// # Safety
 /// The words are aligned and inside shared memory, and together are a valid `T`.
@@ -28,28 +35,28 @@ pub(crate) unsafe fn load_from<T>(place: impl Fn(u32) -> u32) -> T {
     }
 }
 
-/// Reads the value that is `offset` bytes into shared memory.
+/// Reads the value at an address.
 ///
 /// # Safety
 /// A valid, aligned `T` is there.
 #[inline(always)]
-pub(crate) unsafe fn load<T>(offset: u32) -> T {
+pub(crate) unsafe fn load<T>(address: u32) -> T {
     // SAFETY: passed on from the caller.
     unsafe {
         load_from(
             #[inline(always)]
-            |at| offset + at,
+            |at| address + at,
         )
     }
 }
 
-/// Writes a value of 4, 8 or 16 bytes at `offset`.
+/// Writes a value of 4, 8 or 16 bytes at an address.
 ///
 /// # Safety
-/// The offset is a multiple of the size, and the value ends inside shared memory.
+/// The address is a multiple of the size, and the value ends inside shared memory.
 #[inline(always)]
-pub(crate) unsafe fn store<T: Copy>(offset: u32, value: T) {
+pub(crate) unsafe fn store<T: Copy>(address: u32, value: T) {
     const { assert!(matches!(size_of::<T>(), 4 | 8 | 16)) };
     // SAFETY: passed on from the caller.
-    unsafe { arch::store_shared((&raw const value).cast(), offset, size_of::<T>()) }
+    unsafe { arch::store_shared((&raw const value).cast(), address, size_of::<T>()) }
 }

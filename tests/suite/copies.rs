@@ -36,9 +36,10 @@ fn check_copy<T: DeviceValue + PartialEq>(
 ) -> Result<String> {
     let (host, guards) = (items(from, 1, item), guards(to, item));
     let (x, mut y) = (s.upload(&host)?, s.upload(&guards)?);
+    let addresses = [x.as_device_ptr().addr(), y.as_device_ptr().addr()];
     let job = transform(strided_iter(x.view(from.clone())?), strided_out(y.view_mut(to.clone())?));
     let plan = job.plan()?;
-    assert_eq!(plan, CopyPlan::new(from, to, size_of::<T>(), [0, 0])?);
+    assert_eq!(plan, CopyPlan::new(from, to, size_of::<T>(), addresses)?);
     job.run(s)?;
     assert!(y.to_vec(s)? == placed(guards, to, read(&host, from)), "{from:?} to {to:?}: {plan}");
     Ok(plan.to_string())

@@ -44,8 +44,13 @@ enum Task {
         #[command(flatten)]
         options: pack::Options,
     },
-    /// Run a benchmark suite on this machine: `core` (needs a GPU) or `compile`
-    Bench { suite: String },
+    /// Run a benchmark suite on this machine: `core` or `copy` (which need a GPU), or `compile`
+    Bench {
+        suite: String,
+        /// Passed on to the suite
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
 }
 
 fn main() -> Result<()> {
@@ -65,6 +70,6 @@ fn main() -> Result<()> {
         }
         Task::CheckPtx => check::run(),
         Task::Pack { dir, options } => pack::write(&dir, &options),
-        Task::Bench { suite } => pack::bench(&suite),
+        Task::Bench { suite, arguments } => pack::bench(&suite, &arguments),
     }
 }

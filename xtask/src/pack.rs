@@ -54,7 +54,7 @@ pub(crate) fn write(dir: &Path, options: &Options) -> Result<()> {
     Ok(())
 }
 
-pub(crate) fn bench(suite: &str) -> Result<()> {
+pub(crate) fn bench(suite: &str, arguments: &[String]) -> Result<()> {
     // The `compile` suite needs neither peers nor a bundle.
     let program = if suite == "compile" {
         cargo::build(&BENCHMARKS)?.pop().context("cargo built no program")?
@@ -71,6 +71,9 @@ pub(crate) fn bench(suite: &str) -> Result<()> {
         )?;
         dir.join("suites")
     };
-    ensure!(Command::new(program).arg(suite).status()?.success(), "the suite failed");
+    ensure!(
+        Command::new(program).arg(suite).args(arguments).status()?.success(),
+        "the suite failed"
+    );
     Ok(())
 }

@@ -58,6 +58,12 @@ pub(crate) unsafe fn store(from: *const u8, to: *mut u8, bytes: usize, word: usi
     unsafe { from.copy_to_nonoverlapping(to, bytes) }
 }
 
+pub(crate) fn prefetch(_: *const u8, _: u32) {}
+
+pub(crate) fn shared_start() -> u32 {
+    0
+}
+
 pub(crate) unsafe fn load_shared(offset: u32, to: *mut u8, word: usize) {
     // SAFETY: the caller vouches for `to`, and `shared_word` for the other side.
     unsafe { shared_word(offset, word).copy_to_nonoverlapping(to, word) }

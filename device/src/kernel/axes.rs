@@ -217,14 +217,15 @@ where
             let left = (end - start).min(BATCH * LANES) as u32;
             // SAFETY: lanes past the end read the range's last run, and leave it out of the fold.
             unsafe {
-                let numbers: [_; BATCH] = array(
-                    #[inline(always)]
-                    |b| start + ((lane_part + b * lanes) as u32).min(left - 1) as usize,
-                );
-                let places = plan.folded_walk.offsets(M, origins, numbers);
+                // One walk at a time takes far fewer registers than all of them together.
                 let fetched: [[_; N]; BATCH] = array(
                     #[inline(always)]
-                    |b| self.input.fetch_from(0, &Run { first: places[b], steps: &plan.steps }),
+                    |b| {
+                        let number =
+                            start + ((lane_part + b * lanes) as u32).min(left - 1) as usize;
+                        let [first] = plan.folded_walk.offsets(M, origins, [number]);
+                        self.input.fetch_from(0, &Run { first, steps: &plan.steps })
+                    },
                 );
                 each::<BATCH>(
                     #[inline(always)]

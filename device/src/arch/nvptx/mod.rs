@@ -172,56 +172,71 @@ pub(crate) unsafe fn store(from: *const u8, to: *mut u8, bytes: usize, word: usi
     }
 }
 
-/// One instruction on the word of shared memory at `$offset`, which it calls `[a]`.
-macro_rules! on_shared {
-    ($instruction:literal, $offset:ident, $($operands:tt)*) => {
-        asm!(
-            concat!("{{ .reg .b32 a; mov.u32 a, warpiter_shared; add.u32 a, a, {}; ", $instruction, "; }}"),
-            in(reg32) $offset, $($operands)*
-        )
+#[inline(always)]
+pub(crate) fn prefetch(at: *const u8, how: u32) {
+    unsafe {
+        if how == 1 {
+            asm!("prefetch.global.L2 [{}];", in(reg64) at, options(nostack))
+        }
+        if how == 2 {
+            asm!("{{ .reg .b32 t; ld.volatile.global.u8 t, [{}]; }}", in(reg64) at, options(nostack))
+        }
+    }
+}
+
+/// The address of the block's dynamic shared memory, in the shared state space.
+#[inline(always)]
+pub(crate) fn shared_start() -> u32 {
+    let address;
+    // SAFETY: `runtime!` declares the symbol.
+    unsafe {
+        asm!("mov.u32 {}, warpiter_shared;", out(reg32) address, options(pure, nomem, nostack))
     };
+    address
 }
 
 /// Copies one `word` from shared memory.
 #[inline(always)]
-pub(crate) unsafe fn load_shared(offset: u32, to: *mut u8, word: usize) {
-    let [mut a, mut b, mut c, mut d] = [Word::uninit(); 4];
-    // SAFETY: the caller vouches for both places and for the alignment of the offset.
+pub(crate) unsafe fn load_shared(from: u32, to: *mut u8, word: usize) {
+    let mut words = [0u32; 4];
+    let [a, b, c, d] = &mut words;
+    macro_rules! load {
+        ($instruction:literal, $($word:ident),*) => {
+            asm!($instruction, $(out(reg32) *$word,)* in(reg32) from, options(pure, readonly, nostack))
+        };
+    }
+    // SAFETY: the caller vouches for both places and for the alignment of `from`. Short words are
+    // extended with zeros, and knowing that saves LLVM a mask when it packs them.
     unsafe {
         match word {
-            16 => on_shared!("ld.shared.v4.b32 {{{}, {}, {}, {}}}, [a]", offset,
-                out(reg32) a, out(reg32) b, out(reg32) c, out(reg32) d, options(pure, readonly, nostack)),
-            8 => on_shared!("ld.shared.v2.b32 {{{}, {}}}, [a]", offset,
-                out(reg32) a, out(reg32) b, options(pure, readonly, nostack)),
-            4 => {
-                on_shared!("ld.shared.b32 {}, [a]", offset, out(reg32) a, options(pure, readonly, nostack))
-            }
-            2 => {
-                on_shared!("ld.shared.u16 {}, [a]", offset, out(reg32) a, options(pure, readonly, nostack))
-            }
-            _ => {
-                on_shared!("ld.shared.u8 {}, [a]", offset, out(reg32) a, options(pure, readonly, nostack))
-            }
+            16 => load!("ld.shared.v4.b32 {{{}, {}, {}, {}}}, [{}];", a, b, c, d),
+            8 => load!("ld.shared.v2.b32 {{{}, {}}}, [{}];", a, b),
+            4 => load!("ld.shared.b32 {}, [{}];", a),
+            2 => load!("ld.shared.u16 {}, [{}];", a),
+            _ => load!("ld.shared.u8 {}, [{}];", a),
         }
-        to.copy_from_nonoverlapping([a, b, c, d].as_ptr().cast(), word);
+        core::hint::assert_unchecked(word >= 4 || *a < 1 << (8 * word));
+        to.copy_from_nonoverlapping(words.as_ptr().cast(), word);
     }
 }
 
 /// Copies one `word` of at least 4 bytes to shared memory.
 #[inline(always)]
-pub(crate) unsafe fn store_shared(from: *const u8, offset: u32, word: usize) {
+pub(crate) unsafe fn store_shared(from: *const u8, to: u32, word: usize) {
     let mut words = [Word::uninit(); 4];
-    // SAFETY: the caller vouches for both places and for the alignment of the offset.
+    macro_rules! store {
+        ($instruction:literal, $($word:ident),*) => {
+            asm!($instruction, in(reg32) to, $(in(reg32) $word,)* options(nostack))
+        };
+    }
+    // SAFETY: the caller vouches for both places and for the alignment of `to`.
     unsafe {
         from.copy_to_nonoverlapping(words.as_mut_ptr().cast(), word);
         let [a, b, c, d] = words;
         match word {
-            16 => on_shared!("st.shared.v4.b32 [a], {{{}, {}, {}, {}}}", offset,
-                in(reg32) a, in(reg32) b, in(reg32) c, in(reg32) d, options(nostack)),
-            8 => {
-                on_shared!("st.shared.v2.b32 [a], {{{}, {}}}", offset, in(reg32) a, in(reg32) b, options(nostack))
-            }
-            _ => on_shared!("st.shared.b32 [a], {}", offset, in(reg32) a, options(nostack)),
+            16 => store!("st.shared.v4.b32 [{}], {{{}, {}, {}, {}}};", a, b, c, d),
+            8 => store!("st.shared.v2.b32 [{}], {{{}, {}}};", a, b),
+            _ => store!("st.shared.b32 [{}], {};", a),
         }
     }
 }

@@ -13,7 +13,7 @@ use half::{bf16, f16};
 macro_rules! runtime {
     () => {
         ::core::arch::global_asm!(
-            ".extern .shared .align 16 .b8 warpiter_shared[];",
+            ".extern .shared .align 128 .b8 warpiter_shared[];",
             ".shared .align 8 .b8 warpiter_reporter[32]; // if-fallible",
         );
 

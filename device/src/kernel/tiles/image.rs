@@ -73,44 +73,44 @@ impl Image {
     /// The size of an entry in the table of lines.
     pub const ENTRY_BYTES: usize = size_of::<Line>();
 
-    /// Where the tile's first item is, if its first line is at `origin` in global memory.
+    /// The address of the tile's first item, if its first line is at `origin` in global memory.
     #[inline(always)]
     pub(super) fn start(&self, origin: isize) -> i32 {
-        (self.place + self.lead + (origin as u32 & LOW_BITS)) as i32
+        (shared::address(self.place) + self.lead + (origin as u32 & LOW_BITS)) as i32
     }
 
     #[inline(always)]
-    pub(super) unsafe fn item<T>(&self, offset: u32) -> T {
+    pub(super) unsafe fn item<T>(&self, address: u32) -> T {
         // SAFETY: the caller vouches for the item, and the swizzle keeps its words whole.
         unsafe {
             shared::load_from(
                 #[inline(always)]
-                |at| self.swizzle.apply(offset + at),
+                |at| self.swizzle.apply(address + at),
             )
         }
     }
 
-    /// Loads one vector. Gives its place too, or `u32::MAX` if the tile has no such vector.
+    #[inline(always)]
+    fn entry(&self, line: u32) -> u32 {
+        shared::address(self.line_table) + line * Self::ENTRY_BYTES as u32
+    }
+
+    /// Loads one of the vectors that cover the lines, and gives its address in the image too. A
+    /// line that needs one vector less has its last twice, which is cheaper than a branch.
     #[inline(always)]
     unsafe fn load<M: CacheModifier>(&self, origin: isize, slot: u32) -> (u32, Vector) {
         let (number, vector) = self.vectors.div_rem(slot);
-        // SAFETY: the table has each line. The vector has a byte of the line and is aligned, so it
-        // cannot fault; bytes that are not the line's are never used.
+        // SAFETY: the caller vouches for the slot. The vector has a byte of the line and is aligned,
+        // so it cannot fault; bytes that are not the line's are never used.
         unsafe {
-            if number < self.lines {
-                let line: Line = shared::load(self.line_table + number * Self::ENTRY_BYTES as u32);
-                let start = origin + line.global;
-                let offset = (vector * VECTOR as u32) as i32 - (start as u32 & LOW_BITS) as i32;
-                if offset < self.line_bytes as i32 {
-                    let place = (origin as u32 & LOW_BITS) as i32 + line.shared as i32 + offset;
-                    return (
-                        place as u32,
-                        load::<_, M, true>((start + offset as isize) as *const _),
-                    );
-                }
-            }
+            let line: Line = shared::load(self.entry(number));
+            let start = origin + line.global;
+            let before = start as u32 & LOW_BITS;
+            let offset = (vector * VECTOR as u32).min((before + self.line_bytes - 1) & !LOW_BITS);
+            let place = (origin as u32 & LOW_BITS) + line.shared as u32 - before + offset;
+            let from = (start as usize & !(VECTOR - 1)) + offset as usize;
+            (place, load::<_, M, true>(from as *const _))
         }
-        (u32::MAX, [MaybeUninit::uninit(); 4])
     }
 
     #[inline(always)]
@@ -138,10 +138,12 @@ impl Reader<0> for FillTables<'_> {
         while number < image.lines {
             // SAFETY: the walk has two strides, and the table room for every line.
             unsafe {
-                let [[global, shared]] =
-                    image.line_walk.offsets(2, [0, image.place as isize], [number as usize]);
-                let place = image.line_table + number * Image::ENTRY_BYTES as u32;
-                shared::store(place, Line { global, shared });
+                let [[global, shared]] = image.line_walk.offsets(
+                    2,
+                    [0, shared::address(image.place) as isize],
+                    [number as usize],
+                );
+                shared::store(image.entry(number), Line { global, shared });
             }
             number += THREADS as u32;
         }
@@ -164,25 +166,29 @@ impl<const OPERANDS: usize> Reader<0> for Stage<'_, OPERANDS> {
     #[inline(always)]
     unsafe fn items<T: Copy, M: CacheModifier>(&self, operand: usize) -> [T; 0] {
         let image = &self.plan.operands[operand].image;
-        let mut slot = thread::thread_idx_x() as u32;
+        let (thread, slots) = (thread::thread_idx_x() as u32, image.lines * image.vectors.value);
         // SAFETY: the tables are filled, and the plan leaves room for every line's vectors.
         unsafe {
             let origin =
                 shared::load(Entry::<OPERANDS>::place(self.plan.tile_table, self.turn, operand));
-            while slot < image.lines * image.vectors.value {
+            let mut first = 0;
+            while first < slots {
+                let slot = |k: usize| first + (k * THREADS) as u32 + thread;
+                // Registers that were left unset would be kept for the whole kernel.
+                let none = (0, [MaybeUninit::zeroed(); 4]);
                 let loaded: [_; IN_FLIGHT] = array(
                     #[inline(always)]
-                    |k| image.load::<M>(origin, slot + (k * THREADS) as u32),
+                    |k| if slot(k) < slots { image.load::<M>(origin, slot(k)) } else { none },
                 );
                 each::<IN_FLIGHT>(
                     #[inline(always)]
                     |k| {
-                        if loaded[k].0 != u32::MAX {
+                        if slot(k) < slots {
                             image.store::<T>(loaded[k].0, loaded[k].1);
                         }
                     },
                 );
-                slot += (IN_FLIGHT * THREADS) as u32;
+                first += (IN_FLIGHT * THREADS) as u32;
             }
         }
         []

@@ -10,18 +10,23 @@
 //!
 //! A tile that would reach past the end of an axis is moved back to end there, so all tiles have one
 //! shape. It does not write the items that it then shares with its neighbour.
+//!
+//! Memory is slow to take a sector that is written in two parts. So if a row goes on in the next
+//! tile, the images can have a *halo* of extra columns, and the two tiles meet where a sector ends.
 
 mod image;
+mod order;
 mod tables;
+mod write;
 
 pub use image::{Image, Swizzle};
+pub use order::Order;
 
 use super::{Kernel, THREADS};
-use crate::cache::CacheModifier;
 use crate::index::{SmallDivisor, Walk};
-use crate::iter::{Dense, MAX_OPERANDS, RawInput, RawOutput, Reader, Writer};
+use crate::iter::{MAX_OPERANDS, RawInput, RawOutput};
 use crate::thread;
-use crate::unroll::{array, instance};
+use crate::unroll::instance;
 use tables::Entry;
 
 /// One operand of a [`TilesPlan`]. Places in shared memory are offsets in bytes.
@@ -67,7 +72,7 @@ pub struct Head {
     pub shift: u32,
     /// ..whose inverse, negated, is this.
     pub factor: u32,
-    /// One less than the number of columns between aligned ones.
+    /// One less than the number of columns between aligned ones: at least a vector's, and at most 64.
     pub mask: u32,
 }
 
@@ -83,39 +88,47 @@ impl Head {
 ///
 /// Besides the operands, rows and tiles have *marks*. The lower half of a row's marks has a field
 /// with its coordinate along each axis on which tiles can move back, and the upper half its first
-/// column if a long row was cut into several. A tile's marks are how far it moved, in the same form.
+/// column in the uncut row. A tile's marks are how far it moved, in the same form.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
 pub struct TilesPlan {
-    /// The number of tiles, below 2^31.
-    pub tiles: u32,
-    /// The size of the grid. No block has more than [`THREADS`] tiles.
-    pub blocks: u32,
+    /// See [`Order`].
+    pub order: Order,
     /// What the images and tables take.
     pub shared_bytes: u32,
-    /// Over the tiles. An axis has the operands' strides for one item, the marks' stride, and the
-    /// tile's extent with, in the upper half, how far the last one moves back.
+    /// Over the tiles. An axis has the operands' strides for one item, the marks' stride, and a
+    /// [`TilesPlan::spacing`].
     pub tile_walk: Walk,
-    /// Over a tile's rows, with strides for the operands and the marks.
+    /// Over a tile's rows, laps first, with strides for the operands and the marks.
     pub row_walk: Walk,
-    /// Over a row's columns, with strides for the operands. All offsets fit in an `i32`.
+    /// Over the columns, with strides for the operands. All offsets fit in an `i32`.
     pub column_walk: Walk,
     /// The number of rows.
     pub rows: u32,
+    /// How many of them each long row was cut into.
+    pub laps: u32,
     /// The number of columns.
-    pub columns: u32,
-    /// The number of columns before long rows were cut.
+    pub columns: SmallDivisor,
+    /// The same before long rows were cut.
     pub uncut_columns: u32,
+    /// How many of those are not in the halo.
+    pub own_columns: u32,
+    /// With a halo, the mask of the head, and otherwise 0.
+    pub grain: u32,
     /// The bit above each field of the marks.
     pub guards: u32,
+    /// Temporary.
+    pub fill: u32,
     /// Where the entries of the block's tiles are.
     pub tile_table: u32,
     /// Where the entries of the rows are.
     pub row_table: u32,
-    /// A thread for each vector of a row. Empty unless the outputs' columns are dense and aligned alike.
+    /// A thread for each vector of a row, if the outputs' columns are dense and aligned alike.
     pub vectors: Team,
-    /// The threads for a row's other items. Empty if there are none.
-    pub singles: Team,
+    /// The threads for the ragged ends of such a row, if there are any.
+    pub ends: Team,
+    /// Otherwise, a thread for each column.
+    pub items: Team,
     /// See [`Head`].
     pub head: Head,
     /// Inputs, then outputs.
@@ -135,108 +148,8 @@ pub struct Tiles<I, O> {
 }
 describe!(kernel::Tiles<I, O> as "<$0, $1>");
 
-/// Reads `N` items of one row.
-struct Gather<'a, const M: usize, const N: usize> {
-    plan: &'a TilesPlan,
-    tile: &'a Entry<M>,
-    row: &'a Entry<M>,
-    columns: &'a [[i32; N]; M],
-}
-
-impl<const OPERANDS: usize, const N: usize> Reader<N> for Gather<'_, OPERANDS, N> {
-    #[inline(always)]
-    unsafe fn items<T: Copy, M: CacheModifier>(&self, operand: usize) -> [T; N] {
-        let image = &self.plan.operands[operand].image;
-        let start = image.start(self.tile.values[operand]) + self.row.values[operand] as i32;
-        // SAFETY: the image has every item of the tile.
-        array(
-            #[inline(always)]
-            |k| unsafe { image.item((start + self.columns[operand][k]) as u32) },
-        )
-    }
-
-    #[inline(always)]
-    fn indices(&self, operand: usize) -> [usize; N] {
-        let start = self.tile.values[operand] + self.row.values[operand];
-        array(
-            #[inline(always)]
-            |k| (start + self.columns[operand][k] as isize) as usize,
-        )
-    }
-}
-
 impl<I: RawInput, O: RawOutput<Item = I::Item>> Tiles<I, O> {
     const INPUTS: usize = I::FOOTPRINT.operands;
-
-    /// The columns of a row that this tile writes, and the first that is aligned for vectors.
-    #[inline(always)]
-    fn span<const M: usize>(&self, tile: &Entry<M>, row: &Entry<M>) -> (i32, i32, i32) {
-        let plan = &self.plan;
-        let is_ours = ((row.fields | plan.guards) - tile.fields) & plan.guards == plan.guards;
-        let end = if is_ours { plan.columns.min(plan.uncut_columns - row.column) } else { 0 };
-        let head = plan.head.of(tile.values[Self::INPUTS] + row.values[Self::INPUTS]);
-        (tile.column as i32 - row.column as i32, end as i32, head as i32)
-    }
-
-    #[inline(always)]
-    unsafe fn write_vectors<const M: usize, const N: usize>(&self, tile: &Entry<M>) {
-        let plan = &self.plan;
-        let (mut number, rank) = plan.vectors.place();
-        // A thread's rows are often aligned alike, so it keeps its columns' offsets.
-        let (mut columns, mut their_head) = ([[0; N]; M], -1);
-        while number < plan.rows {
-            // SAFETY: the vector is inside the row, and the plan says that it is aligned.
-            unsafe {
-                let row = Entry::<M>::load(plan.row_table, number);
-                let (start, end, head) = self.span(tile, &row);
-                let column = head + (rank * N as u32) as i32;
-                if start <= column && column + N as i32 <= end {
-                    if head != their_head {
-                        their_head = head;
-                        columns = plan.load_columns::<M, N, N>(rank, head as u32, Self::INPUTS);
-                    }
-                    let from = Gather { plan, tile, row: &row, columns: &columns };
-                    let items = self.input.finish_all(self.input.fetch_from(0, &from));
-                    let to = Vectors { tile, row: &row, column };
-                    self.output.put_to(Self::INPUTS, &to, items);
-                }
-            }
-            number += plan.vectors.rows;
-        }
-    }
-
-    #[inline(always)]
-    unsafe fn write_singles<const M: usize, const N: usize>(&self, tile: &Entry<M>) {
-        let (plan, run) = (&self.plan, N as i32);
-        let (mut number, rank) = plan.singles.place();
-        while number < plan.rows {
-            // SAFETY: the item is inside the row, and no vector has it.
-            unsafe {
-                let row = Entry::<M>::load(plan.row_table, number);
-                let (start, end, head) = self.span(tile, &row);
-                let start = start.max(0);
-                let first_vector = start + ((head - start) & (run - 1));
-                let in_vectors =
-                    if plan.vectors.rows == 0 { 0 } else { (end - first_vector).max(0) & -run };
-                let mut single = start + rank as i32;
-                while single < end - in_vectors {
-                    let column =
-                        (single + if single < first_vector { 0 } else { in_vectors }) as u32;
-                    let columns =
-                        plan.load_columns::<M, N, 1>(column / N as u32, column % N as u32, M);
-                    let from = Gather { plan, tile, row: &row, columns: &columns };
-                    let items = self.input.finish_all(self.input.fetch_from(0, &from));
-                    let to = Dense::<M, false>(array(
-                        #[inline(always)]
-                        |m| from.indices(m)[0] as isize,
-                    ));
-                    self.output.put_to(Self::INPUTS, &to, items);
-                    single += plan.singles.size.value as i32;
-                }
-            }
-            number += plan.singles.rows;
-        }
-    }
 
     #[inline(always)]
     unsafe fn move_tiles<const M: usize, const N: usize>(&self) {
@@ -245,34 +158,17 @@ impl<I: RawInput, O: RawOutput<Item = I::Item>> Tiles<I, O> {
         unsafe {
             plan.fill_tables::<M, N>(Self::INPUTS);
             self.input.fetch_from(0, &image::FillTables(plan));
-            let (mut tile, mut turn) = (thread::block_idx_x() as u32, 0);
-            while tile < plan.tiles {
+            let mut turn = 0;
+            while plan.order.number(turn) < plan.order.tiles && turn < plan.order.turns {
                 thread::sync_threads();
                 self.input.fetch_from(0, &image::Stage::<M> { plan, turn });
                 thread::sync_threads();
-                let entry = Entry::<M>::load(plan.tile_table, turn);
-                self.write_vectors::<M, N>(&entry);
-                self.write_singles::<M, N>(&entry);
-                (tile, turn) = (tile + plan.blocks, turn + 1);
+                let tile = &Entry::<M>::load(plan.tile_table, turn);
+                self.write_vectors::<M, N>(tile);
+                self.write_ends::<M, N>(tile);
+                self.write_items::<M, N>(tile);
+                turn += 1;
             }
-        }
-    }
-}
-
-/// Writes one vector of a row.
-struct Vectors<'a, const M: usize> {
-    tile: &'a Entry<M>,
-    row: &'a Entry<M>,
-    column: i32,
-}
-
-impl<const M: usize, const N: usize> Writer<N> for Vectors<'_, M> {
-    #[inline(always)]
-    unsafe fn put<T: Copy>(&self, operand: usize, items: [T; N]) {
-        let row = (self.tile.values[operand] + self.row.values[operand]) as *mut T;
-        // SAFETY: the caller vouches for the array, and the plan for the alignment.
-        unsafe {
-            crate::memory::store::<_, true>(row.add(self.column as u32 as usize).cast(), items)
         }
     }
 }

@@ -11,12 +11,19 @@ pub(super) struct Entry<const M: usize> {
     pub(super) values: [isize; M],
     pub(super) fields: u32,
     pub(super) column: u32,
+    /// For a tile, whether its rows start in the halo of the one before.
+    pub(super) follows: bool,
 }
+
+/// The bit of a tile's marks for [`Entry::follows`]. No field or column reaches it.
+const FOLLOWS: u32 = 63;
+/// The bits of a spacing that have the step.
+const STEP_BITS: u32 = 16;
 
 impl<const M: usize> Entry<M> {
     #[inline(always)]
     pub(super) fn place(table: u32, number: u32, word: usize) -> u32 {
-        table + number * TilesPlan::entry_bytes(M) as u32 + 8 * word as u32
+        shared::address(table) + number * TilesPlan::entry_bytes(M) as u32 + 8 * word as u32
     }
 
     #[inline(always)]
@@ -28,7 +35,12 @@ impl<const M: usize> Entry<M> {
                 |m| shared::load(Self::place(table, number, m)),
             );
             let marks: u64 = shared::load(Self::place(table, number, M));
-            Self { values, fields: marks as u32, column: (marks >> 32) as u32 }
+            Self {
+                values,
+                fields: marks as u32,
+                column: (marks >> 32) as u16 as u32,
+                follows: marks >> FOLLOWS != 0,
+            }
         }
     }
 }
@@ -38,6 +50,12 @@ impl TilesPlan {
     #[inline(always)]
     pub const fn entry_bytes(operands: usize) -> usize {
         8 * (operands + 1)
+    }
+
+    /// How far apart tiles are along an axis, and where the last one starts. `None` if too far.
+    pub fn spacing(step: usize, last: usize) -> Option<isize> {
+        let (step, last) = (u16::try_from(step).ok()?, isize::try_from(last).ok()?);
+        Some(last.checked_mul(1 << STEP_BITS)? | step as isize)
     }
 
     /// The size of one operand's table of columns, for vectors of `run` items.
@@ -50,21 +68,20 @@ impl TilesPlan {
 
     #[inline(always)]
     fn column_place<const N: usize>(&self, operand: usize, window: u32, within: u32) -> u32 {
-        self.operands[operand].columns + 4 * (window * (2 * N as u32 - 1) + within)
+        shared::address(self.operands[operand].columns) + 4 * (window * (2 * N as u32 - 1) + within)
     }
 
-    /// The first `operands` operands' offsets for `K` columns from column `window * N + within`.
+    /// The first `operands` operands' offsets for `K` columns from `column`.
     #[inline(always)]
     pub(super) unsafe fn load_columns<const M: usize, const N: usize, const K: usize>(
         &self,
-        window: u32,
-        within: u32,
+        column: u32,
         operands: usize,
     ) -> [[i32; K]; M] {
         array(
             #[inline(always)]
             |m| {
-                let first = self.column_place::<N>(m, window, within);
+                let first = self.column_place::<N>(m, column / N as u32, column % N as u32);
                 // SAFETY: the caller vouches that the row has these columns.
                 array(
                     #[inline(always)]
@@ -76,10 +93,11 @@ impl TilesPlan {
         )
     }
 
-    /// Writes the entry of the block's tile number `turn`, which is tile `tile` of the job.
+    /// Writes the entry of one of the block's tiles.
     #[inline(always)]
-    unsafe fn fill_tile<const M: usize>(&self, turn: u32, tile: u32) {
-        let mut marks = 0;
+    unsafe fn fill_tile<const M: usize>(&self, turn: u32) {
+        let (tile, along) = self.order.position(self.order.number(turn));
+        let mut marks = isize::from(self.grain != 0 && along != 0) << FOLLOWS;
         let mut values: [isize; M] = array(
             #[inline(always)]
             |m| self.operands[m].origin,
@@ -91,14 +109,14 @@ impl TilesPlan {
                 [tile as usize],
                 #[inline(always)]
                 |step, [number]| {
-                    let sizes = step.word(M + 1);
-                    let back = if number as u64 + 1 == step.extent() { sizes >> 32 } else { 0 };
-                    let first = number as isize * (sizes as u32 as isize) - back;
+                    let spacing = step.word(M + 1);
+                    let nominal = number as isize * (spacing & ((1 << STEP_BITS) - 1));
+                    let first = nominal.min(spacing >> STEP_BITS);
                     each::<M>(
                         #[inline(always)]
                         |m| values[m] += first * step.word(m),
                     );
-                    marks += back * step.word(M);
+                    marks += (nominal - first) * step.word(M);
                 },
             );
             store_entry(self.tile_table, turn, values, marks);
@@ -136,7 +154,9 @@ impl TilesPlan {
                 #[inline(always)]
                 |m| {
                     let place = self.column_place::<N>(m, window, within);
-                    if m < inputs || self.singles.rows > 0 {
+                    if column < self.columns.value.next_multiple_of(N as u32)
+                        && (m < inputs || self.items.rows > 0)
+                    {
                         shared::store(place, offsets[m] as i32);
                     }
                     if m < inputs && window > 0 && within + 1 < N as u32 {
@@ -153,11 +173,10 @@ impl TilesPlan {
         let thread = thread::thread_idx_x() as u32;
         // Short tables go to different warps, which then work at the same time.
         let from_last = THREADS as u32 - 1 - thread;
-        let tile = thread::block_idx_x() + from_last as usize * self.blocks as usize;
         // SAFETY: each number is below its count.
         unsafe {
-            if tile < self.tiles as usize {
-                self.fill_tile::<M>(from_last, tile as u32);
+            if from_last < self.order.turns && self.order.number(from_last) < self.order.tiles {
+                self.fill_tile::<M>(from_last);
             }
             let mut row = thread;
             while row < self.rows {
@@ -165,7 +184,7 @@ impl TilesPlan {
                 row += THREADS as u32;
             }
             let mut column = thread ^ (THREADS as u32 / 2);
-            while column < self.columns {
+            while column < self.columns.value + (N as u32 - 1) {
                 self.fill_column::<M, N>(column, inputs);
                 column += THREADS as u32;
             }

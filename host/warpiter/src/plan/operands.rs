@@ -2,7 +2,6 @@
 
 use crate::Layout;
 use smallvec::SmallVec;
-use warpiter_device::memory::VECTOR;
 
 /// The size and alignment of an array's items.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,7 +25,7 @@ impl Operand<'_> {
     /// The part of its value that a plan does not depend on, and that is added at each launch.
     pub(crate) fn base(&self) -> isize {
         match self {
-            Self::Array { first, .. } => (first - first % VECTOR) as isize,
+            Self::Array { first, .. } => (first - first % 128) as isize,
             _ => 0,
         }
     }

@@ -39,7 +39,7 @@ impl CopyPlan {
                 .bytes_spanned(item_bytes)
                 .ok_or(Error::Overflow { what: "the size of a view" });
             bytes.map(|_| {
-                address.wrapping_add((layout.offset() as usize).wrapping_mul(item_bytes)) % 16
+                address.wrapping_add((layout.offset() as usize).wrapping_mul(item_bytes)) % 128
             })
         };
         let item = Item { bytes: item_bytes, align: 1 };
@@ -68,11 +68,11 @@ impl CopyPlan {
             Method::Tiles(tiled) => format!(
                 "tiles of {:?}, {} in {} blocks, written by {} in {} rows of {}, with {} bytes of shared memory and {}",
                 tiled.extents.iter().rev().collect::<Vec<_>>(),
-                tiled.plan.tiles,
-                tiled.plan.blocks,
+                tiled.plan.order.tiles,
+                tiled.plan.order.blocks(),
                 if tiled.has_vectors { "vectors" } else { "items" },
                 tiled.plan.rows,
-                tiled.plan.columns,
+                tiled.columns,
                 tiled.plan.shared_bytes,
                 match tiled.bank_turns {
                     1 => "no bank conflicts".into(),

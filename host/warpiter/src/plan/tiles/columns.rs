@@ -27,10 +27,10 @@ fn head(tile: &Tile<'_>) -> Option<Head> {
     let mut heads = tile.space.outputs().map(|(number, item)| {
         let (unit, first) = (word(item.bytes), tile.space.axes.first()?);
         let odd = (item.bytes / unit) as u32;
-        // Modulo 16, the cube of an odd number is its inverse.
+        // Modulo 64, the 15th power of an odd number is its inverse.
         let head = Head {
             shift: unit.ilog2(),
-            factor: odd.wrapping_pow(3).wrapping_neg(),
+            factor: odd.wrapping_pow(15).wrapping_neg(),
             mask: (word(tile.run * item.bytes) / unit - 1) as u32,
         };
         let is_aligned = (tile.space.origins[number] as usize).is_multiple_of(unit);
@@ -43,7 +43,9 @@ fn head(tile: &Tile<'_>) -> Option<Head> {
         head.mask <= lead_head.mask
             && values.all(|value| head.of(value[number]) == lead_head.of(value[lead]) & head.mask)
     };
-    heads.all(|output| output.is_some_and(agrees)).then_some(lead_head)
+    heads
+        .all(|output| output.is_some_and(agrees))
+        .then_some(Head { mask: tile.run as u32 - 1, ..lead_head })
 }
 
 impl Columns {
@@ -51,7 +53,7 @@ impl Columns {
     pub(super) fn new(tile: &Tile<'_>) -> Self {
         let dense = head(tile).map(|head| Self::take(tile, Some(head)));
         let is_worthwhile =
-            |columns: &Self| columns.len() >= 2 * tile.run || columns.are_whole_vectors(tile);
+            |columns: &Self| columns.len() >= 2 * tile.run || columns.is_aligned(tile, tile.run);
         dense.filter(is_worthwhile).unwrap_or_else(|| Self::take(tile, None))
     }
 
@@ -95,15 +97,38 @@ impl Columns {
         self.extents.split_last().map(|(_, inner)| (inner.len(), inner.iter().product()))
     }
 
-    /// Whether every row of every tile is just aligned vectors.
-    pub(super) fn are_whole_vectors(&self, tile: &Tile<'_>) -> bool {
+    /// Whether all rows of all tiles start and end where aligned runs of `unit` items do.
+    pub(super) fn is_aligned(&self, tile: &Tile<'_>, unit: usize) -> bool {
         let (Some(head), Some((last, inner))) = (self.head, self.last()) else { return false };
-        let lead = tile.space.inputs;
+        let (head, lead) = (Head { mask: unit as u32 - 1, ..head }, tile.space.inputs);
         let rows = tile.space.axes[last + 1..].iter().map(|axis| axis.strides[lead]);
         rows.chain([tile.space.origins[lead]]).all(|offset| head.of(offset) == 0)
-            && [self.extents[last], tile.extents[last], tile.back(last)]
+            && [tile.steps[last], tile.space.axes[last].extent]
                 .iter()
-                .all(|steps| (steps * inner).is_multiple_of(tile.run))
+                .all(|steps| (steps * inner).is_multiple_of(unit))
+    }
+
+    /// If tiles would meet inside sectors, gives them a halo, unless that is too many columns.
+    /// Returns the number of columns between the places at which they can then meet.
+    pub(super) fn add_halo(&mut self, tile: &mut Tile<'_>) -> Option<usize> {
+        let ((last, inner), head) = (self.last()?, self.head?);
+        let grain = (crate::plan::tune("GRAIN", SECTOR) >> head.shift).max(tile.run);
+        let halo = (grain - 1).div_ceil(inner);
+        if crate::plan::tune("HALO", 3) * halo > tile.steps[last]
+            || tile.count(last) == 1
+            || self.is_aligned(tile, grain)
+        {
+            return None;
+        }
+        if self.laps > 1 {
+            // One more lap would be nearly empty.
+            tile.steps[last] -= halo;
+        } else {
+            tile.extents[last] = (tile.steps[last] + halo).min(tile.space.axes[last].extent);
+            self.extents[last] = tile.extents[last];
+        }
+        self.head = Some(Head { mask: grain as u32 - 1, ..head });
+        Some(grain)
     }
 }
 

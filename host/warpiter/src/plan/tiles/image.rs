@@ -39,7 +39,7 @@ pub(super) fn place(tile: &Tile<'_>, (number, item): (usize, Item), table: &Tabl
     let cut = (0..tile.extents.len()).filter(|&axis| tile.count(axis) > 1);
     let starts = cut
         .flat_map(|axis| {
-            [tile.extents[axis], tile.back(axis)].map(|steps| steps as isize * stride(axis))
+            [tile.steps[axis], tile.last_start(axis)].map(|steps| steps as isize * stride(axis))
         })
         .chain(across.iter().map(|&axis| stride(axis)))
         .fold(tile.space.origins[number] - lead as isize, |bits, offset| bits | offset);

@@ -4,15 +4,16 @@ mod banks;
 mod columns;
 mod extents;
 mod image;
+mod order;
 
 use super::space::{Axis, Space};
 use super::tune;
 use crate::layout::Axes;
 use columns::Columns;
 use smallvec::SmallVec;
-use warpiter_device::index::Table;
+use warpiter_device::index::{SmallDivisor, Table};
 use warpiter_device::kernel::THREADS;
-use warpiter_device::kernel::tiles::{Image, Team, TilesPlan};
+use warpiter_device::kernel::tiles::{Image, Order, Team, TilesPlan};
 use warpiter_device::memory::word;
 
 /// The input that a tile aims to hold.
@@ -31,6 +32,7 @@ pub(crate) struct Tiled {
     pub(crate) plan: TilesPlan,
     /// Along the space's axes.
     pub(super) extents: Axes<usize>,
+    pub(super) columns: usize,
     pub(super) has_vectors: bool,
     /// The most turns that the banks need for one read, in a sample of the first warp's.
     pub(super) bank_turns: usize,
@@ -40,6 +42,8 @@ pub(crate) struct Tiled {
 struct Tile<'a> {
     space: &'a Space,
     extents: Axes<usize>,
+    /// From each tile to the next: its extents, less any halo.
+    steps: Axes<usize>,
     /// The items in an output's vector.
     run: usize,
 }
@@ -47,12 +51,12 @@ struct Tile<'a> {
 impl Tile<'_> {
     /// The number of tiles along an axis.
     fn count(&self, axis: usize) -> usize {
-        self.space.axes[axis].extent.div_ceil(self.extents[axis])
+        self.space.axes[axis].extent.div_ceil(self.steps[axis])
     }
 
-    /// How far the last of them moves back.
-    fn back(&self, axis: usize) -> usize {
-        self.count(axis) * self.extents[axis] - self.space.axes[axis].extent
+    /// Where the last of them starts.
+    fn last_start(&self, axis: usize) -> usize {
+        self.space.axes[axis].extent - self.extents[axis]
     }
 
     /// Each axis's stride for the marks, and the guard bits. `None` if the fields do not fit.
@@ -61,7 +65,7 @@ impl Tile<'_> {
         for (axis, extent) in self.extents.iter().enumerate() {
             strides.push(match columns.last() {
                 Some((last, inner)) if axis == last => (inner as isize) << 32,
-                _ if self.back(axis) == 0 => 0,
+                _ if self.last_start(axis).is_multiple_of(*extent) => 0,
                 _ => {
                     let field = used;
                     used += extent.next_power_of_two().ilog2() + 1;
@@ -97,9 +101,10 @@ fn offset(axes: &[(Axis, isize)], operand: usize, mut position: usize) -> isize 
 }
 
 /// `None` if this tile is too large.
-fn attempt(tile: Tile<'_>, table: &Table) -> Option<Tiled> {
+fn attempt(mut tile: Tile<'_>, table: &Table) -> Option<Tiled> {
     let (space, run, operands) = (tile.space, tile.run, tile.space.items.len());
-    let columns = Columns::new(&tile);
+    let mut columns = Columns::new(&tile);
+    let grain = columns.add_halo(&mut tile);
     let (marks, guards) = tile.marks(&columns)?;
     let (mut plan, mut shared) = (TilesPlan { guards, ..TilesPlan::default() }, Shared::default());
     plan.operands
@@ -129,7 +134,8 @@ fn attempt(tile: Tile<'_>, table: &Table) -> Option<Tiled> {
     let (across, down) = inside.split_at_mut(columns.extents.len());
     let uncut_columns = across.iter().map(|axis| axis.0.extent).product::<usize>();
     let laps = across.last_mut().zip(columns.extents.last()).map(|((axis, marks), &piece)| {
-        axis.extent = piece;
+        // The table of columns goes a little past the end, so this axis must be in the walk.
+        axis.extent = piece + 1;
         (Axis { extent: columns.laps, ..axis.in_runs(piece) }, *marks * piece as isize)
     });
     let down: Axes<_> =
@@ -140,33 +146,53 @@ fn attempt(tile: Tile<'_>, table: &Table) -> Option<Tiled> {
     };
     plan.column_walk = table.walk(operands, across.iter().map(with_marks));
     plan.row_walk = table.walk(operands + 1, down.iter().map(with_marks));
-    (plan.rows, plan.columns, plan.uncut_columns) =
-        (rows as u32, columns.len() as u32, uncut_columns as u32);
+    let own_columns = columns.last().map_or(1, |(last, inner)| tile.steps[last] * inner);
+    (plan.rows, plan.laps) = (rows as u32, columns.laps as u32);
+    plan.columns = SmallDivisor::new(columns.len() as u32);
+    (plan.uncut_columns, plan.own_columns) = (uncut_columns as u32, own_columns as u32);
+    plan.grain = grain.map_or(0, |grain| grain as u32 - 1);
+    plan.fill = tune("FILL", 0) as u32;
 
-    let (vectors, singles) = match columns.head {
-        Some(_) if run == 1 || columns.are_whole_vectors(&tile) => (columns.len() / run, 0),
-        Some(_) => (columns.len() / run, run),
-        None => (0, columns.len()),
+    let vectors = match (columns.head, grain) {
+        (None, _) => 0,
+        _ if columns.laps > 1 => columns.len().div_ceil(run),
+        (_, Some(grain)) => own_columns.next_multiple_of(grain) / run,
+        (_, None) => columns.len() / run,
     };
-    (plan.vectors, plan.singles) = (Team::new(vectors), Team::new(singles));
+    let has_ends = grain.is_some() || !columns.is_aligned(&tile, run);
+    plan.vectors = Team::new(vectors);
+    plan.ends = Team::new(if vectors > 0 && has_ends { run } else { 0 });
+    plan.items = Team::new(if vectors > 0 { 0 } else { columns.len() });
     plan.head = columns.head.unwrap_or_default();
-    for operand in &mut plan.operands[..if singles > 0 { operands } else { space.inputs }] {
+    for operand in &mut plan.operands[..if vectors > 0 { space.inputs } else { operands }] {
         operand.columns = shared.take(TilesPlan::column_bytes(columns.len(), run), 4);
     }
 
-    let mut order: Axes<usize> = (0..space.axes.len()).collect();
-    if tune("SRC_ORDER", 0) == 1 {
-        order.sort_by_key(|&axis| space.axes[axis].distance(0));
-    }
+    let order = order::axes(&tile);
     let tiles = order.iter().map(|&axis| {
-        let sizes = (tile.extents[axis] | tile.back(axis) << 32) as isize;
+        let spacing = TilesPlan::spacing(tile.steps[axis], tile.last_start(axis))?;
         let strides = space.axes[axis].strides.into_iter().take(operands);
-        (tile.count(axis), strides.chain([marks[axis], sizes]))
+        Some((tile.count(axis), strides.chain([marks[axis], spacing])))
     });
-    let count = tiles.clone().map(|axis| axis.0).product::<usize>();
+    let count = tiles.clone().map(|axis| Some(axis?.0)).product::<Option<usize>>()?;
     let turns = (count / ENOUGH_BLOCKS).clamp(1, tune("TURNS", MOST_TILES_IN_A_BLOCK));
-    plan.tile_walk = table.walk(operands + 2, tiles);
-    (plan.tiles, plan.blocks) = (i32::try_from(count).ok()? as u32, count.div_ceil(turns) as u32);
+    plan.tile_walk = table.walk(operands + 2, tiles.flatten());
+    let plane = [0, 1].map(|place| order.get(place).map_or(1, |&axis| tile.count(axis) as u32));
+    let is_crossed = order.len() > 1
+        && space.input_arrays().any(|(number, _)| {
+            space.axes[order[1]].distance(number) < space.axes[order[0]].distance(number)
+        });
+    plan.order = Order {
+        tiles: i32::try_from(count).ok()? as u32,
+        turns: turns as u32,
+        steps: if tune("NEAR", 0) == 1 {
+            [turns as u32, 1]
+        } else {
+            [1, count.div_ceil(turns) as u32]
+        },
+        plane,
+        band: if is_crossed { (tune("BAND", 8) as u32).min(plane[1]) } else { 1 },
+    };
     plan.tile_table = shared.take(turns * TilesPlan::entry_bytes(operands), 8);
     plan.row_table = shared.take(rows * TilesPlan::entry_bytes(operands), 8);
     if shared.0 > tune("SHARED", MOST_SHARED_BYTES) || table.words().is_err() {
@@ -175,7 +201,7 @@ fn attempt(tile: Tile<'_>, table: &Table) -> Option<Tiled> {
     plan.shared_bytes = shared.0 as u32;
 
     // What the first warp reads for two of its items stands for all reads.
-    let (team, step) = if vectors > 0 { (vectors, run) } else { (singles, 1) };
+    let (team, step) = if vectors > 0 { (vectors, run) } else { (columns.len(), 1) };
     let mut bank_turns = 1;
     for (number, item) in space.input_arrays() {
         let image = &mut plan.operands[number].image;
@@ -190,7 +216,13 @@ fn attempt(tile: Tile<'_>, table: &Table) -> Option<Tiled> {
         let (swizzle, turns) = banks::choose([&read(0), &read(step - 1)], word(item.align));
         (image.swizzle, bank_turns) = (swizzle, bank_turns.max(turns));
     }
-    Some(Tiled { plan, extents: tile.extents, has_vectors: vectors > 0, bank_turns })
+    Some(Tiled {
+        plan,
+        extents: tile.extents,
+        columns: columns.len(),
+        has_vectors: vectors > 0,
+        bank_turns,
+    })
 }
 
 /// Plans for vectors of `run` items, with `table` as its own. `None` if even one item is too large
@@ -204,9 +236,8 @@ pub(super) fn plan(space: &Space, run: usize, table: &Table) -> Option<Tiled> {
     let mut budget = full.min((space.len() / FEW_TILES).max(THREADS * run));
     while budget > 0 {
         table.clear();
-        if let Some(tiled) =
-            attempt(Tile { space, extents: extents::choose(space, budget), run }, table)
-        {
+        let extents = extents::choose(space, budget);
+        if let Some(tiled) = attempt(Tile { space, steps: extents.clone(), extents, run }, table) {
             return Some(tiled);
         }
         budget = budget * 3 / 4;
