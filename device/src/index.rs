@@ -168,13 +168,13 @@ pub(crate) struct Step(*const u64, u32);
 impl Step {
     #[inline(always)]
     fn read(self, offset: u32) -> u64 {
-        // SAFETY: only `Walk::visit` makes steps, and its caller vouches for the table.
+        // SAFETY: only a walk makes steps, and its caller vouches for the table.
         unsafe { arch::table_word(self.0, self.1 + offset) }
     }
 
     #[inline(always)]
-    fn extent(self) -> u64 {
-        self.read(0)
+    fn divisor(self) -> Divisor {
+        Divisor { value: self.read(0), multiplier: self.read(WORD) }
     }
 
     /// One of the words that the axis was given.
@@ -185,13 +185,14 @@ impl Step {
 }
 
 impl Walk {
-    /// Calls `visit` for each axis, with each position's coordinate along it.
+    /// Calls `visit` for each axis, with each position's coordinate along it. Unless `LONG`, the
+    /// shape has at most 2^31 positions, and the code for more is left out.
     ///
     /// # Safety
     /// The walk's table is whole, and is this kernel's or still in its place on the host. The walk
     /// was made with this `width`, and `visit` reads no word beyond it.
     #[inline(always)]
-    pub(crate) unsafe fn visit<const U: usize>(
+    pub(crate) unsafe fn visit<const U: usize, const LONG: bool>(
         &self,
         width: usize,
         mut rest: [usize; U],
@@ -200,7 +201,7 @@ impl Walk {
         let mut at = self.first;
         while at < self.last {
             let step = Step(self.host, at);
-            let divisor = Divisor { value: step.extent(), multiplier: step.read(WORD) };
+            let divisor = step.divisor();
             let mut coordinates = [0; U];
             macro_rules! divide {
                 ($div_rem:ident) => {{
@@ -214,14 +215,32 @@ impl Walk {
                     visit(step, coordinates)
                 }};
             }
-            if at < self.wide_end {
+            if LONG && at < self.wide_end {
                 divide!(div_rem)
             } else {
                 divide!(narrow_div_rem)
             }
             at += HEADER + WORD * width as u32;
         }
-        visit(Step(self.host, self.last), rest);
+        visit(
+            Step(self.host, self.last),
+            if LONG { rest } else { rest.map(|rest| rest as u32 as usize) },
+        );
+    }
+
+    /// The positions from this one to the end of its row along the fastest axis.
+    ///
+    /// # Safety
+    /// As for [`Self::visit`]. The walk has an axis, and the position is inside it.
+    #[inline(always)]
+    pub(crate) unsafe fn rest_of_first_axis(&self, position: usize) -> usize {
+        let divisor = Step(self.host, self.first).divisor();
+        let coordinate = match self.first {
+            at if at == self.last => position as u64,
+            at if at < self.wide_end => divisor.div_rem(position as u64).1,
+            _ => divisor.narrow_div_rem(position as u32).1.into(),
+        };
+        (divisor.value - coordinate) as usize
     }
 
     /// For each position, `start` plus its coordinates times each of `M` sets of strides.
@@ -236,10 +255,22 @@ impl Walk {
         start: [isize; M],
         positions: [usize; U],
     ) -> [[isize; M]; U] {
+        // SAFETY: passed on from the caller.
+        unsafe { self.offsets_in::<M, U, true>(width, start, positions) }
+    }
+
+    /// The same, with `LONG` as for [`Self::visit`].
+    #[inline(always)]
+    pub(crate) unsafe fn offsets_in<const M: usize, const U: usize, const LONG: bool>(
+        &self,
+        width: usize,
+        start: [isize; M],
+        positions: [usize; U],
+    ) -> [[isize; M]; U] {
         let mut offsets = [start; U];
         // SAFETY: passed on from the caller.
         unsafe {
-            self.visit(
+            self.visit::<U, LONG>(
                 width,
                 positions,
                 #[inline(always)]

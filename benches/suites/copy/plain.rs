@@ -85,9 +85,13 @@ impl Suite {
 
         let (from, to) =
             (in_bytes(&case.from, case.item_bytes)?, in_bytes(&case.to, case.item_bytes)?);
-        let ours = bench.time_large(&mut || {
-            Ok(transform(x.view(from.clone())?, y.view_mut(to.clone())?).run(stream)?)
-        })?;
+        let copy = |y: &mut Buffer<u8>| {
+            transform(x.view(from.clone())?, y.view_mut(to.clone())?).run(stream)
+        };
+        // Checking first also gives the driver time to clear the memory that the last case freed.
+        copy(&mut y)?;
+        check("warpiter", &y)?;
+        let ours = bench.time_large(&mut || Ok(copy(&mut y)?))?;
         check("warpiter", &y)?;
 
         let mut peers = Vec::new();

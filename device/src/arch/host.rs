@@ -1,6 +1,7 @@
 //! The host's versions of the GPU instructions.
 
 use crate::cache::CacheModifier;
+use core::mem::MaybeUninit;
 use half::f16;
 
 #[cfg(feature = "emulator")]
@@ -58,7 +59,16 @@ pub(crate) unsafe fn store(from: *const u8, to: *mut u8, bytes: usize, word: usi
     unsafe { from.copy_to_nonoverlapping(to, bytes) }
 }
 
-pub(crate) fn prefetch(_: *const u8, _: u32) {}
+pub(crate) fn prefetch(_: *const u8) {}
+
+pub(crate) fn bytes_from(words: [MaybeUninit<u32>; 2], offset: u32) -> MaybeUninit<u32> {
+    // SAFETY: the four bytes are inside the two words.
+    unsafe { words.as_ptr().byte_add(offset as usize % 4).read_unaligned() }
+}
+
+pub(crate) fn swap_if<T>(flag: u32, [a, b]: [T; 2]) -> [T; 2] {
+    if flag != 0 { [b, a] } else { [a, b] }
+}
 
 pub(crate) fn shared_start() -> u32 {
     0

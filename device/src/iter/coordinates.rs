@@ -19,7 +19,8 @@ impl<const RANK: usize> Coordinates<RANK> {
 }
 
 impl<const RANK: usize> Raw for Coordinates<RANK> {
-    const FOOTPRINT: Footprint = Footprint { operands: RANK, ..Footprint::NONE };
+    const FOOTPRINT: Footprint =
+        Footprint { operands: RANK, has_slow_coordinates: RANK > 1, ..Footprint::NONE };
 }
 
 impl<const RANK: usize> RawInput for Coordinates<RANK> {
@@ -48,7 +49,13 @@ impl<const RANK: usize> RawInput for Coordinates<RANK> {
     ) -> [[usize; RANK]; N] {
         let axes: [_; RANK] = array(
             #[inline(always)]
-            |axis| reader.indices(first + axis),
+            |axis| {
+                if axis + 1 < RANK {
+                    reader.slow_coordinates(first + axis)
+                } else {
+                    reader.indices(first + axis)
+                }
+            },
         );
         array(
             #[inline(always)]

@@ -18,7 +18,7 @@ pub use contiguous::{Contiguous, ContiguousOut};
 pub use coordinates::Coordinates;
 pub use counting::{Countable, Counting};
 pub use map::{Combine, Map};
-pub(crate) use operand::Dense;
+pub(crate) use operand::{Dense, Vectors};
 pub use operand::{MAX_OPERANDS, Reader, Run, Steps, Writer};
 pub use strided::Strided;
 pub use zip::{Zip2, Zip3, Zip4};
@@ -39,15 +39,23 @@ pub struct Footprint {
     pub operands: usize,
     /// Whether any array is a view.
     pub has_views: bool,
+    /// Whether it has coordinates along more than one axis.
+    pub(crate) has_slow_coordinates: bool,
 }
 
 impl Footprint {
-    pub(crate) const NONE: Self =
-        Self { widest: 0, bytes: 0, largest: 0, operands: 0, has_views: false };
+    pub(crate) const NONE: Self = Self {
+        widest: 0,
+        bytes: 0,
+        largest: 0,
+        operands: 0,
+        has_views: false,
+        has_slow_coordinates: false,
+    };
 
     pub(crate) const fn array<T>() -> Self {
         let bytes = size_of::<T>();
-        Self { widest: bytes, bytes, largest: bytes, operands: 1, has_views: false }
+        Self { widest: bytes, bytes, largest: bytes, operands: 1, ..Self::NONE }
     }
 
     /// That of two iterators side by side.
@@ -58,6 +66,7 @@ impl Footprint {
             largest: if self.largest > other.largest { self.largest } else { other.largest },
             operands: self.operands + other.operands,
             has_views: self.has_views || other.has_views,
+            has_slow_coordinates: self.has_slow_coordinates || other.has_slow_coordinates,
         }
     }
 

@@ -21,6 +21,13 @@ pub trait Reader<const N: usize> {
 
     /// The values of an operand that is an index or a coordinate.
     fn indices(&self, operand: usize) -> [usize; N];
+
+    /// The same for a coordinate along any axis but the last. If a reader gives one value `N` times,
+    /// what an op does with it, such as a look-up, is done once.
+    #[inline(always)]
+    fn slow_coordinates(&self, operand: usize) -> [usize; N] {
+        self.indices(operand)
+    }
 }
 
 /// Where `N` items are, for each of `M` operands. It reads and writes global memory.
@@ -100,6 +107,22 @@ impl<const N: usize, const M: usize> Writer<N> for Run<'_, M> {
                 |k| store::<T, false>(self.at(operand, k) as *mut T, items[k]),
             );
         }
+    }
+}
+
+/// Reads a run in which every array is known to be a vector.
+pub(crate) struct Vectors<'a, const M: usize>(pub(crate) Run<'a, M>);
+
+impl<const N: usize, const OPERANDS: usize> Reader<N> for Vectors<'_, OPERANDS> {
+    #[inline(always)]
+    unsafe fn items<T: Copy, M: CacheModifier>(&self, operand: usize) -> [T; N] {
+        // SAFETY: the caller vouches for the array, and whoever made `self` for the alignment.
+        unsafe { load::<_, M, true>(self.0.first[operand] as *const _) }
+    }
+
+    #[inline(always)]
+    fn indices(&self, operand: usize) -> [usize; N] {
+        self.0.indices(operand)
     }
 }
 

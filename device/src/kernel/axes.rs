@@ -8,12 +8,13 @@
 use super::{Kernel, Scratch, THREADS};
 use crate::block::WARPS;
 use crate::index::Walk;
-use crate::iter::{MAX_OPERANDS, RawInput, RawOutput, Run, Steps};
+use crate::iter::{MAX_OPERANDS, RawInput, RawOutput, Run, Steps, Vectors};
 use crate::memory::{load, store};
 use crate::op::RawOp;
 use crate::unroll::{array, each, instance};
 use crate::warp::{self, LANES};
 use crate::{arch, cache, shared, thread};
+use core::mem::MaybeUninit;
 use core::num::NonZeroU32;
 
 /// A thread takes single items.
@@ -80,6 +81,10 @@ pub struct AxesPlan {
     pub kept: usize,
     /// The number of items in each output's fold.
     pub folded: usize,
+    /// The extent of the fastest folded axis.
+    pub straight: usize,
+    /// Along that axis, for as many runs as an output has lanes.
+    pub lane_strides: [isize; MAX_OPERANDS],
     /// The length of each warp's range. The ranges of all splits cover `folded`.
     pub share: usize,
     /// The number of groups.
@@ -201,8 +206,48 @@ where
         totals
     }
 
-    /// Folds this warp's range, which starts at `start`. If the op commutes, each lane gets the
-    /// fold of its own items, and otherwise the warp's.
+    #[inline(always)]
+    unsafe fn fetch<const M: usize, const N: usize>(&self, first: [isize; M]) -> [I::Fetched; N] {
+        let run = Run { first, steps: &self.plan.steps };
+        // SAFETY: the caller vouches for the run. A plan has runs only if all of them are vectors.
+        unsafe {
+            if const { N > 1 } {
+                self.input.fetch_from(0, &Vectors(run))
+            } else {
+                self.input.fetch_from(0, &run)
+            }
+        }
+    }
+
+    /// Folds those of a batch's runs that are `real`. If the op commutes, each lane gets the fold
+    /// of its own, and otherwise the warp's.
+    #[inline(always)]
+    unsafe fn fold_batch<const N: usize, const K: usize, const BATCH: usize>(
+        &self,
+        fetched: [MaybeUninit<[I::Fetched; N]>; BATCH],
+        is_real: impl Fn(usize) -> bool,
+    ) -> Totals<T, K> {
+        let mut totals = None;
+        each::<BATCH>(
+            #[inline(always)]
+            |b| {
+                let mut run = None;
+                if is_real(b) {
+                    // SAFETY: the caller has fetched the real runs, and keeps the input's memory alive.
+                    run = Some(
+                        self.fold_run(unsafe { self.input.finish_all(fetched[b].assume_init()) }),
+                    );
+                }
+                if const { !F::COMMUTES } {
+                    run = self.across_lanes(run);
+                }
+                totals = self.merge(totals, run);
+            },
+        );
+        totals
+    }
+
+    /// Folds this warp's range, which starts at `start`, as [`Self::fold_batch`] does.
     #[inline(always)]
     unsafe fn fold_range<const M: usize, const N: usize, const K: usize, const BATCH: usize>(
         &self,
@@ -210,38 +255,54 @@ where
         mut start: usize,
     ) -> Totals<T, K> {
         let plan = &self.plan;
-        let (lane_part, lanes) = (plan.arrangement.place().1, plan.arrangement.lane_parts());
-        let end = plan.folded.min(start + plan.share);
+        let (lane_part, lanes) =
+            (plan.arrangement.place().1 as u32, plan.arrangement.lane_parts() as u32);
+        let (end, batch) = (plan.folded.min(start + plan.share), BATCH * lanes as usize);
         let mut totals = None;
-        while start < end {
-            let left = (end - start).min(BATCH * LANES) as u32;
-            // SAFETY: lanes past the end read the range's last run, and leave it out of the fold.
-            unsafe {
-                // One walk at a time takes far fewer registers than all of them together.
-                let fetched: [[_; N]; BATCH] = array(
-                    #[inline(always)]
-                    |b| {
-                        let number =
-                            start + ((lane_part + b * lanes) as u32).min(left - 1) as usize;
-                        let [first] = plan.folded_walk.offsets(M, origins, [number]);
-                        self.input.fetch_from(0, &Run { first, steps: &plan.steps })
-                    },
-                );
-                each::<BATCH>(
-                    #[inline(always)]
-                    |b| {
-                        let mut run = None;
-                        if ((lane_part + b * lanes) as u32) < left {
-                            run = Some(self.fold_run(self.input.finish_all(fetched[b])));
-                        }
-                        if const { !F::COMMUTES } {
-                            run = self.across_lanes(run);
-                        }
-                        totals = self.merge(totals, run);
-                    },
-                );
+        // SAFETY: every run that is fetched is in the range.
+        unsafe {
+            while start < end {
+                // Along the fastest folded axis, each load is one addition from the last.
+                if plan.straight >= batch.max(2) {
+                    let stop = end.min(start + plan.folded_walk.rest_of_first_axis(start));
+                    let [mut first] =
+                        plan.folded_walk.offsets(M, origins, [start + lane_part as usize]);
+                    while start + batch <= stop {
+                        let fetched: [MaybeUninit<[_; N]>; BATCH] = array(
+                            #[inline(always)]
+                            |_| {
+                                let fetched = MaybeUninit::new(self.fetch(first));
+                                each::<M>(
+                                    #[inline(always)]
+                                    |m| first[m] += plan.lane_strides[m],
+                                );
+                                fetched
+                            },
+                        );
+                        totals = self.merge(totals, self.fold_batch(fetched, |_| true));
+                        start += batch;
+                    }
+                }
+                // A batch that turns a corner or passes the end walks to each of its runs.
+                if start < end {
+                    let left = (end - start).min(batch) as u32;
+                    let mut fetched = [MaybeUninit::<[_; N]>::zeroed(); BATCH];
+                    let is_real = |b: usize| lane_part + b as u32 * lanes < left;
+                    each::<BATCH>(
+                        #[inline(always)]
+                        |b| {
+                            if is_real(b) {
+                                let number = start + (lane_part + b as u32 * lanes) as usize;
+                                fetched[b].write(
+                                    self.fetch(plan.folded_walk.offsets(M, origins, [number])[0]),
+                                );
+                            }
+                        },
+                    );
+                    totals = self.merge(totals, self.fold_batch(fetched, is_real));
+                    start += batch;
+                }
             }
-            start += BATCH * lanes;
         }
         totals
     }

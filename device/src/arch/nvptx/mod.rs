@@ -172,16 +172,37 @@ pub(crate) unsafe fn store(from: *const u8, to: *mut u8, bytes: usize, word: usi
     }
 }
 
+/// Has L2 fetch the sector at this address.
 #[inline(always)]
-pub(crate) fn prefetch(at: *const u8, how: u32) {
+pub(crate) fn prefetch(address: *const u8) {
+    // SAFETY: a prefetch changes nothing, and cannot fault.
+    unsafe { asm!("prefetch.global.L2 [{}];", in(reg64) address, options(nostack, readonly)) }
+}
+
+/// The four bytes of the two words that start at byte `offset % 4`.
+#[inline(always)]
+pub(crate) fn bytes_from([low, high]: [Word; 2], offset: u32) -> Word {
+    let word;
+    // SAFETY: arithmetic on registers.
     unsafe {
-        if how == 1 {
-            asm!("prefetch.global.L2 [{}];", in(reg64) at, options(nostack))
-        }
-        if how == 2 {
-            asm!("{{ .reg .b32 t; ld.volatile.global.u8 t, [{}]; }}", in(reg64) at, options(nostack))
-        }
+        asm!("shf.r.wrap.b32 {}, {}, {}, {};", out(reg32) word, in(reg32) low, in(reg32) high, in(reg32) offset << 3, options(pure, nomem, nostack));
     }
+    word
+}
+
+/// The two words, exchanged if `flag` is not 0. LLVM's branch takes nearly twice the instructions.
+#[inline(always)]
+pub(crate) fn swap_if(flag: u32, [a, b]: [Word; 2]) -> [Word; 2] {
+    let (first, second);
+    // SAFETY: moves between registers.
+    unsafe {
+        asm!(
+            "{{ .reg .pred p; setp.ne.b32 p, {flag}, 0; selp.b32 {0}, {b}, {a}, p; selp.b32 {1}, {a}, {b}, p; }}",
+            out(reg32) first, out(reg32) second, flag = in(reg32) flag, a = in(reg32) a, b = in(reg32) b,
+            options(pure, nomem, nostack)
+        );
+    }
+    [first, second]
 }
 
 /// The address of the block's dynamic shared memory, in the shared state space.

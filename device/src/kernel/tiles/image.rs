@@ -5,7 +5,7 @@
 //! 16 bytes. So the image is a strided array too, however each line is aligned.
 
 use super::TilesPlan;
-use super::tables::Entry;
+use super::tables::Tile;
 use crate::cache::CacheModifier;
 use crate::index::{SmallDivisor, Walk};
 use crate::iter::Reader;
@@ -13,6 +13,7 @@ use crate::kernel::THREADS;
 use crate::memory::{VECTOR, load};
 use crate::unroll::{array, each};
 use crate::{arch, shared, thread};
+use core::cell::Cell;
 use core::mem::MaybeUninit;
 
 /// Vectors that each thread loads before it stores any.
@@ -73,12 +74,6 @@ impl Image {
     /// The size of an entry in the table of lines.
     pub const ENTRY_BYTES: usize = size_of::<Line>();
 
-    /// The address of the tile's first item, if its first line is at `origin` in global memory.
-    #[inline(always)]
-    pub(super) fn start(&self, origin: isize) -> i32 {
-        (shared::address(self.place) + self.lead + (origin as u32 & LOW_BITS)) as i32
-    }
-
     #[inline(always)]
     pub(super) unsafe fn item<T>(&self, address: u32) -> T {
         // SAFETY: the caller vouches for the item, and the swizzle keeps its words whole.
@@ -87,6 +82,28 @@ impl Image {
                 #[inline(always)]
                 |at| self.swizzle.apply(address + at),
             )
+        }
+    }
+
+    /// Reads items that are side by side, by the words that cover them. They fill 1 to 4 words.
+    #[inline(always)]
+    pub(super) unsafe fn neighbours<T, const N: usize>(&self, address: u32) -> [T; N] {
+        let (mut words, count) = ([MaybeUninit::<u32>::zeroed(); 5], size_of::<[T; N]>() / 4);
+        // SAFETY: the caller vouches for the items, and an image has a word to spare at its end.
+        unsafe {
+            each::<5>(
+                #[inline(always)]
+                |k| {
+                    if k <= count {
+                        words[k] = self.item((address & !3) + 4 * k as u32);
+                    }
+                },
+            );
+            let shifted: Vector = array(
+                #[inline(always)]
+                |k| arch::bytes_from([words[k], words[k + 1]], address),
+            );
+            shifted.as_ptr().cast::<[T; N]>().read_unaligned()
         }
     }
 
@@ -116,11 +133,17 @@ impl Image {
     #[inline(always)]
     unsafe fn store<T>(&self, place: u32, mut words: Vector) {
         let swizzled = self.swizzle.apply(place);
-        if const { align_of::<T>() <= 4 } && swizzled & 4 != 0 {
-            words = [words[1], words[0], words[3], words[2]];
+        if const { align_of::<T>() <= 4 } {
+            let [a, b, c, d] = words;
+            let ([a, b], [c, d]) =
+                (arch::swap_if(swizzled & 4, [a, b]), arch::swap_if(swizzled & 4, [c, d]));
+            words = [a, b, c, d];
         }
-        if const { align_of::<T>() <= 8 } && swizzled & 8 != 0 {
-            words = [words[2], words[3], words[0], words[1]];
+        if const { align_of::<T>() <= 8 } {
+            let [a, b, c, d] = words;
+            let ([a, c], [b, d]) =
+                (arch::swap_if(swizzled & 8, [a, c]), arch::swap_if(swizzled & 8, [b, d]));
+            words = [a, b, c, d];
         }
         // SAFETY: the caller vouches for the place, and the swizzle stays within its 128 bytes.
         unsafe { shared::store(swizzled & !LOW_BITS, words) }
@@ -134,11 +157,11 @@ impl Reader<0> for FillTables<'_> {
     #[inline(always)]
     unsafe fn items<T: Copy, M: CacheModifier>(&self, operand: usize) -> [T; 0] {
         let image = &self.0.operands[operand].image;
-        let mut number = thread::thread_idx_x() as u32 ^ (THREADS as u32 / 4);
+        let mut number = thread::thread_idx_x() as u32 ^ (THREADS as u32 / 2);
         while number < image.lines {
             // SAFETY: the walk has two strides, and the table room for every line.
             unsafe {
-                let [[global, shared]] = image.line_walk.offsets(
+                let [[global, shared]] = image.line_walk.offsets_in::<2, 1, false>(
                     2,
                     [0, shared::address(image.place) as isize],
                     [number as usize],
@@ -147,6 +170,28 @@ impl Reader<0> for FillTables<'_> {
             }
             number += THREADS as u32;
         }
+        []
+    }
+
+    #[inline(always)]
+    fn indices(&self, _: usize) -> [usize; 0] {
+        []
+    }
+}
+
+/// Notes where a tile starts in the image of each array that it is asked to read.
+pub(super) struct Starts<'a, const OPERANDS: usize>(
+    pub(super) &'a TilesPlan,
+    pub(super) &'a [Cell<isize>; OPERANDS],
+);
+
+impl<const OPERANDS: usize> Reader<0> for Starts<'_, OPERANDS> {
+    #[inline(always)]
+    unsafe fn items<T: Copy, M: CacheModifier>(&self, operand: usize) -> [T; 0] {
+        let (image, value) = (&self.0.operands[operand].image, &self.1[operand]);
+        value.set(
+            (shared::address(image.place) + image.lead + (value.get() as u32 & LOW_BITS)) as isize,
+        );
         []
     }
 
@@ -170,7 +215,7 @@ impl<const OPERANDS: usize> Reader<0> for Stage<'_, OPERANDS> {
         // SAFETY: the tables are filled, and the plan leaves room for every line's vectors.
         unsafe {
             let origin =
-                shared::load(Entry::<OPERANDS>::place(self.plan.tile_table, self.turn, operand));
+                shared::load(Tile::<OPERANDS>::place(self.plan.tile_table, self.turn, operand));
             let mut first = 0;
             while first < slots {
                 let slot = |k: usize| first + (k * THREADS) as u32 + thread;

@@ -5,8 +5,8 @@
 //! of the first output: a thread gathers the items of one aligned vector of a row from the images,
 //! applies the ops, and stores the vector. The ragged ends of rows go singly.
 //!
-//! Nothing is divided for an item. A block first fills tables with each operand's offset for every
-//! row, every column and each of its tiles ([`tables`]), and an item is at their sum.
+//! Nothing is divided for an item. Tables have each operand's offset for every column ([`tables`])
+//! and its value for every row ([`rows`]), and an item is at their sum. Long rows are cut into *laps*.
 //!
 //! A tile that would reach past the end of an axis is moved back to end there, so all tiles have one
 //! shape. It does not write the items that it then shares with its neighbour.
@@ -16,6 +16,7 @@
 
 mod image;
 mod order;
+mod rows;
 mod tables;
 mod write;
 
@@ -27,7 +28,9 @@ use crate::index::{SmallDivisor, Walk};
 use crate::iter::{MAX_OPERANDS, RawInput, RawOutput};
 use crate::thread;
 use crate::unroll::instance;
-use tables::Entry;
+use core::cell::Cell;
+use tables::Tile;
+use write::{ANY, NEIGHBOURS, STEADY};
 
 /// One operand of a [`TilesPlan`]. Places in shared memory are offsets in bytes.
 #[derive(Clone, Copy, Debug, Default)]
@@ -117,8 +120,15 @@ pub struct TilesPlan {
     pub grain: u32,
     /// The bit above each field of the marks.
     pub guards: u32,
-    /// Temporary.
-    pub fill: u32,
+    /// Whether the outputs have gaps inside sectors. L2 is then asked for those sectors: if it has
+    /// only a part of one when it writes it back, memory takes several times as long.
+    pub has_gaps: bool,
+    /// Whether all coordinates but the last stay the same along a row.
+    pub is_steady: bool,
+    /// Whether the columns are side by side in every image.
+    pub has_neighbours: bool,
+    /// The size of the first output's items.
+    pub lead_bytes: u32,
     /// Where the entries of the block's tiles are.
     pub tile_table: u32,
     /// Where the entries of the rows are.
@@ -133,6 +143,13 @@ pub struct TilesPlan {
     pub head: Head,
     /// Inputs, then outputs.
     pub operands: [TileOperand; MAX_OPERANDS],
+}
+
+impl TilesPlan {
+    /// The unit in which a GPU reads and writes memory.
+    pub const SECTOR: usize = 32;
+    /// Vectors of this many items have a loop of their own for [`TilesPlan::has_neighbours`].
+    pub const LEAST_NEIGHBOURS: usize = 8;
 }
 
 /// The kernel. Its vectors have as many items as [`Footprint::shaped_run`](crate::iter::Footprint::shaped_run) says.
@@ -151,6 +168,20 @@ describe!(kernel::Tiles<I, O> as "<$0, $1>");
 impl<I: RawInput, O: RawOutput<Item = I::Item>> Tiles<I, O> {
     const INPUTS: usize = I::FOOTPRINT.operands;
 
+    /// Fills the images and the table of rows for one of the block's tiles.
+    #[inline(always)]
+    unsafe fn stage<const M: usize, const N: usize>(&self, turn: u32) {
+        // SAFETY: the other tables are filled, and no thread still uses the last tile.
+        unsafe {
+            let tile = Tile::<M>::load(self.plan.tile_table, turn);
+            let mut start = tile.values;
+            let cells = Cell::from_mut(&mut start).as_array_of_cells();
+            self.input.fetch_from(0, &image::Starts(&self.plan, cells));
+            self.plan.fill_rows::<M, N>(&tile, start, Self::INPUTS);
+            self.input.fetch_from(0, &image::Stage::<M> { plan: &self.plan, turn });
+        }
+    }
+
     #[inline(always)]
     unsafe fn move_tiles<const M: usize, const N: usize>(&self) {
         let plan = &self.plan;
@@ -159,14 +190,23 @@ impl<I: RawInput, O: RawOutput<Item = I::Item>> Tiles<I, O> {
             plan.fill_tables::<M, N>(Self::INPUTS);
             self.input.fetch_from(0, &image::FillTables(plan));
             let mut turn = 0;
-            while plan.order.number(turn) < plan.order.tiles && turn < plan.order.turns {
+            while turn < plan.order.turns && plan.order.number(turn) < plan.order.tiles {
                 thread::sync_threads();
-                self.input.fetch_from(0, &image::Stage::<M> { plan, turn });
+                self.stage::<M, N>(turn);
                 thread::sync_threads();
-                let tile = &Entry::<M>::load(plan.tile_table, turn);
-                self.write_vectors::<M, N>(tile);
-                self.write_ends::<M, N>(tile);
-                self.write_items::<M, N>(tile);
+                if const { I::FOOTPRINT.has_slow_coordinates && N > 1 } && plan.is_steady {
+                    self.write_vectors::<M, N, STEADY>();
+                } else if const { I::FOOTPRINT.bytes > 0 && N >= TilesPlan::LEAST_NEIGHBOURS }
+                    && plan.has_neighbours
+                {
+                    self.write_vectors::<M, N, NEIGHBOURS>();
+                } else {
+                    self.write_vectors::<M, N, ANY>();
+                }
+                if plan.ends.rows > 0 && Tile::<M>::load(plan.tile_table, turn).has_ends(plan) {
+                    self.write_ends::<M, N>();
+                }
+                self.write_items::<M, N>();
                 turn += 1;
             }
         }

@@ -11,8 +11,8 @@ pub struct Order {
     pub tiles: u32,
     /// The most that a block takes, at most one for each thread.
     pub turns: u32,
-    /// Temporary.
-    pub steps: [u32; 2],
+    /// The size of the grid.
+    pub blocks: u32,
     /// The number of tiles along each axis of the plane, at least 1.
     pub plane: [u32; 2],
     /// The width of a band, at least 1 and at most the plane's.
@@ -27,15 +27,10 @@ fn divide(n: u32, by: u32) -> (u32, u32) {
 }
 
 impl Order {
-    /// The size of the grid.
-    pub fn blocks(&self) -> usize {
-        self.tiles.div_ceil(self.turns) as usize
-    }
-
     /// The place in the order of one of this block's tiles.
     #[inline(always)]
     pub(super) fn number(&self, turn: u32) -> u32 {
-        thread::block_idx_x() as u32 * self.steps[0] + turn * self.steps[1]
+        thread::block_idx_x() as u32 + turn * self.blocks
     }
 
     /// That tile's position in the walk, and its coordinate along the first axis.

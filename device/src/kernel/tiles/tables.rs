@@ -1,29 +1,35 @@
-//! The tables of offsets that a block keeps in shared memory.
+//! The tables of tiles and of columns, which a block fills once.
 
 use super::TilesPlan;
 use crate::kernel::THREADS;
 use crate::unroll::{array, each};
 use crate::{shared, thread};
 
-/// The operands' values for a tile, or their offsets for a row, and its marks.
+/// The operands' values for a tile's first item, and its marks.
 #[derive(Clone, Copy)]
-pub(super) struct Entry<const M: usize> {
+pub(super) struct Tile<const M: usize> {
     pub(super) values: [isize; M],
     pub(super) fields: u32,
     pub(super) column: u32,
-    /// For a tile, whether its rows start in the halo of the one before.
+    /// Whether its rows start in the halo of the one before.
     pub(super) follows: bool,
 }
 
-/// The bit of a tile's marks for [`Entry::follows`]. No field or column reaches it.
+/// The bit of a tile's marks for [`Tile::follows`]. No field or column reaches it.
 const FOLLOWS: u32 = 63;
 /// The bits of a spacing that have the step.
 const STEP_BITS: u32 = 16;
 
-impl<const M: usize> Entry<M> {
+impl<const M: usize> Tile<M> {
     #[inline(always)]
     pub(super) fn place(table: u32, number: u32, word: usize) -> u32 {
-        shared::address(table) + number * TilesPlan::entry_bytes(M) as u32 + 8 * word as u32
+        shared::address(table) + number * TilesPlan::tile_bytes(M) as u32 + 8 * word as u32
+    }
+
+    /// Whether its rows can have ragged ends: not if both are in halos.
+    #[inline(always)]
+    pub(super) fn has_ends(&self, plan: &TilesPlan) -> bool {
+        !self.follows || self.column + plan.own_columns + plan.grain > plan.uncut_columns
     }
 
     #[inline(always)]
@@ -46,9 +52,9 @@ impl<const M: usize> Entry<M> {
 }
 
 impl TilesPlan {
-    /// The size of a tile's or a row's entry.
+    /// The size of a tile's entry.
     #[inline(always)]
-    pub const fn entry_bytes(operands: usize) -> usize {
+    pub const fn tile_bytes(operands: usize) -> usize {
         8 * (operands + 1)
     }
 
@@ -104,7 +110,7 @@ impl TilesPlan {
         );
         // SAFETY: the walk has these words, and the table room for the block's tiles.
         unsafe {
-            self.tile_walk.visit(
+            self.tile_walk.visit::<1, false>(
                 M + 2,
                 [tile as usize],
                 #[inline(always)]
@@ -119,28 +125,11 @@ impl TilesPlan {
                     marks += (nominal - first) * step.word(M);
                 },
             );
-            store_entry(self.tile_table, turn, values, marks);
-        }
-    }
-
-    #[inline(always)]
-    unsafe fn fill_row<const M: usize>(&self, row: u32) {
-        let (mut values, mut marks) = ([0; M], 0);
-        // SAFETY: the walk has these words, and the table room for every row.
-        unsafe {
-            self.row_walk.visit(
-                M + 1,
-                [row as usize],
+            each::<M>(
                 #[inline(always)]
-                |step, [coordinate]| {
-                    each::<M>(
-                        #[inline(always)]
-                        |m| values[m] += coordinate as isize * step.word(m),
-                    );
-                    marks += coordinate as isize * step.word(M);
-                },
+                |m| shared::store(Tile::<M>::place(self.tile_table, turn, m), values[m]),
             );
-            store_entry(self.row_table, row, values, marks);
+            shared::store(Tile::<M>::place(self.tile_table, turn, M), marks);
         }
     }
 
@@ -149,7 +138,8 @@ impl TilesPlan {
         let (window, within) = (column / N as u32, column % N as u32);
         // SAFETY: the walk has these words, and the tables have a window for every column.
         unsafe {
-            let [offsets] = self.column_walk.offsets(M, [0; M], [column as usize]);
+            let [offsets] =
+                self.column_walk.offsets_in::<M, 1, false>(M, [0; M], [column as usize]);
             each::<M>(
                 #[inline(always)]
                 |m| {
@@ -167,7 +157,7 @@ impl TilesPlan {
         }
     }
 
-    /// Fills this thread's share of the tables of tiles, rows and columns.
+    /// Fills this thread's share of the tables.
     #[inline(always)]
     pub(super) unsafe fn fill_tables<const M: usize, const N: usize>(&self, inputs: usize) {
         let thread = thread::thread_idx_x() as u32;
@@ -178,28 +168,11 @@ impl TilesPlan {
             if from_last < self.order.turns && self.order.number(from_last) < self.order.tiles {
                 self.fill_tile::<M>(from_last);
             }
-            let mut row = thread;
-            while row < self.rows {
-                self.fill_row::<M>(row);
-                row += THREADS as u32;
-            }
-            let mut column = thread ^ (THREADS as u32 / 2);
+            let mut column = thread;
             while column < self.columns.value + (N as u32 - 1) {
                 self.fill_column::<M, N>(column, inputs);
                 column += THREADS as u32;
             }
         }
-    }
-}
-
-#[inline(always)]
-unsafe fn store_entry<const M: usize>(table: u32, number: u32, values: [isize; M], marks: isize) {
-    // SAFETY: the caller vouches that the table has room for this entry.
-    unsafe {
-        each::<M>(
-            #[inline(always)]
-            |m| shared::store(Entry::<M>::place(table, number, m), values[m]),
-        );
-        shared::store(Entry::<M>::place(table, number, M), marks);
     }
 }

@@ -1,26 +1,38 @@
 //! Computes a tile's items from the images, and writes them.
 
-use super::tables::Entry;
+use super::rows::Row;
 use super::{Tiles, TilesPlan};
+use crate::arch;
 use crate::cache::CacheModifier;
 use crate::iter::{Dense, RawInput, RawOutput, Reader, Writer};
 use crate::memory::store;
 use crate::unroll::array;
 
+/// Nothing is known about a vector's items.
+pub(super) const ANY: u8 = 0;
+/// They differ in no coordinate but the last.
+pub(super) const STEADY: u8 = 1;
+/// They are side by side in every image.
+pub(super) const NEIGHBOURS: u8 = 2;
+
 /// Reads `N` items of one row.
-struct Gather<'a, const M: usize, const N: usize> {
+struct Gather<'a, const M: usize, const N: usize, const KNOWN: u8> {
     plan: &'a TilesPlan,
-    tile: &'a Entry<M>,
-    row: &'a Entry<M>,
+    row: &'a Row<M>,
     columns: &'a [[i32; N]; M],
 }
 
-impl<const OPERANDS: usize, const N: usize> Reader<N> for Gather<'_, OPERANDS, N> {
+impl<const OPERANDS: usize, const N: usize, const KNOWN: u8> Reader<N>
+    for Gather<'_, OPERANDS, N, KNOWN>
+{
     #[inline(always)]
     unsafe fn items<T: Copy, M: CacheModifier>(&self, operand: usize) -> [T; N] {
-        let image = &self.plan.operands[operand].image;
-        let start = image.start(self.tile.values[operand]) + self.row.values[operand] as i32;
-        // SAFETY: the image has every item of the tile.
+        let (image, start) = (&self.plan.operands[operand].image, self.row.values[operand] as i32);
+        if const { KNOWN == NEIGHBOURS && matches!(size_of::<[T; N]>(), 8 | 16) } {
+            // SAFETY: the image has every item of the tile.
+            return unsafe { image.neighbours((start + self.columns[operand][0]) as u32) };
+        }
+        // SAFETY: as above.
         array(
             #[inline(always)]
             |k| unsafe { image.item((start + self.columns[operand][k]) as u32) },
@@ -29,93 +41,75 @@ impl<const OPERANDS: usize, const N: usize> Reader<N> for Gather<'_, OPERANDS, N
 
     #[inline(always)]
     fn indices(&self, operand: usize) -> [usize; N] {
-        let start = self.tile.values[operand] + self.row.values[operand];
         array(
             #[inline(always)]
-            |k| (start + self.columns[operand][k] as isize) as usize,
+            |k| (self.row.values[operand] + self.columns[operand][k] as isize) as usize,
         )
+    }
+
+    #[inline(always)]
+    fn slow_coordinates(&self, operand: usize) -> [usize; N] {
+        if KNOWN == STEADY { [self.row.values[operand] as usize; N] } else { self.indices(operand) }
     }
 }
 
 /// Writes from one column of a row whose outputs are dense: a vector if `WIDE`, else an item.
-struct DenseRow<'a, const M: usize, const WIDE: bool> {
-    tile: &'a Entry<M>,
-    row: &'a Entry<M>,
-    column: u32,
-    fill: u32,
-}
+struct DenseRow<'a, const M: usize, const WIDE: bool>(&'a Row<M>, u32);
 
 impl<const M: usize, const N: usize, const WIDE: bool> Writer<N> for DenseRow<'_, M, WIDE> {
     #[inline(always)]
     unsafe fn put<T: Copy>(&self, operand: usize, items: [T; N]) {
-        let row = (self.tile.values[operand] + self.row.values[operand]) as *mut T;
+        let row = self.0.values[operand] as *mut T;
         // SAFETY: the caller vouches for the array, and the plan for the alignment.
-        unsafe {
-            let to = row.add(self.column as usize);
-            crate::arch::prefetch(to.cast(), self.fill);
-            store::<_, WIDE>(to.cast(), items)
-        }
+        unsafe { store::<_, WIDE>(row.add(self.1 as usize).cast(), items) }
     }
 }
 
-/// The columns that a tile writes in an uncut row, counted from the start of one of its laps.
-struct Span {
-    start: i32,
-    first_vector: i32,
-    end: i32,
+/// Writes items at these addresses. If the outputs have gaps, it has L2 fetch their sectors too.
+struct Filling<'a, const M: usize>(&'a TilesPlan, [isize; M]);
+
+impl<const M: usize, const N: usize> Writer<N> for Filling<'_, M> {
+    #[inline(always)]
+    unsafe fn put<T: Copy>(&self, operand: usize, items: [T; N]) {
+        if self.0.has_gaps {
+            arch::prefetch(self.1[operand] as *const u8);
+        }
+        // SAFETY: passed on from the caller.
+        unsafe { Dense::<M, false>(self.1).put(operand, items) }
+    }
 }
 
 impl<I: RawInput, O: RawOutput<Item = I::Item>> Tiles<I, O> {
     #[inline(always)]
-    fn span<const M: usize>(&self, tile: &Entry<M>, row: &Entry<M>) -> Span {
-        let plan = &self.plan;
-        let head = plan.head.of(tile.values[Self::INPUTS] + row.values[Self::INPUTS]);
-        let round_up = |column: i32, mask: u32| column + ((head as i32 - column) & mask as i32);
-        let nominal = tile.column as i32 - row.column as i32;
-        let first_vector = round_up(nominal, plan.head.mask);
-        let end = round_up(nominal + plan.own_columns as i32, plan.grain);
-        let is_ours = ((row.fields | plan.guards) - tile.fields) & plan.guards == plan.guards;
-        Span {
-            start: if tile.follows { first_vector } else { nominal },
-            first_vector,
-            end: if is_ours { end.min((plan.uncut_columns - row.column) as i32) } else { nominal },
-        }
-    }
-
-    #[inline(always)]
-    unsafe fn compute<const M: usize, const N: usize>(
-        &self,
-        from: &Gather<'_, M, N>,
-    ) -> [I::Item; N] {
+    unsafe fn compute<const N: usize>(&self, from: &impl Reader<N>) -> [I::Item; N] {
         // SAFETY: the caller vouches that the items are in the tile.
         unsafe { self.input.finish_all(self.input.fetch_from(0, from)) }
     }
 
     /// Each row has the vectors that start in it, even if they end in its next lap.
     #[inline(always)]
-    pub(super) unsafe fn write_vectors<const M: usize, const N: usize>(&self, tile: &Entry<M>) {
-        let (plan, run) = (&self.plan, N as i32);
+    pub(super) unsafe fn write_vectors<const M: usize, const N: usize, const KNOWN: u8>(&self) {
+        let plan = &self.plan;
         let (mut number, rank) = plan.vectors.place();
-        let anchor = if plan.laps == 1 { -1 } else { run - 1 };
         // A thread's rows are often aligned alike, so it keeps its columns' offsets.
         let (mut columns, mut kept) = ([[0; N]; M], -1);
         while number < plan.rows {
             // SAFETY: the vector is inside the row, and the plan says that it is aligned.
             unsafe {
-                let row = &Entry::<M>::load(plan.row_table, number);
-                let Span { first_vector, end, .. } = self.span(tile, row);
-                let column = (first_vector & anchor) + rank as i32 * run;
-                if first_vector <= column
-                    && column + run <= end
-                    && column < plan.columns.value as i32
-                {
+                let row = &Row::<M>::load(plan, number);
+                let column = row.vectors[0] + (rank * N as u32) as i32;
+                if column < row.vectors[1] {
                     if column != kept {
                         kept = column;
                         columns = plan.load_columns::<M, N, N>(column as u32, Self::INPUTS);
                     }
-                    let items = self.compute(&Gather { plan, tile, row, columns: &columns });
-                    let to = DenseRow::<M, true> { tile, row, column: column as u32, fill: 0 };
-                    self.output.put_to(Self::INPUTS, &to, items);
+                    let items =
+                        self.compute(&Gather::<M, N, KNOWN> { plan, row, columns: &columns });
+                    self.output.put_to(
+                        Self::INPUTS,
+                        &DenseRow::<M, true>(row, column as u32),
+                        items,
+                    );
                 }
             }
             number += plan.vectors.rows;
@@ -124,31 +118,23 @@ impl<I: RawInput, O: RawOutput<Item = I::Item>> Tiles<I, O> {
 
     /// Writes what is before the first vector and after the last, in each uncut row.
     #[inline(always)]
-    pub(super) unsafe fn write_ends<const M: usize, const N: usize>(&self, tile: &Entry<M>) {
+    pub(super) unsafe fn write_ends<const M: usize, const N: usize>(&self) {
         let plan = &self.plan;
-        if tile.follows && tile.column + plan.own_columns + plan.grain <= plan.uncut_columns {
-            return;
-        }
         let (first, rank) = plan.ends.place();
         let mut number = first.saturating_mul(plan.laps);
         while number < plan.rows {
             // SAFETY: the item is inside the row, and no vector has it.
             unsafe {
-                let Span { start, first_vector, end } =
-                    self.span(tile, &Entry::load(plan.row_table, number));
+                let Row::<M> { span: [start, first_vector, end], .. } = Row::load(plan, number);
                 let in_vectors = (end - first_vector).max(0) & -(N as i32);
                 let mut single = start + rank as i32;
                 while single < end - in_vectors {
                     let uncut = single + if single < first_vector { 0 } else { in_vectors };
                     let (lap, column) = plan.columns.div_rem(uncut as u32);
-                    let row = &Entry::<M>::load(plan.row_table, number + lap);
+                    let row = &Row::<M>::load(plan, number + lap);
                     let columns = &plan.load_columns::<M, N, 1>(column, Self::INPUTS);
-                    let items = self.compute(&Gather { plan, tile, row, columns });
-                    self.output.put_to(
-                        Self::INPUTS,
-                        &DenseRow::<M, false> { tile, row, column, fill: plan.fill },
-                        items,
-                    );
+                    let items = self.compute(&Gather::<M, 1, ANY> { plan, row, columns });
+                    self.output.put_to(Self::INPUTS, &DenseRow::<M, false>(row, column), items);
                     single += plan.ends.size.value as i32;
                 }
             }
@@ -158,7 +144,7 @@ impl<I: RawInput, O: RawOutput<Item = I::Item>> Tiles<I, O> {
 
     /// Writes rows that have no vectors, with a thread for each column.
     #[inline(always)]
-    pub(super) unsafe fn write_items<const M: usize, const N: usize>(&self, tile: &Entry<M>) {
+    pub(super) unsafe fn write_items<const M: usize, const N: usize>(&self) {
         let plan = &self.plan;
         let (mut number, column) = plan.items.place();
         if number >= plan.rows {
@@ -168,16 +154,18 @@ impl<I: RawInput, O: RawOutput<Item = I::Item>> Tiles<I, O> {
         unsafe {
             let columns = &plan.load_columns::<M, N, 1>(column, M);
             while number < plan.rows {
-                let row = &Entry::<M>::load(plan.row_table, number);
-                let Span { start, end, .. } = self.span(tile, row);
-                if (start..end).contains(&(column as i32)) {
-                    let from = Gather { plan, tile, row, columns };
-                    let to = Dense::<M, false>(array(
+                let row = &Row::<M>::load(plan, number);
+                if (row.span[0]..row.span[2]).contains(&(column as i32)) {
+                    let from = Gather::<M, 1, ANY> { plan, row, columns };
+                    let addresses = array(
                         #[inline(always)]
                         |m| from.indices(m)[0] as isize,
-                    ));
-                    crate::arch::prefetch(to.0[Self::INPUTS] as *const u8, plan.fill);
-                    self.output.put_to(Self::INPUTS, &to, self.compute(&from));
+                    );
+                    self.output.put_to(
+                        Self::INPUTS,
+                        &Filling::<M>(plan, addresses),
+                        self.compute(&from),
+                    );
                 }
                 number += plan.items.rows;
             }

@@ -40,7 +40,7 @@ pub(super) unsafe fn tiles<I: RawInput + Describe, O: RawOutput<Item = I::Item> 
         stream.launch(binder, |_| {
             let mut kernel = Tiles { plan: *plan, input, output };
             operands.rebase(kernel.plan.operands.iter_mut().map(|operand| &mut operand.origin));
-            (kernel, plan.order.blocks())
+            (kernel, plan.order.blocks as usize)
         })
     }
 }

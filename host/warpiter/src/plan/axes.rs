@@ -17,6 +17,8 @@ const BATCHES: usize = 8;
 const FEW_BLOCKS: usize = 2048;
 /// With this many times as many blocks as run at once, a last wave that is nearly empty costs little.
 const ENOUGH_WAVES: usize = 4;
+/// What neighbouring lanes load together, if each then still has a batch.
+const STRETCH_BYTES: usize = 128;
 const MOST_SHARED_BYTES: usize = 32 << 10;
 
 /// What one variant of the kernel moves.
@@ -94,7 +96,11 @@ impl Fold {
             if self.is_kept_fastest() { (KEPT_RUNS, kept_run) } else { (FOLDED_RUNS, folded_run) };
         let is_whole =
             self.fast_and_slow().0.first().is_some_and(|axis| axis.extent.is_multiple_of(run));
-        if run > 1 && is_whole && self.steps(run).vectors & 1 << self.lead != 0 {
+        let vectors = self.steps(run).vectors;
+        if run > 1
+            && is_whole
+            && self.space.input_arrays().all(|(number, _)| vectors & 1 << number != 0)
+        {
             variant
         } else {
             SINGLES
@@ -107,19 +113,25 @@ impl Fold {
         let (fast, slow) = self.fast_and_slow();
         let near = fast.iter().take_while(|axis| axis.distance(self.lead) <= self.nearest(slow));
         let near = bits(near.map(|axis| axis.extent).product::<usize>() / sizes.run).min(LANE_BITS);
-        // Beyond this many lanes for an output, they have less than a batch each.
-        let busy = bits(folded.div_ceil(sizes.batch)).min(LANE_BITS);
+        let all_batches = kept.saturating_mul(folded) / sizes.batch;
+        let batches =
+            (all_batches / (THREADS * FEW_BLOCKS)).clamp(1, super::tune("BATCHES", BATCHES));
+        // With this many lanes for an output, each has that many batches.
+        let lanes_for =
+            |batches: usize| bits(folded.div_ceil(batches * sizes.batch)).min(LANE_BITS);
+        let busy = lanes_for(batches);
         let (fast_parts, lane_outputs) = if self.is_kept_fastest() {
             (0, near.max(LANE_BITS - busy))
         } else {
-            let fast_parts = near.min(busy.max(1));
+            let stretch = bits(
+                super::tune("STRETCH", STRETCH_BYTES)
+                    / self.nearest(fast).saturating_mul(sizes.run),
+            );
+            let fast_parts = near.min(busy.max(stretch.min(lanes_for(1))));
             (fast_parts, LANE_BITS - fast_parts)
         };
         let lane_outputs = lane_outputs.min(bits(kept));
 
-        let all_batches = kept.saturating_mul(folded) / sizes.batch;
-        let batches =
-            (all_batches / (THREADS * FEW_BLOCKS)).clamp(1, super::tune("BATCHES", BATCHES));
         let warps = folded.div_ceil((batches * sizes.batch) << (LANE_BITS - lane_outputs));
         let warp_outputs = if sizes.totals << (lane_outputs + WARP_BITS) > MOST_SHARED_BYTES {
             WARP_BITS
@@ -137,6 +149,7 @@ impl Fold {
         {
             *fastest = fastest.in_runs(sizes.run);
         }
+        folded.retain(|axis| axis.extent != 1);
         let walk = |axes: &[Axis]| {
             table.walk(self.space.items.len(), axes.iter().map(|axis| (axis.extent, axis.strides)))
         };
@@ -152,6 +165,10 @@ impl Fold {
             folded_walk: walk(&folded),
             kept: volume(&kept),
             folded: volume(&folded),
+            straight: folded.first().map_or(0, |axis| axis.extent),
+            lane_strides: folded.first().map_or_else(Values::default, |axis| {
+                axis.in_runs(arrangement.lane_parts()).strides
+            }),
             share: 0,
             groups: groups
                 .and_then(|groups| NonZeroU32::new(groups as u32))
@@ -161,15 +178,15 @@ impl Fold {
             origins: self.space.origins,
             steps,
         };
-        share_out(&mut plan, 1);
+        share_out(&mut plan, 1, sizes.batch);
         Ok((plan, warps.div_ceil(arrangement.warp_parts())))
     }
 }
 
-fn share_out(plan: &mut AxesPlan, splits: usize) {
+fn share_out(plan: &mut AxesPlan, splits: usize, batch: usize) {
     let share = plan.folded.div_ceil(splits * plan.arrangement.warp_parts());
     (plan.share, plan.splits) =
-        (share.next_multiple_of(plan.arrangement.lane_parts()), splits as u32);
+        (share.next_multiple_of(plan.arrangement.lane_parts() * batch), splits as u32);
 }
 
 /// How many blocks should share each group, at most `most`, so that they come in nearly full waves
@@ -181,5 +198,9 @@ pub(crate) fn split(plan: &mut AxesPlan, most: usize, sizes: Sizes, resident: us
     }
     let most = most.min(room / (groups * plan.arrangement.group() * sizes.totals));
     let waves = (1..ENOUGH_WAVES).find(|waves| (waves * resident) % groups * 8 <= waves * resident);
-    share_out(plan, (waves.unwrap_or(ENOUGH_WAVES) * resident / groups).min(most).max(1));
+    share_out(
+        plan,
+        (waves.unwrap_or(ENOUGH_WAVES) * resident / groups).min(most).max(1),
+        sizes.batch,
+    );
 }

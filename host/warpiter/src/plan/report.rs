@@ -69,7 +69,7 @@ impl CopyPlan {
                 "tiles of {:?}, {} in {} blocks, written by {} in {} rows of {}, with {} bytes of shared memory and {}",
                 tiled.extents.iter().rev().collect::<Vec<_>>(),
                 tiled.plan.order.tiles,
-                tiled.plan.order.blocks(),
+                tiled.plan.order.blocks,
                 if tiled.has_vectors { "vectors" } else { "items" },
                 tiled.plan.rows,
                 tiled.columns,

@@ -38,6 +38,8 @@ pub(super) struct Space {
     /// For each operand, its items if it is an array.
     pub(super) items: SmallVec<[Option<Item>; 4]>,
     pub(super) inputs: usize,
+    /// The operands that are coordinates along any axis but the last.
+    pub(super) slow_coordinates: Axes<usize>,
     /// Each operand's value for the first item, less its [`Operand::base`].
     pub(super) origins: Values,
     /// The axes that the outputs have too, fastest first. None has just one item.
@@ -86,7 +88,16 @@ impl Space {
             let chosen = moving().zip(&all).filter(|((axis, _), _)| is_folded(*axis) == folded);
             chosen.map(|(_, axis)| *axis).collect()
         };
-        Self { items, inputs: operands.inputs, origins, axes: with(false), folded: with(true) }
+        let is_slow = |number: &usize| matches!(operands.list[*number], Operand::Coordinate(axis) if axis + 1 < shape.len());
+        let slow_coordinates = (0..items.len()).filter(is_slow).collect();
+        Self {
+            slow_coordinates,
+            items,
+            inputs: operands.inputs,
+            origins,
+            axes: with(false),
+            folded: with(true),
+        }
     }
 
     /// Each array's number and items.

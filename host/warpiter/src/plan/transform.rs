@@ -68,7 +68,13 @@ impl Plan {
         let run = run_of(sizes().max().unwrap_or(0));
         let is_one_block = space.axes.iter().all(|axis| axis.strides[..2] == [word as isize; 2]);
         let method = match work {
-            Work::Copy | Work::CopyOnHost if is_one_block && space.axes.len() <= 1 => {
+            // The driver takes half as long again if the sides are misaligned with each other.
+            Work::Copy | Work::CopyOnHost
+                if is_one_block
+                    && space.axes.len() <= 1
+                    && (work == Work::CopyOnHost
+                        || (space.origins[0] - space.origins[1]) % VECTOR as isize == 0) =>
+            {
                 Method::Memcpy {
                     bytes: space.len() * word,
                     origins: [space.origins[0], space.origins[1]],

@@ -108,6 +108,20 @@ impl Columns {
                 .all(|steps| (steps * inner).is_multiple_of(unit))
     }
 
+    /// Whether the first output has gaps that share sectors with its items.
+    pub(super) fn has_gaps(&self, tile: &Tile<'_>) -> bool {
+        let Some((lead, item)) = tile.space.outputs().next() else { return false };
+        let (mut dense, mut starts) = (item.bytes as isize, 0);
+        for axis in &tile.space.axes {
+            if starts == 0 && axis.strides[lead] == dense {
+                dense *= axis.extent as isize;
+            } else {
+                starts |= axis.strides[lead];
+            }
+        }
+        starts != 0 && (starts | dense | tile.space.origins[lead]) % SECTOR as isize != 0
+    }
+
     /// If tiles would meet inside sectors, gives them a halo, unless that is too many columns.
     /// Returns the number of columns between the places at which they can then meet.
     pub(super) fn add_halo(&mut self, tile: &mut Tile<'_>) -> Option<usize> {

@@ -7,8 +7,7 @@ use crate::layout::Axes;
 use crate::plan::space::Space;
 use smallvec::SmallVec;
 
-/// The unit in which a GPU reads and writes memory.
-pub(super) const SECTOR: usize = 32;
+pub(super) const SECTOR: usize = warpiter_device::kernel::tiles::TilesPlan::SECTOR;
 
 /// An array, with the axes along which it moves from its fastest.
 struct Array {

@@ -63,5 +63,5 @@ pub(super) fn place(tile: &Tile<'_>, (number, item): (usize, Item), table: &Tabl
         lead: lead as u32,
         ..Image::default()
     };
-    Placed { image, bytes: reach + slack, strides }
+    Placed { image, bytes: reach + slack + size_of::<u32>(), strides }
 }

@@ -19,7 +19,7 @@ use warpiter_device::memory::word;
 /// The input that a tile aims to hold.
 const TILE_BYTES: usize = 16 << 10;
 /// A block that needs more shared memory leaves room for too few others, so its tile shrinks.
-const MOST_SHARED_BYTES: usize = 32 << 10;
+const MOST_SHARED_BYTES: usize = 40 << 10;
 /// A job with fewer tiles than this gets smaller ones, to keep a large GPU busy.
 const FEW_TILES: usize = 512;
 /// Blocks take several tiles each, which share their tables, as long as there are this many blocks.
@@ -133,6 +133,14 @@ fn attempt(mut tile: Tile<'_>, table: &Table) -> Option<Tiled> {
 
     let (across, down) = inside.split_at_mut(columns.extents.len());
     let uncut_columns = across.iter().map(|axis| axis.0.extent).product::<usize>();
+    plan.has_neighbours = run >= TilesPlan::LEAST_NEIGHBOURS
+        && space.input_arrays().all(|(number, item)| {
+            let dense = |bytes: isize, (axis, _): &(Axis, isize)| {
+                (axis.extent == 1 || axis.strides[number] == bytes)
+                    .then(|| bytes * axis.extent as isize)
+            };
+            across.iter().try_fold(item.bytes as isize, dense).is_some()
+        });
     let laps = across.last_mut().zip(columns.extents.last()).map(|((axis, marks), &piece)| {
         // The table of columns goes a little past the end, so this axis must be in the walk.
         axis.extent = piece + 1;
@@ -151,7 +159,12 @@ fn attempt(mut tile: Tile<'_>, table: &Table) -> Option<Tiled> {
     plan.columns = SmallDivisor::new(columns.len() as u32);
     (plan.uncut_columns, plan.own_columns) = (uncut_columns as u32, own_columns as u32);
     plan.grain = grain.map_or(0, |grain| grain as u32 - 1);
-    plan.fill = tune("FILL", 0) as u32;
+    plan.has_gaps = tune("FILL", 1) == 1 && columns.has_gaps(&tile);
+    plan.lead_bytes = space.outputs().next()?.1.bytes as u32;
+    plan.is_steady = space
+        .slow_coordinates
+        .iter()
+        .all(|&number| across.iter().all(|axis| axis.0.strides[number] == 0));
 
     let vectors = match (columns.head, grain) {
         (None, _) => 0,
@@ -185,17 +198,16 @@ fn attempt(mut tile: Tile<'_>, table: &Table) -> Option<Tiled> {
     plan.order = Order {
         tiles: i32::try_from(count).ok()? as u32,
         turns: turns as u32,
-        steps: if tune("NEAR", 0) == 1 {
-            [turns as u32, 1]
-        } else {
-            [1, count.div_ceil(turns) as u32]
-        },
+        blocks: count.div_ceil(turns) as u32,
         plane,
         band: if is_crossed { (tune("BAND", 8) as u32).min(plane[1]) } else { 1 },
     };
-    plan.tile_table = shared.take(turns * TilesPlan::entry_bytes(operands), 8);
-    plan.row_table = shared.take(rows * TilesPlan::entry_bytes(operands), 8);
-    if shared.0 > tune("SHARED", MOST_SHARED_BYTES) || table.words().is_err() {
+    plan.tile_table = shared.take(turns * TilesPlan::tile_bytes(operands), 8);
+    plan.row_table = shared.take(rows * TilesPlan::row_bytes(operands), 8);
+    if shared.0 > tune("SHARED", MOST_SHARED_BYTES)
+        || uncut_columns > TilesPlan::MOST_COLUMNS
+        || table.words().is_err()
+    {
         return None;
     }
     plan.shared_bytes = shared.0 as u32;
@@ -228,11 +240,9 @@ fn attempt(mut tile: Tile<'_>, table: &Table) -> Option<Tiled> {
 /// Plans for vectors of `run` items, with `table` as its own. `None` if even one item is too large
 /// a tile, or if the axes of so many operands do not fit in the table.
 pub(super) fn plan(space: &Space, run: usize, table: &Table) -> Option<Tiled> {
-    let bytes_of = |arrays: &mut dyn Iterator<Item = (usize, super::operands::Item)>| {
-        arrays.map(|array| array.1.bytes).sum::<usize>()
-    };
-    let (read, written) = (bytes_of(&mut space.input_arrays()), bytes_of(&mut space.outputs()));
-    let full = tune("TILE", TILE_BYTES) / if read > 0 { read } else { written };
+    let (_, largest) =
+        space.input_arrays().max_by_key(|array| array.1.bytes).or(space.outputs().next())?;
+    let full = tune("TILE", TILE_BYTES) / largest.bytes;
     let mut budget = full.min((space.len() / FEW_TILES).max(THREADS * run));
     while budget > 0 {
         table.clear();
