@@ -92,6 +92,61 @@ fn blocks_with_several_full_size_tiles() {
 }
 
 #[test]
+fn large_ragged_transposes_have_halos() {
+    everywhere(|s| {
+        for (bytes, rows, columns) in [(1, 2903, 3001), (3, 1201, 1301), (4, 1031, 2053)] {
+            let from = Layout::row_major(&[columns, rows])?.permute(&[1, 0])?;
+            check_copy_of(s, bytes, &from, &Layout::row_major(from.shape())?)?;
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn common_transposes_are_free_of_bank_conflicts() -> Result<()> {
+    let shapes: [(&[usize], &[usize]); 5] = [
+        (&[4096, 8192], &[1, 0]),
+        (&[1 << 22, 3], &[1, 0]),
+        (&[1 << 22, 4], &[1, 0]),
+        (&[1 << 20, 16], &[1, 0]),
+        (&[256, 256, 256], &[2, 1, 0]),
+    ];
+    for ((shape, order), bytes) in
+        shapes.iter().flat_map(|case| [1, 2, 4, 8, 16].map(|bytes| (case, bytes)))
+    {
+        let from = Layout::row_major(shape)?.permute(order)?;
+        let plan =
+            CopyPlan::new(&from, &Layout::row_major(from.shape())?, bytes, [0, 0])?.to_string();
+        assert!(plan.contains("by vectors") && plan.contains("no bank conflicts"), "{plan}");
+    }
+    Ok(())
+}
+
+#[test]
+fn plans_are_simplified_and_checked() -> Result<()> {
+    let plan = |from: &Layout, to: &Layout| {
+        CopyPlan::new(from, to, 4, [256, 512]).map(|plan| plan.to_string())
+    };
+    let dense = Layout::row_major(&[5, 1, 6, 8])?;
+    let scrambled = dense.permute(&[2, 0, 3, 1])?.flip(0)?;
+    assert_eq!(plan(&scrambled, &scrambled)?, "memcpy of 960 bytes");
+    assert_eq!(
+        plan(&Layout::new(&[5, 1, 6, 8], &[72, 3, 12, 1], 0)?, &dense)?,
+        "rows, by 60 vectors\n  shape [30, 2]\n  from strides [3, 1], in 16-byte items\n  to strides [2, 1], in 16-byte items"
+    );
+    let (huge, empty) =
+        (Layout::row_major(&[1 << 62])?, Layout::new(&[0, 2], &[1, isize::MAX], 0)?);
+    assert_eq!(plan(&empty, &empty)?, "nothing to do");
+    assert_error!(plan(&huge, &huge), Overflow { .. });
+    assert_error!(plan(&dense, &scrambled), ShapeMismatch { .. });
+    assert_error!(
+        plan(&dense, &Layout::row_major(&[8])?.broadcast(dense.shape())?),
+        Overlap { .. }
+    );
+    Ok(())
+}
+
+#[test]
 fn every_pair_of_misalignments() {
     everywhere(|s| {
         for (a, b) in (0..8).flat_map(|a| (0..8).map(move |b| (a, b))) {
@@ -103,6 +158,16 @@ fn every_pair_of_misalignments() {
                 &Layout::new(&[3, 64], &[80, 1], b)?,
             )?;
         }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_long_block_that_is_shifted() {
+    everywhere(|s| {
+        let [from, to] = [3, 0].map(|offset| Layout::new(&[1_100_003], &[1], offset).unwrap());
+        assert!(check_copy_of(s, 1, &from, &to)?.starts_with("tiles"));
+        assert!(check_copy_of(s, 1, &from, &from)?.starts_with("memcpy"));
         Ok(())
     });
 }

@@ -49,7 +49,11 @@ fn indexed_parameters_are_not_copied_to_local_memory() -> Result<()> {
     needs_core!();
     let (x, weights) = (cpu().zeros::<u8>(1)?, [1.0f32; 8]);
     let lookups = x.iter().map(op!(|i| weights[i as usize % 8])).to_vec().ptx()?;
-    let strided = strided_iter(x.view(Layout::row_major(&[1])?)?).cast::<u16>().to_vec().ptx()?;
+    let (view, mut y) = (strided_iter(x.view(Layout::row_major(&[1, 1])?)?), cpu().zeros::<u8>(1)?);
+    let mut strided = view.clone().indexed().map(op!(|([i, _], v)| v ^ i as u8)).to_vec().ptx()?;
+    strided.extend(view.clone().to_vec().ptx()?);
+    strided.extend(reduce_axes(view, &[0], &mut y, Sum, 0).ptx()?);
+    assert!(strided.iter().all(|ptx| ptx.contains("ld.global.nc") && !ptx.contains("cvta.param")));
     assert!(lookups.iter().chain(&strided).all(|ptx| !ptx.contains(".local")));
     Ok(())
 }

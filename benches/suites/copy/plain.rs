@@ -61,9 +61,6 @@ impl Suite {
         let (source, target, raw_stream) =
             (x.as_device_ptr(), y.as_device_ptr(), bench.raw_stream().cast());
         let check = |who: &str, y: &Buffer<u8>| -> Result<()> {
-            if std::env::var("T_FAST").is_ok() {
-                return Ok(());
-            }
             let wrong = stream.zeros::<u32>(1)?;
             // SAFETY: the function has this signature, and both buffers have their layouts' items.
             let failure = unsafe {
@@ -115,9 +112,7 @@ impl Suite {
             Ok(transform(x.slice(..case.bytes())?, y.slice_mut(..case.bytes())?).run(stream)?)
         })?;
         drop((x, y));
-        if std::env::var("T_FAST").is_err() {
-            self.release_memory()?;
-        }
+        self.release_memory()?;
         peers.extend(self.python.ask(&format!("copy\t{}", case.fields()))?);
 
         let print = |peer| row("copy", &case.name, 2 * case.bytes(), ours, peer, Some(memcpy));

@@ -59,6 +59,8 @@ pub(crate) unsafe fn store(from: *const u8, to: *mut u8, bytes: usize, word: usi
     unsafe { from.copy_to_nonoverlapping(to, bytes) }
 }
 
+pub(crate) fn keep_rolled() {}
+
 pub(crate) fn prefetch(_: *const u8) {}
 
 pub(crate) fn bytes_from(words: [MaybeUninit<u32>; 2], offset: u32) -> MaybeUninit<u32> {

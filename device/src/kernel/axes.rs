@@ -43,6 +43,11 @@ impl Arrangement {
         1 << (self.lane_outputs + self.warp_outputs)
     }
 
+    #[inline(always)]
+    fn lane_bits(self) -> u32 {
+        LANES.ilog2() - self.lane_outputs
+    }
+
     /// The lanes of a warp that share an output.
     #[inline(always)]
     pub fn lane_parts(self) -> usize {
@@ -81,8 +86,9 @@ pub struct AxesPlan {
     pub kept: usize,
     /// The number of items in each output's fold.
     pub folded: usize,
-    /// The extent of the fastest folded axis.
-    pub straight: usize,
+    /// Whether to go along the fastest folded axis by additions, row by row. Otherwise each run is
+    /// found by a walk, so that a batch can have several short rows.
+    pub is_straight: bool,
     /// Along that axis, for as many runs as an output has lanes.
     pub lane_strides: [isize; MAX_OPERANDS],
     /// The length of each warp's range. The ranges of all splits cover `folded`.
@@ -198,6 +204,7 @@ where
                 thread::sync_threads();
                 let mut part = 1;
                 while warp_part == 0 && part < arrangement.warp_parts() {
+                    arch::keep_rolled();
                     totals = self.merge(totals, slots.add(part * arrangement.group()).read());
                     part += 1;
                 }
@@ -219,31 +226,39 @@ where
         }
     }
 
-    /// Folds those of a batch's runs that are `real`. If the op commutes, each lane gets the fold
-    /// of its own, and otherwise the warp's.
+    /// Folds the runs that `place` gives: this lane's first `count` runs of a batch. If the op
+    /// commutes, each lane gets the fold of its own, and otherwise the warp's.
     #[inline(always)]
-    unsafe fn fold_batch<const N: usize, const K: usize, const BATCH: usize>(
+    unsafe fn fold_batch<const M: usize, const N: usize, const K: usize, const BATCH: usize>(
         &self,
-        fetched: [MaybeUninit<[I::Fetched; N]>; BATCH],
-        is_real: impl Fn(usize) -> bool,
+        count: u32,
+        mut place: impl FnMut(u32) -> [isize; M],
     ) -> Totals<T, K> {
-        let mut totals = None;
-        each::<BATCH>(
-            #[inline(always)]
-            |b| {
-                let mut run = None;
-                if is_real(b) {
-                    // SAFETY: the caller has fetched the real runs, and keeps the input's memory alive.
-                    run = Some(
-                        self.fold_run(unsafe { self.input.finish_all(fetched[b].assume_init()) }),
-                    );
-                }
-                if const { !F::COMMUTES } {
-                    run = self.across_lanes(run);
-                }
-                totals = self.merge(totals, run);
-            },
-        );
+        let (mut fetched, mut totals) = ([MaybeUninit::<[_; N]>::zeroed(); BATCH], None);
+        // SAFETY: the caller vouches for the places, and just the runs that were fetched are used.
+        unsafe {
+            each::<BATCH>(
+                #[inline(always)]
+                |b| {
+                    if (b as u32) < count {
+                        fetched[b].write(self.fetch(place(b as u32)));
+                    }
+                },
+            );
+            each::<BATCH>(
+                #[inline(always)]
+                |b| {
+                    let mut run = None;
+                    if (b as u32) < count {
+                        run = Some(self.fold_run(self.input.finish_all(fetched[b].assume_init())));
+                    }
+                    if const { !F::COMMUTES } {
+                        run = self.across_lanes(run);
+                    }
+                    totals = self.merge(totals, run);
+                },
+            );
+        }
         totals
     }
 
@@ -254,54 +269,53 @@ where
         origins: [isize; M],
         mut start: usize,
     ) -> Totals<T, K> {
-        let plan = &self.plan;
-        let (lane_part, lanes) =
-            (plan.arrangement.place().1 as u32, plan.arrangement.lane_parts() as u32);
-        let (end, batch) = (plan.folded.min(start + plan.share), BATCH * lanes as usize);
+        let (plan, walk) = (&self.plan, &self.plan.folded_walk);
+        let (lane, lane_bits) = (plan.arrangement.place().1 as u32, plan.arrangement.lane_bits());
+        let (end, batch) = (plan.folded.min(start + plan.share), (BATCH as u32) << lane_bits);
+        // How many of the next `left` runs are this lane's.
+        let mine = |left: u32| (left + (1 << lane_bits) - 1 - lane) >> lane_bits;
         let mut totals = None;
         // SAFETY: every run that is fetched is in the range.
         unsafe {
-            while start < end {
-                // Along the fastest folded axis, each load is one addition from the last.
-                if plan.straight >= batch.max(2) {
-                    let stop = end.min(start + plan.folded_walk.rest_of_first_axis(start));
-                    let [mut first] =
-                        plan.folded_walk.offsets(M, origins, [start + lane_part as usize]);
-                    while start + batch <= stop {
-                        let fetched: [MaybeUninit<[_; N]>; BATCH] = array(
+            while start < end && plan.is_straight {
+                let mut left =
+                    (end - start).min(walk.rest_of_first_axis(start)).min(1 << 30) as u32;
+                let [mut next] = walk.offsets(M, origins, [start + lane.min(left - 1) as usize]);
+                start += left as usize;
+                macro_rules! fold {
+                    ($count:expr) => {
+                        let more = self.fold_batch::<M, N, K, BATCH>(
+                            $count,
                             #[inline(always)]
                             |_| {
-                                let fetched = MaybeUninit::new(self.fetch(first));
+                                let place = next;
                                 each::<M>(
                                     #[inline(always)]
-                                    |m| first[m] += plan.lane_strides[m],
+                                    |m| next[m] += plan.lane_strides[m],
                                 );
-                                fetched
+                                place
                             },
                         );
-                        totals = self.merge(totals, self.fold_batch(fetched, |_| true));
-                        start += batch;
-                    }
+                        totals = self.merge(totals, more);
+                    };
                 }
-                // A batch that turns a corner or passes the end walks to each of its runs.
-                if start < end {
-                    let left = (end - start).min(batch) as u32;
-                    let mut fetched = [MaybeUninit::<[_; N]>::zeroed(); BATCH];
-                    let is_real = |b: usize| lane_part + b as u32 * lanes < left;
-                    each::<BATCH>(
-                        #[inline(always)]
-                        |b| {
-                            if is_real(b) {
-                                let number = start + (lane_part + b as u32 * lanes) as usize;
-                                fetched[b].write(
-                                    self.fetch(plan.folded_walk.offsets(M, origins, [number])[0]),
-                                );
-                            }
-                        },
-                    );
-                    totals = self.merge(totals, self.fold_batch(fetched, is_real));
-                    start += batch;
+                while left >= batch {
+                    arch::keep_rolled();
+                    fold!(BATCH as u32);
+                    left -= batch;
                 }
+                if left > 0 {
+                    fold!(mine(left));
+                }
+            }
+            while start < end {
+                let more = self.fold_batch::<M, N, K, BATCH>(
+                    mine((end - start).min(batch as usize) as u32),
+                    #[inline(always)]
+                    |b| walk.offsets(M, origins, [start + (lane + (b << lane_bits)) as usize])[0],
+                );
+                totals = self.merge(totals, more);
+                start += batch as usize;
             }
         }
         totals

@@ -172,6 +172,13 @@ pub(crate) unsafe fn store(from: *const u8, to: *mut u8, bytes: usize, word: usi
     }
 }
 
+/// Stops ptxas from unrolling the loop that this starts, which would take registers for nothing.
+#[inline(always)]
+pub(crate) fn keep_rolled() {
+    // SAFETY: it is only a hint.
+    unsafe { asm!(".pragma \"nounroll\";", options(nostack, nomem)) }
+}
+
 /// Has L2 fetch the sector at this address.
 #[inline(always)]
 pub(crate) fn prefetch(address: *const u8) {

@@ -12,7 +12,7 @@ use warpiter_device::kernel::{Scratch, THREADS};
 const LANE_BITS: u32 = 5;
 const WARP_BITS: u32 = 3;
 /// The batches of loads that a thread aims for, to outweigh what it does before and after them.
-const BATCHES: usize = 8;
+const BATCHES: usize = 32;
 /// A job with fewer blocks than this gives its threads fewer batches.
 const FEW_BLOCKS: usize = 2048;
 /// With this many times as many blocks as run at once, a last wave that is nearly empty costs little.
@@ -114,8 +114,7 @@ impl Fold {
         let near = fast.iter().take_while(|axis| axis.distance(self.lead) <= self.nearest(slow));
         let near = bits(near.map(|axis| axis.extent).product::<usize>() / sizes.run).min(LANE_BITS);
         let all_batches = kept.saturating_mul(folded) / sizes.batch;
-        let batches =
-            (all_batches / (THREADS * FEW_BLOCKS)).clamp(1, super::tune("BATCHES", BATCHES));
+        let batches = (all_batches / (THREADS * FEW_BLOCKS)).clamp(1, BATCHES);
         // With this many lanes for an output, each has that many batches.
         let lanes_for =
             |batches: usize| bits(folded.div_ceil(batches * sizes.batch)).min(LANE_BITS);
@@ -123,10 +122,7 @@ impl Fold {
         let (fast_parts, lane_outputs) = if self.is_kept_fastest() {
             (0, near.max(LANE_BITS - busy))
         } else {
-            let stretch = bits(
-                super::tune("STRETCH", STRETCH_BYTES)
-                    / self.nearest(fast).saturating_mul(sizes.run),
-            );
+            let stretch = bits(STRETCH_BYTES / self.nearest(fast).saturating_mul(sizes.run));
             let fast_parts = near.min(busy.max(stretch.min(lanes_for(1))));
             (fast_parts, LANE_BITS - fast_parts)
         };
@@ -165,7 +161,11 @@ impl Fold {
             folded_walk: walk(&folded),
             kept: volume(&kept),
             folded: volume(&folded),
-            straight: folded.first().map_or(0, |axis| axis.extent),
+            is_straight: match folded[..] {
+                [] => false,
+                [_] => true,
+                [fastest, ..] => fastest.extent >= 2 * sizes.batch * arrangement.lane_parts(),
+            },
             lane_strides: folded.first().map_or_else(Values::default, |axis| {
                 axis.in_runs(arrangement.lane_parts()).strides
             }),

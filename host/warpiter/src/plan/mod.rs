@@ -14,7 +14,3 @@ pub(crate) use operands::Operand;
 pub use operands::Operands;
 pub use report::CopyPlan;
 pub(crate) use transform::{Method, Plan, Work};
-
-fn tune(name: &str, default: usize) -> usize {
-    std::env::var(format!("T_{name}")).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
-}

@@ -2,6 +2,7 @@
 
 use crate::Layout;
 use smallvec::SmallVec;
+use warpiter_device::kernel::tiles::TilesPlan;
 
 /// The size and alignment of an array's items.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,7 +26,7 @@ impl Operand<'_> {
     /// The part of its value that a plan does not depend on, and that is added at each launch.
     pub(crate) fn base(&self) -> isize {
         match self {
-            Self::Array { first, .. } => (first - first % 128) as isize,
+            Self::Array { first, .. } => (first - first % TilesPlan::SECTOR) as isize,
             _ => 0,
         }
     }

@@ -5,6 +5,7 @@ use super::transform::{Method, Plan, Work};
 use crate::iter::Extent;
 use crate::{Error, Layout, Result};
 use std::fmt::{self, Write};
+use warpiter_device::kernel::tiles::TilesPlan;
 
 /// How a GPU does a copy, or any other transform. Print it; the text is for people, and can change.
 ///
@@ -20,7 +21,7 @@ pub struct CopyPlan(String);
 
 impl CopyPlan {
     /// The plan for items of `item_bytes` bytes, in buffers that start at these two addresses. Only
-    /// their alignment matters, and a [`Buffer`](crate::Buffer) is as good as 0.
+    /// their alignment matters, and a GPU's [`Buffer`](crate::Buffer) is as good as 0.
     ///
     /// [`Transform::plan`](crate::job::Transform::plan) gives the plan of a job.
     pub fn new(
@@ -39,7 +40,8 @@ impl CopyPlan {
                 .bytes_spanned(item_bytes)
                 .ok_or(Error::Overflow { what: "the size of a view" });
             bytes.map(|_| {
-                address.wrapping_add((layout.offset() as usize).wrapping_mul(item_bytes)) % 128
+                address.wrapping_add((layout.offset() as usize).wrapping_mul(item_bytes))
+                    % TilesPlan::SECTOR
             })
         };
         let item = Item { bytes: item_bytes, align: 1 };

@@ -22,7 +22,7 @@ pub(super) fn suits(space: &Space, run: usize) -> bool {
             let is_repeated = row.strides[number] == 0 && number < space.inputs;
             let is_dense = vectors & 1 << number != 0 && row.distance(number) == item.bytes;
             (is_repeated || is_dense)
-                && (row.extent * item.bytes >= super::tune("LONG_ROW", LONG_ROW_BYTES)
+                && (row.extent * item.bytes >= LONG_ROW_BYTES
                     || distances.filter(|&distance| distance != 0).is_sorted())
         })
 }

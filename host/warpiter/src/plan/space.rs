@@ -4,6 +4,7 @@ use super::operands::{Item, Operand, Operands};
 use crate::layout::Axes;
 use smallvec::SmallVec;
 use warpiter_device::iter::{MAX_OPERANDS, Steps};
+use warpiter_device::kernel::tiles::TilesPlan;
 use warpiter_device::memory::word;
 
 pub(super) type Values = [isize; MAX_OPERANDS];
@@ -116,6 +117,19 @@ impl Space {
     /// The number of items, or of outputs if some axes are folded.
     pub(super) fn len(&self) -> usize {
         volume(&self.axes)
+    }
+
+    /// Whether an output, whose order the axes are in, has gaps that share sectors with its items.
+    pub(super) fn has_gaps(&self, output: usize) -> bool {
+        let (mut dense, mut starts) = (self.items[output].map_or(0, |item| item.bytes as isize), 0);
+        for axis in &self.axes {
+            if starts == 0 && axis.strides[output] == dense {
+                dense *= axis.extent as isize;
+            } else {
+                starts |= axis.strides[output];
+            }
+        }
+        starts != 0 && (starts | dense | self.origins[output]) % TilesPlan::SECTOR as isize != 0
     }
 
     /// Puts the axes in the first output's order, and merges them.

@@ -10,6 +10,10 @@ use warpiter_device::iter::run_of;
 use warpiter_device::kernel::RowsPlan;
 use warpiter_device::memory::{VECTOR, word};
 
+/// The driver's memcpy takes half as long again if its sides are misaligned with each other. Up to
+/// this size, that is less than a microsecond.
+const MOST_SHIFTED_BYTES: usize = 1 << 20;
+
 /// What is to be planned, besides the shape and the operands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Work {
@@ -66,14 +70,13 @@ impl Plan {
         let (space, word) = if work == Work::Fused { (space, 0) } else { in_words(space) };
         let (sizes, table) = (|| space.arrays().map(|array| array.1.bytes), Rc::<Table>::default());
         let run = run_of(sizes().max().unwrap_or(0));
-        let is_one_block = space.axes.iter().all(|axis| axis.strides[..2] == [word as isize; 2]);
+        let is_one_block = space.axes.len() <= 1
+            && space.axes.iter().all(|axis| axis.strides[..2] == [word as isize; 2]);
+        let is_shifted = (space.origins[0] - space.origins[1]) % VECTOR as isize != 0
+            && space.len() * word > MOST_SHIFTED_BYTES;
         let method = match work {
-            // The driver takes half as long again if the sides are misaligned with each other.
             Work::Copy | Work::CopyOnHost
-                if is_one_block
-                    && space.axes.len() <= 1
-                    && (work == Work::CopyOnHost
-                        || (space.origins[0] - space.origins[1]) % VECTOR as isize == 0) =>
+                if is_one_block && !(is_shifted && work == Work::Copy) =>
             {
                 Method::Memcpy {
                     bytes: space.len() * word,

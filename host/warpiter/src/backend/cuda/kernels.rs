@@ -53,18 +53,7 @@ impl Gpu {
         let cubin = warpiter_compile::find_cubin(&source, self.capability as u32);
         let module = match cubin.and_then(|cubin| current.load_module(&cubin).ok()) {
             Some(module) => module,
-            None => current.load_module(
-                match std::env::var("T_REGS") {
-                    Ok(n) => {
-                        let t = ptx.text();
-                        let at = t.find(".entry").unwrap();
-                        let at = at + t[at..].find(")\n").unwrap() + 2;
-                        format!("{}.maxnreg {n}\n{}", &t[..at], &t[at..])
-                    }
-                    _ => ptx.text().to_owned(),
-                }
-                .as_bytes(),
-            )?,
+            None => current.load_module(ptx.text().as_bytes())?,
         };
         let function =
             current.function(module, &CString::new(source.entry()).unwrap_or_default())?;

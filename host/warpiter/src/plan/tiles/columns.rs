@@ -1,7 +1,6 @@
 //! Sees a tile as rows and columns, in the order of the first output.
 
-use super::Tile;
-use super::extents::SECTOR;
+use super::{SECTOR, Tile};
 use crate::layout::Axes;
 use crate::plan::space::Axis;
 use warpiter_device::kernel::tiles::Head;
@@ -11,6 +10,9 @@ use warpiter_device::memory::word;
 const MOST_VECTORS: usize = 32;
 /// The most columns in a row of single items.
 const MOST_SINGLES: usize = 64;
+
+/// A tile gets a halo only if it is this many times as long.
+const LEAST_HALOS: usize = 3;
 
 /// The leading axes of a tile, which make its columns.
 pub(super) struct Columns {
@@ -58,11 +60,7 @@ impl Columns {
     }
 
     fn take(tile: &Tile<'_>, head: Option<Head>) -> Self {
-        let most = if head.is_some() {
-            crate::plan::tune("MOST_VECTORS", MOST_VECTORS) * tile.run
-        } else {
-            MOST_SINGLES
-        };
+        let most = if head.is_some() { MOST_VECTORS * tile.run } else { MOST_SINGLES };
         let mut columns = Self { extents: Axes::new(), laps: 1, head };
         for (axis, &extent) in tile.space.axes.iter().zip(&tile.extents) {
             let inner = columns.len();
@@ -108,27 +106,13 @@ impl Columns {
                 .all(|steps| (steps * inner).is_multiple_of(unit))
     }
 
-    /// Whether the first output has gaps that share sectors with its items.
-    pub(super) fn has_gaps(&self, tile: &Tile<'_>) -> bool {
-        let Some((lead, item)) = tile.space.outputs().next() else { return false };
-        let (mut dense, mut starts) = (item.bytes as isize, 0);
-        for axis in &tile.space.axes {
-            if starts == 0 && axis.strides[lead] == dense {
-                dense *= axis.extent as isize;
-            } else {
-                starts |= axis.strides[lead];
-            }
-        }
-        starts != 0 && (starts | dense | tile.space.origins[lead]) % SECTOR as isize != 0
-    }
-
     /// If tiles would meet inside sectors, gives them a halo, unless that is too many columns.
     /// Returns the number of columns between the places at which they can then meet.
     pub(super) fn add_halo(&mut self, tile: &mut Tile<'_>) -> Option<usize> {
         let ((last, inner), head) = (self.last()?, self.head?);
-        let grain = (crate::plan::tune("GRAIN", SECTOR) >> head.shift).max(tile.run);
+        let grain = (SECTOR >> head.shift).max(tile.run);
         let halo = (grain - 1).div_ceil(inner);
-        if crate::plan::tune("HALO", 3) * halo > tile.steps[last]
+        if LEAST_HALOS * halo > tile.steps[last]
             || tile.count(last) == 1
             || self.is_aligned(tile, grain)
         {

@@ -3,27 +3,30 @@
 //! Memory is fast when every array is touched in long stretches. So the tile grows, again and
 //! again, along the next axis of whichever array has the shortest.
 
+use super::SECTOR;
 use crate::layout::Axes;
 use crate::plan::space::Space;
 use smallvec::SmallVec;
 
-pub(super) const SECTOR: usize = warpiter_device::kernel::tiles::TilesPlan::SECTOR;
+/// A tile that cannot double may go over its budget by this many sixteenths, rather than stay small.
+const SPARE_SIXTEENTHS: usize = 3;
 
 /// An array, with the axes along which it moves from its fastest.
 struct Array {
     number: usize,
-    item_bytes: usize,
+    /// Twice the size of an item, or once if its stretches are to be twice as long as others.
+    weight: usize,
     axes: Axes<usize>,
 }
 
 impl Array {
-    /// The bytes in one of the tile's stretches, and the axis along which that would grow.
+    /// The weight of one of the tile's stretches, and the axis along which that would grow.
     fn frontier(&self, space: &Space, extents: &[usize]) -> Option<(usize, usize)> {
-        let mut bytes = self.item_bytes;
+        let mut weight = self.weight;
         for &axis in &self.axes {
-            bytes *= extents[axis];
+            weight *= extents[axis];
             if extents[axis] < space.axes[axis].extent {
-                return Some((bytes, axis));
+                return Some((weight, axis));
             }
         }
         None
@@ -46,12 +49,16 @@ pub(super) fn choose(space: &Space, budget: usize) -> Axes<usize> {
         let moving = (0..space.axes.len()).filter(|&axis| space.axes[axis].strides[number] != 0);
         let mut axes: Axes<_> = moving.collect();
         axes.sort_by_key(|&axis| space.axes[axis].distance(number));
-        Array {
-            number,
-            item_bytes: item.bytes
-                * if number < space.inputs { crate::plan::tune("SRC_WEIGHT", 4) } else { 4 },
-            axes,
-        }
+        // Ragged ends cost the most where they are written, and in short items.
+        let starts = space
+            .axes
+            .iter()
+            .map(|axis| axis.strides[number])
+            .filter(|stride| stride.unsigned_abs() > SECTOR);
+        let is_ragged =
+            starts.fold(space.origins[number], |bits, stride| bits | stride) % SECTOR as isize != 0;
+        let is_favoured = number >= space.inputs && item.bytes <= 2 && is_ragged;
+        Array { number, weight: item.bytes * if is_favoured { 1 } else { 2 }, axes }
     });
     let arrays: SmallVec<[_; 4]> = arrays.collect();
     let mut extents: Axes<usize> = smallvec::smallvec![1; space.axes.len()];
@@ -67,6 +74,7 @@ pub(super) fn choose(space: &Space, budget: usize) -> Axes<usize> {
         extents[axis] = grown;
     };
 
+    let budget = if volume == budget { budget } else { budget + budget * SPARE_SIXTEENTHS / 16 };
     // Even out the pieces of each axis that is cut. The one that could not double gets what is left.
     for axis in (0..extents.len()).filter(|&axis| axis != last).chain([last]) {
         let others = volume / extents[axis];

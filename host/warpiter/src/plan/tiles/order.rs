@@ -6,16 +6,46 @@
 
 use super::Tile;
 use crate::layout::Axes;
+use warpiter_device::index::{Table, Walk};
+use warpiter_device::kernel::tiles::{Order, TilesPlan};
 
-/// The axes along which there are several tiles, fastest first.
-pub(super) fn axes(tile: &Tile<'_>) -> Axes<usize> {
-    let mut order: Axes<_> = (0..tile.steps.len()).filter(|&axis| tile.count(axis) > 1).collect();
-    let nearest = |(number, _)| {
-        let distance = |&place: &usize| tile.space.axes[order[place]].distance(number);
-        (0..order.len()).min_by_key(distance).filter(|&place| place > 0)
-    };
-    if let Some(place) = tile.space.input_arrays().find_map(nearest) {
-        order[1..=place].rotate_right(1);
+/// The width of a band, in tiles.
+const BAND: usize = 8;
+/// Blocks take several tiles each, which share their tables, as long as there are this many blocks.
+const ENOUGH_BLOCKS: usize = 4096;
+
+/// More tiles to a block save instructions, which only short items lack, but neighbours drift apart.
+fn most_turns(run: usize) -> usize {
+    if run > 8 { 4 } else { 2 }
+}
+
+/// `None` if there are too many tiles.
+pub(super) fn plan(tile: &Tile<'_>, marks: &[isize], table: &Table) -> Option<(Order, Walk)> {
+    let space = tile.space;
+    let mut axes: Axes<_> = (0..tile.steps.len()).filter(|&axis| tile.count(axis) > 1).collect();
+    let crossing = space.input_arrays().find_map(|(number, _)| {
+        let distance = |&place: &usize| space.axes[axes[place]].distance(number);
+        (0..axes.len()).min_by_key(distance).filter(|&place| place > 0)
+    });
+    if let Some(place) = crossing {
+        axes[1..=place].rotate_right(1);
     }
-    order
+
+    let operands = space.items.len();
+    let words = axes.iter().map(|&axis| {
+        let spacing = TilesPlan::spacing(tile.steps[axis], tile.last_start(axis))?;
+        let strides = space.axes[axis].strides.into_iter().take(operands);
+        Some((tile.count(axis), strides.chain([marks[axis], spacing])))
+    });
+    let tiles = words.clone().map(|axis| Some(axis?.0)).product::<Option<usize>>()?;
+    let turns = (tiles / ENOUGH_BLOCKS).clamp(1, most_turns(tile.run));
+    let plane = [0, 1].map(|place| axes.get(place).map_or(1, |&axis| tile.count(axis)));
+    let order = Order {
+        tiles: i32::try_from(tiles).ok()? as u32,
+        turns: turns as u32,
+        blocks: tiles.div_ceil(turns) as u32,
+        plane: plane.map(|count| count as u32),
+        band: crossing.map_or(1, |_| BAND.min(plane[1]) as u32),
+    };
+    Some((order, table.walk(operands + 2, words.flatten())))
 }
