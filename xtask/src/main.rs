@@ -2,6 +2,7 @@
 
 mod bundle;
 mod cargo;
+mod chart;
 mod check;
 mod nvidia;
 mod pack;
@@ -44,6 +45,12 @@ enum Task {
         #[command(flatten)]
         options: pack::Options,
     },
+    /// Draw the README's chart from the output of the `copy` suite
+    Chart {
+        results: PathBuf,
+        #[arg(long, value_name = "FILE", default_value = "docs/copy.svg")]
+        out: PathBuf,
+    },
     /// Run a benchmark suite on this machine: `core` or `copy` (which need a GPU), or `compile`
     Bench {
         suite: String,
@@ -70,6 +77,7 @@ fn main() -> Result<()> {
         }
         Task::CheckPtx => check::run(),
         Task::Pack { dir, options } => pack::write(&dir, &options),
+        Task::Chart { results, out } => chart::write(&results, &out),
         Task::Bench { suite, arguments } => pack::bench(&suite, &arguments),
     }
 }
