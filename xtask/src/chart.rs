@@ -42,7 +42,11 @@ fn parse(text: &str) -> Result<Vec<Case<'_>>> {
         let peer = if peer.is_empty() { None } else { Some((peer, time(memcpy)? / time(theirs)?)) };
         match cases.last_mut().filter(|case| case.name == name) {
             Some(case) => case.peers.extend(peer),
-            None => cases.push(Case { name, ours: time(memcpy)? / time(ours)?, peers: Vec::from_iter(peer) }),
+            None => cases.push(Case {
+                name,
+                ours: time(memcpy)? / time(ours)?,
+                peers: Vec::from_iter(peer),
+            }),
         }
     }
     ensure!(!cases.is_empty(), "it has no plain copy of the `copy` suite");
@@ -54,24 +58,61 @@ fn draw(cases: &[Case<'_>]) -> Result<String, std::fmt::Error> {
     let x = |share: f64| (LEFT + PLOT * share.min(MOST_SHARE) / MOST_SHARE).round();
     let mut svg = String::new();
     let size = format!(r#"width="{width}" height="{}""#, bottom + 26.0);
-    writeln!(svg, r#"<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="11">"#)?;
+    writeln!(
+        svg,
+        r#"<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="11">"#
+    )?;
     writeln!(svg, r#"<rect {size} fill="white"/>"#)?;
-    writeln!(svg, r#"<text x="{LEFT}" y="22" font-size="14">Strided copies, as a share of memcpy's speed</text>"#)?;
-    writeln!(svg, r#"<rect x="{LEFT}" y="37" width="20" height="10" fill="{OURS}" opacity="0.45"/>"#)?;
+    writeln!(
+        svg,
+        r#"<text x="{LEFT}" y="22" font-size="14">Strided copies, as a share of memcpy's speed</text>"#
+    )?;
+    writeln!(
+        svg,
+        r#"<rect x="{LEFT}" y="37" width="20" height="10" fill="{OURS}" opacity="0.45"/>"#
+    )?;
     writeln!(svg, r#"<text x="{}" y="46">warpiter</text>"#, LEFT + 25.0)?;
     for ((peer, color), place) in PEERS.iter().zip(1..) {
         let left = LEFT + 100.0 * f64::from(place);
-        writeln!(svg, r#"<circle cx="{left}" cy="42" r="4" fill="{color}"/><text x="{}" y="46">{peer}</text>"#, left + 8.0)?;
+        writeln!(
+            svg,
+            r#"<circle cx="{left}" cy="42" r="4" fill="{color}"/><text x="{}" y="46">{peer}</text>"#,
+            left + 8.0
+        )?;
     }
     for share in [0.0, 0.25, 0.5, 0.75, 1.0] {
         writeln!(svg, r#"<path d="M{} {TOP}V{bottom}" stroke="lightgray"/>"#, x(share))?;
-        writeln!(svg, r#"<text x="{}" y="{}" text-anchor="middle">{share}</text>"#, x(share), bottom + 15.0)?;
+        writeln!(
+            svg,
+            r#"<text x="{}" y="{}" text-anchor="middle">{share}</text>"#,
+            x(share),
+            bottom + 15.0
+        )?;
     }
     for (case, row) in cases.iter().zip(0..) {
-        let (y, name) = (TOP + ROW * (f64::from(row) + 0.5), case.name.replace('&', "&amp;").replace('<', "&lt;"));
-        writeln!(svg, r#"<text x="{}" y="{}" text-anchor="end">{name}</text>"#, LEFT - 6.0, y + 4.0)?;
-        writeln!(svg, r#"<rect x="{LEFT}" y="{}" width="{}" height="12" fill="{OURS}" opacity="0.45"/>"#, y - 6.0, x(case.ours) - LEFT)?;
-        writeln!(svg, r#"<text x="{}" y="{}" fill="{OURS}">{:.2}</text>"#, LEFT + PLOT + 10.0, y + 4.0, case.ours)?;
+        let (y, name) = (
+            TOP + ROW * (f64::from(row) + 0.5),
+            case.name.replace('&', "&amp;").replace('<', "&lt;"),
+        );
+        writeln!(
+            svg,
+            r#"<text x="{}" y="{}" text-anchor="end">{name}</text>"#,
+            LEFT - 6.0,
+            y + 4.0
+        )?;
+        writeln!(
+            svg,
+            r#"<rect x="{LEFT}" y="{}" width="{}" height="12" fill="{OURS}" opacity="0.45"/>"#,
+            y - 6.0,
+            x(case.ours) - LEFT
+        )?;
+        writeln!(
+            svg,
+            r#"<text x="{}" y="{}" fill="{OURS}">{:.2}</text>"#,
+            LEFT + PLOT + 10.0,
+            y + 4.0,
+            case.ours
+        )?;
         for (peer, color) in PEERS {
             if let Some((_, share)) = case.peers.iter().find(|(name, _)| *name == peer) {
                 writeln!(svg, r#"<circle cx="{}" cy="{y}" r="3.5" fill="{color}"/>"#, x(*share))?;
@@ -92,9 +133,13 @@ pub(crate) fn write(results: &Path, out: &Path) -> Result<()> {
 fn bars_and_marks_are_at_their_shares() -> Result<()> {
     let rows = "suite\tcase\ncopy\ta<b\t8\t20\tjax\t40\t11\r\ncopy\ta<b\t8\t20\ttorch\t1\t11\ncopy\taxes/x\t8\t1\t\t\t1\n";
     let svg = draw(&parse(rows)?)?;
-    for part in ["a&lt;b<", r#"width="300""#, r#"cx="320" cy="70""#, r#"cx="770" cy="70""#, ">0.55<"] {
+    for part in
+        ["a&lt;b<", r#"width="300""#, r#"cx="320" cy="70""#, r#"cx="770" cy="70""#, ">0.55<"]
+    {
         assert_eq!(svg.matches(part).count(), 1, "{part} in {svg}");
     }
-    assert!(!svg.contains("axes/x") && parse("copy\ta\t8\t0\t\t\t1").is_err() && parse("").is_err());
+    assert!(
+        !svg.contains("axes/x") && parse("copy\ta\t8\t0\t\t\t1").is_err() && parse("").is_err()
+    );
     Ok(())
 }

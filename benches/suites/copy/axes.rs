@@ -6,7 +6,7 @@ use super::fused::{all, position};
 use crate::harness::{Result, random, row};
 use warpiter::prelude::*;
 
-const CASES: [(&str, &[usize], &[usize]); 15] = [
+const CASES: [(&str, &[usize], &[usize]); 16] = [
     ("rows", &[16_384, 16_384], &[1]),
     ("rows-odd", &[16_001, 16_003], &[1]),
     ("rows-of-1000", &[250_000, 1000], &[1]),
@@ -21,6 +21,7 @@ const CASES: [(&str, &[usize], &[usize]); 15] = [
     ("middle", &[512, 1024, 512], &[1]),
     ("middle-odd", &[637, 631, 641], &[1]),
     ("middle-narrow", &[100_000, 300, 8], &[1]),
+    ("all", &[16_384, 16_384], &[0, 1]),
     ("outer", &[320, 256, 56, 56], &[0, 2, 3]),
 ];
 
@@ -44,9 +45,12 @@ impl Suite {
             let (by_output, each) =
                 (dense.permute(&order)?, axes.iter().map(|&axis| shape[axis]).product::<usize>());
             let mut y = stream.full(dense.len() / each, f32::NAN)?;
-            let ours = self.bench.time_large(&mut || {
-                Ok(reduce_axes(x.view(dense.clone())?, axes, &mut y, Sum, 0.0).run(stream)?)
-            })?;
+            let peer = self.python.ask(&format!("sum\t{}\t{}", list(shape), list(axes)))?;
+            let sum = |y: &mut Buffer<f32>| {
+                reduce_axes(x.view(dense.clone())?, axes, y, Sum, 0.0).run(stream)
+            };
+            // Checking first also gives the driver time to clear the memory that the peer freed.
+            sum(&mut y)?;
             let got = y.to_vec(stream)?;
             if !all(got.len(), |k| {
                 got[k]
@@ -56,11 +60,11 @@ impl Suite {
             }) {
                 return Err(format!("{name}: our output is wrong").into());
             }
+            let ours = self.bench.time_large(&mut || Ok(sum(&mut y)?))?;
             let mut half = stream.zeros::<f32>((dense.len() + y.len()) / 2)?;
             let memcpy = self.bench.time_large(&mut || {
                 Ok(transform(x.slice(..half.len())?, &mut half).run(stream)?)
             })?;
-            let peer = self.python.ask(&format!("sum\t{}\t{}", list(shape), list(axes)))?;
             let peer = peer.first().map(|(peer, time)| (peer.as_str(), *time));
             row("copy", &name, 4 * (dense.len() + y.len()), ours, peer, Some(memcpy));
         }

@@ -174,11 +174,7 @@ impl Compiler {
 
     /// Builds the device library and its dependencies in `workspace`, and copies them to `out`.
     fn build_library(&self, sysroot: &Path, workspace: &Path, out: &Path) -> Result<()> {
-        for (name, text) in workspace_files() {
-            let path = workspace.join(name);
-            cache::create_private(path.parent().unwrap_or(workspace))?;
-            fs::write(&path, text).map_err(error::at(&path))?;
-        }
+        write_workspace(workspace)?;
         let built = workspace.join("target").join(TARGET).join("release/deps");
         // Crates find our `std` on the library path, as they would the real one, so it comes first.
         for package in ["warpiter-std", "warpiter-device"] {
@@ -201,6 +197,20 @@ impl Compiler {
         }
         Ok(())
     }
+}
+
+/// Writes the device library's files. Other versions use the same folder, and their modules must go.
+fn write_workspace(workspace: &Path) -> Result<()> {
+    let sources = workspace.join("src");
+    if sources.exists() {
+        fs::remove_dir_all(&sources).map_err(error::at(&sources))?;
+    }
+    for (name, text) in workspace_files() {
+        let path = workspace.join(name);
+        cache::create_private(path.parent().unwrap_or(workspace))?;
+        fs::write(&path, text).map_err(error::at(&path))?;
+    }
+    Ok(())
 }
 
 /// A compiler with the libraries that kernels link.
@@ -253,4 +263,14 @@ impl Toolchain {
 /// Builds `core` and the device library now, which the first compile would otherwise do.
 pub fn prepare() -> Result<()> {
     Toolchain::get().map(drop)
+}
+
+#[test]
+fn another_versions_modules_do_not_stay_in_the_workspace() {
+    let workspace = tempfile::tempdir().unwrap();
+    let stale = workspace.path().join("src/kernel.rs");
+    write_workspace(workspace.path()).unwrap();
+    fs::write(&stale, "").unwrap();
+    write_workspace(workspace.path()).unwrap();
+    assert!(!stale.exists() && workspace.path().join("src/kernel/mod.rs").exists());
 }

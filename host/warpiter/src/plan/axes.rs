@@ -19,6 +19,8 @@ const FEW_BLOCKS: usize = 2048;
 const ENOUGH_WAVES: usize = 4;
 /// What neighbouring lanes load together, if each then still has a batch.
 const STRETCH_BYTES: usize = 128;
+/// The most runs in a fold that one thread does whole, with one load of it in flight.
+const MOST_WHOLE: usize = 16;
 const MOST_SHARED_BYTES: usize = 32 << 10;
 
 /// What one variant of the kernel moves.
@@ -150,7 +152,11 @@ impl Fold {
             table.walk(self.space.items.len(), axes.iter().map(|axis| (axis.extent, axis.strides)))
         };
         let (arrangement, warps) = self.arrange(sizes, volume(&kept), volume(&folded));
-        let groups = i32::try_from(volume(&kept).div_ceil(arrangement.group())).ok();
+        let is_whole =
+            arrangement.group() == THREADS && warps <= 1 && volume(&folded) <= MOST_WHOLE;
+        let group =
+            arrangement.group() * if is_whole { AxesPlan::whole_folds(sizes.batch) } else { 1 };
+        let groups = i32::try_from(volume(&kept).div_ceil(group)).ok();
         let mut steps = self.steps(sizes.run);
         if !self.is_kept_fastest() {
             // The outputs then come singly.
@@ -161,6 +167,7 @@ impl Fold {
             folded_walk: walk(&folded),
             kept: volume(&kept),
             folded: volume(&folded),
+            is_whole,
             is_straight: match folded[..] {
                 [] => false,
                 [_] => true,

@@ -1,0 +1,65 @@
+//! The same folds, an output at a time.
+
+use super::Axes;
+use crate::iter::{RawInput, RawOutput, Run};
+use crate::op::RawOp;
+use crate::unroll::instance;
+
+/// For the CPU, with a plan for single items. These are safe to call as [`Kernel::run`](crate::kernel::Kernel::run) is, for
+/// outputs and items that the plan has.
+#[expect(clippy::missing_safety_doc, reason = "stated once, above")]
+impl<T, I, O, F, const RUNS: u8> Axes<I, O, F, RUNS>
+where
+    T: Copy,
+    I: RawInput<Item = T>,
+    O: RawOutput<Item = T>,
+    F: RawOp<(T, T), Out = T>,
+{
+    /// Folds a range of an output's items onto `total`.
+    pub unsafe fn fold_on_host(
+        &self,
+        output: usize,
+        total: Option<T>,
+        items: core::ops::Range<usize>,
+    ) -> Option<T> {
+        let fold = instance! {
+            Self::fold_serially::<M>;
+            M = I::FOOTPRINT.and(O::FOOTPRINT).operands, in [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12];
+        };
+        // SAFETY: passed on from the caller.
+        unsafe { fold(self, output, total, items) }
+    }
+
+    unsafe fn fold_serially<const M: usize>(
+        &self,
+        output: usize,
+        total: Option<T>,
+        items: core::ops::Range<usize>,
+    ) -> Option<T> {
+        // SAFETY: passed on from the caller.
+        unsafe {
+            let origins = self.origins_of::<M>(output);
+            let items = items.map(|number| {
+                let [first] = self.plan.folded_walk.offsets(M, origins, [number]);
+                let [fetched] = self.input.fetch_from(0, &Run { first, steps: &self.plan.steps });
+                self.input.finish(fetched)
+            });
+            total.into_iter().chain(items).reduce(|a, b| self.apply(a, b))
+        }
+    }
+
+    /// Writes an output, given the fold of its items.
+    pub unsafe fn store_on_host(&self, output: usize, total: Option<T>) {
+        let store = instance! {
+            Self::store_one::<M>;
+            M = I::FOOTPRINT.and(O::FOOTPRINT).operands, in [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12];
+        };
+        // SAFETY: passed on from the caller.
+        unsafe { store(self, output, total) }
+    }
+
+    unsafe fn store_one<const M: usize>(&self, output: usize, total: Option<T>) {
+        // SAFETY: passed on from the caller.
+        unsafe { self.store(self.origins_of::<M>(output), total.map(|total| [total])) }
+    }
+}

@@ -1,0 +1,285 @@
+//! Folds some axes of a shape, and keeps the others.
+//!
+//! A block has a *group* of outputs. The bits of a thread's number pick one of them, and a part of
+//! the folded axes, in whichever arrangement keeps a warp's loads together. Lanes take neighbouring
+//! items, and each warp has a range of its own. With few outputs, several blocks split a group's
+//! folded axes, and the last to finish folds their partials, as in [`Reduce`](super::Reduce).
+//! If there are many short folds, each thread does a few whole ones instead.
+
+mod combine;
+#[cfg(not(target_arch = "nvptx64"))]
+mod host;
+mod read;
+
+use super::{Kernel, Scratch};
+use crate::block::WARPS;
+use crate::index::Walk;
+use crate::iter::{MAX_OPERANDS, RawInput, RawOutput, Run, Steps};
+use crate::op::RawOp;
+use crate::thread;
+use crate::unroll::{array, instance};
+use crate::warp::{self, LANES};
+use core::num::NonZeroU32;
+
+/// A thread takes single items.
+pub const SINGLES: u8 = 0;
+/// A thread takes runs along an axis that is kept.
+pub const KEPT_RUNS: u8 = 1;
+/// A thread takes runs along the fastest axis that is folded.
+pub const FOLDED_RUNS: u8 = 2;
+
+/// Which bits of a thread's number pick its output. The others pick its part.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(C)]
+pub struct Arrangement {
+    /// The lowest bits of the lane, which pick parts.
+    pub fast_parts: u32,
+    /// The next bits of the lane, which pick outputs.
+    pub lane_outputs: u32,
+    /// The lowest bits of the warp, which pick outputs.
+    pub warp_outputs: u32,
+}
+
+impl Arrangement {
+    /// The outputs, or runs of outputs, in a group.
+    #[inline(always)]
+    pub fn group(self) -> usize {
+        1 << (self.lane_outputs + self.warp_outputs)
+    }
+
+    #[inline(always)]
+    fn lane_bits(self) -> u32 {
+        LANES.ilog2() - self.lane_outputs
+    }
+
+    /// The lanes of a warp that share an output.
+    #[inline(always)]
+    pub fn lane_parts(self) -> usize {
+        LANES >> self.lane_outputs
+    }
+
+    /// The warps that share an output.
+    #[inline(always)]
+    pub fn warp_parts(self) -> usize {
+        WARPS >> self.warp_outputs
+    }
+
+    /// This thread's output in the group, and its ranks among the lanes and warps that share it.
+    #[inline(always)]
+    fn place(self) -> (usize, usize, usize) {
+        let (lane, warp) = (warp::lane_id(), thread::thread_idx_x() / LANES);
+        let low = |value: usize, bits: u32| value & ((1 << bits) - 1);
+        let above = lane >> self.fast_parts;
+        (
+            low(above, self.lane_outputs) | low(warp, self.warp_outputs) << self.lane_outputs,
+            low(lane, self.fast_parts) | above >> self.lane_outputs << self.fast_parts,
+            warp >> self.warp_outputs,
+        )
+    }
+}
+
+/// What [`Axes`] does, whatever its types. Counts are of runs along the axis that has them.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct AxesPlan {
+    /// Over the kept axes, for all operands.
+    pub kept_walk: Walk,
+    /// Over the folded axes, likewise.
+    pub folded_walk: Walk,
+    /// The number of outputs, at least 1.
+    pub kept: usize,
+    /// The number of items in each output's fold.
+    pub folded: usize,
+    /// Whether each thread has [`AxesPlan::whole_folds`] outputs to itself. A group is then a block's.
+    pub is_whole: bool,
+    /// Whether to go along the fastest folded axis by additions, row by row. Otherwise each run is
+    /// found by a walk, so that a batch can have several short rows.
+    pub is_straight: bool,
+    /// Along that axis, for as many runs as an output has lanes.
+    pub lane_strides: [isize; MAX_OPERANDS],
+    /// The length of each warp's range. The ranges of all splits cover `folded`.
+    pub share: usize,
+    /// The number of groups.
+    pub groups: NonZeroU32,
+    /// The number of blocks for each. If above 1, the scratch has tickets and partials for all.
+    pub splits: u32,
+    /// See [`Arrangement`].
+    pub arrangement: Arrangement,
+    /// Each operand's value for the first item.
+    pub origins: [isize; MAX_OPERANDS],
+    /// Along a run.
+    pub steps: Steps,
+}
+
+impl AxesPlan {
+    /// How many short folds a thread takes, given its [`batch`](Self::batch).
+    pub const fn whole_folds(batch: usize) -> usize {
+        if batch < 4 { batch } else { 4 }
+    }
+
+    /// How many loads a thread makes before it uses any, for runs of `run` items that move `bytes` each.
+    pub const fn batch(run: usize, bytes: usize) -> usize {
+        let mut batch = 8;
+        while batch > 1 && (batch * run * bytes > 64 || batch * run > 32) {
+            batch /= 2;
+        }
+        batch
+    }
+}
+
+/// The kernel. `RUNS` is [`SINGLES`], [`KEPT_RUNS`] or [`FOLDED_RUNS`].
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Axes<I: RawInput, O, F, const RUNS: u8> {
+    /// Where the items are.
+    pub plan: AxesPlan,
+    /// Has [`Scratch::GROUP_TICKETS`] tickets in each bank.
+    pub scratch: Scratch,
+    /// The left operand of each output's fold. There is one if `folded` is 0.
+    pub init: Option<I::Item>,
+    /// Read by its operands.
+    pub input: I,
+    /// Written by its operands.
+    pub output: O,
+    /// Associative.
+    pub op: F,
+}
+describe!(kernel::Axes<I: RawInput, O, F; const RUNS: u8> as "<$0, $1, $2, $3>");
+
+/// The folds for a run of `K` outputs, unless there have been no items yet.
+type Totals<T, const K: usize> = Option<[T; K]>;
+
+impl<T, I, O, F, const RUNS: u8> Axes<I, O, F, RUNS>
+where
+    T: Copy,
+    I: RawInput<Item = T>,
+    O: RawOutput<Item = T>,
+    F: RawOp<(T, T), Out = T>,
+{
+    /// The items in a run.
+    pub const RUN: usize = match RUNS {
+        SINGLES => 1,
+        KEPT_RUNS => I::FOOTPRINT.and(O::FOOTPRINT).shaped_run(),
+        _ => I::FOOTPRINT.shaped_run(),
+    };
+    /// The room that one thread's totals take, in shared memory or as partials.
+    pub const TOTALS_BYTES: usize = {
+        let outputs = if RUNS == KEPT_RUNS { Self::RUN } else { 1 };
+        (outputs * size_of::<T>() + align_of::<T>()).next_multiple_of(align_of::<T>())
+    };
+
+    #[inline(always)]
+    fn apply(&self, a: T, b: T) -> T {
+        // SAFETY: only `run` leads here, and its caller keeps the op's buffers alive.
+        unsafe { self.op.apply((a, b)) }
+    }
+
+    #[inline(always)]
+    fn merge<const K: usize>(&self, a: Totals<T, K>, b: Totals<T, K>) -> Totals<T, K> {
+        match (a, b) {
+            (Some(a), Some(b)) => Some(array(
+                #[inline(always)]
+                |k| self.apply(a[k], b[k]),
+            )),
+            (a, None) => a,
+            (None, b) => b,
+        }
+    }
+
+    /// The operands' values for an output's first item.
+    #[inline(always)]
+    unsafe fn origins_of<const M: usize>(&self, output: usize) -> [isize; M] {
+        let origins = array(
+            #[inline(always)]
+            |m| self.plan.origins[m],
+        );
+        // SAFETY: the walk has a stride for each operand.
+        unsafe { self.plan.kept_walk.offsets(M, origins, [output])[0] }
+    }
+
+    #[inline(always)]
+    unsafe fn store<const M: usize, const K: usize>(
+        &self,
+        first: [isize; M],
+        totals: Totals<T, K>,
+    ) {
+        if let Some(totals) = self.merge(self.init.map(|init| [init; K]), totals) {
+            let to = Run { first, steps: &self.plan.steps };
+            // SAFETY: the caller vouches that these outputs are this thread's.
+            unsafe { self.output.put_to(I::FOOTPRINT.operands, &to, totals) }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn fold<const M: usize, const N: usize, const K: usize>(&self) {
+        const { assert!(size_of::<Totals<T, K>>() <= Self::TOTALS_BYTES) };
+        let (plan, block) = (&self.plan, thread::block_idx_x() as u32);
+        if plan.is_whole {
+            let fold_whole = instance! {
+                Self::fold_whole::<M, N, K, U>;
+                U = AxesPlan::whole_folds(AxesPlan::batch(N, I::FOOTPRINT.bytes)), in [1, 2, 4];
+            };
+            // SAFETY: passed on from the caller.
+            return unsafe { fold_whole(self) };
+        }
+        let (split, group) = (block / plan.groups, block % plan.groups);
+        let (output, lane_part, warp_part) = plan.arrangement.place();
+        let number = group as usize * plan.arrangement.group() + output;
+        // SAFETY: threads past the last output fold that one too, and store nothing. All threads of
+        // a block take the same barriers, and all lanes of a warp the same shuffles.
+        unsafe {
+            let first = self.origins_of::<M>(number.min(plan.kept - 1));
+            let range = split as usize * plan.arrangement.warp_parts() + warp_part;
+            let fold_range = instance! {
+                Self::fold_range::<M, N, K, BATCH>;
+                BATCH = AxesPlan::batch(N, I::FOOTPRINT.bytes), in [1, 2, 4, 8];
+            };
+            let (mut totals, mut is_second) = (fold_range(self, first, range * plan.share), false);
+            loop {
+                if F::COMMUTES || is_second {
+                    totals = self.across_lanes(totals);
+                }
+                totals = self.across_warps(totals);
+                if plan.splits == 1 || is_second {
+                    break;
+                }
+                let Some(share) = self.hand_in((group, split), totals) else { return };
+                (totals, is_second) = (share, true);
+            }
+            if lane_part == 0 && warp_part == 0 && number < plan.kept {
+                self.store(first, totals);
+            }
+        }
+    }
+}
+
+impl<T, I, O, F, const RUNS: u8> Kernel for Axes<I, O, F, RUNS>
+where
+    T: Copy,
+    I: RawInput<Item = T>,
+    O: RawOutput<Item = T>,
+    F: RawOp<(T, T), Out = T>,
+{
+    const USES_TABLE: bool = true;
+
+    fn shared_bytes(&self) -> usize {
+        let (parts, group) = (self.plan.arrangement.warp_parts(), self.plan.arrangement.group());
+        size_of::<u128>() + if parts > 1 { parts * group * Self::TOTALS_BYTES } else { 0 }
+    }
+
+    #[inline(always)]
+    unsafe fn run(&self) {
+        // SAFETY: passed on from the caller.
+        unsafe {
+            if self.plan.splits > 1 && thread::block_idx_x() == 0 {
+                self.scratch.clear_next_group_tickets();
+            }
+            let fold = instance! {
+                if RUNS == KEPT_RUNS { Self::fold::<M, N, N> } else { Self::fold::<M, N, 1> };
+                M = I::FOOTPRINT.and(O::FOOTPRINT).operands, in [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12];
+                N = Self::RUN, in [1, 2, 4, 8, 16];
+            };
+            fold(self);
+        }
+    }
+}
