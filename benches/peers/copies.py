@@ -38,7 +38,9 @@ class Side:
         return [axis for axis, stride in enumerate(self.strides) if stride < 0]
 
     def length(self) -> int:
-        return self.offset + 1 + sum((extent - 1) * max(stride, 0) for extent, stride in self.axes())
+        return (
+            self.offset + 1 + sum((extent - 1) * max(stride, 0) for extent, stride in self.axes())
+        )
 
     def forwards(self, base: torch.Tensor) -> torch.Tensor:
         """Its items in `base`, with the axes that go backwards turned around."""
@@ -95,7 +97,7 @@ def by_events(work: Callable[[], object]) -> float:
         work()
         end.record()
     torch.cuda.synchronize()
-    return statistics.median(start.elapsed_time(end) for start, end in events[2:]) * 1e3
+    return statistics.median(float(start.elapsed_time(end)) for start, end in events[2:]) * 1e3
 
 
 def with_torch(copy: Copy) -> float | None:
@@ -150,13 +152,17 @@ def with_jax(copy: Copy) -> float | None:
         return None
     own = source.order()
     distinct = tuple(slice(None if stride else 1) for stride in source.strides)
-    dense = source.forwards(copy.x)[distinct].permute(own).clone(memory_format=torch.contiguous_format)
+    dense = (
+        source.forwards(copy.x)[distinct].permute(own).clone(memory_format=torch.contiguous_format)
+    )
     torch.cuda.synchronize()
     x = jax.dlpack.from_dlpack(dense)
 
     @jax.jit
     def rearrange(x: Any) -> Any:
-        x = jax.lax.rev(x.transpose([own.index(axis) for axis in range(len(own))]), source.flipped())
+        x = jax.lax.rev(
+            x.transpose([own.index(axis) for axis in range(len(own))]), source.flipped()
+        )
         return jax.numpy.broadcast_to(x, source.shape).transpose(orders[0])
 
     got = rearrange(x).block_until_ready()
@@ -177,7 +183,12 @@ def with_jax(copy: Copy) -> float | None:
     return (min(queue(10) for _ in range(3)) - min(queue(2) for _ in range(3))) / 8 * 1e6
 
 
-PEERS = {"torch": with_torch, "cupy": with_cupy, "jax": with_jax, "torch.compile": with_torch_compile}
+PEERS = {
+    "torch": with_torch,
+    "cupy": with_cupy,
+    "jax": with_jax,
+    "torch.compile": with_torch_compile,
+}
 
 
 def numbers(text: str) -> list[int]:
@@ -189,10 +200,16 @@ def time_copy(peers: list[str], item: str, shape: str, *sides: str) -> dict[str,
     words = int(item) // word
     split = [words] if words > 1 else []
     source, target = (
-        Side(numbers(shape) + split, [s * words for s in numbers(strides)] + [1] * len(split), int(offset) * words)
+        Side(
+            numbers(shape) + split,
+            [s * words for s in numbers(strides)] + [1] * len(split),
+            int(offset) * words,
+        )
         for strides, offset in (sides[:2], sides[2:])
     )
-    x = torch.randint(256, (source.length() * word,), dtype=torch.uint8, device="cuda").view(WORDS[word])
+    x = torch.randint(256, (source.length() * word,), dtype=torch.uint8, device="cuda").view(
+        WORDS[word]
+    )
     copy = Copy(source, target, x, x.new_empty(target.length()), bool(split))
     times = {}
     for peer in peers:
@@ -204,7 +221,10 @@ def time_copy(peers: list[str], item: str, shape: str, *sides: str) -> dict[str,
 def time_sum(peers: list[str], shape: str, axes: str) -> dict[str, float | None]:
     if "torch" not in peers:
         return {}
-    x, over = torch.randint(-4, 5, numbers(shape), dtype=torch.float32, device="cuda"), numbers(axes)
+    x, over = (
+        torch.randint(-4, 5, numbers(shape), dtype=torch.float32, device="cuda"),
+        numbers(axes),
+    )
     y = torch.sum(x, over).fill_(float("nan"))
     micros = by_events(lambda: torch.sum(x, over, out=y))
     if not torch.equal(y, x.int().sum(over).float()):
@@ -215,7 +235,9 @@ def time_sum(peers: list[str], shape: str, axes: str) -> dict[str, float | None]
 def main() -> None:
     for line in sys.stdin:
         kind, *fields = line.rstrip("\n").split("\t")
-        times = time_copy(sys.argv[1:], *fields) if kind == "copy" else time_sum(sys.argv[1:], *fields)
+        times = (
+            time_copy(sys.argv[1:], *fields) if kind == "copy" else time_sum(sys.argv[1:], *fields)
+        )
         torch.cuda.empty_cache()
         print(" ".join(f"{peer}={micros}" for peer, micros in times.items() if micros), flush=True)
 

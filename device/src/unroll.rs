@@ -5,14 +5,16 @@
 
 use core::mem::MaybeUninit;
 
-/// Calls `body` with `0..N`.
+/// Calls `body` with `0..N`. Only the first 16 calls are unrolled.
 #[inline(always)]
 pub(crate) fn each<const N: usize>(mut body: impl FnMut(usize)) {
-    const { assert!(N <= 16) };
     macro_rules! steps {
         ($($k:literal)*) => {$(if const { N > $k } { body($k) })*};
     }
     steps!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
+    if const { N > 16 } {
+        (16..N).for_each(body);
+    }
 }
 
 /// The array of `item(0)` to `item(N - 1)`.
@@ -34,6 +36,7 @@ pub(crate) fn array<T: Copy, const N: usize>(mut item: impl FnMut(usize) -> T) -
 /// generic parameters, and so cannot be generic arguments themselves.
 ///
 /// The choice is made in a constant: rustc would go through the callees of every arm of an `if const`.
+/// It does so for kernels that are never launched too, so the values must be listed even for those.
 macro_rules! instance {
     (@pick $function:expr;) => { $function };
     (@pick $function:expr; $name:ident = $value:expr, in $options:tt; $($rest:tt)*) => {

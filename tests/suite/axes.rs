@@ -131,6 +131,40 @@ fn outputs_can_be_flat_or_keep_their_axes_and_folds_can_be_empty() {
 }
 
 #[test]
+fn many_short_folds_and_repeatable_floats() {
+    everywhere(|s| {
+        let host: Vec<_> = noise(9).take(240_000).map(|bits| (bits % 1000) as f32 / 7.0).collect();
+        let x = s.upload(&host)?;
+        for (shape, axis) in [
+            ([80_000, 3], 1),
+            ([30_000, 8], 1),
+            ([3, 80_000], 0),
+            ([3, 79_999], 0),
+            ([6, 40_000], 1),
+        ] {
+            let (layout, mut y) = (Layout::row_major(&shape)?, s.zeros::<f32>(shape[1 - axis])?);
+            let mut sums = || {
+                reduce_axes(x.view(layout.clone())?, &[axis], &mut y, Sum, 0.0)
+                    .run(s)
+                    .and_then(|()| y.to_vec(s))
+            };
+            let (first, second) = (sums()?, sums()?);
+            let sources = positions(&layout.permute(&[1 - axis, axis])?);
+            let exact = sources
+                .chunks(shape[axis])
+                .map(|fold| fold.iter().map(|&at| f64::from(host[at])).sum::<f64>());
+            assert!(
+                first == second
+                    && exact
+                        .zip(first)
+                        .all(|(exact, got)| (exact - f64::from(got)).abs() <= exact * 1e-4)
+            );
+        }
+        Ok(())
+    });
+}
+
+#[test]
 fn the_fold_after_a_panic_is_right() {
     everywhere(|s| {
         let (x, mut y) = (s.upload(&(0..120_000).collect::<Vec<u32>>())?, s.zeros::<u32>(2)?);

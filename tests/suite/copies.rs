@@ -233,7 +233,8 @@ fn more_than_2_to_the_32_items() {
 /// Runs `job` from a random source to a random destination, and compares it with `expected`, which
 /// gets each item's index.
 fn check_fused<T: DeviceValue, U: DeviceValue + PartialEq + Debug>(
-    (item, guard): (fn(u64) -> T, fn(u64) -> U),
+    item: fn(u64) -> T,
+    guard: fn(u64) -> U,
     job: impl Fn(&Stream, warpiter::View<'_, T>, warpiter::ViewMut<'_, U>) -> Result<()>,
     expected: impl Fn(usize, T, U) -> U,
 ) {
@@ -266,15 +267,18 @@ fn maps_widen_and_narrow() {
         )
         .run(s)
     };
-    check_fused((|bits| bits as u8, |bits| bits as u32), job, |i, v, _| v as u32 + 256 * i as u32);
+    check_fused(|bits| bits as u8, |bits| bits as u32, job, |i, v, _| v as u32 + 256 * i as u32);
     let job = |s: &_, from: warpiter::View<[u16; 3]>, to: warpiter::ViewMut<_>| {
         transform(strided_iter(from).map(op!(|[a, b, c]| [a as u8, b as u8, (c >> 8) as u8])), to)
             .run(s)
     };
     let item = |bits: u64| [0, 16, 32].map(|shift| (bits >> shift) as u16);
-    check_fused((item, |bits| [bits as u8; 3]), job, |_, [a, b, c], _| {
-        [a as u8, b as u8, (c >> 8) as u8]
-    });
+    check_fused(
+        item,
+        |bits| [bits as u8; 3],
+        job,
+        |_, [a, b, c], _| [a as u8, b as u8, (c >> 8) as u8],
+    );
 }
 
 #[test]
@@ -282,12 +286,12 @@ fn an_update_changes_each_item_once() {
     let job = |s: &_, from: warpiter::View<u16>, to: warpiter::ViewMut<u16>| {
         update(to, from, op!(|y, x| y.wrapping_add(x))).run(s)
     };
-    check_fused((|bits| bits as u16, |bits| bits as u16), job, |_, x, y| y.wrapping_add(x));
+    check_fused(|bits| bits as u16, |bits| bits as u16, job, |_, x, y| y.wrapping_add(x));
 }
 
 #[test]
 fn a_fill_leaves_the_gaps() {
-    check_fused((|_| (), |bits| bits as u8), |s, _, to| fill(to, 0).run(s), |_, (), _| 0);
+    check_fused(|_| (), |bits| bits as u8, |s, _, to| fill(to, 0).run(s), |_, (), _| 0);
 }
 
 #[test]
@@ -344,6 +348,31 @@ fn views_that_are_cut_short_go_in_order() {
             WrongRank { asked: 2, rank: 1 }
         );
         Ok(())
+    });
+}
+
+#[test]
+fn jobs_that_no_tile_suits() {
+    everywhere(|s| {
+        let x = s.upload(&[1u8, 2, 3, 4, 5, 6])?;
+        let shape: [usize; 20] =
+            std::array::from_fn(|axis| [2, 3].get(axis / 18 + axis % 18 * 2).copied().unwrap_or(1));
+        let many = strided_iter(x.view(Layout::row_major(&shape)?)?).indexed::<20>();
+        let places = many.map(op!(|(at, v)| (at[0] * 100 + at[18] * 10) as u8 + v));
+        assert_eq!(places.clone().to_vec().run(s)?, [1, 12, 23, 104, 115, 126]);
+        assert_error!(
+            reduce_axes(places, &[0], &mut s.zeros(3)?, Sum, 0).run(s),
+            TooManyOperands { found: 22, limit: 12 }
+        );
+
+        let turned = Layout::row_major(&[2, 3])?.permute(&[1, 0])?;
+        let nothing = s.upload(&[(); 6])?;
+        assert_eq!(
+            strided_iter(nothing.view(turned.clone())?).map(op!(|()| 7u8)).to_vec().run(s)?,
+            [7; 6]
+        );
+        assert_eq!(strided_iter(nothing.view(turned.clone())?).to_vec().run(s)?, [(); 6]);
+        check_copy(s, &turned, &Layout::row_major(&[3, 2])?, |bits| [bits as u8; 20_001]).map(drop)
     });
 }
 

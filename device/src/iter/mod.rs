@@ -84,7 +84,12 @@ impl Footprint {
         run_of(self.widest)
     }
 
-    /// The same for a kernel that goes by operands, to which a view is an array like any other.
+    /// The number of operands, for a kernel that tracks them. Those are not launched with more.
+    pub(crate) const fn tracked(self) -> usize {
+        if self.operands < MAX_OPERANDS { self.operands } else { MAX_OPERANDS }
+    }
+
+    /// As [`Self::run`], for a kernel that goes by operands, to which a view is an array like any other.
     pub const fn shaped_run(self) -> usize {
         run_of(self.largest)
     }

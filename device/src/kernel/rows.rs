@@ -86,7 +86,7 @@ impl<I: RawInput, O: RawOutput<Item = I::Item>> Kernel for Rows<I, O> {
     unsafe fn run(&self) {
         let move_runs = instance! {
             Self::move_runs::<M, N>;
-            M = I::FOOTPRINT.and(O::FOOTPRINT).operands, in [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12];
+            M = I::FOOTPRINT.and(O::FOOTPRINT).tracked(), in [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12];
             N = I::FOOTPRINT.and(O::FOOTPRINT).shaped_run(), in [1, 2, 4, 8, 16];
         };
         // SAFETY: passed on from the caller.

@@ -96,11 +96,12 @@ pub fn record(tree: &Tree) -> crate::Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use warpiter_device::kernel::{Gather, Parameter};
+    use warpiter_device::iter::{Contiguous, ContiguousOut};
+    use warpiter_device::kernel::{Entry, Rows};
 
     #[test]
     fn a_program_and_a_record_give_the_same_tree() {
-        let tree = Tree::from(Parameter::<Gather<4>>::ENTRY);
+        let tree = Tree::from(Entry::<Rows<Contiguous<u32>, ContiguousOut<u32>>>::DESC);
         let program = std::fs::read(std::env::current_exe().unwrap()).unwrap();
         assert!(scan(&program).contains(&tree));
 

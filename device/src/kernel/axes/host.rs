@@ -24,7 +24,7 @@ where
     ) -> Option<T> {
         let fold = instance! {
             Self::fold_serially::<M>;
-            M = I::FOOTPRINT.and(O::FOOTPRINT).operands, in [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12];
+            M = I::FOOTPRINT.and(O::FOOTPRINT).tracked(), in [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12];
         };
         // SAFETY: passed on from the caller.
         unsafe { fold(self, output, total, items) }
@@ -52,7 +52,7 @@ where
     pub unsafe fn store_on_host(&self, output: usize, total: Option<T>) {
         let store = instance! {
             Self::store_one::<M>;
-            M = I::FOOTPRINT.and(O::FOOTPRINT).operands, in [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12];
+            M = I::FOOTPRINT.and(O::FOOTPRINT).tracked(), in [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12];
         };
         // SAFETY: passed on from the caller.
         unsafe { store(self, output, total) }

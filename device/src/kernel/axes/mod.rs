@@ -276,7 +276,7 @@ where
             }
             let fold = instance! {
                 if RUNS == KEPT_RUNS { Self::fold::<M, N, N> } else { Self::fold::<M, N, 1> };
-                M = I::FOOTPRINT.and(O::FOOTPRINT).operands, in [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12];
+                M = I::FOOTPRINT.and(O::FOOTPRINT).tracked(), in [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12];
                 N = Self::RUN, in [1, 2, 4, 8, 16];
             };
             fold(self);

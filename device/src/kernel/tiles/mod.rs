@@ -1,12 +1,12 @@
 //! A transform between any layouts, a tile at a time through shared memory.
 //!
 //! A tile is a box with several axes. Each input array's part of it is copied by aligned vectors to
-//! an *image* in shared memory ([`image`]). The tile is then seen as rows and columns in the order
+//! an *image* in shared memory (`image.rs`). The tile is then seen as rows and columns in the order
 //! of the first output: a thread gathers the items of one aligned vector of a row from the images,
 //! applies the ops, and stores the vector. The ragged ends of rows go singly.
 //!
-//! Nothing is divided for an item. Tables have each operand's offset for every column ([`tables`])
-//! and its value for every row ([`rows`]), and an item is at their sum. Long rows are cut into *laps*.
+//! Nothing is divided for an item. Tables have each operand's offset for every column (`tables.rs`)
+//! and its value for every row (`rows.rs`), and an item is at their sum. Long rows are cut into *laps*.
 //!
 //! A tile that would reach past the end of an axis is moved back to end there, so all tiles have one
 //! shape. It does not write the items that it then shares with its neighbour.
@@ -224,7 +224,7 @@ impl<I: RawInput, O: RawOutput<Item = I::Item>> Kernel for Tiles<I, O> {
     unsafe fn run(&self) {
         let move_tiles = instance! {
             Self::move_tiles::<M, N>;
-            M = I::FOOTPRINT.and(O::FOOTPRINT).operands, in [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12];
+            M = I::FOOTPRINT.and(O::FOOTPRINT).tracked(), in [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12];
             N = I::FOOTPRINT.and(O::FOOTPRINT).shaped_run(), in [1, 2, 4, 8, 16];
         };
         // SAFETY: passed on from the caller.

@@ -89,12 +89,12 @@ impl TilesPlan {
             |m| {
                 let first = self.column_place::<N>(m, column / N as u32, column % N as u32);
                 // SAFETY: the caller vouches that the row has these columns.
-                array(
-                    #[inline(always)]
-                    |k| {
-                        if m < operands { unsafe { shared::load(first + 4 * k as u32) } } else { 0 }
-                    },
-                )
+                unsafe {
+                    array(
+                        #[inline(always)]
+                        |k| if m < operands { shared::load(first + 4 * k as u32) } else { 0 },
+                    )
+                }
             },
         )
     }

@@ -173,20 +173,18 @@ impl Shaped<'_, '_> {
         F: RawOp<(T, T), Out = T> + Describe,
     {
         let axes = Fold::new(self.shape, self.folded, self.operands, F::COMMUTES);
-        let variant =
-            axes.variant(Axes::<I, O, F, KEPT_RUNS>::RUN, Axes::<I, O, F, FOLDED_RUNS>::RUN);
+        let runs = (Axes::<I, O, F, KEPT_RUNS>::RUN, Axes::<I, O, F, FOLDED_RUNS>::RUN);
+        let variant = if self.stream.is_cpu() { SINGLES } else { axes.variant(runs.0, runs.1) };
         // SAFETY: passed on from the caller. The planner picks runs only if they are longer than 1.
         unsafe {
-            if variant == FOLDED_RUNS && !self.stream.is_cpu() {
-                if const { Axes::<I, O, F, FOLDED_RUNS>::RUN > 1 } {
-                    return self.launch::<T, I, O, F, FOLDED_RUNS>(&axes, input, fold);
-                }
-            } else if variant == KEPT_RUNS && !self.stream.is_cpu() {
-                if const { KEEPS && Axes::<I, O, F, KEPT_RUNS>::RUN > 1 } {
-                    return self.launch::<T, I, O, F, KEPT_RUNS>(&axes, input, fold);
-                }
+            if const { Axes::<I, O, F, FOLDED_RUNS>::RUN > 1 } && variant == FOLDED_RUNS {
+                self.launch::<T, I, O, F, FOLDED_RUNS>(&axes, input, fold)
+            } else if const { KEEPS && Axes::<I, O, F, KEPT_RUNS>::RUN > 1 } && variant == KEPT_RUNS
+            {
+                self.launch::<T, I, O, F, KEPT_RUNS>(&axes, input, fold)
+            } else {
+                self.launch::<T, I, O, F, SINGLES>(&axes, input, fold)
             }
-            self.launch::<T, I, O, F, SINGLES>(&axes, input, fold)
         }
     }
 
@@ -210,12 +208,10 @@ impl Shaped<'_, '_> {
             Axes::<I, O, F, RUNS> { plan, scratch: Scratch::NONE, init, input, output, op };
         // SAFETY: passed on from the caller, and the kernel gets the grid of its plan.
         unsafe {
-            if const { RUNS == SINGLES } {
-                if self.stream.is_cpu() {
-                    return self.stream.run_on_host(self.binder, &mut || {
-                        cpu::reduce_axes(&kernel, axes.is_kept_fastest())
-                    });
-                }
+            if const { RUNS == SINGLES } && self.stream.is_cpu() {
+                return self.stream.run_on_host(self.binder, &mut || {
+                    cpu::reduce_axes(&kernel, axes.is_kept_fastest())
+                });
             }
             self.stream.launch(self.binder, |grid| {
                 let mut kernel = kernel;

@@ -181,10 +181,10 @@ where
 {
     // SAFETY: passed on from the caller, and each kernel gets the grid of its plan.
     unsafe {
-        if const { is_planned::<T, I, O, F>(false) } {
-            if let Some(whole) = whole {
-                return whole.run::<T, I, O, F, false>(input, fold);
-            }
+        if const { is_planned::<T, I, O, F>(false) }
+            && let Some(whole) = whole
+        {
+            return whole.run::<T, I, O, F, false>(input, fold);
         }
         if stream.is_cpu() {
             stream.run_on_host(binder, &mut || cpu::reduce(input, len, fold))

@@ -249,11 +249,11 @@ where
         if len == 0 || stream.is_cpu() {
             return stream.run_on_host(binder, &mut || cpu::transform(input, output, len));
         }
-        if const { has_wide_variant::<I, O>() } {
-            if let Some(head) = kernel::Transform::<I, O, true>::head(&input, &output) {
-                let wide = kernel::Transform::<I, O, true>::plan(input, output, head, len);
-                return stream.launch(binder, |_| (wide, wide.blocks()));
-            }
+        if const { has_wide_variant::<I, O>() }
+            && let Some(head) = kernel::Transform::<I, O, true>::head(&input, &output)
+        {
+            let wide = kernel::Transform::<I, O, true>::plan(input, output, head, len);
+            return stream.launch(binder, |_| (wide, wide.blocks()));
         }
         if const { has_narrow_variant::<I, O>() } {
             let narrow = kernel::Transform::<I, O, false>::plan(input, output, 0, len);

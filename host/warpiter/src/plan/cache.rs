@@ -11,9 +11,14 @@ const KEPT: usize = 32;
 /// All that a plan depends on.
 type Key = SmallVec<[usize; 32]>;
 
+struct Entry {
+    key: Box<[usize]>,
+    plan: Rc<Plan>,
+}
+
 thread_local! {
     /// The latest is first.
-    static PLANS: RefCell<Vec<Box<(Key, Rc<Plan>)>>> = const { RefCell::new(Vec::new()) };
+    static PLANS: RefCell<Vec<Entry>> = const { RefCell::new(Vec::new()) };
 }
 
 fn key(work: Work, shape: &[usize], operands: &Operands<'_>) -> Key {
@@ -41,13 +46,13 @@ impl Plan {
         let (key, new) = (key(work, shape, operands), || Rc::new(Self::new(work, shape, operands)));
         let found = PLANS.try_with(|plans| {
             let mut plans = plans.borrow_mut();
-            let index = plans.iter().position(|entry| entry.0 == key).unwrap_or_else(|| {
+            let index = plans.iter().position(|entry| *entry.key == *key).unwrap_or_else(|| {
                 plans.truncate(KEPT - 1);
-                plans.push(Box::new((key, new())));
+                plans.push(Entry { key: key[..].into(), plan: new() });
                 plans.len() - 1
             });
             plans[..=index].rotate_right(1);
-            plans[0].1.clone()
+            plans[0].plan.clone()
         });
         // The cache is gone if a thread's own destructors run jobs.
         found.unwrap_or_else(|_| new())
