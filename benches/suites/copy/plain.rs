@@ -51,6 +51,11 @@ fn in_bytes(layout: &Layout, item_bytes: usize) -> Result<Layout> {
     )?)
 }
 
+/// Waits for the driver to clear this much freed memory. Meanwhile even a memcpy is 10% slower.
+fn settle(bytes: usize) {
+    std::thread::sleep(std::time::Duration::from_secs_f64(0.1 + bytes as f64 / 150e9));
+}
+
 impl Suite {
     pub fn plain(&mut self, case: &Case) -> Result<()> {
         let (bench, raw) = (&self.bench, RawCase::new(case));
@@ -85,9 +90,6 @@ impl Suite {
         let copy = |y: &mut Buffer<u8>| {
             transform(x.view(from.clone())?, y.view_mut(to.clone())?).run(stream)
         };
-        // Checking first also gives the driver time to clear the memory that the last case freed.
-        copy(&mut y)?;
-        check("warpiter", &y)?;
         let ours = bench.time_large(&mut || Ok(copy(&mut y)?))?;
         check("warpiter", &y)?;
 
@@ -113,7 +115,11 @@ impl Suite {
         })?;
         drop((x, y));
         self.release_memory()?;
+        settle(from_bytes + to_bytes);
         peers.extend(self.python.ask(&format!("copy\t{}", case.fields()))?);
+        if self.python.is_running() {
+            settle(from_bytes + to_bytes + 6 * case.bytes());
+        }
 
         let print = |peer| row("copy", &case.name, 2 * case.bytes(), ours, peer, Some(memcpy));
         peers.iter().for_each(|(peer, time)| print(Some((peer.as_str(), *time))));

@@ -19,6 +19,10 @@ impl Python {
         Ok(Self(Some(child.map_err(|error| format!("cannot start python3: {error}"))?)))
     }
 
+    pub fn is_running(&self) -> bool {
+        self.0.is_some()
+    }
+
     /// The microseconds of each peer that can do what this line asks.
     pub fn ask(&mut self, request: &str) -> Result<Vec<(String, f64)>> {
         let Some(Child { stdin: Some(to), stdout: Some(from), .. }) = &mut self.0 else {
