@@ -1,6 +1,7 @@
 //! The layouts to copy between: from a file, or drawn at random.
 
 use crate::harness::{Result, random};
+use std::str::FromStr;
 use warpiter::Layout;
 
 const COLUMNS: &str = "name\titem_bytes\tshape\tsrc_strides\tsrc_offset\tdst_strides\tdst_offset";
@@ -27,22 +28,33 @@ pub fn list<T: ToString>(numbers: &[T]) -> String {
     numbers.iter().map(T::to_string).collect::<Vec<_>>().join(",")
 }
 
-fn numbers<T: std::str::FromStr<Err = std::num::ParseIntError>>(list: &str) -> Result<Vec<T>> {
-    let numbers = list.split(',').map(str::trim).filter(|number| !number.is_empty());
-    Ok(numbers.map(str::parse).collect::<std::result::Result<_, _>>()?)
+fn number<T: FromStr>(text: &str) -> Result<T> {
+    text.trim().parse().map_err(|_| format!("{text:?} is not a whole number in range").into())
+}
+
+fn numbers<T: FromStr>(list: &str) -> Result<Vec<T>> {
+    list.split(',').filter(|text| !text.trim().is_empty()).map(number).collect()
+}
+
+fn fields(line: &str) -> Vec<&str> {
+    line.trim_end().split('\t').map(|field| field.trim().trim_matches('"')).collect()
 }
 
 impl Case {
     fn parse(line: &str) -> Result<Self> {
-        let fields: Vec<_> = line.split('\t').map(str::trim).collect();
+        let fields = fields(line);
         let [name, item_bytes, shape, from, from_offset, to, to_offset] = fields[..] else {
-            return Err(format!("it has {} tab-separated fields instead of 7", fields.len()).into());
+            return Err(format!(
+                "it has {} tab-separated fields instead of {COLUMNS:?}",
+                fields.len()
+            )
+            .into());
         };
         let layout = |strides, offset: &str| -> Result<_> {
-            Ok(Layout::new(&numbers(shape)?, &numbers(strides)?, offset.parse()?)?)
+            Ok(Layout::new(&numbers(shape)?, &numbers(strides)?, number(offset)?)?)
         };
         let (from, to) = (layout(from, from_offset)?, layout(to, to_offset)?);
-        let case = Self { name: name.into(), item_bytes: item_bytes.parse()?, from, to };
+        let case = Self { name: name.into(), item_bytes: number(item_bytes)?, from, to };
         case.plan()?;
         if case.bytes() == 0 { Err("it copies nothing".into()) } else { Ok(case) }
     }
@@ -66,9 +78,12 @@ impl Case {
 
 /// Reads the format of `benches/layouts.tsv`. Blank lines and those that start with `#` are skipped.
 pub fn parse(text: &str) -> Result<Vec<Case>> {
-    let lines = text.trim_start_matches('\u{feff}').lines().zip(1..);
+    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    let lines = text.split(['\n', '\r']).zip(1..);
+    let is_header =
+        |line: &str| fields(line).join("\t").replace(' ', "_").eq_ignore_ascii_case(COLUMNS);
     let is_case =
-        |line: &str| !(line.trim().is_empty() || line.starts_with('#') || line.trim() == COLUMNS);
+        |line: &str| !(line.trim().is_empty() || line.starts_with('#') || is_header(line));
     let parse = |(line, number)| {
         Case::parse(line).map_err(|error| format!("line {number} of the layouts: {error}").into())
     };
