@@ -60,6 +60,45 @@ pub fn median(mut times: Vec<f64>) -> f64 {
     times[times.len() / 2]
 }
 
+/// Where each item of a layout is, in C order.
+pub fn position(layout: &Layout, mut index: usize) -> usize {
+    let axes = layout.shape().iter().zip(layout.strides()).rev();
+    let offsets = axes.map(|(&extent, &stride)| {
+        let coordinate = index % extent;
+        index /= extent;
+        coordinate as isize * stride
+    });
+    (layout.offset() + offsets.sum::<isize>()) as usize
+}
+
+/// Whether `holds` is true of all of `0..len`.
+pub fn all(len: usize, holds: impl Fn(usize) -> bool + Sync) -> bool {
+    let (part, holds) = (len.div_ceil(16).max(1), &holds);
+    std::thread::scope(|scope| {
+        let starts = (0..len).step_by(part);
+        let threads: Vec<_> = starts
+            .map(|start| scope.spawn(move || (start..len.min(start + part)).all(holds)))
+            .collect();
+        threads.into_iter().all(|thread| thread.join().unwrap_or(false))
+    })
+}
+
+pub fn list<T: ToString>(numbers: &[T]) -> String {
+    numbers.iter().map(T::to_string).collect::<Vec<_>>().join(",")
+}
+
+/// The median microseconds of as many calls as fit in a third of a second, after one to warm up.
+pub fn by_clock(work: Work<'_>) -> Result<f64> {
+    work()?;
+    let mut times = Vec::new();
+    while times.iter().sum::<f64>() < 3e5 {
+        let start = std::time::Instant::now();
+        work()?;
+        times.push(start.elapsed().as_secs_f64() * 1e6);
+    }
+    Ok(median(times))
+}
+
 /// Prints a row. A time that does not apply is left blank.
 pub fn row(
     suite: &str,

@@ -2,9 +2,12 @@
 
 mod compile;
 mod copy;
+mod cpu;
 mod harness;
 mod overhead;
+mod python;
 mod reduce;
+mod transfer;
 mod transform;
 
 use clap::Parser;
@@ -21,6 +24,10 @@ enum Suite {
     },
     /// Strided copies, fused maps and folds over axes
     Copy(copy::Options),
+    /// Copies between the host and a GPU
+    Transfer(transfer::Options),
+    /// The CPU back end, beside rayon and ndarray
+    Cpu,
     /// The time to make a kernel's PTX, which needs no GPU
     Compile,
     #[command(hide = true, name = overhead::LOAD_CHILD)]
@@ -42,6 +49,8 @@ fn main() -> ExitCode {
     {
         Suite::Core { prefix } => core(prefix),
         Suite::Copy(options) => copy::run(options),
+        Suite::Transfer(options) => transfer::run(options),
+        Suite::Cpu => cpu::run(),
         Suite::Compile => compile::run(),
         Suite::Load { case } => overhead::load(&case),
     };

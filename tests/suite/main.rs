@@ -7,6 +7,7 @@ mod copies;
 mod device_code;
 mod driver;
 mod floats;
+mod interop;
 mod items;
 mod iterators;
 mod layouts;
@@ -14,6 +15,7 @@ mod ops;
 mod panics;
 mod reduce;
 mod streams;
+mod transfers;
 mod transform;
 
 use std::fmt::Debug;

@@ -51,7 +51,7 @@ enum Task {
         #[arg(long, value_name = "FILE", default_value = "docs/copy.svg")]
         out: PathBuf,
     },
-    /// Run a benchmark suite on this machine: `core` or `copy` (which need a GPU), or `compile`
+    /// Run a benchmark suite on this machine: `core`, `copy` or `transfer` (which need a GPU), `cpu` or `compile`
     Bench {
         suite: String,
         /// Passed on to the suite

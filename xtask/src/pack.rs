@@ -55,8 +55,8 @@ pub(crate) fn write(dir: &Path, options: &Options) -> Result<()> {
 }
 
 pub(crate) fn bench(suite: &str, arguments: &[String]) -> Result<()> {
-    // The `compile` suite needs neither peers nor a bundle.
-    let program = if suite == "compile" {
+    // These suites need neither peers nor a bundle.
+    let program = if ["compile", "cpu"].contains(&suite) {
         cargo::build(&BENCHMARKS)?.pop().context("cargo built no program")?
     } else {
         let query = cargo::output(Command::new("nvidia-smi").args([

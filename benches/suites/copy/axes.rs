@@ -1,9 +1,7 @@
 //! Sums over some axes, beside `torch.sum`.
 
 use super::Suite;
-use super::cases::list;
-use super::fused::{all, position};
-use crate::harness::{Result, random, row};
+use crate::harness::{Result, all, list, position, random, row};
 use warpiter::prelude::*;
 
 const CASES: [(&str, &[usize], &[usize]); 16] = [

@@ -1,6 +1,6 @@
 //! The layouts to copy between: from a file, or drawn at random.
 
-use crate::harness::{Result, random};
+use crate::harness::{Result, list, random};
 use std::str::FromStr;
 use warpiter::Layout;
 
@@ -22,10 +22,6 @@ pub fn buffer_len(layout: &Layout) -> usize {
     let above: usize =
         axes.map(|(extent, stride)| extent.saturating_sub(1) * stride.max(&0).unsigned_abs()).sum();
     layout.offset() as usize + above + 1
-}
-
-pub fn list<T: ToString>(numbers: &[T]) -> String {
-    numbers.iter().map(T::to_string).collect::<Vec<_>>().join(",")
 }
 
 fn number<T: FromStr>(text: &str) -> Result<T> {

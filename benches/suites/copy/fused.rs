@@ -1,32 +1,9 @@
 //! Maps between layouts, beside the plain copy between the same layouts.
 
 use super::Suite;
-use crate::harness::{FACTOR, Result, random, row, unit};
+use crate::harness::{FACTOR, Result, all, position, random, row, unit};
 use warpiter::prelude::*;
 use warpiter::{View, ViewMut};
-
-/// Where each item of a layout is, in C order.
-pub fn position(layout: &Layout, mut index: usize) -> usize {
-    let axes = layout.shape().iter().zip(layout.strides()).rev();
-    let offsets = axes.map(|(&extent, &stride)| {
-        let coordinate = index % extent;
-        index /= extent;
-        coordinate as isize * stride
-    });
-    (layout.offset() + offsets.sum::<isize>()) as usize
-}
-
-/// Whether `holds` is true of all of `0..len`.
-pub fn all(len: usize, holds: impl Fn(usize) -> bool + Sync) -> bool {
-    let (part, holds) = (len.div_ceil(16).max(1), &holds);
-    std::thread::scope(|scope| {
-        let starts = (0..len).step_by(part);
-        let threads: Vec<_> = starts
-            .map(|start| scope.spawn(move || (start..len.min(start + part)).all(holds)))
-            .collect();
-        threads.into_iter().all(|thread| thread.join().unwrap_or(false))
-    })
-}
 
 impl Suite {
     /// `job` maps the permuted source, and perhaps `extra` more bytes an item, to a dense output.

@@ -4,11 +4,10 @@ mod axes;
 mod cases;
 mod fused;
 mod plain;
-mod python;
 
 use crate::harness::{Bench, HEADER, Result};
 use crate::overhead::Calls;
-use python::Python;
+use crate::python::Python;
 use std::path::PathBuf;
 use warpiter::prelude::*;
 
@@ -119,7 +118,12 @@ pub fn run(options: Options) -> Result<()> {
             .try_for_each(|case| case.plan().map(|plan| println!("{}: {plan}", case.name)));
     }
     println!("{HEADER}");
-    let (bench, python) = (Bench::new(options.prefix)?, Python::start(&options.peers)?);
+    let in_python: Vec<_> =
+        options.peers.iter().filter(|peer| *peer != CUDA_COPY).cloned().collect();
+    let (bench, python) = (
+        Bench::new(options.prefix)?,
+        Python::start(include_str!("../../peers/copies.py"), &in_python)?,
+    );
     let mut suite = Suite { bench, peers: options.peers, python, shares: Vec::new() };
     cases.iter().try_for_each(|case| suite.plain(case))?;
     suite.summarise();

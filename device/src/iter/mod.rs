@@ -89,7 +89,7 @@ impl Footprint {
         if self.operands < MAX_OPERANDS { self.operands } else { MAX_OPERANDS }
     }
 
-    /// As [`Self::run`], for a kernel that goes by operands, to which a view is an array like any other.
+    /// The run of a kernel that goes by operands, to which a view is an array like any other.
     pub const fn shaped_run(self) -> usize {
         run_of(self.largest)
     }

@@ -30,6 +30,8 @@ pub struct Binder {
     pub(crate) accesses: SmallVec<[Access; 4]>,
     /// An op answered with a reply whose buffers are not on this list.
     pub(crate) has_stale_op: bool,
+    /// The job has memory that is borrowed from the host.
+    pub(crate) has_host_memory: bool,
     /// The walks that the job's kernel needs.
     table: OnceCell<Rc<Table>>,
     /// The kernel goes by operands, so views need no walks of their own.
@@ -62,6 +64,7 @@ impl Binder {
 
     /// Lists `region`, whose bytes count from the start of `memory`. Raw pointers are not tracked.
     pub(crate) fn add(&mut self, memory: Memory<'_>, region: Region, mode: Mode) {
+        self.has_host_memory |= memory.is_host;
         if let Some(allocation) = memory.allocation {
             let region = region.shifted(memory.first.addr() - allocation.first().addr());
             self.accesses.push(Access { allocation: allocation.clone(), region, mode });

@@ -28,6 +28,9 @@ pub enum Error {
     /// A job was given memory of one device and a stream of another.
     #[error("a buffer on {buffer} was used with a stream on {stream}")]
     WrongDevice { buffer: String, stream: String },
+    /// The time between events of two devices was asked for.
+    #[error("an event on {first} cannot be timed against one on {second}")]
+    ForeignEvent { first: String, second: String },
     /// A raw pointer is null or misaligned.
     #[error("the address {address:#x} is null or not a multiple of {alignment}")]
     BadPointer { address: usize, alignment: usize },

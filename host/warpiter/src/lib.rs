@@ -21,6 +21,7 @@ mod algorithm;
 mod backend;
 mod bind;
 mod error;
+mod interop;
 mod iter;
 mod layout;
 mod memory;
@@ -29,8 +30,10 @@ mod output;
 mod place;
 mod plan;
 mod stream;
+mod transfer;
 
 pub use algorithm::{Job, fill, reduce_axes, reduce_into, transform, update};
+pub use cudarc;
 pub use error::{Error, Result};
 pub use iter::{
     BufferIterator, CacheModifiedInputIterator, ConstantIterator, CountingIterator, DeviceIterator,
@@ -38,12 +41,15 @@ pub use iter::{
     ZipIterator, strided_iter,
 };
 pub use layout::Layout;
-pub use memory::{Buffer, Slice, SliceMut, View, ViewMut};
+pub use memory::{
+    Buffer, DeviceAllocator, HostAllocator, PinnedBuffer, Slice, SliceMut, View, ViewMut,
+};
 pub use op::{BitAnd, BitOr, BitXor, Max, Min, Op, Product, Sum};
 pub use output::{Output, StridedOutput, strided_out};
 pub use place::Device;
 pub use plan::CopyPlan;
-pub use stream::Stream;
+pub use stream::{Event, Stream};
+pub use transfer::{Source, Target};
 pub use warpiter_compile::{CompileError, Location};
 pub use warpiter_device::{DeviceValue, half, num_complex, num_traits};
 
@@ -124,6 +130,7 @@ pub mod job {
     pub use crate::algorithm::{
         Collect, CopyWithin, Count, Reduce, ReduceAxes, ReduceInto, Total, Transform, Update,
     };
+    pub use crate::transfer::Transfer;
 }
 
 /// Bounds for code that is generic over item types.
@@ -137,8 +144,9 @@ pub mod prelude {
     pub use crate::{
         BitAnd, BitOr, BitXor, Buffer, CacheModifiedInputIterator, ConstantIterator,
         CountingIterator, Device, DeviceIterator, DeviceValue, IntoDeviceIterator, Job, Layout,
-        Max, Min, Op, Product, Stream, Sum, TransformIterator, ZipIterator, cache, device, fill,
-        op, reduce_axes, reduce_into, strided_iter, strided_out, transform, update,
+        Max, Min, Op, PinnedBuffer, Product, Slice, SliceMut, Stream, Sum, TransformIterator,
+        ZipIterator, cache, device, fill, op, reduce_axes, reduce_into, strided_iter, strided_out,
+        transform, update,
     };
     pub use warpiter_device::prelude::{Complex, Float, bf16, f16};
 }

@@ -10,11 +10,11 @@ use std::ptr::{null, null_mut, with_exposed_provenance_mut};
 use std::rc::Rc;
 use warpiter_device::desc::Desc;
 use warpiter_device::iter::{Contiguous, ContiguousOut};
-use warpiter_device::kernel::{Entry, Rows, RowsPlan, Tiles};
+use warpiter_device::kernel::{Entry, Rows, Tiles};
 
 type TilesOf<Word> = Entry<Tiles<Contiguous<Word>, ContiguousOut<Word>>>;
 
-pub(super) fn kernels() -> Vec<&'static Desc> {
+pub(crate) fn kernels() -> Vec<&'static Desc> {
     vec![
         Entry::<Rows<Contiguous<u128>, ContiguousOut<u128>>>::DESC,
         TilesOf::<u8>::DESC,
@@ -29,7 +29,7 @@ pub(super) fn kernels() -> Vec<&'static Desc> {
 ///
 /// # Safety
 /// Both are valid arrays with this extent and size of item, they do not overlap, and `bind` lists them.
-pub(super) unsafe fn run(
+pub(crate) unsafe fn run(
     stream: &Stream,
     extent: Extent<'_>,
     item_bytes: usize,
@@ -56,15 +56,10 @@ pub(super) unsafe fn run(
                 let [from, to] = origins.map(|origin| with_exposed_provenance_mut(origin as usize));
                 stream.memcpy(binder, from, to, bytes)
             }
-            (&Method::Rows(mut rows), word) if stream.is_cpu() => {
-                operands.rebase(&mut rows.origins);
-                stream.run_on_host(binder, &mut || match word {
-                    1 => on_host::<1>(&rows),
-                    2 => on_host::<2>(&rows),
-                    4 => on_host::<4>(&rows),
-                    8 => on_host::<8>(&rows),
-                    _ => on_host::<16>(&rows),
-                })
+            (Method::Host(host), word) => {
+                let mut origins = host.origins;
+                operands.rebase(&mut origins);
+                stream.run_on_host(binder, &mut || cpu::copy(host, word, origins))
             }
             (Method::Rows(rows), _) => {
                 shaped::rows(stream, binder, rows, operands, sides::<u128>())
@@ -86,20 +81,5 @@ pub(super) unsafe fn run(
             }
             (Method::InOrder, _) => Err(Error::Overflow { what: "the number of tiles in a copy" }),
         }
-    }
-}
-
-/// # Safety
-/// The plan is for words of this size, and its memory is the host's.
-unsafe fn on_host<const BYTES: usize>(plan: &RowsPlan) -> Result<()> {
-    // SAFETY: passed on from the caller. Each word is copied by one thread.
-    unsafe {
-        cpu::for_each_block(plan.runs, &|range| {
-            for word in range {
-                let [offsets] = plan.walk.offsets(2, [plan.origins[0], plan.origins[1]], [word]);
-                let [from, to] = offsets.map(|at| with_exposed_provenance_mut::<u8>(at as usize));
-                from.copy_to_nonoverlapping(to, BYTES);
-            }
-        })
     }
 }

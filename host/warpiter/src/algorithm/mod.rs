@@ -3,7 +3,7 @@
 
 mod axes;
 mod collect;
-mod copy;
+pub(crate) mod copy;
 mod fold;
 mod reduce;
 mod shaped;

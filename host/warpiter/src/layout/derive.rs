@@ -60,6 +60,34 @@ impl Layout {
         Self::checked(shape.into(), strides, self.offset)
     }
 
+    /// The number of items, not counting repeats along axes of stride 0.
+    pub(crate) fn packed_len(&self) -> usize {
+        self.axes()
+            .filter(|&(extent, stride)| stride != 0 || extent == 0)
+            .map(|axis| axis.0)
+            .product()
+    }
+
+    /// Those items without their repeats.
+    pub(crate) fn distinct(&self) -> Result<Self> {
+        let shape =
+            self.axes().map(|(extent, stride)| if stride == 0 { extent.min(1) } else { extent });
+        Self::checked(shape.collect(), self.strides.clone(), self.offset)
+    }
+
+    /// The dense layout of those items in C order, with the same repeats.
+    pub(crate) fn packed(&self) -> Result<Self> {
+        Self::row_major(self.distinct()?.shape())?.broadcast(&self.shape)
+    }
+
+    /// Whether those items fill one block, with the axes in any order.
+    pub(crate) fn is_dense(&self) -> bool {
+        let mut moving = self.sorted_axes().into_iter().filter(|&(stride, _)| stride != 0);
+        moving
+            .try_fold(1, |size, (stride, extent)| (stride == size).then(|| size * extent))
+            .is_some()
+    }
+
     /// The same items in the same order, in another shape.
     pub fn reshape(&self, shape: &[usize]) -> Result<Self> {
         let dense = Self::row_major(shape)?;

@@ -1,13 +1,23 @@
 //! One block of memory, which is freed only after the work that uses it.
 
+use super::{Allocators, DeviceAllocator, HostAllocator};
+use crate::backend::cuda::{Current, RawStream};
+use crate::bind::Mode;
 use crate::place::Place;
-use crate::stream::History;
+use crate::stream::{History, wait_for_uses};
 use crate::{Device, Error, Result};
-use std::alloc;
-use std::sync::{Mutex, PoisonError};
+use std::ptr::{NonNull, null_mut};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::{alloc, mem};
 
 /// Enough for any device value. Sizes are rounded up to it too, as kernels load whole vectors.
 const ALIGNMENT: usize = 16;
+
+/// Memory that another library frees.
+pub(crate) trait Foreign: std::fmt::Debug + Send + Sync {
+    /// The stream on which it is freed when it is dropped.
+    fn stream(&self) -> RawStream;
+}
 
 #[derive(Debug)]
 enum Owner {
@@ -15,14 +25,24 @@ enum Owner {
     Nobody,
     Heap(alloc::Layout),
     Pool,
+    /// The driver's host memory.
+    Pinned,
+    Device(Arc<dyn DeviceAllocator>),
+    Host(Arc<dyn HostAllocator>),
+    Foreign(Box<dyn Foreign>),
 }
 
 #[derive(Debug)]
 pub(crate) struct Allocation {
     first: *mut u8,
+    /// What was asked of the owner, if that was us.
+    pub(crate) bytes: usize,
     owner: Owner,
     pub(crate) device: Device,
     pub(crate) history: Mutex<History>,
+    /// Each job on it records an event, so that others can wait for just that job.
+    pub(crate) is_marked: bool,
+    is_pinned: bool,
 }
 
 // SAFETY: the memory is reached only through borrows of the buffer that owns it.
@@ -30,9 +50,14 @@ unsafe impl Send for Allocation {}
 // SAFETY: as above.
 unsafe impl Sync for Allocation {}
 
+fn enter(device: &Device) -> Result<Option<Current>> {
+    if let Place::Cuda(gpu) = device.0 { gpu.enter().map(Some) } else { Ok(None) }
+}
+
 impl Allocation {
-    fn new(first: *mut u8, owner: Owner, device: &Device) -> Self {
-        Self { first, owner, device: device.clone(), history: Mutex::default() }
+    fn new(first: *mut u8, bytes: usize, owner: Owner, device: &Device) -> Self {
+        let (device, history) = (device.clone(), Mutex::default());
+        Self { first, bytes, owner, device, history, is_marked: false, is_pinned: false }
     }
 
     pub(crate) fn empty(device: &Device) -> Self {
@@ -41,47 +66,141 @@ impl Allocation {
 
     /// Memory that is never freed.
     pub(crate) fn permanent(first: *mut u8, device: &Device) -> Self {
-        Self::new(first, Owner::Nobody, device)
+        Self::new(first, 0, Owner::Nobody, device)
     }
 
-    /// Takes over memory from a GPU's pool.
-    pub(crate) fn pooled(first: *mut u8, device: &Device) -> Self {
-        Self::new(first, Owner::Pool, device)
+    pub(crate) fn foreign(first: *mut u8, owner: Box<dyn Foreign>, device: &Device) -> Self {
+        Self::new(first, 0, Owner::Foreign(owner), device)
     }
 
     /// Zeroed host memory.
     pub(crate) fn on_heap(bytes: usize, device: &Device) -> Result<Self> {
-        let layout = alloc::Layout::from_size_align(bytes.max(1), ALIGNMENT)
-            .map_err(|_| Error::OutOfMemory { bytes })?
-            .pad_to_align();
+        let layout = alloc::Layout::from_size_align(bytes.max(1), ALIGNMENT);
+        let layout = layout.map_err(|_| Error::OutOfMemory { bytes })?.pad_to_align();
         // SAFETY: the size is not zero.
-        let first = unsafe { alloc::alloc_zeroed(layout) };
-        if first.is_null() {
-            Err(Error::OutOfMemory { bytes })
+        let first = NonNull::new(unsafe { alloc::alloc_zeroed(layout) })
+            .ok_or(Error::OutOfMemory { bytes })?;
+        Ok(Self::new(first.as_ptr(), bytes, Owner::Heap(layout), device))
+    }
+
+    /// What a user's allocator gives for `bytes`. Misaligned memory goes back to it.
+    fn supplied(
+        bytes: usize,
+        owner: Owner,
+        device: &Device,
+        allocate: impl FnOnce(usize) -> Option<NonNull<u8>>,
+    ) -> Result<Self> {
+        let _current = enter(device)?;
+        let first = allocate(bytes.next_multiple_of(ALIGNMENT))
+            .ok_or(Error::OutOfMemory { bytes })?
+            .as_ptr();
+        let allocation = Self::new(first, bytes, owner, device);
+        if first.addr().is_multiple_of(ALIGNMENT) {
+            Ok(allocation)
         } else {
-            Ok(Self::new(first, Owner::Heap(layout), device))
+            Err(Error::BadPointer { address: first.addr(), alignment: ALIGNMENT })
         }
+    }
+
+    /// Memory that work on `stream` can use from now on. It may hold anything.
+    pub(crate) fn on_device(
+        bytes: usize,
+        device: &Device,
+        allocators: &Allocators,
+        stream: Option<RawStream>,
+    ) -> Result<Self> {
+        match (&allocators.device, device.0, stream) {
+            _ if bytes == 0 => Ok(Self::empty(device)),
+            (Some(allocator), ..) => {
+                Self::supplied(bytes, Owner::Device(allocator.clone()), device, |bytes| {
+                    allocator.allocate(bytes, stream.map_or(null_mut(), |stream| stream.0))
+                })
+            }
+            (None, Place::Cuda(gpu), Some(stream)) => {
+                Ok(Self::new(gpu.allocate(bytes, stream)?, bytes, Owner::Pool, device))
+            }
+            (None, ..) => Self::on_heap(bytes, device),
+        }
+    }
+
+    /// Host memory that the device can reach. On the CPU it is like any other.
+    pub(crate) fn pinned(bytes: usize, device: &Device, allocators: &Allocators) -> Result<Self> {
+        let mut allocation = match (&allocators.host, device.0) {
+            _ if bytes == 0 => Self::empty(device),
+            (Some(allocator), _) => {
+                Self::supplied(bytes, Owner::Host(allocator.clone()), device, |bytes| {
+                    allocator.allocate(bytes)
+                })?
+            }
+            (None, Place::Cuda(gpu)) => {
+                Self::new(gpu.enter()?.allocate_pinned(bytes)?, bytes, Owner::Pinned, device)
+            }
+            (None, _) => Self::on_heap(bytes, device)?,
+        };
+        (allocation.is_marked, allocation.is_pinned) = (true, device.0 != Place::Cpu);
+        Ok(allocation)
+    }
+
+    pub(crate) fn is_pinned(&self) -> bool {
+        self.is_pinned
+    }
+
+    /// Whether it is known to start as zeros.
+    pub(crate) fn is_zeroed(&self) -> bool {
+        matches!(self.owner, Owner::Heap(_))
     }
 
     pub(crate) fn first(&self) -> *mut u8 {
         self.first
     }
+
+    /// Frees the memory behind all work that uses it.
+    fn free(&mut self) -> Result<()> {
+        let (Some(first), bytes) =
+            (NonNull::new(self.first), self.bytes.next_multiple_of(ALIGNMENT))
+        else {
+            return Ok(());
+        };
+        // If the driver fails here the context is lost, and the memory with it.
+        let owner = mem::ManuallyDrop::new(mem::replace(&mut self.owner, Owner::Nobody));
+        let current =
+            if let Owner::Nobody | Owner::Heap(_) = *owner { None } else { enter(&self.device)? };
+        let last = if self.is_pinned {
+            wait_for_uses(&self.history, Mode::Write).map(|()| None)?
+        } else {
+            self.history.get_mut().unwrap_or_else(PoisonError::into_inner).join()?
+        };
+        let last = if let Place::Cuda(gpu) = self.device.0 {
+            Some((gpu, last.unwrap_or(gpu.transfers)))
+        } else {
+            None
+        };
+        // SAFETY: each owner gets back what it gave. Host jobs end before their `run` returns, work
+        // on pinned memory has ended, and `last` is behind all other work.
+        unsafe {
+            match (&*owner, &current, last) {
+                (&Owner::Heap(layout), ..) => alloc::dealloc(first.as_ptr(), layout),
+                (Owner::Pool, Some(current), Some((_, last))) => {
+                    current.free(first.as_ptr(), last)?
+                }
+                (Owner::Pinned, Some(current), _) => current.free_pinned(first.as_ptr())?,
+                (Owner::Device(allocator), ..) => {
+                    allocator.free(first, bytes, last.map_or(null_mut(), |last| last.1.0))
+                }
+                (Owner::Host(allocator), ..) => allocator.free(first, bytes),
+                (Owner::Foreign(foreign), _, Some((gpu, last))) => {
+                    gpu.order_after(foreign.stream(), last)?
+                }
+                _ => {}
+            }
+        }
+        drop(mem::ManuallyDrop::into_inner(owner));
+        Ok(())
+    }
 }
 
 impl Drop for Allocation {
     fn drop(&mut self) {
-        match (&self.owner, self.device.0) {
-            // SAFETY: it came from this layout, and host jobs end before their `run` returns.
-            (&Owner::Heap(layout), _) => unsafe { alloc::dealloc(self.first, layout) },
-            (Owner::Pool, Place::Cuda(gpu)) => {
-                let history = self.history.get_mut().unwrap_or_else(PoisonError::into_inner);
-                // If the driver fails here the context is lost, and the memory with it.
-                if let Ok(last) = history.join() {
-                    // SAFETY: that stream is now behind all work that uses the memory.
-                    let _ = unsafe { gpu.free(self.first, last) };
-                }
-            }
-            _ => {}
-        }
+        let _ = self.free();
     }
 }

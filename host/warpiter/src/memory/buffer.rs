@@ -48,10 +48,7 @@ impl<T: DeviceValue> Buffer<T> {
 
     /// Borrows all of the items.
     pub fn as_slice(&self) -> Slice<'_, T> {
-        Slice::new(
-            Memory { allocation: Some(&self.allocation), first: self.allocation.first() },
-            self.len,
-        )
+        Slice::new(Memory::of(&self.allocation), self.len)
     }
 
     /// Borrows all of the items for writing.

@@ -1,17 +1,25 @@
 //! Memory on a device, and borrowed pieces of it.
 
 mod allocation;
+mod allocator;
 mod buffer;
+mod host;
+mod pinned;
 mod region;
 mod slice;
 mod view;
 
-pub(crate) use allocation::Allocation;
+pub(crate) use allocation::{Allocation, Foreign};
+pub(crate) use allocator::Allocators;
+pub use allocator::{DeviceAllocator, HostAllocator};
 pub use buffer::Buffer;
+pub use pinned::PinnedBuffer;
 pub(crate) use region::Region;
 pub use slice::{Slice, SliceMut};
 pub use view::{View, ViewMut};
 
+use crate::backend::lock;
+use crate::bind::Mode;
 use crate::{Error, Result};
 use std::ops::{Bound, Range, RangeBounds};
 use std::sync::Arc;
@@ -21,6 +29,32 @@ use std::sync::Arc;
 pub(crate) struct Memory<'a> {
     pub(crate) allocation: Option<&'a Arc<Allocation>>,
     pub(crate) first: *mut u8,
+    /// It is borrowed from the host's ordinary memory, which only the CPU can use in place.
+    pub(crate) is_host: bool,
+}
+
+impl<'a> Memory<'a> {
+    pub(crate) fn of(allocation: &'a Arc<Allocation>) -> Self {
+        Self { allocation: Some(allocation), first: allocation.first(), is_host: false }
+    }
+
+    pub(crate) fn on_host(first: *mut u8) -> Self {
+        Self { allocation: None, first, is_host: true }
+    }
+
+    /// Waits for the jobs that an access from the host must come after.
+    pub(crate) fn wait(self, mode: Mode) -> Result<()> {
+        self.allocation
+            .map_or(Ok(()), |allocation| crate::stream::wait_for_uses(&allocation.history, mode))
+    }
+
+    /// The panic that spoiled `region`, whose bytes count from `first`. Its writers have ended.
+    pub(crate) fn check(self, region: Region) -> Result<()> {
+        self.allocation.map_or(Ok(()), |allocation| {
+            lock(&allocation.history)
+                .check(region.shifted(self.first.addr() - allocation.first().addr()))
+        })
+    }
 }
 
 // SAFETY: this is only an address. The types that hold one follow Rust's borrowing rules.

@@ -34,7 +34,10 @@ impl<'a, T: DeviceValue> Slice<'a, T> {
             return Err(Error::BadPointer { address: first.addr(), alignment: align_of::<T>() });
         }
         bytes_of::<T>(len)?;
-        Ok(Self::new(Memory { allocation: None, first: first.cast_mut().cast() }, len))
+        Ok(Self::new(
+            Memory { allocation: None, first: first.cast_mut().cast(), is_host: false },
+            len,
+        ))
     }
 
     /// The number of items.

@@ -3,6 +3,7 @@
 
 pub(crate) mod axes;
 mod cache;
+pub(crate) mod host;
 mod operands;
 mod report;
 mod rows;

@@ -57,6 +57,15 @@ impl<'a> Operands<'a> {
         self.list.push(Operand::Array { first, item, layout });
     }
 
+    /// Adds an array for a plain copy, whose item at coordinates zero is at `first`.
+    pub(crate) fn bytes(&mut self, first: *mut u8, bytes: usize, layout: &'a Layout) {
+        self.list.push(Operand::Array {
+            first: first.expose_provenance(),
+            item: Item { bytes, align: 1 },
+            layout: Some(layout),
+        });
+    }
+
     /// Whether the first `count` are all made for this shape. A view that was cut short is not.
     pub(crate) fn have_shape(&self, count: usize, shape: &[usize]) -> bool {
         self.list[..count].iter().all(|operand| match operand {

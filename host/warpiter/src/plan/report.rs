@@ -64,7 +64,7 @@ impl CopyPlan {
     pub(crate) fn of(plan: &Plan) -> Self {
         let space = &plan.space;
         let mut text = match &plan.method {
-            Method::InOrder => return Self::in_order(),
+            Method::InOrder | Method::Host(_) => return Self::in_order(),
             Method::Memcpy { bytes, .. } => return Self(format!("memcpy of {bytes} bytes")),
             Method::Rows(rows) => format!("rows, by {} vectors", rows.runs),
             Method::Tiles(tiled) => format!(

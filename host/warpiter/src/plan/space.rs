@@ -35,7 +35,7 @@ impl Axis {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Space {
+pub(crate) struct Space {
     /// For each operand, its items if it is an array.
     pub(super) items: SmallVec<[Option<Item>; 4]>,
     pub(super) inputs: usize,

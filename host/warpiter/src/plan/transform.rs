@@ -1,5 +1,6 @@
 //! Chooses how a transform over a shape is done.
 
+use super::host::HostPlan;
 use super::operands::{Item, Operands};
 use super::rows;
 use super::space::{self, Axis, Space, Values};
@@ -21,7 +22,7 @@ pub(crate) enum Work {
     Fused,
     /// A copy of bytes on a GPU. Its items may be joined or split.
     Copy,
-    /// The same on the CPU, which has no tiles.
+    /// The same on the CPU.
     CopyOnHost,
 }
 
@@ -35,6 +36,7 @@ pub(crate) enum Method {
     },
     Rows(RowsPlan),
     Tiles(Tiled),
+    Host(HostPlan),
     /// By each item's index, as for arrays that are not views.
     InOrder,
 }
@@ -83,7 +85,7 @@ impl Plan {
                     origins: [space.origins[0], space.origins[1]],
                 }
             }
-            Work::CopyOnHost => Method::Rows(rows::plan(&space, 1, &table)),
+            Work::CopyOnHost => Method::Host(HostPlan::new(&space, word)),
             _ if sizes().any(|bytes| bytes == 0) => Method::InOrder,
             // If a copy's rows are whole vectors, those are its words.
             _ if (work == Work::Fused || word == VECTOR) && rows::suits(&space, run) => {

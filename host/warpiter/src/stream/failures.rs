@@ -14,7 +14,7 @@ struct Reader {
     records_read: usize,
 }
 
-// SAFETY: the log is pinned memory that is never freed, and one reader has it.
+// SAFETY: the log is pinned memory that its queue keeps, and one reader has it.
 unsafe impl Send for Reader {}
 
 #[derive(Debug, Default)]
@@ -30,7 +30,7 @@ pub(super) struct Failures {
 
 impl Failures {
     /// # Safety
-    /// `log` is zeroed and is never freed.
+    /// `log` is zeroed, and outlives the result.
     pub(super) unsafe fn with_log(gpu: &'static Gpu, log: *mut Log) -> Self {
         Self { reader: Some(Reader { gpu, log, records_read: 0 }), ..Self::default() }
     }

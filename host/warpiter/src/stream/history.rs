@@ -2,13 +2,13 @@
 
 use super::Queue;
 use crate::Result;
-use crate::backend::cuda::RawStream;
+use crate::backend::cuda::{Marker, RawStream};
 use crate::backend::lock;
 use crate::bind::{Binder, Mode};
 use crate::memory::Region;
 use smallvec::SmallVec;
 use std::ops::RangeInclusive;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 /// Beyond this many doubts, an allocation merges some. A merged doubt can blame it for a panic in
 /// an unrelated job on the same stream, but never hides one.
@@ -20,6 +20,16 @@ struct Use {
     queue: Arc<Queue>,
     last: u64,
     last_write: u64,
+    /// In an allocation that is marked, an event after the last job.
+    marker: Option<Arc<Marker>>,
+}
+
+/// A job that an access must come after.
+pub(super) struct Conflict<'a> {
+    pub(super) queue: &'a Arc<Queue>,
+    pub(super) job: u64,
+    /// An event at or after its end.
+    pub(super) marker: Option<&'a Arc<Marker>>,
 }
 
 /// These bytes are good only if none of these jobs panics.
@@ -38,22 +48,32 @@ pub(crate) struct History {
 
 impl History {
     /// The jobs that an access must come after.
-    pub(super) fn conflicts(&self, mode: Mode) -> impl Iterator<Item = (&Queue, u64)> {
-        self.uses.iter().map(move |used| {
-            (&*used.queue, if mode == Mode::Write { used.last } else { used.last_write })
+    pub(super) fn conflicts(&self, mode: Mode) -> impl Iterator<Item = Conflict<'_>> {
+        self.uses.iter().map(move |used| Conflict {
+            queue: &used.queue,
+            job: if mode == Mode::Write { used.last } else { used.last_write },
+            marker: used.marker.as_ref(),
         })
     }
 
-    pub(super) fn note(&mut self, queue: &Arc<Queue>, job: u64, mode: Mode) {
-        let index =
-            self.uses.iter().position(|used| Arc::ptr_eq(&used.queue, queue)).unwrap_or_else(
-                || {
-                    self.uses.retain(|used| !used.queue.has_ended(used.last));
-                    self.uses.push(Use { queue: queue.clone(), last: 0, last_write: 0 });
-                    self.uses.len() - 1
-                },
-            );
+    pub(super) fn note(
+        &mut self,
+        queue: &Arc<Queue>,
+        job: u64,
+        mode: Mode,
+        marker: Option<Arc<Marker>>,
+    ) {
+        let index = self
+            .uses
+            .iter()
+            .position(|used| Arc::ptr_eq(&used.queue, queue))
+            .unwrap_or_else(|| {
+                self.uses.retain(|used| !used.queue.has_ended(used.last));
+                self.uses.push(Use { queue: queue.clone(), last: 0, last_write: 0, marker: None });
+                self.uses.len() - 1
+            });
         self.uses[index].last = job;
+        self.uses[index].marker = marker;
         if mode == Mode::Write {
             self.uses[index].last_write = job;
         }
@@ -67,17 +87,20 @@ impl History {
             return Ok(None);
         };
         let mut turn = lock(&queue.turn);
-        self.conflicts(Mode::Write)
-            .try_for_each(|(other, job)| queue.follow(&mut turn, other, job))?;
+        self.conflicts(Mode::Write).try_for_each(|conflict| queue.follow(&mut turn, conflict))?;
         Ok(queue.cuda().map(|cuda| cuda.stream))
     }
 
     /// The panic that spoiled `region`, once the jobs that wrote it have ended.
-    pub(super) fn check(&self, region: Region) -> Result<()> {
+    pub(crate) fn check(&self, region: Region) -> Result<()> {
         let mut doubts = self.doubts.iter().filter(|doubt| doubt.region.may_overlap(region));
         doubts
             .find_map(|doubt| lock(&doubt.queue.failures).among(&doubt.jobs).cloned())
             .map_or(Ok(()), Err)
+    }
+
+    pub(crate) fn forget_doubts(&mut self) {
+        self.doubts.clear();
     }
 
     fn forget_cleared_doubts(&mut self) {
@@ -120,8 +143,19 @@ impl History {
     }
 }
 
+/// Waits for the jobs that an access from the host must come after. It reports none of their panics.
+pub(crate) fn wait_for_uses(history: &Mutex<History>, mode: Mode) -> Result<()> {
+    let pending: SmallVec<[_; 2]> = (lock(history).conflicts(mode))
+        .filter(|conflict| !conflict.queue.has_ended(conflict.job))
+        .map(|conflict| (conflict.queue.clone(), conflict.marker.cloned()))
+        .collect();
+    pending.into_iter().try_for_each(|(queue, marker)| {
+        marker.map_or_else(|| queue.drain(), |marker| marker.wait())
+    })
+}
+
 /// Makes a job's outputs depend on whatever its inputs did, and on the job itself if it can panic.
-pub(super) fn spread_failures(binder: &Binder, fallible: Option<(&Arc<Queue>, u64)>) {
+pub(crate) fn spread_failures(binder: &Binder, fallible: Option<(&Arc<Queue>, u64)>) {
     let mut causes = SmallVec::<[_; 4]>::new();
     for read in binder.accesses.iter().filter(|access| access.mode == Mode::Read) {
         let mut history = lock(&read.allocation.history);

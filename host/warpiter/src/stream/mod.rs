@@ -1,21 +1,28 @@
 //! Streams: the untyped core under every job.
 
+mod event;
 mod failures;
 mod history;
 mod launch;
 mod queue;
 mod transfer;
 
-pub(crate) use history::History;
+pub use event::Event;
+pub(crate) use history::{History, spread_failures, wait_for_uses};
 pub(crate) use launch::can_launch;
 pub(crate) use queue::Queue;
 
+use crate::backend::cuda::{Gpu, RawStream};
 use crate::backend::lock;
 use crate::bind::Binder;
+use crate::memory::Allocators;
 use crate::place::Place;
-use crate::{Device, Error, Result};
-use std::sync::Arc;
+use crate::{Device, DeviceAllocator, Error, HostAllocator, Result};
+use std::sync::{Arc, OnceLock};
 use warpiter_device::index::TABLE_WORDS;
+
+/// What keeps another library's stream alive.
+type Keeper = Box<dyn std::any::Any + Send + Sync>;
 
 /// A queue of jobs on one device.
 ///
@@ -26,11 +33,60 @@ use warpiter_device::index::TABLE_WORDS;
 pub struct Stream {
     device: Device,
     queue: Arc<Queue>,
+    pub(crate) allocators: Allocators,
+    /// A second stream, for the parts of a job that can overlap.
+    helper: OnceLock<Box<Stream>>,
 }
 
 impl Stream {
     pub(crate) fn new(device: Device) -> Result<Self> {
-        Ok(Self { queue: Queue::new(&device)?, device })
+        Ok(Self::with(Queue::new(&device)?, device))
+    }
+
+    fn with(queue: Arc<Queue>, device: Device) -> Self {
+        Self { device, queue, allocators: Allocators::default(), helper: OnceLock::new() }
+    }
+
+    /// Uses another library's stream, which `keeper` keeps alive.
+    pub(crate) fn adopt(gpu: &'static Gpu, stream: RawStream, keeper: Keeper) -> Result<Self> {
+        let device = Device(Place::Cuda(gpu));
+        Ok(Self::with(Queue::on_gpu(&device, gpu, stream, Some(keeper))?, device))
+    }
+
+    pub(crate) fn adopted(&self) -> Option<&Keeper> {
+        self.queue.cuda()?.keeper.as_ref()
+    }
+
+    pub(crate) fn on_gpu(&self) -> Result<(&'static Gpu, RawStream)> {
+        let reason = || format!("this needs a GPU, and the stream is on {}", self.device);
+        self.queue
+            .cuda()
+            .map(|cuda| (cuda.gpu, cuda.stream))
+            .ok_or_else(|| Error::UnsupportedDevice { reason: reason() })
+    }
+
+    /// Takes this stream's new buffers and scratch from `allocator`, instead of from the driver's
+    /// stream-ordered pool or, on the CPU, the heap.
+    #[must_use]
+    pub fn with_device_allocator(mut self, allocator: Arc<dyn DeviceAllocator>) -> Self {
+        self.allocators.device = Some(allocator);
+        self
+    }
+
+    /// Takes this stream's new pinned buffers and staging from `allocator`. A staged copy then asks
+    /// for up to four blocks of 16 MiB, and waits for the bus to give them back.
+    #[must_use]
+    pub fn with_host_allocator(mut self, allocator: Arc<dyn HostAllocator>) -> Self {
+        self.allocators.host = Some(allocator);
+        self
+    }
+
+    pub(crate) fn helper(&self) -> Result<&Self> {
+        if let Some(helper) = self.helper.get() {
+            return Ok(helper);
+        }
+        let helper = Box::new(self.device.stream()?);
+        Ok(self.helper.get_or_init(|| helper))
     }
 
     /// The device that it runs on.
@@ -64,10 +120,21 @@ impl Stream {
                 stream: self.device.to_string(),
             });
         }
+        if binder.has_host_memory && !self.is_cpu() {
+            return Err(Error::WrongDevice {
+                buffer: "the host".into(),
+                stream: self.device.to_string(),
+            });
+        }
         if let Some(words) = binder.excess_words() {
             return Err(Error::TooManyAxes { words, limit: TABLE_WORDS });
         }
         if binder.has_stale_op { Err(Error::StaleOp) } else { Ok(()) }
+    }
+
+    /// Makes later jobs come after those that conflict with these accesses.
+    pub(crate) fn follow(&self, binder: &Binder) -> Result<()> {
+        self.queue.enqueue(binder, &mut |_| Ok(None))
     }
 
     /// Does a job's work now. If an op panics, the next wait says so, as it would on a GPU.
@@ -85,7 +152,7 @@ impl Stream {
 
 impl Drop for Stream {
     fn drop(&mut self) {
-        if let Place::Cuda(gpu) = self.device.0 {
+        if let (Place::Cuda(gpu), None) = (self.device.0, self.adopted()) {
             lock(&gpu.spare_queues).push(self.queue.clone());
         }
     }

@@ -1,15 +1,16 @@
 //! The state behind a stream, which buffers keep alive after the stream is dropped.
 
+use super::Keeper;
 use super::failures::Failures;
-use super::history;
-use crate::backend::cuda::{Event, Gpu, RawStream};
+use super::history::{self, Conflict};
+use crate::backend::cuda::{Gpu, Marker, RawStream};
 use crate::backend::lock;
 use crate::bind::Binder;
-use crate::memory::Allocation;
+use crate::memory::{Allocation, Allocators};
 use crate::place::Place;
 use crate::{Device, Result};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 use warpiter_device::failure::{Log, Word};
 use warpiter_device::kernel::Scratch;
 
@@ -30,7 +31,10 @@ pub(super) struct Cuda {
     pub(super) gpu: &'static Gpu,
     pub(super) stream: RawStream,
     /// For waiting on other streams, under the lock of `turn`.
-    event: Event,
+    event: Marker,
+    _log: Allocation,
+    /// Only a queue that has one is ever dropped.
+    pub(super) keeper: Option<Keeper>,
 }
 
 /// What only the thread that is enqueuing may touch.
@@ -38,8 +42,8 @@ pub(super) struct Cuda {
 pub(super) struct Turn {
     /// For each kind of tickets, the bank that the next kernel takes. A panic can leave the other stale.
     pub(super) banks: [usize; 2],
-    /// For other queues, by address, how many of their jobs this one has been put behind.
-    follows: Vec<(usize, u64)>,
+    /// For other queues, how many of their jobs this one has been put behind.
+    follows: Vec<(Weak<Queue>, u64)>,
 }
 
 #[derive(Debug)]
@@ -55,44 +59,42 @@ pub(crate) struct Queue {
 
 impl Queue {
     pub(super) fn new(device: &Device) -> Result<Arc<Self>> {
-        let (cuda, workspace, failures) = match device.0 {
-            Place::Cpu => (None, Allocation::empty(device), Failures::default()),
+        let workspace = match device.0 {
+            Place::Cpu => Allocation::empty(device),
             #[cfg(feature = "emulator")]
-            Place::Emulated => {
-                (None, Allocation::on_heap(size_of::<Workspace>(), device)?, Failures::default())
-            }
+            Place::Emulated => Allocation::on_heap(size_of::<Workspace>(), device)?,
             Place::Cuda(gpu) => {
-                if let Some(spare) = Self::take_spare(gpu)? {
-                    return Ok(spare);
-                }
-                let current = gpu.enter()?;
-                let (stream, event) = (current.new_stream()?, current.new_event()?);
-                let (workspace, log) = (
-                    gpu.allocate(size_of::<Workspace>(), stream)?,
-                    current.allocate_pinned(size_of::<Log>())?,
+                return Self::take_spare(gpu)?.map_or_else(
+                    || Self::on_gpu(device, gpu, gpu.enter()?.new_stream()?, None),
+                    Ok,
                 );
-                // SAFETY: both were just allocated with these sizes, and are never freed.
-                let failures = unsafe {
-                    current.zero(workspace, size_of::<Workspace>(), stream)?;
-                    log.write_bytes(0, size_of::<Log>());
-                    Failures::with_log(gpu, log.cast())
-                };
-                (
-                    Some(Cuda { gpu, stream, event }),
-                    Allocation::permanent(workspace, device),
-                    failures,
-                )
             }
         };
+        Ok(Self::with(None, workspace, Failures::default()))
+    }
+
+    fn with(cuda: Option<Cuda>, workspace: Allocation, failures: Failures) -> Arc<Self> {
         let (turn, enqueued, ended) = Default::default();
-        Ok(Arc::new(Self {
-            cuda,
-            workspace,
-            turn,
-            failures: Mutex::new(failures),
-            enqueued,
-            ended,
-        }))
+        Arc::new(Self { cuda, workspace, turn, failures: Mutex::new(failures), enqueued, ended })
+    }
+
+    pub(super) fn on_gpu(
+        device: &Device,
+        gpu: &'static Gpu,
+        stream: RawStream,
+        keeper: Option<Keeper>,
+    ) -> Result<Arc<Self>> {
+        let (current, ours) = (gpu.enter()?, Allocators::default());
+        let workspace = Allocation::on_device(size_of::<Workspace>(), device, &ours, Some(stream))?;
+        let log = Allocation::pinned(size_of::<Log>(), device, &ours)?;
+        // SAFETY: both were just allocated with these sizes, and last as long as the queue.
+        let failures = unsafe {
+            current.zero(workspace.first(), size_of::<Workspace>(), stream)?;
+            log.first().write_bytes(0, size_of::<Log>());
+            Failures::with_log(gpu, log.first().cast())
+        };
+        let cuda = Cuda { gpu, stream, event: Marker::new(gpu)?, _log: log, keeper };
+        Ok(Self::with(Some(cuda), workspace, failures))
     }
 
     /// The queue of a dropped stream whose work has ended.
@@ -129,23 +131,28 @@ impl Queue {
         job <= self.ended.load(Ordering::Acquire)
     }
 
-    /// Makes this queue's later work wait for `other`'s job number `job`.
+    /// Makes this queue's later work wait for another job.
     ///
-    /// No event is recorded when a job is enqueued, which keeps work on one stream cheap. So this
-    /// waits for all that `other` has now.
-    pub(super) fn follow(&self, turn: &mut Turn, other: &Self, job: u64) -> Result<()> {
+    /// Most jobs record no event, which keeps work on one stream cheap. This then waits for all
+    /// that the other queue has now.
+    pub(super) fn follow(&self, turn: &mut Turn, conflict: Conflict<'_>) -> Result<()> {
+        let (other, job) = (&**conflict.queue, conflict.job);
         let (Some(ours), Some(theirs)) = (&self.cuda, &other.cuda) else { return Ok(()) };
-        let address = std::ptr::from_ref(other).addr();
+        let is_other = |queue: &Weak<Self>| std::ptr::eq(queue.as_ptr(), other);
         if std::ptr::eq(self, other)
             || other.has_ended(job)
-            || turn.follows.iter().any(|&(queue, upto)| queue == address && job <= upto)
+            || turn.follows.iter().any(|(queue, upto)| is_other(queue) && job <= *upto)
         {
             return Ok(());
         }
+        if let Some(marker) = conflict.marker {
+            return marker.hold_back(ours.gpu, ours.stream);
+        }
         let upto = other.enqueued.load(Ordering::Acquire);
-        ours.gpu.enter()?.order_after(ours.stream, theirs.stream, ours.event)?;
-        turn.follows.retain(|&(queue, _)| queue != address);
-        turn.follows.push((address, upto));
+        ours.event.record(theirs.stream)?;
+        ours.event.hold_back(ours.gpu, ours.stream)?;
+        turn.follows.retain(|(queue, _)| !is_other(queue) && queue.strong_count() > 0);
+        turn.follows.push((Arc::downgrade(conflict.queue), upto));
         Ok(())
     }
 
@@ -160,30 +167,57 @@ impl Queue {
         for access in &binder.accesses {
             lock(&access.allocation.history)
                 .conflicts(access.mode)
-                .try_for_each(|(other, job)| self.follow(&mut turn, other, job))?;
+                .try_for_each(|conflict| self.follow(&mut turn, conflict))?;
         }
         let fallible = work(&mut turn)?;
-        if self.cuda.is_some() {
+        if let Some(cuda) = &self.cuda {
             let job = self.enqueued.fetch_add(1, Ordering::AcqRel) + 1;
-            binder
-                .accesses
-                .iter()
-                .for_each(|access| lock(&access.allocation.history).note(self, job, access.mode));
+            // The work is on its way, so it must be noted. Without its event, others wait for more.
+            let is_marked = binder.accesses.iter().any(|access| access.allocation.is_marked);
+            let marker = is_marked
+                .then(|| Marker::new(cuda.gpu)?.recorded(cuda.stream).map(Arc::new))
+                .and_then(Result::ok);
+            for access in &binder.accesses {
+                let marker = marker.clone().filter(|_| access.allocation.is_marked);
+                lock(&access.allocation.history).note(self, job, access.mode, marker);
+            }
         }
         history::spread_failures(binder, fallible.map(|job| (self, job)));
         Ok(())
     }
 
-    /// Waits for the work so far, and reports the first panic that no wait has reported.
-    pub(super) fn wait(&self) -> Result<()> {
-        let turn = lock(&self.turn);
-        let (enqueued, fallible) =
-            (self.enqueued.load(Ordering::Acquire), lock(&self.failures).started());
-        drop(turn);
-        if let Some(cuda) = &self.cuda {
-            cuda.gpu.enter()?.synchronize(cuda.stream)?;
-        }
+    /// The jobs so far: all of them, and those that can panic.
+    pub(super) fn progress(&self) -> (u64, u64) {
+        let _turn = lock(&self.turn);
+        (self.enqueued.load(Ordering::Acquire), lock(&self.failures).started())
+    }
+
+    /// Takes note that those jobs have ended, and reports the first panic that no wait has reported.
+    pub(super) fn settle(&self, (enqueued, fallible): (u64, u64)) -> Result<()> {
         self.ended.fetch_max(enqueued, Ordering::AcqRel);
         lock(&self.failures).settle(fallible)
+    }
+
+    /// Waits for the work so far.
+    pub(super) fn drain(&self) -> Result<()> {
+        self.cuda.as_ref().map_or(Ok(()), |cuda| cuda.gpu.enter()?.synchronize(cuda.stream))
+    }
+
+    /// The same, and reports the first panic that no wait has reported.
+    pub(super) fn wait(&self) -> Result<()> {
+        let progress = self.progress();
+        self.drain().and_then(|()| self.settle(progress))
+    }
+}
+
+impl Drop for Queue {
+    /// Its kernels use its workspace and its log.
+    fn drop(&mut self) {
+        let _ = self.drain();
+        if let Some(cuda) = &mut self.cuda {
+            // Another library may make the context current to destroy its stream.
+            let _current = cuda.gpu.enter();
+            cuda.keeper = None;
+        }
     }
 }

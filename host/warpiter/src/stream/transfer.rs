@@ -5,7 +5,7 @@ use super::queue::Cuda;
 use super::{History, Stream};
 use crate::backend::{cpu, lock};
 use crate::bind::{Binder, Mode};
-use crate::memory::{Allocation, Region, bytes_of};
+use crate::memory::{Allocation, Memory, Region, bytes_of};
 use crate::{Buffer, DeviceValue, Error, Job, Result, SliceMut, fill};
 use std::sync::Arc;
 
@@ -13,19 +13,20 @@ impl Stream {
     /// A buffer with a copy of `items`. It waits for the copy, but not for this stream's jobs.
     pub fn upload<T: DeviceValue>(&self, items: &[T]) -> Result<Buffer<T>> {
         let (from, bytes) = (items.as_ptr().cast(), bytes_of::<T>(items.len())?);
-        // SAFETY: `items` has that many bytes, and all of them are copied.
+        let cuda = self.queue.cuda().filter(|_| bytes > 0);
+        let apart = cuda.map(|cuda| cuda.gpu.transfers);
+        let allocation = Allocation::on_device(bytes, &self.device, &self.allocators, apart)?;
+        // SAFETY: both sides have that many bytes, and all of them are copied before this returns.
         unsafe {
-            let allocation = match self.queue.cuda() {
-                Some(cuda) if bytes > 0 => {
-                    Arc::new(Allocation::pooled(cuda.gpu.upload(from, bytes)?, &self.device))
-                }
-                _ => {
-                    let allocation = self.allocate(bytes, false)?;
-                    copy_on_host(from, allocation.first(), bytes)?;
-                    allocation
-                }
-            };
-            Ok(Buffer::new(allocation, items.len()))
+            if let Some(Cuda { gpu, .. }) = cuda {
+                let current = gpu.enter()?;
+                current
+                    .copy(from, allocation.first(), bytes, gpu.transfers)
+                    .and(current.synchronize(gpu.transfers))?;
+            } else {
+                copy_on_host(from, allocation.first(), bytes)?;
+            }
+            Ok(Buffer::new(Arc::new(allocation), items.len()))
         }
     }
 
@@ -53,21 +54,40 @@ impl Stream {
         Ok(unsafe { Buffer::new(self.allocate(bytes_of::<T>(len)?, false)?, len) })
     }
 
+    /// Memory for a copy to pass through. See [`Allocation::is_marked`].
+    pub(crate) fn scratch(&self, bytes: usize, is_marked: bool) -> Result<Arc<Allocation>> {
+        self.allocate_with(bytes, false, is_marked)
+    }
+
     fn allocate(&self, bytes: usize, zeroed: bool) -> Result<Arc<Allocation>> {
-        let Some(&Cuda { gpu, stream, .. }) = self.queue.cuda() else {
-            return Ok(Arc::new(Allocation::on_heap(bytes, &self.device)?));
+        self.allocate_with(bytes, zeroed, false)
+    }
+
+    fn allocate_with(
+        &self,
+        bytes: usize,
+        zeroed: bool,
+        is_marked: bool,
+    ) -> Result<Arc<Allocation>> {
+        let cuda = self.queue.cuda().filter(|_| bytes > 0);
+        let mut allocation = Allocation::on_device(
+            bytes,
+            &self.device,
+            &self.allocators,
+            cuda.map(|cuda| cuda.stream),
+        )?;
+        allocation.is_marked = is_marked;
+        let allocation = Arc::new(allocation);
+        let Some(&Cuda { gpu, stream, .. }) = cuda else {
+            if zeroed && !allocation.is_zeroed() {
+                // SAFETY: the allocation has that many bytes, on the host.
+                unsafe { allocation.first().write_bytes(0, bytes) };
+            }
+            return Ok(allocation);
         };
-        if bytes == 0 {
-            return Ok(Arc::new(Allocation::empty(&self.device)));
-        }
-        let allocation = Arc::new(Allocation::pooled(gpu.allocate(bytes, stream)?, &self.device));
         // Other streams must come after the allocation, so it counts as a write.
         let mut binder = Binder::default();
-        binder.accesses.push(crate::bind::Access {
-            allocation: allocation.clone(),
-            region: Region::dense(bytes),
-            mode: Mode::Write,
-        });
+        binder.add(Memory::of(&allocation), Region::dense(bytes), Mode::Write);
         self.queue.enqueue(&binder, &mut |_| {
             if zeroed {
                 // SAFETY: the allocation has that many bytes.
@@ -174,7 +194,7 @@ impl Stream {
 unsafe fn copy_on_host(from: *const u8, to: *mut u8, bytes: usize) -> Result<()> {
     // SAFETY: each block copies its own part of the ranges.
     unsafe {
-        cpu::for_each_block(bytes, &|part| {
+        cpu::for_each_block_of(cpu::TASK_BYTES, bytes, &|part| {
             from.add(part.start).copy_to_nonoverlapping(to.add(part.start), part.len())
         })
     }

@@ -13,6 +13,7 @@ use std::sync::LazyLock;
 const OUT_OF_MEMORY: u32 = 2;
 const STUB_LIBRARY: u32 = 34;
 const NO_DEVICE: u32 = 100;
+const NOT_READY: u32 = 600;
 const OLDEST_DRIVER: c_int = 12_000;
 
 macro_rules! handles {
@@ -64,6 +65,7 @@ entry_points! {
     cuMemAllocFromPoolAsync(*mut *mut u8, usize, Pool, RawStream);
     cuMemFreeAsync(*mut u8, RawStream);
     cuMemHostAlloc(*mut *mut u8, usize, c_uint);
+    cuMemFreeHost(*mut u8);
     cuMemsetD8Async(*mut u8, u8, usize, RawStream);
     cuMemcpyAsync(*mut u8, *const u8, usize, RawStream);
     cuStreamCreate(*mut RawStream, c_uint);
@@ -72,6 +74,10 @@ entry_points! {
     cuStreamWaitEvent(RawStream, Event, c_uint);
     cuEventCreate(*mut Event, c_uint);
     cuEventRecord(Event, RawStream);
+    cuEventQuery(Event);
+    cuEventSynchronize(Event);
+    cuEventElapsedTime(*mut f32, Event, Event);
+    cuEventDestroy_v2(Event);
     cuModuleLoadDataEx(*mut Module, *const u8, c_uint, *const sys::CUjit_option, *mut *mut c_void);
     cuModuleGetFunction(*mut Function, Module, *const c_char);
     cuOccupancyMaxActiveBlocksPerMultiprocessor(*mut c_int, Function, c_int, usize);
@@ -220,7 +226,7 @@ macro_rules! methods {
             $(#[$doc])*
             pub(crate) $($unsafe)? fn $name(&self, $($argument: $type),*) -> Result<$result> {
                 let $table = self.driver.table;
-                // SAFETY: our handles are never destroyed, and callers vouch for any addresses.
+                // SAFETY: a handle is destroyed only by its one owner, and callers vouch for any addresses.
                 unsafe { $body }
             }
         )*}
@@ -230,18 +236,26 @@ methods! {
     table;
     [] fn new_stream() -> RawStream = get!(table, cuStreamCreate(sys::CUstream_flags::CU_STREAM_NON_BLOCKING as c_uint));
     [] fn new_event() -> Event = get!(table, cuEventCreate(sys::CUevent_flags::CU_EVENT_DISABLE_TIMING as c_uint));
+    [] fn new_timed_event() -> Event = get!(table, cuEventCreate(sys::CUevent_flags::CU_EVENT_BLOCKING_SYNC as c_uint));
+    [] fn record(event: Event, stream: RawStream) -> () = call!(table, cuEventRecord(event, stream));
+    [] fn hold_back(stream: RawStream, event: Event) -> () = call!(table, cuStreamWaitEvent(stream, event, 0));
+    [] fn wait_for_event(event: Event) -> () = call!(table, cuEventSynchronize(event));
+    [] fn has_happened(event: Event) -> bool = match (table.cuEventQuery)(event) {
+        NOT_READY => Ok(false),
+        code => table.check("cuEventQuery", code).map(|()| true),
+    };
+    [] fn milliseconds(start: Event, end: Event) -> f32 = get!(table, cuEventElapsedTime(start, end));
+    [unsafe] fn destroy_event(event: Event) -> () = call!(table, cuEventDestroy_v2(event));
+    [unsafe] fn free_pinned(memory: *mut u8) -> () = call!(table, cuMemFreeHost(memory));
     [] fn synchronize(stream: RawStream) -> () = call!(table, cuStreamSynchronize(stream));
     [] fn is_idle(stream: RawStream) -> bool = Ok((table.cuStreamQuery)(stream) == 0);
-    /// Makes later work on `stream` wait for what is now on `other`.
-    [] fn order_after(stream: RawStream, other: RawStream, event: Event) -> () =
-        call!(table, cuEventRecord(event, other)).and_then(|()| call!(table, cuStreamWaitEvent(stream, event, 0)));
     [] fn trim(pool: Pool) -> () = call!(table, cuMemPoolTrimTo(pool, 0));
     /// The memory is whole vectors, as kernels load the vector around an array's last byte.
     [] fn allocate(bytes: usize, pool: Pool, stream: RawStream) -> *mut u8 =
         get!(table, cuMemAllocFromPoolAsync(bytes.next_multiple_of(16), pool, stream)).map_err(naming_size(bytes));
-    /// Host memory that the GPU can reach at the same address. Freeing it would wait for the GPU.
+    /// Host memory that the GPU can reach at the same address. Freeing it can wait for the GPU.
     [] fn allocate_pinned(bytes: usize) -> *mut u8 =
-        get!(table, cuMemHostAlloc(bytes, sys::CU_MEMHOSTALLOC_DEVICEMAP)).map_err(naming_size(bytes));
+        get!(table, cuMemHostAlloc(bytes.next_multiple_of(16), sys::CU_MEMHOSTALLOC_DEVICEMAP)).map_err(naming_size(bytes));
     [] fn function(module: Module, name: &CStr) -> Function = get!(table, cuModuleGetFunction(module, name.as_ptr()));
     [] fn blocks_per_sm(function: Function, threads: usize, shared_bytes: usize) -> c_int =
         get!(table, cuOccupancyMaxActiveBlocksPerMultiprocessor(function, threads as c_int, shared_bytes));

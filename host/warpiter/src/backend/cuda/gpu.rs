@@ -1,5 +1,6 @@
 //! One GPU, and what all of its streams share.
 
+use super::Marker;
 use super::driver::{Current, Driver, Pool, RawStream};
 use super::kernels::Kernels;
 use crate::backend::lock;
@@ -14,7 +15,7 @@ const OLDEST_CAPABILITY: usize = 70;
 
 /// A GPU. It is opened once and stays open, as its primary context does.
 pub(crate) struct Gpu {
-    ordinal: usize,
+    pub(crate) ordinal: usize,
     name: String,
     driver: Driver,
     pub(super) capability: usize,
@@ -22,7 +23,7 @@ pub(crate) struct Gpu {
     pub(super) kernels: Kernels,
     pool: Pool,
     /// Uploads wait on this stream, so that they do not wait for the user's jobs.
-    transfers: RawStream,
+    pub(crate) transfers: RawStream,
     /// The queues of dropped streams. Destroying one would wait for the whole GPU.
     pub(crate) spare_queues: Mutex<Vec<Arc<Queue>>>,
     /// Pinned memory into which kernels write results for the host.
@@ -78,26 +79,9 @@ impl Gpu {
         self.enter()?.allocate(bytes, self.pool, stream)
     }
 
-    /// New memory with a copy of `bytes` bytes from the host, ready for any stream.
-    ///
-    /// # Safety
-    /// `from` is valid for that many bytes.
-    pub(crate) unsafe fn upload(&self, from: *const u8, bytes: usize) -> Result<*mut u8> {
-        let (current, memory) = (self.enter()?, self.allocate(bytes, self.transfers)?);
-        // SAFETY: both sides have `bytes` bytes, and the copy has ended when this returns.
-        unsafe {
-            let copied = current
-                .copy(from, memory, bytes, self.transfers)
-                .and(current.synchronize(self.transfers));
-            copied.map(|()| memory).inspect_err(|_| drop(self.free(memory, None)))
-        }
-    }
-
-    /// # Safety
-    /// All work that uses the memory has ended, or is ahead on `stream`.
-    pub(crate) unsafe fn free(&self, memory: *mut u8, stream: Option<RawStream>) -> Result<()> {
-        // SAFETY: passed on from the caller.
-        unsafe { self.enter()?.free(memory, stream.unwrap_or(self.transfers)) }
+    /// Makes later work on `stream` wait for what is now on `other`.
+    pub(crate) fn order_after(&'static self, stream: RawStream, other: RawStream) -> Result<()> {
+        Marker::new(self)?.recorded(other)?.hold_back(self, stream)
     }
 
     pub(crate) fn trim(&self) -> Result<()> {

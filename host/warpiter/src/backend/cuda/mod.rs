@@ -3,6 +3,8 @@
 mod driver;
 mod gpu;
 mod kernels;
+mod marker;
 
-pub(crate) use driver::{Event, RawStream};
+pub(crate) use driver::{Current, Event, RawStream};
 pub(crate) use gpu::Gpu;
+pub(crate) use marker::Marker;

@@ -43,7 +43,7 @@ fn cut(extent: usize, limit: usize, unit: usize) -> usize {
 }
 
 /// The extents of a tile of about `budget` items.
-pub(super) fn choose(space: &Space, budget: usize) -> Axes<usize> {
+pub(crate) fn choose(space: &Space, budget: usize) -> Axes<usize> {
     // Outputs come first, and so win ties.
     let arrays = space.arrays().rev().map(|(number, item)| {
         let moving = (0..space.axes.len()).filter(|&axis| space.axes[axis].strides[number] != 0);

@@ -7,6 +7,8 @@ mod extents;
 mod image;
 mod order;
 
+pub(super) use extents::choose as extents;
+
 use super::space::Space;
 use crate::layout::Axes;
 use warpiter_device::index::Table;

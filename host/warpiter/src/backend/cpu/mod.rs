@@ -1,5 +1,9 @@
 //! The CPU back end: the same raw iterators, in blocks on rayon's threads.
 
+mod copy;
+
+pub(crate) use copy::{TASK_BYTES, copy};
+
 use super::panics;
 use crate::{DeviceValue, Result};
 use rayon::prelude::*;
@@ -24,13 +28,17 @@ fn block_len(len: usize) -> usize {
 ///
 /// # Safety
 /// `work` can be called on several threads at once, for ranges that do not overlap.
-pub(crate) unsafe fn for_each_block(len: usize, work: &dyn Fn(Range<usize>)) -> Result<()> {
+unsafe fn for_each_block(len: usize, work: &dyn Fn(Range<usize>)) -> Result<()> {
     // SAFETY: passed on from the caller.
     unsafe { for_each_block_of(block_len(len), len, work) }
 }
 
 /// As [`for_each_block`], for blocks of this length.
-unsafe fn for_each_block_of(block: usize, len: usize, work: &dyn Fn(Range<usize>)) -> Result<()> {
+pub(crate) unsafe fn for_each_block_of(
+    block: usize,
+    len: usize,
+    work: &dyn Fn(Range<usize>),
+) -> Result<()> {
     struct Shared<'a>(&'a dyn Fn(Range<usize>));
     // SAFETY: the caller says so. Raw iterators are not `Sync` only because they hold pointers.
     unsafe impl Sync for Shared<'_> {}

@@ -1,4 +1,4 @@
-//! The peers that live in Python: `benches/peers/copies.py`, in a process of its own.
+//! The peers that live in Python: a script from `benches/peers`, in a process of its own.
 
 use crate::harness::Result;
 use std::io::{BufRead, BufReader, Write};
@@ -7,14 +7,13 @@ use std::process::{Child, Command, Stdio};
 pub struct Python(Option<Child>);
 
 impl Python {
-    /// Starts those of `peers` that are in Python.
-    pub fn start(peers: &[String]) -> Result<Self> {
-        let peers: Vec<_> = peers.iter().filter(|peer| *peer != super::CUDA_COPY).collect();
+    /// Starts the script, unless there are no peers for it.
+    pub fn start(script: &str, peers: &[String]) -> Result<Self> {
         if peers.is_empty() {
             return Ok(Self(None));
         }
         let mut python = Command::new("python3");
-        python.args(["-c", include_str!("../../peers/copies.py")]).args(peers);
+        python.args(["-c", script]).args(peers);
         let child = python.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
         Ok(Self(Some(child.map_err(|error| format!("cannot start python3: {error}"))?)))
     }
@@ -35,7 +34,7 @@ impl Python {
             .unwrap_or(0)
             == 0
         {
-            return Err("the Python peers failed; `--peers=cuda::copy` leaves them out".into());
+            return Err("the Python peers failed; `--peers` leaves them out".into());
         }
         let times = answer.split_whitespace().filter_map(|pair| pair.split_once('='));
         times.map(|(peer, time)| Ok((peer.to_owned(), time.parse()?))).collect()

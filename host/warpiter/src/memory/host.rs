@@ -1,0 +1,59 @@
+//! Slices and views of the host's ordinary memory.
+
+use super::Memory;
+use crate::{DeviceValue, Slice, SliceMut};
+
+impl<'a, T: DeviceValue> Slice<'a, T> {
+    /// Borrows ordinary memory. It can be a side of a copy on any stream, and an input on the CPU.
+    pub fn from_host(items: &'a [T]) -> Self {
+        Self::new(Memory::on_host(items.as_ptr().cast_mut().cast()), items.len())
+    }
+}
+
+impl<'a, T: DeviceValue> SliceMut<'a, T> {
+    /// Borrows ordinary memory. It can be a side of a copy on any stream, and an output on the CPU.
+    pub fn from_host(items: &'a mut [T]) -> Self {
+        Self(Slice::new(Memory::on_host(items.as_mut_ptr().cast()), items.len()))
+    }
+}
+
+#[cfg(feature = "ndarray")]
+mod arrays {
+    use super::*;
+    use crate::{Error, Layout, Result, View, ViewMut};
+    use ndarray::{ArrayView, ArrayViewMut, Dimension};
+
+    /// The slice spans the array's gaps too, but never leaves the view, which touches only its items.
+    fn view<'a, T: DeviceValue>(
+        first: *mut T,
+        shape: &[usize],
+        strides: &[isize],
+    ) -> Result<View<'a, T>> {
+        let axes = shape.iter().zip(strides);
+        let below: usize = axes
+            .map(|(extent, stride)| extent.saturating_sub(1) * stride.min(&0).unsigned_abs())
+            .sum();
+        let layout = Layout::new(shape, strides, below)?;
+        Slice::new(Memory::on_host(first.wrapping_sub(below).cast()), layout.span().end)
+            .view(layout)
+    }
+
+    /// It fails only if the array has more than [`Layout::MAX_RANK`] axes.
+    impl<'a, T: DeviceValue, D: Dimension> TryFrom<ArrayView<'a, T, D>> for View<'a, T> {
+        type Error = Error;
+
+        fn try_from(array: ArrayView<'a, T, D>) -> Result<Self> {
+            view(array.as_ptr().cast_mut(), array.shape(), array.strides())
+        }
+    }
+
+    /// It fails only if the array has more than [`Layout::MAX_RANK`] axes.
+    impl<'a, T: DeviceValue, D: Dimension> TryFrom<ArrayViewMut<'a, T, D>> for ViewMut<'a, T> {
+        type Error = Error;
+
+        fn try_from(mut array: ArrayViewMut<'a, T, D>) -> Result<Self> {
+            // The items of a mutable array are distinct already.
+            view(array.as_mut_ptr(), array.shape(), array.strides()).map(Self)
+        }
+    }
+}

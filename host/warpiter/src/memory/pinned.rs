@@ -1,0 +1,102 @@
+//! Host memory that a GPU can copy to and from while the host goes on.
+
+use super::Region;
+use crate::bind::Mode;
+use crate::{Buffer, DeviceValue, Layout, Result, Slice, SliceMut, Stream, View, ViewMut};
+
+/// An array in page-locked host memory, made by [`Stream::pinned_zeros`] or [`Stream::pin`].
+///
+/// A copy between it and its GPU does not wait, unless its view has gaps. Reading, writing or
+/// dropping the buffer waits for the jobs that use it, so none is ever seen half done. Its slices
+/// and views can also be inputs and outputs of any job on that GPU, which then works over the bus.
+///
+/// Making and dropping one is slow, and dropping can wait for the whole GPU, so reuse them.
+///
+/// ```
+/// # use warpiter::prelude::*;
+/// # let stream = Device::best()?.stream()?;
+/// let (x, mut host) = (stream.full(3, 7u32)?, stream.pinned_zeros(3)?);
+/// x.copy_to(&mut host).run(&stream)?; // does not wait
+/// assert_eq!(host.read()?, [7, 7, 7]); // waits
+/// # Ok::<(), warpiter::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct PinnedBuffer<T>(Buffer<T>);
+
+impl Stream {
+    /// A pinned buffer of `len` items whose bytes are all zero.
+    pub fn pinned_zeros<T: DeviceValue>(&self, len: usize) -> Result<PinnedBuffer<T>> {
+        if !T::ZEROABLE {
+            return Err(crate::Error::NotZeroable { item: std::any::type_name::<T>() });
+        }
+        let allocation =
+            super::Allocation::pinned(super::bytes_of::<T>(len)?, self.device(), &self.allocators)?;
+        // SAFETY: the allocation has room for the items, and zeros are valid ones.
+        unsafe {
+            allocation.first().cast::<T>().write_bytes(0, len);
+            Ok(PinnedBuffer(Buffer::new(allocation.into(), len)))
+        }
+    }
+
+    /// A pinned buffer with a copy of `items`.
+    pub fn pin<T: DeviceValue>(&self, items: &[T]) -> Result<PinnedBuffer<T>> {
+        let allocation =
+            super::Allocation::pinned(size_of_val(items), self.device(), &self.allocators)?;
+        // SAFETY: the allocation has room for the items, and all are written.
+        unsafe {
+            items.as_ptr().copy_to_nonoverlapping(allocation.first().cast(), items.len());
+            Ok(PinnedBuffer(Buffer::new(allocation.into(), items.len())))
+        }
+    }
+}
+
+impl<T: DeviceValue> PinnedBuffer<T> {
+    /// The number of items.
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    /// Whether there are no items.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    fn settle(&self, mode: Mode) -> Result<*mut T> {
+        let memory = self.0.as_slice().memory;
+        memory.wait(mode)?;
+        memory.check(Region::dense(self.len() * size_of::<T>()))?;
+        Ok(memory.first.cast())
+    }
+
+    /// Waits for the jobs that write it, and lends its items. It fails if one of those has panicked.
+    pub fn read(&self) -> Result<&[T]> {
+        // SAFETY: no job is writing the items, and none can start while they are borrowed.
+        Ok(unsafe { std::slice::from_raw_parts(self.settle(Mode::Read)?, self.len()) })
+    }
+
+    /// Waits for all jobs that use it, and lends its items. It fails as [`read`](Self::read) does.
+    pub fn write(&mut self) -> Result<&mut [T]> {
+        // SAFETY: no job is using the items, and none can start while they are borrowed.
+        Ok(unsafe { std::slice::from_raw_parts_mut(self.settle(Mode::Write)?, self.len()) })
+    }
+
+    /// Borrows all of the items, for a job.
+    pub fn as_slice(&self) -> Slice<'_, T> {
+        self.0.as_slice()
+    }
+
+    /// Borrows all of the items, for a job to write.
+    pub fn as_slice_mut(&mut self) -> SliceMut<'_, T> {
+        self.0.as_slice_mut()
+    }
+
+    /// See [`Buffer::view`].
+    pub fn view(&self, layout: Layout) -> Result<View<'_, T>> {
+        self.0.view(layout)
+    }
+
+    /// See [`Buffer::view_mut`].
+    pub fn view_mut(&mut self, layout: Layout) -> Result<ViewMut<'_, T>> {
+        self.0.view_mut(layout)
+    }
+}

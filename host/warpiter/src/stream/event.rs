@@ -1,0 +1,130 @@
+//! Points in a stream's work, to wait for, await, or time.
+
+use super::Stream;
+use crate::backend::cuda::Marker;
+use crate::backend::lock;
+use crate::{Device, Error, Result};
+use std::future::poll_fn;
+use std::pin::Pin;
+use std::sync::{Arc, Mutex};
+use std::task::{Poll, Waker};
+use std::time::{Duration, Instant};
+
+/// The end of the jobs that a stream had when [`Stream::record`] was called.
+///
+/// It can be awaited on any async runtime. It says only when those jobs have ended: their panics
+/// come from the stream, or from their outputs.
+///
+/// ```
+/// # use warpiter::prelude::*;
+/// # let stream = Device::best()?.stream()?;
+/// let start = stream.record()?;
+/// let x = stream.full(1 << 20, 1u8)?;
+/// println!("the fill took {:?}", stream.record()?.duration_since(&start)?);
+/// # Ok::<(), warpiter::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Event {
+    device: Device,
+    point: Point,
+}
+
+#[derive(Clone, Debug)]
+enum Point {
+    /// Work on the host is done by the time that it is recorded.
+    Host(Instant),
+    Gpu(Arc<Marker>),
+}
+
+impl Event {
+    /// Whether the jobs have ended. It does not wait.
+    pub fn is_done(&self) -> Result<bool> {
+        if let Point::Gpu(marker) = &self.point { marker.is_done() } else { Ok(true) }
+    }
+
+    /// Waits until the jobs have ended.
+    pub fn synchronize(&self) -> Result<()> {
+        if let Point::Gpu(marker) = &self.point { marker.wait() } else { Ok(()) }
+    }
+
+    /// Waits for two events of one device, and gives the device's time from `earlier` to this one.
+    /// That is zero if this one came first.
+    pub fn duration_since(&self, earlier: &Self) -> Result<Duration> {
+        match (&earlier.point, &self.point) {
+            (Point::Gpu(start), Point::Gpu(end)) if earlier.device == self.device => {
+                end.since(start)
+            }
+            (Point::Host(start), Point::Host(end)) if earlier.device == self.device => {
+                Ok(end.saturating_duration_since(*start))
+            }
+            _ => Err(Error::ForeignEvent {
+                first: earlier.device.to_string(),
+                second: self.device.to_string(),
+            }),
+        }
+    }
+
+    /// A thread sleeps in the driver meanwhile. A callback of the driver's cannot wake a task, as
+    /// it must make no CUDA call, and a waker can run any code.
+    async fn ended(self) -> Result<()> {
+        if self.is_done()? {
+            return Ok(());
+        }
+        let shared = Arc::new(Mutex::new((None, Waker::noop().clone())));
+        let (theirs, event) = (shared.clone(), self.clone());
+        let waiter = std::thread::Builder::new().name("warpiter-wait".into()).spawn(move || {
+            let outcome = event.synchronize();
+            let waker =
+                std::mem::replace(&mut *lock(&theirs), (Some(outcome), Waker::noop().clone())).1;
+            waker.wake();
+        });
+        if waiter.is_err() {
+            return self.synchronize();
+        }
+        poll_fn(|context| {
+            let (outcome, waker) = &mut *lock(&shared);
+            waker.clone_from(context.waker());
+            outcome.take().map_or(Poll::Pending, Poll::Ready)
+        })
+        .await
+    }
+}
+
+impl IntoFuture for Event {
+    type Output = Result<()>;
+    type IntoFuture = Pin<Box<dyn Future<Output = Result<()>> + Send>>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        Box::pin(self.ended())
+    }
+}
+
+impl Stream {
+    /// Marks the end of the jobs that have been run on this stream so far. It does not wait.
+    pub fn record(&self) -> Result<Event> {
+        let point = match self.queue.cuda() {
+            Some(cuda) => Point::Gpu(Arc::new(Marker::timed(cuda.gpu)?.recorded(cuda.stream)?)),
+            None => Point::Host(Instant::now()),
+        };
+        Ok(Event { device: self.device.clone(), point })
+    }
+
+    /// Makes this stream's later jobs start after `event`. Only a stream on the CPU waits for it now.
+    pub fn wait_for_event(&self, event: &Event) -> Result<()> {
+        match (self.queue.cuda(), &event.point) {
+            (Some(cuda), Point::Gpu(marker)) => marker.hold_back(cuda.gpu, cuda.stream),
+            _ => event.synchronize(),
+        }
+    }
+
+    /// As [`synchronize`](Self::synchronize), for any async runtime. It covers the jobs that have
+    /// been run when it is called.
+    pub fn finished(&self) -> impl Future<Output = Result<()>> + Send + use<> {
+        let (queue, progress) = (self.queue.clone(), self.queue.progress());
+        let event = self.record();
+        async move {
+            event?.await?;
+            queue.settle(progress)
+        }
+    }
+}

@@ -1,0 +1,189 @@
+//! Copies through a pool of pinned slots, for host memory that is ordinary or has gaps.
+//!
+//! The CPU packs or unpacks one chunk while the bus carries others.
+//!
+//! Each function is safe to call for sides of one shape that do not overlap, if the device's is on
+//! the stream's device and the destination is borrowed mutably.
+
+use super::side::{self, Side};
+use super::{bus, chunks};
+use crate::backend::lock;
+use crate::bind::Mode;
+use crate::memory::{Allocation, Allocators};
+use crate::{Device, Result, Stream};
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
+
+const SLOTS: usize = 4;
+const SLOT_BYTES: usize = 16 << 20;
+/// The rings that the pool keeps, over all devices. With their slots, that is 256 MiB.
+const MOST_RINGS: usize = 4;
+/// A smaller chunk would cost more in calls than its overlap saves.
+const LEAST_CHUNK_BYTES: usize = 512 << 10;
+
+/// The slots of one copy, which grow on demand.
+type Slots = [Option<Arc<Allocation>>; SLOTS];
+
+struct Pool {
+    idle: Vec<Slots>,
+    /// Rings that are in use.
+    lent: usize,
+}
+
+static POOL: Mutex<Pool> = Mutex::new(Pool { idle: Vec::new(), lent: 0 });
+static RETURNED: std::sync::Condvar = std::sync::Condvar::new();
+
+struct Ring {
+    slots: Slots,
+    device: Device,
+    /// With a user's host allocator, the slots are not the pool's.
+    allocators: Allocators,
+}
+
+impl Ring {
+    /// Waits if all rings are in use.
+    fn take(stream: &Stream) -> Self {
+        let (device, allocators) = (stream.device(), stream.allocators.clone());
+        if allocators.host.is_some() {
+            return Self { slots: Slots::default(), device: device.clone(), allocators };
+        }
+        let mut pool = lock(&POOL);
+        // A thread of rayon's can start a copy while it waits inside another, so it must not block.
+        while pool.lent >= MOST_RINGS && rayon::current_thread_index().is_none() {
+            pool = RETURNED.wait(pool).unwrap_or_else(std::sync::PoisonError::into_inner);
+        }
+        pool.lent += 1;
+        let is_ours = |slots: &Slots| slots.iter().flatten().all(|slot| slot.device == *device);
+        let index = pool
+            .idle
+            .iter()
+            .rposition(is_ours)
+            .or((pool.idle.len() + pool.lent > MOST_RINGS && !pool.idle.is_empty()).then_some(0));
+        Self {
+            slots: index.map(|index| pool.idle.remove(index)).unwrap_or_default(),
+            device: device.clone(),
+            allocators,
+        }
+    }
+
+    /// The slot that was used longest ago, with room for this many bytes.
+    fn next(&mut self, bytes: usize) -> Result<Arc<Allocation>> {
+        self.slots.rotate_left(1);
+        let slot = self.slots[SLOTS - 1]
+            .take()
+            .filter(|slot| slot.device == self.device && slot.bytes >= bytes);
+        let slot = match slot {
+            Some(slot) => slot,
+            None => Arc::new(Allocation::pinned(
+                bytes
+                    .checked_next_power_of_two()
+                    .filter(|&room| room <= SLOT_BYTES)
+                    .unwrap_or(bytes),
+                &self.device,
+                &self.allocators,
+            )?),
+        };
+        // What an earlier copy left here is not this one's concern.
+        lock(&slot.history).forget_doubts();
+        Ok(self.slots[SLOTS - 1].insert(slot).clone())
+    }
+}
+
+impl Drop for Ring {
+    fn drop(&mut self) {
+        if self.allocators.host.is_some() {
+            return;
+        }
+        let slots = std::mem::take(&mut self.slots)
+            .map(|slot| slot.filter(|slot| slot.bytes <= SLOT_BYTES));
+        let mut pool = lock(&POOL);
+        pool.lent -= 1;
+        if pool.idle.len() + pool.lent < MOST_RINGS {
+            pool.idle.push(slots);
+        }
+        RETURNED.notify_one();
+    }
+}
+
+fn chunk_bytes(host: &Side<'_>) -> usize {
+    (host.bytes() / (2 * SLOTS)).clamp(LEAST_CHUNK_BYTES, SLOT_BYTES)
+}
+
+/// Returns once the last chunk is in a slot.
+pub(super) unsafe fn upload(stream: &Stream, from: Side<'_>, to: Side<'_>) -> Result<()> {
+    // SAFETY: passed on from the caller.
+    unsafe { upload_through(&mut Ring::take(stream), stream, from, to) }
+}
+
+unsafe fn upload_through(
+    ring: &mut Ring,
+    stream: &Stream,
+    from: Side<'_>,
+    to: Side<'_>,
+) -> Result<()> {
+    let (from, to) = chunks::in_order(from, to)?;
+    chunks::each(&from, &to, chunk_bytes(&from), &mut |from, to| {
+        let slot = ring.next(from.bytes())?;
+        let packed = from.packed_in(&slot)?;
+        let distinct = |side: &Side<'_>| side.layout.distinct();
+        // SAFETY: passed on from the caller, and the slot has room for the chunk.
+        unsafe {
+            side::copy_on_host(&from.with(distinct(&from)?), &packed.with(distinct(&packed)?))?;
+            bus::upload(stream, packed, to)
+        }
+    })
+}
+
+/// Has `unpack` move each chunk from its slot to `to`, once it is there.
+pub(super) unsafe fn download<'a>(
+    stream: &Stream,
+    from: Side<'_>,
+    to: Side<'a>,
+    unpack: &mut dyn FnMut(&Side<'_>, &Side<'a>) -> Result<()>,
+) -> Result<()> {
+    // SAFETY: passed on from the caller.
+    unsafe { download_through(&mut Ring::take(stream), stream, from, to, unpack) }
+}
+
+unsafe fn download_through<'a>(
+    ring: &mut Ring,
+    stream: &Stream,
+    from: Side<'_>,
+    to: Side<'a>,
+    unpack: &mut dyn FnMut(&Side<'_>, &Side<'a>) -> Result<()>,
+) -> Result<()> {
+    let (to, from) = chunks::in_order(to, from)?;
+    let mut on_their_way = VecDeque::new();
+    let mut receive = |(slot, to): (Arc<Allocation>, Side<'a>)| unpack(&to.packed_in(&slot)?, &to);
+    chunks::each(&to, &from, chunk_bytes(&to), &mut |to, from| {
+        if on_their_way.len() == SLOTS {
+            on_their_way.pop_front().map_or(Ok(()), &mut receive)?;
+        }
+        let slot = ring.next(to.bytes())?;
+        // SAFETY: passed on from the caller, and the slot has room for the chunk.
+        unsafe { bus::download(stream, from, to.packed_in(&slot)?)? };
+        on_their_way.push_back((slot, to));
+        Ok(())
+    })?;
+    on_their_way.into_iter().try_for_each(receive)
+}
+
+/// From the first stream's device to the second's, through the host. It waits for the first.
+pub(super) unsafe fn relay(
+    [source, target]: [&Stream; 2],
+    from: Side<'_>,
+    to: Side<'_>,
+) -> Result<()> {
+    // One relay at a time, so that no two each hold one ring and wait for another.
+    static TURN: Mutex<()> = Mutex::new(());
+    let turn = lock(&TURN);
+    let (mut down, mut up) = (Ring::take(source), Ring::take(target));
+    drop(turn);
+    // SAFETY: passed on from the caller. A slot is not reused until it has been unpacked.
+    unsafe {
+        download_through(&mut down, source, from, to, &mut |slot, to| {
+            slot.settle(Mode::Read)?;
+            upload_through(&mut up, target, slot.untracked(), to.clone())
+        })
+    }
+}
