@@ -206,8 +206,9 @@ where
     let len = extent.len()?;
     if const { is_planned::<I, O>() } {
         let (shape, operands) = (extent.shape()?, operands());
-        if len > 0 && !stream.is_cpu() && operands.have_shape(operands.list.len(), &shape) {
-            let plan = Plan::cached(Work::Fused, &shape, &operands);
+        if len > 0 && operands.have_shape(operands.list.len(), &shape) {
+            let work = if stream.is_cpu() { Work::FusedOnHost } else { Work::Fused };
+            let plan = Plan::cached(work, &shape, &operands);
             let binder = &mut Binder::planned(plan.table.clone());
             // SAFETY: the plan is for these operands, and `bind` lists their memory.
             unsafe {
@@ -219,6 +220,13 @@ where
                     Method::Tiles(tiled) => {
                         let sides = bind(binder);
                         return shaped::tiles(stream, binder, &tiled.plan, &operands, sides);
+                    }
+                    Method::Host(host) => {
+                        let (sides, mut origins) = (bind(binder), host.origins);
+                        operands.rebase(&mut origins);
+                        return stream.run_on_host(binder, &mut || {
+                            cpu::transform_tiles(host, origins, sides)
+                        });
                     }
                     _ => {}
                 }

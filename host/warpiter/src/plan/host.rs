@@ -1,6 +1,6 @@
-//! Plans a copy on the CPU. It has the GPU's tiles, with the cache in place of shared memory.
+//! Plans a copy or a transform on the CPU. It has the GPU's tiles, with the cache in place of shared memory.
 
-use super::space::Space;
+use super::space::{Space, Values};
 use super::tiles;
 use crate::layout::Axes;
 
@@ -11,38 +11,45 @@ const DIRECT_BYTES: usize = 64 << 10;
 /// Rows of a few cache lines can be taken in any order.
 const LONG_ROW_BYTES: usize = 256;
 
-/// Strides are in bytes, as `[source, destination]`.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct HostAxis {
-    pub(crate) extent: usize,
+struct HostAxis {
+    extent: usize,
     /// A tile's extent.
-    pub(crate) tile: usize,
-    pub(crate) strides: [isize; 2],
+    tile: usize,
+    strides: Values,
 }
 
 #[derive(Debug)]
 pub(crate) struct HostPlan {
-    pub(crate) origins: [isize; 2],
+    pub(crate) origins: Values,
     /// In the destination's order, fastest first.
-    pub(crate) axes: Axes<HostAxis>,
+    axes: Axes<HostAxis>,
     /// The axes in the source's order, if tiles go through a buffer. Rows that are a large power of
     /// two apart would otherwise evict each other before they are used up.
     pub(crate) staged: Option<Axes<usize>>,
 }
 
 impl HostPlan {
-    /// The space is simplified, and its items are words of this size.
-    pub(super) fn new(space: &Space, word: usize) -> Self {
-        let mut order: Axes<_> = (0..space.axes.len()).collect();
-        order.sort_by_key(|&axis| space.axes[axis].distance(0));
-        let has_long_rows =
-            order.first() == Some(&0) && space.axes[0].extent * word >= LONG_ROW_BYTES;
-        let is_direct = has_long_rows || order.is_sorted();
-        let mut budget = if is_direct { DIRECT_BYTES } else { STAGED_BYTES } / word;
+    /// The space is simplified, and no array has empty items. Only a plain copy can be staged.
+    pub(super) fn new(space: &Space, is_copy: bool) -> Self {
+        let bytes = space.arrays().map(|array| array.1.bytes).max().unwrap_or(1);
+        let order_of = |number: usize| {
+            let mut order: Axes<_> = (0..space.axes.len()).collect();
+            order.sort_by_key(|&axis| space.axes[axis].distance(number));
+            order
+        };
+        let is_direct = space.input_arrays().all(|(number, _)| {
+            let order = order_of(number);
+            order.is_sorted() || order[0] == 0 && space.axes[0].extent * bytes >= LONG_ROW_BYTES
+        });
+        let mut budget = (if is_direct { DIRECT_BYTES } else { STAGED_BYTES } / bytes).max(1);
         let extents = loop {
             // Tiles may be a little over their budget, but must fit the buffer.
             let extents = tiles::extents(space, budget);
-            if is_direct || extents.iter().product::<usize>() * word <= 2 * STAGED_BYTES {
+            if is_direct
+                || !is_copy
+                || extents.iter().product::<usize>() * bytes <= 2 * STAGED_BYTES
+            {
                 break extents;
             }
             budget /= 2;
@@ -50,13 +57,41 @@ impl HostPlan {
         let axes = space.axes.iter().zip(extents).map(|(axis, tile)| HostAxis {
             extent: axis.extent,
             tile,
-            strides: [axis.strides[0], axis.strides[1]],
+            strides: axis.strides,
         });
-        let origins = [space.origins[0], space.origins[1]];
-        Self { origins, axes: axes.collect(), staged: (!is_direct).then_some(order) }
+        Self {
+            origins: space.origins,
+            axes: axes.collect(),
+            staged: (is_copy && !is_direct).then(|| order_of(0)),
+        }
     }
 
     pub(crate) fn tiles(&self) -> usize {
         self.axes.iter().map(|axis| axis.extent.div_ceil(axis.tile)).product()
+    }
+
+    /// The items in a whole tile.
+    pub(crate) fn tile_len(&self) -> usize {
+        self.axes.iter().map(|axis| axis.tile).product()
+    }
+
+    /// The operands' values for a tile's first item, and its extent and strides along each axis.
+    pub(crate) fn tile(
+        &self,
+        mut number: usize,
+        mut starts: Values,
+    ) -> (Values, Axes<(usize, &Values)>) {
+        let loops = self.axes.iter().map(|axis| {
+            let count = axis.extent.div_ceil(axis.tile);
+            let first = number % count * axis.tile;
+            number /= count;
+            starts
+                .iter_mut()
+                .zip(axis.strides)
+                .for_each(|(start, stride)| *start += first as isize * stride);
+            (axis.tile.min(axis.extent - first), &axis.strides)
+        });
+        let loops = loops.collect();
+        (starts, loops)
     }
 }

@@ -14,4 +14,5 @@ mod transform;
 pub(crate) use operands::Operand;
 pub use operands::Operands;
 pub use report::CopyPlan;
+pub(crate) use space::Values;
 pub(crate) use transform::{Method, Plan, Work};

@@ -7,7 +7,8 @@ use warpiter_device::iter::{MAX_OPERANDS, Steps};
 use warpiter_device::kernel::tiles::TilesPlan;
 use warpiter_device::memory::word;
 
-pub(super) type Values = [isize; MAX_OPERANDS];
+/// One number for each operand.
+pub(crate) type Values = [isize; MAX_OPERANDS];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Axis {

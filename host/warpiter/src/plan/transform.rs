@@ -24,6 +24,8 @@ pub(crate) enum Work {
     Copy,
     /// The same on the CPU.
     CopyOnHost,
+    /// A transform on the CPU.
+    FusedOnHost,
 }
 
 #[derive(Debug)]
@@ -69,7 +71,8 @@ impl Plan {
     /// The shape has items, and the operands are made for it.
     pub(crate) fn new(work: Work, shape: &[usize], operands: &Operands<'_>) -> Self {
         let space = Space::new(shape, 0, operands).simplified();
-        let (space, word) = if work == Work::Fused { (space, 0) } else { in_words(space) };
+        let (space, word) =
+            if let Work::Fused | Work::FusedOnHost = work { (space, 0) } else { in_words(space) };
         let (sizes, table) = (|| space.arrays().map(|array| array.1.bytes), Rc::<Table>::default());
         let run = run_of(sizes().max().unwrap_or(0));
         let is_one_block = space.axes.len() <= 1
@@ -85,8 +88,9 @@ impl Plan {
                     origins: [space.origins[0], space.origins[1]],
                 }
             }
-            Work::CopyOnHost => Method::Host(HostPlan::new(&space, word)),
+            Work::CopyOnHost => Method::Host(HostPlan::new(&space, true)),
             _ if sizes().any(|bytes| bytes == 0) => Method::InOrder,
+            Work::FusedOnHost => Method::Host(HostPlan::new(&space, false)),
             // If a copy's rows are whole vectors, those are its words.
             _ if (work == Work::Fused || word == VECTOR) && rows::suits(&space, run) => {
                 Method::Rows(rows::plan(&space, run, &table))

@@ -1,16 +1,16 @@
 //! Copies between two layouts on the host, a tile at a time.
 
 use super::for_each_block_of;
+use super::tiles::SHORT;
 use crate::Result;
 use crate::layout::Axes;
+use crate::plan::Values;
 use crate::plan::host::{HostPlan, STAGED_BYTES};
 use std::mem::MaybeUninit;
 use std::ptr::with_exposed_provenance_mut;
 
 /// Less than this is not worth handing to another thread.
 pub(crate) const TASK_BYTES: usize = 128 << 10;
-/// A loop over fewer items than this goes outside the next one.
-const SHORT: usize = 8;
 
 /// An extent, with strides in bytes as `[source, destination]`.
 type Loop = (usize, [isize; 2]);
@@ -87,18 +87,14 @@ unsafe fn copy_box(from: *const u8, to: *mut u8, word: usize, loops: impl Iterat
 /// # Safety
 /// The plan is for words of this size in the host's memory, its sides start at `origins`, and they
 /// do not overlap.
-pub(crate) unsafe fn copy(plan: &HostPlan, word: usize, origins: [isize; 2]) -> Result<()> {
-    let tile_bytes = plan.axes.iter().map(|axis| axis.tile).product::<usize>() * word;
-    let copy_tile = |mut number: usize, buffer: *mut u8| {
-        let (mut loops, mut starts) = (Axes::<Loop>::new(), origins);
-        for axis in &plan.axes {
-            let count = axis.extent.div_ceil(axis.tile);
-            let first = number % count * axis.tile;
-            number /= count;
-            starts = [0, 1].map(|side| starts[side] + first as isize * axis.strides[side]);
-            loops.push((axis.tile.min(axis.extent - first), axis.strides));
-        }
-        let [from, to] = starts.map(|start| with_exposed_provenance_mut::<u8>(start as usize));
+pub(crate) unsafe fn copy(plan: &HostPlan, word: usize, origins: Values) -> Result<()> {
+    let tile_bytes = plan.tile_len() * word;
+    let copy_tile = |number: usize, buffer: *mut u8| {
+        let (starts, loops) = plan.tile(number, origins);
+        let loops: Axes<Loop> =
+            loops.iter().map(|&(extent, strides)| (extent, [strides[0], strides[1]])).collect();
+        let [from, to] =
+            [0, 1].map(|side| with_exposed_provenance_mut::<u8>(starts[side] as usize));
         let Some(order) = &plan.staged else {
             // SAFETY: the tile is inside both sides, and no other thread has it.
             return unsafe { copy_box(from, to, word, loops.into_iter()) };

@@ -1,8 +1,10 @@
 //! The CPU back end: the same raw iterators, in blocks on rayon's threads.
 
 mod copy;
+mod tiles;
 
 pub(crate) use copy::{TASK_BYTES, copy};
+pub(crate) use tiles::transform_tiles;
 
 use super::panics;
 use crate::{DeviceValue, Result};
@@ -88,13 +90,16 @@ unsafe fn fold_block<T: Copy, I: RawInput<Item = T>, F: RawOp<(T, T), Out = T>>(
         let mut total;
         if F::COMMUTES && range.len() >= LANES {
             let mut lanes: [T; LANES] = std::array::from_fn(|lane| input.get(range.start + lane));
-            range.start += LANES;
-            while range.len() >= LANES {
+            for step in 1..range.len() / LANES {
+                // LLVM would otherwise vectorise across the steps, with a shuffle for each item.
+                std::hint::black_box(());
                 for (lane, total) in lanes.iter_mut().enumerate() {
-                    *total = op.apply((*total, input.get(range.start + lane)));
+                    *total = op.apply((*total, input.get(range.start + step * LANES + lane)));
                 }
-                range.start += LANES;
             }
+            range.start = range.end - range.len() % LANES;
+            // And it would keep the lanes in whatever order suits this last fold.
+            let lanes = std::hint::black_box(lanes);
             total = lanes[1..].iter().fold(lanes[0], |total, &lane| op.apply((total, lane)));
         } else {
             total = input.get(range.start);
