@@ -90,7 +90,10 @@ fn flat(s: &Stream) -> Result<()> {
     );
 
     let (mut ours, mut theirs) = (vec![0.0; LEN], vec![0.0; LEN]);
-    let scale = &mut || Ok(theirs.par_iter_mut().zip(&a).for_each(|(out, v)| *out = k * v));
+    let scale = &mut || {
+        theirs.par_iter_mut().zip(&a).for_each(|(out, v)| *out = k * v);
+        Ok(())
+    };
     compare(
         "transform/scale",
         8 * LEN,
@@ -99,7 +102,8 @@ fn flat(s: &Stream) -> Result<()> {
     )?;
     check("transform/scale", ours == theirs)?;
     let triad = &mut || {
-        Ok(theirs.par_iter_mut().zip(&a).zip(&b).for_each(|((out, p), q)| *out = p + k * q))
+        theirs.par_iter_mut().zip(&a).zip(&b).for_each(|((out, p), q)| *out = p + k * q);
+        Ok(())
     };
     let items = x.iter().zip(y).map(op!(|(p, q)| p + k * q));
     compare(

@@ -36,7 +36,9 @@ impl Stream {
     ///
     /// Once this and every buffer that it has used are dropped, the last drop waits for the stream.
     pub fn from_cudarc(stream: Arc<CudaStream>) -> Result<Self> {
-        Self::adopt(gpu_of(&stream)?, raw(&stream), Box::new(stream))
+        let gpu = gpu_of(&stream)?;
+        let _current = gpu.enter()?;
+        Self::adopt(gpu, raw(&stream), Box::new(stream))
     }
 
     /// This stream, for cudarc to put work on. It stays valid after this one is dropped.
@@ -169,7 +171,8 @@ impl<T: DeviceValue> Buffer<T> {
         stream: &Stream,
         work: impl FnOnce(&Arc<CudaStream>, &mut CudaViewMut<'_, T>) -> R,
     ) -> Result<R> {
-        let (theirs, current) = (stream.to_cudarc()?, stream.on_gpu()?.0.enter()?);
+        let _current = stream.on_gpu()?.0.enter()?;
+        let theirs = stream.to_cudarc()?;
         let device: &Device = self.device();
         if device != stream.device() {
             return Err(Error::WrongDevice {
@@ -185,8 +188,6 @@ impl<T: DeviceValue> Buffer<T> {
         // Work on cudarc's other streams must come after what this one has now.
         drop(slice.device_ptr_mut(&theirs));
         let result = work(&theirs, &mut slice.as_view_mut());
-        loan.end()?;
-        drop(current);
-        Ok(result)
+        loan.end().map(|()| result)
     }
 }

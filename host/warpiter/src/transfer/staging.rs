@@ -19,7 +19,7 @@ const SLOT_BYTES: usize = 16 << 20;
 /// The rings that the pool keeps, over all devices. With their slots, that is 256 MiB.
 const MOST_RINGS: usize = 4;
 /// A smaller chunk would cost more in calls than its overlap saves.
-const LEAST_CHUNK_BYTES: usize = 512 << 10;
+const LEAST_CHUNK_BYTES: usize = 2 << 20;
 
 /// The slots of one copy, which grow on demand.
 type Slots = [Option<Arc<Allocation>>; SLOTS];
