@@ -157,8 +157,7 @@ unsafe fn run(stream: &Stream, from: Side<'_>, to: Side<'_>) -> Result<()> {
     };
     // SAFETY: passed on from the caller.
     unsafe {
-        let sites = (from.site(stream), to.site(stream));
-        match sites {
+        match (from.site(stream), to.site(stream)) {
             (Site::Other(device), Site::Host | Site::Pinned | Site::Other(_))
             | (Site::Host | Site::Pinned, Site::Other(device)) => foreign(device),
             (Site::Other(device), _) | (_, Site::Other(device)) if stream.is_cpu() => {

@@ -33,6 +33,11 @@ struct Pool {
 static POOL: Mutex<Pool> = Mutex::new(Pool { idle: Vec::new(), lent: 0 });
 static RETURNED: std::sync::Condvar = std::sync::Condvar::new();
 
+/// A thread of rayon's must not wait for a ring: the copies that have them need it to finish.
+fn may_block() -> bool {
+    rayon::current_thread_index().is_none()
+}
+
 struct Ring {
     slots: Slots,
     device: Device,
@@ -48,8 +53,7 @@ impl Ring {
             return Self { slots: Slots::default(), device: device.clone(), allocators };
         }
         let mut pool = lock(&POOL);
-        // A thread of rayon's can start a copy while it waits inside another, so it must not block.
-        while pool.lent >= MOST_RINGS && rayon::current_thread_index().is_none() {
+        while pool.lent >= MOST_RINGS && may_block() {
             pool = RETURNED.wait(pool).unwrap_or_else(std::sync::PoisonError::into_inner);
         }
         pool.lent += 1;
@@ -176,7 +180,7 @@ pub(super) unsafe fn relay(
 ) -> Result<()> {
     // One relay at a time, so that no two each hold one ring and wait for another.
     static TURN: Mutex<()> = Mutex::new(());
-    let turn = lock(&TURN);
+    let turn = may_block().then(|| lock(&TURN));
     let (mut down, mut up) = (Ring::take(source), Ring::take(target));
     drop(turn);
     // SAFETY: passed on from the caller. A slot is not reused until it has been unpacked.
