@@ -173,9 +173,7 @@ unsafe fn run(stream: &Stream, from: Side<'_>, to: Side<'_>) -> Result<()> {
             (Site::Pinned, Site::Own) if from.is_dense() => bus::upload(stream, from, to),
             (Site::Own, Site::Pinned) if to.is_dense() => bus::download(stream, from, to),
             (Site::Host | Site::Pinned, Site::Own) => staging::upload(stream, from, to),
-            (Site::Own, Site::Host | Site::Pinned) => {
-                staging::download(stream, from, to, &mut |from, to| side::copy_on_host(from, to))
-            }
+            (Site::Own, Site::Host | Site::Pinned) => staging::download(stream, from, to),
             (Site::Other(device), Site::Own) => {
                 staging::relay([&device.stream()?, stream], from, to)
             }

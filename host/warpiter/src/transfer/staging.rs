@@ -138,17 +138,17 @@ unsafe fn upload_through(
     })
 }
 
-/// Has `unpack` move each chunk from its slot to `to`, once it is there.
-pub(super) unsafe fn download<'a>(
-    stream: &Stream,
-    from: Side<'_>,
-    to: Side<'a>,
-    unpack: &mut dyn FnMut(&Side<'_>, &Side<'a>) -> Result<()>,
-) -> Result<()> {
-    // SAFETY: passed on from the caller.
-    unsafe { download_through(&mut Ring::take(stream), stream, from, to, unpack) }
+/// Returns once every chunk is in `to`.
+pub(super) unsafe fn download(stream: &Stream, from: Side<'_>, to: Side<'_>) -> Result<()> {
+    // SAFETY: passed on from the caller. A slot is not reused until it has been unpacked.
+    unsafe {
+        download_through(&mut Ring::take(stream), stream, from, to, &mut |slot, to| {
+            side::copy_on_host(slot, to)
+        })
+    }
 }
 
+/// Has `unpack` move each chunk from its slot to `to`, once it is there.
 unsafe fn download_through<'a>(
     ring: &mut Ring,
     stream: &Stream,

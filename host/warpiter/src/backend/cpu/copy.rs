@@ -1,7 +1,7 @@
 //! Copies between two layouts on the host, a tile at a time.
 
 use super::for_each_block_of;
-use super::tiles::SHORT;
+use super::loops::{for_each_place, lengthen_innermost};
 use crate::Result;
 use crate::layout::Axes;
 use crate::plan::Values;
@@ -51,9 +51,7 @@ unsafe fn copy_box(from: *const u8, to: *mut u8, word: usize, loops: impl Iterat
         }
     }
     merged.resize(merged.len().max(2), (1, [0; 2]));
-    if merged[0].0 < SHORT && merged[1].0 > merged[0].0 {
-        merged.swap(0, 1);
-    }
+    lengthen_innermost(&mut merged);
     let plane = match bytes {
         1 => plane::<1>,
         2 => plane::<2>,
@@ -65,23 +63,10 @@ unsafe fn copy_box(from: *const u8, to: *mut u8, word: usize, loops: impl Iterat
         16 => plane::<16>,
         _ => plane::<0>,
     };
-    let (mut at, mut offsets): (Axes<usize>, _) =
-        (smallvec::smallvec![0; merged.len() - 2], [0; 2]);
-    'planes: loop {
-        // SAFETY: the caller vouches for every word of the box.
-        unsafe {
-            plane(from.offset(offsets[0]), to.offset(offsets[1]), bytes, [merged[0], merged[1]])
-        };
-        for (at, &(extent, strides)) in at.iter_mut().zip(&merged[2..]) {
-            let steps = if *at + 1 < extent { 1 } else { -(*at as isize) };
-            *at = at.wrapping_add_signed(steps);
-            offsets = [0, 1].map(|side| offsets[side] + steps * strides[side]);
-            if steps > 0 {
-                continue 'planes;
-            }
-        }
-        return;
-    }
+    // SAFETY: the caller vouches for every word of the box.
+    for_each_place(&merged[2..], [0; 2], |&[source, target]| unsafe {
+        plane(from.offset(source), to.offset(target), bytes, [merged[0], merged[1]])
+    });
 }
 
 /// # Safety

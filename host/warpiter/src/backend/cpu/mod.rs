@@ -1,6 +1,7 @@
 //! The CPU back end: the same raw iterators, in blocks on rayon's threads.
 
 mod copy;
+mod loops;
 mod tiles;
 
 pub(crate) use copy::{TASK_BYTES, copy};

@@ -1,14 +1,11 @@
 //! Transforms over views on the host, a tile at a time.
 
+use super::loops::{for_each_place, lengthen_innermost};
 use super::{SMALLEST_BLOCK, for_each_block_of};
 use crate::Result;
-use crate::layout::Axes;
 use crate::plan::Values;
 use crate::plan::host::HostPlan;
 use warpiter_device::iter::{RawInput, RawOutput, Run, Steps};
-
-/// A loop over fewer items than this goes outside the next one.
-pub(super) const SHORT: usize = 8;
 
 /// Calls `row` with the start, the strides and the length of each row of each tile.
 ///
@@ -20,25 +17,11 @@ unsafe fn for_each_row(
     row: &dyn Fn(&Values, &Values, usize),
 ) -> Result<()> {
     let move_tile = |number: usize| {
-        let (mut at, mut loops) = plan.tile(number, origins);
+        let (at, mut loops) = plan.tile(number, origins);
         loops.retain(|(extent, _)| *extent > 1);
-        if loops.len() > 1 && loops[0].0 < SHORT.min(loops[1].0) {
-            loops.swap(0, 1);
-        }
+        lengthen_innermost(&mut loops);
         let Some((&(len, strides), outer)) = loops.split_first() else { return row(&at, &at, 1) };
-        let mut counts: Axes<usize> = smallvec::smallvec![0; outer.len()];
-        'rows: loop {
-            row(&at, strides, len);
-            for (count, &(extent, strides)) in counts.iter_mut().zip(outer) {
-                let steps = if *count + 1 < extent { 1 } else { -(*count as isize) };
-                *count = count.wrapping_add_signed(steps);
-                at.iter_mut().zip(strides).for_each(|(at, stride)| *at += steps * stride);
-                if steps > 0 {
-                    continue 'rows;
-                }
-            }
-            return;
-        }
+        for_each_place(outer, at, |at| row(at, strides, len));
     };
     // SAFETY: passed on from the caller.
     unsafe {
