@@ -4,8 +4,10 @@ use crate::layouts::{Random, positions};
 use crate::streams::stall;
 use crate::{assert_error, everywhere, noise, on_best};
 use ndarray::{Array3, s};
-use warpiter::Result;
+use std::ptr::NonNull;
+use std::sync::{Arc, Mutex};
 use warpiter::prelude::*;
+use warpiter::{HostAllocator, Result};
 
 /// One array in one of the places that a side can be.
 enum Held {
@@ -108,6 +110,64 @@ fn two_devices_copy_through_the_host() {
         }
         Ok(())
     });
+}
+
+#[test]
+fn peers_copy_without_the_host() -> Result<()> {
+    let no_staging = Arc::new(Meter { limit: 0, ..Meter::default() });
+    let [a, b] = &[Device::emulated(), Device::emulated_peer()]
+        .map(|device| device.stream().unwrap().with_host_allocator(no_staging.clone()));
+    let mut random = Random::new(13);
+    for case in 0..16 {
+        let shape = random.shape(5000);
+        let (from, to) = (random.source(&shape)?, random.layout(&shape)?);
+        check([a, b][case % 2], (a, 2, &from), (b, 2, &to))?;
+    }
+    for on in [a, b] {
+        let (mut x, mut y) = (a.upload(&[0u16, 1])?, b.zeros(2)?);
+        update(&mut x, ConstantIterator::new(0), op!(|v, zero| v / zero)).run(a)?;
+        y.copy_from(&x).run(on)?;
+        assert_error!(y.to_vec(b), Panic { .. });
+        y.copy_from(&a.upload(&[3, 4])?).run(on)?;
+        assert_eq!(y.to_vec(b)?, [3, 4]);
+    }
+    Ok(())
+}
+
+/// Host memory from the heap, with the bytes that are out and the most that have been.
+#[derive(Debug, Default)]
+struct Meter {
+    limit: usize,
+    out_and_peak: Mutex<(usize, usize)>,
+}
+
+// SAFETY: the emulated device can use the heap.
+unsafe impl HostAllocator for Meter {
+    fn allocate(&self, bytes: usize) -> Option<NonNull<u8>> {
+        let (out, peak) = &mut *self.out_and_peak.lock().unwrap();
+        *out = Some(*out + bytes).filter(|&out| out <= self.limit)?;
+        *peak = *out.max(peak);
+        NonNull::new(Box::into_raw(vec![0u128; bytes / 16].into_boxed_slice()).cast())
+    }
+
+    unsafe fn free(&self, memory: NonNull<u8>, bytes: usize) {
+        self.out_and_peak.lock().unwrap().0 -= bytes;
+        // SAFETY: `allocate` made this box.
+        drop(unsafe { Vec::from_raw_parts(memory.cast::<u128>().as_ptr(), 0, bytes / 16) });
+    }
+}
+
+#[test]
+fn staging_is_bounded_however_large_the_array() -> Result<()> {
+    let meter = Arc::new(Meter { limit: usize::MAX, ..Meter::default() });
+    let s = &Device::emulated().stream()?.with_host_allocator(meter.clone());
+    let items: Vec<u64> = (0..25 << 20).collect();
+    let (mut x, mut back) = (s.zeros(items.len())?, vec![0; items.len()]);
+    x.copy_from(&items).run(s)?;
+    x.copy_to(&mut back).run(s)?;
+    assert!(back == items);
+    assert_eq!(*meter.out_and_peak.lock().unwrap(), (0, 64 << 20));
+    Ok(())
 }
 
 #[test]

@@ -6,10 +6,12 @@
 //! |---|---|
 //! | Header | `warpiter bundle\n`, library hash, entry count, index checksum |
 //! | Index, for each entry | key, kind (0 for PTX, else a cubin's compute capability), offset, length, checksum |
-//! | Code | the entries' bytes, which offsets count from |
+//! | Code | the entries' bytes, each deflated, which offsets count from |
 
 use crate::toolchain::library_hash;
 use crate::{Ptx, Source, cache};
+use miniz_oxide::deflate::compress_to_vec;
+use miniz_oxide::inflate::decompress_to_vec;
 use std::collections::{BTreeMap, HashMap};
 use std::fs::File;
 use std::io::{Cursor, Read, Seek, SeekFrom};
@@ -23,6 +25,7 @@ pub(crate) const PTX: u32 = 0;
 const MAGIC: &[u8; 16] = b"warpiter bundle\n";
 const HEADER_BYTES: u64 = 48;
 const ENTRY_BYTES: u64 = 48;
+const LEVEL: u8 = 6;
 const DAMAGED: &str = "is damaged";
 
 /// Collects kernels into a bundle.
@@ -46,6 +49,7 @@ impl BundleWriter {
     pub fn to_bytes(&self) -> Vec<u8> {
         let (mut index, mut code) = (Vec::new(), Vec::<u8>::new());
         for (&(key, kind), bytes) in &self.entries {
+            let bytes = &compress_to_vec(bytes, LEVEL);
             index.extend(key.to_le_bytes());
             let fields = [kind.into(), code.len() as u64, bytes.len() as u64, xxh3_64(bytes)];
             index.extend(fields.into_iter().flat_map(u64::to_le_bytes));
@@ -118,7 +122,8 @@ impl Bundle {
         let missing = "does not have this kernel: it was made for another program or build";
         let &[offset, len, checksum] = self.index.get(&(key, kind.into())).ok_or(missing)?;
         let bytes = read_at(&mut self.storage, self.code_start.saturating_add(offset), len)?;
-        if xxh3_64(&bytes) == checksum { Ok(bytes) } else { Err(DAMAGED) }
+        let is_whole = xxh3_64(&bytes) == checksum;
+        is_whole.then(|| decompress_to_vec(&bytes).ok()).flatten().ok_or(DAMAGED)
     }
 }
 

@@ -71,19 +71,14 @@ impl Stream {
         }
     }
 
-    /// Counts what cudarc has done with `slice` so far as a write of `buffer` on this stream.
-    fn take_over<T: DeviceValue>(
-        &self,
-        buffer: &Buffer<T>,
-        slice: &mut CudaSlice<T>,
-    ) -> Result<()> {
+    /// Puts this stream behind cudarc's work on `slice`, and gives that one's address.
+    fn follow_cudarc<T>(&self, slice: &mut CudaSlice<T>) -> Result<*mut u8> {
         let theirs = slice.stream().clone();
         let (gpu, ours) = self.beside(&theirs)?;
         let _current = gpu.enter()?;
         // This puts its stream behind the work on other streams that cudarc tracks.
-        drop(slice.device_ptr_mut(&theirs));
-        gpu.order_after(ours, raw(&theirs))?;
-        self.follow(&updating(buffer))
+        let first = slice.device_ptr_mut(&theirs).0 as *mut u8;
+        gpu.order_after(ours, raw(&theirs)).map(|()| first)
     }
 }
 
@@ -118,7 +113,8 @@ struct Loan<'a, T: DeviceValue> {
 impl<T: DeviceValue> Loan<'_, T> {
     fn end(&mut self) -> Result<()> {
         let Some(mut slice) = self.slice.take() else { return Ok(()) };
-        let taken = self.stream.take_over(self.buffer, &mut slice);
+        let taken = (self.stream.follow_cudarc(&mut slice))
+            .and_then(|_| self.stream.follow(&updating(self.buffer)));
         let _current = self.stream.on_gpu().and_then(|(gpu, _)| gpu.enter());
         slice.leak();
         taken
@@ -140,12 +136,7 @@ impl<T: DeviceValue> Buffer<T> {
         mut slice: CudaSlice<T>,
         stream: &Stream,
     ) -> Result<Self, (Error, Box<CudaSlice<T>>)> {
-        let theirs = slice.stream().clone();
-        let ordered = stream.beside(&theirs).and_then(|(gpu, ours)| {
-            let _current = gpu.enter()?;
-            // This puts its stream behind the work on other streams that cudarc tracks.
-            let first = slice.device_ptr_mut(&theirs).0 as *mut u8;
-            gpu.order_after(ours, raw(&theirs))?;
+        let ordered = stream.follow_cudarc(&mut slice).and_then(|first| {
             let is_aligned = first.cast::<T>().is_aligned();
             is_aligned
                 .then_some(first)

@@ -13,7 +13,7 @@ pub(crate) enum Place {
     Cpu,
     Cuda(&'static Gpu),
     #[cfg(feature = "emulator")]
-    Emulated,
+    Emulated(u8),
 }
 
 impl Device {
@@ -50,7 +50,13 @@ impl Device {
     /// A small, slow GPU that runs the real kernels and launch plans on the host. For tests only.
     #[cfg(feature = "emulator")]
     pub fn emulated() -> Self {
-        Self(Place::Emulated)
+        Self(Place::Emulated(0))
+    }
+
+    /// A second such GPU, which has peer access with the first.
+    #[cfg(feature = "emulator")]
+    pub fn emulated_peer() -> Self {
+        Self(Place::Emulated(1))
     }
 
     /// Whether this is a GPU.
@@ -75,7 +81,7 @@ impl fmt::Display for Device {
             Place::Cpu => f.write_str("cpu"),
             Place::Cuda(gpu) => write!(f, "{gpu:?}"),
             #[cfg(feature = "emulator")]
-            Place::Emulated => f.write_str("emulated"),
+            Place::Emulated(number) => write!(f, "emulated:{number}"),
         }
     }
 }

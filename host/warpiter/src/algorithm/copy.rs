@@ -25,19 +25,20 @@ pub(crate) fn kernels() -> Vec<&'static Desc> {
     ]
 }
 
-/// Copies from the first operand to the second.
+/// Copies from the first operand to the second. `work` is for a GPU.
 ///
 /// # Safety
 /// Both are valid arrays with this extent and size of item, they do not overlap, and `bind` lists them.
 pub(crate) unsafe fn run(
     stream: &Stream,
+    work: Work,
     extent: Extent<'_>,
     item_bytes: usize,
     operands: &Operands<'_>,
     bind: &dyn Fn(&mut Binder),
 ) -> Result<()> {
     let shape = extent.shape()?;
-    let work = if stream.is_cpu() { Work::CopyOnHost } else { Work::Copy };
+    let work = if stream.is_cpu() { Work::CopyOnHost } else { work };
     let plan =
         (item_bytes > 0 && !shape.contains(&0)).then(|| Plan::cached(work, &shape, operands));
     let binder =

@@ -120,7 +120,9 @@ impl<I: DeviceIterator, O: Output<Item = I::Item>> Job for Transform<I, O> {
         if const { Self::IS_COPY } {
             let list = |binder: &mut Binder| _ = bind(binder);
             // SAFETY: both sides have this extent, and the borrows keep them apart.
-            unsafe { copy::run(stream, extent, size_of::<I::Item>(), &operands(), &list) }
+            unsafe {
+                copy::run(stream, Work::Copy, extent, size_of::<I::Item>(), &operands(), &list)
+            }
         } else {
             // SAFETY: as above.
             unsafe { run(stream, extent, operands, bind) }

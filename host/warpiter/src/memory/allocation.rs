@@ -145,6 +145,16 @@ impl Allocation {
         self.is_pinned
     }
 
+    /// Whether kernels on another device can use it. The pools of other libraries are not ours to open.
+    pub(crate) fn is_reached_by(&self, other: &Device) -> bool {
+        match (&self.owner, self.device.0, other.0) {
+            (Owner::Pool, Place::Cuda(gpu), Place::Cuda(peer)) => gpu.opens_to(peer),
+            #[cfg(feature = "emulator")]
+            (_, Place::Emulated(_), Place::Emulated(_)) => true,
+            _ => false,
+        }
+    }
+
     /// Whether it is known to start as zeros.
     pub(crate) fn is_zeroed(&self) -> bool {
         matches!(self.owner, Owner::Heap(_))

@@ -72,11 +72,9 @@ impl<'a, T: DeviceValue> Slice<'a, T> {
         let mut items = Vec::<T>::new();
         let bytes = self.len * size_of::<T>();
         items.try_reserve_exact(self.len).map_err(|_| Error::OutOfMemory { bytes })?;
-        let mut binder = Binder::default();
-        let first = self.bind(&mut binder, Mode::Read);
         // SAFETY: both sides have `bytes` bytes, and a download that succeeds has filled them all.
         unsafe {
-            stream.download(&binder, first.cast(), items.as_mut_ptr().cast(), bytes)?;
+            stream.download(self.memory, items.as_mut_ptr().cast(), bytes)?;
             items.set_len(self.len);
         }
         Ok(items)

@@ -22,7 +22,9 @@ pub(crate) enum Work {
     Fused,
     /// A copy of bytes on a GPU. Its items may be joined or split.
     Copy,
-    /// The same on the CPU.
+    /// The same, but never by a memcpy.
+    CopyByKernel,
+    /// A copy of bytes on the CPU.
     CopyOnHost,
     /// A transform on the CPU.
     FusedOnHost,

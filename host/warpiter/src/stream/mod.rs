@@ -11,6 +11,7 @@ pub use event::Event;
 pub(crate) use history::{History, spread_failures, wait_for_uses};
 pub(crate) use launch::can_launch;
 pub(crate) use queue::Queue;
+pub(crate) use transfer::Purpose;
 
 use crate::backend::cuda::{Gpu, RawStream};
 use crate::backend::lock;

@@ -62,7 +62,7 @@ impl Queue {
         let workspace = match device.0 {
             Place::Cpu => Allocation::empty(device),
             #[cfg(feature = "emulator")]
-            Place::Emulated => Allocation::on_heap(size_of::<Workspace>(), device)?,
+            Place::Emulated(_) => Allocation::on_heap(size_of::<Workspace>(), device)?,
             Place::Cuda(gpu) => {
                 return Self::take_spare(gpu)?.map_or_else(
                     || Self::on_gpu(device, gpu, gpu.enter()?.new_stream()?, None),

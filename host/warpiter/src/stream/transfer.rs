@@ -6,8 +6,17 @@ use super::{History, Stream};
 use crate::backend::{cpu, lock};
 use crate::bind::{Binder, Mode};
 use crate::memory::{Allocation, Memory, Region, bytes_of};
+use crate::transfer::{LEAST_STAGED_BYTES, copy_bytes};
 use crate::{Buffer, DeviceValue, Error, Job, Result, SliceMut, fill};
 use std::sync::Arc;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    Plain,
+    Zeroed,
+    /// See [`Allocation::is_marked`].
+    Marked,
+}
 
 impl Stream {
     /// A buffer with a copy of `items`. It waits for the copy, but not for this stream's jobs.
@@ -16,17 +25,26 @@ impl Stream {
         let cuda = self.queue.cuda().filter(|_| bytes > 0);
         let apart = cuda.map(|cuda| cuda.gpu.transfers);
         let allocation = Allocation::on_device(bytes, &self.device, &self.allocators, apart)?;
+        let allocation = Arc::new(allocation);
         // SAFETY: both sides have that many bytes, and all of them are copied before this returns.
         unsafe {
-            if let Some(Cuda { gpu, .. }) = cuda {
-                let current = gpu.enter()?;
-                current
-                    .copy(from, allocation.first(), bytes, gpu.transfers)
-                    .and(current.synchronize(gpu.transfers))?;
-            } else {
-                copy_on_host(from, allocation.first(), bytes)?;
+            match cuda {
+                Some(Cuda { gpu, .. }) if bytes < LEAST_STAGED_BYTES => {
+                    let current = gpu.enter()?;
+                    current
+                        .copy(from, allocation.first(), bytes, gpu.transfers)
+                        .and(current.synchronize(gpu.transfers))?;
+                }
+                Some(Cuda { gpu, .. }) => {
+                    gpu.enter()?.synchronize(gpu.transfers)?;
+                    let mut apart = self.device.stream()?;
+                    apart.allocators = self.allocators.clone();
+                    let sides = [Memory::on_host(from.cast_mut()), Memory::of(&allocation)];
+                    copy_bytes(&apart, sides, bytes).and(apart.synchronize())?;
+                }
+                None => copy_on_host(from, allocation.first(), bytes)?,
             }
-            Ok(Buffer::new(Arc::new(allocation), items.len()))
+            Ok(Buffer::new(allocation, items.len()))
         }
     }
 
@@ -36,7 +54,7 @@ impl Stream {
             return Err(Error::NotZeroable { item: std::any::type_name::<T>() });
         }
         // SAFETY: zeros are valid items.
-        Ok(unsafe { Buffer::new(self.allocate(bytes_of::<T>(len)?, true)?, len) })
+        Ok(unsafe { Buffer::new(self.allocate(bytes_of::<T>(len)?, Purpose::Zeroed)?, len) })
     }
 
     /// A buffer of `len` copies of `value`. It does not wait.
@@ -51,24 +69,12 @@ impl Stream {
     /// Each item is written before it is read.
     pub(crate) unsafe fn uninitialised<T: DeviceValue>(&self, len: usize) -> Result<Buffer<T>> {
         // SAFETY: passed on from the caller.
-        Ok(unsafe { Buffer::new(self.allocate(bytes_of::<T>(len)?, false)?, len) })
+        Ok(unsafe { Buffer::new(self.allocate(bytes_of::<T>(len)?, Purpose::Plain)?, len) })
     }
 
-    /// Memory for a copy to pass through. See [`Allocation::is_marked`].
-    pub(crate) fn scratch(&self, bytes: usize, is_marked: bool) -> Result<Arc<Allocation>> {
-        self.allocate_with(bytes, false, is_marked)
-    }
-
-    fn allocate(&self, bytes: usize, zeroed: bool) -> Result<Arc<Allocation>> {
-        self.allocate_with(bytes, zeroed, false)
-    }
-
-    fn allocate_with(
-        &self,
-        bytes: usize,
-        zeroed: bool,
-        is_marked: bool,
-    ) -> Result<Arc<Allocation>> {
+    /// Memory that work on this stream can use from now on.
+    pub(crate) fn allocate(&self, bytes: usize, purpose: Purpose) -> Result<Arc<Allocation>> {
+        let zeroed = purpose == Purpose::Zeroed;
         let cuda = self.queue.cuda().filter(|_| bytes > 0);
         let mut allocation = Allocation::on_device(
             bytes,
@@ -76,7 +82,7 @@ impl Stream {
             &self.allocators,
             cuda.map(|cuda| cuda.stream),
         )?;
-        allocation.is_marked = is_marked;
+        allocation.is_marked = purpose == Purpose::Marked;
         let allocation = Arc::new(allocation);
         let Some(&Cuda { gpu, stream, .. }) = cuda else {
             if zeroed && !allocation.is_zeroed() {
@@ -121,20 +127,29 @@ impl Stream {
         }
     }
 
-    /// Copies to the host and waits. It fails if a panic has spoiled the source.
+    /// Waits for the stream, and copies to the host. It fails if a panic has spoiled the source.
     ///
     /// # Safety
-    /// As for [`memcpy`](Self::memcpy).
+    /// Both sides have `bytes` bytes, and nothing else uses `to`.
     pub(crate) unsafe fn download(
         &self,
-        binder: &Binder,
-        from: *const u8,
+        from: Memory<'_>,
         to: *mut u8,
         bytes: usize,
     ) -> Result<()> {
+        let mut binder = Binder::default();
+        binder.add(from, Region::dense(bytes), Mode::Read);
+        let is_staged = self.queue.cuda().is_some() && bytes >= LEAST_STAGED_BYTES;
         // SAFETY: passed on from the caller, and the copy has ended before `to` is given back.
-        unsafe { self.memcpy(binder, from, to, bytes)? };
-        self.wait_for(binder)
+        let copied = unsafe {
+            if is_staged {
+                self.admit(&binder)?;
+                copy_bytes(self, [from, Memory::on_host(to)], bytes)
+            } else {
+                Ok(self.memcpy(&binder, from.first, to, bytes)?)
+            }
+        };
+        self.wait_for(&binder).and(copied)
     }
 
     /// Waits, and gives the panic that spoiled what `binder` lists or else any other that is new.
@@ -172,7 +187,9 @@ impl Stream {
     }
 
     fn take_slot(&self, bytes: usize) -> Result<Arc<Allocation>> {
-        let Some(Cuda { gpu, .. }) = self.queue.cuda() else { return self.allocate(bytes, false) };
+        let Some(Cuda { gpu, .. }) = self.queue.cuda() else {
+            return self.allocate(bytes, Purpose::Plain);
+        };
         if bytes > MOST_PARAMETER_BYTES {
             return Err(Error::ParametersTooLarge { bytes, limit: MOST_PARAMETER_BYTES });
         }

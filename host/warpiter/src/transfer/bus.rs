@@ -9,10 +9,12 @@
 use super::chunks;
 use super::side::{self, Side};
 use crate::bind::{Binder, Mode};
+use crate::plan::Work;
+use crate::stream::Purpose;
 use crate::{Result, Stream};
 
 /// Up to this size, a kernel that works straight over the bus is quicker than a memcpy and a kernel.
-const DIRECT_BYTES: usize = 2 << 20;
+pub(super) const DIRECT_BYTES: usize = 2 << 20;
 /// Each of the two buffers on the device.
 const CHUNK_BYTES: usize = 32 << 20;
 
@@ -24,11 +26,11 @@ unsafe fn cross(
 ) -> Result<()> {
     let bytes = host.bytes().min(CHUNK_BYTES).max(host.item_bytes);
     if bytes == host.bytes() {
-        let scratch = stream.scratch(bytes, false)?;
+        let scratch = stream.allocate(bytes, Purpose::Plain)?;
         return step(stream, [host, &host.packed_in(&scratch)?, device]);
     }
-    let (bus, mut scratch) =
-        (stream.helper()?, [stream.scratch(bytes, true)?, stream.scratch(bytes, true)?]);
+    let marked = || stream.allocate(bytes, Purpose::Marked);
+    let (bus, mut scratch) = (stream.helper()?, [marked()?, marked()?]);
     chunks::each(host, device, bytes, &mut |host, device| {
         scratch.swap(0, 1);
         step(bus, [&host, &host.packed_in(&scratch[0])?, &device])
@@ -39,6 +41,12 @@ unsafe fn cross(
     stream.follow(&binder)
 }
 
+/// In either direction, by one kernel that works over the bus.
+pub(super) unsafe fn by_kernel(stream: &Stream, from: Side<'_>, to: Side<'_>) -> Result<()> {
+    // SAFETY: passed on from the caller.
+    unsafe { side::copy_as(Work::CopyByKernel, stream, &from, &to) }
+}
+
 pub(super) unsafe fn upload(stream: &Stream, from: Side<'_>, to: Side<'_>) -> Result<()> {
     let (from, to) = chunks::in_order(from, to)?;
     // SAFETY: passed on from the caller. A packed side matches a dense one whose axes are in order.
@@ -46,7 +54,7 @@ pub(super) unsafe fn upload(stream: &Stream, from: Side<'_>, to: Side<'_>) -> Re
         if from.matches(&to) {
             side::memcpy(stream, &from, &to)
         } else if from.layout.len() * from.item_bytes <= DIRECT_BYTES {
-            side::copy(stream, &from, &to)
+            by_kernel(stream, from, to)
         } else {
             cross(stream, (&from, &to), &|bus, [from, scratch, to]| {
                 side::memcpy(bus, from, scratch).and_then(|()| side::copy(stream, scratch, to))
@@ -62,7 +70,7 @@ pub(super) unsafe fn download(stream: &Stream, from: Side<'_>, to: Side<'_>) -> 
         if to.matches(&from) {
             side::memcpy(stream, &from, &to)
         } else if to.bytes() <= DIRECT_BYTES {
-            side::copy(stream, &from, &to)
+            by_kernel(stream, from, to)
         } else {
             cross(stream, (&to, &from), &|bus, [to, scratch, from]| {
                 side::copy(stream, from, scratch).and_then(|()| side::memcpy(bus, scratch, to))

@@ -2,10 +2,13 @@
 
 mod bus;
 mod chunks;
+mod peer;
 mod side;
 mod staging;
 
+use crate::bind::Mode;
 use crate::iter::Extent;
+use crate::memory::Memory;
 use crate::{
     Buffer, DeviceValue, Error, Job, Layout, PinnedBuffer, Result, Slice, SliceMut, Stream, View,
     ViewMut,
@@ -149,6 +152,23 @@ impl<T: DeviceValue> Job for Transfer<'_, T> {
     }
 }
 
+/// Below this size, the driver's own copy of ordinary memory is as quick as staging.
+pub(crate) const LEAST_STAGED_BYTES: usize = 2 << 20;
+
+/// Copies `bytes` bytes between any two places.
+///
+/// # Safety
+/// Both sides have that many bytes and do not overlap, and nothing else uses `to`.
+pub(crate) unsafe fn copy_bytes(
+    stream: &Stream,
+    [from, to]: [Memory<'_>; 2],
+    bytes: usize,
+) -> Result<()> {
+    let line = Layout::row_major(&[bytes])?;
+    // SAFETY: passed on from the caller.
+    unsafe { run(stream, Side::new(from, line.clone(), 1), Side::new(to, line, 1)) }
+}
+
 /// # Safety
 /// The sides have one shape and do not overlap, and `to` is borrowed mutably.
 unsafe fn run(stream: &Stream, from: Side<'_>, to: Side<'_>) -> Result<()> {
@@ -174,6 +194,12 @@ unsafe fn run(stream: &Stream, from: Side<'_>, to: Side<'_>) -> Result<()> {
             (Site::Own, Site::Pinned) if to.is_dense() => bus::download(stream, from, to),
             (Site::Host | Site::Pinned, Site::Own) => staging::upload(stream, from, to),
             (Site::Own, Site::Host | Site::Pinned) => staging::download(stream, from, to),
+            (Site::Other(device), Site::Own) if from.is_reached_by(stream.device()) => {
+                peer::copy(stream, (device, Mode::Read), from, to)
+            }
+            (Site::Own, Site::Other(device)) if to.is_reached_by(stream.device()) => {
+                peer::copy(stream, (device, Mode::Write), from, to)
+            }
             (Site::Other(device), Site::Own) => {
                 staging::relay([&device.stream()?, stream], from, to)
             }

@@ -4,7 +4,7 @@ use crate::algorithm::copy;
 use crate::bind::{Binder, Mode};
 use crate::iter::Extent;
 use crate::memory::{Allocation, Memory, Region};
-use crate::plan::Operands;
+use crate::plan::{Operands, Work};
 use crate::{Device, Layout, Result, Stream};
 use std::sync::Arc;
 
@@ -45,6 +45,16 @@ impl<'a> Side<'a> {
     /// The same bytes as ordinary host memory, which nothing tracks.
     pub(super) fn untracked(&self) -> Self {
         Self { memory: Memory::on_host(self.memory.first), ..self.clone() }
+    }
+
+    /// The same bytes behind a raw pointer, which nothing tracks.
+    pub(super) fn raw(&self) -> Self {
+        Self { memory: Memory { allocation: None, ..self.memory }, ..self.clone() }
+    }
+
+    /// Whether kernels on `device` can use it where it is, on another device.
+    pub(super) fn is_reached_by(&self, device: &Device) -> bool {
+        self.memory.allocation.is_some_and(|allocation| allocation.is_reached_by(device))
     }
 
     /// Whether it is the caller's ordinary memory, which cannot remember that it is spoiled.
@@ -114,6 +124,17 @@ pub(super) unsafe fn memcpy(stream: &Stream, from: &Side<'_>, to: &Side<'_>) -> 
 /// # Safety
 /// The sides have one shape and do not overlap, and the stream's device can reach both.
 pub(super) unsafe fn copy(stream: &Stream, from: &Side<'_>, to: &Side<'_>) -> Result<()> {
+    // SAFETY: passed on from the caller.
+    unsafe { copy_as(Work::Copy, stream, from, to) }
+}
+
+/// As [`copy`], planned as this kind of work.
+pub(super) unsafe fn copy_as(
+    work: Work,
+    stream: &Stream,
+    from: &Side<'_>,
+    to: &Side<'_>,
+) -> Result<()> {
     let mut operands = Operands::default();
     for side in [from, to] {
         operands.bytes(side.address(), side.item_bytes, &side.layout);
@@ -124,7 +145,7 @@ pub(super) unsafe fn copy(stream: &Stream, from: &Side<'_>, to: &Side<'_>) -> Re
         to.bind(binder, Mode::Write);
     };
     // SAFETY: passed on from the caller.
-    unsafe { copy::run(stream, Extent::shaped(&to.layout), to.item_bytes, &operands, &bind) }
+    unsafe { copy::run(stream, work, Extent::shaped(&to.layout), to.item_bytes, &operands, &bind) }
 }
 
 /// A copy by the CPU, after any jobs that still use either side.

@@ -113,6 +113,12 @@ fn chunk_bytes(host: &Side<'_>) -> usize {
     (host.bytes() / (2 * SLOTS)).clamp(LEAST_CHUNK_BYTES, SLOT_BYTES)
 }
 
+/// Whether a kernel moves the slot's items, which after the CPU's work is quicker than a memcpy.
+/// Dense memory is left to the driver, so that it needs no kernel.
+fn goes_by_kernel(host: &Side<'_>) -> bool {
+    host.bytes() <= bus::DIRECT_BYTES && !host.is_dense()
+}
+
 /// Returns once the last chunk is in a slot.
 pub(super) unsafe fn upload(stream: &Stream, from: Side<'_>, to: Side<'_>) -> Result<()> {
     // SAFETY: passed on from the caller.
@@ -126,6 +132,7 @@ unsafe fn upload_through(
     to: Side<'_>,
 ) -> Result<()> {
     let (from, to) = chunks::in_order(from, to)?;
+    let cross = if goes_by_kernel(&from) { bus::by_kernel } else { bus::upload };
     chunks::each(&from, &to, chunk_bytes(&from), &mut |from, to| {
         let slot = ring.next(from.bytes())?;
         let packed = from.packed_in(&slot)?;
@@ -133,7 +140,7 @@ unsafe fn upload_through(
         // SAFETY: passed on from the caller, and the slot has room for the chunk.
         unsafe {
             side::copy_on_host(&from.with(distinct(&from)?), &packed.with(distinct(&packed)?))?;
-            bus::upload(stream, packed, to)
+            cross(stream, packed, to)
         }
     })
 }
@@ -157,6 +164,7 @@ unsafe fn download_through<'a>(
     unpack: &mut dyn FnMut(&Side<'_>, &Side<'a>) -> Result<()>,
 ) -> Result<()> {
     let (to, from) = chunks::in_order(to, from)?;
+    let cross = if goes_by_kernel(&to) { bus::by_kernel } else { bus::download };
     let mut on_their_way = VecDeque::new();
     let mut receive = |(slot, to): (Arc<Allocation>, Side<'a>)| unpack(&to.packed_in(&slot)?, &to);
     chunks::each(&to, &from, chunk_bytes(&to), &mut |to, from| {
@@ -165,7 +173,7 @@ unsafe fn download_through<'a>(
         }
         let slot = ring.next(to.bytes())?;
         // SAFETY: passed on from the caller, and the slot has room for the chunk.
-        unsafe { bus::download(stream, from, to.packed_in(&slot)?)? };
+        unsafe { cross(stream, from, to.packed_in(&slot)?)? };
         on_their_way.push_back((slot, to));
         Ok(())
     })?;

@@ -10,7 +10,7 @@ use std::mem::MaybeUninit;
 use std::ptr::with_exposed_provenance_mut;
 
 /// Less than this is not worth handing to another thread.
-pub(crate) const TASK_BYTES: usize = 128 << 10;
+pub(crate) const TASK_BYTES: usize = 64 << 10;
 
 /// An extent, with strides in bytes as `[source, destination]`.
 type Loop = (usize, [isize; 2]);

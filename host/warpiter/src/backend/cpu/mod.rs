@@ -1,18 +1,18 @@
 //! The CPU back end: the same raw iterators, in blocks on rayon's threads.
 
 mod copy;
+mod crew;
 mod loops;
 mod tiles;
 
 pub(crate) use copy::{TASK_BYTES, copy};
+pub(crate) use crew::for_each_block_of;
 pub(crate) use tiles::transform_tiles;
 
-use super::{lock, panics};
+use super::panics;
 use crate::{DeviceValue, Result};
 use std::ops::Range;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, OnceLock};
+use std::sync::OnceLock;
 use warpiter_device::iter::{RawInput, RawOutput};
 use warpiter_device::kernel::Axes;
 use warpiter_device::op::RawOp;
@@ -35,58 +35,6 @@ fn block_len(len: usize) -> usize {
 unsafe fn for_each_block(len: usize, work: &dyn Fn(Range<usize>)) -> Result<()> {
     // SAFETY: passed on from the caller.
     unsafe { for_each_block_of(block_len(len), len, work) }
-}
-
-/// As [`for_each_block`], for blocks of this length.
-pub(crate) unsafe fn for_each_block_of(
-    block: usize,
-    len: usize,
-    work: &dyn Fn(Range<usize>),
-) -> Result<()> {
-    struct Shared<'a>(&'a dyn Fn(Range<usize>));
-    // SAFETY: the caller says so. Raw iterators are not `Sync` only because they hold pointers.
-    unsafe impl Sync for Shared<'_> {}
-    impl Shared<'_> {
-        fn run(&self, range: Range<usize>) -> Result<()> {
-            panics::catch(&mut || self.0(range.clone()))
-        }
-    }
-
-    let shared = &Shared(work);
-    let run = move |index: usize| shared.run(index * block..len.min((index + 1) * block));
-    let blocks = len.div_ceil(block);
-    if blocks <= 1 {
-        return (0..blocks).try_for_each(run);
-    }
-    let threads = rayon::current_num_threads().min(blocks);
-    let (next, first_panic) = (AtomicUsize::new(0), Mutex::new((usize::MAX, Ok(()))));
-    let take_blocks = || {
-        loop {
-            // Long stretches suit the prefetcher, and short ones at the end even the threads out.
-            let left = blocks.saturating_sub(next.load(Relaxed));
-            let count = (left / (4 * threads)).max(1);
-            let start = next.fetch_add(count, Relaxed);
-            if start >= blocks {
-                return;
-            }
-            if let Some((index, panic)) = (start..blocks.min(start + count))
-                .find_map(|index| Some((index, run(index).err()?)))
-            {
-                // All earlier blocks have been taken, and later ones no longer matter.
-                next.fetch_max(blocks, Relaxed);
-                let mut first = lock(&first_panic);
-                if index < first.0 {
-                    *first = (index, Err(panic));
-                }
-            }
-        }
-    };
-    // The caller works too, rather than sleep for the tens of microseconds that waking others takes.
-    rayon::in_place_scope(|scope| {
-        (1..threads).for_each(|_| scope.spawn(|_| take_blocks()));
-        take_blocks();
-    });
-    lock(&first_panic).1.clone()
 }
 
 /// # Safety

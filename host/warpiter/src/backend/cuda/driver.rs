@@ -14,6 +14,7 @@ const OUT_OF_MEMORY: u32 = 2;
 const STUB_LIBRARY: u32 = 34;
 const NO_DEVICE: u32 = 100;
 const NOT_READY: u32 = 600;
+const ON_DEVICE: c_int = sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE as c_int;
 const OLDEST_DRIVER: c_int = 12_000;
 
 macro_rules! handles {
@@ -55,12 +56,14 @@ entry_points! {
     cuDeviceGet(*mut c_int, c_int);
     cuDeviceGetName(*mut c_char, c_int, c_int);
     cuDeviceGetAttribute(*mut c_int, sys::CUdevice_attribute, c_int);
+    cuDeviceCanAccessPeer(*mut c_int, c_int, c_int);
     cuDevicePrimaryCtxRetain(*mut Context, c_int);
     cuCtxGetCurrent(*mut Context);
     cuCtxPushCurrent_v2(Context);
     cuCtxPopCurrent_v2(*mut Context);
     cuMemPoolCreate(*mut Pool, *const sys::CUmemPoolProps);
     cuMemPoolSetAttribute(Pool, sys::CUmemPool_attribute, *const u64);
+    cuMemPoolSetAccess(Pool, *const [c_int; 3], usize);
     cuMemPoolTrimTo(Pool, usize);
     cuMemAllocFromPoolAsync(*mut *mut u8, usize, Pool, RawStream);
     cuMemFreeAsync(*mut u8, RawStream);
@@ -281,8 +284,9 @@ impl Current {
             (&raw mut (*fields).allocType)
                 .write(sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED);
             // A location is its kind and its number, under names that differ between CUDA versions.
-            let kind = sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE as c_int;
-            (&raw mut (*fields).location).cast::<[c_int; 2]>().write([kind, self.driver.device]);
+            (&raw mut (*fields).location)
+                .cast::<[c_int; 2]>()
+                .write([ON_DEVICE, self.driver.device]);
             let pool = get!(table, cuMemPoolCreate(fields))?;
             call!(
                 table,
@@ -294,6 +298,21 @@ impl Current {
             )?;
             Ok(pool)
         }
+    }
+
+    /// Maps a pool's memory, old and new, for another GPU. Returns whether that one has peer access.
+    pub(super) fn open_pool(&self, pool: Pool, peer: Driver) -> Result<bool> {
+        const { assert!(size_of::<sys::CUmemAccessDesc>() == size_of::<[c_int; 3]>()) };
+        let table = self.driver.table;
+        let rights = sys::CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_READWRITE as c_int;
+        // SAFETY: an access is a location and then the rights.
+        unsafe {
+            if get!(table, cuDeviceCanAccessPeer(peer.device, self.driver.device))? == 0 {
+                return Ok(false);
+            }
+            call!(table, cuMemPoolSetAccess(pool, &[ON_DEVICE, peer.device, rights], 1))?;
+        }
+        Ok(true)
     }
 
     /// Loads PTX or a cubin. An error has the driver's log.

@@ -22,6 +22,8 @@ pub(crate) struct Gpu {
     pub(super) multiprocessors: usize,
     pub(super) kernels: Kernels,
     pool: Pool,
+    /// Each GPU that has asked to use the pool's memory, and whether it can.
+    peers: Mutex<Vec<(usize, bool)>>,
     /// Uploads wait on this stream, so that they do not wait for the user's jobs.
     pub(crate) transfers: RawStream,
     /// The queues of dropped streams. Destroying one would wait for the whole GPU.
@@ -63,6 +65,7 @@ impl Gpu {
                 .attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
             kernels: Kernels::default(),
             pool: current.new_pool()?,
+            peers: Mutex::default(),
             transfers: current.new_stream()?,
             spare_queues: Mutex::default(),
             spare_slots: Mutex::default(),
@@ -77,6 +80,17 @@ impl Gpu {
     /// Memory that work on `stream` can use from now on.
     pub(crate) fn allocate(&self, bytes: usize, stream: RawStream) -> Result<*mut u8> {
         self.enter()?.allocate(bytes, self.pool, stream)
+    }
+
+    /// Lets kernels on `peer` use the pool's memory, and says whether they can.
+    pub(crate) fn opens_to(&self, peer: &Self) -> bool {
+        let mut peers = lock(&self.peers);
+        let known = peers.iter().find(|known| known.0 == peer.ordinal).map(|known| known.1);
+        known.unwrap_or_else(|| {
+            let opened = self.enter().and_then(|current| current.open_pool(self.pool, peer.driver));
+            peers.push((peer.ordinal, opened.unwrap_or(false)));
+            peers[peers.len() - 1].1
+        })
     }
 
     /// Makes later work on `stream` wait for what is now on `other`.
