@@ -6,7 +6,7 @@ use crate::{shared, thread};
 /// Threads in each block of this crate's kernels.
 pub const THREADS: usize = 256;
 /// Warps in a block.
-pub(crate) const WARPS: usize = THREADS / LANES;
+pub const WARPS: usize = THREADS / LANES;
 
 /// The shared memory that [`reduce_warps`] needs.
 pub(crate) const fn reduce_bytes<T>() -> usize {

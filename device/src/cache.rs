@@ -1,4 +1,4 @@
-//! Cache policies for loads from device memory. The CPU back end ignores them.
+//! Cache policies for loads from and stores to device memory. The CPU back end ignores them.
 
 /// A PTX cache operator.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,4 +44,62 @@ modifiers! {
     Volatile = Cv;
     /// Use the read-only data path (`ld.global.nc`), as plain buffers do.
     NonCoherent = Nc;
+}
+
+/// A PTX cache operator for stores.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum StoreOperator {
+    /// `st.global`, which is `st.global.wb`
+    Wb,
+    /// `st.global.cg`
+    Cg,
+    /// `st.global.cs`
+    Cs,
+    /// `st.global.wt`
+    Wt,
+    /// `st.relaxed.gpu.global`
+    Relaxed,
+}
+
+/// How a store uses the GPU's caches.
+///
+/// # Safety
+/// Only [`Racing`] has the operator `Relaxed`.
+pub unsafe trait StoreModifier:
+    crate::desc::Describe + Copy + Send + Sync + 'static
+{
+    /// The operator on each store.
+    const OPERATOR: StoreOperator;
+}
+
+/// Write back from the caches when they need the room (`st.global.wb`), as plain buffers do.
+#[derive(Clone, Copy, Debug)]
+pub struct WriteBack;
+describe!(cache::WriteBack);
+
+/// Write through L2 to system memory (`st.global.wt`).
+#[derive(Clone, Copy, Debug)]
+pub struct WriteThrough;
+describe!(cache::WriteThrough);
+
+/// Stores of one word without padding, which can race with each other.
+#[derive(Clone, Copy, Debug)]
+pub struct Racing;
+describe!(cache::Racing);
+
+macro_rules! store_modifiers {
+    ($($name:ident = $operator:ident;)*) => {$(
+        // SAFETY: only `Racing` is relaxed.
+        unsafe impl StoreModifier for $name {
+            const OPERATOR: StoreOperator = StoreOperator::$operator;
+        }
+    )*};
+}
+store_modifiers! {
+    WriteBack = Wb;
+    Global = Cg;
+    Streaming = Cs;
+    WriteThrough = Wt;
+    Racing = Relaxed;
 }

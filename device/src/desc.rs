@@ -179,14 +179,16 @@ macro_rules! named {
 
 /// Describes a `repr(C)` type of this crate by its path and its generic arguments.
 macro_rules! describe {
-    ($module:ident::$name:ident $(<$($param:ident $(: $bound:path)?),* $(; const $value:ident: $kind:ty)?>)? $(as $arguments:literal)?) => {
+    ($module:ident::$inner:ident::$name:ident $($rest:tt)*) => { describe!(@[$module $inner] $name $($rest)*); };
+    ($module:ident::$name:ident $($rest:tt)*) => { describe!(@[$module] $name $($rest)*); };
+    (@[$($module:ident)*] $name:ident $(<$($param:ident $(: $bound:path)?),* $(; const $value:ident: $kind:ty)?>)? $(as $arguments:literal)?) => {
         #[cfg(not(target_arch = "nvptx64"))]
         // SAFETY: the template names this very type, and `repr(C)` fixes its layout.
         unsafe impl$(<$($param: $crate::desc::Describe $(+ $bound)?,)* $(const $value: $kind)?>)?
             $crate::desc::Describe for $name$(<$($param,)* $($value)?>)?
         {
             const DESC: &'static $crate::desc::Desc = $crate::named!(
-                concat!("::warpiter_device::", stringify!($module), "::", stringify!($name) $(, $arguments)?)
+                concat!("::warpiter_device::", $(stringify!($module), "::",)* stringify!($name) $(, $arguments)?)
                 $($(, $param::DESC)* $(, $crate::number!($value))?)?
             );
         }

@@ -1,8 +1,46 @@
-//! How a kernel tells the host that an op panicked.
+//! How a kernel tells the host that an op panicked, or that its data was bad.
 //!
 //! The first thread of a job to panic claims the stream's [`Word`] and fills a [`Record`] in the
 //! stream's [`Log`]. It then exits, and takes its warp and block with it at their next shuffle or
 //! barrier. No `trap` is executed, so the context stays usable.
+//!
+//! A [`Fault`] is recorded in the same way, but the thread goes on with a harmless stand-in. So a
+//! kernel whose ops cannot panic needs no checks for threads that have gone.
+
+/// What the library's own checks can find in data.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
+pub enum Fault {
+    /// An index is outside its sequence.
+    Index = 1,
+    /// Offsets decrease, or do not fit the input.
+    Offsets,
+    /// A histogram's edges decrease.
+    Edges,
+    /// An output has too few slots.
+    Room,
+    /// A fold has no items and no initial value.
+    Empty,
+}
+
+impl Fault {
+    /// Each fault, and the message of the panic that stands for it on the host.
+    pub const MESSAGES: [(Self, &str); 5] = [
+        (Self::Index, "warpiter: bad index"),
+        (Self::Offsets, "warpiter: bad offsets"),
+        (Self::Edges, "warpiter: bad edges"),
+        (Self::Room, "warpiter: output too short"),
+        (Self::Empty, "warpiter: empty input"),
+    ];
+
+    /// Fails the job unless `holds`. On the CPU it unwinds, and in a kernel it returns.
+    #[inline(always)]
+    pub fn unless(self, holds: bool) {
+        if !holds {
+            crate::arch::raise(self);
+        }
+    }
+}
 
 /// Records in a log. Failures that find it full are reported without a location.
 pub const RECORDS: usize = 64;
@@ -56,7 +94,9 @@ pub struct Record {
     /// The column in that line.
     pub column: u32,
     /// How much of `file` is used.
-    pub file_len: u64,
+    pub file_len: u32,
+    /// If there is one, the other fields but the job mean nothing.
+    pub fault: Option<Fault>,
     /// The end of the source file's name.
     pub file: [u8; FILE_BYTES],
 }

@@ -28,6 +28,7 @@ pub mod memory;
 pub mod op;
 mod shared;
 mod thread;
+mod tile;
 mod unroll;
 mod value;
 mod warp;
@@ -46,6 +47,7 @@ mod math;
 /// What `use warpiter::prelude::*` brings into device code.
 pub mod prelude {
     pub use crate::DeviceValue;
+    pub use crate::iter::Generator;
     pub use half::{bf16, f16};
     pub use num_complex::Complex;
     pub use num_traits::Float;

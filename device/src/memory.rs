@@ -1,7 +1,7 @@
 //! Loads and stores of whole values, by the widest words that their alignment allows.
 
 use crate::arch;
-use crate::cache::CacheModifier;
+use crate::cache::{CacheModifier, StoreModifier, WriteBack};
 use core::mem::MaybeUninit;
 
 /// The widest access that a thread can make, in bytes.
@@ -38,7 +38,14 @@ pub(crate) unsafe fn load<T, M: CacheModifier, const WIDE: bool>(from: *const T)
 /// `to` is valid for writing a `T`. If `WIDE`, it is aligned to `word(size_of::<T>())`.
 #[inline(always)]
 pub(crate) unsafe fn store<T: Copy, const WIDE: bool>(to: *mut T, value: T) {
+    // SAFETY: passed on from the caller.
+    unsafe { store_as::<T, WriteBack, WIDE>(to, value) }
+}
+
+/// As [`store`], with a cache policy.
+#[inline(always)]
+pub(crate) unsafe fn store_as<T: Copy, M: StoreModifier, const WIDE: bool>(to: *mut T, value: T) {
     let word = const { word_of::<T, WIDE>() };
     // SAFETY: the caller vouches for `to`.
-    unsafe { arch::store((&raw const value).cast(), to.cast(), size_of::<T>(), word) }
+    unsafe { arch::store::<M>((&raw const value).cast(), to.cast(), size_of::<T>(), word) }
 }

@@ -23,7 +23,14 @@ pub(crate) fn address(offset: u32) -> u32 {
 /// The words are aligned and inside shared memory, and together are a valid `T`.
 #[inline(always)]
 pub(crate) unsafe fn load_from<T>(place: impl Fn(u32) -> u32) -> T {
-    let (mut value, word) = (MaybeUninit::<T>::uninit(), const { word(align_of::<T>()) });
+    // SAFETY: passed on from the caller.
+    unsafe { load_words(const { word(align_of::<T>()) }, place) }
+}
+
+/// The same, by words of this size, which divides the value's.
+#[inline(always)]
+pub(crate) unsafe fn load_words<T>(word: usize, place: impl Fn(u32) -> u32) -> T {
+    let mut value = MaybeUninit::<T>::uninit();
     let mut at = 0;
     // SAFETY: the caller vouches for the words, which fill all of `value`.
     unsafe {
@@ -50,13 +57,34 @@ pub(crate) unsafe fn load<T>(address: u32) -> T {
     }
 }
 
-/// Writes a value of 4, 8 or 16 bytes at an address.
+/// Writes a value by the widest words that divide it. `place` is as for [`load_from`].
 ///
 /// # Safety
-/// The address is a multiple of the size, and the value ends inside shared memory.
+/// The words are aligned and inside shared memory.
+#[inline(always)]
+pub(crate) unsafe fn store_to<T: Copy>(place: impl Fn(u32) -> u32, value: T) {
+    let (word, mut at) = (const { word(size_of::<T>()) }, 0);
+    while at < size_of::<T>() {
+        // SAFETY: the caller vouches for the words, which are inside `value`.
+        unsafe {
+            arch::store_shared((&raw const value).cast::<u8>().add(at), place(at as u32), word)
+        };
+        at += word;
+    }
+}
+
+/// Writes a value at an address.
+///
+/// # Safety
+/// The widest word that divides the size divides the address, and the value ends inside shared memory.
 #[inline(always)]
 pub(crate) unsafe fn store<T: Copy>(address: u32, value: T) {
-    const { assert!(matches!(size_of::<T>(), 4 | 8 | 16)) };
     // SAFETY: passed on from the caller.
-    unsafe { arch::store_shared((&raw const value).cast(), address, size_of::<T>()) }
+    unsafe {
+        store_to(
+            #[inline(always)]
+            |at| address + at,
+            value,
+        )
+    }
 }

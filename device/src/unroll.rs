@@ -5,15 +5,23 @@
 
 use core::mem::MaybeUninit;
 
-/// Calls `body` with `0..N`. Only the first 16 calls are unrolled.
+/// Calls `body` with `0..N`. The host's compiler is left to decide, which keeps tests quick to build.
+#[cfg(not(target_arch = "nvptx64"))]
+#[inline(always)]
+pub(crate) fn each<const N: usize>(body: impl FnMut(usize)) {
+    (0..N).for_each(body);
+}
+
+/// Calls `body` with `0..N`. Only the first 32 calls are unrolled.
+#[cfg(target_arch = "nvptx64")]
 #[inline(always)]
 pub(crate) fn each<const N: usize>(mut body: impl FnMut(usize)) {
     macro_rules! steps {
         ($($k:literal)*) => {$(if const { N > $k } { body($k) })*};
     }
-    steps!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
-    if const { N > 16 } {
-        (16..N).for_each(body);
+    steps!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31);
+    if const { N > 32 } {
+        (32..N).for_each(body);
     }
 }
 
@@ -30,6 +38,12 @@ pub(crate) fn array<T: Copy, const N: usize>(mut item: impl FnMut(usize) -> T) -
         );
         items.assume_init()
     }
+}
+
+/// The closure itself. Only as an argument can one be marked `#[inline(always)]`.
+#[inline(always)]
+pub(crate) fn inlined<F>(closure: F) -> F {
+    closure
 }
 
 /// The instance of a generic `$function` whose constants `$name` have these values. Those depend on

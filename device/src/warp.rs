@@ -1,4 +1,4 @@
-//! Folds across the 32 lanes of a warp.
+//! Folds, scans and searches across the 32 lanes of a warp.
 //!
 //! Every lane must call these together. Each op is applied to the folds of two neighbouring
 //! ranges, never to a value twice or to one that is not from the input.
@@ -8,7 +8,7 @@ use crate::{arch, thread};
 use core::mem::MaybeUninit;
 
 /// Lanes in a warp.
-pub(crate) const LANES: usize = 32;
+pub const LANES: usize = 32;
 
 /// This thread's lane.
 #[inline(always)]
@@ -16,9 +16,15 @@ pub(crate) fn lane_id() -> usize {
     thread::thread_idx_x() % LANES
 }
 
-/// The `value` of the lane whose number differs from ours in `bit`.
+/// The same in 32 bits. LLVM does not narrow arithmetic on a `usize`, which takes twice the instructions.
 #[inline(always)]
-fn shuffle_xor<T: Copy>(value: T, bit: usize) -> T {
+pub(crate) fn lane() -> u32 {
+    thread::thread_idx_x() as u32 % LANES as u32
+}
+
+/// Replaces each word of `value` by what `shuffle` gives for it, which is one other lane's.
+#[inline(always)]
+fn by_words<T: Copy>(value: T, shuffle: impl Fn(MaybeUninit<u32>) -> MaybeUninit<u32>) -> T {
     let mut result = value;
     let bytes = (&raw mut result).cast::<u8>();
     arch::leave_if_a_lane_failed();
@@ -29,12 +35,89 @@ fn shuffle_xor<T: Copy>(value: T, bit: usize) -> T {
         // SAFETY: `at + len` is inside the `T`. All of it is replaced by the other lane's `T`.
         unsafe {
             bytes.add(at).copy_to_nonoverlapping(word.as_mut_ptr().cast(), len);
-            word = arch::shuffle_xor(word, bit as u32);
+            word = shuffle(word);
             bytes.add(at).copy_from_nonoverlapping(word.as_ptr().cast(), len);
         }
         at += 4;
     }
     result
+}
+
+/// The `value` of this lane, counted modulo 32.
+#[inline(always)]
+pub(crate) fn shuffle<T: Copy>(value: T, lane: u32) -> T {
+    by_words(
+        value,
+        #[inline(always)]
+        |word| arch::shuffle_from(word, lane),
+    )
+}
+
+/// The `value` of the lane before this one. Lane 0 gets the last one's.
+#[inline(always)]
+pub(crate) fn previous<T: Copy>(value: T) -> T {
+    shuffle(value, lane().wrapping_sub(1))
+}
+
+/// A bit for each lane for which `holds` does.
+#[inline(always)]
+pub(crate) fn ballot(holds: bool) -> u32 {
+    arch::leave_if_a_lane_failed();
+    arch::ballot(holds)
+}
+
+/// Lets each lane see what the others have written to shared memory.
+#[inline(always)]
+pub(crate) fn sync() {
+    arch::sync_warp();
+    arch::leave_if_a_lane_failed();
+}
+
+/// The fold of the values up to and with this lane's. The lanes that are live come first, and the
+/// others keep their own value.
+#[inline(always)]
+pub(crate) fn scan<T: Copy>(value: T, is_live: bool, op: impl Fn(T, T) -> T) -> T {
+    scan_within(value, if is_live { lane() } else { 0 }, op)
+}
+
+/// The fold of this lane's value and those of `reach` lanes before it, which all reach to the same lane.
+#[inline(always)]
+pub(crate) fn scan_within<T: Copy>(mut value: T, reach: u32, op: impl Fn(T, T) -> T) -> T {
+    let mut distance = 1;
+    while distance < LANES as u32 {
+        let earlier = by_words(
+            value,
+            #[inline(always)]
+            |word| arch::shuffle_up(word, distance),
+        );
+        if distance <= reach {
+            value = op(earlier, value);
+        }
+        distance *= 2;
+    }
+    value
+}
+
+/// The first index in `range` for which `is_before` fails, or its end. Each aligned group of `lanes`
+/// lanes, a power of two from 2, does one search together.
+///
+/// Whatever `is_before` answers, the result is in the range, and fewer failures never make it less.
+#[inline(always)]
+pub(crate) fn partition_point(
+    range: core::ops::Range<usize>,
+    lanes: usize,
+    is_before: impl Fn(usize) -> bool,
+) -> usize {
+    let (mut low, mut high, rank) = (range.start, range.end, lane_id() & (lanes - 1));
+    while ballot(low < high) != 0 {
+        // A group's probes cut what is left into equal parts, or take all of it.
+        let step = ((high - low) >> lanes.trailing_zeros()) + 1;
+        let probe = |rank: usize| low + (rank + 1) * step - 1;
+        let votes = ballot(probe(rank) < high && is_before(probe(rank))) >> (lane_id() - rank);
+        let before = (votes.trailing_ones() as usize).min(lanes);
+        (low, high) = (low + before * step, high.min(probe(before)));
+    }
+    low
 }
 
 /// Combines `keep` with what the lane across `bit` gives. If `ORDERED`, the lower lane's goes first.
@@ -45,7 +128,11 @@ pub(crate) fn exchange<T: Copy, const ORDERED: bool>(
     bit: usize,
     op: &impl Fn(T, T) -> T,
 ) -> T {
-    let got = shuffle_xor(give, bit);
+    let got = by_words(
+        give,
+        #[inline(always)]
+        |word| arch::shuffle_xor(word, bit as u32),
+    );
     let (left, right) = if ORDERED && lane_id() & bit != 0 { (got, keep) } else { (keep, got) };
     op(left, right)
 }

@@ -45,6 +45,40 @@ fn constant_and_counting() {
     });
 }
 
+#[device]
+mod squares {
+    use warpiter::prelude::*;
+
+    #[derive(Clone, Copy, DeviceValue)]
+    pub struct Squares(pub u32);
+
+    impl Generator for Squares {
+        type Item = u32;
+
+        fn count(&self) -> Option<usize> {
+            None
+        }
+
+        fn item(&self, index: usize) -> u32 {
+            self.0 + (index * index) as u32
+        }
+    }
+}
+
+#[test]
+fn reordered_and_generated() {
+    everywhere(|s| {
+        let (host, last) = (data(), 2 * LEN - 1);
+        let x = s.upload(&host)?;
+        check(s, x.iter().rev().skip(3), |i| host[last - 3 - i])?;
+        let columns = strided_iter(x.view(Layout::new(&[LEN, 2], &[1, LEN as isize], 0)?)?);
+        check(s, columns.step_by(2), |i| host[i])?;
+        let indices = x.iter().enumerate().map(op!(|(i, v)| (i ^ v as usize) % LEN));
+        check(s, x.iter().gather(indices), |i| host[(i ^ host[i] as usize) % LEN])?;
+        check(s, GeneratorIterator::new(squares::Squares(5)), |i| 5 + (i * i) as u32)
+    });
+}
+
 #[test]
 fn a_counter_ends_with_its_type() {
     everywhere(|s| {

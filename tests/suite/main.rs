@@ -2,11 +2,15 @@
 //!
 //! Each test runs on `Device::best()`. Where that is the CPU, it also runs on the emulated block.
 
+mod adaptors;
 mod axes;
 mod copies;
 mod device_code;
 mod driver;
+mod failures;
 mod floats;
+mod histograms;
+mod huge;
 mod interop;
 mod items;
 mod iterators;
@@ -14,6 +18,10 @@ mod layouts;
 mod ops;
 mod panics;
 mod reduce;
+mod scans;
+mod searches;
+mod segments;
+mod selections;
 mod streams;
 mod transfers;
 mod transform;
@@ -44,6 +52,40 @@ fn noise(seed: u64) -> impl Iterator<Item = u64> {
         let bits = (i + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
         (bits ^ bits >> 32).wrapping_mul(0xd6e8_feb8_6659_fd93) >> 7
     })
+}
+
+/// Seeded random words.
+fn words(seed: u64, len: usize) -> Vec<u32> {
+    noise(seed).take(len).map(|bits| bits as u32).collect()
+}
+
+/// Seeded keys in runs of about `mean` items.
+fn runs(len: usize, mean: u64) -> Vec<u8> {
+    let steps = noise(mean).map(|bits| u8::from(bits % mean == 0));
+    steps
+        .scan(0u8, |key, step| {
+            *key = key.wrapping_add(step);
+            Some(*key)
+        })
+        .take(len)
+        .collect()
+}
+
+/// Applies one affine map after another, each an odd factor and an addend of 16 bits. It is
+/// associative, and every operand and its place matter.
+#[device]
+fn then(f: u32, g: u32) -> u32 {
+    let factor = (g >> 16 | 1) & 0xffff;
+    (((f >> 16 | 1) * factor) << 16) | (((f & 0xffff) * factor + (g & 0xffff)) & 0xffff)
+}
+
+fn compose() -> impl Op<(u32, u32), Out = u32> + Copy {
+    op!(|f, g| then(f, g))
+}
+
+/// The first `count` items of a buffer.
+fn prefix<T: DeviceValue>(s: &Stream, items: &Buffer<T>, count: &Buffer<usize>) -> Result<Vec<T>> {
+    items.slice(..count.to_vec(s)?[0])?.to_vec(s)
 }
 
 /// Checks that `op` maps `inputs` to what `expected` does.

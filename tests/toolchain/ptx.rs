@@ -22,6 +22,23 @@ fn each_cache_policy_is_its_own_load() -> Result<()> {
 }
 
 #[test]
+fn each_store_policy_is_its_own_store() -> Result<()> {
+    needs_core!();
+    let (x, mut y) = (cpu().zeros::<u32>(1)?, cpu().zeros::<u32>(1)?);
+    macro_rules! check {
+        ($($policy:ident $operator:literal)*) => {$(
+            let variants = transform(&x, CacheModifiedOutputIterator::new(&mut y, cache::$policy)).ptx()?;
+            assert!(variants[0].contains(concat!("st.global.", $operator, ".v4.b32")));
+            for ptx in variants {
+                assert_eq!(ptx.matches("st.global").count(), ptx.matches(concat!("st.global.", $operator)).count());
+            }
+        )*};
+    }
+    check!(Global "cg" Streaming "cs" WriteThrough "wt");
+    Ok(())
+}
+
+#[test]
 fn adaptors_keep_vector_loads_and_pay_nothing_for_panics() -> Result<()> {
     needs_core!();
     let (x, y) = (cpu().zeros::<f32>(1)?, cpu().zeros::<f32>(1)?);

@@ -73,7 +73,10 @@ pub(crate) fn install_peers() -> Result<()> {
 }
 
 /// Each object of the peers' library: its source, and the size of item that it is for.
-const PEER_OBJECTS: [(&str, Option<usize>); 7] = [
+const PEER_OBJECTS: [(&str, Option<usize>); 10] = [
+    ("algorithms", Some(1)),
+    ("algorithms", Some(4)),
+    ("algorithms", Some(8)),
     ("core", None),
     ("copy", None),
     ("copy", Some(1)),

@@ -25,7 +25,10 @@ type Payload = Box<dyn Any + Send>;
 #[derive(Clone, Copy)]
 enum State {
     Ready(Answer),
-    AtBarrier,
+    /// With its votes.
+    AtBarrier(bool),
+    AtBallot(bool),
+    /// With what it gives, and the lane that it takes from.
     AtShuffle(Word, usize),
     Returned,
     Failed,
@@ -46,7 +49,18 @@ struct Current {
 
 thread_local! {
     static CURRENT: Cell<Option<Current>> = const { Cell::new(None) };
+    /// The launch's first panic or fault.
+    static FAILURE: RefCell<Option<Payload>> = const { RefCell::new(None) };
     static STACKS: RefCell<Vec<DefaultStack>> = const { RefCell::new(Vec::new()) };
+}
+
+fn fail(payload: Payload) {
+    FAILURE.with_borrow_mut(|first| _ = first.get_or_insert(payload));
+}
+
+/// Fails the launch that this thread is in, and says whether there is one.
+pub(super) fn note_failure(message: &'static str) -> bool {
+    CURRENT.get().map(|_| fail(Box::new(message))).is_some()
 }
 
 pub(super) mod instructions {
@@ -89,14 +103,43 @@ pub(super) mod instructions {
     }
 
     pub(crate) fn sync_threads() {
-        wait(State::AtBarrier);
+        any_in_block(false);
+    }
+
+    pub(crate) fn any_in_block(holds: bool) -> bool {
+        // SAFETY: the answer to a vote is a number.
+        unsafe { wait(State::AtBarrier(holds)).assume_init() != 0 }
+    }
+
+    pub(crate) fn ballot(holds: bool) -> u32 {
+        // SAFETY: as above.
+        unsafe { wait(State::AtBallot(holds)).assume_init() }
+    }
+
+    pub(crate) fn sync_warp() {
+        ballot(false);
+    }
+
+    /// Earlier blocks have ended, so only a failure can explain a wait for one.
+    pub(crate) fn pause(_: u32) {
+        assert!(FAILURE.with_borrow(Option::is_some), "a block would wait for ever");
+        resume_unwind(Box::new(Leave))
     }
 
     /// The emulated shuffle makes this check itself.
     pub(crate) fn leave_if_a_lane_failed() {}
 
     pub(crate) fn shuffle_xor(value: Word, bit: u32) -> Word {
-        wait(State::AtShuffle(value, bit as usize))
+        shuffle_from(value, thread_idx_x() as u32 ^ bit)
+    }
+
+    pub(crate) fn shuffle_up(value: Word, distance: u32) -> Word {
+        let lane = (thread_idx_x() % LANES) as u32;
+        shuffle_from(value, lane.checked_sub(distance).unwrap_or(lane))
+    }
+
+    pub(crate) fn shuffle_from(value: Word, lane: u32) -> Word {
+        wait(State::AtShuffle(value, lane as usize % LANES))
     }
 }
 
@@ -108,12 +151,15 @@ fn release(group: &mut [State], here: fn(&State) -> bool) -> bool {
     }
     let before = group.to_vec();
     let intact = !before.iter().any(failed);
-    for (lane, state) in group.iter_mut().enumerate().filter(|(_, state)| here(state)) {
-        let mut word = Word::zeroed();
-        if let State::AtShuffle(_, bit) = *state
-            && let State::AtShuffle(theirs, their_bit) = before[lane ^ bit]
+    let votes = before.iter().enumerate().fold(0, |votes, (thread, state)| {
+        let holds = matches!(state, State::AtBarrier(true) | State::AtBallot(true));
+        votes | u32::from(holds) << (thread % LANES)
+    });
+    for state in group.iter_mut().filter(|state| here(state)) {
+        let mut word = Word::new(votes);
+        if let State::AtShuffle(_, lane) = *state
+            && let State::AtShuffle(theirs, _) = before[lane]
         {
-            assert_eq!(bit, their_bit, "two lanes are at different shuffles");
             word = theirs;
         }
         *state = State::Ready(intact.then_some(word));
@@ -121,12 +167,7 @@ fn release(group: &mut [State], here: fn(&State) -> bool) -> bool {
     true
 }
 
-fn run_block(
-    place: Current,
-    threads: usize,
-    kernel: &'static dyn Fn(),
-    panic: &mut Option<Payload>,
-) {
+fn run_block(place: Current, threads: usize, kernel: &'static dyn Fn()) {
     let start = |thread| {
         let stack = STACKS.with_borrow_mut(Vec::pop);
         let stack =
@@ -145,14 +186,15 @@ fn run_block(
                 CoroutineResult::Yield(waiting) => waiting,
                 CoroutineResult::Return(Ok(())) => State::Returned,
                 CoroutineResult::Return(Err(payload)) => {
-                    panic.get_or_insert(payload);
+                    fail(payload);
                     State::Failed
                 }
             };
         }
-        let mut moved = release(&mut states, |state| matches!(state, State::AtBarrier));
+        let mut moved = release(&mut states, |state| matches!(state, State::AtBarrier(_)));
         for warp in states.chunks_mut(LANES) {
             moved |= release(warp, |state| matches!(state, State::AtShuffle(..)));
+            moved |= release(warp, |state| matches!(state, State::AtBallot(_)));
         }
         if !moved {
             break;
@@ -172,16 +214,16 @@ pub fn launch(
 ) -> Result<(), Payload> {
     // SAFETY: `run_block` ends or drops every coroutine, so none outlives the borrow.
     let kernel = unsafe { core::mem::transmute::<&dyn Fn(), &'static dyn Fn()>(kernel) };
-    let mut panic = None;
+    FAILURE.set(None);
     let (odd, even) = ((1..blocks).step_by(2), (0..blocks).step_by(2));
     for block in odd.rev().chain(even) {
         let mut memory = vec![GARBAGE; shared_bytes.div_ceil(16) + 1];
         let shared = memory.as_mut_ptr().cast();
         let place =
             Current { thread: 0, block, blocks, shared, shared_bytes, yielder: core::ptr::null() };
-        run_block(place, threads, kernel, &mut panic);
+        run_block(place, threads, kernel);
         assert_eq!(memory.last(), Some(&GARBAGE), "a write went past the end of shared memory");
     }
     CURRENT.set(None);
-    panic.map_or(Ok(()), Err)
+    FAILURE.take().map_or(Ok(()), Err)
 }

@@ -1,9 +1,13 @@
 //! Items that lie side by side in memory.
 
-use super::{Footprint, Raw, RawInput, RawOutput, Reader, Writer};
-use crate::cache::{self, CacheModifier};
-use crate::memory::{load, store, word};
+use super::{Footprint, Raw, RawInput, RawOutput, RawUpdate, Reader, Writer};
+use crate::cache::{self, CacheModifier, StoreModifier, StoreOperator};
+use crate::memory::{load, store_as, word};
+use crate::{arch, block, thread};
 use core::marker::PhantomData;
+
+/// What one prefetch brings.
+const LINE_BYTES: usize = 128;
 
 /// An array, read with the cache policy `M`.
 #[derive(Clone, Copy, Debug)]
@@ -11,11 +15,18 @@ use core::marker::PhantomData;
 pub struct Contiguous<T, M = cache::NonCoherent>(*const T, PhantomData<M>);
 describe!(iter::Contiguous<T, M> as "<$0, $1>");
 
-/// An array to write.
+/// An array to write, with the cache policy `M`.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub struct ContiguousOut<T>(pub *mut T);
-describe!(iter::ContiguousOut<T> as "<$0>");
+pub struct ContiguousOut<T, M = cache::WriteBack>(*mut T, PhantomData<M>);
+describe!(iter::ContiguousOut<T, M> as "<$0, $1>");
+
+impl<T, M> ContiguousOut<T, M> {
+    /// The array that starts at `first`.
+    pub fn new(first: *mut T) -> Self {
+        Self(first, PhantomData)
+    }
+}
 
 impl<T, M> Contiguous<T, M> {
     /// The array that starts at `first`.
@@ -28,6 +39,17 @@ impl<T, M> Contiguous<T, M> {
 impl<T: Copy, M: CacheModifier> Raw for Contiguous<T, M> {
     const FOOTPRINT: Footprint = Footprint::array::<T>();
 
+    #[inline(always)]
+    fn prefetch(&self, index: usize, count: usize) {
+        let mut at = (thread::thread_idx_x() * LINE_BYTES) as u32;
+        while at < (count * size_of::<T>()) as u32 {
+            arch::keep_rolled();
+            arch::prefetch(self.0.wrapping_add(index).cast::<u8>().wrapping_add(at as usize));
+            at += (block::THREADS * LINE_BYTES) as u32;
+        }
+    }
+
+    #[inline(always)]
     fn is_aligned(&self, index: usize, run: usize) -> bool {
         size_of::<T>() == 0
             || self.0.wrapping_add(index).addr().is_multiple_of(word(run * size_of::<T>()))
@@ -62,27 +84,35 @@ impl<T: Copy, M: CacheModifier> RawInput for Contiguous<T, M> {
     }
 }
 
-impl<T: Copy> Raw for ContiguousOut<T> {
-    const FOOTPRINT: Footprint = Contiguous::<T>::FOOTPRINT;
+impl<T: Copy, M: StoreModifier> Raw for ContiguousOut<T, M> {
+    const FOOTPRINT: Footprint = match M::OPERATOR {
+        StoreOperator::Wb => Footprint::array::<T>(),
+        _ => Footprint::array::<T>().by_index(),
+    };
 
+    #[inline(always)]
     fn is_aligned(&self, index: usize, run: usize) -> bool {
         self.current().is_aligned(index, run)
     }
 }
 
-impl<T: Copy> RawOutput for ContiguousOut<T> {
-    type Item = T;
+impl<T: Copy, M: StoreModifier> RawUpdate for ContiguousOut<T, M> {
     // The read-only path is not for memory that the kernel writes.
     type Current = Contiguous<T, cache::All>;
 
+    #[inline(always)]
     fn current(&self) -> Self::Current {
         Contiguous::new(self.0)
     }
+}
+
+impl<T: Copy, M: StoreModifier> RawOutput for ContiguousOut<T, M> {
+    type Item = T;
 
     #[inline(always)]
     unsafe fn put(&self, index: usize, item: T) {
         // SAFETY: the caller vouches for the index.
-        unsafe { store::<T, false>(self.0.add(index), item) }
+        unsafe { store_as::<T, M, false>(self.0.add(index), item) }
     }
 
     #[inline(always)]
@@ -94,6 +124,6 @@ impl<T: Copy> RawOutput for ContiguousOut<T> {
     #[inline(always)]
     unsafe fn put_run<const N: usize>(&self, index: usize, items: [T; N]) {
         // SAFETY: the caller vouches for the indices and has checked `is_aligned`.
-        unsafe { store::<[T; N], true>(self.0.add(index).cast(), items) }
+        unsafe { store_as::<[T; N], M, true>(self.0.add(index).cast(), items) }
     }
 }

@@ -112,3 +112,27 @@ impl<T: Countable> RawInput for Counting<T> {
         item
     }
 }
+
+/// Item `i` is `i`.
+#[derive(Clone, Copy, Debug)]
+pub struct Indices;
+describe!(iter::Indices);
+
+impl Raw for Indices {
+    const FOOTPRINT: Footprint = Counting::<usize>::FOOTPRINT;
+}
+
+impl RawInput for Indices {
+    type Item = usize;
+    type Fetched = usize;
+
+    #[inline(always)]
+    unsafe fn fetch(&self, index: usize) -> usize {
+        index
+    }
+
+    #[inline(always)]
+    unsafe fn finish(&self, index: usize) -> usize {
+        index
+    }
+}

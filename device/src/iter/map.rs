@@ -1,7 +1,9 @@
 //! An op applied to each item.
 
-use super::{Footprint, Raw, RawInput, Reader};
+use super::{Footprint, Raw, RawInput, RawOutput, Reader, Writer, alongside};
 use crate::op::RawOp;
+use crate::unroll::array;
+use core::marker::PhantomData;
 
 /// Item `i` is the op applied to the input's item `i`.
 #[derive(Clone, Copy, Debug)]
@@ -12,9 +14,7 @@ describe!(iter::Map<I, F> as "<$0, $1>");
 impl<I: Raw, F: Copy> Raw for Map<I, F> {
     const FOOTPRINT: Footprint = I::FOOTPRINT;
 
-    fn is_aligned(&self, index: usize, run: usize) -> bool {
-        self.0.is_aligned(index, run)
-    }
+    alongside!(0);
 }
 
 impl<I: RawInput, F: RawOp<(I::Item,)>> RawInput for Map<I, F> {
@@ -47,6 +47,57 @@ impl<I: RawInput, F: RawOp<(I::Item,)>> RawInput for Map<I, F> {
     unsafe fn finish(&self, fetched: I::Fetched) -> F::Out {
         // SAFETY: the memory behind this iterator, which the caller keeps alive, includes the op's.
         unsafe { self.1.apply((self.0.finish(fetched),)) }
+    }
+}
+
+/// Writing a `T` writes the op's result to the output.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct MapOut<O, F, T>(O, F, PhantomData<T>);
+describe!(iter::MapOut<O, F, T> as "<$0, $1, $2>");
+
+impl<O, F: RawOp<(T,)>, T: Copy> MapOut<O, F, T> {
+    /// Writes to `output` through `op`.
+    #[inline(always)]
+    pub fn new(output: O, op: F) -> Self {
+        Self(output, op, PhantomData)
+    }
+
+    #[inline(always)]
+    unsafe fn apply<const N: usize>(&self, items: [T; N]) -> [F::Out; N] {
+        // SAFETY: the memory behind this output, which the caller keeps alive, includes the op's.
+        array(
+            #[inline(always)]
+            |k| unsafe { self.1.apply((items[k],)) },
+        )
+    }
+}
+
+impl<O: Raw, F: Copy, T: Copy> Raw for MapOut<O, F, T> {
+    const FOOTPRINT: Footprint = O::FOOTPRINT;
+
+    alongside!(0);
+}
+
+impl<O: RawOutput, F: RawOp<(T,), Out = O::Item>, T: Copy> RawOutput for MapOut<O, F, T> {
+    type Item = T;
+
+    #[inline(always)]
+    unsafe fn put(&self, index: usize, item: T) {
+        // SAFETY: the caller's promise is the output's.
+        unsafe { self.0.put(index, self.1.apply((item,))) }
+    }
+
+    #[inline(always)]
+    unsafe fn put_to<const N: usize>(&self, first: usize, writer: &impl Writer<N>, items: [T; N]) {
+        // SAFETY: the caller's promise is the output's.
+        unsafe { self.0.put_to(first, writer, self.apply(items)) }
+    }
+
+    #[inline(always)]
+    unsafe fn put_run<const N: usize>(&self, index: usize, items: [T; N]) {
+        // SAFETY: the caller's promise is the output's.
+        unsafe { self.0.put_run(index, self.apply(items)) }
     }
 }
 

@@ -4,22 +4,41 @@
 //! fetches all of a thread's items before it finishes the first, so the loads are in flight
 //! together even when an op branches or can panic.
 
+mod bounded;
+mod chunks;
 mod constant;
 mod contiguous;
 mod coordinates;
 mod counting;
+mod discard;
+mod generated;
 mod map;
+mod neighbours;
 mod operand;
+mod permutation;
+mod reindexed;
+mod searched;
+mod shuffle;
 mod strided;
 mod zip;
 
+pub use bounded::{Bounded, Length};
+pub use chunks::Chunks;
 pub use constant::Constant;
 pub use contiguous::{Contiguous, ContiguousOut};
 pub use coordinates::Coordinates;
-pub use counting::{Countable, Counting};
-pub use map::{Combine, Map};
+pub use counting::{Countable, Counting, Indices};
+pub use discard::Discard;
+pub use generated::{Generated, Generator};
+pub use map::{Combine, Map, MapOut};
+pub use neighbours::Neighbours;
 pub(crate) use operand::{Dense, Vectors};
 pub use operand::{MAX_OPERANDS, Reader, Run, Steps, Writer};
+pub use permutation::{Gather, Index, Scatter};
+pub use reindexed::{Reversed, Skipped, Stepped};
+pub use searched::Searched;
+pub(crate) use searched::partition_points;
+pub use shuffle::Shuffle;
 pub use strided::Strided;
 pub use zip::{Zip2, Zip3, Zip4};
 
@@ -41,6 +60,10 @@ pub struct Footprint {
     pub has_views: bool,
     /// Whether it has coordinates along more than one axis.
     pub(crate) has_slow_coordinates: bool,
+    /// Whether some part can be reached only by its index, and not by operands.
+    pub is_by_index: bool,
+    /// Whether its length is on the device: see [`Raw::limit`].
+    pub is_bounded: bool,
 }
 
 impl Footprint {
@@ -51,6 +74,8 @@ impl Footprint {
         operands: 0,
         has_views: false,
         has_slow_coordinates: false,
+        is_by_index: false,
+        is_bounded: false,
     };
 
     pub(crate) const fn array<T>() -> Self {
@@ -67,7 +92,29 @@ impl Footprint {
             operands: self.operands + other.operands,
             has_views: self.has_views || other.has_views,
             has_slow_coordinates: self.has_slow_coordinates || other.has_slow_coordinates,
+            is_by_index: self.is_by_index || other.is_by_index,
+            is_bounded: self.is_bounded || other.is_bounded,
         }
+    }
+
+    /// That of an adaptor that works out which of these items to take, but keeps runs together.
+    pub(crate) const fn by_index(self) -> Self {
+        Self { is_by_index: true, operands: 1, ..self }
+    }
+
+    /// The same if it takes the items singly.
+    pub(crate) const fn singly(self) -> Self {
+        Self { widest: 0, ..self.by_index() }
+    }
+
+    /// The same if their number does not bound the adaptor's.
+    pub(crate) const fn looked_up(self) -> Self {
+        Self { is_bounded: false, ..self.singly() }
+    }
+
+    /// Whether a kernel can go by its operands.
+    pub const fn has_operands(self) -> bool {
+        !self.is_by_index && self.operands <= MAX_OPERANDS
     }
 
     /// Whether runs depend on alignment, so that a kernel needs a second, narrow variant.
@@ -107,9 +154,33 @@ pub trait Raw: Copy {
     const FOOTPRINT: Footprint;
 
     /// Whether `run` items from `index` can move by words that divide their size.
+    #[inline(always)]
     fn is_aligned(&self, _index: usize, _run: usize) -> bool {
         true
     }
+
+    /// The bound on its length that is on the device, if any.
+    ///
+    /// # Safety
+    /// The memory behind it is alive.
+    #[inline(always)]
+    unsafe fn limit(&self) -> usize {
+        usize::MAX
+    }
+
+    /// Its length, if the host knows that it is at most `most`.
+    ///
+    /// # Safety
+    /// As for [`limit`](Self::limit).
+    #[inline(always)]
+    unsafe fn len_within(&self, most: usize) -> usize {
+        // SAFETY: passed on from the caller.
+        most.min(unsafe { self.limit() })
+    }
+
+    /// Has L2 fetch `count` items from `index`, which exist. A whole block calls it.
+    #[inline(always)]
+    fn prefetch(&self, _index: usize, _count: usize) {}
 }
 
 /// A sequence to read.
@@ -181,11 +252,8 @@ pub trait RawInput: Raw {
 pub trait RawOutput: Raw {
     /// What the sequence holds.
     type Item: Copy;
-    /// Reads the items that are about to be overwritten.
-    type Current: RawInput<Item = Self::Item>;
-
-    /// An input over the same memory.
-    fn current(&self) -> Self::Current;
+    /// Whether writing does nothing.
+    const IS_VOID: bool = false;
 
     /// Writes item `index`.
     unsafe fn put(&self, index: usize, item: Self::Item);
@@ -193,10 +261,12 @@ pub trait RawOutput: Raw {
     /// Writes the `N` items that `writer` is at. This output's operands start at `first`.
     unsafe fn put_to<const N: usize>(
         &self,
-        first: usize,
-        writer: &impl Writer<N>,
-        items: [Self::Item; N],
-    );
+        _first: usize,
+        _writer: &impl Writer<N>,
+        _items: [Self::Item; N],
+    ) {
+        unreachable!("this output is written only by index")
+    }
 
     /// Writes `N` items from `index`, where [`Raw::is_aligned`] must hold.
     #[inline(always)]
@@ -208,3 +278,34 @@ pub trait RawOutput: Raw {
         );
     }
 }
+
+/// An output that can be read too.
+pub trait RawUpdate: RawOutput {
+    /// Reads the items that are about to be overwritten.
+    type Current: RawInput<Item = Self::Item>;
+
+    /// An input over the same memory.
+    fn current(&self) -> Self::Current;
+}
+
+/// Implements [`Raw`]'s methods for an adaptor whose item `i` comes from item `i` of these fields.
+macro_rules! alongside {
+    ($($field:tt),*) => {
+        #[inline(always)]
+        fn is_aligned(&self, index: usize, run: usize) -> bool {
+            $(self.$field.is_aligned(index, run))&&*
+        }
+
+        #[inline(always)]
+        unsafe fn limit(&self) -> usize {
+            // SAFETY: the caller's promise covers each part.
+            unsafe { usize::MAX$(.min(self.$field.limit()))* }
+        }
+
+        #[inline(always)]
+        fn prefetch(&self, index: usize, count: usize) {
+            $(self.$field.prefetch(index, count);)*
+        }
+    };
+}
+pub(crate) use alongside;

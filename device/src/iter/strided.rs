@@ -1,6 +1,6 @@
 //! Items of a strided view, in C order.
 
-use super::{Footprint, Raw, RawInput, RawOutput, Reader, Writer};
+use super::{Footprint, Raw, RawInput, RawOutput, RawUpdate, Reader, Writer};
 use crate::cache::{self, CacheModifier};
 use crate::index::Walk;
 use crate::memory::{load, store};
@@ -57,14 +57,17 @@ impl<T: Copy, M: CacheModifier> RawInput for Strided<T, M> {
     }
 }
 
-impl<T: Copy> RawOutput for Strided<T> {
-    type Item = T;
+impl<T: Copy> RawUpdate for Strided<T> {
     // The read-only path is not for memory that the kernel writes.
     type Current = Strided<T, cache::All>;
 
     fn current(&self) -> Self::Current {
         Strided::new(self.origin, self.walk)
     }
+}
+
+impl<T: Copy> RawOutput for Strided<T> {
+    type Item = T;
 
     #[inline(always)]
     unsafe fn put(&self, index: usize, item: T) {

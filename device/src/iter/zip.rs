@@ -1,6 +1,6 @@
 //! Several sequences side by side, as inputs or as outputs.
 
-use super::{Footprint, Raw, RawInput, RawOutput, Reader, Writer};
+use super::{Footprint, Raw, RawInput, RawOutput, RawUpdate, Reader, Writer, alongside};
 use crate::unroll::array;
 
 /// The first operand of a part, if it is the next.
@@ -20,9 +20,7 @@ macro_rules! zips {
         impl<$($part: Raw),*> Raw for $name<$($part),*> {
             const FOOTPRINT: Footprint = Footprint::NONE$(.and($part::FOOTPRINT))*;
 
-            fn is_aligned(&self, index: usize, run: usize) -> bool {
-                $(self.$field.is_aligned(index, run))&&*
-            }
+            alongside!($($field),*);
         }
 
         impl<$($part: RawInput),*> RawInput for $name<$($part),*> {
@@ -56,13 +54,16 @@ macro_rules! zips {
             }
         }
 
-        impl<$($part: RawOutput),*> RawOutput for $name<$($part),*> {
-            type Item = ($($part::Item,)*);
+        impl<$($part: RawUpdate),*> RawUpdate for $name<$($part),*> {
             type Current = $name<$($part::Current),*>;
 
             fn current(&self) -> Self::Current {
                 $name($(self.$field.current()),*)
             }
+        }
+
+        impl<$($part: RawOutput),*> RawOutput for $name<$($part),*> {
+            type Item = ($($part::Item,)*);
 
             #[inline(always)]
             unsafe fn put(&self, index: usize, item: Self::Item) {

@@ -1,17 +1,34 @@
 //! Whole-device kernels, each with the pure function that plans its launch.
 
 pub mod axes;
+pub mod find;
+pub mod heads;
+pub mod histogram;
+mod merge;
 mod reduce;
 mod rows;
+mod runs;
+mod scan;
 mod scratch;
+pub mod segments;
+mod select;
 pub mod tiles;
 mod transform;
 
-pub use crate::block::THREADS;
+pub use crate::block::{THREADS, WARPS};
+pub use crate::tile::{Chain, Chained, Flagged, Sink, Tally};
+pub use crate::warp::LANES;
 pub use axes::Axes;
+pub use find::Find;
+pub use histogram::Histogram;
+pub use merge::{Merge, candidates};
 pub use reduce::Reduce;
 pub use rows::{Rows, RowsPlan};
+pub use runs::{Lengths, Runs};
+pub use scan::Scan;
 pub use scratch::Scratch;
+pub use segments::Segments;
+pub use select::Select;
 pub use tiles::Tiles;
 pub use transform::Transform;
 
@@ -73,14 +90,19 @@ impl<K: Kernel + crate::desc::Describe> Entry<K> {
 
 /// How many items a thread moves at a time: `runs` runs of `run` neighbours.
 #[derive(Clone, Copy, Debug)]
-struct Tiling {
-    run: usize,
-    runs: usize,
+pub(crate) struct Tiling {
+    pub(crate) run: usize,
+    pub(crate) runs: usize,
 }
 
 impl Tiling {
     /// Takes as many runs as keep `read` within `in_flight` bytes and the code within `most_items`.
-    const fn new(run: usize, read: Footprint, in_flight: usize, most_items: usize) -> Self {
+    pub(crate) const fn new(
+        run: usize,
+        read: Footprint,
+        in_flight: usize,
+        most_items: usize,
+    ) -> Self {
         // With nothing to load, a second run only halves the loop's overhead.
         let (mut runs, most_runs) = (1, if read.bytes == 0 { 2 } else { 8 });
         while runs < most_runs
@@ -103,7 +125,7 @@ fn first_aligned(run: usize, is_aligned: impl Fn(usize) -> bool) -> Option<usize
 /// # Safety
 /// As for [`RawInput::fetch_run`], though alignment matters only if `WIDE`.
 #[inline(always)]
-unsafe fn fetch<I: RawInput, const N: usize, const WIDE: bool>(
+pub(crate) unsafe fn fetch<I: RawInput, const N: usize, const WIDE: bool>(
     input: &I,
     index: usize,
 ) -> [I::Fetched; N] {

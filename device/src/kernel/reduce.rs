@@ -6,6 +6,7 @@
 
 use super::{Kernel, Scratch, THREADS, Tiling, fetch, first_aligned};
 use crate::block::{self, WARPS};
+use crate::failure::Fault;
 use crate::iter::{Contiguous, RawInput, RawOutput};
 use crate::memory::store;
 use crate::op::RawOp;
@@ -74,6 +75,16 @@ where
         let blocks = groups.div_ceil(WARPS).min(resident).min(room).max(1);
         let (share, extra) = (groups / (blocks * WARPS), groups % (blocks * WARPS));
         (Self { len, head, share, extra, scratch, init, input, output, op }, blocks)
+    }
+
+    /// The plan for this grid, now that the input's length is known.
+    #[inline(always)]
+    unsafe fn bounded(&self) -> Self {
+        // SAFETY: passed on from the caller.
+        let len = unsafe { self.input.len_within(self.len) };
+        let (head, warps) = (self.head.min(len), (thread::grid_dim_x() * WARPS).max(1));
+        let groups = (len - head) / Self::GROUP;
+        Self { len, head, share: groups / warps, extra: groups % warps, ..*self }
     }
 
     #[inline(always)]
@@ -312,7 +323,11 @@ where
                 N = Self::TILING.run, in [1, 2, 4, 8, 16];
                 RUNS = Self::TILING.runs, in [1, 2, 4, 8];
             };
-            let of_warp = fold_share(self);
+            let of_warp = if const { I::FOOTPRINT.is_bounded } {
+                fold_share(&self.bounded())
+            } else {
+                fold_share(self)
+            };
             let mut total = block::reduce_warps(of_warp, &merge);
             if blocks > 1 {
                 if !self.hand_in(total) {
@@ -324,10 +339,11 @@ where
                     self.fold_span(blocks, thread, THREADS, |k| partials.fetch_run::<1>(k)[0]);
                 total = block::reduce_warps(of_warp, &merge);
             }
-            if thread == 0
-                && let Some(total) = self.merge(self.init, total)
-            {
-                self.output.put(0, total);
+            if thread == 0 {
+                match self.merge(self.init, total) {
+                    Some(total) => self.output.put(0, total),
+                    None => Fault::Empty.unless(!I::FOOTPRINT.is_bounded),
+                }
             }
         }
     }

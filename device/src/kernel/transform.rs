@@ -80,9 +80,17 @@ impl<I: RawInput, O: RawOutput<Item = I::Item>, const WIDE: bool> Kernel for Tra
 
     #[inline(always)]
     unsafe fn run(&self) {
-        let block = thread::block_idx_x();
+        // SAFETY: the caller keeps the memory alive.
+        let (block, len) = (thread::block_idx_x(), unsafe { self.input.len_within(self.len) });
         if block < self.tiles {
             let start = self.head + block * Self::TILE;
+            if I::FOOTPRINT.is_bounded && start + Self::TILE > len {
+                for index in (start + thread::thread_idx_x()..len).step_by(THREADS) {
+                    // SAFETY: the index is in range, and in this block's tile.
+                    unsafe { self.output.put(index, self.input.get(index)) }
+                }
+                return;
+            }
             let move_tile = instance! {
                 Self::move_tile::<N, RUNS>;
                 N = Self::TILING.run, in [1, 2, 4, 8, 16];
@@ -93,7 +101,7 @@ impl<I: RawInput, O: RawOutput<Item = I::Item>, const WIDE: bool> Kernel for Tra
         } else {
             let ragged = (block - self.tiles) * THREADS + thread::thread_idx_x();
             let index = if ragged < self.head { ragged } else { ragged + self.tiles * Self::TILE };
-            if index < self.len {
+            if index < len {
                 // SAFETY: the index is in range, and no tile or other thread has it.
                 unsafe { self.output.put(index, self.input.get(index)) }
             }

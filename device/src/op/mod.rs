@@ -3,10 +3,16 @@
 mod builtin;
 mod captured;
 mod cast;
+mod compare;
+mod judge;
+mod optional;
 
 pub use builtin::{Arithmetic, BitAnd, BitOr, BitXor, Bits, Max, Min, Ordered, Product, Sum};
 pub use captured::{Borrowed, Both, Captured, Table, Value};
 pub use cast::{Cast, CastTo};
+pub use compare::{Equal, Extreme, Greater, Less};
+pub use judge::{Difference, FirstOfRun, Flagged, Judged, Where, WithKey};
+pub use optional::{KeepIf, Lifted, OnSome, OrOne, OrZero, Presence, Present, Unwrap};
 
 /// A function of the tuple `Args`, together with the values that it captured.
 pub trait RawOp<Args>: Copy {
@@ -38,3 +44,30 @@ impl<Args, F: RawOp<Args>> RawOp<Args> for Commuting<F> {
         unsafe { self.0.apply(args) }
     }
 }
+
+/// Declares ops of this crate that are one expression each, in which `$this` is the op.
+macro_rules! ops {
+    ($($(#[$doc:meta])* $name:ident $(<$inner:ident>)? [$($bounds:tt)*] $(commutes $commutes:expr,)? |$this:ident, $pattern:pat_param| $arguments:ty => $out:ty $body:block)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug)]
+        #[repr(C)]
+        pub struct $name $(<$inner>(pub $inner))?;
+        $crate::op::ops!(@describe $name $($inner)?);
+
+        impl<$($bounds)*> RawOp<$arguments> for $name$(<$inner>)? {
+            type Out = $out;
+            $(const COMMUTES: bool = $commutes;)?
+
+            #[inline(always)]
+            unsafe fn apply(&self, $pattern: $arguments) -> $out {
+                let $this = self;
+                #[allow(unused_unsafe)]
+                // SAFETY: the caller's promise is that of any op inside.
+                unsafe { $body }
+            }
+        }
+    )*};
+    (@describe $name:ident) => { describe!(op::$name); };
+    (@describe $name:ident $inner:ident) => { describe!(op::$name<$inner> as "<$0>"); };
+}
+use ops;

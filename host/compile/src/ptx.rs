@@ -6,6 +6,8 @@ use std::collections::{HashMap, HashSet};
 const IF_FALLIBLE: &str = "// if-fallible";
 /// Appears in the panic handler.
 const PANICS: &str = "// panics";
+/// Appears where a kernel reports bad data.
+const RAISES: &str = "// raises";
 
 /// Stands for the entry point's parameter, whose name the library cannot know.
 const PARAMETER: &str = "warpiter_parameter";
@@ -29,6 +31,11 @@ impl Ptx {
     /// Whether any path through the kernel reaches the panic handler.
     pub fn can_panic(&self) -> bool {
         self.text.contains(PANICS)
+    }
+
+    /// Whether it can panic, or find bad data.
+    pub fn can_fail(&self) -> bool {
+        self.can_panic() || self.text.contains(RAISES)
     }
 
     /// The size of the largest stack frame.

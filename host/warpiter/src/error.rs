@@ -1,6 +1,7 @@
 //! The one error type.
 
 use crate::{CompileError, Location};
+use warpiter_device::failure::Fault;
 
 /// The result of anything in this crate that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -62,6 +63,24 @@ pub enum Error {
         message.as_ref().map_or(String::new(), |text| format!(": {text}"))
     )]
     Panic { location: Option<Location>, message: Option<String> },
+    /// A gather or a scatter met an index outside its sequence.
+    #[error("an index in the data is out of range")]
+    BadIndex,
+    /// Offsets decrease or pass the input's end. A scan's must also go from 0 to that end.
+    #[error("the offsets decrease, or do not fit the input")]
+    BadOffsets,
+    /// A histogram's edges decrease, or one is NaN or missing.
+    #[error("the histogram's edges do not ascend")]
+    BadEdges,
+    /// A histogram's bins cannot be made.
+    #[error("this histogram cannot be made: {reason}")]
+    BadBins { reason: &'static str },
+    /// More items were selected, or more runs found, than an output has slots.
+    #[error("an output is too short for the items that the job found")]
+    OutputTooShort,
+    /// The memory that was given to [`Job::scratch`](crate::Job::scratch) is too small.
+    #[error("this job needs {needed} bytes of scratch, and was given {found}")]
+    ScratchTooSmall { needed: usize, found: usize },
 
     /// Two sequences that must be equally long are not.
     #[error("{found} items were given for {expected} places")]
@@ -100,8 +119,8 @@ pub enum Error {
     /// Coordinates were asked for with the wrong number of axes.
     #[error("{asked} coordinates were asked of a shape of {rank} axes")]
     WrongRank { asked: usize, rank: usize },
-    /// A job needs its input's axes, and a view in it was cut short.
-    #[error("a view that `take` or a shorter sequence has cut short has no axes to fold")]
+    /// A job needs its input's axes, and a view in it was cut short, or a part goes only by index.
+    #[error("a sequence that has been cut short or reordered has no axes to fold")]
     PartialView,
     /// A job that needs its input's axes has too many arrays, counters and coordinates.
     #[error("this job has {found} arrays, counters and coordinates, and the limit is {limit}")]
@@ -129,4 +148,16 @@ pub enum Error {
         "a destination of shape {shape:?} and strides {strides:?} is too tangled to check for overlap"
     )]
     OverlapUndecided { shape: Vec<usize>, strides: Vec<isize> },
+}
+
+impl Error {
+    pub(crate) fn of_fault(fault: Fault) -> Self {
+        match fault {
+            Fault::Index => Self::BadIndex,
+            Fault::Offsets => Self::BadOffsets,
+            Fault::Edges => Self::BadEdges,
+            Fault::Room => Self::OutputTooShort,
+            Fault::Empty => Self::EmptyInput,
+        }
+    }
 }

@@ -32,25 +32,37 @@ mod plan;
 mod stream;
 mod transfer;
 
-pub use algorithm::{Job, fill, reduce_axes, reduce_into, transform, update};
+pub use algorithm::{
+    Job, adjacent_difference, exclusive_scan, exclusive_scan_by_key, exclusive_scan_in_place,
+    exclusive_segmented_scan, fill, histogram_even, histogram_range, inclusive_scan,
+    inclusive_scan_by_key, inclusive_scan_in_place, inclusive_segmented_scan, lower_bound, merge,
+    partition, reduce_axes, reduce_by_key, reduce_into, run_length_encode, segmented_reduce,
+    segmented_reduce_fixed, select, select_flagged, three_way_partition, transform, unique,
+    unique_by_key, update, upper_bound,
+};
 pub use cudarc;
 pub use error::{Error, Result};
 pub use iter::{
     BufferIterator, CacheModifiedInputIterator, ConstantIterator, CountingIterator, DeviceIterator,
-    IndexedIterator, IntoDeviceIterator, StridedIterator, TakeIterator, TransformIterator,
-    ZipIterator, strided_iter,
+    EnumerateIterator, FilterIterator, GeneratorIterator, IndexedIterator, IntoDeviceIterator,
+    PermutationIterator, ReverseIterator, ShuffleIterator, SkipIterator, StepByIterator,
+    StridedIterator, TakeIterator, TransformIterator, ZipIterator, strided_iter,
 };
 pub use layout::Layout;
 pub use memory::{
     Buffer, DeviceAllocator, HostAllocator, PinnedBuffer, Slice, SliceMut, View, ViewMut,
 };
-pub use op::{BitAnd, BitOr, BitXor, Max, Min, Op, Product, Sum};
-pub use output::{Output, StridedOutput, strided_out};
+pub use op::{BitAnd, BitOr, BitXor, Equal, Greater, Less, Max, Min, Op, Product, Sum};
+pub use output::{
+    CacheModifiedOutputIterator, DiscardIterator, InPlace, Output, PermutationOutputIterator,
+    ReverseOutputIterator, StridedOutput, TransformOutputIterator, strided_out,
+};
 pub use place::Device;
 pub use plan::CopyPlan;
 pub use stream::{Event, Stream};
 pub use transfer::{Source, Target};
 pub use warpiter_compile::{CompileError, Location};
+pub use warpiter_device::iter::Generator;
 pub use warpiter_device::{DeviceValue, half, num_complex, num_traits};
 
 /// Makes a closure into an [`Op`] that runs on both back ends.
@@ -118,37 +130,50 @@ pub use warpiter_macros::device;
 /// it in a [`#[device] mod`](macro@device).
 pub use warpiter_macros::DeviceValue;
 
-/// Cache policies for [`CacheModifiedInputIterator`].
+/// Cache policies for [`CacheModifiedInputIterator`] and [`CacheModifiedOutputIterator`].
 pub mod cache {
     pub use warpiter_device::cache::{
-        All, CacheModifier, Global, NonCoherent, Streaming, Volatile,
+        All, CacheModifier, Global, NonCoherent, StoreModifier, Streaming, Volatile, WriteBack,
+        WriteThrough,
     };
 }
 
 /// The types of jobs. Their methods are the algorithms' options.
 pub mod job {
     pub use crate::algorithm::{
-        Collect, CopyWithin, Count, Reduce, ReduceAxes, ReduceInto, Total, Transform, Update,
+        Collect, CollectFiltered, CopyWithin, Find, FindInto, Histogram, Length, Merge, Reduce,
+        ReduceAxes, ReduceByKey, ReduceInto, RunLengths, Scan, Search, SegmentedReduce,
+        SegmentedReduceFixed, Select, Total, Transform, Update, WithScratch,
     };
     pub use crate::transfer::Transfer;
 }
 
 /// Bounds for code that is generic over item types.
 pub mod bounds {
-    pub use warpiter_device::iter::Countable;
+    pub use crate::iter::Count;
+    pub use crate::output::Word;
+    pub use warpiter_device::iter::{Countable, Index};
+    pub use warpiter_device::kernel::histogram::{Counter, Sample};
     pub use warpiter_device::op::{Arithmetic, Bits, CastTo, Ordered};
 }
 
 /// Everything that most programs need.
 pub mod prelude {
     pub use crate::{
-        BitAnd, BitOr, BitXor, Buffer, CacheModifiedInputIterator, ConstantIterator,
-        CountingIterator, Device, DeviceIterator, DeviceValue, IntoDeviceIterator, Job, Layout,
-        Max, Min, Op, PinnedBuffer, Product, Slice, SliceMut, Stream, Sum, TransformIterator,
-        ZipIterator, cache, device, fill, op, reduce_axes, reduce_into, strided_iter, strided_out,
-        transform, update,
+        BitAnd, BitOr, BitXor, Buffer, CacheModifiedInputIterator, CacheModifiedOutputIterator,
+        ConstantIterator, CountingIterator, Device, DeviceIterator, DeviceValue, DiscardIterator,
+        Equal, GeneratorIterator, Greater, IntoDeviceIterator, Job, Layout, Less, Max, Min, Op,
+        PermutationIterator, PermutationOutputIterator, PinnedBuffer, Product, ReverseIterator,
+        ReverseOutputIterator, ShuffleIterator, Slice, SliceMut, Stream, Sum, TransformIterator,
+        TransformOutputIterator, ZipIterator, adjacent_difference, cache, device, exclusive_scan,
+        exclusive_scan_by_key, exclusive_scan_in_place, exclusive_segmented_scan, fill,
+        histogram_even, histogram_range, inclusive_scan, inclusive_scan_by_key,
+        inclusive_scan_in_place, inclusive_segmented_scan, lower_bound, merge, op, partition,
+        reduce_axes, reduce_by_key, reduce_into, run_length_encode, segmented_reduce,
+        segmented_reduce_fixed, select, select_flagged, strided_iter, strided_out,
+        three_way_partition, transform, unique, unique_by_key, update, upper_bound,
     };
-    pub use warpiter_device::prelude::{Complex, Float, bf16, f16};
+    pub use warpiter_device::prelude::{Complex, Float, Generator, bf16, f16};
 }
 
 /// Makes the kernels in a bundle available, usually from `include_bytes!`.
@@ -172,5 +197,6 @@ pub mod __private {
 #[cfg(doctest)]
 #[doc = include_str!("../../../README.md")]
 #[doc = include_str!("../../../docs/guide.md")]
+#[doc = include_str!("../../../docs/algorithms.md")]
 #[doc = include_str!("../../../docs/memory.md")]
 struct ManualsCompile;

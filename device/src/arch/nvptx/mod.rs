@@ -3,8 +3,11 @@
 //! An assembly line that ends in `// if-fallible` is deleted from kernels that cannot panic.
 
 pub mod runtime;
+mod sync;
 
-use crate::cache::{CacheModifier, Operator};
+pub(crate) use sync::*;
+
+use crate::cache::{CacheModifier, Operator, StoreModifier, StoreOperator};
 use core::arch::{asm, nvptx};
 use core::mem::MaybeUninit;
 use half::f16;
@@ -16,6 +19,10 @@ unsafe extern "C" {
     // `MaybeUninit` lets padding travel.
     #[link_name = "llvm.nvvm.shfl.sync.bfly.i32"]
     fn shuffle_butterfly(members: u32, value: Word, bit: u32, clamp: u32) -> Word;
+    #[link_name = "llvm.nvvm.shfl.sync.up.i32"]
+    fn shuffle_upwards(members: u32, value: Word, distance: u32, clamp: u32) -> Word;
+    #[link_name = "llvm.nvvm.shfl.sync.idx.i32"]
+    fn shuffle_indexed(members: u32, value: Word, lane: u32, clamp: u32) -> Word;
 }
 
 macro_rules! registers {
@@ -65,6 +72,19 @@ pub(crate) fn leave_if_a_lane_failed() {
 pub(crate) fn shuffle_xor(value: Word, bit: u32) -> Word {
     // SAFETY: the warp's folds are called by all lanes together.
     unsafe { shuffle_butterfly(u32::MAX, value, bit, 31) }
+}
+
+#[inline(always)]
+pub(crate) fn shuffle_from(value: Word, lane: u32) -> Word {
+    // SAFETY: as above.
+    unsafe { shuffle_indexed(u32::MAX, value, lane, 31) }
+}
+
+/// Lanes that have none so far before them keep their own.
+#[inline(always)]
+pub(crate) fn shuffle_up(value: Word, distance: u32) -> Word {
+    // SAFETY: as above.
+    unsafe { shuffle_upwards(u32::MAX, value, distance, 0) }
 }
 
 #[inline(always)]
@@ -148,24 +168,45 @@ pub(crate) unsafe fn load<M: CacheModifier>(
     }
 }
 
+macro_rules! store_word {
+    ($st:literal, $to:ident, $words:ident, $word:ident) => {{
+        let [a, b, c, d] = $words;
+        match $word {
+            16 => asm!(concat!($st, ".v4.b32 [{}], {{{}, {}, {}, {}}};"), in(reg64) $to,
+                in(reg32) a, in(reg32) b, in(reg32) c, in(reg32) d, options(nostack)),
+            8 => asm!(concat!($st, ".v2.b32 [{}], {{{}, {}}};"), in(reg64) $to,
+                in(reg32) a, in(reg32) b, options(nostack)),
+            4 => asm!(concat!($st, ".b32 [{}], {};"), in(reg64) $to, in(reg32) a, options(nostack)),
+            2 => asm!(concat!($st, ".u16 [{}], {};"), in(reg64) $to, in(reg32) a, options(nostack)),
+            _ => asm!(concat!($st, ".u8 [{}], {};"), in(reg64) $to, in(reg32) a, options(nostack)),
+        }
+    }};
+}
+
 /// Copies `bytes` to global memory, a `word` at a time.
 #[inline(always)]
-pub(crate) unsafe fn store(from: *const u8, to: *mut u8, bytes: usize, word: usize) {
+pub(crate) unsafe fn store<M: StoreModifier>(
+    from: *const u8,
+    to: *mut u8,
+    bytes: usize,
+    word: usize,
+) {
     let mut at = 0;
     while at < bytes {
         let mut words = [Word::zeroed(); 4];
         // SAFETY: the caller vouches for both ranges and for the alignment of `to`.
         unsafe {
             from.add(at).copy_to_nonoverlapping(words.as_mut_ptr().cast(), word);
-            let ([a, b, c, d], to) = (words, to.add(at));
-            match word {
-                16 => asm!("st.global.v4.b32 [{}], {{{}, {}, {}, {}}};", in(reg64) to,
-                    in(reg32) a, in(reg32) b, in(reg32) c, in(reg32) d, options(nostack)),
-                8 => asm!("st.global.v2.b32 [{}], {{{}, {}}};", in(reg64) to,
-                    in(reg32) a, in(reg32) b, options(nostack)),
-                4 => asm!("st.global.b32 [{}], {};", in(reg64) to, in(reg32) a, options(nostack)),
-                2 => asm!("st.global.u16 [{}], {};", in(reg64) to, in(reg32) a, options(nostack)),
-                _ => asm!("st.global.u8 [{}], {};", in(reg64) to, in(reg32) a, options(nostack)),
+            let to = to.add(at);
+            match M::OPERATOR {
+                StoreOperator::Wb => store_word!("st.global", to, words, word),
+                StoreOperator::Cg => store_word!("st.global.cg", to, words, word),
+                StoreOperator::Cs => store_word!("st.global.cs", to, words, word),
+                StoreOperator::Wt => store_word!("st.global.wt", to, words, word),
+                StoreOperator::Relaxed if word == 8 => {
+                    store_pair(to.cast(), (words[0], words[1].assume_init()))
+                }
+                StoreOperator::Relaxed => store_word!("st.relaxed.gpu.global", to, words, word),
             }
         }
         at += word;
@@ -248,10 +289,10 @@ pub(crate) unsafe fn load_shared(from: u32, to: *mut u8, word: usize) {
     }
 }
 
-/// Copies one `word` of at least 4 bytes to shared memory.
+/// Copies one `word` to shared memory.
 #[inline(always)]
 pub(crate) unsafe fn store_shared(from: *const u8, to: u32, word: usize) {
-    let mut words = [Word::uninit(); 4];
+    let mut words = [Word::zeroed(); 4];
     macro_rules! store {
         ($instruction:literal, $($word:ident),*) => {
             asm!($instruction, in(reg32) to, $(in(reg32) $word,)* options(nostack))
@@ -264,7 +305,9 @@ pub(crate) unsafe fn store_shared(from: *const u8, to: u32, word: usize) {
         match word {
             16 => store!("st.shared.v4.b32 [{}], {{{}, {}, {}, {}}};", a, b, c, d),
             8 => store!("st.shared.v2.b32 [{}], {{{}, {}}};", a, b),
-            _ => store!("st.shared.b32 [{}], {};", a),
+            4 => store!("st.shared.b32 [{}], {};", a),
+            2 => store!("st.shared.u16 [{}], {};", a),
+            _ => store!("st.shared.u8 [{}], {};", a),
         }
     }
 }

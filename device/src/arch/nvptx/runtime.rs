@@ -1,7 +1,7 @@
 //! What generated source needs around a kernel: entry points, the panic handler and an exact
 //! remainder.
 
-use crate::failure::{FILE_BYTES, RECORDS, Reporter};
+use crate::failure::{FILE_BYTES, Fault, Log, RECORDS, Record, Reporter, Word};
 use core::any::type_name;
 use core::arch::asm;
 use core::mem::transmute_copy;
@@ -73,39 +73,60 @@ pub unsafe fn publish(reporter: Reporter) {
     }
 }
 
-/// Only the location is read: touching the message would link all of `core::fmt` into the kernel.
-#[panic_handler]
-fn panic(info: &core::panic::PanicInfo<'_>) -> ! {
-    // SAFETY: `publish` ran, and the host keeps the word and the log alive. Jobs on a stream run
-    // in turn, so the thread that changes the word is the only one that writes the log.
+/// Fails a job. If this thread is the first to do so and the log has room, `fill` says why.
+///
+/// Jobs on a stream run in turn, so the thread that changes the word is the only one that writes the log.
+#[inline(always)]
+unsafe fn report(word: *mut Word, log: *mut Log, job: u64, fill: impl FnOnce(*mut Record)) {
+    // SAFETY: the host keeps the word and the log alive.
     unsafe {
-        let reporter: *const Reporter;
-        asm!("cvta.shared.u64 {}, warpiter_reporter; // panics", out(reg64) reporter, options(nostack));
-        let Reporter { word, log, job, kernel } = *reporter;
         let previous: u64;
         asm!(
             "atom.relaxed.gpu.global.exch.b64 {}, [{}], {};",
             out(reg64) previous, in(reg64) &raw mut (*word).job, in(reg64) job, options(nostack)
         );
-        if previous != job {
-            let record = &raw mut (*log).records[(*word).written as usize % RECORDS];
-            if (&raw const (*record).job).read_volatile() == 0 {
-                let location = info.location().unwrap_unchecked();
-                let file = location.file().as_bytes();
-                let len = file.len().min(FILE_BYTES);
-                let tail = file.as_ptr().add(file.len() - len);
-                tail.copy_to_nonoverlapping((&raw mut (*record).file).cast(), len);
-                (*record).file_len = len as u64;
-                (*record).kernel = kernel;
-                (*record).line = location.line();
-                (*record).column = location.column();
-                (*word).written += 1;
-                asm!("fence.acq_rel.sys;", options(nostack));
-                (&raw mut (*record).job).write_volatile(job);
-            } else {
-                (&raw mut (*log).dropped).write_volatile(job);
-            }
+        if previous == job {
+            return;
         }
+        let record = &raw mut (*log).records[(*word).written as usize % RECORDS];
+        if (&raw const (*record).job).read_volatile() == 0 {
+            fill(record);
+            (*word).written += 1;
+            asm!("fence.acq_rel.sys;", options(nostack));
+            (&raw mut (*record).job).write_volatile(job);
+        } else {
+            (&raw mut (*log).dropped).write_volatile(job);
+        }
+    }
+}
+
+#[cold]
+#[inline(never)]
+pub(super) unsafe fn report_fault(word: *mut Word, log: *mut Log, job: u64, fault: Fault) {
+    // SAFETY: passed on from the caller.
+    unsafe { report(word, log, job, |record| (*record).fault = Some(fault)) }
+}
+
+/// Only the location is read: touching the message would link all of `core::fmt` into the kernel.
+#[panic_handler]
+fn panic(info: &core::panic::PanicInfo<'_>) -> ! {
+    // SAFETY: `publish` ran.
+    unsafe {
+        let reporter: *const Reporter;
+        asm!("cvta.shared.u64 {}, warpiter_reporter; // panics", out(reg64) reporter, options(nostack));
+        let Reporter { word, log, job, kernel } = *reporter;
+        report(word, log, job, |record| {
+            let location = info.location().unwrap_unchecked();
+            let file = location.file().as_bytes();
+            let len = file.len().min(FILE_BYTES);
+            let tail = file.as_ptr().add(file.len() - len);
+            tail.copy_to_nonoverlapping((&raw mut (*record).file).cast(), len);
+            (*record).file_len = len as u32;
+            (*record).fault = None;
+            (*record).kernel = kernel;
+            (*record).line = location.line();
+            (*record).column = location.column();
+        });
         asm!("exit;", options(noreturn, nostack))
     }
 }

@@ -9,7 +9,7 @@ use crate::plan::axes::{self, Fold, Sizes};
 use crate::{DeviceIterator, DeviceValue, Error, IntoDeviceIterator, Op, Output, Result, Stream};
 use std::rc::Rc;
 use warpiter_device::desc::{Desc, Describe};
-use warpiter_device::iter::{MAX_OPERANDS, RawInput, RawOutput};
+use warpiter_device::iter::{MAX_OPERANDS, Raw, RawInput, RawOutput};
 use warpiter_device::kernel::axes::{AxesPlan, FOLDED_RUNS, KEPT_RUNS, SINGLES};
 use warpiter_device::kernel::{Axes, Entry, Scratch};
 use warpiter_device::op::{Commuting, RawOp};
@@ -91,7 +91,9 @@ where
         let kept = (0..shape.len()).filter(|axis| folded >> axis & 1 == 0).map(|axis| shape[axis]);
         let outputs = self.output.extent()?.holding(&kept.collect::<crate::layout::Axes<_>>())?;
         let operands = Operands::of(|to| self.input.operands(to), |to| self.output.operands(to));
-        if !operands.have_shape(operands.inputs, &shape) {
+        if I::Raw::FOOTPRINT.and(O::Raw::FOOTPRINT).is_by_index
+            || !operands.have_shape(operands.inputs, &shape)
+        {
             return Err(Error::PartialView);
         }
         let mut binder = Binder::planned(Rc::default());
@@ -101,7 +103,7 @@ where
         // SAFETY: the shapes were checked above, and `binder` lists all of the memory.
         unsafe {
             if outputs == 0 {
-                stream.run_on_host(&binder, &mut || Ok(()))
+                stream.run_empty(&binder)
             } else if const { !can_fold::<I::Raw, O::Raw>() } {
                 Err(Error::TooManyOperands { found: operands.list.len(), limit: MAX_OPERANDS })
             } else if COMMUTATIVE {
@@ -124,7 +126,7 @@ where
 }
 
 pub(super) const fn can_fold<I: RawInput, O: RawOutput>() -> bool {
-    I::FOOTPRINT.and(O::FOOTPRINT).operands <= MAX_OPERANDS
+    I::FOOTPRINT.and(O::FOOTPRINT).has_operands()
 }
 
 /// `KEEPS` is whether any axis can be kept.

@@ -1,14 +1,31 @@
 //! `to_vec` and `count`.
 
 use super::{Job, Transform, opaque_debug, transform};
-use crate::{ConstantIterator, DeviceIterator, Output, Result, SliceMut, Stream, TakeIterator};
+use crate::bind::Binder;
+use crate::iter::Extent;
+use crate::iter::filter::Stored;
+use crate::output::Usage;
+use crate::stream::Lent;
+use crate::{DeviceIterator, DeviceValue, FilterIterator, Output, Result, SliceMut, Stream};
 use warpiter_device::desc::Desc;
+use warpiter_device::iter::{self as raw, ContiguousOut, Raw};
 
 /// The job of [`to_vec`](DeviceIterator::to_vec). It waits for its result.
 #[must_use = "a job does nothing until it is run"]
 pub struct Collect<I>(pub(crate) I);
 
-opaque_debug!(Collect [I] [I];);
+/// The job of [`FilterIterator::to_vec`]. It waits for its result.
+#[must_use = "a job does nothing until it is run"]
+pub struct CollectFiltered<I>(pub(crate) FilterIterator<I>);
+
+/// The job of [`count`](DeviceIterator::count). It waits only if the length is on the device.
+#[must_use = "a job does nothing until it is run"]
+pub struct Length<I>(pub(crate) I);
+
+/// The one item of this is an input's length.
+pub struct LengthOf<I>(I);
+
+opaque_debug!(Collect [I] [I]; CollectFiltered [I] [I]; Length [I] [I]; LengthOf [I] [I];);
 
 impl<I: DeviceIterator> Collect<I> {
     /// Leaves the items in `output` instead, and does not wait. This is [`transform`].
@@ -21,40 +38,103 @@ impl<I: DeviceIterator> Job for Collect<I> {
     type Output = Vec<I::Item>;
 
     fn run(self, stream: &Stream) -> Result<Self::Output> {
+        let len = length(&self.0, stream)?;
         // SAFETY: the transform writes every item, and if it fails none is read.
-        let mut items = unsafe { stream.uninitialised(self.0.extent()?.len()?)? };
-        self.store(items.as_slice_mut()).run(stream)?;
+        let mut items = unsafe { stream.uninitialised(len)? };
+        if const { I::Raw::FOOTPRINT.is_bounded } {
+            transform(self.0.take(len), items.as_slice_mut()).run(stream)?;
+        } else {
+            self.store(items.as_slice_mut()).run(stream)?;
+        }
         items.to_vec(stream)
     }
 
     fn kernels() -> Vec<&'static Desc> {
-        Transform::<I, SliceMut<'_, I::Item>>::kernels()
+        [Transform::<I, SliceMut<'_, I::Item>>::kernels(), length_kernels::<I>()].concat()
     }
 }
 
-/// The job of [`count`](DeviceIterator::count).
-#[derive(Debug)]
-#[must_use = "a job does nothing until it is run"]
-pub struct Count(pub(crate) Result<usize>);
+impl<T: DeviceValue, I: DeviceIterator<Item = Option<T>>> Job for CollectFiltered<I> {
+    type Output = Vec<T>;
 
-impl Count {
-    /// Leaves the count in `output`, which has one slot.
-    pub fn store<O: Output<Item = usize>>(
-        self,
-        output: O,
-    ) -> Transform<TakeIterator<ConstantIterator<usize>>, O> {
-        Transform { input: self.0.map(|count| ConstantIterator::new(count).take(1)), output }
+    fn run(self, stream: &Stream) -> Result<Vec<T>> {
+        self.run_with(stream, None)
     }
-}
 
-impl Job for Count {
-    type Output = usize;
+    fn run_with(self, stream: &Stream, lent: Lent<'_>) -> Result<Vec<T>> {
+        // SAFETY: a selection that succeeds writes its count, and that many items.
+        unsafe {
+            let mut items = stream.uninitialised(self.0.most()?)?;
+            let count = stream
+                .fetch(|count| self.0.store(items.as_slice_mut(), count).run_with(stream, lent))?;
+            items.slice(..count)?.to_vec(stream)
+        }
+    }
 
-    fn run(self, _: &Stream) -> Result<usize> {
-        self.0
+    fn scratch_bytes(&self) -> Result<usize> {
+        Ok(Stored::<I, T, SliceMut<'_, T>, SliceMut<'_, usize>>::scratch_for(self.0.most()?))
     }
 
     fn kernels() -> Vec<&'static Desc> {
+        Stored::<I, T, SliceMut<'_, T>, SliceMut<'_, usize>>::kernels()
+    }
+}
+
+// SAFETY: it reads only what the input's limit does.
+unsafe impl<I: DeviceIterator> DeviceIterator for LengthOf<I> {
+    type Item = usize;
+    type Raw = raw::Length<I::Raw>;
+
+    fn extent(&self) -> Result<Extent<'_>> {
+        self.0.extent()?.most().map(|_| Extent::flat(1))
+    }
+
+    fn bind(&self, binder: &mut Binder) -> Self::Raw {
+        raw::Length(self.0.bind(binder), self.0.extent().and_then(Extent::most).unwrap_or(0))
+    }
+}
+
+impl<I: DeviceIterator> Length<I> {
+    /// Leaves the count in `output`, which has one slot, and does not wait.
+    pub fn store<O: Output<Item = usize>>(self, output: O) -> Transform<LengthOf<I>, O> {
+        transform(LengthOf(self.0), output)
+    }
+}
+
+impl<I: DeviceIterator> Job for Length<I> {
+    type Output = usize;
+
+    fn run(self, stream: &Stream) -> Result<usize> {
+        length(&self.0, stream)
+    }
+
+    fn kernels() -> Vec<&'static Desc> {
+        length_kernels::<I>()
+    }
+}
+
+/// The number of items. It waits if that is on the device.
+pub(super) fn length<I: DeviceIterator>(input: &I, stream: &Stream) -> Result<usize> {
+    let most = input.extent()?.most()?;
+    if const { I::Raw::FOOTPRINT.is_bounded } {
+        // SAFETY: the transform writes the slot, and `binder` lists all of the memory.
+        unsafe {
+            stream.fetch(|slot| {
+                let binder = &mut Binder::default();
+                let (length, slot) =
+                    (raw::Length(input.bind(binder), most), slot.bind(binder, Usage::All));
+                super::transform::run_in_order(stream, binder, length, slot, 1)
+            })
+        }
+    } else {
+        Ok(most)
+    }
+}
+
+pub(super) fn length_kernels<I: DeviceIterator>() -> Vec<&'static Desc> {
+    if const { I::Raw::FOOTPRINT.is_bounded } {
+        super::transform::kernels::<raw::Length<I::Raw>, ContiguousOut<usize>>()
+    } else {
         Vec::new()
     }
 }

@@ -44,10 +44,10 @@ pub(crate) unsafe fn run(
     let binder =
         &mut Binder::planned(plan.as_ref().map_or_else(Rc::default, |plan| plan.table.clone()));
     bind(binder);
-    let Some(plan) = plan else { return stream.run_on_host(binder, &mut || Ok(())) };
+    let Some(plan) = plan else { return stream.run_empty(binder) };
     // These kernels take their addresses from the plan.
     fn sides<Word>() -> (Contiguous<Word>, ContiguousOut<Word>) {
-        (Contiguous::new(null()), ContiguousOut(null_mut()))
+        (Contiguous::new(null()), ContiguousOut::new(null_mut()))
     }
     // SAFETY: the plan names the same bytes as the two layouts, by aligned words.
     unsafe {

@@ -1,5 +1,6 @@
 //! Folds that hand their result to the host.
 
+use super::collect::{length, length_kernels};
 use super::reduce::{ReduceInto, Start};
 use super::{Job, opaque_debug};
 use crate::{DeviceIterator, Op, Output, Result, SliceMut, Stream};
@@ -58,7 +59,7 @@ impl<I: DeviceIterator, F: Op<(I::Item, I::Item), Out = I::Item>, const COMMUTAT
     type Output = Option<I::Item>;
 
     fn run(self, stream: &Stream) -> Result<Self::Output> {
-        if self.input.extent()?.len()? == 0 {
+        if length(&self.input, stream)? == 0 {
             return stream.synchronize().map(|()| None);
         }
         // SAFETY: a fold that succeeds has written its slot.
@@ -66,7 +67,8 @@ impl<I: DeviceIterator, F: Op<(I::Item, I::Item), Out = I::Item>, const COMMUTAT
     }
 
     fn kernels() -> Vec<&'static Desc> {
-        ReduceInto::<I, SliceMut<'_, I::Item>, F, COMMUTATIVE>::kernels()
+        [ReduceInto::<I, SliceMut<'_, I::Item>, F, COMMUTATIVE>::kernels(), length_kernels::<I>()]
+            .concat()
     }
 }
 

@@ -4,20 +4,47 @@
 mod axes;
 mod collect;
 pub(crate) mod copy;
+mod find;
 mod fold;
+mod histogram;
+mod merge;
+mod neighbours;
 mod reduce;
+mod runs;
+mod scan;
+mod search;
+mod segments;
+mod select;
 mod shaped;
 mod transform;
 mod within;
 
 pub use axes::{ReduceAxes, reduce_axes};
-pub use collect::{Collect, Count};
+pub use collect::{Collect, CollectFiltered, Length};
+pub use find::{Find, FindInto};
 pub use fold::{Reduce, Total};
+pub use histogram::{Histogram, histogram_even, histogram_range};
+pub use merge::{Merge, merge};
+pub use neighbours::adjacent_difference;
 pub use reduce::{ReduceInto, reduce_into};
+pub use runs::{ReduceByKey, RunLengths, reduce_by_key, run_length_encode};
+pub use scan::{
+    Scan, exclusive_scan, exclusive_scan_by_key, exclusive_scan_in_place, exclusive_segmented_scan,
+    inclusive_scan, inclusive_scan_by_key, inclusive_scan_in_place, inclusive_segmented_scan,
+};
+pub use search::{Search, lower_bound, upper_bound};
+pub use segments::{
+    SegmentedReduce, SegmentedReduceFixed, segmented_reduce, segmented_reduce_fixed,
+};
+pub(crate) use select::Where;
+pub use select::{
+    Select, partition, select, select_flagged, three_way_partition, unique, unique_by_key,
+};
 pub use transform::{Transform, Update, fill, transform, update};
 pub use within::CopyWithin;
 
-use crate::{Result, Stream};
+use crate::stream::Lent;
+use crate::{Result, SliceMut, Stream};
 use warpiter_compile::Source;
 use warpiter_device::desc::Desc;
 
@@ -32,6 +59,32 @@ pub trait Job: Sized + Send + Sync {
     /// waits for it. On the CPU, the work is done before this returns.
     fn run(self, stream: &Stream) -> Result<Self::Output>;
 
+    /// How many bytes [`scratch`](Self::scratch) must be given, on any device. Scans, selections and
+    /// keyed and segmented jobs need about one for each 100 to 1,000 items; most others need none.
+    fn scratch_bytes(&self) -> Result<usize> {
+        Ok(0)
+    }
+
+    /// Has the job work in `memory`, and not in the stream's own or its pool's.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let mut y = stream.upload(&[1, 2, 3])?;
+    /// let job = inclusive_scan_in_place(&mut y, Sum);
+    /// let mut memory = stream.zeros(job.scratch_bytes()?)?;
+    /// job.scratch(&mut memory).run(&stream)?;
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    fn scratch<'a>(self, memory: impl Into<SliceMut<'a, u8>>) -> WithScratch<'a, Self> {
+        WithScratch { job: self, memory: memory.into() }
+    }
+
+    #[doc(hidden)]
+    fn run_with(self, stream: &Stream, _: Lent<'_>) -> Result<Self::Output> {
+        self.run(stream)
+    }
+
     /// The PTX of each kernel that a job of this type can launch. It needs no GPU.
     fn ptx(&self) -> Result<Vec<String>> {
         let ptx = |desc: &'static Desc| {
@@ -44,6 +97,35 @@ pub trait Job: Sized + Send + Sync {
     fn kernels() -> Vec<&'static Desc>;
 }
 
+/// The job of [`Job::scratch`].
+#[derive(Debug)]
+#[must_use = "a job does nothing until it is run"]
+pub struct WithScratch<'a, J> {
+    job: J,
+    memory: SliceMut<'a, u8>,
+}
+
+impl<J: Job> Job for WithScratch<'_, J> {
+    type Output = J::Output;
+
+    fn run(self, stream: &Stream) -> Result<J::Output> {
+        match (self.job.scratch_bytes()?, self.memory.len()) {
+            (needed, found) if found < needed => {
+                Err(crate::Error::ScratchTooSmall { needed, found })
+            }
+            _ => self.job.run_with(stream, Some(self.memory)),
+        }
+    }
+
+    fn scratch_bytes(&self) -> Result<usize> {
+        self.job.scratch_bytes()
+    }
+
+    fn kernels() -> Vec<&'static Desc> {
+        J::kernels()
+    }
+}
+
 /// Implements `Debug` for jobs, whose ops cannot be printed.
 macro_rules! opaque_debug {
     ($($name:ident [$($generics:tt)*] [$($arguments:tt)*];)*) => {$(
@@ -54,4 +136,4 @@ macro_rules! opaque_debug {
         }
     )*};
 }
-use opaque_debug;
+pub(crate) use opaque_debug;

@@ -85,10 +85,12 @@ where
         let extent = self.input.extent()?;
         let (len, init) = match self.start {
             Start::Init { len, init } => extent.require(len).map(|()| (len, Some(init)))?,
-            Start::FirstItem(if_empty) if extent.len()? == 0 => {
+            Start::FirstItem(if_empty) if extent.most()? == 0 => {
                 (0, Some(if_empty.ok_or(Error::EmptyInput)?))
             }
-            Start::FirstItem(_) => (extent.len()?, None),
+            Start::FirstItem(if_empty) => {
+                (extent.most()?, if_empty.filter(|_| extent.is_bounded()))
+            }
         };
         self.output.extent()?.require(1)?;
         let mut whole = None;

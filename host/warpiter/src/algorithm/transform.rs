@@ -7,9 +7,11 @@ use crate::iter::Extent;
 use crate::output::Usage;
 use crate::plan::{CopyPlan, Method, Operands, Plan, Work};
 use crate::stream::can_launch;
-use crate::{ConstantIterator, DeviceIterator, IntoDeviceIterator, Op, Output, Result, Stream};
+use crate::{
+    ConstantIterator, DeviceIterator, InPlace, IntoDeviceIterator, Op, Output, Result, Stream,
+};
 use warpiter_device::desc::{Desc, Describe};
-use warpiter_device::iter::{Combine, MAX_OPERANDS, Map, RawInput, RawOutput, Zip2};
+use warpiter_device::iter::{Combine, Map, RawInput, RawOutput, RawUpdate, Zip2};
 use warpiter_device::kernel::{self, Entry, Rows, Tiles};
 
 /// Moves item `i` of `input` to slot `i` of `output`.
@@ -31,7 +33,7 @@ pub fn transform<I: IntoDeviceIterator, O: Output<Item = I::Item>>(
     input: I,
     output: O,
 ) -> Transform<I::Iterator, O> {
-    Transform { input: Ok(input.into_device_iter()), output }
+    Transform { input: input.into_device_iter(), output }
 }
 
 /// Sets every item of `output` to `value`.
@@ -51,7 +53,7 @@ pub fn fill<O: Output>(output: O, value: O::Item) -> Transform<ConstantIterator<
 /// ```
 pub fn update<O, I, F>(output: O, input: I, op: F) -> Update<O, I::Iterator, F>
 where
-    O: Output,
+    O: InPlace,
     I: IntoDeviceIterator,
     F: Op<(O::Item, I::Item), Out = O::Item>,
 {
@@ -61,9 +63,8 @@ where
 /// The job of [`transform`] and [`fill`].
 #[must_use = "a job does nothing until it is run"]
 pub struct Transform<I, O> {
-    /// An error that was found before there was a stream to run on waits here.
-    pub(super) input: Result<I>,
-    pub(super) output: O,
+    input: I,
+    output: O,
 }
 
 /// The job of [`update`].
@@ -93,7 +94,7 @@ impl<I: DeviceIterator, O: Output<Item = I::Item>> Transform<I, O> {
     /// # Ok::<(), warpiter::Error>(())
     /// ```
     pub fn plan(&self) -> Result<CopyPlan> {
-        let input = self.input.as_ref().map_err(Clone::clone)?;
+        let input = &self.input;
         let shape = input.extent()?.filling(self.output.extent()?)?.shape()?;
         let operands = Operands::of(|to| input.operands(to), |to| self.output.operands(to));
         let work = if Self::IS_COPY { Work::Copy } else { Work::Fused };
@@ -113,7 +114,7 @@ impl<I: DeviceIterator, O: Output<Item = I::Item>> Job for Transform<I, O> {
     type Output = ();
 
     fn run(self, stream: &Stream) -> Result<()> {
-        let input = self.input?;
+        let input = self.input;
         let extent = input.extent()?.filling(self.output.extent()?)?;
         let operands = || Operands::of(|to| input.operands(to), |to| self.output.operands(to));
         let bind = |binder: &mut Binder| (input.bind(binder), self.output.bind(binder, Usage::All));
@@ -134,7 +135,7 @@ impl<I: DeviceIterator, O: Output<Item = I::Item>> Job for Transform<I, O> {
     }
 }
 
-impl<O: Output, I: DeviceIterator, F: Op<(O::Item, I::Item), Out = O::Item>> Job
+impl<O: InPlace, I: DeviceIterator, F: Op<(O::Item, I::Item), Out = O::Item>> Job
     for Update<O, I, F>
 {
     type Output = ();
@@ -158,14 +159,14 @@ impl<O: Output, I: DeviceIterator, F: Op<(O::Item, I::Item), Out = O::Item>> Job
     }
 
     fn kernels() -> Vec<&'static Desc> {
-        kernels::<Map<Zip2<<O::Raw as RawOutput>::Current, I::Raw>, Combine<F::Raw>>, O::Raw>()
+        kernels::<Map<Zip2<<O::Raw as RawUpdate>::Current, I::Raw>, Combine<F::Raw>>, O::Raw>()
     }
 }
 
 /// Whether the kernels that follow a plan are of use, and can be built.
 const fn is_planned<I: RawInput, O: RawOutput<Item = I::Item>>() -> bool {
     let footprint = I::FOOTPRINT.and(O::FOOTPRINT);
-    footprint.has_views && footprint.operands <= MAX_OPERANDS && can_launch::<Tiles<I, O>>()
+    footprint.has_views && footprint.has_operands() && can_launch::<Tiles<I, O>>()
 }
 
 /// Views have no runs, and where there is a plan, going by index is only the last resort.
@@ -178,8 +179,8 @@ const fn has_narrow_variant<I: RawInput, O: RawOutput<Item = I::Item>>() -> bool
     is_planned::<I, O>() || I::FOOTPRINT.and(O::FOOTPRINT).has_arrays()
 }
 
-fn kernels<I: RawInput + Describe, O: RawOutput<Item = I::Item> + Describe>() -> Vec<&'static Desc>
-{
+pub(super) fn kernels<I: RawInput + Describe, O: RawOutput<Item = I::Item> + Describe>()
+-> Vec<&'static Desc> {
     let mut all = Vec::new();
     if const { is_planned::<I, O>() } {
         all.extend([Entry::<Rows<I, O>>::DESC, Entry::<Tiles<I, O>>::DESC]);
@@ -243,7 +244,7 @@ where
 
 /// # Safety
 /// Both sides are valid for `len` items, and `binder` lists their memory.
-unsafe fn run_in_order<I, O>(
+pub(super) unsafe fn run_in_order<I, O>(
     stream: &Stream,
     binder: &Binder,
     input: I,
@@ -256,7 +257,10 @@ where
 {
     // SAFETY: passed on from the caller, and each kernel gets the grid of its plan.
     unsafe {
-        if len == 0 || stream.is_cpu() {
+        if len == 0 {
+            return stream.run_empty(binder);
+        }
+        if stream.is_cpu() {
             return stream.run_on_host(binder, &mut || cpu::transform(input, output, len));
         }
         if const { has_wide_variant::<I, O>() }

@@ -7,6 +7,7 @@ use crate::{Error, Location, Result};
 use std::cell::{Cell, RefCell};
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Once;
+use warpiter_device::failure::Fault;
 
 thread_local! {
     static IN_OP: Cell<bool> = const { Cell::new(false) };
@@ -37,9 +38,11 @@ pub(crate) fn catch(work: &mut dyn FnMut()) -> Result<()> {
     IN_OP.set(outer);
     outcome.map_err(|payload| {
         let text = payload.downcast_ref::<&str>().map(|text| text.to_string());
-        Error::Panic {
-            location: FIRST_LOCATION.take(),
-            message: text.or_else(|| payload.downcast_ref().cloned()),
+        let (location, message) =
+            (FIRST_LOCATION.take(), text.or_else(|| payload.downcast_ref().cloned()));
+        match Fault::MESSAGES.iter().find(|fault| Some(fault.1) == message.as_deref()) {
+            Some(&(fault, _)) => Error::of_fault(fault),
+            None => Error::Panic { location, message },
         }
     })
 }

@@ -15,6 +15,8 @@ pub struct Extent<'a> {
     layout: Option<&'a Layout>,
     /// Where a counter in it leaves its type's range. Only reading past there is an error.
     limit: Option<usize>,
+    /// Whether a count on the device can make it shorter.
+    is_bounded: bool,
 }
 
 fn least(a: Option<usize>, b: Option<usize>) -> Option<usize> {
@@ -23,7 +25,7 @@ fn least(a: Option<usize>, b: Option<usize>) -> Option<usize> {
 
 impl<'a> Extent<'a> {
     pub(crate) fn flat(len: usize) -> Self {
-        Self { len: Some(len), layout: None, limit: None }
+        Self { len: Some(len), layout: None, limit: None, is_bounded: false }
     }
 
     pub(crate) fn shaped(layout: &'a Layout) -> Self {
@@ -31,7 +33,7 @@ impl<'a> Extent<'a> {
     }
 
     pub(crate) fn open(limit: Option<usize>) -> Self {
-        Self { len: None, layout: None, limit }
+        Self { len: None, layout: None, limit, is_bounded: false }
     }
 
     /// The number of items, for a job that takes them all.
@@ -39,6 +41,46 @@ impl<'a> Extent<'a> {
         let natural_end = self.limit.filter(|&limit| limit <= LONGEST_FINITE_COUNTER);
         let len = self.len.or(natural_end).ok_or(Error::Unbounded)?;
         self.require(len).map(|()| len)
+    }
+
+    /// The same, or the most that there can be if only the device knows.
+    pub(crate) fn most(self) -> Result<usize> {
+        if self.is_bounded { self.addressable() } else { self.len() }
+    }
+
+    /// The number of items that can be looked up, or slots that can be filled.
+    pub(crate) fn addressable(self) -> Result<usize> {
+        let len = self.len.unwrap_or(self.limit.unwrap_or(usize::MAX).min(isize::MAX as usize));
+        self.require(len).map(|()| len)
+    }
+
+    /// That of a flat sequence with this function of as many items.
+    pub(crate) fn resized(self, len: impl Fn(usize) -> usize) -> Self {
+        Self { len: self.len.map(&len), layout: None, limit: self.limit.map(&len), ..self }
+    }
+
+    /// The same, but with no index that could overflow.
+    pub(crate) fn limited(self) -> Self {
+        Self { limit: least(self.limit, Some(isize::MAX as usize)), ..self }
+    }
+
+    /// That of its first items, up to a count on the device.
+    pub(crate) fn bounded(self) -> Self {
+        Self { layout: None, is_bounded: true, ..self }
+    }
+
+    /// That of an output with a slot for each of these items, which checks any bound itself.
+    pub(crate) fn as_output(self) -> Self {
+        Self { is_bounded: false, ..self }
+    }
+
+    pub(crate) fn is_bounded(self) -> bool {
+        self.is_bounded
+    }
+
+    /// The extent of two inputs that must be equally long, as far as the host can tell.
+    pub(crate) fn matching(self, other: Self) -> Result<Self> {
+        if self.is_bounded || other.is_bounded { self.zip(other) } else { other.filling(self) }
     }
 
     /// The shape of the view that it is the whole of.
@@ -88,14 +130,21 @@ impl<'a> Extent<'a> {
         }
         let len = least(self.len, other.len);
         let layout = self.layout.or(other.layout).filter(|layout| Some(layout.len()) == len);
-        Ok(Self { len, layout, limit: least(self.limit, other.limit) })
+        Ok(Self {
+            len,
+            layout,
+            limit: least(self.limit, other.limit),
+            is_bounded: self.is_bounded || other.is_bounded,
+        })
     }
 
-    /// The extent of this sequence when it must fill `output` exactly.
+    /// The extent of this sequence when it must fill `output` exactly, or if it is bounded, fit in it.
     pub(crate) fn filling(self, output: Self) -> Result<Self> {
         let both = self.zip(output)?;
         match (self.len, output.len) {
-            (Some(found), Some(expected)) if found != expected => {
+            (Some(found), Some(expected))
+                if found > expected || found < expected && !self.is_bounded =>
+            {
                 Err(Error::LengthMismatch { expected, found })
             }
             _ => Ok(both),

@@ -6,8 +6,14 @@ mod buffer;
 mod cache_modified;
 mod constant;
 mod counting;
+mod enumerate;
 mod extent;
+pub(crate) mod filter;
+mod generator;
 mod indexed;
+mod permutation;
+mod reindexed;
+mod shuffle;
 mod strided;
 mod take;
 mod transform;
@@ -17,24 +23,32 @@ pub use buffer::BufferIterator;
 pub use cache_modified::CacheModifiedInputIterator;
 pub use constant::ConstantIterator;
 pub use counting::CountingIterator;
+pub use enumerate::EnumerateIterator;
 pub(crate) use extent::Extent;
+pub use filter::FilterIterator;
+pub use generator::GeneratorIterator;
 pub use indexed::IndexedIterator;
+pub use permutation::PermutationIterator;
+pub use reindexed::{ReverseIterator, SkipIterator, StepByIterator};
+pub use shuffle::ShuffleIterator;
 pub use strided::{StridedIterator, strided_iter};
-pub use take::TakeIterator;
+pub use take::{Count, TakeIterator};
 pub use transform::TransformIterator;
 pub use zip::ZipIterator;
 
-use crate::algorithm::{Collect, Count, Reduce, Total};
+use crate::algorithm::{Collect, Find, Length, Reduce, Total};
 use crate::bind::Binder;
 use crate::op::Builtin;
 use crate::plan::Operands;
 use crate::{DeviceValue, Op, Result};
 use std::marker::PhantomData;
 use warpiter_device::desc::Describe;
-use warpiter_device::iter::RawInput;
+use warpiter_device::iter::{Index, RawInput};
+use warpiter_device::kernel::find;
 use warpiter_device::op::{self as raw, Arithmetic, Cast, CastTo, Ordered};
 
 type Fold<I, R> = Builtin<(<I as DeviceIterator>::Item, <I as DeviceIterator>::Item), R>;
+type Extreme<I, R> = Reduce<EnumerateIterator<I>, Fold<EnumerateIterator<I>, raw::Extreme<R>>>;
 
 /// A lazy sequence on a device. Adaptors only describe work; a whole chain runs as one kernel.
 ///
@@ -58,8 +72,9 @@ pub unsafe trait DeviceIterator: Sized + Send + Sync {
     #[doc(hidden)]
     fn bind(&self, binder: &mut Binder) -> Self::Raw;
 
+    /// One that goes only by index has none.
     #[doc(hidden)]
-    fn operands<'a>(&'a self, operands: &mut Operands<'a>);
+    fn operands<'a>(&'a self, _: &mut Operands<'a>) {}
 
     /// Applies `op` to each item.
     ///
@@ -120,10 +135,83 @@ pub unsafe trait DeviceIterator: Sized + Send + Sync {
         IndexedIterator(self)
     }
 
-    /// Keeps the first `len` items, or all if there are fewer. It is an error if a counter would
+    /// Keeps the first `count` items, or all if there are fewer. It is an error if a counter would
     /// have to pass the end of its type.
-    fn take(self, len: usize) -> TakeIterator<Self> {
-        TakeIterator { input: self, len }
+    ///
+    /// A `&Buffer<usize>` gives a count that is read on the device, when the job runs. An output must
+    /// then have room for as many items as there could be, and only its first slots are written.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let (x, mut odd, mut count) = (stream.upload(&[1, 2, 3])?, stream.zeros(3)?, stream.zeros(1)?);
+    /// select(&x, &mut odd, &mut count, op!(|v| v % 2 == 1)).run(&stream)?;
+    /// assert_eq!(odd.iter().take(&count).min().run(&stream)?, Some(1));
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    fn take<C: Count>(self, count: C) -> TakeIterator<Self, C> {
+        TakeIterator { input: self, count }
+    }
+
+    /// Leaves out the first `count` items.
+    fn skip(self, count: usize) -> SkipIterator<Self> {
+        SkipIterator(self, count)
+    }
+
+    /// Keeps the first item, and every `step`th after it. A step of 0 is an error.
+    fn step_by(self, step: usize) -> StepByIterator<Self> {
+        StepByIterator(self, step)
+    }
+
+    /// Gives the items from the last to the first.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let countdown = CountingIterator::new(0).take(9).rev().skip(1).step_by(3);
+    /// assert_eq!(countdown.to_vec().run(&stream)?, [7, 4, 1]);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    fn rev(self) -> ReverseIterator<Self> {
+        ReverseIterator::new(self)
+    }
+
+    /// Pairs each item with its index.
+    fn enumerate(self) -> EnumerateIterator<Self> {
+        EnumerateIterator(self)
+    }
+
+    /// Gives the items at `indices`. See [`PermutationIterator`].
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let (x, picks) = (stream.upload(&[10, 20, 30])?, stream.upload(&[2u32, 2, 0])?);
+    /// assert_eq!(x.iter().gather(&picks).to_vec().run(&stream)?, [30, 30, 10]);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    fn gather<I: IntoDeviceIterator<Item: Index>>(
+        self,
+        indices: I,
+    ) -> PermutationIterator<Self, I::Iterator> {
+        PermutationIterator::new(self, indices)
+    }
+
+    /// Keeps the items for which `predicate` holds.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let even = CountingIterator::new(1).take(6).filter(op!(|v| v % 2 == 0));
+    /// assert_eq!(even.map(op!(|v| v * v)).sum().run(&stream)?, 56);
+    /// assert_eq!(even.to_vec().run(&stream)?, [2, 4, 6]);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    fn filter<F: Op<(Self::Item,), Out = bool>>(
+        self,
+        predicate: F,
+    ) -> FilterIterator<filter::OnPresent<filter::Through<Self, raw::Present>, F, true>> {
+        filter::all_of(self).filter(predicate)
     }
 
     /// Adds up the items. Integers wrap, and no items give zero.
@@ -172,9 +260,66 @@ pub unsafe trait DeviceIterator: Sized + Send + Sync {
         Reduce { input: self, op }
     }
 
+    /// The first of the least items and its index, or `None` if there are none. NaN is skipped unless
+    /// all are NaN.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let x = stream.upload(&[f32::NAN, 2.0, 1.0, 1.0])?;
+    /// assert_eq!(x.iter().argmin().run(&stream)?, Some((2, 1.0)));
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    fn argmin(self) -> Extreme<Self, raw::Less>
+    where
+        Self::Item: PartialOrd,
+    {
+        Reduce { input: self.enumerate(), op: |request| request.answer(raw::Extreme(raw::Less)) }
+    }
+
+    /// As [`argmin`](Self::argmin), for the greatest.
+    fn argmax(self) -> Extreme<Self, raw::Greater>
+    where
+        Self::Item: PartialOrd,
+    {
+        Reduce { input: self.enumerate(), op: |request| request.answer(raw::Extreme(raw::Greater)) }
+    }
+
+    /// The index of the first item for which `predicate` holds. The search stops soon after that item,
+    /// but the predicate may be given later ones.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let x = stream.upload(&[1, 8, 3, 9])?;
+    /// assert_eq!(x.iter().position(op!(|v| v > 5)).run(&stream)?, Some(1));
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    fn position<F: Op<(Self::Item,), Out = bool>>(
+        self,
+        predicate: F,
+    ) -> Find<Self, F, find::Position> {
+        Find { input: self, predicate, question: find::Position }
+    }
+
+    /// As [`position`](Self::position), but gives the item.
+    fn find<F: Op<(Self::Item,), Out = bool>>(self, predicate: F) -> Find<Self, F, find::First> {
+        Find { input: self, predicate, question: find::First }
+    }
+
+    /// Whether `predicate` holds for any item. It stops as [`position`](Self::position) does.
+    fn any<F: Op<(Self::Item,), Out = bool>>(self, predicate: F) -> Find<Self, F, find::Any> {
+        Find { input: self, predicate, question: find::Any }
+    }
+
+    /// Whether `predicate` holds for every item. It stops soon after one for which it does not.
+    fn all<F: Op<(Self::Item,), Out = bool>>(self, predicate: F) -> Find<Self, F, find::All> {
+        Find { input: self, predicate, question: find::All }
+    }
+
     /// The number of items. None of them is computed.
-    fn count(self) -> Count {
-        Count(self.extent().and_then(Extent::len))
+    fn count(self) -> Length<Self> {
+        Length(self)
     }
 
     /// Computes the items and copies them to the host.

@@ -148,3 +148,9 @@ impl<'a, T: DeviceValue> From<&'a crate::Buffer<T>> for Slice<'a, T> {
         buffer.as_slice()
     }
 }
+
+impl<'a, T: DeviceValue> From<&'a mut crate::Buffer<T>> for SliceMut<'a, T> {
+    fn from(buffer: &'a mut crate::Buffer<T>) -> Self {
+        buffer.as_slice_mut()
+    }
+}

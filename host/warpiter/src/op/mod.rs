@@ -67,6 +67,27 @@ impl<Args> Request<'_, Args> {
     }
 }
 
+/// The op `a == b`, for any type. It can be run only on those that have that.
+pub(crate) fn equal<T>() -> Builtin<(T, T), raw::Equal> {
+    |request| request.answer(raw::Equal)
+}
+
+/// Likewise, `a < b`.
+pub(crate) fn less<T>() -> Builtin<(T, T), raw::Less> {
+    |request| request.answer(raw::Less)
+}
+
+/// The op on `Args` whose raw form is `op`'s, wrapped.
+pub(crate) fn wrapped<Inner, Args, F: Op<Inner>, R: RawOp<Args, Out: DeviceValue> + Describe>(
+    op: F,
+    wrap: fn(F::Raw) -> R,
+) -> impl Op<Args, Out = R::Out> {
+    move |request: Request<'_, Args>| {
+        let raw = request.binder.borrow_mut().bind_op(&op);
+        request.answer(wrap(raw))
+    }
+}
+
 impl Binder {
     /// Lists the buffers that `op` captured, and returns its raw form.
     pub(crate) fn bind_op<Args, F: Op<Args>>(&mut self, op: &F) -> F::Raw {
@@ -103,4 +124,10 @@ builtins! {
     BitOr: Bits;
     /// The op `a ^ b`.
     BitXor: Bits;
+    /// The op `a < b`.
+    Less: PartialOrd;
+    /// The op `a > b`.
+    Greater: PartialOrd;
+    /// The op `a == b`.
+    Equal: PartialEq;
 }

@@ -9,8 +9,8 @@ use warpiter_device::iter::Steps;
 use warpiter_device::kernel::axes::{Arrangement, AxesPlan, FOLDED_RUNS, KEPT_RUNS, SINGLES};
 use warpiter_device::kernel::{Scratch, THREADS};
 
-const LANE_BITS: u32 = 5;
-const WARP_BITS: u32 = 3;
+const LANE_BITS: u32 = warpiter_device::kernel::LANES.ilog2();
+const WARP_BITS: u32 = warpiter_device::kernel::WARPS.ilog2();
 /// The batches of loads that a thread aims for, to outweigh what it does before and after them.
 const BATCHES: usize = 32;
 /// A job with fewer blocks than this gives its threads fewer batches.

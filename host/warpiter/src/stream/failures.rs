@@ -74,8 +74,8 @@ impl Failures {
                 self.known.push((next..=dropped, Error::Panic { location: None, message: None }));
             }
             let Some(record) = record else { return };
-            self.known
-                .push((job..=job, Error::Panic { location: gpu.locate(&record), message: None }));
+            let panic = || Error::Panic { location: gpu.locate(&record), message: None };
+            self.known.push((job..=job, record.fault.map_or_else(panic, Error::of_fault)));
             *records_read += 1;
         }
     }

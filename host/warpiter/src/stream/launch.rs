@@ -125,7 +125,7 @@ impl Stream {
         };
         let loaded = gpu.kernel(kernel.desc, kernel.shared_bytes)?;
         self.queue.enqueue(binder, &mut |turn| {
-            let fallible = loaded.can_panic.then(|| lock(&self.queue.failures).start());
+            let fallible = loaded.can_fail.then(|| lock(&self.queue.failures).start());
             let (job, log) = fallible.unwrap_or((0, std::ptr::null_mut()));
             let grid = self.grid(loaded.resident, turn);
             let (parameter, blocks, shared_bytes) = (kernel.plan)(

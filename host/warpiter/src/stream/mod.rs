@@ -1,5 +1,6 @@
 //! Streams: the untyped core under every job.
 
+mod chain;
 mod event;
 mod failures;
 mod history;
@@ -7,6 +8,7 @@ mod launch;
 mod queue;
 mod transfer;
 
+pub(crate) use chain::{Lent, chain_bytes};
 pub use event::Event;
 pub(crate) use history::{History, spread_failures, wait_for_uses};
 pub(crate) use launch::can_launch;
@@ -112,7 +114,7 @@ impl Stream {
     }
 
     /// Checks that a job's memory can be used here.
-    fn admit(&self, binder: &Binder) -> Result<()> {
+    pub(crate) fn admit(&self, binder: &Binder) -> Result<()> {
         if let Some(foreign) =
             binder.accesses.iter().find(|access| access.allocation.device != self.device)
         {
@@ -144,6 +146,16 @@ impl Stream {
         binder: &Binder,
         work: &mut dyn FnMut() -> Result<()>,
     ) -> Result<()> {
+        debug_assert!(self.is_cpu(), "even a job with no items can read a count from the device");
+        self.finish_now(binder, work)
+    }
+
+    /// Stands for a job that has nothing to do, on any device.
+    pub(crate) fn run_empty(&self, binder: &Binder) -> Result<()> {
+        self.finish_now(binder, &mut || Ok(()))
+    }
+
+    fn finish_now(&self, binder: &Binder, work: &mut dyn FnMut() -> Result<()>) -> Result<()> {
         self.admit(binder)?;
         let failed = work().err().map(|panic| lock(&self.queue.failures).add_on_host(panic));
         history::spread_failures(binder, failed.map(|job| (&self.queue, job)));

@@ -16,11 +16,14 @@ use warpiter_device::kernel::Scratch;
 
 /// Room for the partial results of one kernel.
 pub(super) const PARTIALS_BYTES: usize = 2 << 20;
+/// Room for one kernel to look back: enough for 2^28 items of most kinds.
+pub(super) const CHAIN_BYTES: usize = 2 << 20;
 
 /// The device memory that a queue's kernels share. It starts as zeros.
 #[repr(C, align(16))]
 struct Workspace {
     partials: [u8; PARTIALS_BYTES],
+    chain: [u8; CHAIN_BYTES],
     group_tickets: [[u32; Scratch::GROUP_TICKETS]; 2],
     word: Word,
     tickets: [u32; 2],
@@ -55,6 +58,8 @@ pub(crate) struct Queue {
     /// How many jobs have been enqueued on the GPU, and how many are known to have ended.
     enqueued: AtomicU64,
     ended: AtomicU64,
+    /// How many launches have used the workspace's chain.
+    pub(super) chained: AtomicU64,
 }
 
 impl Queue {
@@ -74,8 +79,16 @@ impl Queue {
     }
 
     fn with(cuda: Option<Cuda>, workspace: Allocation, failures: Failures) -> Arc<Self> {
-        let (turn, enqueued, ended) = Default::default();
-        Arc::new(Self { cuda, workspace, turn, failures: Mutex::new(failures), enqueued, ended })
+        let (turn, enqueued, ended, chained) = Default::default();
+        Arc::new(Self {
+            cuda,
+            workspace,
+            turn,
+            failures: Mutex::new(failures),
+            enqueued,
+            ended,
+            chained,
+        })
     }
 
     pub(super) fn on_gpu(
@@ -121,6 +134,10 @@ impl Queue {
         let tickets = self.workspace.first().wrapping_add(offset).cast::<u32>();
         let [ticket, next_ticket] = [bank, 1 - bank].map(|bank| tickets.wrapping_add(bank * count));
         Scratch { partials: self.workspace.first(), bytes: PARTIALS_BYTES, ticket, next_ticket }
+    }
+
+    pub(super) fn chain(&self) -> *mut u8 {
+        self.workspace.first().wrapping_add(std::mem::offset_of!(Workspace, chain))
     }
 
     pub(super) fn failure_word(&self) -> *mut Word {

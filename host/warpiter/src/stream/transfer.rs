@@ -84,24 +84,34 @@ impl Stream {
         )?;
         allocation.is_marked = purpose == Purpose::Marked;
         let allocation = Arc::new(allocation);
-        let Some(&Cuda { gpu, stream, .. }) = cuda else {
-            if zeroed && !allocation.is_zeroed() {
-                // SAFETY: the allocation has that many bytes, on the host.
-                unsafe { allocation.first().write_bytes(0, bytes) };
-            }
-            return Ok(allocation);
-        };
-        // Other streams must come after the allocation, so it counts as a write.
+        if zeroed && bytes > 0 && !allocation.is_zeroed() {
+            // SAFETY: the allocation has that many bytes.
+            unsafe { self.zero(Memory::of(&allocation), bytes)? };
+        } else if cuda.is_some() {
+            // Other streams must come after the allocation, so it counts as a write.
+            let mut binder = Binder::default();
+            binder.add(Memory::of(&allocation), Region::dense(bytes), Mode::Write);
+            self.follow(&binder)?;
+        }
+        Ok(allocation)
+    }
+
+    /// Sets these bytes to zero, as a job.
+    ///
+    /// # Safety
+    /// They can be written, and zeros are valid there.
+    pub(crate) unsafe fn zero(&self, memory: Memory<'_>, bytes: usize) -> Result<()> {
         let mut binder = Binder::default();
-        binder.add(Memory::of(&allocation), Region::dense(bytes), Mode::Write);
-        self.queue.enqueue(&binder, &mut |_| {
-            if zeroed {
-                // SAFETY: the allocation has that many bytes.
-                unsafe { gpu.enter()?.zero(allocation.first(), bytes, stream)? };
+        binder.add(memory, Region::dense(bytes), Mode::Write);
+        self.admit(&binder)?;
+        // SAFETY: passed on from the caller.
+        self.queue.enqueue(&binder, &mut |_| unsafe {
+            match self.queue.cuda() {
+                Some(cuda) => cuda.gpu.enter()?.zero(memory.first, bytes, cuda.stream)?,
+                None => memory.first.write_bytes(0, bytes),
             }
             Ok(None)
-        })?;
-        Ok(allocation)
+        })
     }
 
     /// # Safety
@@ -122,7 +132,7 @@ impl Stream {
                         cuda.gpu.enter()?.copy(from, to, bytes, cuda.stream).map(|()| None)
                     })
                 }
-                _ => self.run_on_host(binder, &mut || copy_on_host(from, to, bytes)),
+                _ => self.finish_now(binder, &mut || copy_on_host(from, to, bytes)),
             }
         }
     }

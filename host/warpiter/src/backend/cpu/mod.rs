@@ -2,17 +2,26 @@
 
 mod copy;
 mod crew;
+mod histogram;
 mod loops;
+mod prefix;
+mod search;
+mod segments;
 mod tiles;
 
 pub(crate) use copy::{TASK_BYTES, copy};
 pub(crate) use crew::for_each_block_of;
+pub(crate) use histogram::histogram;
+pub(crate) use prefix::{reduce_runs, scan, select};
+pub(crate) use search::{find, merge};
+pub(crate) use segments::reduce_segments;
 pub(crate) use tiles::transform_tiles;
 
 use super::panics;
 use crate::{DeviceValue, Result};
 use std::ops::Range;
 use std::sync::OnceLock;
+use warpiter_device::failure::Fault;
 use warpiter_device::iter::{RawInput, RawOutput};
 use warpiter_device::kernel::Axes;
 use warpiter_device::op::RawOp;
@@ -37,6 +46,23 @@ unsafe fn for_each_block(len: usize, work: &dyn Fn(Range<usize>)) -> Result<()> 
     unsafe { for_each_block_of(block_len(len), len, work) }
 }
 
+/// What `work` gives for each block of this length.
+///
+/// # Safety
+/// As for [`for_each_block`], and the results can move between threads.
+unsafe fn map_blocks<S>(
+    block: usize,
+    len: usize,
+    work: &dyn Fn(Range<usize>) -> S,
+) -> Result<Vec<S>> {
+    let results: Vec<_> = (0..len.div_ceil(block)).map(|_| OnceLock::new()).collect();
+    // SAFETY: passed on from the caller. Each block has a result of its own.
+    unsafe {
+        for_each_block_of(block, len, &|range| _ = results[range.start / block].set(work(range)))?
+    };
+    Ok(results.into_iter().filter_map(OnceLock::into_inner).collect())
+}
+
 /// # Safety
 /// Both sides are valid for `len` items.
 pub(crate) unsafe fn transform<I: RawInput, O: RawOutput<Item = I::Item>>(
@@ -46,7 +72,7 @@ pub(crate) unsafe fn transform<I: RawInput, O: RawOutput<Item = I::Item>>(
 ) -> Result<()> {
     // SAFETY: each index is below `len` and is written by one block.
     unsafe {
-        for_each_block(len, &|range| {
+        for_each_block(input.len_within(len), &|range| {
             // Local copies cannot be changed by the stores, so the loop can be vectorised.
             let (input, output) = (input, output);
             range.for_each(|index| output.put(index, input.get(index)));
@@ -99,19 +125,16 @@ where
     O: RawOutput<Item = T>,
     F: RawOp<(T, T), Out = T>,
 {
-    let block = block_len(len);
-    let partials = vec![OnceLock::new(); len.div_ceil(block)];
-    // SAFETY: passed on from the caller. Each block writes a partial of its own.
+    // SAFETY: passed on from the caller.
     unsafe {
-        for_each_block(len, &|range| {
-            _ = partials[range.start / block].set(fold_block(input, op, range))
-        })?;
+        let len = input.len_within(len);
+        let partials = map_blocks(block_len(len), len, &|range| fold_block(input, op, range))?;
         panics::catch(&mut || {
-            let values = init.iter().chain(partials.iter().filter_map(OnceLock::get)).copied();
-            values
-                .reduce(|a, b| op.apply((a, b)))
-                .into_iter()
-                .for_each(|total| output.put(0, total));
+            let values = init.iter().chain(&partials).copied();
+            match values.reduce(|a, b| op.apply((a, b))) {
+                Some(total) => output.put(0, total),
+                None => Fault::Empty.unless(false),
+            }
         })
     }
 }

@@ -83,6 +83,7 @@ entry_points! {
     cuEventDestroy_v2(Event);
     cuModuleLoadDataEx(*mut Module, *const u8, c_uint, *const sys::CUjit_option, *mut *mut c_void);
     cuModuleGetFunction(*mut Function, Module, *const c_char);
+    cuFuncSetAttribute(Function, sys::CUfunction_attribute, c_int);
     cuOccupancyMaxActiveBlocksPerMultiprocessor(*mut c_int, Function, c_int, usize);
     cuLaunchKernel(Function, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, RawStream, *mut *mut c_void, *mut *mut c_void);
 }
@@ -260,6 +261,8 @@ methods! {
     [] fn allocate_pinned(bytes: usize) -> *mut u8 =
         get!(table, cuMemHostAlloc(bytes.next_multiple_of(16), sys::CU_MEMHOSTALLOC_DEVICEMAP)).map_err(naming_size(bytes));
     [] fn function(module: Module, name: &CStr) -> Function = get!(table, cuModuleGetFunction(module, name.as_ptr()));
+    [] fn allow_shared(function: Function, bytes: usize) -> () =
+        call!(table, cuFuncSetAttribute(function, sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, bytes as c_int));
     [] fn blocks_per_sm(function: Function, threads: usize, shared_bytes: usize) -> c_int =
         get!(table, cuOccupancyMaxActiveBlocksPerMultiprocessor(function, threads as c_int, shared_bytes));
     [unsafe] fn free(memory: *mut u8, stream: RawStream) -> () = call!(table, cuMemFreeAsync(memory, stream));

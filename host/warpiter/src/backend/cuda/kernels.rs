@@ -11,12 +11,15 @@ use warpiter_device::desc::Desc;
 use warpiter_device::failure::Record;
 use warpiter_device::kernel::THREADS;
 
+/// A kernel must ask for more shared memory than this. Every GPU that we support can give 64 KiB.
+const DEFAULT_SHARED_BYTES: usize = 48 << 10;
+
 /// A kernel that is ready to launch.
 pub(crate) struct Loaded {
     pub(crate) function: Function,
     /// How many of its blocks the GPU runs at once.
     pub(crate) resident: usize,
-    pub(crate) can_panic: bool,
+    pub(crate) can_fail: bool,
     /// What its failure records call it.
     pub(crate) tag: u64,
     source: Source,
@@ -57,9 +60,12 @@ impl Gpu {
         };
         let function =
             current.function(module, &CString::new(source.entry()).unwrap_or_default())?;
+        if shared_bytes > DEFAULT_SHARED_BYTES {
+            current.allow_shared(function, shared_bytes)?;
+        }
         let resident =
             current.blocks_per_sm(function, THREADS, shared_bytes)? as usize * self.multiprocessors;
-        Ok(Loaded { function, resident, can_panic: ptx.can_panic(), tag, source })
+        Ok(Loaded { function, resident, can_fail: ptx.can_fail(), tag, source })
     }
 
     /// Where a recorded panic was. One inside a library is put down to the op that called it.

@@ -6,7 +6,7 @@ use warpiter_device::kernel::tiles::Swizzle;
 /// The bytes that all banks together serve at once. A swizzle moves words only within such a stretch.
 pub(super) const BANKS_BYTES: usize = 128;
 const BANK_BYTES: usize = 4;
-const LANES: usize = 32;
+const LANES: usize = warpiter_device::kernel::LANES;
 
 /// The lanes that are served together when each reads `word` bytes.
 pub(super) fn lanes(word: usize) -> usize {

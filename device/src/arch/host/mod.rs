@@ -1,7 +1,12 @@
 //! The host's versions of the GPU instructions.
 
-use crate::cache::CacheModifier;
+mod sync;
+
+pub(crate) use sync::*;
+
+use crate::cache::{CacheModifier, StoreModifier, StoreOperator};
 use core::mem::MaybeUninit;
+use core::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering};
 use half::f16;
 
 #[cfg(feature = "emulator")]
@@ -28,6 +33,12 @@ mod no_block {
         fn sync_threads();
         fn leave_if_a_lane_failed();
         fn shuffle_xor(MaybeUninit<u32>, u32) -> MaybeUninit<u32>;
+        fn shuffle_from(MaybeUninit<u32>, u32) -> MaybeUninit<u32>;
+        fn shuffle_up(MaybeUninit<u32>, u32) -> MaybeUninit<u32>;
+        fn ballot(bool) -> u32;
+        fn sync_warp();
+        fn any_in_block(bool) -> bool;
+        fn pause(u32);
         fn shared_memory() -> *mut u8;
         fn shared_word(u32, usize) -> *mut u8;
     }
@@ -53,10 +64,28 @@ pub(crate) unsafe fn load<M: CacheModifier>(
 }
 
 #[inline(always)]
-pub(crate) unsafe fn store(from: *const u8, to: *mut u8, bytes: usize, word: usize) {
+pub(crate) unsafe fn store<M: StoreModifier>(
+    from: *const u8,
+    to: *mut u8,
+    bytes: usize,
+    word: usize,
+) {
     check_alignment(to, word);
-    // SAFETY: the caller vouches for both ranges.
-    unsafe { from.copy_to_nonoverlapping(to, bytes) }
+    macro_rules! atomic {
+        ($type:ident) => {
+            $type::from_ptr(to.cast()).store(*from.cast(), Ordering::Relaxed)
+        };
+    }
+    // SAFETY: the caller vouches for both ranges. A relaxed store is of one aligned word, with no padding.
+    unsafe {
+        match (M::OPERATOR, bytes) {
+            (StoreOperator::Relaxed, 1) => atomic!(AtomicU8),
+            (StoreOperator::Relaxed, 2) => atomic!(AtomicU16),
+            (StoreOperator::Relaxed, 4) => atomic!(AtomicU32),
+            (StoreOperator::Relaxed, 8) => atomic!(AtomicU64),
+            _ => from.copy_to_nonoverlapping(to, bytes),
+        }
+    }
 }
 
 pub(crate) fn keep_rolled() {}

@@ -1,11 +1,23 @@
 //! Places that a job can write.
 
+mod cache_modified;
+mod discard;
+mod permutation;
+mod reverse;
+mod transform;
+
+pub use cache_modified::CacheModifiedOutputIterator;
+pub use discard::DiscardIterator;
+pub use permutation::{PermutationOutputIterator, Word};
+pub use reverse::ReverseOutputIterator;
+pub use transform::TransformOutputIterator;
+
 use crate::bind::{Binder, Mode};
 use crate::iter::Extent;
 use crate::plan::Operands;
-use crate::{Buffer, DeviceValue, Result, SliceMut, ViewMut};
+use crate::{Buffer, DeviceValue, Result, Slice, SliceMut, ViewMut};
 use warpiter_device::desc::Describe;
-use warpiter_device::iter::{ContiguousOut, RawOutput, Strided, Zip2, Zip3, Zip4};
+use warpiter_device::iter::{ContiguousOut, RawOutput, RawUpdate, Strided, Zip2, Zip3, Zip4};
 
 /// How a job uses its output.
 #[derive(Clone, Copy, Debug)]
@@ -18,8 +30,17 @@ pub enum Usage {
     First,
 }
 
+impl Usage {
+    fn bind<T: DeviceValue>(self, slice: Slice<'_, T>, binder: &mut Binder) -> *mut T {
+        if let Self::Update = self {
+            slice.bind(binder, Mode::Read);
+        }
+        slice.bind_prefix(binder, if let Self::First = self { 1 } else { slice.len() }, Mode::Write)
+    }
+}
+
 /// Anything that a job can write: a `&mut Buffer`, a mutable slice or view, a `&mut` to one of
-/// those, or a tuple of up to four, which takes tuples.
+/// those, a tuple of up to four, which takes tuples, or an output iterator.
 ///
 /// # Safety
 /// Every index below the extent must have an address of its own that the raw output can write,
@@ -28,7 +49,7 @@ pub unsafe trait Output: Sized + Send + Sync {
     /// What it holds.
     type Item: DeviceValue;
     #[doc(hidden)]
-    type Raw: RawOutput<Item = Self::Item, Current: Describe> + Describe;
+    type Raw: RawOutput<Item = Self::Item> + Describe;
     /// Whether it is one array, which stores items just as they come.
     #[doc(hidden)]
     const IS_PLAIN: bool = false;
@@ -39,9 +60,22 @@ pub unsafe trait Output: Sized + Send + Sync {
     #[doc(hidden)]
     fn bind(&self, binder: &mut Binder, usage: Usage) -> Self::Raw;
 
+    /// Its slots, if it is a buffer or a slice.
     #[doc(hidden)]
-    fn operands<'a>(&'a self, operands: &mut Operands<'a>);
+    fn as_dense(&self) -> Option<Slice<'_, Self::Item>> {
+        None
+    }
+
+    /// One that goes only by index has none.
+    #[doc(hidden)]
+    fn operands<'a>(&'a self, _: &mut Operands<'a>) {}
 }
+
+/// An output that can be read too, for jobs that work in place: any but a discard, a scatter or one
+/// with an op.
+pub trait InPlace: Output<Raw: RawUpdate<Current: Describe>> {}
+
+impl<O: Output<Raw: RawUpdate<Current: Describe>>> InPlace for O {}
 
 /// The output of [`strided_out`].
 pub type StridedOutput<'a, T> = ViewMut<'a, T>;
@@ -66,11 +100,11 @@ macro_rules! contiguous {
             }
 
             fn bind(&self, binder: &mut Binder, usage: Usage) -> Self::Raw {
-                if let Usage::Update = usage {
-                    self.as_slice().bind(binder, Mode::Read);
-                }
-                let len = if let Usage::First = usage { 1 } else { self.len() };
-                ContiguousOut(self.as_slice().bind_prefix(binder, len, Mode::Write))
+                ContiguousOut::new(usage.bind(self.as_slice(), binder))
+            }
+
+            fn as_dense(&self) -> Option<Slice<'_, T>> {
+                Some(self.as_slice())
             }
 
             fn operands<'a>(&'a self, operands: &mut Operands<'a>) {
@@ -120,6 +154,10 @@ unsafe impl<O: Output> Output for &mut O {
 
     fn bind(&self, binder: &mut Binder, usage: Usage) -> O::Raw {
         O::bind(self, binder, usage)
+    }
+
+    fn as_dense(&self) -> Option<Slice<'_, O::Item>> {
+        O::as_dense(self)
     }
 
     fn operands<'a>(&'a self, operands: &mut Operands<'a>) {

@@ -1,0 +1,57 @@
+//! The host's atomics. Emulated threads run one at a time, so plain accesses will do.
+
+use super::shared_word;
+use crate::failure::Fault;
+use core::mem::MaybeUninit;
+
+type Pair = (MaybeUninit<u32>, u32);
+
+#[cold]
+pub(crate) fn raise(fault: Fault) {
+    let message = Fault::MESSAGES[fault as usize - 1].1;
+    #[cfg(feature = "emulator")]
+    if super::super::emulator::note_failure(message) {
+        return;
+    }
+    panic!("{message}")
+}
+
+pub(crate) unsafe fn load_pairs<const N: usize>(from: *const u64) -> [Pair; N] {
+    super::check_alignment(from.cast(), 8 * N);
+    // SAFETY: the caller vouches for the address, and the upper halves are always written.
+    unsafe {
+        let pairs = from.cast::<[[MaybeUninit<u32>; 2]; N]>().read();
+        pairs.map(|[low, high]| (low, high.assume_init()))
+    }
+}
+
+pub(crate) unsafe fn store_pair(to: *mut u64, (low, high): Pair) {
+    // SAFETY: the caller vouches for the address.
+    unsafe { to.cast::<[MaybeUninit<u32>; 2]>().write([low, MaybeUninit::new(high)]) }
+}
+
+macro_rules! atomics {
+    ($(fn $name:ident($place:ident: $kind:ty $(, $value:ident: $type:ty)*) $(-> $result:ty)? = $body:expr;)*) => {$(
+        pub(crate) unsafe fn $name($place: $kind $(, $value: $type)*) $(-> $result)? {
+            // SAFETY: the caller vouches for the place.
+            unsafe { $body }
+        }
+    )*};
+}
+
+fn shared(at: u32) -> *mut u32 {
+    shared_word(at, 4).cast()
+}
+
+atomics! {
+    fn load_atomic(at: *mut u64) -> u64 = *at;
+    fn fetch_add(at: *mut u64, value: u64) -> u64 = at.replace((*at).wrapping_add(value));
+    fn add_u64(at: *mut u64, value: u64) = *at += value;
+    fn add_u32(at: *mut u32, value: u32) = *at += value;
+    fn raise_to(at: *mut u64, value: u64) = *at = value.max(*at);
+    fn increment_shared(at: u32) = *shared(at) += 1;
+    fn add_shared(at: u32, value: u32) = *shared(at) += value;
+    fn load_shared_atomic(at: u32) -> u32 = *shared(at);
+    fn or_shared(at: u32, bits: u32) = *shared(at) |= bits;
+    fn claim_shared(at: u32, value: u32) -> u32 = shared(at).replace(if *shared(at) == 0 { value } else { *shared(at) });
+}

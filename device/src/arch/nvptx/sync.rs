@@ -1,0 +1,131 @@
+//! Votes, atomics, and the words by which blocks tell each other things.
+
+use super::Word;
+use crate::failure::Fault;
+use core::arch::asm;
+
+/// A bit for each lane for which `holds` does.
+#[inline(always)]
+pub(crate) fn ballot(holds: bool) -> u32 {
+    let bits;
+    // SAFETY: all lanes call it together.
+    unsafe {
+        asm!(
+            "{{ .reg .pred p; setp.ne.b32 p, {}, 0; vote.sync.ballot.b32 {}, p, -1; }}",
+            in(reg32) u32::from(holds), out(reg32) bits, options(nostack, nomem)
+        );
+    }
+    bits
+}
+
+/// Lets each lane see what the others have written to shared memory.
+#[inline(always)]
+pub(crate) fn sync_warp() {
+    // SAFETY: all lanes call it together.
+    unsafe { asm!("bar.warp.sync -1;", options(nostack)) }
+}
+
+/// Waits for the block, and says whether `holds` does for any of its threads.
+#[inline(always)]
+pub(crate) fn any_in_block(holds: bool) -> bool {
+    let any: u32;
+    // SAFETY: all threads that have not exited call it together.
+    unsafe {
+        asm!(
+            "{{ .reg .pred p; setp.ne.b32 p, {}, 0; barrier.red.or.pred p, 0, p; selp.b32 {}, 1, 0, p; }}",
+            in(reg32) u32::from(holds), out(reg32) any, options(nostack)
+        );
+    }
+    any != 0
+}
+
+/// One turn of a spin. It ends the thread if the job has failed, as what it waits for may never come.
+#[inline(always)]
+pub(crate) fn pause(nanoseconds: u32) {
+    // SAFETY: a kernel that can panic has published its reporter, whose word the host keeps alive.
+    unsafe {
+        asm!(
+            "nanosleep.u32 {};",
+            "{{ .reg .b64 word, job; .reg .pred p; ld.shared.b64 word, [warpiter_reporter]; \
+             ld.shared.b64 job, [warpiter_reporter+16]; ld.relaxed.gpu.global.b64 word, [word]; \
+             setp.eq.b64 p, word, job; @p exit; }} // if-fallible",
+            in(reg32) nanoseconds, options(nostack)
+        );
+    }
+}
+
+/// Fails the job, and goes on. Like `table_word`, it must be inlined into the entry point.
+#[inline(always)]
+pub(crate) fn raise(fault: Fault) {
+    let (word, log, job);
+    // SAFETY: every parameter starts with its reporter.
+    unsafe {
+        asm!(
+            "ld.param.b64 {}, [warpiter_parameter]; ld.param.b64 {}, [warpiter_parameter+8]; \
+             ld.param.b64 {}, [warpiter_parameter+16]; // raises",
+            out(reg64) word, out(reg64) log, out(reg64) job, options(nostack, nomem)
+        );
+        super::runtime::report_fault(word, log, job, fault);
+    }
+}
+
+/// Reads `N` pairs, 1 or 2, that another block may be writing. Each pair is read whole.
+#[inline(always)]
+pub(crate) unsafe fn load_pairs<const N: usize>(from: *const u64) -> [(Word, u32); N] {
+    let mut pairs = [(Word::uninit(), 0); 2];
+    let [(a, b), (c, d)] = &mut pairs;
+    // SAFETY: the caller vouches for the address.
+    unsafe {
+        if N == 1 {
+            asm!("{{ .reg .b64 x; ld.relaxed.gpu.global.b64 x, [{}]; mov.b64 {{{}, {}}}, x; }}",
+                in(reg64) from, out(reg32) *a, out(reg32) *b, options(nostack));
+        } else {
+            asm!(
+                "{{ .reg .b64 x, y; ld.relaxed.gpu.global.v2.b64 {{x, y}}, [{}]; \
+                 mov.b64 {{{}, {}}}, x; mov.b64 {{{}, {}}}, y; }}",
+                in(reg64) from, out(reg32) *a, out(reg32) *b, out(reg32) *c, out(reg32) *d, options(nostack)
+            );
+        }
+    }
+    crate::unroll::array(
+        #[inline(always)]
+        |k| pairs[k],
+    )
+}
+
+/// Writes a pair whole, for other blocks to read.
+#[inline(always)]
+pub(crate) unsafe fn store_pair(to: *mut u64, (low, high): (Word, u32)) {
+    // SAFETY: the caller vouches for the address.
+    unsafe {
+        asm!("{{ .reg .b64 x; mov.b64 x, {{{}, {}}}; st.relaxed.gpu.global.b64 [{}], x; }}",
+            in(reg32) low, in(reg32) high, in(reg64) to, options(nostack));
+    }
+}
+
+macro_rules! atomics {
+    ($($(#[$doc:meta])* fn $name:ident($place:ty: $space:ident $(, $value:ident: $type:ty: $register:ident)*) $(-> $result:ty: $out:ident)? = $text:literal;)*) => {$(
+        $(#[$doc])*
+        #[inline(always)]
+        pub(crate) unsafe fn $name(place: $place $(, $value: $type)*) $(-> $result)? {
+            $(let old: $result;)?
+            // SAFETY: the caller vouches for the place.
+            unsafe { asm!($text, $(out($out) old,)? in($space) place, $(in($register) $value,)* options(nostack)) };
+            $(old as $result)?
+        }
+    )*};
+}
+atomics! {
+    /// Reads a word that other blocks change.
+    fn load_atomic(*mut u64: reg64) -> u64: reg64 = "ld.relaxed.gpu.global.b64 {}, [{}];";
+    fn fetch_add(*mut u64: reg64, value: u64: reg64) -> u64: reg64 = "atom.relaxed.gpu.global.add.u64 {}, [{}], {};";
+    fn add_u64(*mut u64: reg64, value: u64: reg64) = "red.relaxed.gpu.global.add.u64 [{}], {};";
+    fn add_u32(*mut u32: reg64, value: u32: reg32) = "red.relaxed.gpu.global.add.u32 [{}], {};";
+    fn raise_to(*mut u64: reg64, value: u64: reg64) = "red.relaxed.gpu.global.max.u64 [{}], {};";
+    fn increment_shared(u32: reg32) = "red.shared.add.u32 [{}], 1;";
+    fn add_shared(u32: reg32, value: u32: reg32) = "red.shared.add.u32 [{}], {};";
+    fn load_shared_atomic(u32: reg32) -> u32: reg32 = "ld.relaxed.cta.shared.b32 {}, [{}];";
+    fn or_shared(u32: reg32, bits: u32: reg32) = "red.shared.or.b32 [{}], {};";
+    /// Puts `value` there if it holds 0, and returns what it held.
+    fn claim_shared(u32: reg32, value: u32: reg32) -> u32: reg32 = "atom.shared.cas.b32 {}, [{}], 0, {};";
+}

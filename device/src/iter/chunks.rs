@@ -1,0 +1,64 @@
+//! The fold of each few items.
+
+use super::{Footprint, Raw, RawInput};
+use crate::op::RawOp;
+use crate::unroll::{array, each};
+
+/// Item `i` is the fold of `init` and the input's `size` items from `i * size`, by one thread.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Chunks<I: RawInput, F> {
+    /// The items in each.
+    pub size: u32,
+    /// What each starts from.
+    pub init: I::Item,
+    /// Its length is not on the device.
+    pub input: I,
+    /// The fold.
+    pub op: F,
+}
+describe!(iter::Chunks<I: RawInput, F> as "<$0, $1>");
+
+impl<I: RawInput, F: Copy> Raw for Chunks<I, F> {
+    const FOOTPRINT: Footprint =
+        Footprint { bytes: 4 * I::FOOTPRINT.bytes, ..I::FOOTPRINT.looked_up() };
+}
+
+impl<T: Copy, I: RawInput<Item = T>, F: RawOp<(T, T), Out = T>> RawInput for Chunks<I, F> {
+    type Item = T;
+    type Fetched = T;
+
+    #[inline(always)]
+    unsafe fn fetch(&self, index: usize) -> T {
+        const AT_ONCE: usize = 4;
+        let (mut total, mut next, mut left) = (self.init, index * self.size as usize, self.size);
+        // SAFETY: the caller vouches for the chunk.
+        unsafe {
+            while left >= AT_ONCE as u32 {
+                let fetched: [_; AT_ONCE] = array(
+                    #[inline(always)]
+                    |k| self.input.fetch(next + k),
+                );
+                each::<AT_ONCE>(
+                    #[inline(always)]
+                    |k| total = self.op.apply((total, self.input.finish(fetched[k]))),
+                );
+                (next, left) = (next + AT_ONCE, left - AT_ONCE as u32);
+            }
+            each::<{ AT_ONCE - 1 }>(
+                #[inline(always)]
+                |k| {
+                    if (k as u32) < left {
+                        total = self.op.apply((total, self.input.get(next + k)));
+                    }
+                },
+            );
+        }
+        total
+    }
+
+    #[inline(always)]
+    unsafe fn finish(&self, total: T) -> T {
+        total
+    }
+}

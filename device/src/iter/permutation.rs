@@ -1,0 +1,163 @@
+//! Reading and writing at indices that come from data, and are checked.
+
+use super::{Footprint, Raw, RawInput, RawOutput, alongside};
+use crate::DeviceValue;
+use crate::failure::Fault;
+use crate::unroll::{array, each};
+
+/// An integer that can be an index or an offset. A negative one is always out of range.
+pub trait Index: DeviceValue {
+    #[doc(hidden)]
+    fn to_index(self) -> usize;
+}
+
+macro_rules! indices {
+    ($($int:ty)*) => {$(
+        impl Index for $int {
+            #[inline(always)]
+            fn to_index(self) -> usize {
+                self as usize
+            }
+        }
+    )*};
+}
+indices!(u8 u16 u32 u64 usize i8 i16 i32 i64 isize);
+
+/// Item `i` is `values[indices[i]]`.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Gather<V, I> {
+    /// Item 0 exists, and stands in where an index is bad.
+    pub values: V,
+    /// The most values that there can be.
+    pub len: usize,
+    /// Which to take.
+    pub indices: I,
+}
+describe!(iter::Gather<V, I> as "<$0, $1>");
+
+impl<V: RawInput, I: RawInput<Item: Index>> Gather<V, I> {
+    #[inline(always)]
+    unsafe fn look_up<const N: usize>(&self, fetched: [I::Fetched; N]) -> [V::Fetched; N] {
+        // SAFETY: the caller keeps the memory alive, and only indices in range are used.
+        unsafe {
+            let (len, mut are_good) = (self.values.len_within(self.len), true);
+            let indices: [usize; N] = array(
+                #[inline(always)]
+                |k| {
+                    let index = self.indices.finish(fetched[k]).to_index();
+                    are_good &= index < len;
+                    if index < len { index } else { 0 }
+                },
+            );
+            Fault::Index.unless(are_good);
+            array(
+                #[inline(always)]
+                |k| self.values.fetch(indices[k]),
+            )
+        }
+    }
+}
+
+impl<V: Raw, I: Raw> Raw for Gather<V, I> {
+    const FOOTPRINT: Footprint = I::FOOTPRINT.and(V::FOOTPRINT.looked_up()).by_index();
+
+    alongside!(indices);
+}
+
+impl<V: RawInput, I: RawInput<Item: Index>> RawInput for Gather<V, I> {
+    type Item = V::Item;
+    type Fetched = V::Fetched;
+
+    #[inline(always)]
+    unsafe fn fetch(&self, index: usize) -> Self::Fetched {
+        // SAFETY: the caller's promise is the input's.
+        unsafe { self.look_up([self.indices.fetch(index)])[0] }
+    }
+
+    #[inline(always)]
+    unsafe fn fetch_run<const N: usize>(&self, index: usize) -> [Self::Fetched; N] {
+        // SAFETY: the caller's promise is the input's.
+        unsafe { self.look_up(self.indices.fetch_run(index)) }
+    }
+
+    #[inline(always)]
+    unsafe fn finish(&self, fetched: Self::Fetched) -> Self::Item {
+        // SAFETY: the caller's promise is the input's.
+        unsafe { self.values.finish(fetched) }
+    }
+}
+
+/// Writing item `i` writes `slots[indices[i]]`.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Scatter<O, I> {
+    /// Where the items go.
+    pub slots: O,
+    /// The number of slots.
+    pub len: usize,
+    /// Which to write.
+    pub indices: I,
+}
+describe!(iter::Scatter<O, I> as "<$0, $1>");
+
+impl<O: RawOutput, I: RawInput<Item: Index>> Scatter<O, I> {
+    #[inline(always)]
+    unsafe fn send<const N: usize>(&self, fetched: [I::Fetched; N], items: [O::Item; N]) {
+        let mut are_good = true;
+        // SAFETY: the caller keeps the memory alive, and only indices in range are used.
+        each::<N>(
+            #[inline(always)]
+            |k| unsafe {
+                let index = self.indices.finish(fetched[k]).to_index();
+                are_good &= index < self.len;
+                if index < self.len {
+                    self.slots.put(index, items[k]);
+                }
+            },
+        );
+        Fault::Index.unless(are_good);
+    }
+}
+
+impl<O: Raw, I: Raw> Raw for Scatter<O, I> {
+    const FOOTPRINT: Footprint =
+        if I::FOOTPRINT.is_bounded { I::FOOTPRINT.looked_up() } else { I::FOOTPRINT }
+            .and(O::FOOTPRINT.looked_up())
+            .by_index();
+
+    #[inline(always)]
+    fn is_aligned(&self, index: usize, run: usize) -> bool {
+        I::FOOTPRINT.is_bounded || self.indices.is_aligned(index, run)
+    }
+}
+
+impl<O: RawOutput, I: RawInput<Item: Index>> RawOutput for Scatter<O, I> {
+    type Item = O::Item;
+
+    #[inline(always)]
+    unsafe fn put(&self, index: usize, item: O::Item) {
+        // SAFETY: the caller vouches for the index, but for a bound on the device.
+        unsafe {
+            if I::FOOTPRINT.is_bounded && index >= self.indices.limit() {
+                return Fault::Room.unless(false);
+            }
+            self.send([self.indices.fetch(index)], [item])
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn put_run<const N: usize>(&self, index: usize, items: [O::Item; N]) {
+        // SAFETY: the caller's promise is the indices'.
+        unsafe {
+            if const { I::FOOTPRINT.is_bounded } {
+                each::<N>(
+                    #[inline(always)]
+                    |k| self.put(index + k, items[k]),
+                );
+            } else {
+                self.send(self.indices.fetch_run(index), items);
+            }
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! Where values belong in a sorted sequence.
+
+use super::{Footprint, Raw, RawInput, alongside};
+use crate::op::RawOp;
+use crate::unroll::each;
+use num_traits::{AsPrimitive, PrimInt};
+
+/// `N` binary searches side by side: for each `k`, the first index below `len` for which
+/// `is_before(k, item)` fails, or else `len`.
+///
+/// # Safety
+/// `sorted` has `len` items.
+#[inline(always)]
+pub(crate) unsafe fn partition_points<
+    S: RawInput,
+    P: PrimInt + AsPrimitive<usize>,
+    const N: usize,
+>(
+    sorted: &S,
+    len: P,
+    is_before: impl Fn(usize, S::Item) -> bool,
+) -> [P; N] {
+    // Each answer is one of the `places` from its start.
+    let (mut starts, mut places) = ([P::zero(); N], len + P::one());
+    while places > P::one() {
+        let half = places >> 1;
+        // SAFETY: a start plus `places` is at most `len + 1`.
+        let probes: [_; N] = crate::unroll::array(
+            #[inline(always)]
+            |k| unsafe { sorted.fetch((starts[k] + (half - P::one())).as_()) },
+        );
+        each::<N>(
+            #[inline(always)]
+            |k| {
+                // SAFETY: as above.
+                let is_before = is_before(k, unsafe { sorted.finish(probes[k]) });
+                starts[k] =
+                    core::hint::select_unpredictable(is_before, starts[k] + half, starts[k]);
+            },
+        );
+        places = places - half;
+    }
+    starts
+}
+
+/// Item `i` is the index of the first sorted item that is not before `values[i]`, or if `UPPER`,
+/// that is after it.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Searched<S, V, F, const UPPER: bool> {
+    /// What is searched.
+    pub sorted: S,
+    /// The most items that it can have.
+    pub len: usize,
+    /// What is searched for.
+    pub values: V,
+    /// The order.
+    pub less: F,
+}
+describe!(iter::Searched<S, V, F; const UPPER: bool> as "<$0, $1, $2, { $3 != 0 }>");
+
+impl<T: Copy, S, V, F, const UPPER: bool> Searched<S, V, F, UPPER>
+where
+    S: RawInput<Item = T>,
+    V: RawInput<Item = T>,
+    F: RawOp<(T, T), Out = bool>,
+{
+    #[inline(always)]
+    unsafe fn search<const N: usize>(&self, fetched: [V::Fetched; N]) -> [usize; N] {
+        // SAFETY: the caller keeps the memory alive.
+        unsafe {
+            let values = self.values.finish_all(fetched);
+            partition_points(
+                &self.sorted,
+                self.sorted.len_within(self.len),
+                #[inline(always)]
+                |k, item| {
+                    if UPPER {
+                        !self.less.apply((values[k], item))
+                    } else {
+                        self.less.apply((item, values[k]))
+                    }
+                },
+            )
+        }
+    }
+}
+
+impl<S: Raw, V: Raw, F: Copy, const UPPER: bool> Raw for Searched<S, V, F, UPPER> {
+    const FOOTPRINT: Footprint = V::FOOTPRINT.and(S::FOOTPRINT.looked_up()).by_index();
+
+    alongside!(values);
+}
+
+impl<T: Copy, S, V, F, const UPPER: bool> RawInput for Searched<S, V, F, UPPER>
+where
+    S: RawInput<Item = T>,
+    V: RawInput<Item = T>,
+    F: RawOp<(T, T), Out = bool>,
+{
+    type Item = usize;
+    type Fetched = usize;
+
+    #[inline(always)]
+    unsafe fn fetch(&self, index: usize) -> Self::Fetched {
+        // SAFETY: the caller's promise is the input's.
+        unsafe { self.search([self.values.fetch(index)])[0] }
+    }
+
+    #[inline(always)]
+    unsafe fn fetch_run<const N: usize>(&self, index: usize) -> [Self::Fetched; N] {
+        // SAFETY: the caller's promise is the input's.
+        unsafe { self.search(self.values.fetch_run(index)) }
+    }
+
+    #[inline(always)]
+    unsafe fn finish(&self, fetched: Self::Fetched) -> Self::Item {
+        fetched
+    }
+}

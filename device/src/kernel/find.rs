@@ -1,0 +1,181 @@
+//! Finds the first item for which a predicate holds, and stops soon after it.
+
+use super::{Kernel, Scratch};
+use crate::iter::{RawInput, RawOutput};
+use crate::memory::store;
+use crate::op::RawOp;
+use crate::tile::{Visitor, sweep, sweep_len};
+use crate::unroll::each;
+use crate::{DeviceValue, arch, thread, warp};
+
+/// What a search is for.
+pub trait Question<T>: Copy {
+    /// The answer.
+    type Answer: Copy;
+    /// What the predicate gives for the item that is sought.
+    const SOUGHT: bool = true;
+
+    /// The answer, given where the item is.
+    fn answer(found: Option<usize>, item: impl FnOnce(usize) -> T) -> Self::Answer;
+}
+
+macro_rules! questions {
+    ($($(#[$doc:meta])* $name:ident: $answer:ty, $sought:literal, |$found:ident, $item:pat_param| $body:expr;)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug)]
+        pub struct $name;
+        describe!(kernel::find::$name);
+
+        impl<T: DeviceValue> Question<T> for $name {
+            type Answer = $answer;
+            const SOUGHT: bool = $sought;
+
+            #[inline(always)]
+            fn answer($found: Option<usize>, $item: impl FnOnce(usize) -> T) -> $answer {
+                $body
+            }
+        }
+    )*};
+}
+questions! {
+    /// Where the first match is.
+    Position: Option<usize>, true, |found, _| found;
+    /// What it is.
+    First: Option<T>, true, |found, item| found.map(item);
+    /// Whether there is one.
+    Any: bool, true, |found, _| found.is_some();
+    /// Whether all items match.
+    All: bool, false, |found, _| found.is_none();
+}
+
+/// The search kernel.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Find<In, O, F, Q> {
+    /// It has tickets for groups. The first counts blocks, and a word after it has the complement of
+    /// the least index that has been found.
+    pub scratch: Scratch,
+    /// The most items that there can be.
+    pub len: usize,
+    /// The items.
+    pub input: In,
+    /// Its first slot gets the answer.
+    pub output: O,
+    /// The predicate.
+    pub op: F,
+    /// What is asked.
+    pub question: Q,
+}
+describe!(kernel::Find<In, O, F, Q> as "<$0, $1, $2, $3>");
+
+struct Seeker<F> {
+    op: F,
+    sought: bool,
+    best: *mut u64,
+    /// What thread 0 saw there before this tile.
+    seen: u64,
+    /// The least offset in this tile at which this thread has found the item.
+    offset: u32,
+}
+
+impl<T: Copy, F: RawOp<(T,), Out = bool>> Visitor<T> for Seeker<F> {
+    #[inline(always)]
+    unsafe fn visit<const N: usize>(&mut self, offset: u32, items: [T; N]) {
+        let mut first = N as u32;
+        each::<N>(
+            #[inline(always)]
+            |k| {
+                // SAFETY: passed on from the caller.
+                if unsafe { self.op.apply((items[N - 1 - k],)) } == self.sought {
+                    first = (N - 1 - k) as u32;
+                }
+            },
+        );
+        if first < N as u32 {
+            self.offset = self.offset.min(offset + first);
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn end_tile(&mut self, start: usize) -> bool {
+        // SAFETY: the word is the scratch's. Tiles are taken in order, so later ones cannot do better.
+        unsafe {
+            if arch::any_in_block(self.offset != u32::MAX || !self.seen < start as u64) {
+                let offset =
+                    warp::reduce::<_, false>(self.offset, warp::rolled(warp::LANES), &u32::min);
+                if offset != u32::MAX && warp::lane_id() == 0 {
+                    arch::raise_to(self.best, !((start + offset as usize) as u64));
+                }
+                return false;
+            }
+            if thread::thread_idx_x() == 0 {
+                self.seen = arch::load_atomic(self.best);
+            }
+        }
+        true
+    }
+}
+
+impl<T: Copy, In, O, F, Q> Find<In, O, F, Q>
+where
+    In: RawInput<Item = T>,
+    O: RawOutput<Item = Q::Answer>,
+    F: RawOp<(T,), Out = bool>,
+    Q: Question<T>,
+{
+    /// The size of the grid.
+    pub fn blocks(&self, resident: usize) -> usize {
+        self.len.div_ceil(sweep_len(In::FOOTPRINT)).min(resident).max(1)
+    }
+
+    /// Writes the answer.
+    ///
+    /// # Safety
+    /// The memory is alive, and any item that was found exists.
+    #[inline(always)]
+    pub unsafe fn put(&self, found: Option<usize>) {
+        // SAFETY: passed on from the caller.
+        unsafe {
+            self.output.put(
+                0,
+                Q::answer(
+                    found,
+                    #[inline(always)]
+                    |index| self.input.get(index),
+                ),
+            )
+        }
+    }
+}
+
+impl<T: Copy, In, O, F, Q> Kernel for Find<In, O, F, Q>
+where
+    In: RawInput<Item = T>,
+    O: RawOutput<Item = Q::Answer>,
+    F: RawOp<(T,), Out = bool>,
+    Q: Question<T>,
+{
+    const USES_TABLE: bool = In::FOOTPRINT.and(O::FOOTPRINT).has_views;
+
+    #[inline(always)]
+    unsafe fn run(&self) {
+        // The word is far from the ticket, so that polls do not hold that up.
+        let (best, last) =
+            (self.scratch.ticket.wrapping_add(64).cast::<u64>(), thread::grid_dim_x() as u32 - 1);
+        // SAFETY: the launch follows the plan, and the last block to take a ticket sees every find.
+        unsafe {
+            if thread::block_idx_x() == 0 {
+                self.scratch.clear_next_group_tickets();
+            }
+            let mut seeker =
+                Seeker { op: self.op, sought: Q::SOUGHT, best, seen: 0, offset: u32::MAX };
+            sweep(&self.input, self.input.len_within(self.len), &mut seeker);
+            thread::sync_threads();
+            if thread::thread_idx_x() == 0 && arch::take_ticket(self.scratch.ticket, last) == last {
+                let found = arch::load_atomic(best);
+                store::<u64, false>(best, 0);
+                self.put((found != 0).then_some(!found as usize));
+            }
+        }
+    }
+}

@@ -1,0 +1,218 @@
+//! Where a scan starts afresh: nowhere, at each new key, or at offsets.
+
+use crate::failure::Fault;
+use crate::iter::{Footprint, Index, Raw, RawInput, partition_points};
+use crate::op::RawOp;
+use crate::tile::{Tally, Tile};
+use crate::warp::{self, LANES};
+use crate::{arch, shared};
+
+/// Marks the items that start a segment. Item 0 does, whether or not it is marked.
+///
+/// The methods are safe to call while the memory behind it is alive, for a sequence that it fits.
+#[expect(clippy::missing_safety_doc, reason = "stated once, above")]
+pub trait Heads: Raw {
+    /// What a scan must know of the marks in a range.
+    type Tally: Tally;
+    /// The size of what it loads for each item.
+    const KEY_BYTES: usize = 0;
+
+    /// A bit for each head in this thread's stretch. The warp calls it together.
+    unsafe fn mask<const I: usize>(&self, tile: &Tile) -> u32;
+
+    /// For the CPU: says of each index in turn, from `start`, whether it is a head.
+    unsafe fn walk(&self, start: usize) -> impl FnMut(usize) -> bool;
+
+    /// For the CPU: how many parts there are to [`check`](Self::check).
+    unsafe fn parts(&self) -> usize {
+        0
+    }
+
+    /// For the CPU: raises a fault if this part does not suit `len` items.
+    unsafe fn check(&self, _part: usize, _len: usize) {}
+}
+
+/// All items are one segment.
+#[derive(Clone, Copy, Debug)]
+pub struct Unbroken;
+describe!(kernel::heads::Unbroken);
+
+impl Raw for Unbroken {
+    const FOOTPRINT: Footprint = Footprint::NONE;
+}
+
+impl Heads for Unbroken {
+    type Tally = ();
+
+    #[inline(always)]
+    unsafe fn mask<const I: usize>(&self, _: &Tile) -> u32 {
+        0
+    }
+
+    unsafe fn walk(&self, _: usize) -> impl FnMut(usize) -> bool {
+        |_| false
+    }
+}
+
+/// Each run of keys that the op calls equal is a segment.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Keys<K, E>(pub K, pub E);
+describe!(kernel::heads::Keys<K, E> as "<$0, $1>");
+
+impl<K: Raw, E: Copy> Raw for Keys<K, E> {
+    const FOOTPRINT: Footprint = K::FOOTPRINT;
+
+    crate::iter::alongside!(0);
+}
+
+impl<K: RawInput, E: RawOp<(K::Item, K::Item), Out = bool>> Heads for Keys<K, E> {
+    type Tally = bool;
+    const KEY_BYTES: usize = size_of::<K::Item>();
+
+    #[inline(always)]
+    unsafe fn mask<const I: usize>(&self, tile: &Tile) -> u32 {
+        if tile.len == 0 {
+            return 0;
+        }
+        // SAFETY: passed on from the caller.
+        unsafe {
+            tile.heads::<K, I>(
+                &self.0,
+                #[inline(always)]
+                |a, b| self.1.apply((a, b)),
+            )
+        }
+    }
+
+    unsafe fn walk(&self, _: usize) -> impl FnMut(usize) -> bool {
+        let Self(keys, same) = *self;
+        // SAFETY: passed on from the caller.
+        move |index| unsafe { index == 0 || !same.apply((keys.get(index - 1), keys.get(index))) }
+    }
+}
+
+/// Segments start at these offsets, which go from 0 to the length. There are at most this many.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Offsets<S>(pub S, pub usize);
+describe!(kernel::heads::Offsets<S> as "<$0>");
+
+impl<S: Raw> Raw for Offsets<S> {
+    const FOOTPRINT: Footprint = S::FOOTPRINT.looked_up();
+}
+
+impl<S: RawInput<Item: Index>> Offsets<S> {
+    #[inline(always)]
+    pub(super) unsafe fn get(&self, part: usize) -> usize {
+        // SAFETY: the caller vouches for the index.
+        unsafe { self.0.get(part).to_index() }
+    }
+
+    /// Whether this offset, of `parts`, fits those beside it and `len` items.
+    #[inline(always)]
+    unsafe fn is_good(&self, part: usize, parts: usize, len: usize) -> bool {
+        // SAFETY: the caller vouches for the index.
+        let (offset, next) = unsafe { (self.get(part), self.get((part + 1).min(parts - 1))) };
+        offset <= next && (part > 0 || offset == 0) && (part + 1 < parts || offset == len)
+    }
+}
+
+/// The heads of a warp's stretches, as a word for each lane in shared memory.
+pub(super) struct Marks<const I: usize>(u32);
+
+impl<const I: usize> Marks<I> {
+    /// # Safety
+    /// The warp calls it together, and has 128 bytes at this address.
+    #[inline(always)]
+    pub(super) unsafe fn clear(at: u32) -> Self {
+        warp::sync();
+        // SAFETY: passed on from the caller.
+        unsafe { shared::store(at + 4 * warp::lane(), 0u32) };
+        warp::sync();
+        Self(at)
+    }
+
+    /// Marks the item at this place among the warp's, if there is one.
+    #[inline(always)]
+    pub(super) fn mark(&self, place: u32) {
+        if place < (LANES * I) as u32 {
+            // SAFETY: the word is one of those that were cleared.
+            unsafe { arch::or_shared(self.0 + 4 * (place / I as u32), 1 << (place % I as u32)) }
+        }
+    }
+
+    /// This lane's marks. The warp calls it together.
+    #[inline(always)]
+    pub(super) fn take(self) -> u32 {
+        warp::sync();
+        // SAFETY: as above.
+        unsafe { shared::load(self.0 + 4 * warp::lane()) }
+    }
+}
+
+impl<S: RawInput<Item: Index>> Heads for Offsets<S> {
+    type Tally = bool;
+    const KEY_BYTES: usize = 1;
+
+    #[inline(always)]
+    unsafe fn mask<const I: usize>(&self, tile: &Tile) -> u32 {
+        const HALF: usize = LANES / 2;
+        let (start, lane) = (tile.warp_start(), warp::lane_id());
+        if start > tile.len {
+            return 0;
+        }
+        // SAFETY: each index is below `parts`.
+        unsafe {
+            // Whatever the offsets are, the warps' ranges of them leave no gap, so all are checked.
+            let (parts, bound) = (self.parts(), start + lane / HALF * LANES * I);
+            let found = warp::partition_point(
+                0..parts,
+                HALF,
+                #[inline(always)]
+                |part| bound > tile.len || self.get(part) < bound,
+            );
+            let (marks, mut are_good) = (Marks::<I>::clear(tile.room), true);
+            for part in
+                (warp::shuffle(found, 0) + lane..warp::shuffle(found, HALF as u32)).step_by(LANES)
+            {
+                marks.mark(self.get(part).wrapping_sub(start) as u32);
+                are_good &= self.is_good(part, parts, tile.len);
+            }
+            Fault::Offsets.unless(are_good);
+            marks.take()
+        }
+    }
+
+    unsafe fn walk(&self, start: usize) -> impl FnMut(usize) -> bool {
+        // SAFETY: each index is below `parts`.
+        unsafe {
+            let (offsets, parts) = (*self, self.parts());
+            let at = move |part: usize| if part < parts { offsets.get(part) } else { usize::MAX };
+            let [mut part] =
+                partition_points(&self.0, parts, |_, offset| offset.to_index() < start);
+            let mut next = at(part);
+            move |index| {
+                let is_head = next == index;
+                while next <= index {
+                    part += 1;
+                    next = at(part);
+                }
+                is_head
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn parts(&self) -> usize {
+        // SAFETY: passed on from the caller.
+        let parts = unsafe { self.0.len_within(self.1) };
+        Fault::Offsets.unless(parts > 0 || !S::FOOTPRINT.is_bounded);
+        parts
+    }
+
+    unsafe fn check(&self, part: usize, len: usize) {
+        // SAFETY: passed on from the caller.
+        Fault::Offsets.unless(unsafe { self.is_good(part, self.parts(), len) });
+    }
+}

@@ -1,0 +1,366 @@
+//! Merges two sorted inputs, by merge paths.
+//!
+//! A block takes a few neighbouring tiles of the output, and first finds where each starts in the two
+//! inputs. For each tile it loads those items to shared memory, where each thread finds its own start
+//! and merges a stretch, to another part of that memory. Every index is kept in range whatever the comparison answers.
+
+use super::{Kernel, THREADS, fetch};
+use crate::iter::{RawInput, RawOutput};
+use crate::memory::VECTOR;
+use crate::op::RawOp;
+use crate::tile::{self, Stage};
+use crate::unroll::{array, each, inlined, instance};
+use crate::warp::{self, LANES};
+use crate::{arch, shared, thread};
+use core::hint::select_unpredictable as select;
+use core::mem::MaybeUninit;
+use core::ops::Range;
+
+/// The most bytes in a thread's stretch.
+const STRETCH_BYTES: usize = 88;
+/// The most items in one.
+const MOST_STRETCH: usize = 63;
+/// Each end of each input's items in shared memory can have up to a run of others beside it.
+const MOST_RUN: u32 = 16;
+/// The most tiles that a block takes.
+const MOST_TILES: usize = 31;
+/// The lanes that search for each tile's start, if there are too many tiles for a warp each.
+const FEW_LANES: usize = 4;
+/// Their starts, in shared memory before the items.
+const STARTS_BYTES: usize = 8 * (MOST_TILES + 1);
+
+/// The merge kernel. Of equal items, the first input's come first.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Merge<A, B, O, F> {
+    /// The most items that each input can have.
+    pub lens: [usize; 2],
+    /// The tiles that each block takes.
+    pub tiles: usize,
+    /// The first input.
+    pub a: A,
+    /// The second.
+    pub b: B,
+    /// It has room for both.
+    pub output: O,
+    /// The order.
+    pub less: F,
+}
+describe!(kernel::Merge<A, B, O, F> as "<$0, $1, $2, $3>");
+
+impl<T: Copy, A, B, O, F> Merge<A, B, O, F>
+where
+    A: RawInput<Item = T>,
+    B: RawInput<Item = T>,
+    O: RawOutput<Item = T>,
+    F: RawOp<(T, T), Out = bool>,
+{
+    /// It is odd, so that stretches start in different banks.
+    const STRETCH: usize = match STRETCH_BYTES / tile::most(size_of::<T>(), 1) {
+        0 => 1,
+        MOST_STRETCH.. => MOST_STRETCH,
+        items => (items - 1) | 1,
+    };
+    /// The shared memory of a tile's output. Its inputs come next.
+    const MERGED_BYTES: usize = THREADS * Self::STRETCH * size_of::<T>();
+
+    /// Plans for a device that runs `resident` blocks at once. Returns the size of the grid too.
+    pub fn plan(self, resident: usize) -> (Self, usize) {
+        let tiles = (self.lens[0] + self.lens[1]).div_ceil(THREADS * Self::STRETCH).max(1);
+        let waves = tiles.div_ceil(resident * MOST_TILES);
+        let each = tiles.div_ceil(resident * waves);
+        (Self { tiles: each, ..self }, tiles.div_ceil(each))
+    }
+
+    /// The inputs' lengths.
+    ///
+    /// # Safety
+    /// The memory behind the iterators and the op is alive.
+    #[inline(always)]
+    pub unsafe fn items(&self) -> [usize; 2] {
+        // SAFETY: passed on from the caller.
+        unsafe { [self.a.len_within(self.lens[0]), self.b.len_within(self.lens[1])] }
+    }
+
+    /// Whether the first `count` items of the output have item `index` of the first input.
+    ///
+    /// # Safety
+    /// As for [`items`](Self::items). The index is one of the [`candidates`].
+    #[inline(always)]
+    pub unsafe fn is_among(&self, index: usize, count: usize) -> bool {
+        // SAFETY: passed on from the caller.
+        unsafe { !self.less.apply((self.b.get(count - 1 - index), self.a.get(index))) }
+    }
+
+    /// Gives `put` each item of this thread's stretch of the merge of two ranges of places, in which
+    /// items are `step` apart. `item` can be given the end of either. The warp calls it together.
+    #[inline(always)]
+    unsafe fn merge_stretch<const I: usize>(
+        &self,
+        [a, b]: [Part; 2],
+        step: u32,
+        item: impl Fn(u32) -> MaybeUninit<T>,
+        mut put: impl FnMut(u32, MaybeUninit<T>),
+    ) {
+        // SAFETY: passed on from the caller. Only items inside the ranges are compared.
+        let less = inlined(
+            #[inline(always)]
+            |p: MaybeUninit<T>, q: MaybeUninit<T>| unsafe {
+                self.less.apply((p.assume_init(), q.assume_init()))
+            },
+        );
+        let count = (thread::thread_idx_x() as u32 * I as u32).min(a.len + b.len);
+        let (mut low, mut high) = (count.saturating_sub(b.len), count.min(a.len));
+        while low < high {
+            let probe = (low + high) / 2;
+            if less(item(b.at + (count - 1 - probe) * step), item(a.at + probe * step)) {
+                high = probe
+            } else {
+                low = probe + 1
+            }
+        }
+        let (mut i, mut j) = (a.at + low * step, b.at + (count - low) * step);
+        let (mut p, mut q, a_end, b_end) =
+            (item(i), item(j), a.at + a.len * step, b.at + b.len * step);
+        let is_near_end = a_end - i < I as u32 * step || b_end - j < I as u32 * step;
+        let mut take = inlined(
+            #[inline(always)]
+            |k: u32, is_near_end: bool| {
+                let (has_a, has_b) = (!is_near_end || i < a_end, !is_near_end || j < b_end);
+                let takes_b = ((has_a & has_b) && less(q, p)) | (!has_a & has_b);
+                put(k, select(takes_b, q, p));
+                let next = select(takes_b, j + step, i + select(has_a, step, 0));
+                let following = item(next);
+                (i, j) = (select(takes_b, i, next), select(takes_b, next, j));
+                (p, q) = (select(takes_b, p, following), select(takes_b, following, q));
+            },
+        );
+        if warp::ballot(is_near_end) == 0 {
+            for k in 0..I as u32 {
+                take(k, false);
+            }
+        } else {
+            for k in 0..I as u32 {
+                take(k, true);
+            }
+        }
+    }
+
+    /// Writes the tile from slot `start`, which has these ranges of the inputs. The `next` tile has those.
+    #[inline(always)]
+    unsafe fn merge_tile<const I: usize>(
+        &self,
+        start: usize,
+        [a, b]: [Range<usize>; 2],
+        lens: [usize; 2],
+        next: [Range<usize>; 2],
+    ) {
+        let (thread, size, total) =
+            (thread::thread_idx_x(), size_of::<T>() as u32, lens[0] + lens[1]);
+        // SAFETY: the ranges are inside the inputs, and their items fit in shared memory.
+        unsafe {
+            if I == 1 || size == 0 {
+                let parts = [
+                    Part { at: 0, len: a.len() as u32 },
+                    Part { at: 1 << 16, len: b.len() as u32 },
+                ];
+                return self.merge_stretch::<I>(
+                    parts,
+                    1,
+                    #[inline(always)]
+                    |place| match place as usize {
+                        k if k < a.len() => MaybeUninit::new(self.a.get(a.start + k)),
+                        k if k.wrapping_sub(1 << 16) < b.len() => {
+                            MaybeUninit::new(self.b.get(b.start + k - (1 << 16)))
+                        }
+                        _ => MaybeUninit::uninit(),
+                    },
+                    #[inline(always)]
+                    |k, item| {
+                        let slot = start + thread * I + k as usize;
+                        if slot < total {
+                            self.output.put(slot, item.assume_init());
+                        }
+                    },
+                );
+            }
+            let memory = shared::address((STARTS_BYTES + Self::MERGED_BYTES) as u32);
+            let first = Part::load(&self.a, a.clone(), lens[0], memory);
+            let second = Part::load(
+                &self.b,
+                b.clone(),
+                lens[1],
+                (first.at + (first.len + MOST_RUN) * size).next_multiple_of(16),
+            );
+            let stage = Stage::<false>(shared::address(
+                STARTS_BYTES as u32 + (thread / LANES * LANES * I) as u32 * size,
+            ));
+            let own = Stage::<false>(stage.0 + warp::lane() * I as u32 * size);
+            thread::sync_threads();
+            // On Hopper this gains a little here, and loses a fifth before the loads above.
+            self.a.prefetch(next[0].start, next[0].len());
+            self.b.prefetch(next[1].start, next[1].len());
+            self.merge_stretch::<I>(
+                [first, second],
+                size,
+                #[inline(always)]
+                |at| Stage::<false>(at).read::<_, 1>(0)[0],
+                #[inline(always)]
+                |k, item| own.write(k, [item]),
+            );
+            thread::sync_threads();
+            stage.flush::<O, I>(&self.output, start + thread / LANES * LANES * I, total);
+        }
+    }
+
+    /// How many of the first `count` items of the output, where a tile starts, are from the first input.
+    /// Each group of `lanes` has a count of its own.
+    ///
+    /// It first probes only multiples of a tile. In both inputs those are the same items for every tile,
+    /// and so stay in L2. Plain searches add 15% to the traffic to memory.
+    #[inline(always)]
+    unsafe fn split(&self, lens: [usize; 2], count: usize, lanes: usize) -> usize {
+        let (Range { start, end }, tile) = (candidates(lens, count), THREADS * Self::STRETCH);
+        // SAFETY: passed on from the caller, and every index is a candidate.
+        unsafe {
+            let above = tile
+                * warp::partition_point(
+                    start.div_ceil(tile)..end.div_ceil(tile),
+                    lanes,
+                    #[inline(always)]
+                    |step| self.is_among(step * tile, count),
+                );
+            warp::partition_point(
+                start.max((above + 1).saturating_sub(tile))..end.min(above),
+                lanes / 2,
+                #[inline(always)]
+                |index| self.is_among(index, count),
+            )
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn run_tiles<const I: usize>(&self) {
+        let (thread, first_tile) = (thread::thread_idx_x(), thread::block_idx_x() * self.tiles);
+        // SAFETY: each tile's counts are clamped to what is left of each input.
+        unsafe {
+            let lens = self.items();
+            let lanes = if self.tiles < THREADS / LANES { LANES } else { FEW_LANES };
+            let start_of = |tile: usize| ((first_tile + tile) * THREADS * I).min(lens[0] + lens[1]);
+            let tile = thread >> lanes.trailing_zeros();
+            let count = if tile <= self.tiles { start_of(tile) } else { 0 };
+            let from_a = self.split(lens, count, lanes);
+            if tile <= self.tiles && thread & (lanes - 1) == 0 {
+                shared::store(shared::address(8 * tile as u32), from_a);
+            }
+            let ranges = |tile: usize| {
+                let [a_start, a_end]: [usize; 2] = shared::load(shared::address(8 * tile as u32));
+                let (b_start, len) =
+                    (start_of(tile) - a_start, start_of(tile + 1) - start_of(tile));
+                let allowed = candidates([lens[0] - a_start, lens[1] - b_start], len);
+                let from_a = a_end.saturating_sub(a_start).max(allowed.start).min(allowed.end);
+                [a_start..a_start + from_a, b_start..b_start + len - from_a]
+            };
+            thread::sync_threads();
+            for tile in 0..self.tiles {
+                arch::keep_rolled();
+                let next = if tile + 1 < self.tiles { ranges(tile + 1) } else { [0..0, 0..0] };
+                self.merge_tile::<I>(start_of(tile), ranges(tile), lens, next);
+            }
+        }
+    }
+}
+
+/// A tile's items from one input: the place of the first, and how many there are.
+#[derive(Clone, Copy)]
+struct Part {
+    at: u32,
+    len: u32,
+}
+
+impl Part {
+    #[inline(always)]
+    unsafe fn load_runs<In: RawInput, const N: usize, const WIDE: bool>(
+        input: &In,
+        range: Range<usize>,
+        memory: u32,
+    ) -> Self {
+        const AT_ONCE: usize = STRETCH_BYTES.div_ceil(2 * VECTOR);
+        let (head, len) = ((range.start % N) as u32, range.len() as u32);
+        let (origin, end) = (range.start - head as usize, if len > 0 { head + len } else { 0 });
+        let (mut first, row) = (thread::thread_idx_x() as u32 * N as u32, (THREADS * N) as u32);
+        while first < end {
+            arch::keep_rolled();
+            // SAFETY: the caller vouches for the whole runs around the range, and for room for them.
+            unsafe {
+                // The last run is loaded again in place of any after it: ptxas would keep the registers
+                // of a conditional load for the whole kernel.
+                let place =
+                    |r: usize| (first + r as u32 * row).min((end - 1) / N as u32 * N as u32);
+                let fetched: [_; AT_ONCE] = array(
+                    #[inline(always)]
+                    |r| fetch::<In, N, WIDE>(input, origin + place(r) as usize),
+                );
+                each::<AT_ONCE>(
+                    #[inline(always)]
+                    |r| {
+                        if first + (r as u32 * row) < end {
+                            Stage::<false>(memory).write(place(r), input.finish_all(fetched[r]));
+                        }
+                    },
+                );
+            }
+            first += AT_ONCE as u32 * row;
+        }
+        Self { at: memory + head * size_of::<In::Item>() as u32, len }
+    }
+
+    /// Has the block copy a range of an input of `len` items to shared memory, by whole runs if it can.
+    #[inline(always)]
+    unsafe fn load<In: RawInput>(input: &In, range: Range<usize>, len: usize, memory: u32) -> Self {
+        let run = const { tile::run(In::FOOTPRINT, tile::stretch(size_of::<In::Item>())) };
+        // SAFETY: passed on from the caller, and runs are used only where they are aligned and whole.
+        unsafe {
+            if run > 1 && input.is_aligned(0, run) && range.end.next_multiple_of(run) <= len {
+                let load = instance! {
+                    Self::load_runs::<In, N, true>;
+                    N = tile::run(In::FOOTPRINT, tile::stretch(size_of::<In::Item>())), in [1, 2, 4, 8, 16];
+                };
+                load(input, range, memory)
+            } else {
+                Self::load_runs::<In, 1, false>(input, range, memory)
+            }
+        }
+    }
+}
+
+/// How many of the first `count` items of a merge of inputs of these lengths can be from the first.
+/// The range's end is one of the answers.
+#[inline(always)]
+pub fn candidates([a, b]: [usize; 2], count: usize) -> Range<usize> {
+    count.saturating_sub(b)..count.min(a)
+}
+
+impl<T: Copy, A, B, O, F> Kernel for Merge<A, B, O, F>
+where
+    A: RawInput<Item = T>,
+    B: RawInput<Item = T>,
+    O: RawOutput<Item = T>,
+    F: RawOp<(T, T), Out = bool>,
+{
+    const USES_TABLE: bool = A::FOOTPRINT.and(B::FOOTPRINT).and(O::FOOTPRINT).has_views;
+    const SHARED_BYTES: usize = match Self::STRETCH {
+        1 => STARTS_BYTES,
+        _ => STARTS_BYTES + 2 * Self::MERGED_BYTES + 32 + 4 * MOST_RUN as usize * size_of::<T>(),
+    };
+
+    #[inline(always)]
+    unsafe fn run(&self) {
+        // SAFETY: passed on from the caller.
+        unsafe {
+            instance!(Self::run_tiles::<I>; I = Self::STRETCH, in [1, 3, 5, 7, 9, 11, 13, 17, 21, 29, 43, 63];)(
+                self,
+            )
+        }
+    }
+}

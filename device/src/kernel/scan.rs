@@ -1,0 +1,168 @@
+//! Scans in one pass, over the whole input or over each of its segments.
+
+use super::heads::Heads;
+use super::{Kernel, THREADS};
+use crate::arch;
+use crate::iter::{RawInput, RawOutput, Zip2};
+use crate::op::RawOp;
+use crate::tile::{self, Chain, Chained, Flagged, Tally, Tile, has, most};
+use crate::unroll::{each, instance};
+use crate::warp::LANES;
+
+/// The scan kernel. Each block reads its tile before it writes it, so the output can be the input.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Scan<In: RawInput, O, F, H, const EXCLUSIVE: bool> {
+    /// For looking back.
+    pub chain: Chain,
+    /// The most items that there can be.
+    pub len: usize,
+    /// What each segment starts from. There is one if `EXCLUSIVE`.
+    pub init: Option<In::Item>,
+    /// The items.
+    pub input: In,
+    /// Their folds.
+    pub output: O,
+    /// It is associative.
+    pub op: F,
+    /// Where segments start.
+    pub heads: H,
+}
+describe!(kernel::Scan<In: RawInput, O, F, H; const EXCLUSIVE: bool> as "<$0, $1, $2, $3, { $4 != 0 }>");
+
+impl<T: Copy, In, O, F, H, const EXCLUSIVE: bool> Scan<In, O, F, H, EXCLUSIVE>
+where
+    In: RawInput<Item = T>,
+    O: RawOutput<Item = T>,
+    F: RawOp<(T, T), Out = T>,
+    H: Heads,
+{
+    const STRETCH: usize = tile::stretch(most(size_of::<T>(), H::KEY_BYTES));
+
+    /// The number of items.
+    ///
+    /// # Safety
+    /// The memory behind the iterators and the op is alive, as for each method below.
+    #[inline(always)]
+    pub unsafe fn count(&self) -> usize {
+        // SAFETY: passed on from the caller.
+        unsafe { self.heads.len_within(self.input.len_within(self.len)) }
+    }
+
+    /// Takes in one more item. `before` is its segment's fold so far, unless it is a head. Returns the
+    /// item's output, and the fold with it.
+    ///
+    /// # Safety
+    /// See [`count`](Self::count).
+    #[inline(always)]
+    pub unsafe fn step(&self, before: T, is_head: bool, item: T) -> (T, T) {
+        // SAFETY: passed on from the caller, and an exclusive scan has an `init`.
+        unsafe {
+            if EXCLUSIVE {
+                let before = if is_head { self.init.unwrap_unchecked() } else { before };
+                (before, self.op.apply((before, item)))
+            } else {
+                let through = if is_head { item } else { self.op.apply((before, item)) };
+                (through, through)
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn run_tile<const I: usize>(&self) {
+        // SAFETY: the launch follows the plan, and all threads of a block take the same branches.
+        unsafe {
+            let len = self.count();
+            let tile = Tile::take::<Self, _>(self.chain, &Zip2(self.heads, self.input), len);
+            if tile.start() > len {
+                return;
+            }
+            let heads = self.heads.mask::<I>(&tile) | u32::from(tile.index() == 0);
+            if tile.start() == len {
+                return;
+            }
+            // Only threads whose stretches are whole give a fold.
+            let (items, live) = (tile.load::<In, I>(&self.input), tile.live());
+            let mut open = items[0];
+            if has(live, I - 1) {
+                if has(heads, 0) {
+                    open = self.step(open, true, open).1;
+                }
+                each::<I>(
+                    #[inline(always)]
+                    |k| {
+                        if k > 0 {
+                            open = self.step(open, has(heads, k), items[k]).1;
+                        }
+                    },
+                );
+            }
+            let own = Flagged { heads: H::Tally::of(heads.count_ones()), open };
+            let before = tile.link.prefix(
+                own,
+                tile.whole_shares(),
+                #[inline(always)]
+                |a, b| {
+                    a.then(
+                        b,
+                        #[inline(always)]
+                        |a, b| self.op.apply((a, b)),
+                    )
+                },
+            );
+            let mut items = tile.stage().reload::<In, I>(items);
+            // Hidden, or LLVM would keep each of the first pass's tests in a register.
+            let heads = if size_of::<H::Tally>() > 0 { arch::opaque(heads) } else { heads };
+            let mut open = before.map_or(open, |before| before.open);
+            each::<I>(
+                #[inline(always)]
+                |k| {
+                    if has(live, k) {
+                        (items[k], open) = self.step(open, has(heads, k), items[k]);
+                    }
+                },
+            );
+            tile.stage().store(items, &self.output, tile.warp_start(), len);
+        }
+    }
+}
+
+impl<T: Copy, In, O, F, H, const EXCLUSIVE: bool> Chained for Scan<In, O, F, H, EXCLUSIVE>
+where
+    In: RawInput<Item = T>,
+    O: RawOutput<Item = T>,
+    F: RawOp<(T, T), Out = T>,
+    H: Heads,
+{
+    type Summary = Flagged<H::Tally, T>;
+    const TILE: usize = THREADS * Self::STRETCH;
+    const WARP_BYTES: usize = if Self::STRETCH == 1 {
+        4 * LANES
+    } else {
+        most(
+            tile::stage_bytes::<T>(Self::STRETCH),
+            (LANES * Self::STRETCH * H::KEY_BYTES).next_multiple_of(128),
+        )
+    };
+
+    fn with(self, chain: Chain) -> Self {
+        Self { chain, ..self }
+    }
+}
+
+impl<T: Copy, In, O, F, H, const EXCLUSIVE: bool> Kernel for Scan<In, O, F, H, EXCLUSIVE>
+where
+    In: RawInput<Item = T>,
+    O: RawOutput<Item = T>,
+    F: RawOp<(T, T), Out = T>,
+    H: Heads,
+{
+    const USES_TABLE: bool = In::FOOTPRINT.and(O::FOOTPRINT).and(H::FOOTPRINT).has_views;
+    const SHARED_BYTES: usize = tile::shared_bytes::<Self>();
+
+    #[inline(always)]
+    unsafe fn run(&self) {
+        // SAFETY: passed on from the caller.
+        unsafe { instance!(Self::run_tile::<I>; I = Self::STRETCH, in [1, 2, 4, 8, 16, 32];)(self) }
+    }
+}

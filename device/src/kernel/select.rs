@@ -1,0 +1,224 @@
+//! Sorts items into up to three outputs, each in the order of the input.
+//!
+//! A warp packs its items as it loads them: those for the first output from the start of its memory,
+//! those for the second after them, and the rest from the end.
+
+use super::{Kernel, LANES, THREADS, WARPS};
+use crate::iter::{RawInput, RawOutput};
+use crate::op::Judged;
+use crate::tile::{self, Batches, Chain, Chained, Pack, Sink, Tally, Tile, has, mask_of, ranks};
+use crate::unroll::{array, each, instance};
+use crate::{arch, warp};
+use core::marker::PhantomData;
+
+/// The selection kernel. Outputs that are not wanted are discards.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Select<In, S, A, B, R, C> {
+    /// For looking back.
+    pub chain: Chain,
+    /// The most items that there can be.
+    pub len: usize,
+    /// The items, and where each goes.
+    pub input: In,
+    /// What counts the second output's: `usize`, or `()` if it gets none.
+    pub seconds: PhantomData<S>,
+    /// Those that are picked first.
+    pub first: Sink<A>,
+    /// Those that are picked second.
+    pub second: Sink<B>,
+    /// The others.
+    pub rest: Sink<R>,
+    /// Gets the length of the first output, and of the second if that is used.
+    pub counts: C,
+}
+describe!(kernel::Select<In, S, A, B, R, C> as "<$0, $1, $2, $3, $4, $5>");
+
+impl<T: Copy, In, S, A, B, R, C> Select<In, S, A, B, R, C>
+where
+    In: RawInput<Item = Judged<T>>,
+    S: Tally,
+    A: RawOutput<Item = T>,
+    B: RawOutput<Item = T>,
+    R: RawOutput<Item = T>,
+    C: RawOutput<Item = usize>,
+{
+    /// How many counts it writes.
+    pub const COUNTS: usize = if size_of::<S>() == 0 { 1 } else { 2 };
+    /// The second output's items cannot be placed until the first's have all been counted.
+    const BATCHES: Batches = match Self::COUNTS {
+        1 => Batches::new(In::FOOTPRINT, size_of::<T>()),
+        _ => Batches::single(In::FOOTPRINT, size_of::<T>()),
+    };
+
+    /// # Safety
+    /// The memory is alive, and only this thread writes the counts.
+    #[inline(always)]
+    pub unsafe fn put_counts(&self, [first, second]: [usize; 2]) {
+        // SAFETY: passed on from the caller.
+        unsafe {
+            self.counts.put(0, first);
+            if Self::COUNTS > 1 {
+                self.counts.put(1, second);
+            }
+        }
+    }
+
+    /// Packs this warp's items, and says how many the first two packs have.
+    #[inline(always)]
+    unsafe fn pack<const N: usize, const ROWS: usize>(
+        &self,
+        tile: &Tile,
+    ) -> ([Pack<T>; 3], [u32; 2]) {
+        let share = const { Self::BATCHES.share() };
+        let empty = Pack::new(tile.room, share);
+        let ([mut first, mut second], mut rest) =
+            ([empty; 2], empty.reversed((LANES * share) as u32));
+        let (mut firsts, mut seconds, mut place) = (0, 0, 0);
+        while place < (LANES * share) as u32 {
+            arch::keep_rolled();
+            // SAFETY: the caller vouches for the input, and each item has a rank of its own in one pack.
+            unsafe {
+                let (fetched, live) =
+                    tile.batch::<In, N, ROWS>(&self.input, place, tile.is_whole(&self.input, N));
+                let rows: [_; ROWS] = array(
+                    #[inline(always)]
+                    |r| self.input.finish_all(fetched[r]),
+                );
+                let [in_first, in_second]: [[_; ROWS]; 2] = array(
+                    #[inline(always)]
+                    |way| {
+                        array(
+                            #[inline(always)]
+                            |r| {
+                                live[r]
+                                    & mask_of::<N>(
+                                        #[inline(always)]
+                                        |k| rows[r][k].1[way],
+                                    )
+                            },
+                        )
+                    },
+                );
+                let (first_ranks, more) = ranks::<N, ROWS>(in_first);
+                let mut second_ranks = [0; ROWS];
+                if Self::COUNTS > 1 {
+                    (second_ranks, seconds) = ranks::<N, ROWS>(in_second);
+                    second = empty.after(more);
+                }
+                each::<ROWS>(
+                    #[inline(always)]
+                    |r| {
+                        let (own, rank) = (
+                            place + (r * LANES * N) as u32 + warp::lane() * N as u32,
+                            firsts + first_ranks[r],
+                        );
+                        let (mut a, mut b) = (first.place(rank), second.place(second_ranks[r]));
+                        let mut c = rest.place(own - rank - second_ranks[r]);
+                        each::<N>(
+                            #[inline(always)]
+                            |k| {
+                                let (item, is_first, is_second) =
+                                    (rows[r][k].0, has(in_first[r], k), has(in_second[r], k));
+                                if is_first {
+                                    first.push(&mut a, item);
+                                }
+                                if is_second {
+                                    second.push(&mut b, item);
+                                }
+                                if !(is_first || is_second || R::IS_VOID) {
+                                    rest.push(&mut c, item);
+                                }
+                            },
+                        );
+                    },
+                );
+                firsts += more;
+            }
+            place += (ROWS * LANES * N) as u32;
+        }
+        ([first, second, rest], [firsts, seconds])
+    }
+
+    #[inline(always)]
+    unsafe fn run_tile<const N: usize, const ROWS: usize>(&self) {
+        // SAFETY: the launch follows the plan, and all threads of a block take the same branches.
+        unsafe {
+            let len = self.input.len_within(self.len);
+            let tile = Tile::take::<Self, _>(self.chain, &self.input, len);
+            let is_counter = tile.has_end() && warp::lane() == 0;
+            if len == 0 && is_counter {
+                self.put_counts([0, 0]);
+            }
+            if len == 0 || tile.start() > len {
+                return;
+            }
+            let ([first, second, rest], [firsts, seconds]) = self.pack::<N, ROWS>(&tile);
+            let own = (firsts as usize, S::of(seconds));
+            let before = tile.link.warp_prefix(
+                own,
+                WARPS as u32,
+                #[inline(always)]
+                |a, b| (a.0 + b.0, a.1.plus(b.1)),
+            );
+            let [a, b] = before.map_or([0, 0], |before| [before.0, before.1.get()]);
+            if is_counter {
+                self.put_counts([a + firsts as usize, b + seconds as usize]);
+            }
+            first.flush(0..firsts, &self.first, a);
+            second.flush(0..seconds, &self.second, b);
+            rest.flush(
+                0..tile.warp_items() - firsts - seconds,
+                &self.rest,
+                tile.warp_start() - a - b,
+            );
+        }
+    }
+}
+
+impl<T: Copy, In, S, A, B, R, C> Chained for Select<In, S, A, B, R, C>
+where
+    In: RawInput<Item = Judged<T>>,
+    S: Tally,
+    A: RawOutput<Item = T>,
+    B: RawOutput<Item = T>,
+    R: RawOutput<Item = T>,
+    C: RawOutput<Item = usize>,
+{
+    type Summary = (usize, S);
+    const TILE: usize = THREADS * Self::BATCHES.share();
+    const WARP_BYTES: usize = Pack::<T>::bytes(Self::BATCHES.share());
+
+    fn with(self, chain: Chain) -> Self {
+        Self { chain, ..self }
+    }
+}
+
+impl<T: Copy, In, S, A, B, R, C> Kernel for Select<In, S, A, B, R, C>
+where
+    In: RawInput<Item = Judged<T>>,
+    S: Tally,
+    A: RawOutput<Item = T>,
+    B: RawOutput<Item = T>,
+    R: RawOutput<Item = T>,
+    C: RawOutput<Item = usize>,
+{
+    const USES_TABLE: bool = In::FOOTPRINT
+        .and(A::FOOTPRINT)
+        .and(B::FOOTPRINT)
+        .and(R::FOOTPRINT)
+        .and(C::FOOTPRINT)
+        .has_views;
+    const SHARED_BYTES: usize = tile::shared_bytes::<Self>();
+
+    #[inline(always)]
+    unsafe fn run(&self) {
+        let run_tile = instance! {
+            Self::run_tile::<N, ROWS>;
+            N = Self::BATCHES.run, in [1, 2, 4, 8, 16];
+            ROWS = Self::BATCHES.rows, in [1, 2, 4, 8];
+        };
+        // SAFETY: passed on from the caller.
+        unsafe { run_tile(self) }
+    }
+}

@@ -1,0 +1,31 @@
+//! Ops over items that may be absent, from which a filter is made.
+
+use super::{Arithmetic, RawOp, ops};
+
+ops! {
+    /// The item, if it is there and the predicate holds.
+    KeepIf<F> [T: Copy, F: RawOp<(T,), Out = bool>] |op, (item,)| (Option<T>,) => Option<T> {
+        item.filter(#[inline(always)] |&item| op.0.apply((item,)))
+    }
+    /// The op's result, if the item is there.
+    OnSome<F> [T, F: RawOp<(T,)>] |op, (item,)| (Option<T>,) => Option<F::Out> {
+        item.map(#[inline(always)] |item| op.0.apply((item,)))
+    }
+    /// The fold of those of two items that are there.
+    Lifted<F> [T: Copy, F: RawOp<(T, T), Out = T>] commutes F::COMMUTES, |op, (a, b)| (Option<T>, Option<T>) => Option<T> {
+        match (a, b) {
+            (Some(a), Some(b)) => Some(op.0.apply((a, b))),
+            _ => a.or(b),
+        }
+    }
+    /// The item, or zero.
+    OrZero [T: Arithmetic] |_op, (item,)| (Option<T>,) => T { item.unwrap_or(T::ZERO) }
+    /// The item, or one.
+    OrOne [T: Arithmetic] |_op, (item,)| (Option<T>,) => T { item.unwrap_or(T::ONE) }
+    /// Whether the item is there.
+    Presence [T] |_op, (item,)| (Option<T>,) => bool { item.is_some() }
+    /// The item, which the caller knows to be there.
+    Unwrap [T: Copy] |_op, (item,)| (Option<T>,) => T { item.unwrap_unchecked() }
+    /// The item, as one that is there.
+    Present [T: Copy] |_op, (item,)| (T,) => Option<T> { Some(item) }
+}

@@ -1,0 +1,206 @@
+//! Tiles: the pieces of a sequence that blocks work on, and how blocks pass results along.
+//!
+//! Each warp has an eighth of its block's tile, and holds it in one of two ways. Either each lane has a
+//! *stretch* of neighbouring items, by way of a [`Stage`], or the warp takes [`Batches`] of *rows* just as
+//! they are loaded, and keeps some of their items in a [`Pack`]. A [`Chain`] gives each thread or warp the
+//! fold of everything before it. [`sweep`] is for kernels to which order does not matter.
+
+mod batches;
+mod chain;
+mod pack;
+mod stage;
+mod sweep;
+mod tally;
+
+pub(crate) use batches::{Batches, ranks};
+pub use chain::{Chain, Chained};
+pub(crate) use pack::Pack;
+pub use pack::Sink;
+pub(crate) use stage::{Stage, run, stage_bytes};
+pub(crate) use sweep::{Visitor, sweep, sweep_len};
+pub use tally::{Flagged, Tally};
+
+use crate::block::{THREADS, WARPS};
+use crate::iter::{Raw, RawInput};
+use crate::unroll::each;
+use crate::warp::{self, LANES};
+use crate::{shared, thread};
+use chain::Link;
+
+/// The most bytes in a stretch. Fewer leave too little in flight while a block looks back.
+const STRETCH_BYTES: usize = 128;
+/// How far ahead of its own tile a block prefetches. On Hopper anything up to twice this does as well.
+const AHEAD_BYTES: usize = 3 << 19;
+
+/// How many items of this size are in a stretch: a power of two, with a bit for each in a `u32`.
+pub(crate) const fn stretch(item_bytes: usize) -> usize {
+    let mut items = 32;
+    while items > 1 && items * item_bytes > STRETCH_BYTES {
+        items /= 2;
+    }
+    items
+}
+
+pub(crate) const fn most(a: usize, b: usize) -> usize {
+    if a > b { a } else { b }
+}
+
+/// The lowest `count` bits, or all.
+#[inline(always)]
+pub(crate) fn low_bits(count: u32) -> u32 {
+    !u32::MAX.unbounded_shl(count)
+}
+
+/// A bit for each `k` below `I` for which `holds` does.
+#[inline(always)]
+pub(crate) fn mask_of<const I: usize>(holds: impl Fn(usize) -> bool) -> u32 {
+    let mut mask = 0;
+    each::<I>(
+        #[inline(always)]
+        |k| {
+            if holds(k) {
+                mask |= 1 << k;
+            }
+        },
+    );
+    mask
+}
+
+#[inline(always)]
+pub(crate) fn has(mask: u32, k: usize) -> bool {
+    mask & 1 << k != 0
+}
+
+/// One thread's view of its block's tile, in a kernel whose tiles are chained. Unless a method says
+/// otherwise, it is only for a tile that starts at or before the end.
+#[derive(Clone, Copy, Debug)]
+pub struct Tile {
+    pub(crate) link: Link,
+    /// The address of this warp's shared memory.
+    pub(crate) room: u32,
+    /// The length of the whole sequence.
+    pub(crate) len: usize,
+    /// A thread's share of the tile's items, which is a constant.
+    share: usize,
+}
+
+impl Tile {
+    /// Takes the next tile of `len` items. It also starts fetching a tile of `input` that a later block
+    /// will take, so that memory is busy while this one waits.
+    ///
+    /// # Safety
+    /// All threads of a block of `K` call it together, once, before any op has run.
+    #[inline(always)]
+    pub(crate) unsafe fn take<K: Chained, In: Raw>(chain: Chain, input: &In, len: usize) -> Self {
+        let ahead = const { AHEAD_BYTES / most(K::TILE * In::FOOTPRINT.bytes, 1) };
+        let later = (thread::block_idx_x() + ahead) * K::TILE;
+        if later + K::TILE <= len {
+            input.prefetch(later, K::TILE);
+        }
+        let warp = thread::thread_idx_x() as u32 / LANES as u32;
+        let room = shared::address(
+            Chain::shared_bytes::<K::Summary>() as u32 + warp * K::WARP_BYTES as u32,
+        );
+        // SAFETY: passed on from the caller.
+        Self { link: unsafe { chain.enter() }, room, len, share: K::TILE / THREADS }
+    }
+
+    #[inline(always)]
+    pub(crate) fn stage(&self) -> Stage {
+        Stage(self.room)
+    }
+
+    /// The index of the tile's first item, even if that is past the end.
+    #[inline(always)]
+    pub(crate) fn start(&self) -> usize {
+        self.link.number as usize * THREADS * self.share
+    }
+
+    /// That of this warp's.
+    #[inline(always)]
+    pub(crate) fn warp_start(&self) -> usize {
+        self.start() + thread::thread_idx_x() / LANES * LANES * self.share
+    }
+
+    /// That of this thread's stretch.
+    #[inline(always)]
+    pub(crate) fn index(&self) -> usize {
+        self.start() + thread::thread_idx_x() * self.share
+    }
+
+    #[inline(always)]
+    fn items(&self) -> u32 {
+        (self.len - self.start()).min(THREADS * self.share) as u32
+    }
+
+    /// How many of this warp's items exist.
+    #[inline(always)]
+    pub(crate) fn warp_items(&self) -> u32 {
+        let (warp, share) =
+            (thread::thread_idx_x() as u32 / LANES as u32, (LANES * self.share) as u32);
+        self.items().saturating_sub(warp * share).min(share)
+    }
+
+    /// A bit for each item of this thread's stretch that exists.
+    #[inline(always)]
+    pub(crate) fn live(&self) -> u32 {
+        let share = self.share as u32;
+        low_bits(self.items().saturating_sub(thread::thread_idx_x() as u32 * share).min(share))
+    }
+
+    /// How many of the block's threads have whole shares.
+    #[inline(always)]
+    pub(crate) fn whole_shares(&self) -> u32 {
+        self.items() / self.share as u32
+    }
+
+    /// Whether this warp has the place just after the last item, in any tile.
+    #[inline(always)]
+    pub(crate) fn has_end(&self) -> bool {
+        self.len.wrapping_sub(self.warp_start()) < LANES * self.share
+    }
+
+    /// This thread's stretch. The last item stands in for those that do not exist.
+    ///
+    /// # Safety
+    /// The warp calls it together, and the input has `len` items, at least one.
+    #[inline(always)]
+    pub(crate) unsafe fn load<In: RawInput, const I: usize>(&self, input: &In) -> [In::Item; I] {
+        // SAFETY: passed on from the caller.
+        unsafe { self.stage().load(input, self.warp_start(), 0..self.len) }
+    }
+
+    /// A bit for each item of the stretch that is the first or is not `same` as the one before.
+    ///
+    /// # Safety
+    /// As for [`load`](Self::load).
+    #[inline(always)]
+    pub(crate) unsafe fn heads<In: RawInput, const I: usize>(
+        &self,
+        input: &In,
+        same: impl Fn(In::Item, In::Item) -> bool,
+    ) -> u32 {
+        // SAFETY: passed on from the caller, and the index is in range.
+        let (before_warp, items) = unsafe {
+            let fetched = input.fetch(self.warp_start().min(self.len).saturating_sub(1));
+            let items: [_; I] = self.load(input);
+            (input.finish(fetched), items)
+        };
+        let before = warp::previous(items[I - 1]);
+        let before = if warp::lane() == 0 { before_warp } else { before };
+        let (live, is_first) = (self.live(), self.index() == 0);
+        mask_of::<I>(
+            #[inline(always)]
+            |k| {
+                has(live, k)
+                    && (k == 0 && is_first
+                        || !same(if k == 0 { before } else { items[k - 1] }, items[k]))
+            },
+        )
+    }
+}
+
+/// The shared memory of a chained kernel.
+pub(crate) const fn shared_bytes<K: Chained>() -> usize {
+    Chain::shared_bytes::<K::Summary>() + WARPS * K::WARP_BYTES
+}

@@ -1,0 +1,330 @@
+//! Turns coalesced accesses to memory into stretches in registers, and back.
+//!
+//! The vectors of each 128 bytes are stored in an order that depends on their place, so that
+//! neither a row of vectors nor a column of stretches meets a bank twice. A stretch of one item
+//! needs no turning, and so items can be of any size.
+
+use crate::iter::{Footprint, RawInput, RawOutput};
+use crate::kernel::{Tiling, fetch};
+use crate::memory::word;
+use crate::unroll::{array, each, instance};
+use crate::warp::{self, LANES};
+use crate::{arch, shared};
+use core::ops::Range;
+
+/// Bytes that each thread asks for before it uses any.
+const IN_FLIGHT: usize = 128;
+
+/// The run in which a stretch of this length goes to or from memory.
+pub(crate) const fn run(footprint: Footprint, stretch: usize) -> usize {
+    let run = if footprint.has_arrays() { footprint.run() } else { 1 };
+    if run < stretch { run } else { 1 << stretch.ilog2() }
+}
+
+/// The size of a stage for stretches of `T`.
+pub(crate) const fn stage_bytes<T>(stretch: usize) -> usize {
+    if stretch == 1 { 0 } else { (LANES * stretch * size_of::<T>()).next_multiple_of(128) }
+}
+
+/// From a place among a warp's items to the nearest index in a range, in 32 bits.
+#[derive(Clone, Copy)]
+pub(super) struct Clamp(usize, [u32; 2]);
+
+impl Clamp {
+    /// The range is not empty, and starts before the warp's items end.
+    #[inline(always)]
+    pub(super) fn new(start: usize, within: Range<usize>) -> Self {
+        let (last, most) = (within.end - 1, u32::MAX as usize);
+        let start = start.min(last);
+        Self(start, [within.start.saturating_sub(start) as u32, (last - start).min(most) as u32])
+    }
+
+    #[inline(always)]
+    pub(super) fn index(self, place: u32) -> usize {
+        self.0 + place.max(self.1[0]).min(self.1[1]) as usize
+    }
+}
+
+/// One warp's shared memory. The whole warp calls each method that moves stretches. Unless
+/// `TURNED` the items are in plain order, which suits stretches of odd length.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Stage<const TURNED: bool = true>(pub(crate) u32);
+
+impl<const TURNED: bool> Stage<TURNED> {
+    /// Where this byte after the item at `position` is. If items are a power of two in size, the two
+    /// have no bit in common, and so a constant `byte` costs at most one instruction.
+    #[inline(always)]
+    fn address<T>(self, position: u32, byte: u32) -> u32 {
+        let (offset, turned) = (position * size_of::<T>() as u32, |at: u32| at ^ (at >> 3 & 0x70));
+        if !TURNED {
+            self.0 + offset + byte
+        } else if size_of::<T>().is_power_of_two() {
+            ((self.0 + turned(offset)) ^ (turned(byte) & 127)) + (byte & !127)
+        } else {
+            self.0 + turned(offset + byte)
+        }
+    }
+
+    /// # Safety
+    /// The `N` items from `position`, a multiple of `N`, are inside the stage and have been written.
+    #[inline(always)]
+    pub(crate) unsafe fn read<T, const N: usize>(self, position: u32) -> [T; N] {
+        // SAFETY: passed on from the caller.
+        unsafe {
+            shared::load_words(
+                const { word(N * size_of::<T>()) },
+                #[inline(always)]
+                |byte| self.address::<T>(position, byte),
+            )
+        }
+    }
+
+    /// # Safety
+    /// The `N` items from `position`, a multiple of `N`, are inside the stage.
+    #[inline(always)]
+    pub(crate) unsafe fn write<T: Copy, const N: usize>(self, position: u32, items: [T; N]) {
+        // SAFETY: passed on from the caller.
+        unsafe {
+            shared::store_to(
+                #[inline(always)]
+                |byte| self.address::<T>(position, byte),
+                items,
+            )
+        }
+    }
+
+    /// Copies the warp's items here, `RUNS` runs of `N` to a thread at a time.
+    #[inline(always)]
+    unsafe fn fill_runs<
+        In: RawInput,
+        const I: usize,
+        const N: usize,
+        const RUNS: usize,
+        const WIDE: bool,
+    >(
+        self,
+        input: &In,
+        start: usize,
+        within: Range<usize>,
+    ) {
+        let (row, clamp) = ((LANES * N) as u32, Clamp::new(start, within));
+        let mut first = warp::lane() * N as u32;
+        for _ in 0..I / (N * RUNS) {
+            arch::keep_rolled();
+            // SAFETY: the caller vouches for all indices if `WIDE`, and else for those `within`.
+            unsafe {
+                let fetched: [_; RUNS] = array(
+                    #[inline(always)]
+                    |r| {
+                        let index = if WIDE {
+                            start + first as usize + r * LANES * N
+                        } else {
+                            clamp.index(first + r as u32 * row)
+                        };
+                        fetch::<In, N, WIDE>(input, index)
+                    },
+                );
+                each::<RUNS>(
+                    #[inline(always)]
+                    |r| {
+                        let offset = r as u32 * row * size_of::<In::Item>() as u32;
+                        shared::store_to(
+                            #[inline(always)]
+                            |byte| self.address::<In::Item>(first, offset + byte),
+                            input.finish_all(fetched[r]),
+                        )
+                    },
+                );
+            }
+            first += RUNS as u32 * row;
+        }
+    }
+
+    /// Whether stretches of an input come through the stage.
+    const fn turns<In: RawInput>(stretch: usize) -> bool {
+        stretch > 1 && In::FOOTPRINT.bytes > 0
+    }
+
+    /// The first half of [`load`](Self::load), which waits for memory.
+    ///
+    /// # Safety
+    /// As for `load`.
+    #[inline(always)]
+    pub(crate) unsafe fn fill<In: RawInput, const I: usize>(
+        self,
+        input: &In,
+        start: usize,
+        within: Range<usize>,
+    ) {
+        if const { Self::turns::<In>(I) } {
+            warp::sync();
+            let is_whole = within.start <= start && start + LANES * I <= within.end;
+            // SAFETY: only indices in `within` are used, and runs only where they are aligned.
+            unsafe {
+                if const { In::FOOTPRINT.has_arrays() }
+                    && is_whole
+                    && input.is_aligned(start, run(In::FOOTPRINT, I))
+                {
+                    let fill = instance! {
+                        Self::fill_runs::<In, I, N, RUNS, true>;
+                        N = run(In::FOOTPRINT, I), in [1, 2, 4, 8, 16];
+                        RUNS = Tiling::new(run(In::FOOTPRINT, I), In::FOOTPRINT, IN_FLIGHT, I).runs, in [1, 2, 4, 8];
+                    };
+                    fill(self, input, start, within);
+                } else {
+                    let fill = instance! {
+                        Self::fill_runs::<In, I, 1, RUNS, false>;
+                        RUNS = Tiling::new(1, In::FOOTPRINT, IN_FLIGHT, I).runs, in [1, 2, 4, 8];
+                    };
+                    fill(self, input, start, within);
+                }
+            }
+            warp::sync();
+        }
+    }
+
+    /// The second half.
+    ///
+    /// # Safety
+    /// The stage was last filled with the same arguments.
+    #[inline(always)]
+    pub(crate) unsafe fn stretch<In: RawInput, const I: usize>(
+        self,
+        input: &In,
+        start: usize,
+        within: Range<usize>,
+    ) -> [In::Item; I] {
+        let (own, clamp) = (warp::lane() * I as u32, Clamp::new(start, within));
+        // SAFETY: passed on from the caller.
+        unsafe {
+            if const { Self::turns::<In>(I) } {
+                self.read(own)
+            } else {
+                array(
+                    #[inline(always)]
+                    |k| input.get(clamp.index(own + k as u32)),
+                )
+            }
+        }
+    }
+
+    /// This lane's stretch of the items from `start`. The nearest stands in for any outside `within`.
+    ///
+    /// # Safety
+    /// The input has the items in `within`, which is not empty. The stage has room.
+    #[inline(always)]
+    pub(crate) unsafe fn load<In: RawInput, const I: usize>(
+        self,
+        input: &In,
+        start: usize,
+        within: Range<usize>,
+    ) -> [In::Item; I] {
+        // SAFETY: passed on from the caller.
+        unsafe {
+            self.fill::<In, I>(input, start, within.clone());
+            self.stretch(input, start, within)
+        }
+    }
+
+    /// The stretch that was last loaded, which is `items`. Reading it again frees its registers meanwhile.
+    ///
+    /// # Safety
+    /// Nothing has been put in the stage since.
+    #[inline(always)]
+    pub(crate) unsafe fn reload<In: RawInput, const I: usize>(
+        self,
+        items: [In::Item; I],
+    ) -> [In::Item; I] {
+        if const { Self::turns::<In>(I) } {
+            // SAFETY: passed on from the caller.
+            unsafe { self.read(arch::opaque(warp::lane() * I as u32)) }
+        } else {
+            items
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn flush_runs<O: RawOutput, const I: usize, const N: usize>(
+        self,
+        output: &O,
+        start: usize,
+        count: u32,
+    ) {
+        let (first, row) = (warp::lane() * N as u32, (LANES * N) as u32);
+        // SAFETY: the caller vouches for the slots, and runs are used only where they are aligned.
+        unsafe {
+            if count == (LANES * I) as u32 && output.is_aligned(start, N) {
+                for r in 0..I.div_ceil(N) {
+                    if (r + 1) * N <= I || first + r as u32 * row < count {
+                        let offset = r as u32 * row * size_of::<O::Item>() as u32;
+                        let run = shared::load_words(
+                            const { word(N * size_of::<O::Item>()) },
+                            #[inline(always)]
+                            |byte| self.address::<O::Item>(first, offset + byte),
+                        );
+                        output.put_run::<N>(start + first as usize + r * LANES * N, run);
+                    }
+                }
+                return;
+            }
+            let mut at = arch::opaque(warp::lane());
+            while at < count {
+                arch::keep_rolled();
+                output.put(start + at as usize, self.read::<_, 1>(at)[0]);
+                at += LANES as u32;
+            }
+        }
+    }
+
+    /// Writes the warp's `32 * I` items from here to the slots from `start`, as far as `len`.
+    ///
+    /// # Safety
+    /// The output has `len` slots, and their items are here.
+    #[inline(always)]
+    pub(crate) unsafe fn flush<O: RawOutput, const I: usize>(
+        self,
+        output: &O,
+        start: usize,
+        len: usize,
+    ) {
+        let flush =
+            instance!(Self::flush_runs::<O, I, N>; N = run(O::FOOTPRINT, I), in [1, 2, 4, 8, 16];);
+        warp::sync();
+        // SAFETY: passed on from the caller.
+        unsafe { flush(self, output, start, len.saturating_sub(start).min(LANES * I) as u32) }
+    }
+
+    /// Puts each lane's stretch here, for any lane to [`read`](Self::read) after a sync.
+    ///
+    /// # Safety
+    /// The stage has room.
+    #[inline(always)]
+    pub(crate) unsafe fn hold<T: Copy, const I: usize>(self, items: [T; I]) {
+        warp::sync();
+        // SAFETY: passed on from the caller.
+        unsafe { self.write(warp::lane() * I as u32, items) }
+    }
+
+    /// Writes the lanes' stretches to the slots from `start`, a multiple of `I`, as far as `len`.
+    ///
+    /// # Safety
+    /// The output has `len` slots, and the stage has room.
+    #[inline(always)]
+    pub(crate) unsafe fn store<O: RawOutput, const I: usize>(
+        self,
+        items: [O::Item; I],
+        output: &O,
+        start: usize,
+        len: usize,
+    ) {
+        // SAFETY: passed on from the caller.
+        unsafe {
+            if I > 1 {
+                self.hold(items);
+                self.flush::<O, I>(output, start, len);
+            } else if start + warp::lane_id() < len {
+                output.put(start + warp::lane_id(), items[0]);
+            }
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! Has a grid go through an input from its start, a tile to a block at a time.
+
+use crate::block::THREADS;
+use crate::iter::{Footprint, RawInput};
+use crate::kernel::{Tiling, fetch};
+use crate::unroll::{array, each, instance};
+use crate::{arch, thread};
+
+/// Bytes that each thread asks for before it uses any.
+const IN_FLIGHT: usize = 64;
+/// The most copies of an op in a tile's code.
+const MOST_ITEMS: usize = 64;
+
+/// What a thread does with its items.
+pub(crate) trait Visitor<T> {
+    /// Takes `N` items, which start at `offset` in the tile.
+    ///
+    /// # Safety
+    /// The memory behind it is alive.
+    unsafe fn visit<const N: usize>(&mut self, offset: u32, items: [T; N]);
+
+    /// Ends the tile at `start`, and says whether to go on. The block calls it together.
+    ///
+    /// # Safety
+    /// As for [`visit`](Self::visit).
+    #[inline(always)]
+    unsafe fn end_tile(&mut self, _start: usize) -> bool {
+        true
+    }
+}
+
+const fn tiling(footprint: Footprint) -> Tiling {
+    let run = if footprint.has_arrays() { footprint.run() } else { 1 };
+    Tiling::new(run, footprint, IN_FLIGHT, MOST_ITEMS)
+}
+
+/// The items in a tile.
+pub(crate) const fn sweep_len(footprint: Footprint) -> usize {
+    THREADS * tiling(footprint).run * tiling(footprint).runs
+}
+
+#[inline(always)]
+unsafe fn sweep_runs<In: RawInput, V: Visitor<In::Item>, const N: usize, const RUNS: usize>(
+    input: &In,
+    len: usize,
+    visitor: &mut V,
+) {
+    let (tile, thread) = (THREADS * N * RUNS, thread::thread_idx_x());
+    // Tiles are shifted so that their runs are aligned, and the first has only the items before those.
+    let head = (0..N).find(|&index| input.is_aligned(index, N));
+    let shift = head.filter(|&head| head > 0).map_or(0, |head| tile - head);
+    let mut place = thread::block_idx_x() * tile;
+    // SAFETY: only indices below `len` are used, and runs only where they are aligned.
+    unsafe {
+        while place < len + shift {
+            let (start, end) = (place.saturating_sub(shift), len.min(place + tile - shift));
+            if head.is_some() && end - start == tile {
+                let offset = |r: usize| (r * THREADS + thread) * N;
+                let fetched: [_; RUNS] = array(
+                    #[inline(always)]
+                    |r| fetch::<In, N, true>(input, start + offset(r)),
+                );
+                each::<RUNS>(
+                    #[inline(always)]
+                    |r| visitor.visit(offset(r) as u32, input.finish_all(fetched[r])),
+                );
+            } else {
+                for offset in (thread..end - start).step_by(THREADS) {
+                    arch::keep_rolled();
+                    visitor.visit(offset as u32, [input.get(start + offset)]);
+                }
+            }
+            if !visitor.end_tile(start) {
+                return;
+            }
+            place += thread::grid_dim_x() * tile;
+        }
+    }
+}
+
+/// Gives each of the `len` items to one thread's visitor.
+///
+/// # Safety
+/// All threads of the grid call it, and the input has that many items.
+#[inline(always)]
+pub(crate) unsafe fn sweep<In: RawInput, V: Visitor<In::Item>>(
+    input: &In,
+    len: usize,
+    visitor: &mut V,
+) {
+    let sweep = instance! {
+        sweep_runs::<In, V, N, RUNS>;
+        N = tiling(In::FOOTPRINT).run, in [1, 2, 4, 8, 16];
+        RUNS = tiling(In::FOOTPRINT).runs, in [1, 2, 4, 8];
+    };
+    // SAFETY: passed on from the caller.
+    unsafe { sweep(input, len, visitor) }
+}

@@ -1,0 +1,276 @@
+//! Scans: over all items, by key, and by offsets.
+
+mod parts;
+
+use super::{Job, opaque_debug};
+use crate::backend::cpu;
+use crate::bind::Binder;
+use crate::op::{Builtin, equal};
+use crate::stream::{Lent, chain_bytes};
+use crate::{DeviceIterator, InPlace, IntoDeviceIterator, Op, Output, Result, Stream};
+use parts::{Feed, Itself, Keys, Offsets, Segmenting, Unbroken};
+use warpiter_device::desc::Desc;
+use warpiter_device::iter::Index;
+use warpiter_device::kernel::{self, Chain, Chained, Entry};
+use warpiter_device::op::Equal;
+
+/// Sets `output[i]` to the fold of `input[0]` to `input[i]`.
+///
+/// `op` must be associative, and need not commute. On one kind of device, the same input gives the same
+/// float bits on every run.
+///
+/// ```
+/// # use warpiter::prelude::*;
+/// # let stream = Device::best()?.stream()?;
+/// let (x, mut y) = (stream.upload(&[1, 2, 3])?, stream.zeros(3)?);
+/// inclusive_scan(&x, &mut y, Sum).run(&stream)?;
+/// assert_eq!(y.to_vec(&stream)?, [1, 3, 6]);
+/// # Ok::<(), warpiter::Error>(())
+/// ```
+pub fn inclusive_scan<I, O, F>(
+    input: I,
+    output: O,
+    op: F,
+) -> Scan<I::Iterator, O, F, Unbroken, false>
+where
+    I: IntoDeviceIterator,
+    O: Output<Item = I::Item>,
+    F: Op<(I::Item, I::Item), Out = I::Item>,
+{
+    Scan { input: input.into_device_iter(), output, op, init: None, segments: Unbroken }
+}
+
+/// Sets `output[i]` to the fold of `init` and the items before `input[i]`. See [`inclusive_scan`].
+///
+/// ```
+/// # use warpiter::prelude::*;
+/// # let stream = Device::best()?.stream()?;
+/// let (x, mut y) = (stream.upload(&[1, 2, 3])?, stream.zeros(3)?);
+/// exclusive_scan(&x, &mut y, Sum, 10).run(&stream)?;
+/// assert_eq!(y.to_vec(&stream)?, [10, 11, 13]);
+/// # Ok::<(), warpiter::Error>(())
+/// ```
+pub fn exclusive_scan<I, O, F>(
+    input: I,
+    output: O,
+    op: F,
+    init: I::Item,
+) -> Scan<I::Iterator, O, F, Unbroken, true>
+where
+    I: IntoDeviceIterator,
+    O: Output<Item = I::Item>,
+    F: Op<(I::Item, I::Item), Out = I::Item>,
+{
+    Scan { input: input.into_device_iter(), output, op, init: Some(init), segments: Unbroken }
+}
+
+/// [`inclusive_scan`] from `items` to themselves.
+pub fn inclusive_scan_in_place<O, F>(items: O, op: F) -> Scan<Itself, O, F, Unbroken, false>
+where
+    O: InPlace,
+    F: Op<(O::Item, O::Item), Out = O::Item>,
+{
+    Scan { input: Itself, output: items, op, init: None, segments: Unbroken }
+}
+
+/// [`exclusive_scan`] from `items` to themselves.
+pub fn exclusive_scan_in_place<O, F>(
+    items: O,
+    op: F,
+    init: O::Item,
+) -> Scan<Itself, O, F, Unbroken, true>
+where
+    O: InPlace,
+    F: Op<(O::Item, O::Item), Out = O::Item>,
+{
+    Scan { input: Itself, output: items, op, init: Some(init), segments: Unbroken }
+}
+
+/// [`inclusive_scan`] of `values`, starting afresh at each key that differs from the one before.
+///
+/// ```
+/// # use warpiter::prelude::*;
+/// # let stream = Device::best()?.stream()?;
+/// let (keys, mut y) = (stream.upload(&[7, 7, 8, 7])?, stream.zeros(4)?);
+/// inclusive_scan_by_key(&keys, ConstantIterator::new(1), &mut y, Sum).run(&stream)?;
+/// assert_eq!(y.to_vec(&stream)?, [1, 2, 1, 1]);
+/// # Ok::<(), warpiter::Error>(())
+/// ```
+#[expect(clippy::type_complexity)]
+pub fn inclusive_scan_by_key<K, I, O, F>(
+    keys: K,
+    values: I,
+    output: O,
+    op: F,
+) -> Scan<I::Iterator, O, F, Keys<K::Iterator, Builtin<(K::Item, K::Item), Equal>>, false>
+where
+    K: IntoDeviceIterator,
+    I: IntoDeviceIterator,
+    O: Output<Item = I::Item>,
+    F: Op<(I::Item, I::Item), Out = I::Item>,
+{
+    Scan {
+        input: values.into_device_iter(),
+        output,
+        op,
+        init: None,
+        segments: Keys(keys.into_device_iter(), equal()),
+    }
+}
+
+/// [`exclusive_scan`] of `values`, starting from `init` at each key that differs from the one before.
+#[expect(clippy::type_complexity)]
+pub fn exclusive_scan_by_key<K, I, O, F>(
+    keys: K,
+    values: I,
+    output: O,
+    op: F,
+    init: I::Item,
+) -> Scan<I::Iterator, O, F, Keys<K::Iterator, Builtin<(K::Item, K::Item), Equal>>, true>
+where
+    K: IntoDeviceIterator,
+    I: IntoDeviceIterator,
+    O: Output<Item = I::Item>,
+    F: Op<(I::Item, I::Item), Out = I::Item>,
+{
+    Scan {
+        input: values.into_device_iter(),
+        output,
+        op,
+        init: Some(init),
+        segments: Keys(keys.into_device_iter(), equal()),
+    }
+}
+
+/// [`inclusive_scan`] of each segment. The offsets go from 0 to the input's length and never decrease,
+/// or the job fails with [`Error::BadOffsets`](crate::Error::BadOffsets).
+///
+/// ```
+/// # use warpiter::prelude::*;
+/// # let stream = Device::best()?.stream()?;
+/// let (x, offsets, mut y) = (stream.upload(&[1, 2, 3])?, stream.upload(&[0u32, 2, 3])?, stream.zeros(3)?);
+/// inclusive_segmented_scan(&x, &offsets, &mut y, Sum).run(&stream)?;
+/// assert_eq!(y.to_vec(&stream)?, [1, 3, 3]);
+/// # Ok::<(), warpiter::Error>(())
+/// ```
+pub fn inclusive_segmented_scan<I, S, O, F>(
+    input: I,
+    offsets: S,
+    output: O,
+    op: F,
+) -> Scan<I::Iterator, O, F, Offsets<S::Iterator>, false>
+where
+    S: IntoDeviceIterator<Item: Index>,
+    I: IntoDeviceIterator,
+    O: Output<Item = I::Item>,
+    F: Op<(I::Item, I::Item), Out = I::Item>,
+{
+    Scan {
+        input: input.into_device_iter(),
+        output,
+        op,
+        init: None,
+        segments: Offsets(offsets.into_device_iter()),
+    }
+}
+
+/// [`exclusive_scan`] of each segment, from `init`. See [`inclusive_segmented_scan`].
+pub fn exclusive_segmented_scan<I, S, O, F>(
+    input: I,
+    offsets: S,
+    output: O,
+    op: F,
+    init: I::Item,
+) -> Scan<I::Iterator, O, F, Offsets<S::Iterator>, true>
+where
+    S: IntoDeviceIterator<Item: Index>,
+    I: IntoDeviceIterator,
+    O: Output<Item = I::Item>,
+    F: Op<(I::Item, I::Item), Out = I::Item>,
+{
+    Scan {
+        input: input.into_device_iter(),
+        output,
+        op,
+        init: Some(init),
+        segments: Offsets(offsets.into_device_iter()),
+    }
+}
+
+/// The job of [`inclusive_scan`] and every other scan.
+#[must_use = "a job does nothing until it is run"]
+pub struct Scan<I, O: Output, F, H, const EXCLUSIVE: bool> {
+    input: I,
+    output: O,
+    op: F,
+    init: Option<O::Item>,
+    segments: H,
+}
+
+opaque_debug!(Scan [I, O: Output, F, H, const E: bool] [I, O, F, H, E];);
+
+impl<I, O: Output, F, K: DeviceIterator, E, const EXCLUSIVE: bool>
+    Scan<I, O, F, Keys<K, E>, EXCLUSIVE>
+{
+    /// Has `same`, in place of `==`, say whether a key goes on from the one before.
+    pub fn by<G: Op<(K::Item, K::Item), Out = bool>>(
+        self,
+        same: G,
+    ) -> Scan<I, O, F, Keys<K, G>, EXCLUSIVE> {
+        let Self { input, output, op, init, segments } = self;
+        Scan { input, output, op, init, segments: Keys(segments.0, same) }
+    }
+}
+
+type Kernel<I, O, F, H, const EXCLUSIVE: bool> = kernel::Scan<
+    <I as Feed<O>>::Raw,
+    <O as Output>::Raw,
+    <F as Op<(<O as Output>::Item, <O as Output>::Item)>>::Raw,
+    <H as Segmenting>::Raw,
+    EXCLUSIVE,
+>;
+
+impl<I: Feed<O>, O: Output, F, H: Segmenting, const EXCLUSIVE: bool> Scan<I, O, F, H, EXCLUSIVE> {
+    fn len(&self) -> Result<usize> {
+        self.segments.fit(self.input.extent(&self.output)?)?.filling(self.output.extent()?)?.len()
+    }
+}
+
+impl<I, O, F, H, const EXCLUSIVE: bool> Job for Scan<I, O, F, H, EXCLUSIVE>
+where
+    I: Feed<O>,
+    O: Output,
+    F: Op<(O::Item, O::Item), Out = O::Item>,
+    H: Segmenting,
+{
+    type Output = ();
+
+    fn run(self, stream: &Stream) -> Result<()> {
+        self.run_with(stream, None)
+    }
+
+    fn run_with(self, stream: &Stream, lent: Lent<'_>) -> Result<()> {
+        let (len, binder) = (self.len()?, &mut Binder::default());
+        let (input, output) = self.input.bind(&self.output, binder);
+        let (op, heads) = (binder.bind_op(&self.op), self.segments.bind(binder));
+        let kernel: Kernel<I, O, F, H, EXCLUSIVE> =
+            kernel::Scan { chain: Chain::NONE, len, init: self.init, input, output, op, heads };
+        // SAFETY: the lengths were checked, `binder` lists all of the memory, and the grid is the kernel's.
+        unsafe {
+            if stream.is_cpu() {
+                return stream.run_on_host(binder, &mut || cpu::scan(&kernel));
+            }
+            stream.launch_chained(binder, lent, kernel, Kernel::<I, O, F, H, EXCLUSIVE>::tiles(len))
+        }
+    }
+
+    fn scratch_bytes(&self) -> Result<usize> {
+        Ok(chain_bytes::<Kernel<I, O, F, H, EXCLUSIVE>>(Kernel::<I, O, F, H, EXCLUSIVE>::tiles(
+            self.len()?,
+        )))
+    }
+
+    fn kernels() -> Vec<&'static Desc> {
+        vec![Entry::<Kernel<I, O, F, H, EXCLUSIVE>>::DESC]
+    }
+}

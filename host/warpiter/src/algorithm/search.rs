@@ -1,0 +1,129 @@
+//! `lower_bound` and `upper_bound`.
+
+use super::{Job, Transform, opaque_debug, transform};
+use crate::bind::Binder;
+use crate::iter::Extent;
+use crate::op::{Builtin, less};
+use crate::{DeviceIterator, IntoDeviceIterator, Op, Output, Result, Stream};
+use warpiter_device::desc::Desc;
+use warpiter_device::iter::Searched;
+use warpiter_device::op::Less;
+
+pub(super) type Ascending<T> = Builtin<(T, T), Less>;
+
+/// Sets `output[i]` to the number of items of `sorted` that are less than `values[i]`.
+///
+/// The values can be in any order. If `sorted` is not sorted, the results are some of its indices, or its length.
+///
+/// ```
+/// # use warpiter::prelude::*;
+/// # let stream = Device::best()?.stream()?;
+/// let (sorted, values) = (stream.upload(&[1, 3, 3, 5])?, stream.upload(&[3, 9, 0])?);
+/// let mut places = stream.zeros(3)?;
+/// lower_bound(&sorted, &values, &mut places).run(&stream)?;
+/// assert_eq!(places.to_vec(&stream)?, [1, 4, 0]);
+/// # Ok::<(), warpiter::Error>(())
+/// ```
+pub fn lower_bound<S, V, O>(
+    sorted: S,
+    values: V,
+    output: O,
+) -> Search<S::Iterator, V::Iterator, O, Ascending<S::Item>, false>
+where
+    S: IntoDeviceIterator,
+    V: IntoDeviceIterator<Item = S::Item>,
+    O: Output<Item = usize>,
+{
+    Search(
+        Places {
+            sorted: sorted.into_device_iter(),
+            values: values.into_device_iter(),
+            less: less(),
+        },
+        output,
+    )
+}
+
+/// As [`lower_bound`], but counts the items that are equal too.
+pub fn upper_bound<S, V, O>(
+    sorted: S,
+    values: V,
+    output: O,
+) -> Search<S::Iterator, V::Iterator, O, Ascending<S::Item>, true>
+where
+    S: IntoDeviceIterator,
+    V: IntoDeviceIterator<Item = S::Item>,
+    O: Output<Item = usize>,
+{
+    Search(
+        Places {
+            sorted: sorted.into_device_iter(),
+            values: values.into_device_iter(),
+            less: less(),
+        },
+        output,
+    )
+}
+
+struct Places<S, V, F, const UPPER: bool> {
+    sorted: S,
+    values: V,
+    less: F,
+}
+
+// SAFETY: it is as long as its values, and searches only within the sorted input's length.
+unsafe impl<S, V, F, const UPPER: bool> DeviceIterator for Places<S, V, F, UPPER>
+where
+    S: DeviceIterator,
+    V: DeviceIterator<Item = S::Item>,
+    F: Op<(S::Item, S::Item), Out = bool>,
+{
+    type Item = usize;
+    type Raw = Searched<S::Raw, V::Raw, F::Raw, UPPER>;
+
+    fn extent(&self) -> Result<Extent<'_>> {
+        self.sorted.extent()?.most()?;
+        self.values.extent()
+    }
+
+    fn bind(&self, binder: &mut Binder) -> Self::Raw {
+        let len = self.sorted.extent().and_then(Extent::most).unwrap_or(0);
+        Searched {
+            sorted: self.sorted.bind(binder),
+            len,
+            values: self.values.bind(binder),
+            less: binder.bind_op(&self.less),
+        }
+    }
+}
+
+/// The job of [`lower_bound`] and [`upper_bound`].
+#[must_use = "a job does nothing until it is run"]
+pub struct Search<S, V, O, F, const UPPER: bool>(Places<S, V, F, UPPER>, O);
+
+opaque_debug!(Search [S, V, O, F, const U: bool] [S, V, O, F, U];);
+
+impl<S: DeviceIterator, V, O, F, const UPPER: bool> Search<S, V, O, F, UPPER> {
+    /// Has `less`, in place of `<`, say whether one item comes before another.
+    pub fn by<G: Op<(S::Item, S::Item), Out = bool>>(self, less: G) -> Search<S, V, O, G, UPPER> {
+        Search(Places { sorted: self.0.sorted, values: self.0.values, less }, self.1)
+    }
+}
+
+impl<S, V, O, F, const UPPER: bool> Job for Search<S, V, O, F, UPPER>
+where
+    S: DeviceIterator,
+    V: DeviceIterator<Item = S::Item>,
+    O: Output<Item = usize>,
+    F: Op<(S::Item, S::Item), Out = bool>,
+{
+    type Output = ();
+
+    fn run(self, stream: &Stream) -> Result<()> {
+        transform(self.0, self.1).run(stream)
+    }
+
+    fn kernels() -> Vec<&'static Desc> {
+        Transform::<Places<S, V, F, UPPER>, O>::kernels()
+    }
+}

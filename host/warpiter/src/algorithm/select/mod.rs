@@ -1,0 +1,273 @@
+//! Selections, partitions and `unique`. All keep the order of their input.
+
+mod sieves;
+
+pub(crate) use sieves::Where;
+pub(super) use sieves::{Firsts, Sieve};
+
+use super::{Job, opaque_debug};
+use crate::backend::cpu;
+use crate::bind::Binder;
+use crate::op::{Builtin, equal};
+use crate::output::Usage;
+use crate::stream::{Lent, chain_bytes};
+use crate::{DeviceIterator, DiscardIterator, IntoDeviceIterator, Op, Output, Result, Stream};
+use sieves::{Either, Flags, Keyed};
+use std::marker::PhantomData;
+use warpiter_device::desc::Desc;
+use warpiter_device::kernel::{self, Chain, Chained, Entry, Sink};
+use warpiter_device::op::Equal;
+
+/// A selection with one output.
+type Single<S, O, C> = Select<S, O, Dropped<O>, Dropped<O>, C>;
+type Dropped<O> = DiscardIterator<<O as Output>::Item>;
+type Same<T> = Builtin<(T, T), Equal>;
+
+fn single<S, O: Output, C>(sieve: S, output: O, count: C) -> Single<S, O, C> {
+    let (second, rest) = Default::default();
+    Select { sieve, first: output, second, rest, counts: count }
+}
+
+/// Copies the items for which `predicate` holds to the start of `output`, and their number to `count`.
+///
+/// The output can be of any length. If it is too short, the job fails with
+/// [`Error::OutputTooShort`](crate::Error::OutputTooShort).
+///
+/// ```
+/// # use warpiter::prelude::*;
+/// # let stream = Device::best()?.stream()?;
+/// let (x, mut odd, mut count) = (stream.upload(&[1, 2, 3])?, stream.zeros(3)?, stream.zeros(1)?);
+/// select(&x, &mut odd, &mut count, op!(|v| v % 2 == 1)).run(&stream)?;
+/// assert_eq!(odd.iter().take(&count).to_vec().run(&stream)?, [1, 3]);
+/// # Ok::<(), warpiter::Error>(())
+/// ```
+pub fn select<I, O, C, F>(
+    input: I,
+    output: O,
+    count: C,
+    predicate: F,
+) -> Single<Where<I::Iterator, F>, O, C>
+where
+    I: IntoDeviceIterator,
+    O: Output<Item = I::Item>,
+    C: Output<Item = usize>,
+    F: Op<(I::Item,), Out = bool>,
+{
+    single(Where(input.into_device_iter(), predicate), output, count)
+}
+
+/// As [`select`], for the items whose flags are set.
+pub fn select_flagged<I, L, O, C>(
+    input: I,
+    flags: L,
+    output: O,
+    count: C,
+) -> Single<Flags<I::Iterator, L::Iterator>, O, C>
+where
+    I: IntoDeviceIterator,
+    L: IntoDeviceIterator<Item = bool>,
+    O: Output<Item = I::Item>,
+    C: Output<Item = usize>,
+{
+    single(Flags(input.into_device_iter(), flags.into_device_iter()), output, count)
+}
+
+/// As [`select`], and also copies the other items to the start of `rest`.
+///
+/// ```
+/// # use warpiter::prelude::*;
+/// # let stream = Device::best()?.stream()?;
+/// let x = stream.upload(&[1, 2, 3, 4])?;
+/// let (mut odd, mut even, mut count) = (stream.zeros(2)?, stream.zeros(2)?, stream.zeros(1)?);
+/// partition(&x, &mut odd, &mut even, &mut count, op!(|v| v % 2 == 1)).run(&stream)?;
+/// assert_eq!(even.to_vec(&stream)?, [2, 4]);
+/// # Ok::<(), warpiter::Error>(())
+/// ```
+pub fn partition<I, A, R, C, F>(
+    input: I,
+    selected: A,
+    rest: R,
+    count: C,
+    predicate: F,
+) -> Select<Where<I::Iterator, F>, A, Dropped<A>, R, C>
+where
+    I: IntoDeviceIterator,
+    A: Output<Item = I::Item>,
+    R: Output<Item = I::Item>,
+    C: Output<Item = usize>,
+    F: Op<(I::Item,), Out = bool>,
+{
+    let (sieve, second) = (Where(input.into_device_iter(), predicate), DiscardIterator::new());
+    Select { sieve, first: selected, second, rest, counts: count }
+}
+
+/// Copies the items for which `is_first` holds to `first`, the others for which `is_second` does to
+/// `second`, and the rest to `rest`. The two slots of `counts` get the first two numbers. See [`select`].
+pub fn three_way_partition<I, A, B, R, C, F, G>(
+    input: I,
+    first: A,
+    second: B,
+    rest: R,
+    counts: C,
+    is_first: F,
+    is_second: G,
+) -> Select<Either<I::Iterator, F, G>, A, B, R, C>
+where
+    I: IntoDeviceIterator,
+    A: Output<Item = I::Item>,
+    B: Output<Item = I::Item>,
+    R: Output<Item = I::Item>,
+    C: Output<Item = usize>,
+    F: Op<(I::Item,), Out = bool>,
+    G: Op<(I::Item,), Out = bool>,
+{
+    Select {
+        sieve: Either(input.into_device_iter(), is_first, is_second),
+        first,
+        second,
+        rest,
+        counts,
+    }
+}
+
+/// As [`select`], for the first of each run of equal items.
+#[expect(clippy::type_complexity)]
+pub fn unique<I, O, C>(
+    input: I,
+    output: O,
+    count: C,
+) -> Single<Firsts<I::Iterator, Same<I::Item>>, O, C>
+where
+    I: IntoDeviceIterator,
+    O: Output<Item = I::Item>,
+    C: Output<Item = usize>,
+{
+    single(Firsts(input.into_device_iter(), equal()), output, count)
+}
+
+/// As [`select`], for the first key and value of each run of equal keys.
+#[expect(clippy::type_complexity)]
+pub fn unique_by_key<K, V, KeysOut, ValuesOut, C>(
+    keys: K,
+    values: V,
+    out_keys: KeysOut,
+    out_values: ValuesOut,
+    count: C,
+) -> Single<Keyed<Firsts<K::Iterator, Same<K::Item>>, V::Iterator>, (KeysOut, ValuesOut), C>
+where
+    K: IntoDeviceIterator,
+    V: IntoDeviceIterator,
+    KeysOut: Output<Item = K::Item>,
+    ValuesOut: Output<Item = V::Item>,
+    C: Output<Item = usize>,
+{
+    let sieve = Keyed(Firsts(keys.into_device_iter(), equal()), values.into_device_iter());
+    single(sieve, (out_keys, out_values), count)
+}
+
+/// The job of [`select`] and its kin.
+#[must_use = "a job does nothing until it is run"]
+pub struct Select<S, A, B, R, C> {
+    sieve: S,
+    first: A,
+    second: B,
+    rest: R,
+    counts: C,
+}
+
+opaque_debug!(Select [S, A, B, R, C] [S, A, B, R, C];);
+
+impl<I: DeviceIterator, E, O: Output, C> Single<Firsts<I, E>, O, C> {
+    /// Has `same`, in place of `==`, say whether an item goes on from the one before.
+    pub fn by<G: Op<(I::Item, I::Item), Out = bool>>(self, same: G) -> Single<Firsts<I, G>, O, C> {
+        single(Firsts(self.sieve.0, same), self.first, self.counts)
+    }
+}
+
+impl<K: DeviceIterator, E, V, O: Output, C> Single<Keyed<Firsts<K, E>, V>, O, C> {
+    /// Has `same`, in place of `==`, say whether a key goes on from the one before.
+    pub fn by<G: Op<(K::Item, K::Item), Out = bool>>(
+        self,
+        same: G,
+    ) -> Single<Keyed<Firsts<K, G>, V>, O, C> {
+        let Keyed(Firsts(keys, _), values) = self.sieve;
+        single(Keyed(Firsts(keys, same), values), self.first, self.counts)
+    }
+}
+
+type Kernel<S, A, B, R, C> = kernel::Select<
+    <S as Sieve>::Raw,
+    <S as Sieve>::Seconds,
+    <A as Output>::Raw,
+    <B as Output>::Raw,
+    <R as Output>::Raw,
+    <C as Output>::Raw,
+>;
+
+/// An output that is filled from its start, as far as the data asks.
+pub(super) fn sink<O: Output>(output: &O, binder: &mut Binder) -> Result<Sink<O::Raw>> {
+    Ok(Sink { room: output.extent()?.addressable()?, output: output.bind(binder, Usage::All) })
+}
+
+impl<S, A, B, R, C> Select<S, A, B, R, C>
+where
+    S: Sieve,
+    A: Output<Item = S::Item>,
+    B: Output<Item = S::Item>,
+    R: Output<Item = S::Item>,
+    C: Output<Item = usize>,
+{
+    fn len(&self) -> Result<usize> {
+        self.sieve.extent()?.len()
+    }
+
+    pub(super) fn scratch_for(len: usize) -> usize {
+        chain_bytes::<Kernel<S, A, B, R, C>>(Kernel::<S, A, B, R, C>::tiles(len))
+    }
+}
+
+impl<S, A, B, R, C> Job for Select<S, A, B, R, C>
+where
+    S: Sieve,
+    A: Output<Item = S::Item>,
+    B: Output<Item = S::Item>,
+    R: Output<Item = S::Item>,
+    C: Output<Item = usize>,
+{
+    type Output = ();
+
+    fn run(self, stream: &Stream) -> Result<()> {
+        self.run_with(stream, None)
+    }
+
+    fn run_with(self, stream: &Stream, lent: Lent<'_>) -> Result<()> {
+        let (len, binder, counts) =
+            (self.len()?, &mut Binder::default(), Kernel::<S, A, B, R, C>::COUNTS);
+        self.counts.extent()?.require(counts)?;
+        let kernel = kernel::Select {
+            chain: Chain::NONE,
+            len,
+            input: self.sieve.bind(binder),
+            seconds: PhantomData::<S::Seconds>,
+            first: sink(&self.first, binder)?,
+            second: sink(&self.second, binder)?,
+            rest: sink(&self.rest, binder)?,
+            counts: self.counts.bind(binder, if counts == 1 { Usage::First } else { Usage::All }),
+        };
+        // SAFETY: the lengths were checked, `binder` lists all of the memory, and the grid is the kernel's.
+        unsafe {
+            if stream.is_cpu() {
+                return stream.run_on_host(binder, &mut || cpu::select(&kernel));
+            }
+            stream.launch_chained(binder, lent, kernel, Kernel::<S, A, B, R, C>::tiles(len))
+        }
+    }
+
+    fn scratch_bytes(&self) -> Result<usize> {
+        self.len().map(Self::scratch_for)
+    }
+
+    fn kernels() -> Vec<&'static Desc> {
+        vec![Entry::<Kernel<S, A, B, R, C>>::DESC]
+    }
+}

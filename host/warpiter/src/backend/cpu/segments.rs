@@ -1,0 +1,58 @@
+//! Folds of segments. Each block takes an equal length of the path, and their ends are joined in turn.
+//!
+//! Each function is safe to call if its kernel would be safe to launch, were its memory a GPU's.
+
+use super::{block_len, fold_block, map_blocks, panics};
+use crate::Result;
+use std::ops::Range;
+use warpiter_device::failure::Fault;
+use warpiter_device::iter::{Index, RawInput, RawOutput};
+use warpiter_device::kernel::Segments;
+use warpiter_device::kernel::segments::Path;
+use warpiter_device::op::RawOp;
+
+pub(crate) unsafe fn reduce_segments<T: Copy, I, S, O, F>(
+    kernel: &Segments<I, S, O, F>,
+) -> Result<()>
+where
+    I: RawInput<Item = T>,
+    S: RawInput<Item: Index>,
+    O: RawOutput<Item = T>,
+    F: RawOp<(T, T), Out = T>,
+{
+    // SAFETY: passed on from the caller. Items are read only in the path's range, and a search that is
+    // given more steps never ends earlier, so each segment is one block's.
+    unsafe {
+        let mut path = None;
+        panics::catch(&mut || {
+            path = Some(Path::new(kernel.offsets, kernel.input.len_within(kernel.len)))
+        })?;
+        let Some(path) = path else { return Ok(()) };
+        let place = |steps| {
+            let segment = super::search::partition_point(0..path.segments, |segment| {
+                path.has_ended(segment, steps)
+            });
+            (segment, path.item(segment, steps, 1))
+        };
+        let shares = map_blocks(block_len(path.steps()), path.steps(), &|steps| {
+            let (kernel, (first, mut item), (last, last_item)) =
+                (*kernel, place(steps.start), place(steps.end));
+            let mut fold_to = |end: usize| {
+                Fault::Offsets.unless(item <= end && end <= last_item);
+                let items: Range<usize> = std::mem::replace(&mut item, end)..end;
+                (!items.is_empty()).then(|| fold_block(kernel.input, kernel.op, items))
+            };
+            let ended = (first < last).then(|| (first, fold_to(path.end(first))));
+            (first + 1..last).for_each(|segment| kernel.put(segment, fold_to(path.end(segment))));
+            (ended, fold_to(last_item))
+        })?;
+        panics::catch(&mut || {
+            shares.iter().fold(None, |mut before, &(ended, open)| {
+                if let Some((segment, items)) = ended {
+                    kernel.put(segment, kernel.merge(before.take(), items));
+                }
+                kernel.merge(before, open)
+            });
+        })
+    }
+}

@@ -1,0 +1,177 @@
+//! The items for which a predicate holds.
+//!
+//! Inside, each item of the input becomes an `Option`, so that adaptors and folds stay one kernel.
+
+use super::{DeviceIterator, Extent, TransformIterator};
+use crate::algorithm::{CollectFiltered, Select, Total, Where, select};
+use crate::bind::Binder;
+use crate::op::{Builtin, wrapped};
+use crate::plan::Operands;
+use crate::{DeviceValue, DiscardIterator, Op, Output, Result, TransformOutputIterator};
+use std::marker::PhantomData;
+use warpiter_device::iter::Map;
+use warpiter_device::op::{self as raw, Arithmetic, Cast, CastTo, Ordered};
+
+/// The iterator of [`DeviceIterator::filter`]. It has no indices, so it is not a [`DeviceIterator`],
+/// but these adaptors and folds run with it as one kernel.
+#[derive(Clone, Copy, Debug)]
+#[must_use = "iterators are lazy"]
+pub struct FilterIterator<I>(I);
+
+/// Applies an op to the items that are present. If `KEEPS` it is a predicate, and else a map.
+#[derive(Clone, Copy)]
+pub struct OnPresent<I, F, const KEEPS: bool>(I, F);
+
+crate::algorithm::opaque_debug!(OnPresent [I, F, const K: bool] [I, F, K];);
+
+// SAFETY: it is as long as its input, and lists the input's memory and the op's.
+unsafe impl<T: DeviceValue, I: DeviceIterator<Item = Option<T>>, F: Op<(T,), Out = bool>>
+    DeviceIterator for OnPresent<I, F, true>
+{
+    type Item = Option<T>;
+    type Raw = Map<I::Raw, raw::KeepIf<F::Raw>>;
+
+    fn extent(&self) -> Result<Extent<'_>> {
+        self.0.extent()
+    }
+
+    fn bind(&self, binder: &mut Binder) -> Self::Raw {
+        Map(self.0.bind(binder), raw::KeepIf(binder.bind_op(&self.1)))
+    }
+
+    fn operands<'a>(&'a self, operands: &mut Operands<'a>) {
+        self.0.operands(operands);
+    }
+}
+
+// SAFETY: as above.
+unsafe impl<T: DeviceValue, I: DeviceIterator<Item = Option<T>>, F: Op<(T,)>> DeviceIterator
+    for OnPresent<I, F, false>
+{
+    type Item = Option<F::Out>;
+    type Raw = Map<I::Raw, raw::OnSome<F::Raw>>;
+
+    fn extent(&self) -> Result<Extent<'_>> {
+        self.0.extent()
+    }
+
+    fn bind(&self, binder: &mut Binder) -> Self::Raw {
+        Map(self.0.bind(binder), raw::OnSome(binder.bind_op(&self.1)))
+    }
+
+    fn operands<'a>(&'a self, operands: &mut Operands<'a>) {
+        self.0.operands(operands);
+    }
+}
+
+pub(super) type Through<I, R> = TransformIterator<Builtin<(<I as DeviceIterator>::Item,), R>, I>;
+pub(crate) type Stored<I, T, O, C> = Select<
+    Where<I, Builtin<(Option<T>,), raw::Presence>>,
+    TransformOutputIterator<Builtin<(Option<T>,), raw::Unwrap>, O, Option<T>>,
+    DiscardIterator<Option<T>>,
+    DiscardIterator<Option<T>>,
+    C,
+>;
+
+macro_rules! through {
+    ($input:expr, $op:ident) => {{
+        let op: Builtin<_, raw::$op> = |request| request.answer(raw::$op);
+        $input.map(op)
+    }};
+}
+
+pub(super) fn all_of<I: DeviceIterator>(input: I) -> FilterIterator<Through<I, raw::Present>> {
+    FilterIterator(through!(input, Present))
+}
+
+impl<T: DeviceValue, I: DeviceIterator<Item = Option<T>>> FilterIterator<I> {
+    /// Keeps the items for which `predicate` holds too.
+    pub fn filter<F: Op<(T,), Out = bool>>(
+        self,
+        predicate: F,
+    ) -> FilterIterator<OnPresent<I, F, true>> {
+        FilterIterator(OnPresent(self.0, predicate))
+    }
+
+    /// Applies `op` to each item that is kept.
+    pub fn map<F: Op<(T,)>>(self, op: F) -> FilterIterator<OnPresent<I, F, false>> {
+        FilterIterator(OnPresent(self.0, op))
+    }
+
+    /// See [`DeviceIterator::cast`].
+    #[expect(clippy::type_complexity)]
+    pub fn cast<U: DeviceValue>(self) -> FilterIterator<OnPresent<I, Builtin<(T,), Cast<U>>, false>>
+    where
+        T: CastTo<U>,
+    {
+        let op: Builtin<(T,), Cast<U>> = |request| request.answer(Cast(PhantomData));
+        self.map(op)
+    }
+
+    /// See [`DeviceIterator::sum`].
+    pub fn sum(self) -> Total<impl DeviceIterator<Item = T>, impl Op<(T, T), Out = T>>
+    where
+        T: Arithmetic,
+    {
+        through!(self.0, OrZero).sum()
+    }
+
+    /// See [`DeviceIterator::product`].
+    pub fn product(self) -> Total<impl DeviceIterator<Item = T>, impl Op<(T, T), Out = T>>
+    where
+        T: Arithmetic,
+    {
+        through!(self.0, OrOne).product()
+    }
+
+    /// The number of items that are kept.
+    pub fn count(
+        self,
+    ) -> Total<impl DeviceIterator<Item = usize>, impl Op<(usize, usize), Out = usize>> {
+        through!(self.0, Presence).cast().sum()
+    }
+
+    /// See [`DeviceIterator::reduce`]. Its `store` writes an `Option`.
+    pub fn reduce<F: Op<(T, T), Out = T>>(
+        self,
+        op: F,
+    ) -> Total<I, impl Op<(Option<T>, Option<T>), Out = Option<T>>> {
+        Total::new(self.0, wrapped(op, raw::Lifted), None)
+    }
+
+    /// See [`DeviceIterator::min`].
+    pub fn min(self) -> Total<I, impl Op<(Option<T>, Option<T>), Out = Option<T>>>
+    where
+        T: Ordered,
+    {
+        self.reduce(crate::Min)
+    }
+
+    /// See [`DeviceIterator::max`].
+    pub fn max(self) -> Total<I, impl Op<(Option<T>, Option<T>), Out = Option<T>>>
+    where
+        T: Ordered,
+    {
+        self.reduce(crate::Max)
+    }
+
+    /// Copies the items that are kept to the host.
+    pub fn to_vec(self) -> CollectFiltered<I> {
+        CollectFiltered(self)
+    }
+
+    /// Writes the items that are kept to `output`, and their number to `count`, as [`select`] does.
+    pub fn store<O: Output<Item = T>, C: Output<Item = usize>>(
+        self,
+        output: O,
+        count: C,
+    ) -> Stored<I, T, O, C> {
+        let (is_present, unwrap): (Builtin<_, _>, Builtin<_, _>) =
+            (|request| request.answer(raw::Presence), |request| request.answer(raw::Unwrap));
+        select(self.0, TransformOutputIterator::new(unwrap, output), count, is_present)
+    }
+
+    pub(crate) fn most(&self) -> Result<usize> {
+        self.0.extent()?.len()
+    }
+}

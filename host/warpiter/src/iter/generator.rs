@@ -1,0 +1,40 @@
+//! Sequences that users write.
+
+use super::{DeviceIterator, Extent};
+use crate::bind::Binder;
+use crate::plan::{Operand, Operands};
+use crate::{Generator, Result};
+use warpiter_device::iter::Generated;
+
+/// Makes a [`Generator`] of your own into an iterator. `examples/own_iterator.rs` has one.
+#[derive(Clone, Copy, Debug)]
+#[must_use = "iterators are lazy"]
+pub struct GeneratorIterator<G> {
+    generator: G,
+    len: Option<usize>,
+}
+
+impl<G: Generator> GeneratorIterator<G> {
+    /// Gives the items of `generator`.
+    pub fn new(generator: G) -> Self {
+        Self { len: generator.count(), generator }
+    }
+}
+
+// SAFETY: a generator is safe code, and its length is asked once.
+unsafe impl<G: Generator> DeviceIterator for GeneratorIterator<G> {
+    type Item = G::Item;
+    type Raw = Generated<G>;
+
+    fn extent(&self) -> Result<Extent<'_>> {
+        Ok(self.len.map_or(Extent::open(None), Extent::flat))
+    }
+
+    fn bind(&self, _: &mut Binder) -> Self::Raw {
+        Generated(self.generator)
+    }
+
+    fn operands<'a>(&'a self, operands: &mut Operands<'a>) {
+        operands.list.push(Operand::Index);
+    }
+}

@@ -1,0 +1,45 @@
+//! Items that are picked by index.
+
+use super::{DeviceIterator, Extent, IntoDeviceIterator};
+use crate::bind::Binder;
+use crate::{Error, Result};
+use warpiter_device::iter::{Gather, Index};
+
+/// Gives `values[indices[i]]`. [`DeviceIterator::gather`] makes the same thing.
+///
+/// Indices can repeat. One that is out of range fails the job with [`Error::BadIndex`].
+#[derive(Clone, Copy, Debug)]
+#[must_use = "iterators are lazy"]
+pub struct PermutationIterator<V, I> {
+    values: V,
+    indices: I,
+}
+
+impl<V: DeviceIterator, I: DeviceIterator<Item: Index>> PermutationIterator<V, I> {
+    /// Picks the `values` at `indices`.
+    pub fn new(
+        values: impl IntoDeviceIterator<Iterator = V>,
+        indices: impl IntoDeviceIterator<Iterator = I>,
+    ) -> Self {
+        Self { values: values.into_device_iter(), indices: indices.into_device_iter() }
+    }
+}
+
+// SAFETY: it is as long as its indices, which are checked, and has items only if there is a value.
+unsafe impl<V: DeviceIterator, I: DeviceIterator<Item: Index>> DeviceIterator
+    for PermutationIterator<V, I>
+{
+    type Item = V::Item;
+    type Raw = Gather<V::Raw, I::Raw>;
+
+    fn extent(&self) -> Result<Extent<'_>> {
+        let extent = self.indices.extent()?;
+        let is_good = self.values.extent()?.addressable()? > 0 || extent.addressable()? == 0;
+        is_good.then_some(extent).ok_or(Error::BadIndex)
+    }
+
+    fn bind(&self, binder: &mut Binder) -> Self::Raw {
+        let len = self.values.extent().and_then(Extent::addressable).unwrap_or(0);
+        Gather { values: self.values.bind(binder), len, indices: self.indices.bind(binder) }
+    }
+}

@@ -1,0 +1,74 @@
+//! A sequence backwards, from a later start, or in steps.
+
+use super::{DeviceIterator, Extent, IntoDeviceIterator};
+use crate::bind::Binder;
+use crate::{Error, Result};
+use std::num::NonZeroUsize;
+use warpiter_device::iter::{Reversed, Skipped, Stepped};
+
+/// Gives an input's items from the last to the first. [`DeviceIterator::rev`] makes the same thing.
+#[derive(Clone, Copy, Debug)]
+#[must_use = "iterators are lazy"]
+pub struct ReverseIterator<I>(I);
+
+impl<I: DeviceIterator> ReverseIterator<I> {
+    /// Reverses `input`, which must have an end.
+    pub fn new(input: impl IntoDeviceIterator<Iterator = I>) -> Self {
+        Self(input.into_device_iter())
+    }
+}
+
+// SAFETY: it is as long as its input, all of which can be read.
+unsafe impl<I: DeviceIterator> DeviceIterator for ReverseIterator<I> {
+    type Item = I::Item;
+    type Raw = Reversed<I::Raw>;
+
+    fn extent(&self) -> Result<Extent<'_>> {
+        let extent = self.0.extent()?;
+        let len = extent.most()?;
+        Ok(if extent.is_bounded() { extent } else { Extent::flat(len) })
+    }
+
+    fn bind(&self, binder: &mut Binder) -> Self::Raw {
+        Reversed(self.0.bind(binder), self.0.extent().and_then(Extent::most).unwrap_or(0))
+    }
+}
+
+/// The iterator of [`DeviceIterator::skip`].
+#[derive(Clone, Copy, Debug)]
+#[must_use = "iterators are lazy"]
+pub struct SkipIterator<I>(pub(super) I, pub(super) usize);
+
+// SAFETY: it ends where its input does.
+unsafe impl<I: DeviceIterator> DeviceIterator for SkipIterator<I> {
+    type Item = I::Item;
+    type Raw = Skipped<I::Raw>;
+
+    fn extent(&self) -> Result<Extent<'_>> {
+        Ok(self.0.extent()?.limited().resized(|len| len.saturating_sub(self.1)))
+    }
+
+    fn bind(&self, binder: &mut Binder) -> Self::Raw {
+        Skipped(self.0.bind(binder), self.1)
+    }
+}
+
+/// The iterator of [`DeviceIterator::step_by`].
+#[derive(Clone, Copy, Debug)]
+#[must_use = "iterators are lazy"]
+pub struct StepByIterator<I>(pub(super) I, pub(super) usize);
+
+// SAFETY: it ends where its input does.
+unsafe impl<I: DeviceIterator> DeviceIterator for StepByIterator<I> {
+    type Item = I::Item;
+    type Raw = Stepped<I::Raw>;
+
+    fn extent(&self) -> Result<Extent<'_>> {
+        let step = NonZeroUsize::new(self.1).ok_or(Error::ZeroStep)?;
+        Ok(self.0.extent()?.limited().resized(|len| len.div_ceil(step.get())))
+    }
+
+    fn bind(&self, binder: &mut Binder) -> Self::Raw {
+        Stepped(self.0.bind(binder), NonZeroUsize::new(self.1).unwrap_or(NonZeroUsize::MIN))
+    }
+}

@@ -1,0 +1,54 @@
+//! A buffer, written with a chosen cache policy.
+
+use super::{Output, Usage};
+use crate::bind::Binder;
+use crate::cache::StoreModifier;
+use crate::iter::Extent;
+use crate::plan::Operands;
+use crate::{DeviceValue, Result, SliceMut};
+use std::marker::PhantomData;
+use warpiter_device::cache::StoreOperator;
+use warpiter_device::iter::ContiguousOut;
+
+/// Writes a buffer or a slice with one of the store policies in [`cache`](crate::cache).
+///
+/// ```
+/// # use warpiter::prelude::*;
+/// # let stream = Device::best()?.stream()?;
+/// let mut y = stream.zeros(2)?;
+/// fill(CacheModifiedOutputIterator::new(&mut y, cache::Streaming), 7).run(&stream)?;
+/// assert_eq!(y.to_vec(&stream)?, [7, 7]);
+/// # Ok::<(), warpiter::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct CacheModifiedOutputIterator<'a, T, M>(
+    pub(super) SliceMut<'a, T>,
+    pub(super) PhantomData<M>,
+);
+
+impl<'a, T: DeviceValue, M: StoreModifier> CacheModifiedOutputIterator<'a, T, M> {
+    /// Writes `slots` with `policy`.
+    pub fn new(slots: impl Into<SliceMut<'a, T>>, policy: M) -> Self {
+        const { assert!(!matches!(M::OPERATOR, StoreOperator::Relaxed), "this is only for scatters") };
+        let _ = policy;
+        Self(slots.into(), PhantomData)
+    }
+}
+
+// SAFETY: it writes just the slice.
+unsafe impl<T: DeviceValue, M: StoreModifier> Output for CacheModifiedOutputIterator<'_, T, M> {
+    type Item = T;
+    type Raw = ContiguousOut<T, M>;
+
+    fn extent(&self) -> Result<Extent<'_>> {
+        self.0.extent()
+    }
+
+    fn bind(&self, binder: &mut Binder, usage: Usage) -> Self::Raw {
+        ContiguousOut::new(usage.bind(self.0.as_slice(), binder))
+    }
+
+    fn operands<'a>(&'a self, operands: &mut Operands<'a>) {
+        self.0.operands(operands);
+    }
+}

@@ -1,0 +1,42 @@
+//! An output that is filled from its end.
+
+use super::{Output, Usage};
+use crate::Result;
+use crate::bind::Binder;
+use crate::iter::Extent;
+use warpiter_device::iter::Reversed;
+
+/// Writes item 0 to an output's last slot, and so on backwards.
+///
+/// ```
+/// # use warpiter::prelude::*;
+/// # let stream = Device::best()?.stream()?;
+/// let (x, mut suffixes) = (stream.upload(&[1, 2, 3])?, stream.zeros(3)?);
+/// inclusive_scan(x.iter().rev(), ReverseOutputIterator::new(&mut suffixes), Sum).run(&stream)?;
+/// assert_eq!(suffixes.to_vec(&stream)?, [6, 5, 3]);
+/// # Ok::<(), warpiter::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct ReverseOutputIterator<O>(O);
+
+impl<O: Output> ReverseOutputIterator<O> {
+    /// Reverses `output`.
+    pub fn new(output: O) -> Self {
+        Self(output)
+    }
+}
+
+// SAFETY: it has the output's slots.
+unsafe impl<O: Output> Output for ReverseOutputIterator<O> {
+    type Item = O::Item;
+    type Raw = Reversed<O::Raw>;
+
+    fn extent(&self) -> Result<Extent<'_>> {
+        Ok(Extent::flat(self.0.extent()?.len()?))
+    }
+
+    fn bind(&self, binder: &mut Binder, usage: Usage) -> Self::Raw {
+        let usage = if let Usage::First = usage { Usage::Update } else { usage };
+        Reversed(self.0.bind(binder, usage), self.extent().and_then(Extent::len).unwrap_or(0))
+    }
+}

@@ -1,0 +1,45 @@
+//! More than 2^32 items. Only a GPU has the time for most of these.
+
+use crate::on_best;
+use warpiter::prelude::*;
+
+const LEN: usize = (1 << 32) + 5;
+
+#[test]
+fn indices_do_not_wrap_at_32_bits() {
+    on_best(|s| {
+        if !s.device().is_cuda() {
+            let mut count = s.zeros(1)?;
+            let ones = ConstantIterator::new(1u8).take(LEN);
+            segmented_reduce(ones.cast::<usize>(), &s.upload(&[1, LEN])?, &mut count, Sum, 0)
+                .run(s)?;
+            assert_eq!(count.to_vec(s)?, [LEN - 1]);
+            return Ok(());
+        }
+        let (mut x, mut y) = (s.zeros::<u8>(LEN)?, s.zeros::<u8>(LEN)?);
+        let (mut count, mut pair) = (s.zeros::<usize>(1)?, s.zeros::<usize>(3)?);
+        let at =
+            |x: &Buffer<u8>, index: usize| x.slice(index..=index)?.to_vec(s).map(|item| item[0]);
+        fill(x.slice_mut(2..3)?, 1).run(s)?;
+        fill(x.slice_mut(LEN - 1..)?, 1).run(s)?;
+        inclusive_scan_in_place(&mut x, Sum).run(s)?;
+        assert_eq!([at(&x, 1)?, at(&x, 2)?, at(&x, LEN - 2)?, at(&x, LEN - 1)?], [0, 1, 1, 2]);
+
+        assert_eq!(x.iter().argmax().run(s)?, Some((LEN - 1, 2)));
+        assert_eq!(x.iter().position(op!(|v| v == 2)).run(s)?, Some(LEN - 1));
+        run_length_encode(&x, y.slice_mut(..3)?, &mut pair, &mut count).run(s)?;
+        assert_eq!(pair.to_vec(s)?, [2, LEN - 3, 1]);
+        histogram_even(&x, &mut pair, 0..3).run(s)?;
+        assert_eq!(pair.to_vec(s)?, [2, LEN - 3, 1]);
+        upper_bound(&x, CountingIterator::new(0), &mut pair).run(s)?;
+        assert_eq!(pair.to_vec(s)?, [2, LEN - 1, LEN]);
+        segmented_reduce(x.iter().cast(), &s.upload(&[0, 3, LEN - 1, LEN])?, &mut pair, Sum, 0)
+            .run(s)?;
+        assert_eq!(pair.to_vec(s)?, [1, LEN - 4, 2]);
+        select(&x, &mut y, &mut count, op!(|v| v > 0)).run(s)?;
+        assert_eq!((count.to_vec(s)?[0], at(&y, LEN - 4)?, at(&y, LEN - 3)?), (LEN - 2, 1, 2));
+        merge(x.slice(4..)?, x.slice(..4)?, &mut y).run(s)?;
+        assert!(x.iter().zip(&y).all(op!(|(a, b)| a == b)).run(s)?);
+        Ok(())
+    });
+}
