@@ -11,7 +11,7 @@ const LEN: usize = 1 << 26;
 const CHUNK: usize = 1 << 14;
 
 /// They take turns, and each keeps its best median: a shared machine's speed drifts.
-fn compare(
+pub fn compare(
     case: &str,
     bytes: usize,
     ours: Work<'_>,
@@ -25,7 +25,7 @@ fn compare(
     Ok(())
 }
 
-fn check(case: &str, is_right: bool) -> Result<()> {
+pub fn check(case: &str, is_right: bool) -> Result<()> {
     if is_right { Ok(()) } else { Err(format!("{case}: the outputs differ").into()) }
 }
 

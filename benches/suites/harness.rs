@@ -184,7 +184,7 @@ impl Bench {
     }
 
     /// The median microseconds of each piece of work, by device events. They take turns.
-    fn time<const N: usize>(
+    pub fn time<const N: usize>(
         &self,
         (pace, rounds): (Pace, usize),
         mut works: [Work<'_>; N],

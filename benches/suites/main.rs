@@ -1,5 +1,6 @@
 //! The benchmarks. Each suite prints tab-separated rows, and checks its outputs.
 
+mod algorithms;
 mod compile;
 mod copy;
 mod cpu;
@@ -7,6 +8,7 @@ mod harness;
 mod overhead;
 mod python;
 mod reduce;
+mod sequential;
 mod transfer;
 mod transform;
 
@@ -22,12 +24,19 @@ enum Suite {
         #[arg(default_value = "")]
         prefix: String,
     },
+    /// Scans, selections, keyed and segmented folds, histograms and searches, beside CUB
+    Algorithms {
+        /// Run only the cases whose names contain one of these
+        filters: Vec<String>,
+    },
     /// Strided copies, fused maps and folds over axes
     Copy(copy::Options),
     /// Copies between the host and a GPU
     Transfer(transfer::Options),
     /// The CPU back end, beside rayon and ndarray
     Cpu,
+    /// The CPU back end's algorithms, beside plain sequential loops
+    Sequential,
     /// The time to make a kernel's PTX, which needs no GPU
     Compile,
     #[command(hide = true, name = overhead::LOAD_CHILD)]
@@ -48,6 +57,8 @@ fn main() -> ExitCode {
     let outcome = match Suite::parse_from(std::env::args().filter(|argument| argument != "--bench"))
     {
         Suite::Core { prefix } => core(prefix),
+        Suite::Algorithms { filters } => algorithms::run(filters),
+        Suite::Sequential => sequential::run(),
         Suite::Copy(options) => copy::run(options),
         Suite::Transfer(options) => transfer::run(options),
         Suite::Cpu => cpu::run(),

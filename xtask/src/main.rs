@@ -51,7 +51,8 @@ enum Task {
         #[arg(long, value_name = "FILE", default_value = "docs/copy.svg")]
         out: PathBuf,
     },
-    /// Run a benchmark suite on this machine: `core`, `copy` or `transfer` (which need a GPU), `cpu` or `compile`
+    /// Run a benchmark suite on this machine: `core`, `algorithms`, `copy` or `transfer` (which need a GPU),
+    /// `cpu`, `sequential` or `compile`
     Bench {
         suite: String,
         /// Passed on to the suite

@@ -56,7 +56,7 @@ pub(crate) fn write(dir: &Path, options: &Options) -> Result<()> {
 
 pub(crate) fn bench(suite: &str, arguments: &[String]) -> Result<()> {
     // These suites need neither peers nor a bundle.
-    let program = if ["compile", "cpu"].contains(&suite) {
+    let program = if ["compile", "cpu", "sequential"].contains(&suite) {
         cargo::build(&BENCHMARKS)?.pop().context("cargo built no program")?
     } else {
         let query = cargo::output(Command::new("nvidia-smi").args([

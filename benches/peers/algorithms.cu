@@ -1,0 +1,122 @@
+// The peers of the `algorithms` suite: CUB, through its public API, for items of ITEM_BYTES bytes.
+
+#include <cub/device/device_adjacent_difference.cuh>
+#include <cub/device/device_find.cuh>
+#include <cub/device/device_histogram.cuh>
+#include <cub/device/device_merge.cuh>
+#include <cub/device/device_partition.cuh>
+#include <cub/device/device_reduce.cuh>
+#include <cub/device/device_run_length_encode.cuh>
+#include <cub/device/device_scan.cuh>
+#include <cub/device/device_segmented_reduce.cuh>
+#include <cub/device/device_segmented_scan.cuh>
+#include <cub/device/device_select.cuh>
+#include <cuda/execution.determinism.h>
+#include <cuda/execution.require.h>
+#include <cuda/memory_resource>
+
+#include <cstdint>
+
+#if ITEM_BYTES == 1
+using T = std::uint8_t;
+using Level = int;
+#elif ITEM_BYTES == 4
+using T = std::uint32_t;
+using Level = T;
+using Real = float;
+#else
+using T = std::uint64_t;
+using Level = T;
+using Real = double;
+#endif
+using Size = std::uint64_t;
+
+// The caller allocates `scratch` once, so a call costs what a warm call to CUB does.
+struct Call {
+  void* scratch;
+  size_t bytes;
+  cudaStream_t stream;
+  void* arrays[5];
+  Size numbers[3];
+};
+
+namespace {
+
+struct Below {
+  T bound;
+  __device__ bool operator()(T v) const { return v < bound; }
+};
+
+struct Equals {
+  T wanted;
+  __device__ bool operator()(T v) const { return v == wanted; }
+};
+
+struct Greater {
+  __device__ T operator()(T a, T b) const { return a > b ? a : b; }
+};
+
+// Hands that scratch to the calls that would allocate their own.
+struct Lent {
+  void* scratch;
+  void* allocate(cuda::stream_ref, size_t, size_t = 0) { return scratch; }
+  void deallocate(cuda::stream_ref, void*, size_t, size_t = 0) noexcept {}
+  void* allocate_sync(size_t, size_t = 0) { return scratch; }
+  void deallocate_sync(void*, size_t, size_t = 0) noexcept {}
+  bool operator==(const Lent& other) const { return scratch == other.scratch; }
+  bool operator!=(const Lent& other) const { return scratch != other.scratch; }
+  friend void get_property(const Lent&, cuda::mr::device_accessible) {}
+};
+
+[[maybe_unused]] auto repeatable(const Call& c) {
+  using namespace cuda::std::execution;
+  using Memory = prop<cuda::mr::get_memory_resource_t, Lent>;
+  auto order = cuda::execution::require(cuda::execution::determinism::run_to_run);
+  return env<cuda::stream_ref, decltype(order), Memory>{cuda::stream_ref{c.stream}, order, Memory{{}, Lent{c.scratch}}};
+}
+
+}  // namespace
+
+#define JOIN(name, bytes) name##_##bytes
+#define NAME(name, bytes) JOIN(name, bytes)
+#define RAW_PEER(name, ...)                       \
+  extern "C" int NAME(name, ITEM_BYTES)(Call c) { \
+    [[maybe_unused]] int n = c.numbers[0];        \
+    [[maybe_unused]] Size a = c.numbers[1], b = c.numbers[2]; \
+    return __VA_ARGS__;                           \
+  }
+#define PEER(name, function, ...) RAW_PEER(name, cub::function(c.scratch, c.bytes, __VA_ARGS__, c.stream))
+#define AS(Type, index) static_cast<Type*>(c.arrays[index])
+#define IN(index) AS(const T, index)
+#define OUT(index) AS(T, index)
+#define COUNT(index) AS(Size, index)
+#define OFFSETS(index) AS(const int, index), AS(const int, index) + 1
+
+PEER(argmin, DeviceReduce::ArgMin, IN(0), OUT(1), COUNT(2), n)
+PEER(position, DeviceFind::FindIf, IN(0), COUNT(1), Equals{T(a)}, n)
+PEER(reduce_by_key, DeviceReduce::ReduceByKey, IN(0), OUT(2), IN(1), OUT(3), COUNT(4), cuda::std::plus<T>{}, n)
+PEER(run_length_encode, DeviceRunLengthEncode::Encode, IN(0), OUT(1), COUNT(2), COUNT(3), n)
+PEER(segmented_reduce, DeviceSegmentedReduce::Sum, IN(0), OUT(2), a, OFFSETS(1))
+PEER(segmented_reduce_fixed, DeviceSegmentedReduce::Sum, IN(0), OUT(1), a, int(b))
+
+PEER(inclusive_sum, DeviceScan::InclusiveSum, IN(0), OUT(1), n)
+PEER(exclusive_closure, DeviceScan::ExclusiveScan, IN(0), OUT(1), Greater{}, T(a), n)
+PEER(scan_by_key, DeviceScan::InclusiveSumByKey, IN(0), IN(1), OUT(2), n, cuda::std::equal_to<>{})
+PEER(segmented_scan, DeviceSegmentedScan::InclusiveSegmentedSum, IN(0), OUT(2), OFFSETS(1), a)
+#if ITEM_BYTES > 1
+RAW_PEER(float_sum, cub::DeviceScan::InclusiveSum(AS(const Real, 0), AS(Real, 1), n, repeatable(c)))
+#endif
+
+PEER(select, DeviceSelect::If, IN(0), OUT(1), COUNT(2), n, Below{T(a)})
+PEER(select_flagged, DeviceSelect::Flagged, IN(0), AS(const bool, 1), OUT(2), COUNT(3), n)
+PEER(partition, DevicePartition::If, IN(0), OUT(1), COUNT(2), n, Below{T(a)})
+PEER(three_way_partition, DevicePartition::If, IN(0), OUT(1), OUT(2), OUT(3), COUNT(4), n, Below{T(a)}, Below{T(b)})
+PEER(unique, DeviceSelect::Unique, IN(0), OUT(1), COUNT(2), n)
+PEER(unique_by_key, DeviceSelect::UniqueByKey, IN(0), IN(1), OUT(2), OUT(3), COUNT(4), n)
+PEER(adjacent_difference, DeviceAdjacentDifference::SubtractLeftCopy, IN(0), OUT(1), n, cuda::std::minus<T>{})
+
+PEER(histogram_even, DeviceHistogram::HistogramEven, IN(0), AS(unsigned, 1), int(a + 1), Level(0), Level(b), n)
+PEER(histogram_range, DeviceHistogram::HistogramRange, IN(0), AS(unsigned, 2), int(a + 1), IN(1), n)
+
+PEER(lower_bound, DeviceFind::LowerBound, IN(0), int(a), IN(1), n, COUNT(2), cuda::std::less<>{})
+PEER(merge, DeviceMerge::MergeKeys, IN(0), n, IN(1), a, OUT(2), cuda::std::less<>{})

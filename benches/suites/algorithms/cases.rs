@@ -1,0 +1,254 @@
+//! The cases. `y` is our output, and `z` CUB's.
+
+use super::Group;
+use super::data::{collect, offsets, random, runs, sorted};
+use crate::harness::Result;
+use std::ffi::c_void;
+use warpiter::bounds::{Arithmetic, CastTo, Sample};
+use warpiter::num_traits::PrimInt;
+use warpiter::prelude::*;
+
+pub trait Item: Arithmetic + Sample + PrimInt + CastTo<u64> {}
+impl<T: Arithmetic + Sample + PrimInt + CastTo<u64>> Item for T {}
+
+fn at<T: DeviceValue>(buffer: &Buffer<T>) -> *mut c_void {
+    buffer.as_device_ptr().cast()
+}
+
+/// Zeros for our output, and for the peer's.
+fn outputs<T: DeviceValue>(s: &Stream, len: usize) -> Result<(Buffer<T>, Buffer<T>)> {
+    Ok((s.zeros(len)?, s.zeros(len)?))
+}
+
+fn same<T: DeviceValue + PartialEq>(s: &Stream, y: &Buffer<T>, z: &Buffer<T>) -> Result<bool> {
+    Ok(y.iter().zip(z).all(op!(<T: PartialEq> |pair: (T, T)| pair.0 == pair.1)).run(s)?)
+}
+
+fn below<T: Item>(bound: T) -> impl Op<(T,), Out = bool> + Copy {
+    op!(<T: PartialOrd> |v: T| v < bound)
+}
+
+fn number<T: Item>(item: T) -> usize {
+    item.cast_to() as usize
+}
+
+/// Runs a case if it is wanted: its set-up, our job beside the peer, and then its size and its check.
+macro_rules! case {
+    ($g:ident, $name:expr; $(let $pattern:pat = $value:expr;)* => $job:expr, $peer:literal [$($array:ident),*] $numbers:expr; $bytes:expr, $is_right:expr) => {
+        if $g.wants($name) {
+            $(let $pattern = $value;)*
+            let peer = ($peer, &[$(at(&$array)),*][..], $numbers);
+            let times = $g.time(&mut || Ok($job.run(&$g.suite.bench.stream)?), peer)?;
+            $g.report($name, $bytes, times, $is_right)?;
+        }
+    };
+}
+
+fn folds<T: Item>(g: &Group<'_>, s: &Stream, x: &Buffer<T>) -> Result<()>
+where
+    u64: CastTo<T>,
+{
+    let (n, size) = (g.len, size_of::<T>());
+    case! { g, "argmin";
+        let (mut y, least, index) = (s.zeros(1)?, s.zeros::<T>(1)?, s.zeros::<usize>(1)?);
+        => x.iter().argmin().store(&mut y), "argmin" [x, least, index] [n, 0, 0];
+        n * size, y.to_vec(s)?[0] == (index.to_vec(s)?[0], least.to_vec(s)?[0])
+    }
+    for (name, place) in [("position/middle", n / 2), ("position/last", n - 1)] {
+        case! { g, name;
+            let (mut x, wanted) = (random::<T>(s, n, 2, 200)?, T::max_value());
+            let (mut y, z, ()) = (s.full(1, None)?, s.zeros::<usize>(1)?, fill(x.slice_mut(place..=place)?, wanted).run(s)?);
+            => x.iter().position(op!(<T: PartialEq> |v: T| v == wanted)).store(&mut y), "position" [x, z] [n, number(wanted), 0];
+            place * size, y.to_vec(s)? == [Some(place)] && z.to_vec(s)? == [place]
+        }
+    }
+    for mean in [4, 500] {
+        case! { g, &format!("reduce_by_key/{mean}");
+            let (keys, (mut y, z), (mut yk, zk), (mut yn, zn)) = (runs::<T>(s, n, mean)?, outputs(s, n)?, outputs(s, n)?, outputs(s, 1)?);
+            => reduce_by_key(&keys, x, &mut yk, &mut y, &mut yn, Sum), "reduce_by_key" [keys, x, zk, z, zn] [n, 0, 0];
+            2 * (n + yn.to_vec(s)?[0]) * size, same(s, &y, &z)? && same(s, &yk, &zk)? && same(s, &yn, &zn)?
+        }
+        case! { g, &format!("run_length_encode/{mean}");
+            let (keys, (mut y, z), (mut yk, zk), (mut yn, zn)) = (runs::<T>(s, n, mean)?, outputs(s, n)?, outputs(s, n)?, outputs(s, 1)?);
+            => run_length_encode(&keys, &mut yk, &mut y, &mut yn), "run_length_encode" [keys, zk, z, zn] [n, 0, 0];
+            n * size + yn.to_vec(s)?[0] * (size + 8), same(s, &y, &z)? && same(s, &yk, &zk)? && same(s, &yn, &zn)?
+        }
+    }
+    let part = n / 8 * 3;
+    for (name, len, first, longest) in [
+        ("long", n, 0, 100_000),
+        ("medium", n, 0, 2000),
+        ("tiny", part, 0, 10),
+        ("skewed", part, part / 2, 10),
+    ] {
+        case! { g, &format!("segmented_reduce/{name}");
+            let cuts = offsets(s, len, first, longest)?;
+            let (mut y, z) = outputs(s, cuts.len() - 1)?;
+            => segmented_reduce(x, &cuts, &mut y, Sum, T::zero()), "segmented_reduce" [x, cuts, z] [n, z.len(), 0];
+            (len + z.len()) * size + 4 * cuts.len(), same(s, &y, &z)?
+        }
+    }
+    for width in [12, 1000] {
+        case! { g, &format!("segmented_reduce_fixed/{width}");
+            let (mut y, z) = outputs(s, n / width)?;
+            => segmented_reduce_fixed(x.slice(..n / width * width)?, width, &mut y, Sum, T::zero()), "segmented_reduce_fixed" [x, z] [n, z.len(), width];
+            (n + z.len()) * size, same(s, &y, &z)?
+        }
+    }
+    Ok(())
+}
+
+fn scans<T: Item>(g: &Group<'_>, s: &Stream, x: &Buffer<T>) -> Result<()>
+where
+    u64: CastTo<T>,
+{
+    let (n, size) = (g.len, size_of::<T>());
+    case! { g, "scan/sum";
+        let (mut y, z) = outputs(s, n)?;
+        => inclusive_scan(x, &mut y, Sum), "inclusive_sum" [x, z] [n, 0, 0];
+        2 * n * size, same(s, &y, &z)?
+    }
+    case! { g, "scan/exclusive-closure";
+        let (mut y, z) = outputs(s, n)?;
+        => exclusive_scan(x, &mut y, op!(<T: PartialOrd> |a: T, b: T| if a > b { a } else { b }), T::one()), "exclusive_closure" [x, z] [n, 1, 0];
+        2 * n * size, same(s, &y, &z)?
+    }
+    case! { g, "scan_by_key";
+        let (keys, (mut y, z)) = (runs::<T>(s, n, 50)?, outputs(s, n)?);
+        => inclusive_scan_by_key(&keys, x, &mut y, Sum), "scan_by_key" [keys, x, z] [n, 0, 0];
+        3 * n * size, same(s, &y, &z)?
+    }
+    for (name, longest) in [("long", 100_000), ("medium", 2000)] {
+        case! { g, &format!("segmented_scan/{name}");
+            let (cuts, (mut y, z)) = (offsets(s, n, 0, longest)?, outputs(s, n)?);
+            => inclusive_segmented_scan(x, &cuts, &mut y, Sum), "segmented_scan" [x, cuts, z] [n, cuts.len() - 1, 0];
+            2 * n * size + 4 * cuts.len(), same(s, &y, &z)?
+        }
+    }
+    Ok(())
+}
+
+/// CUB is asked for the same bits on every run, which ours always gives.
+pub fn float_sum<T: Arithmetic + CastTo<f64>>(g: &Group<'_>) -> Result<()>
+where
+    u64: CastTo<T>,
+{
+    let (s, n) = (&g.suite.bench.stream, g.len);
+    case! { g, "scan/float-sum";
+        let (x, (mut y, z)) = (random::<T>(s, n, 1, 1000)?, outputs(s, n)?);
+        => inclusive_scan(&x, &mut y, Sum), "float_sum" [x, z] [n, 0, 0];
+        2 * n * size_of::<T>(), y.iter().cast::<f64>().zip(z.iter().cast::<f64>()).all(op!(|(y, z)| (y - z).abs() <= 1e-3 * z)).run(s)?
+    }
+    Ok(())
+}
+
+fn selections<T: Item>(g: &Group<'_>, s: &Stream, x: &Buffer<T>) -> Result<()>
+where
+    u64: CastTo<T>,
+{
+    let (n, size, half) = (g.len, size_of::<T>(), T::max_value() >> 1);
+    for (name, bound) in [("select/half", half), ("select/few", half >> 5)] {
+        case! { g, name;
+            let ((mut y, z), (mut yn, zn)) = (outputs(s, n)?, outputs(s, 1)?);
+            => select(x, &mut y, &mut yn, below(bound)), "select" [x, z, zn] [n, number(bound), 0];
+            (n + yn.to_vec(s)?[0]) * size, same(s, &y, &z)? && same(s, &yn, &zn)?
+        }
+    }
+    case! { g, "select_flagged";
+        let flags = collect(s, random::<u64>(s, n, 5, 2)?.iter().map(op!(|v| v == 0)))?;
+        let ((mut y, z), (mut yn, zn)) = (outputs(s, n)?, outputs(s, 1)?);
+        => select_flagged(x, &flags, &mut y, &mut yn), "select_flagged" [x, flags, z, zn] [n, 0, 0];
+        n + (n + yn.to_vec(s)?[0]) * size, same(s, &y, &z)? && same(s, &yn, &zn)?
+    }
+    case! { g, "partition";
+        let ((mut y, z), (mut yn, zn), mut rest) = (outputs(s, n)?, outputs(s, 1)?, s.zeros(n)?);
+        => partition(x, &mut y, &mut rest, &mut yn, below(half)), "partition" [x, z, zn] [n, number(half), 0];
+        2 * n * size, {
+            // CUB puts the rest at the end, backwards.
+            let count = yn.to_vec(s)?[0];
+            transform(rest.slice(..n - count)?.iter().rev(), y.slice_mut(count..)?).run(s)?;
+            same(s, &y, &z)? && same(s, &yn, &zn)?
+        }
+    }
+    case! { g, "three_way_partition";
+        let ((mut ya, za), (mut yb, zb), (mut yc, zc), (mut yn, zn)) = (outputs(s, n)?, outputs(s, n)?, outputs(s, n)?, outputs(s, 2)?);
+        => three_way_partition(x, &mut ya, &mut yb, &mut yc, &mut yn, below(half >> 1), below(half)), "three_way_partition" [x, za, zb, zc, zn] [n, number(half >> 1), number(half)];
+        2 * n * size, same(s, &ya, &za)? && same(s, &yb, &zb)? && same(s, &yc, &zc)? && same(s, &yn, &zn)?
+    }
+    case! { g, "unique";
+        let (keys, (mut y, z), (mut yn, zn)) = (runs::<T>(s, n, 4)?, outputs(s, n)?, outputs(s, 1)?);
+        => unique(&keys, &mut y, &mut yn), "unique" [keys, z, zn] [n, 0, 0];
+        (n + yn.to_vec(s)?[0]) * size, same(s, &y, &z)? && same(s, &yn, &zn)?
+    }
+    case! { g, "unique_by_key";
+        let (keys, (mut y, z), (mut yk, zk), (mut yn, zn)) = (runs::<T>(s, n, 4)?, outputs(s, n)?, outputs(s, n)?, outputs(s, 1)?);
+        => unique_by_key(&keys, x, &mut yk, &mut y, &mut yn), "unique_by_key" [keys, x, zk, z, zn] [n, 0, 0];
+        2 * (n + yn.to_vec(s)?[0]) * size, same(s, &y, &z)? && same(s, &yk, &zk)? && same(s, &yn, &zn)?
+    }
+    case! { g, "adjacent_difference";
+        let (mut y, z) = outputs(s, n)?;
+        => adjacent_difference(x, &mut y, op!(<T: PrimInt> |a: T, b: T| a - b)), "adjacent_difference" [x, z] [n, 0, 0];
+        2 * n * size, same(s, &y, &z)?
+    }
+    Ok(())
+}
+
+fn histograms<T: Item>(g: &Group<'_>, s: &Stream) -> Result<()>
+where
+    u64: CastTo<T>,
+{
+    let (n, size) = (g.len, size_of::<T>());
+    let kinds = [
+        ("2", 2, false),
+        ("256", 256, false),
+        ("256-one-bin", 256, true),
+        ("2048", 2048, false),
+        ("1000000", 1_000_000, false),
+        ("1000000-one-bin", 1_000_000, true),
+    ];
+    for (name, bins, is_one_bin) in kinds.into_iter().filter(|kind| size > 1 || kind.1 <= 256) {
+        let width = if size == 1 { 256 } else { 3_000_001 };
+        case! { g, &format!("histogram_even/{name}");
+            let (x, (mut y, z)) = (random::<T>(s, n, 6, if is_one_bin { 1 } else { width })?, outputs::<u32>(s, bins)?);
+            => histogram_even(&x, &mut y, T::zero()..=(width - 1).cast_to()), "histogram_even" [x, z] [n, bins, width as usize];
+            n * size + 4 * bins, same(s, &y, &z)?
+        }
+    }
+    case! { g, "histogram_range";
+        let (x, edges, (mut y, z)) = (random::<T>(s, n, 6, 0)?, sorted::<T>(s, 101, 7)?, outputs::<u32>(s, 100)?);
+        => histogram_range(&x, &edges, &mut y), "histogram_range" [x, edges, z] [n, 100, 0];
+        n * size, same(s, &y, &z)?
+    }
+    Ok(())
+}
+
+fn searches<T: Item>(g: &Group<'_>, s: &Stream, x: &Buffer<T>) -> Result<()>
+where
+    u64: CastTo<T>,
+{
+    let (n, size) = (g.len, size_of::<T>());
+    case! { g, "lower_bound";
+        let (table, (mut y, z)) = (sorted::<T>(s, n / 250, 7)?, outputs(s, n)?);
+        => lower_bound(&table, x, &mut y), "lower_bound" [table, x, z] [n, table.len(), 0];
+        n * (size + 8), same(s, &y, &z)?
+    }
+    case! { g, "merge";
+        let (a, b, (mut y, z)) = (sorted::<T>(s, n / 2, 7)?, sorted::<T>(s, n / 2, 8)?, outputs(s, n / 2 * 2)?);
+        => merge(&a, &b, &mut y), "merge" [a, b, z] [n / 2, n / 2, 0];
+        2 * n * size, same(s, &y, &z)?
+    }
+    Ok(())
+}
+
+pub fn all<T: Item>(g: &Group<'_>) -> Result<()>
+where
+    u64: CastTo<T>,
+{
+    let s = &g.suite.bench.stream;
+    let x = &random::<T>(s, g.len, 1, 0)?;
+    folds(g, s, x)?;
+    scans(g, s, x)?;
+    selections(g, s, x)?;
+    histograms::<T>(g, s)?;
+    searches(g, s, x)
+}
