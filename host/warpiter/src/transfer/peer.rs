@@ -33,8 +33,7 @@ pub(super) unsafe fn copy(
     let ordered = (stream.record().and_then(|end| stand_in.wait_for_event(&end)))
         .and_then(|()| stand_in.follow(&remote));
     let mut both = Binder::default();
-    from.bind(&mut both, Mode::Read);
-    to.bind(&mut both, Mode::Write);
+    side::bind_copy(&mut both, &from, &to);
     crate::stream::spread_failures(&both, None);
     ordered.or_else(|error| stream.synchronize().and(Err(error)))
 }

@@ -113,8 +113,7 @@ impl<'a> Side<'a> {
 /// device can reach both until the copy ends.
 pub(super) unsafe fn memcpy(stream: &Stream, from: &Side<'_>, to: &Side<'_>) -> Result<()> {
     let mut binder = Binder::default();
-    from.bind(&mut binder, Mode::Read);
-    to.bind(&mut binder, Mode::Write);
+    bind_copy(&mut binder, from, to);
     // SAFETY: passed on from the caller.
     unsafe { stream.memcpy(&binder, from.address(), to.address(), from.bytes()) }
 }
@@ -140,10 +139,7 @@ pub(super) unsafe fn copy_as(
         operands.bytes(side.address(), side.item_bytes, &side.layout);
     }
     operands.inputs = 1;
-    let bind = |binder: &mut Binder| {
-        from.bind(binder, Mode::Read);
-        to.bind(binder, Mode::Write);
-    };
+    let bind = |binder: &mut Binder| bind_copy(binder, from, to);
     // SAFETY: passed on from the caller.
     unsafe { copy::run(stream, work, Extent::shaped(&to.layout), to.item_bytes, &operands, &bind) }
 }
@@ -163,4 +159,10 @@ pub(super) unsafe fn copy_on_host(from: &Side<'_>, to: &Side<'_>) -> Result<()> 
     to.bind(&mut binder, Mode::Write);
     crate::stream::spread_failures(&binder, None);
     Ok(())
+}
+
+/// Lists what a copy reads and writes.
+pub(super) fn bind_copy(binder: &mut Binder, from: &Side<'_>, to: &Side<'_>) {
+    from.bind(binder, Mode::Read);
+    to.bind(binder, Mode::Write);
 }
