@@ -1,5 +1,8 @@
-//! Folds across the threads of a block.
+//! Folds and scans across the threads of a block.
 
+use crate::memory::VECTOR;
+use crate::op::Arithmetic;
+use crate::unroll::each;
 use crate::warp::{self, LANES};
 use crate::{shared, thread};
 
@@ -32,4 +35,38 @@ pub(crate) unsafe fn reduce_warps<T: Copy>(value: T, op: &impl Fn(T, T) -> T) ->
     }
     // SAFETY: every slot was written before the barrier.
     warp::reduce::<T, true>(unsafe { slots.add(thread % WARPS).read() }, warp::rolled(WARPS), op)
+}
+
+/// The sum of the values of the threads before this one.
+///
+/// # Safety
+/// All threads call it together. There is room for a value for each warp at the aligned address `room`, which
+/// nothing else uses from the last barrier until the next.
+#[inline(always)]
+pub(crate) unsafe fn sum_before<T: Arithmetic>(value: T, room: u32) -> T {
+    let (warp, size) = (thread::thread_idx_x() as u32 / LANES as u32, size_of::<T>() as u32);
+    let through = warp::scan(value, true, T::plus);
+    let in_warp = warp::previous(through);
+    let mut sum = if warp::lane() == 0 { T::ZERO } else { in_warp };
+    // SAFETY: each warp has a slot of its own, which is written before the barrier.
+    unsafe {
+        if warp::lane_id() == LANES - 1 {
+            shared::store(room + warp * size, through);
+        }
+        thread::sync_threads();
+        let totals: [T; WARPS] = shared::load_words(
+            VECTOR,
+            #[inline(always)]
+            |at| room + at,
+        );
+        each::<WARPS>(
+            #[inline(always)]
+            |k| {
+                if (k as u32) < warp {
+                    sum = T::plus(sum, totals[k])
+                }
+            },
+        );
+    }
+    sum
 }

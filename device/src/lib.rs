@@ -24,6 +24,7 @@ pub mod failure;
 pub mod index;
 pub mod iter;
 pub mod kernel;
+pub mod key;
 pub mod memory;
 pub mod op;
 mod shared;

@@ -57,6 +57,36 @@ pub(crate) unsafe fn load<T>(address: u32) -> T {
     }
 }
 
+/// Takes one of the items at the `heads` of two runs, and moves that run's address and head to its next item.
+///
+/// # Safety
+/// A valid `T` is after each address, aligned as for [`store`].
+#[inline(always)]
+pub(crate) unsafe fn take_head<T>(
+    takes_second: bool,
+    addresses: &mut [u32; 2],
+    heads: &mut [T; 2],
+) -> T {
+    let (word, mut at, mut taken) = (const { word(size_of::<T>()) }, 0, MaybeUninit::<T>::uninit());
+    // SAFETY: the caller vouches for the words, which fill the item that is taken and the new head.
+    unsafe {
+        while at < size_of::<T>() {
+            let (heads, next) = (heads.as_mut_ptr(), (size_of::<T>() + at) as u32);
+            let words = [heads.cast::<u8>().add(at), heads.add(1).cast::<u8>().add(at)];
+            arch::take_head(
+                takes_second,
+                [addresses[0] + next, addresses[1] + next],
+                words,
+                taken.as_mut_ptr().cast::<u8>().add(at),
+                word,
+            );
+            at += word;
+        }
+        *addresses = arch::add_to_one(takes_second, *addresses, size_of::<T>() as u32);
+        taken.assume_init()
+    }
+}
+
 /// Writes a value by the widest words that divide it. `place` is as for [`load_from`].
 ///
 /// # Safety

@@ -43,3 +43,39 @@ fn indices_do_not_wrap_at_32_bits() {
         Ok(())
     });
 }
+
+#[test]
+fn more_than_2_to_the_32_keys_are_sorted() {
+    on_best(|s| {
+        if !s.device().is_cuda() {
+            return Ok(());
+        }
+        // An odd factor gives each `u32` once, and then five of them again.
+        let keys = CountingIterator::new(0usize)
+            .take(LEN)
+            .map(op!(|i| (i as u32).wrapping_mul(0x9e37_79b1)));
+        let mut again = keys.take(5).to_vec().run(s)?;
+        again.sort();
+        let (again, mut y) = (&s.upload(&again)?, s.zeros::<u32>(LEN)?);
+        let is_right = op!(|(slot, key): (usize, u32)| {
+            let earlier = again.iter().filter(|&&twice| twice < key).count();
+            slot == key as usize + earlier
+                || again.contains(&key) && slot == key as usize + earlier + 1
+        });
+        radix_sort(keys, &mut y).run(s)?;
+        assert!(y.iter().enumerate().all(is_right).run(s)?);
+        fill(&mut y, 0).run(s)?;
+        merge_sort(keys, &mut y, Less).run(s)?;
+        assert!(y.iter().enumerate().all(is_right).run(s)?);
+        let (mut greatest, mut index) = (s.zeros(1)?, s.zeros::<usize>(1)?);
+        top_k(&y, &mut greatest).indices(&mut index).run(s)?;
+        assert_eq!((greatest.to_vec(s)?[0], index.to_vec(s)?[0]), (u32::MAX, LEN - 1));
+        // One bin has more than 2^32 of these.
+        drop(y);
+        let mut flags = s.zeros::<u8>(LEN)?;
+        fill(flags.slice_mut(..2)?, 1).run(s)?;
+        flags.sort().run(s)?;
+        assert_eq!(flags.iter().position(op!(|v| v == 1)).run(s)?, Some(LEN - 2));
+        Ok(())
+    });
+}

@@ -22,6 +22,7 @@ mod scans;
 mod searches;
 mod segments;
 mod selections;
+mod sorts;
 mod streams;
 mod transfers;
 mod transform;

@@ -30,6 +30,8 @@ enum State {
     AtBallot(bool),
     /// With what it gives, and the lane that it takes from.
     AtShuffle(Word, usize),
+    /// With the byte that it looks for in other lanes.
+    AtMatch(u8),
     Returned,
     Failed,
 }
@@ -116,6 +118,11 @@ pub(super) mod instructions {
         unsafe { wait(State::AtBallot(holds)).assume_init() }
     }
 
+    pub(crate) fn match_byte(value: u32, lanes: u32) -> u32 {
+        // SAFETY: as above.
+        lanes & unsafe { wait(State::AtMatch(value as u8)).assume_init() }
+    }
+
     pub(crate) fn sync_warp() {
         ballot(false);
     }
@@ -162,6 +169,13 @@ fn release(group: &mut [State], here: fn(&State) -> bool) -> bool {
         {
             word = theirs;
         }
+        if let State::AtMatch(own) = *state {
+            let is_alike =
+                |other: &State| matches!(*other, State::AtMatch(theirs) if theirs == own);
+            word = Word::new(
+                before.iter().rfold(0, |lanes, other| lanes << 1 | u32::from(is_alike(other))),
+            );
+        }
         *state = State::Ready(intact.then_some(word));
     }
     true
@@ -195,6 +209,7 @@ fn run_block(place: Current, threads: usize, kernel: &'static dyn Fn()) {
         for warp in states.chunks_mut(LANES) {
             moved |= release(warp, |state| matches!(state, State::AtShuffle(..)));
             moved |= release(warp, |state| matches!(state, State::AtBallot(_)));
+            moved |= release(warp, |state| matches!(state, State::AtMatch(_)));
         }
         if !moved {
             break;

@@ -99,6 +99,11 @@ impl<T: Copy, M: StoreModifier> Raw for ContiguousOut<T, M> {
 impl<T: Copy, M: StoreModifier> RawUpdate for ContiguousOut<T, M> {
     // The read-only path is not for memory that the kernel writes.
     type Current = Contiguous<T, cache::All>;
+    type Columns = ContiguousOut<T>;
+
+    fn columns(array: &mut dyn FnMut(usize) -> *mut u8) -> Self::Columns {
+        ContiguousOut::new(array(size_of::<T>()).cast())
+    }
 
     #[inline(always)]
     fn current(&self) -> Self::Current {

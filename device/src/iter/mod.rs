@@ -6,6 +6,7 @@
 
 mod bounded;
 mod chunks;
+mod columns;
 mod constant;
 mod contiguous;
 mod coordinates;
@@ -24,6 +25,7 @@ mod zip;
 
 pub use bounded::{Bounded, Length};
 pub use chunks::Chunks;
+pub use columns::Columns;
 pub use constant::Constant;
 pub use contiguous::{Contiguous, ContiguousOut};
 pub use coordinates::Coordinates;
@@ -284,8 +286,14 @@ pub trait RawUpdate: RawOutput {
     /// Reads the items that are about to be overwritten.
     type Current: RawInput<Item = Self::Item>;
 
+    /// Holds as many items, in a plain array for each of its own arrays and views.
+    type Columns: Columns<Item = Self::Item>;
+
     /// An input over the same memory.
     fn current(&self) -> Self::Current;
+
+    /// Makes that of the memory that `array` gives for each size of item in turn.
+    fn columns(array: &mut dyn FnMut(usize) -> *mut u8) -> Self::Columns;
 }
 
 /// Implements [`Raw`]'s methods for an adaptor whose item `i` comes from item `i` of these fields.

@@ -1,12 +1,11 @@
 //! Reading and writing at indices that come from data, and are checked.
 
-use super::{Footprint, Raw, RawInput, RawOutput, alongside};
-use crate::DeviceValue;
+use super::{Countable, Footprint, Raw, RawInput, RawOutput, alongside};
 use crate::failure::Fault;
 use crate::unroll::{array, each};
 
 /// An integer that can be an index or an offset. A negative one is always out of range.
-pub trait Index: DeviceValue {
+pub trait Index: Countable + Default {
     #[doc(hidden)]
     fn to_index(self) -> usize;
 }

@@ -93,6 +93,11 @@ impl<O: RawOutput> RawOutput for Reversed<O> {
 
 impl<O: RawUpdate> RawUpdate for Reversed<O> {
     type Current = Reversed<O::Current>;
+    type Columns = O::Columns;
+
+    fn columns(array: &mut dyn FnMut(usize) -> *mut u8) -> Self::Columns {
+        O::columns(array)
+    }
 
     fn current(&self) -> Self::Current {
         Reversed(self.0.current(), self.1)

@@ -1,6 +1,6 @@
 //! Items of a strided view, in C order.
 
-use super::{Footprint, Raw, RawInput, RawOutput, RawUpdate, Reader, Writer};
+use super::{ContiguousOut, Footprint, Raw, RawInput, RawOutput, RawUpdate, Reader, Writer};
 use crate::cache::{self, CacheModifier};
 use crate::index::Walk;
 use crate::memory::{load, store};
@@ -60,6 +60,11 @@ impl<T: Copy, M: CacheModifier> RawInput for Strided<T, M> {
 impl<T: Copy> RawUpdate for Strided<T> {
     // The read-only path is not for memory that the kernel writes.
     type Current = Strided<T, cache::All>;
+    type Columns = ContiguousOut<T>;
+
+    fn columns(array: &mut dyn FnMut(usize) -> *mut u8) -> Self::Columns {
+        ContiguousOut::<T>::columns(array)
+    }
 
     fn current(&self) -> Self::Current {
         Strided::new(self.origin, self.walk)

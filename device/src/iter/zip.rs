@@ -56,6 +56,11 @@ macro_rules! zips {
 
         impl<$($part: RawUpdate),*> RawUpdate for $name<$($part),*> {
             type Current = $name<$($part::Current),*>;
+            type Columns = $name<$($part::Columns),*>;
+
+            fn columns(array: &mut dyn FnMut(usize) -> *mut u8) -> Self::Columns {
+                $name($($part::columns(array)),*)
+            }
 
             fn current(&self) -> Self::Current {
                 $name($(self.$field.current()),*)

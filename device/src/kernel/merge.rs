@@ -213,32 +213,6 @@ where
         }
     }
 
-    /// How many of the first `count` items of the output, where a tile starts, are from the first input.
-    /// Each group of `lanes` has a count of its own.
-    ///
-    /// It first probes only multiples of a tile. In both inputs those are the same items for every tile,
-    /// and so stay in L2. Plain searches add 15% to the traffic to memory.
-    #[inline(always)]
-    unsafe fn split(&self, lens: [usize; 2], count: usize, lanes: usize) -> usize {
-        let (Range { start, end }, tile) = (candidates(lens, count), THREADS * Self::STRETCH);
-        // SAFETY: passed on from the caller, and every index is a candidate.
-        unsafe {
-            let above = tile
-                * warp::partition_point(
-                    start.div_ceil(tile)..end.div_ceil(tile),
-                    lanes,
-                    #[inline(always)]
-                    |step| self.is_among(step * tile, count),
-                );
-            warp::partition_point(
-                start.max((above + 1).saturating_sub(tile))..end.min(above),
-                lanes / 2,
-                #[inline(always)]
-                |index| self.is_among(index, count),
-            )
-        }
-    }
-
     #[inline(always)]
     unsafe fn run_tiles<const I: usize>(&self) {
         let (thread, first_tile) = (thread::thread_idx_x(), thread::block_idx_x() * self.tiles);
@@ -249,7 +223,14 @@ where
             let start_of = |tile: usize| ((first_tile + tile) * THREADS * I).min(lens[0] + lens[1]);
             let tile = thread >> lanes.trailing_zeros();
             let count = if tile <= self.tiles { start_of(tile) } else { 0 };
-            let from_a = self.split(lens, count, lanes);
+            let from_a = split(
+                lens,
+                count,
+                THREADS * I,
+                lanes,
+                #[inline(always)]
+                |index| self.is_among(index, count),
+            );
             if tile <= self.tiles && thread & (lanes - 1) == 0 {
                 shared::store(shared::address(8 * tile as u32), from_a);
             }
@@ -332,6 +313,35 @@ impl Part {
             }
         }
     }
+}
+
+/// How many of the first `count` items of a merge, where a tile starts, are from the first input. Each group
+/// of `lanes` has a count of its own. `is_among` is as [`Merge::is_among`].
+///
+/// It first probes only multiples of a tile. In both inputs those are the same items for every tile,
+/// and so stay in L2. Plain searches add 15% to the traffic to memory.
+#[inline(always)]
+pub(super) fn split(
+    lens: [usize; 2],
+    count: usize,
+    tile: usize,
+    lanes: usize,
+    is_among: impl Fn(usize) -> bool,
+) -> usize {
+    let Range { start, end } = candidates(lens, count);
+    let steps = start.div_ceil(tile)..end.div_ceil(tile);
+    let above = tile
+        * warp::partition_point(
+            steps,
+            lanes,
+            #[inline(always)]
+            |step| is_among(step * tile),
+        );
+    warp::partition_point(
+        start.max((above + 1).saturating_sub(tile))..end.min(above),
+        lanes / 2,
+        &is_among,
+    )
 }
 
 /// How many of the first `count` items of a merge of inputs of these lengths can be from the first.

@@ -12,6 +12,7 @@ mod scan;
 mod scratch;
 pub mod segments;
 mod select;
+pub mod sort;
 pub mod tiles;
 mod transform;
 
@@ -44,7 +45,10 @@ pub trait Kernel: Copy {
     /// The dynamic shared memory that a block needs whatever its plan.
     const SHARED_BYTES: usize = 0;
 
-    /// The same with this plan, which is at most 48 KiB.
+    /// If its plan can use more than that, the blocks between which it shares out a multiprocessor's.
+    const SHARERS: Option<usize> = None;
+
+    /// What a block needs with this plan. Past 48 KiB, it is at most what the launch offers.
     fn shared_bytes(&self) -> usize {
         Self::SHARED_BYTES
     }

@@ -6,6 +6,7 @@ mod cast;
 mod compare;
 mod judge;
 mod optional;
+mod order;
 
 pub use builtin::{Arithmetic, BitAnd, BitOr, BitXor, Bits, Max, Min, Ordered, Product, Sum};
 pub use captured::{Borrowed, Both, Captured, Table, Value};
@@ -13,6 +14,7 @@ pub use cast::{Cast, CastTo};
 pub use compare::{Equal, Extreme, Greater, Less};
 pub use judge::{Difference, FirstOfRun, Flagged, Judged, Where, WithKey};
 pub use optional::{KeepIf, Lifted, OnSome, OrOne, OrZero, Presence, Present, Unwrap};
+pub use order::{Below, Follows, Identity, IsLess, OfKey, OfKeys, Precedes};
 
 /// A function of the tuple `Args`, together with the values that it captured.
 pub trait RawOp<Args>: Copy {

@@ -3,10 +3,12 @@
 //! Each warp has an eighth of its block's tile, and holds it in one of two ways. Either each lane has a
 //! *stretch* of neighbouring items, by way of a [`Stage`], or the warp takes [`Batches`] of *rows* just as
 //! they are loaded, and keeps some of their items in a [`Pack`]. A [`Chain`] gives each thread or warp the
-//! fold of everything before it. [`sweep`] is for kernels to which order does not matter.
+//! fold of everything before it. [`sweep`] is for kernels to which order does not matter, and a [`Crew`]
+//! for those that go over their data several times.
 
 mod batches;
 mod chain;
+mod crew;
 mod pack;
 mod stage;
 mod sweep;
@@ -14,10 +16,11 @@ mod tally;
 
 pub(crate) use batches::{Batches, ranks};
 pub use chain::{Chain, Chained};
+pub(crate) use crew::{Crew, Tickets};
 pub(crate) use pack::Pack;
 pub use pack::Sink;
 pub(crate) use stage::{Stage, run, stage_bytes};
-pub(crate) use sweep::{Visitor, sweep, sweep_len};
+pub(crate) use sweep::{Visitor, sweep, sweep_len, sweep_part};
 pub use tally::{Flagged, Tally};
 
 use crate::block::{THREADS, WARPS};

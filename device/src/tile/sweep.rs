@@ -19,6 +19,10 @@ pub(crate) trait Visitor<T> {
     /// The memory behind it is alive.
     unsafe fn visit<const N: usize>(&mut self, offset: u32, items: [T; N]);
 
+    /// Learns that the next items are from the tile at `start`.
+    #[inline(always)]
+    fn start_tile(&mut self, _start: usize) {}
+
     /// Ends the tile at `start`, and says whether to go on. The block calls it together.
     ///
     /// # Safety
@@ -43,17 +47,19 @@ pub(crate) const fn sweep_len(footprint: Footprint) -> usize {
 unsafe fn sweep_runs<In: RawInput, V: Visitor<In::Item>, const N: usize, const RUNS: usize>(
     input: &In,
     len: usize,
+    [part, parts]: [usize; 2],
     visitor: &mut V,
 ) {
     let (tile, thread) = (THREADS * N * RUNS, thread::thread_idx_x());
     // Tiles are shifted so that their runs are aligned, and the first has only the items before those.
     let head = (0..N).find(|&index| input.is_aligned(index, N));
     let shift = head.filter(|&head| head > 0).map_or(0, |head| tile - head);
-    let mut place = thread::block_idx_x() * tile;
+    let mut place = part * tile;
     // SAFETY: only indices below `len` are used, and runs only where they are aligned.
     unsafe {
         while place < len + shift {
             let (start, end) = (place.saturating_sub(shift), len.min(place + tile - shift));
+            visitor.start_tile(start);
             if head.is_some() && end - start == tile {
                 let offset = |r: usize| (r * THREADS + thread) * N;
                 let fetched: [_; RUNS] = array(
@@ -73,7 +79,7 @@ unsafe fn sweep_runs<In: RawInput, V: Visitor<In::Item>, const N: usize, const R
             if !visitor.end_tile(start) {
                 return;
             }
-            place += thread::grid_dim_x() * tile;
+            place += parts * tile;
         }
     }
 }
@@ -88,11 +94,23 @@ pub(crate) unsafe fn sweep<In: RawInput, V: Visitor<In::Item>>(
     len: usize,
     visitor: &mut V,
 ) {
+    // SAFETY: passed on from the caller.
+    unsafe { sweep_part(input, len, [thread::block_idx_x(), thread::grid_dim_x()], visitor) }
+}
+
+/// The same for one block, which takes one of so many parts.
+#[inline(always)]
+pub(crate) unsafe fn sweep_part<In: RawInput, V: Visitor<In::Item>>(
+    input: &In,
+    len: usize,
+    part: [usize; 2],
+    visitor: &mut V,
+) {
     let sweep = instance! {
         sweep_runs::<In, V, N, RUNS>;
         N = tiling(In::FOOTPRINT).run, in [1, 2, 4, 8, 16];
         RUNS = tiling(In::FOOTPRINT).runs, in [1, 2, 4, 8];
     };
     // SAFETY: passed on from the caller.
-    unsafe { sweep(input, len, visitor) }
+    unsafe { sweep(input, len, part, visitor) }
 }

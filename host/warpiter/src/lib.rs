@@ -33,12 +33,14 @@ mod stream;
 mod transfer;
 
 pub use algorithm::{
-    Job, adjacent_difference, exclusive_scan, exclusive_scan_by_key, exclusive_scan_in_place,
-    exclusive_segmented_scan, fill, histogram_even, histogram_range, inclusive_scan,
-    inclusive_scan_by_key, inclusive_scan_in_place, inclusive_segmented_scan, lower_bound, merge,
-    partition, reduce_axes, reduce_by_key, reduce_into, run_length_encode, segmented_reduce,
-    segmented_reduce_fixed, select, select_flagged, three_way_partition, transform, unique,
-    unique_by_key, update, upper_bound,
+    Job, adjacent_difference, argsort, exclusive_scan, exclusive_scan_by_key,
+    exclusive_scan_in_place, exclusive_segmented_scan, fill, histogram_even, histogram_range,
+    inclusive_scan, inclusive_scan_by_key, inclusive_scan_in_place, inclusive_segmented_scan,
+    lower_bound, merge, merge_sort, merge_sort_in_place, partition, radix_sort,
+    radix_sort_in_place, reduce_axes, reduce_by_key, reduce_into, run_length_encode,
+    segmented_reduce, segmented_reduce_fixed, segmented_sort, segmented_sort_in_place, select,
+    select_flagged, three_way_partition, top_k, transform, unique, unique_by_key, update,
+    upper_bound,
 };
 pub use cudarc;
 pub use error::{Error, Result};
@@ -141,9 +143,10 @@ pub mod cache {
 /// The types of jobs. Their methods are the algorithms' options.
 pub mod job {
     pub use crate::algorithm::{
-        Collect, CollectFiltered, CopyWithin, Find, FindInto, Histogram, Length, Merge, Reduce,
-        ReduceAxes, ReduceByKey, ReduceInto, RunLengths, Scan, Search, SegmentedReduce,
-        SegmentedReduceFixed, Select, Total, Transform, Update, WithScratch,
+        Argsort, Collect, CollectFiltered, CopyWithin, Find, FindInto, Histogram, Length, Merge,
+        MergeSort, RadixSort, Reduce, ReduceAxes, ReduceByKey, ReduceInto, RunLengths, Scan,
+        Search, SegmentedReduce, SegmentedReduceFixed, SegmentedSort, Select, TopK, Total,
+        Transform, Update, WithScratch,
     };
     pub use crate::transfer::Transfer;
 }
@@ -154,6 +157,7 @@ pub mod bounds {
     pub use crate::output::Word;
     pub use warpiter_device::iter::{Countable, Index};
     pub use warpiter_device::kernel::histogram::{Counter, Sample};
+    pub use warpiter_device::key::SortKey;
     pub use warpiter_device::op::{Arithmetic, Bits, CastTo, Ordered};
 }
 
@@ -165,13 +169,14 @@ pub mod prelude {
         Equal, GeneratorIterator, Greater, IntoDeviceIterator, Job, Layout, Less, Max, Min, Op,
         PermutationIterator, PermutationOutputIterator, PinnedBuffer, Product, ReverseIterator,
         ReverseOutputIterator, ShuffleIterator, Slice, SliceMut, Stream, Sum, TransformIterator,
-        TransformOutputIterator, ZipIterator, adjacent_difference, cache, device, exclusive_scan,
-        exclusive_scan_by_key, exclusive_scan_in_place, exclusive_segmented_scan, fill,
-        histogram_even, histogram_range, inclusive_scan, inclusive_scan_by_key,
-        inclusive_scan_in_place, inclusive_segmented_scan, lower_bound, merge, op, partition,
-        reduce_axes, reduce_by_key, reduce_into, run_length_encode, segmented_reduce,
-        segmented_reduce_fixed, select, select_flagged, strided_iter, strided_out,
-        three_way_partition, transform, unique, unique_by_key, update, upper_bound,
+        TransformOutputIterator, ZipIterator, adjacent_difference, argsort, cache, device,
+        exclusive_scan, exclusive_scan_by_key, exclusive_scan_in_place, exclusive_segmented_scan,
+        fill, histogram_even, histogram_range, inclusive_scan, inclusive_scan_by_key,
+        inclusive_scan_in_place, inclusive_segmented_scan, lower_bound, merge, merge_sort,
+        merge_sort_in_place, op, partition, radix_sort, radix_sort_in_place, reduce_axes,
+        reduce_by_key, reduce_into, run_length_encode, segmented_reduce, segmented_reduce_fixed,
+        segmented_sort, segmented_sort_in_place, select, select_flagged, strided_iter, strided_out,
+        three_way_partition, top_k, transform, unique, unique_by_key, update, upper_bound,
     };
     pub use warpiter_device::prelude::{Complex, Float, Generator, bf16, f16};
 }
@@ -198,5 +203,6 @@ pub mod __private {
 #[doc = include_str!("../../../README.md")]
 #[doc = include_str!("../../../docs/guide.md")]
 #[doc = include_str!("../../../docs/algorithms.md")]
+#[doc = include_str!("../../../docs/sorting.md")]
 #[doc = include_str!("../../../docs/memory.md")]
 struct ManualsCompile;

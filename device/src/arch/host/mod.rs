@@ -36,6 +36,7 @@ mod no_block {
         fn shuffle_from(MaybeUninit<u32>, u32) -> MaybeUninit<u32>;
         fn shuffle_up(MaybeUninit<u32>, u32) -> MaybeUninit<u32>;
         fn ballot(bool) -> u32;
+        fn match_byte(u32, u32) -> u32;
         fn sync_warp();
         fn any_in_block(bool) -> bool;
         fn pause(u32);
@@ -88,6 +89,14 @@ pub(crate) unsafe fn store<M: StoreModifier>(
     }
 }
 
+pub(crate) fn thread_here() -> u32 {
+    thread_idx_x() as u32
+}
+
+pub(crate) fn anew(value: u32) -> u32 {
+    value
+}
+
 pub(crate) fn keep_rolled() {}
 
 pub(crate) fn prefetch(_: *const u8) {}
@@ -108,6 +117,26 @@ pub(crate) fn shared_start() -> u32 {
 pub(crate) unsafe fn load_shared(offset: u32, to: *mut u8, word: usize) {
     // SAFETY: the caller vouches for `to`, and `shared_word` for the other side.
     unsafe { shared_word(offset, word).copy_to_nonoverlapping(to, word) }
+}
+
+pub(crate) unsafe fn take_head(
+    takes_second: bool,
+    from: [u32; 2],
+    heads: [*mut u8; 2],
+    taken: *mut u8,
+    word: usize,
+) {
+    let run = usize::from(takes_second);
+    // SAFETY: passed on from the caller.
+    unsafe {
+        heads[run].copy_to_nonoverlapping(taken, word);
+        load_shared(from[run], heads[run], word);
+    }
+}
+
+pub(crate) fn add_to_one(is_second: bool, mut numbers: [u32; 2], step: u32) -> [u32; 2] {
+    numbers[usize::from(is_second)] += step;
+    numbers
 }
 
 pub(crate) unsafe fn store_shared(from: *const u8, offset: u32, word: usize) {

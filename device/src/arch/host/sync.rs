@@ -46,12 +46,21 @@ fn shared(at: u32) -> *mut u32 {
 atomics! {
     fn load_atomic(at: *mut u64) -> u64 = *at;
     fn fetch_add(at: *mut u64, value: u64) -> u64 = at.replace((*at).wrapping_add(value));
+    fn store_atomic(at: *mut u64, value: u64) = *at = value;
+    fn load_atomic_u32(at: *mut u32) -> u32 = *at;
+    fn store_atomic_u32(at: *mut u32, value: u32) = *at = value;
+    fn fetch_add_u32(at: *mut u32, value: u32) -> u32 = at.replace(*at + value);
+    fn add_releasing(at: *mut u32, value: u32) = *at += value;
+    fn load_acquiring(at: *mut u32) -> u32 = *at;
+    fn set_bits(at: *mut u64, bits: u64) = *at |= bits;
     fn add_u64(at: *mut u64, value: u64) = *at += value;
     fn add_u32(at: *mut u32, value: u32) = *at += value;
     fn raise_to(at: *mut u64, value: u64) = *at = value.max(*at);
     fn increment_shared(at: u32) = *shared(at) += 1;
     fn add_shared(at: u32, value: u32) = *shared(at) += value;
     fn load_shared_atomic(at: u32) -> u32 = *shared(at);
+    fn fetch_increment_shared(at: u32) -> u32 = shared(at).replace(*shared(at) + 1);
+    fn raise_shared(at: u32, value: u32) = *shared(at) = value.max(*shared(at));
     fn or_shared(at: u32, bits: u32) = *shared(at) |= bits;
     fn claim_shared(at: u32, value: u32) -> u32 = shared(at).replace(if *shared(at) == 0 { value } else { *shared(at) });
 }

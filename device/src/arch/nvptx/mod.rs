@@ -40,6 +40,26 @@ registers! {
     grid_dim_x = _grid_dim_x;
 }
 
+/// The thread's index, read anew. What follows from it is then not hoisted out of loops, to sit in registers.
+#[inline(always)]
+pub(crate) fn thread_here() -> u32 {
+    let thread;
+    // SAFETY: it reads a special register, and every block has `THREADS` threads.
+    unsafe {
+        asm!("mov.u32 {}, %tid.x;", out(reg32) thread, options(nomem, nostack));
+        core::hint::assert_unchecked(thread < crate::block::THREADS as u32);
+    }
+    thread
+}
+
+/// The same for any value.
+#[inline(always)]
+pub(crate) fn anew(mut value: u32) -> u32 {
+    // SAFETY: the assembly does nothing.
+    unsafe { asm!("/* {} */", inout(reg32) value, options(nomem, nostack)) };
+    value
+}
+
 /// Waits for the block, and ends the thread if another of the block has panicked.
 #[inline(always)]
 pub(crate) fn sync_threads() {
@@ -287,6 +307,62 @@ pub(crate) unsafe fn load_shared(from: u32, to: *mut u8, word: usize) {
         core::hint::assert_unchecked(word >= 4 || *a < 1 << (8 * word));
         to.copy_from_nonoverlapping(words.as_ptr().cast(), word);
     }
+}
+
+/// One step of a merge, for one `word` of the items at the heads of two runs. It takes the second's if
+/// `takes_second`, and replaces it from that run's address.
+///
+/// LLVM's version chooses between registers four times, and those choices are what limits a merge's speed.
+#[inline(always)]
+pub(crate) unsafe fn take_head(
+    takes_second: bool,
+    from: [u32; 2],
+    heads: [*mut u8; 2],
+    taken: *mut u8,
+    word: usize,
+) {
+    let [mut first, mut second, mut result] = [[Word::zeroed(); 4]; 3];
+    // SAFETY: the caller vouches for the three words, and for the addresses and their alignment.
+    unsafe {
+        heads[0].copy_to_nonoverlapping(first.as_mut_ptr().cast(), word);
+        heads[1].copy_to_nonoverlapping(second.as_mut_ptr().cast(), word);
+        macro_rules! step {
+            ($load:literal, $open:literal $close:literal, $($k:literal $comma:literal $a:ident $b:ident $r:ident),*) => {
+                asm!(
+                    "{{ .reg .pred p; setp.ne.b32 p, {flag}, 0;",
+                    $(concat!("selp.b32 {", stringify!($r), "}, {", stringify!($b), "}, {", stringify!($a), "}, p;"),)*
+                    concat!("@!p ", $load, $open, $($comma, "{", stringify!($a), "}",)* $close, ", [{from_a}];"),
+                    concat!("@p ", $load, $open, $($comma, "{", stringify!($b), "}",)* $close, ", [{from_b}]; }}"),
+                    $($a = inout(reg32) first[$k], $b = inout(reg32) second[$k], $r = out(reg32) result[$k],)*
+                    flag = in(reg32) u32::from(takes_second), from_a = in(reg32) from[0], from_b = in(reg32) from[1],
+                    options(pure, readonly, nostack)
+                )
+            };
+        }
+        match word {
+            16 => {
+                step!("ld.shared.v4.b32", " {{" "}}", 0 "" a0 b0 r0, 1 "," a1 b1 r1, 2 "," a2 b2 r2, 3 "," a3 b3 r3)
+            }
+            8 => step!("ld.shared.v2.b32", " {{" "}}", 0 "" a0 b0 r0, 1 "," a1 b1 r1),
+            4 => step!("ld.shared.b32", " " "", 0 "" a0 b0 r0),
+            2 => step!("ld.shared.u16", " " "", 0 "" a0 b0 r0),
+            _ => step!("ld.shared.u8", " " "", 0 "" a0 b0 r0),
+        }
+        heads[0].copy_from_nonoverlapping(first.as_ptr().cast(), word);
+        heads[1].copy_from_nonoverlapping(second.as_ptr().cast(), word);
+        taken.copy_from_nonoverlapping(result.as_ptr().cast(), word);
+    }
+}
+
+/// Adds `step` to the second number if `is_second`, and else to the first.
+#[inline(always)]
+pub(crate) fn add_to_one(is_second: bool, [mut a, mut b]: [u32; 2], step: u32) -> [u32; 2] {
+    // SAFETY: arithmetic on registers.
+    unsafe {
+        asm!("{{ .reg .pred p; setp.ne.b32 p, {2}, 0; @!p add.u32 {0}, {0}, {3}; @p add.u32 {1}, {1}, {3}; }}",
+            inout(reg32) a, inout(reg32) b, in(reg32) u32::from(is_second), in(reg32) step, options(pure, nomem, nostack));
+    }
+    [a, b]
 }
 
 /// Copies one `word` to shared memory.

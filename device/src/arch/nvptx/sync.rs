@@ -18,6 +18,31 @@ pub(crate) fn ballot(holds: bool) -> u32 {
     bits
 }
 
+/// Those of `lanes` whose `value`, which is below 256, is the same as this lane's. `match.any` is slower.
+///
+/// ptxas moves the bits of one register to predicates together, and if those are seven it can run out of
+/// predicates and refuse the kernel. So the upper four come from another register.
+#[inline(always)]
+pub(crate) fn match_byte(value: u32, mut lanes: u32) -> u32 {
+    macro_rules! vote {
+        ($($from:literal: $a:literal $b:literal),*) => {
+            asm!(
+                "{{ .reg .pred p, q; .reg .b32 x, y, upper; mul.lo.u32 upper, {value}, 0x1010;",
+                $(concat!(
+                    "and.b32 x, ", $from, ", ", $a, "; setp.ne.b32 p, x, 0; vote.sync.ballot.b32 x, p, -1; @!p not.b32 x, x; ",
+                    "and.b32 y, ", $from, ", ", $b, "; setp.ne.b32 q, y, 0; vote.sync.ballot.b32 y, q, -1; @!q not.b32 y, y; ",
+                    "lop3.b32 {lanes}, {lanes}, x, y, 0x80;"
+                ),)*
+                "}}",
+                value = in(reg32) value, lanes = inout(reg32) lanes, options(nostack, nomem)
+            )
+        };
+    }
+    // SAFETY: all lanes call it together.
+    unsafe { vote!("{value}": 1 2, "{value}": 4 8, "upper": 256 512, "upper": 1024 2048) };
+    lanes
+}
+
 /// Lets each lane see what the others have written to shared memory.
 #[inline(always)]
 pub(crate) fn sync_warp() {
@@ -119,12 +144,22 @@ atomics! {
     /// Reads a word that other blocks change.
     fn load_atomic(*mut u64: reg64) -> u64: reg64 = "ld.relaxed.gpu.global.b64 {}, [{}];";
     fn fetch_add(*mut u64: reg64, value: u64: reg64) -> u64: reg64 = "atom.relaxed.gpu.global.add.u64 {}, [{}], {};";
+    fn store_atomic(*mut u64: reg64, value: u64: reg64) = "st.relaxed.gpu.global.b64 [{}], {};";
+    fn load_atomic_u32(*mut u32: reg64) -> u32: reg32 = "ld.relaxed.gpu.global.b32 {}, [{}];";
+    fn store_atomic_u32(*mut u32: reg64, value: u32: reg32) = "st.relaxed.gpu.global.b32 [{}], {};";
+    fn fetch_add_u32(*mut u32: reg64, value: u32: reg32) -> u32: reg32 = "atom.relaxed.gpu.global.add.u32 {}, [{}], {};";
+    /// Whoever reads the sum with `load_acquiring` sees what was written before this.
+    fn add_releasing(*mut u32: reg64, value: u32: reg32) = "red.release.gpu.global.add.u32 [{}], {};";
+    fn load_acquiring(*mut u32: reg64) -> u32: reg32 = "ld.acquire.gpu.global.b32 {}, [{}];";
+    fn set_bits(*mut u64: reg64, bits: u64: reg64) = "red.relaxed.gpu.global.or.b64 [{}], {};";
     fn add_u64(*mut u64: reg64, value: u64: reg64) = "red.relaxed.gpu.global.add.u64 [{}], {};";
     fn add_u32(*mut u32: reg64, value: u32: reg32) = "red.relaxed.gpu.global.add.u32 [{}], {};";
     fn raise_to(*mut u64: reg64, value: u64: reg64) = "red.relaxed.gpu.global.max.u64 [{}], {};";
     fn increment_shared(u32: reg32) = "red.shared.add.u32 [{}], 1;";
     fn add_shared(u32: reg32, value: u32: reg32) = "red.shared.add.u32 [{}], {};";
     fn load_shared_atomic(u32: reg32) -> u32: reg32 = "ld.relaxed.cta.shared.b32 {}, [{}];";
+    fn fetch_increment_shared(u32: reg32) -> u32: reg32 = "atom.shared.add.u32 {}, [{}], 1;";
+    fn raise_shared(u32: reg32, value: u32: reg32) = "red.shared.max.u32 [{}], {};";
     fn or_shared(u32: reg32, bits: u32: reg32) = "red.shared.or.b32 [{}], {};";
     /// Puts `value` there if it holds 0, and returns what it held.
     fn claim_shared(u32: reg32, value: u32: reg32) -> u32: reg32 = "atom.shared.cas.b32 {}, [{}], 0, {};";

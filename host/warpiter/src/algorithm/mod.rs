@@ -9,6 +9,7 @@ mod fold;
 mod histogram;
 mod merge;
 mod neighbours;
+mod parts;
 mod reduce;
 mod runs;
 mod scan;
@@ -16,6 +17,7 @@ mod search;
 mod segments;
 mod select;
 mod shaped;
+mod sort;
 mod transform;
 mod within;
 
@@ -40,6 +42,10 @@ pub(crate) use select::Where;
 pub use select::{
     Select, partition, select, select_flagged, three_way_partition, unique, unique_by_key,
 };
+pub use sort::{
+    Argsort, MergeSort, RadixSort, SegmentedSort, TopK, argsort, merge_sort, merge_sort_in_place,
+    radix_sort, radix_sort_in_place, segmented_sort, segmented_sort_in_place, top_k,
+};
 pub use transform::{Transform, Update, fill, transform, update};
 pub use within::CopyWithin;
 
@@ -60,7 +66,8 @@ pub trait Job: Sized + Send + Sync {
     fn run(self, stream: &Stream) -> Result<Self::Output>;
 
     /// How many bytes [`scratch`](Self::scratch) must be given, on any device. Scans, selections and
-    /// keyed and segmented jobs need about one for each 100 to 1,000 items; most others need none.
+    /// keyed and segmented jobs need about one for each 100 to 1,000 items, and sorts a copy of
+    /// their items. Most others need none.
     fn scratch_bytes(&self) -> Result<usize> {
         Ok(0)
     }

@@ -5,6 +5,7 @@ use crate::bind::{Binder, Mode};
 use crate::{BufferIterator, DeviceValue, Error, Layout, Result, Stream, View, ViewMut};
 use std::marker::PhantomData;
 use std::ops::RangeBounds;
+use warpiter_device::memory::VECTOR;
 
 /// Items that lie side by side on a device, borrowed for reading.
 #[derive(Clone, Copy, Debug)]
@@ -140,6 +141,21 @@ impl<'a, T: DeviceValue> SliceMut<'a, T> {
     /// not name an item twice.
     pub fn view(self, layout: Layout) -> Result<ViewMut<'a, T>> {
         ViewMut::new(self.0.view(layout)?)
+    }
+}
+
+impl<'a> SliceMut<'a, u8> {
+    /// Room for `len` items, from the first place that is aligned for any, and the bytes after it.
+    ///
+    /// # Safety
+    /// Each item is written before it is read.
+    pub(crate) unsafe fn split_off<T: DeviceValue>(
+        self,
+        len: usize,
+    ) -> Result<(SliceMut<'a, T>, Self)> {
+        let skipped = self.0.first().align_offset(VECTOR);
+        let (items, rest) = self.slice(skipped..)?.split_at(bytes_of::<T>(len)?)?;
+        Ok((SliceMut(Slice::new(items.0.memory, len)), rest))
     }
 }
 

@@ -77,6 +77,11 @@ pub(crate) fn less<T>() -> Builtin<(T, T), raw::Less> {
     |request| request.answer(raw::Less)
 }
 
+/// The op that gives its argument.
+pub(crate) fn identity<T>() -> Builtin<(T,), raw::Identity> {
+    |request| request.answer(raw::Identity)
+}
+
 /// The op on `Args` whose raw form is `op`'s, wrapped.
 pub(crate) fn wrapped<Inner, Args, F: Op<Inner>, R: RawOp<Args, Out: DeviceValue> + Describe>(
     op: F,

@@ -1,17 +1,14 @@
 //! Finds the memory through which a kernel's blocks look back.
 
 use super::queue::CHAIN_BYTES;
-use super::{Purpose, Stream};
-use crate::bind::{Binder, Mode};
-use crate::memory::{Memory, Region};
-use crate::{Result, SliceMut};
+use super::{Lent, Stream};
+use crate::Result;
+use crate::bind::Binder;
+use crate::memory::Memory;
 use std::sync::atomic::Ordering;
 use warpiter_device::desc::Describe;
 use warpiter_device::kernel::{Chain, Chained};
 use warpiter_device::memory::VECTOR;
-
-/// Scratch that the user has supplied, if any.
-pub(crate) type Lent<'a> = Option<SliceMut<'a, u8>>;
 
 /// The scratch that a grid of `K` needs, wherever that starts.
 pub(crate) fn chain_bytes<K: Chained>(tiles: usize) -> usize {
@@ -21,26 +18,18 @@ pub(crate) fn chain_bytes<K: Chained>(tiles: usize) -> usize {
 impl Stream {
     /// Memory of this size for a chain: the user's, else the stream's own, else new.
     fn chain(&self, binder: &mut Binder, lent: Lent<'_>, needed: usize) -> Result<Chain> {
-        let first = if let Some(lent) = lent {
-            let aligned = lent.0.slice(lent.0.first().align_offset(VECTOR)..needed)?;
-            // SAFETY: the bytes are borrowed mutably, and zeros are valid ones.
-            unsafe { self.zero(aligned.memory, aligned.len())? };
-            aligned.bind(binder, Mode::Write)
-        } else if needed <= CHAIN_BYTES {
-            let own = Memory { allocation: None, first: self.queue.chain(), is_host: false };
-            if self.queue.chained.fetch_add(1, Ordering::Relaxed) % Chain::LAUNCHES
-                == Chain::LAUNCHES - 1
-            {
-                // SAFETY: only this stream's kernels use it, in turn.
-                unsafe { self.zero(own, CHAIN_BYTES)? };
-            }
-            own.first
-        } else {
-            let new = self.allocate(needed, Purpose::Zeroed)?;
-            binder.add(Memory::of(&new), Region::dense(needed), Mode::Write);
-            new.first()
-        };
-        Ok(Chain { memory: first.cast() })
+        if lent.is_some() || needed > CHAIN_BYTES {
+            let memory = self.scratch(binder, lent, needed, [VECTOR, needed - VECTOR])?;
+            return Ok(Chain { memory: memory.cast() });
+        }
+        let own = Memory { allocation: None, first: self.queue.chain(), is_host: false };
+        if self.queue.chained.fetch_add(1, Ordering::Relaxed) % Chain::LAUNCHES
+            == Chain::LAUNCHES - 1
+        {
+            // SAFETY: only this stream's kernels use it, in turn.
+            unsafe { self.zero(own, CHAIN_BYTES)? };
+        }
+        Ok(Chain { memory: own.first.cast() })
     }
 
     /// Launches a kernel with a block for each tile, or if it is persistent, for at most that many.

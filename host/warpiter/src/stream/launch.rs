@@ -24,6 +24,8 @@ pub(crate) const fn can_launch<K: Kernel>() -> bool {
 pub(crate) struct Grid<'a> {
     /// How many of the kernel's blocks the device runs at once.
     pub(crate) resident: usize,
+    /// The shared memory that each of those can have.
+    pub(crate) shared_bytes: usize,
     /// The size of the scratch's room for partials.
     pub(crate) room: usize,
     queue: &'a Queue,
@@ -56,6 +58,7 @@ impl Grid<'_> {
 struct Untyped<'a> {
     desc: &'static Desc,
     shared_bytes: usize,
+    sharers: Option<usize>,
     /// Writes the parameter, and returns its address, the number of blocks and their shared memory.
     plan: &'a mut dyn FnMut(&Grid<'_>, Reporter) -> (*const u8, usize, usize),
     #[cfg(feature = "emulator")]
@@ -98,6 +101,7 @@ impl Stream {
         let untyped = Untyped {
             desc: Entry::<K>::DESC,
             shared_bytes: K::SHARED_BYTES,
+            sharers: K::SHARERS,
             plan: &mut |grid, reporter| {
                 let (kernel, blocks) = plan(grid);
                 let words = if WORDS > 0 { binder.table().words().unwrap_or(&[]) } else { &[] };
@@ -123,11 +127,12 @@ impl Stream {
             // SAFETY: passed on from the caller.
             return unsafe { self.emulate(binder, kernel) };
         };
-        let loaded = gpu.kernel(kernel.desc, kernel.shared_bytes)?;
+        let share = kernel.sharers.map_or(0, |blocks| gpu.shared_between(blocks));
+        let loaded = gpu.kernel(kernel.desc, kernel.shared_bytes.max(share))?;
         self.queue.enqueue(binder, &mut |turn| {
             let fallible = loaded.can_fail.then(|| lock(&self.queue.failures).start());
             let (job, log) = fallible.unwrap_or((0, std::ptr::null_mut()));
-            let grid = self.grid(loaded.resident, turn);
+            let grid = self.grid(loaded.resident, loaded.shared_bytes, turn);
             let (parameter, blocks, shared_bytes) = (kernel.plan)(
                 &grid,
                 Reporter { word: self.queue.failure_word(), log, job, kernel: loaded.tag },
@@ -142,9 +147,10 @@ impl Stream {
         })
     }
 
-    fn grid(&self, resident: usize, turn: &Turn) -> Grid<'_> {
+    fn grid(&self, resident: usize, shared_bytes: usize, turn: &Turn) -> Grid<'_> {
         Grid {
             resident,
+            shared_bytes,
             room: PARTIALS_BYTES,
             queue: &self.queue,
             banks: turn.banks.map(Cell::new),
@@ -161,7 +167,7 @@ impl Stream {
         /// Few enough that short inputs already make blocks loop.
         const RESIDENT: usize = 5;
         self.queue.enqueue(binder, &mut |turn| {
-            let grid = self.grid(RESIDENT, turn);
+            let grid = self.grid(RESIDENT, kernel.shared_bytes, turn);
             let unused = Reporter {
                 word: std::ptr::null_mut(),
                 log: std::ptr::null_mut(),

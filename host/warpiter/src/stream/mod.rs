@@ -6,13 +6,15 @@ mod failures;
 mod history;
 mod launch;
 mod queue;
+mod scratch;
 mod transfer;
 
-pub(crate) use chain::{Lent, chain_bytes};
+pub(crate) use chain::chain_bytes;
 pub use event::Event;
 pub(crate) use history::{History, spread_failures, wait_for_uses};
 pub(crate) use launch::can_launch;
 pub(crate) use queue::Queue;
+pub(crate) use scratch::Lent;
 pub(crate) use transfer::Purpose;
 
 use crate::backend::cuda::{Gpu, RawStream};

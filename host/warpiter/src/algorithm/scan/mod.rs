@@ -1,14 +1,12 @@
 //! Scans: over all items, by key, and by offsets.
 
-mod parts;
-
+use super::parts::{Feed, Itself, Keys, Offsets, Segmenting, Unbroken};
 use super::{Job, opaque_debug};
 use crate::backend::cpu;
 use crate::bind::Binder;
 use crate::op::{Builtin, equal};
 use crate::stream::{Lent, chain_bytes};
 use crate::{DeviceIterator, InPlace, IntoDeviceIterator, Op, Output, Result, Stream};
-use parts::{Feed, Itself, Keys, Offsets, Segmenting, Unbroken};
 use warpiter_device::desc::Desc;
 use warpiter_device::iter::Index;
 use warpiter_device::kernel::{self, Chain, Chained, Entry};

@@ -7,6 +7,7 @@ mod loops;
 mod prefix;
 mod search;
 mod segments;
+mod sort;
 mod tiles;
 
 pub(crate) use copy::{TASK_BYTES, copy};
@@ -15,6 +16,7 @@ pub(crate) use histogram::histogram;
 pub(crate) use prefix::{reduce_runs, scan, select};
 pub(crate) use search::{find, merge};
 pub(crate) use segments::reduce_segments;
+pub(crate) use sort::{merge_sort, radix_sort, top_k};
 pub(crate) use tiles::transform_tiles;
 
 use super::panics;

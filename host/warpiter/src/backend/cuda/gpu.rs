@@ -20,6 +20,8 @@ pub(crate) struct Gpu {
     driver: Driver,
     pub(super) capability: usize,
     pub(super) multiprocessors: usize,
+    /// The shared memory of each, and what the driver keeps of that for each block.
+    pub(super) shared_bytes: [usize; 2],
     pub(super) kernels: Kernels,
     pool: Pool,
     /// Each GPU that has asked to use the pool's memory, and whether it can.
@@ -63,6 +65,13 @@ impl Gpu {
             capability,
             multiprocessors: driver
                 .attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
+            shared_bytes: [
+                driver.attribute(
+                    Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR,
+                )?,
+                driver
+                    .attribute(Attribute::CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK)?,
+            ],
             kernels: Kernels::default(),
             pool: current.new_pool()?,
             peers: Mutex::default(),

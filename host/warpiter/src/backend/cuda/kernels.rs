@@ -19,6 +19,8 @@ pub(crate) struct Loaded {
     pub(crate) function: Function,
     /// How many of its blocks the GPU runs at once.
     pub(crate) resident: usize,
+    /// The shared memory that each of those can have.
+    pub(crate) shared_bytes: usize,
     pub(crate) can_fail: bool,
     /// What its failure records call it.
     pub(crate) tag: u64,
@@ -29,6 +31,13 @@ pub(crate) struct Loaded {
 pub(super) struct Kernels(RwLock<HashMap<u128, Arc<Loaded>>>);
 
 impl Gpu {
+    /// The shared memory that each of so many blocks on a multiprocessor can have. A kernel that can panic has
+    /// a little of its own.
+    pub(crate) fn shared_between(&self, blocks: usize) -> usize {
+        let [all, reserved] = self.shared_bytes;
+        (all / blocks).saturating_sub(reserved + 512)
+    }
+
     /// The kernel that `desc` describes. Only the first call for each is slow, and it holds no lock.
     pub(crate) fn kernel(&self, desc: &'static Desc, shared_bytes: usize) -> Result<Arc<Loaded>> {
         if let Some(loaded) =
@@ -65,7 +74,7 @@ impl Gpu {
         }
         let resident =
             current.blocks_per_sm(function, THREADS, shared_bytes)? as usize * self.multiprocessors;
-        Ok(Loaded { function, resident, can_fail: ptx.can_fail(), tag, source })
+        Ok(Loaded { function, resident, shared_bytes, can_fail: ptx.can_fail(), tag, source })
     }
 
     /// Where a recorded panic was. One inside a library is put down to the op that called it.

@@ -1,4 +1,4 @@
-//! Where a scan's items come from, and where it starts afresh.
+//! Where the items of a scan or a sort come from, and what cuts them into segments.
 
 use crate::bind::Binder;
 use crate::iter::Extent;
@@ -8,9 +8,10 @@ use warpiter_device::desc::Describe;
 use warpiter_device::iter::{Index, RawInput, RawUpdate};
 use warpiter_device::kernel::heads::{self, Heads};
 
-/// The input of a scan to `O`.
+/// The input of a job that writes `O`.
 pub trait Feed<O: Output>: Send + Sync {
     type Raw: RawInput<Item = O::Item> + Describe;
+    const IS_OUTPUT: bool = false;
 
     fn extent<'a>(&'a self, output: &'a O) -> Result<Extent<'a>>;
 
@@ -35,6 +36,7 @@ pub struct Itself;
 
 impl<O: InPlace> Feed<O> for Itself {
     type Raw = <O::Raw as RawUpdate>::Current;
+    const IS_OUTPUT: bool = true;
 
     fn extent<'a>(&'a self, output: &'a O) -> Result<Extent<'a>> {
         output.extent()
@@ -46,11 +48,11 @@ impl<O: InPlace> Feed<O> for Itself {
     }
 }
 
-/// What cuts a scan into segments.
+/// What cuts a job into segments.
 pub trait Segmenting: Send + Sync {
     type Raw: Heads + Describe;
 
-    /// The extent of the scan, given its input's.
+    /// The extent of the job, given its input's.
     fn fit<'a>(&'a self, input: Extent<'a>) -> Result<Extent<'a>>;
 
     fn bind(&self, binder: &mut Binder) -> Self::Raw;

@@ -1,0 +1,258 @@
+//! Merge sort, of a whole sequence or of each of its segments.
+//!
+//! Blocks first sort tiles. A segment that spans several is then in sorted *pieces*, and each round merges
+//! its runs of pieces two by two, so the work depends on the segments' lengths and not on where they lie.
+//! The first phase puts each piece on the side from which its last round ends in the output.
+
+mod bench;
+mod heads;
+mod moves;
+mod rounds;
+mod segments;
+
+use super::{Side, Sides, Workspace};
+use crate::iter::{Index, RawInput, RawUpdate};
+use crate::kernel::heads::{Heads, Offsets, Unbroken};
+use crate::kernel::{Kernel, THREADS, WARPS};
+use crate::op::RawOp;
+use crate::tile::{Crew, Tickets};
+use crate::unroll::instance;
+use crate::{reading, thread, writing};
+use bench::Bench;
+use moves::Span;
+
+/// The most shared memory for a tile's items, if a thread has only one.
+const TILE_BYTES: usize = 40 << 10;
+/// A tile starts at a segment that starts up to this fraction of a tile before its nominal place.
+const SLACK_SHARE: usize = 16;
+
+/// Shared memory has a word at which each two warps meet,
+const MEETINGS: u32 = 32;
+/// one word, one for each warp and two for each thread about the tile's heads,
+const LENGTHS: u32 = OCCUPIED + 4 * WARPS as u32;
+const OCCUPIED: u32 = MEETINGS + 4 * WARPS as u32;
+const MARKS: u32 = 128;
+const EXTENTS: u32 = MARKS + 4 * THREADS as u32;
+/// what the block has found out about its tiles' edges,
+const EDGES: u32 = EXTENTS + 4 * THREADS as u32;
+/// and the items.
+const ITEMS: u32 = EDGES + rounds::EDGES_BYTES;
+
+/// The start of the workspace. With offsets, the segment that crosses each tile's start follows.
+#[repr(C, align(128))]
+struct Control {
+    tickets: Tickets,
+    /// The most rounds that any segment needs, or `u64::MAX` if the offsets are bad.
+    rounds: u64,
+    /// A bit for each round in which the comparison contradicted itself.
+    tangled: u64,
+}
+
+/// What cuts a sort's items into segments. The methods are safe to call as those of [`Heads`] are.
+#[expect(clippy::missing_safety_doc, reason = "stated once, above")]
+pub trait Segmentation: Heads {
+    /// Whether there are offsets at all.
+    const HAS_OFFSETS: bool = false;
+
+    /// One of the [`parts`](Heads::parts).
+    unsafe fn offset(&self, _part: usize) -> usize {
+        0
+    }
+
+    /// Has L2 fetch some of them. A whole block calls it.
+    fn prefetch_offsets(&self, _part: usize, _count: usize) {}
+}
+
+impl Segmentation for Unbroken {}
+
+impl<S: RawInput<Item: Index>> Segmentation for Offsets<S> {
+    const HAS_OFFSETS: bool = true;
+
+    #[inline(always)]
+    unsafe fn offset(&self, part: usize) -> usize {
+        // SAFETY: passed on from the caller.
+        unsafe { self.get(part) }
+    }
+
+    #[inline(always)]
+    fn prefetch_offsets(&self, part: usize, count: usize) {
+        self.0.prefetch(part, count);
+    }
+}
+
+/// The merge sort kernel.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct MergeSort<I, O: RawUpdate, S, F> {
+    /// See [`Self::workspace`].
+    pub workspace: *mut u8,
+    /// The items.
+    pub sides: Sides<I, O>,
+    /// Their segments.
+    pub segments: S,
+    /// The order.
+    pub less: F,
+}
+describe!(kernel::sort::MergeSort<I, O: RawUpdate, S, F> as "<$0, $1, $2, $3>");
+
+impl<T: Copy, I, O, S, F> MergeSort<I, O, S, F>
+where
+    I: RawInput<Item = T>,
+    O: RawUpdate<Item = T>,
+    S: Segmentation,
+    F: RawOp<(T, T), Out = bool>,
+{
+    const ITEM_BYTES: usize = Sides::<I, O>::ITEM_BYTES;
+    /// It is odd, so that stretches start in different banks.
+    const STRETCH: usize = match Self::ITEM_BYTES {
+        ..=4 => 19,
+        5..=8 => 11,
+        9..=12 => 7,
+        13..=24 => 5,
+        25..=40 => 3,
+        _ => 1,
+    };
+    /// The most items in a tile.
+    const ROOM: usize = {
+        let fit = TILE_BYTES / Self::ITEM_BYTES;
+        if fit < THREADS { fit } else { THREADS * Self::STRETCH }
+    };
+    const SLACK: usize = if S::HAS_OFFSETS { Self::ROOM / SLACK_SHARE } else { 0 };
+    /// The distance between tiles' nominal starts.
+    const TILE: usize = Self::ROOM - Self::SLACK;
+
+    /// What it needs for at most `len` items.
+    #[inline(always)]
+    pub fn workspace(len: usize) -> Workspace {
+        let (zeroed, edges) =
+            (size_of::<Control>(), if S::HAS_OFFSETS { len / Self::TILE + 1 } else { 0 });
+        Workspace { zeroed, bytes: zeroed + edges * size_of::<[usize; 2]>() }
+    }
+
+    /// The size of the grid, on a device that runs `resident` blocks at once.
+    pub fn blocks(&self, resident: usize) -> usize {
+        self.sides.len.div_ceil(Self::TILE).clamp(1, resident)
+    }
+
+    #[inline(always)]
+    fn control(&self) -> *mut Control {
+        self.workspace.cast()
+    }
+
+    /// Where the segment that crosses a tile's start is noted.
+    #[inline(always)]
+    fn crossing(&self, tile: usize) -> *mut [usize; 2] {
+        self.control().wrapping_add(1).cast::<[usize; 2]>().wrapping_add(tile)
+    }
+
+    /// The tile that has a segment's first piece.
+    #[inline(always)]
+    fn first_tile(start: usize) -> usize {
+        (start + Self::SLACK) / Self::TILE
+    }
+
+    /// The rounds that a segment needs.
+    #[inline(always)]
+    fn rounds([start, end]: [usize; 2]) -> u32 {
+        usize::BITS
+            - (end.saturating_sub(1) / Self::TILE)
+                .saturating_sub(Self::first_tile(start))
+                .leading_zeros()
+    }
+
+    /// See [`moves::load`]. It ends with a barrier.
+    #[inline(always)]
+    unsafe fn load<const N: usize>(&self, from: Side, spans: [Span; 2]) {
+        // SAFETY: passed on from the caller.
+        reading!(self.sides, from, |from| unsafe { moves::load::<_, N>(&from, spans) });
+        thread::sync_threads();
+    }
+
+    #[inline(always)]
+    unsafe fn store<const N: usize>(&self, to: Side, span: Span) {
+        // SAFETY: passed on from the caller.
+        writing!(self.sides, to, |to| unsafe { moves::store::<_, N>(&to, span) })
+    }
+
+    #[inline(always)]
+    unsafe fn sort_stretches<const N: usize>(&self, crew: &mut Crew, len: usize, is_last: bool) {
+        // SAFETY: the workspace is the plan's, and each phase reads only what earlier ones wrote.
+        unsafe {
+            let (bench, parts) = (&Bench::<T, F, N>::new(&self.less), self.segments.parts());
+            let (tiles, mut rounds) =
+                (len.div_ceil(Self::TILE).max(usize::from(S::HAS_OFFSETS)), Self::rounds([0, len]));
+            if S::HAS_OFFSETS && parts == 0 {
+                return;
+            }
+            // A task's search of the offsets serves several tiles, if that leaves each block a few tasks.
+            let (tiles, blocks) = (tiles as u32, (thread::grid_dim_x() as u32).max(1));
+            let each =
+                if S::HAS_OFFSETS { (tiles / blocks / 8).clamp(1, WARPS as u32 - 1) } else { 1 };
+            crew.phase(
+                tiles.div_ceil(each),
+                #[inline(always)]
+                |task| {
+                    if const { S::HAS_OFFSETS } {
+                        return self.sort_tiles(
+                            bench,
+                            [task * each, each.min(tiles - task * each)],
+                            len,
+                            parts,
+                        );
+                    }
+                    let start = task as usize * Self::TILE;
+                    let span = Span::first::<N>(start, (len - start).min(Self::TILE) as u32);
+                    self.load::<N>(Side::Input, [span, Span { len: 0, ..span }]);
+                    bench.sort(Unbroken, span.place, span.len);
+                    self.store::<N>(Side::with_moves_left(rounds), span);
+                },
+            );
+            if is_last && rounds == 0 {
+                return;
+            }
+            if S::HAS_OFFSETS {
+                rounds =
+                    u32::try_from(crew.wait_for(&raw mut (*self.control()).rounds)).unwrap_or(0);
+            } else {
+                crew.wait();
+            }
+            self.merge_pieces(crew, bench, len, rounds);
+        }
+    }
+
+    /// Joins the crew whose tickets are in a workspace.
+    #[inline(always)]
+    pub(super) unsafe fn join(workspace: *mut u8) -> Crew {
+        // SAFETY: the caller vouches for the workspace.
+        unsafe { Crew::join(&raw mut (*workspace.cast::<Control>()).tickets) }
+    }
+
+    /// Sorts `len` items, as the next phases of a crew. Unless they are its last, it waits for their end.
+    #[inline(always)]
+    pub(super) unsafe fn sort(&self, crew: &mut Crew, len: usize, is_last: bool) {
+        // SAFETY: passed on from the caller.
+        unsafe {
+            instance!(Self::sort_stretches::<N>; N = Self::STRETCH, in [1, 3, 5, 7, 11, 19];)(
+                self, crew, len, is_last,
+            )
+        }
+    }
+}
+
+impl<T: Copy, I, O, S, F> Kernel for MergeSort<I, O, S, F>
+where
+    I: RawInput<Item = T>,
+    O: RawUpdate<Item = T>,
+    S: Segmentation,
+    F: RawOp<(T, T), Out = bool>,
+{
+    const USES_TABLE: bool = Sides::<I, O>::USES_TABLE || S::FOOTPRINT.has_views;
+    const SHARED_BYTES: usize =
+        ITEMS as usize + (Self::ROOM + moves::overhead(Self::STRETCH)) * Self::ITEM_BYTES;
+
+    #[inline(always)]
+    unsafe fn run(&self) {
+        // SAFETY: passed on from the caller.
+        unsafe { self.sort(&mut Self::join(self.workspace), self.sides.items(), true) }
+    }
+}

@@ -1,0 +1,201 @@
+//! Moves ranges of items between a side and shared memory, by whole runs where it can.
+//!
+//! An item's place in shared memory is its index, modulo a few runs. The block calls each function together,
+//! and each is safe to call for ranges that the side has and that fit in shared memory.
+
+use super::ITEMS;
+use crate::iter::{RawInput, RawOutput};
+use crate::kernel::{THREADS, fetch};
+use crate::tile::{self, Stage};
+use crate::unroll::{each, instance};
+use crate::{arch, shared, thread};
+use core::hint::select_unpredictable as select;
+use core::mem::MaybeUninit;
+
+/// The most runs that a thread has in flight.
+const AT_ONCE: usize = 8;
+/// The threads that take the items outside a range's whole runs.
+const EDGE_THREADS: u32 = 64;
+
+/// What places are congruent to indices modulo, in a tile of such stretches.
+const fn modulus(stretch: usize) -> usize {
+    if stretch < 16 { 1 << stretch.ilog2() } else { 16 }
+}
+
+/// The places after a range that a merge can read. They get copies of its last item, so that comparisons
+/// need no guard.
+const fn padding(stretch: usize) -> usize {
+    if stretch < super::bench::CHECK { stretch + 1 } else { super::bench::CHECK }
+}
+
+/// The places that two ranges can take beyond their items.
+pub(super) const fn overhead(stretch: usize) -> usize {
+    2 * (modulus(stretch) - 1 + padding(stretch))
+}
+
+/// Neighbouring items, in both memories.
+#[derive(Clone, Copy)]
+pub(super) struct Span {
+    pub(super) index: usize,
+    pub(super) place: u32,
+    pub(super) len: u32,
+}
+
+impl Span {
+    /// At the first place that suits it, from this one.
+    #[inline(always)]
+    fn from<const I: usize>(place: u32, index: usize, len: u32) -> Self {
+        Self { index, place: place + (index as u32).wrapping_sub(place) % modulus(I) as u32, len }
+    }
+
+    #[inline(always)]
+    pub(super) fn first<const I: usize>(index: usize, len: u32) -> Self {
+        Self::from::<I>(0, index, len)
+    }
+
+    #[inline(always)]
+    pub(super) fn followed_by<const I: usize>(self, index: usize, len: u32) -> Self {
+        Self::from::<I>(self.place + self.len + padding(I) as u32, index, len)
+    }
+
+    /// The items before its first whole run of `N`, and the number of those runs.
+    #[inline(always)]
+    fn runs<const N: usize>(self) -> (u32, u32) {
+        let lead = ((self.index as u32).wrapping_neg() % N as u32).min(self.len);
+        (lead, (self.len - lead) / N as u32)
+    }
+
+    /// Which of its items outside those runs this thread takes. It can be past the end.
+    #[inline(always)]
+    fn edge<const N: usize>(self, thread: u32) -> u32 {
+        let (lead, runs) = self.runs::<N>();
+        if thread < lead { thread } else { thread + runs * N as u32 }
+    }
+}
+
+#[inline(always)]
+fn stage() -> Stage<false> {
+    Stage(shared::address(ITEMS))
+}
+
+#[inline(always)]
+unsafe fn load_runs<In: RawInput, const I: usize, const N: usize, const WIDE: bool>(
+    from: &In,
+    [a, b]: [Span; 2],
+) {
+    let (thread, (a_lead, a_runs), (b_lead, b_runs)) =
+        (thread::thread_here(), a.runs::<N>(), b.runs::<N>());
+    let (runs, before_b) = (a_runs + b_runs, b_lead.wrapping_sub(a_runs * N as u32));
+    let starts =
+        [a.index + a_lead as usize, (b.index + b_lead as usize).wrapping_sub(a_runs as usize * N)];
+    let places = [a.place + a_lead, b.place.wrapping_add(before_b)];
+    let at_once = const { if I.div_ceil(N) < AT_ONCE { I.div_ceil(N) } else { AT_ONCE } };
+    // SAFETY: passed on from the caller. Threads with nothing to load take an item or a run of another's.
+    unsafe {
+        let takes_b = a.len == 0 || thread >= EDGE_THREADS && b.len > 0;
+        let own = if takes_b { b } else { a };
+        let edge = own.edge::<N>(thread % EDGE_THREADS);
+        let is_taken =
+            thread / EDGE_THREADS == u32::from(takes_b) && edge < own.len + padding(I) as u32;
+        let (single, mut first) =
+            (from.fetch(own.index + select(is_taken, edge.min(own.len - 1), 0) as usize), 0);
+        loop {
+            arch::keep_rolled();
+            let (run, mut fetched) = (
+                |k: usize| first + thread + (k * THREADS) as u32,
+                [MaybeUninit::zeroed(); AT_ONCE],
+            );
+            if runs > 0 {
+                each::<AT_ONCE>(
+                    #[inline(always)]
+                    |k| {
+                        if k < at_once {
+                            let run = run(k).min(runs - 1);
+                            let index = select(run < a_runs, starts[0], starts[1])
+                                .wrapping_add(run as usize * N);
+                            fetched[k] = MaybeUninit::new(fetch::<In, N, WIDE>(from, index));
+                        }
+                    },
+                );
+            }
+            if first == 0 {
+                // The block may still be writing out the last tile.
+                thread::sync_threads();
+            }
+            each::<AT_ONCE>(
+                #[inline(always)]
+                |k| {
+                    if k < at_once && run(k) < runs {
+                        let place = select(run(k) < a_runs, places[0], places[1])
+                            .wrapping_add(run(k) * N as u32);
+                        stage().write(place, from.finish_all(fetched[k].assume_init()));
+                    }
+                },
+            );
+            first += (at_once * THREADS) as u32;
+            if at_once * N >= I || first >= runs {
+                break;
+            }
+        }
+        if is_taken {
+            stage().write(own.place + edge, [from.finish(single)]);
+        }
+    }
+}
+
+/// Brings in two spans, which are not both empty. It has a barrier before it writes, and none after.
+#[inline(always)]
+pub(super) unsafe fn load<In: RawInput, const I: usize>(from: &In, spans: [Span; 2]) {
+    let run = const { tile::run(In::FOOTPRINT, I) };
+    // SAFETY: passed on from the caller, and runs are used only where they are aligned.
+    unsafe {
+        if run > 1 && from.is_aligned(0, run) {
+            instance!(load_runs::<In, I, N, true>; N = tile::run(In::FOOTPRINT, I), in [1, 2, 4, 8, 16];)(
+                from, spans,
+            )
+        } else {
+            load_runs::<In, I, 1, false>(from, spans)
+        }
+    }
+}
+
+#[inline(always)]
+unsafe fn store_runs<O: RawOutput, const N: usize, const WIDE: bool>(to: &O, span: Span) {
+    let (thread, (lead, runs)) = (thread::thread_here(), span.runs::<N>());
+    let (edge, mut at) = (span.edge::<N>(thread), lead + thread * N as u32);
+    // SAFETY: passed on from the caller.
+    unsafe {
+        while at < lead + runs * N as u32 {
+            arch::keep_rolled();
+            let (index, items) = (span.index + at as usize, stage().read::<_, N>(span.place + at));
+            if WIDE {
+                to.put_run(index, items)
+            } else {
+                to.put(index, items[0])
+            }
+            at += (THREADS * N) as u32;
+        }
+        if N > 1 && edge < span.len {
+            to.put(span.index + edge as usize, stage().read::<_, 1>(span.place + edge)[0]);
+        }
+    }
+}
+
+/// Writes out a span, whose place need not suit its index.
+#[inline(always)]
+pub(super) unsafe fn store<O: RawOutput, const I: usize>(to: &O, span: Span) {
+    let run = const { tile::run(O::FOOTPRINT, I) };
+    // SAFETY: passed on from the caller, and runs are used only where they are aligned in both memories.
+    unsafe {
+        if run > 1
+            && to.is_aligned(0, run)
+            && (span.index as u32 ^ span.place).is_multiple_of(run as u32)
+        {
+            instance!(store_runs::<O, N, true>; N = tile::run(O::FOOTPRINT, I), in [1, 2, 4, 8, 16];)(
+                to, span,
+            )
+        } else {
+            store_runs::<O, 1, false>(to, span)
+        }
+    }
+}

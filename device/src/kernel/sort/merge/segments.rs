@@ -1,0 +1,179 @@
+//! The first phase of a segmented sort, which sorts the segments and pieces in each tile.
+//!
+//! A tile starts at a segment's start if there is one just before its nominal start, so short segments are
+//! never cut. Whatever the offsets are, no tile has more than its room, and each offset is checked by one.
+
+use super::heads::Marks;
+use super::{Bench, EDGES, MergeSort, Segmentation, Side, Span};
+use crate::failure::Fault;
+use crate::iter::{RawInput, RawUpdate};
+use crate::kernel::THREADS;
+use crate::kernel::heads::is_good_offset;
+use crate::op::RawOp;
+use crate::warp::{self, LANES};
+use crate::{arch, memory, shared, thread};
+
+/// A tile's nominal start.
+#[derive(Clone, Copy)]
+#[repr(C, align(16))]
+struct Edge {
+    /// The segment that crosses it, or else an empty one.
+    segment: [usize; 2],
+    /// Where the tile really starts.
+    start: usize,
+    /// The first offset after it.
+    part: usize,
+}
+
+impl Edge {
+    #[inline(always)]
+    fn address(number: u32) -> u32 {
+        shared::address(EDGES) + number * size_of::<Self>() as u32
+    }
+}
+
+impl<T: Copy, I, O, S, F> MergeSort<I, O, S, F>
+where
+    I: RawInput<Item = T>,
+    O: RawUpdate<Item = T>,
+    S: Segmentation,
+    F: RawOp<(T, T), Out = bool>,
+{
+    /// Has a warp find a tile's edge.
+    #[inline(always)]
+    unsafe fn find_edge(&self, tile: usize, len: usize, parts: usize) -> Edge {
+        let at = tile * Self::TILE;
+        if at >= len {
+            return Edge { segment: [0; 2], start: len, part: parts };
+        }
+        // SAFETY: each part is below `parts`, of which there are some.
+        unsafe {
+            let part = warp::partition_point(
+                0..parts,
+                LANES,
+                #[inline(always)]
+                |part| self.segments.offset(part) <= at,
+            );
+            let (start, end) = (
+                self.segments.offset(part.max(1) - 1).min(at),
+                self.segments.offset(part.min(parts - 1)).min(len),
+            );
+            if at - start <= Self::SLACK {
+                Edge { segment: [0; 2], start, part }
+            } else {
+                Edge { segment: [start, end], start: at, part }
+            }
+        }
+    }
+
+    /// Checks and marks the offsets between two edges. The first tile has those at 0 too.
+    #[inline(always)]
+    unsafe fn mark<const N: usize>(
+        &self,
+        marks: &Marks<N>,
+        [head, tail]: [Edge; 2],
+        len: usize,
+        parts: usize,
+    ) {
+        let first = if head.start == 0 { 0 } else { head.part.saturating_sub(1) };
+        let (mut part, mut longest, mut are_good) =
+            (first + thread::thread_here() as usize, 0, true);
+        // SAFETY: each part is below `parts`, and each place is in the tile.
+        unsafe {
+            while part < tail.part {
+                arch::keep_rolled();
+                let (offset, next) =
+                    (self.segments.offset(part), self.segments.offset((part + 1).min(parts - 1)));
+                are_good &= is_good_offset(part, [offset, next], parts, len);
+                if offset < tail.start {
+                    marks.mark(offset.saturating_sub(head.start) as u32);
+                    longest = next.wrapping_sub(offset).max(longest);
+                }
+                part += THREADS;
+            }
+            marks.measure(longest);
+            Fault::Offsets.unless(are_good);
+            if !are_good {
+                arch::raise_to(&raw mut (*self.control()).rounds, u64::MAX);
+            }
+        }
+    }
+
+    /// Sorts `count` tiles from `first`, fewer than there are warps.
+    #[inline(always)]
+    pub(super) unsafe fn sort_tiles<const N: usize>(
+        &self,
+        bench: &Bench<'_, T, F, N>,
+        [first, count]: [u32; 2],
+        len: usize,
+        parts: usize,
+    ) {
+        let own = thread::thread_here() / LANES as u32;
+        // SAFETY: the edges are written before the barrier, and a tile's items are inside the input.
+        unsafe {
+            if own <= count {
+                let edge = self.find_edge((first + own) as usize, len, parts);
+                if warp::lane() == 0 {
+                    shared::store(Edge::address(own), edge);
+                }
+                if warp::lane() == 0 && own < count {
+                    memory::store::<_, true>(self.crossing((first + own) as usize), edge.segment);
+                    if Self::rounds(edge.segment) > 0 {
+                        arch::raise_to(
+                            &raw mut (*self.control()).rounds,
+                            Self::rounds(edge.segment).into(),
+                        );
+                    }
+                }
+            }
+            let edge = |number: u32| shared::load::<Edge>(Edge::address(number.min(count)));
+            for number in 0..count {
+                arch::keep_rolled();
+                let marks = Marks::<N>::clear();
+                thread::sync_threads();
+                let [head, tail, next] = [edge(number), edge(number + 1), edge(number + 2)];
+                let ahead = if number == 0 { head } else { tail };
+                self.sides.input.prefetch(ahead.start, next.start.saturating_sub(ahead.start));
+                self.segments.prefetch_offsets(
+                    ahead.part,
+                    next.part.saturating_sub(ahead.part).min(2 * Self::ROOM),
+                );
+                self.mark(&marks, [head, tail], len, parts);
+                let items = tail.start.saturating_sub(head.start) as u32;
+                if items == 0 {
+                    thread::sync_threads();
+                    continue;
+                }
+                let span = Span::first::<N>(head.start, items);
+                self.load::<N>(Side::Input, [span, Span { len: 0, ..span }]);
+                bench.sort(marks.finish(), span.place, items);
+                // Only the pieces at its two ends can have rounds to go. Those in between are done.
+                let [head, tail] = [edge(number), edge(number + 1)];
+                let within =
+                    |index: usize| index.saturating_sub(head.start).min(items as usize) as u32;
+                let is_spare =
+                    |edge: Edge| Side::with_moves_left(Self::rounds(edge.segment)) == Side::Spare;
+                let low = if is_spare(head) { within(head.segment[1]) } else { 0 };
+                let high = if is_spare(tail) { within(tail.segment[0]).max(low) } else { items };
+                for piece in 0..3 {
+                    arch::keep_rolled();
+                    let (side, places) = match piece {
+                        0 => (Side::Spare, 0..low),
+                        1 => (Side::Output, low..high),
+                        _ => (Side::Spare, high..items),
+                    };
+                    if !places.is_empty() {
+                        self.store::<N>(
+                            side,
+                            Span {
+                                index: head.start + places.start as usize,
+                                place: span.place + places.start,
+                                len: places.len() as u32,
+                            },
+                        );
+                    }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,363 @@
+//! The first `k` items in sorted order, without sorting the others.
+//!
+//! A random sample gives a bound, one read of the input keeps the candidates up to it, and only those are
+//! sorted. Each has its index beside its key, so no two are equal, and the time does not depend on how the
+//! keys are spread. If a sample keeps too few or too many, another is drawn. The result is the same.
+
+mod keeper;
+mod sampling;
+
+use super::merge::MergeSort;
+use super::{Sides, Spare, Workspace};
+use crate::iter::{Contiguous, ContiguousOut, RawInput, RawOutput, RawUpdate};
+use crate::kernel::heads::Unbroken;
+use crate::kernel::{Kernel, THREADS, WARPS};
+use crate::key::{Ordinal, SortKey};
+use crate::op::{Below, RawOp};
+use crate::tile::{self, Crew, Stage, sweep_len, sweep_part};
+use crate::unroll::{array, each};
+use crate::warp::{self, LANES};
+use crate::{arch, cache, shared, thread};
+use core::hint::select_unpredictable as select;
+use keeper::Keeper;
+use sampling::{GROUPS, Sampling};
+
+/// Up to this many candidates are ranked by counting, which takes one phase.
+const MOST_COUNTED: usize = 8192;
+/// The candidates that a warp counts for at a time.
+const COUNTED_AT_ONCE: usize = 2;
+/// The items that a lane loads at a time for the sample.
+const DRAWN_AT_ONCE: usize = 4;
+/// The count of candidates has the number of its attempt above this many bits.
+const COUNT_BITS: u32 = 44;
+/// Shared memory has a candidate for each group from here, and later some for each warp.
+const FIRSTS: u32 = 128;
+
+/// An item's key as bits that ascend, and its index.
+pub type Candidate<K> = (<K as SortKey>::Ordinal, u64);
+type List<K> = ContiguousOut<Candidate<K>>;
+type Sorter<K> = MergeSort<Contiguous<Candidate<K>, cache::All>, List<K>, Unbroken, Below>;
+
+/// The start of the workspace. The sorter's follows, then the groups' first items, the bound, and two lists.
+#[repr(C, align(128))]
+struct Control {
+    count: u64,
+    drawn: u32,
+}
+
+/// The top-k kernel.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct TopK<I, O, F> {
+    /// See [`Self::workspace`].
+    pub workspace: *mut u8,
+    /// The most items that there can be.
+    pub len: usize,
+    /// The output's slots.
+    pub k: usize,
+    /// Room in each list, which the plan sets.
+    pub room: usize,
+    /// The items.
+    pub input: I,
+    /// Gets the first of them.
+    pub output: O,
+    /// Whether the greatest key comes first.
+    pub is_descending: bool,
+    /// Takes each item's key.
+    pub key: F,
+}
+describe!(kernel::sort::TopK<I, O, F> as "<$0, $1, $2>");
+
+impl<T: Copy, K: SortKey, I, O, F> TopK<I, O, F>
+where
+    I: RawInput<Item = T>,
+    O: RawOutput<Item = T>,
+    F: RawOp<(T,), Out = K>,
+{
+    /// The most items that an input can have.
+    pub const MOST_ITEMS: usize = (1 << COUNT_BITS) - 1;
+
+    /// What it needs for `k` of at most `len` items.
+    pub fn workspace(len: usize, k: usize) -> Workspace {
+        let room = sampling::room(len, k);
+        let bytes = Self::entries_start() + (GROUPS + 3 + 2 * room) * size_of::<Candidate<K>>();
+        Workspace { zeroed: Self::entries_start(), bytes }
+    }
+
+    /// The sorter's workspace is of one size, as it has no offsets.
+    #[inline(always)]
+    fn entries_start() -> usize {
+        size_of::<Control>() + Sorter::<K>::workspace(0).bytes
+    }
+
+    /// Plans for a device that runs `resident` blocks at once. Returns the size of the grid too.
+    pub fn plan(self, resident: usize) -> (Self, usize) {
+        let room = sampling::room(self.len, self.k);
+        let blocks =
+            self.len.div_ceil(sweep_len(I::FOOTPRINT)).max(room / (2 * WARPS * COUNTED_AT_ONCE));
+        (Self { room, ..self }, blocks.clamp(1, resident))
+    }
+
+    /// An item's key, as bits that ascend in the order.
+    ///
+    /// # Safety
+    /// The op's memory is alive.
+    #[inline(always)]
+    pub unsafe fn ordinal(&self, item: T) -> K::Ordinal {
+        // SAFETY: passed on from the caller.
+        unsafe { self.key.apply((item,)) }.ordinal(self.is_descending)
+    }
+
+    #[inline(always)]
+    fn control(&self) -> *mut Control {
+        self.workspace.cast()
+    }
+
+    /// An entry with an even number is aligned to 16 bytes.
+    #[inline(always)]
+    fn entry(&self, number: usize) -> *mut Candidate<K> {
+        self.workspace
+            .wrapping_add(Self::entries_start())
+            .cast::<Candidate<K>>()
+            .wrapping_add(number)
+    }
+
+    /// The workspace's entries from this one.
+    #[inline(always)]
+    fn entries(&self, first: usize) -> List<K> {
+        List::<K>::new(self.entry(first))
+    }
+
+    #[inline(always)]
+    fn candidates(&self) -> List<K> {
+        self.entries(GROUPS + 2)
+    }
+
+    /// Has each warp find the first item of one group. The last block to do so picks the bound.
+    #[inline(always)]
+    unsafe fn draw(&self, task: u32, attempt: u32, len: usize, Sampling { group, rank }: Sampling) {
+        let (thread, first) =
+            (thread::thread_here() as usize, |a: Candidate<K>, b: Candidate<K>| {
+                select(b.is_below(a), b, a)
+            });
+        let (own, mut drawn, mut best) = (task as usize * WARPS + thread / LANES, 0, None);
+        // SAFETY: the indices are below `len`, and the workspace and shared memory have an entry for each group.
+        unsafe {
+            let best = loop {
+                arch::keep_rolled();
+                let indices: [usize; DRAWN_AT_ONCE] = array(
+                    #[inline(always)]
+                    |k| {
+                        sampling::random_index(
+                            attempt,
+                            own * group + (drawn + k * LANES + warp::lane_id()).min(group - 1),
+                            len,
+                        )
+                    },
+                );
+                let items: [T; DRAWN_AT_ONCE] = self.input.finish_all(array(
+                    #[inline(always)]
+                    |k| self.input.fetch(indices[k]),
+                ));
+                let candidate = |k: usize| (self.ordinal(items[k]), indices[k] as u64);
+                let mut least = best.unwrap_or(candidate(0));
+                each::<DRAWN_AT_ONCE>(
+                    #[inline(always)]
+                    |k| least = first(least, candidate(k)),
+                );
+                (best, drawn) = (Some(least), drawn + DRAWN_AT_ONCE * LANES);
+                if drawn >= group {
+                    break warp::reduce::<_, false>(least, warp::rolled(LANES), &first);
+                }
+            };
+            if warp::lane() == 0 {
+                self.entries(0).put(own, best);
+            }
+            thread::sync_threads();
+            let last = (GROUPS / WARPS - 1) as u32;
+            if !arch::any_in_block(
+                thread == 0 && arch::take_ticket(&raw mut (*self.control()).drawn, last) == last,
+            ) {
+                return;
+            }
+            let (firsts, own) =
+                (Stage::<false>(shared::address(FIRSTS)), self.entries(0).current().get(thread));
+            firsts.write(thread as u32, [own]);
+            thread::sync_threads();
+            // Two groups can have drawn the same item.
+            let mut before = 0;
+            for other in 0..GROUPS as u32 {
+                let [theirs]: [Candidate<K>; 1] = firsts.read(other);
+                before += u32::from((theirs, other).is_below((own, thread as u32)));
+            }
+            if before == rank {
+                self.entries(GROUPS).put(0, own);
+                arch::store_atomic(
+                    &raw mut (*self.control()).count,
+                    u64::from(attempt) << COUNT_BITS,
+                );
+            }
+        }
+    }
+
+    /// Keeps at least `k` candidates, among which are the first `k`. Returns their number.
+    #[inline(always)]
+    unsafe fn keep(&self, crew: &mut Crew, len: usize, k: usize) -> usize {
+        let (sampling, parts) = (
+            Sampling::new(len, k),
+            len.div_ceil(sweep_len(I::FOOTPRINT)).min(thread::grid_dim_x()),
+        );
+        // SAFETY: passed on from the caller.
+        unsafe {
+            let (count, mut attempt) = (&raw mut (*self.control()).count, 0);
+            loop {
+                arch::keep_rolled();
+                if let Some(sampling) = sampling {
+                    crew.phase(
+                        (GROUPS / WARPS) as u32,
+                        #[inline(always)]
+                        |task| self.draw(task, attempt, len, sampling),
+                    );
+                    crew.wait();
+                }
+                crew.phase(
+                    parts as u32,
+                    #[inline(always)]
+                    |part| {
+                        let (bound, keeps_all) =
+                            (self.entries(GROUPS).current(), sampling.is_none());
+                        let bound = (!keeps_all).then(
+                            #[inline(always)]
+                            || bound.get(0),
+                        );
+                        let mut keeper = Keeper::new(self, bound);
+                        sweep_part(&self.input, len, [part as usize, parts], &mut keeper);
+                        keeper.flush(1);
+                    },
+                );
+                // A block that comes late can find the count of a later attempt.
+                let kept =
+                    crew.wait_for(count).wrapping_sub(u64::from(attempt) << COUNT_BITS) as usize;
+                if k <= kept && kept <= self.room {
+                    return kept;
+                }
+                attempt += 1;
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn emit(&self, slot: usize, candidate: Candidate<K>) {
+        // SAFETY: the caller vouches for the slot, and a candidate's index is an item's.
+        unsafe { self.output.put(slot, self.input.get(candidate.1 as usize)) }
+    }
+
+    /// Has each warp count the candidates before a few others, and write those that are among the first `k`.
+    #[inline(always)]
+    unsafe fn rank(&self, task: u32, kept: u32, k: usize) {
+        let (list, lane) = (self.candidates().current(), warp::lane());
+        let first =
+            (task * WARPS as u32 + thread::thread_here() / LANES as u32) * COUNTED_AT_ONCE as u32;
+        // SAFETY: each place is below the number that were kept.
+        unsafe {
+            let get = |place: u32| list.get(place.min(kept - 1) as usize);
+            let own: [_; COUNTED_AT_ONCE] = array(
+                #[inline(always)]
+                |c| get(first + c as u32),
+            );
+            // The warps start at different places, and so bring the list to L1 for each other.
+            let (mut before, steps) = ([0u32; COUNTED_AT_ONCE], kept.div_ceil(4 * LANES as u32));
+            let mut step = steps * (thread::thread_here() / LANES as u32) / WARPS as u32;
+            for _ in 0..steps {
+                arch::keep_rolled();
+                let place = step * 4 * LANES as u32 + lane;
+                let others: [_; 4] = array(
+                    #[inline(always)]
+                    |row| get(place + (row * LANES) as u32),
+                );
+                each::<4>(
+                    #[inline(always)]
+                    |row| {
+                        each::<COUNTED_AT_ONCE>(
+                            #[inline(always)]
+                            |c| {
+                                before[c] += u32::from(
+                                    others[row].is_below(own[c])
+                                        & (place + ((row * LANES) as u32) < kept),
+                                );
+                            },
+                        )
+                    },
+                );
+                step = if step + 1 < steps { step + 1 } else { 0 };
+            }
+            let (mut slot, mut candidate) = (0, own[0]);
+            each::<COUNTED_AT_ONCE>(
+                #[inline(always)]
+                |c| {
+                    let total = warp::reduce::<_, false>(before[c], LANES, &|a, b| a + b);
+                    if lane == c as u32 {
+                        (slot, candidate) = (total as usize, own[c]);
+                    }
+                },
+            );
+            if lane < COUNTED_AT_ONCE as u32 && first + lane < kept && slot < k {
+                self.emit(slot, candidate);
+            }
+        }
+    }
+}
+
+impl<T: Copy, K: SortKey, I, O, F> Kernel for TopK<I, O, F>
+where
+    I: RawInput<Item = T>,
+    O: RawOutput<Item = T>,
+    F: RawOp<(T,), Out = K>,
+{
+    const USES_TABLE: bool = I::FOOTPRINT.and(O::FOOTPRINT).has_views;
+    const SHARED_BYTES: usize = tile::most(
+        Sorter::<K>::SHARED_BYTES,
+        FIRSTS as usize + WARPS * keeper::room::<K>() * size_of::<Candidate<K>>(),
+    );
+
+    #[inline(always)]
+    unsafe fn run(&self) {
+        // SAFETY: the workspace is the plan's, and each phase reads only what earlier ones wrote.
+        unsafe {
+            let len = self.input.len_within(self.len);
+            let k = self.k.min(len);
+            if k == 0 {
+                return;
+            }
+            let workspace = self.control().wrapping_add(1).cast();
+            let crew = &mut Sorter::<K>::join(workspace);
+            let kept = self.keep(crew, len, k);
+            if kept <= MOST_COUNTED {
+                let tasks = kept.div_ceil(WARPS * COUNTED_AT_ONCE) as u32;
+                return crew.phase(
+                    tasks,
+                    #[inline(always)]
+                    |task| self.rank(task, kept as u32, k),
+                );
+            }
+            let (output, second) = (self.candidates(), GROUPS + 2 + self.room.next_multiple_of(2));
+            let spare = Spare { first: self.entry(second).cast(), columns: self.entries(second) };
+            let sides = Sides { len: kept, input: output.current(), output, spare };
+            Sorter::<K> { workspace, sides, segments: Unbroken, less: Below }
+                .sort(crew, kept, false);
+            let tasks = k.div_ceil(THREADS).min(thread::grid_dim_x());
+            crew.phase(
+                tasks as u32,
+                #[inline(always)]
+                |task| {
+                    let mut slot = task as usize * THREADS + thread::thread_here() as usize;
+                    while slot < k {
+                        arch::keep_rolled();
+                        self.emit(slot, output.current().get(slot));
+                        slot += tasks * THREADS;
+                    }
+                },
+            );
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! The types that have a natural order, as bits.
+
+use crate::DeviceValue;
+use half::{bf16, f16};
+
+/// A type that can be sorted without a comparison: an integer, `bool`, `char`, a float, or a tuple of
+/// up to four of these, in which the first field matters most.
+///
+/// Floats are in the order of [`f32::total_cmp`].
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` has no natural order to sort by",
+    note = "take a number or a tuple of numbers from it with `.by_key(op)`, or use `merge_sort`"
+)]
+pub trait SortKey: DeviceValue {
+    #[doc(hidden)]
+    type Ordinal: Ordinal;
+
+    /// Bits whose unsigned order is the keys' order, or its reverse.
+    #[doc(hidden)]
+    fn ordinal(self, is_reversed: bool) -> Self::Ordinal;
+}
+
+/// An unsigned number, perhaps in several parts.
+pub trait Ordinal: DeviceValue + Ord {
+    /// Its width.
+    const BITS: u32;
+
+    /// The lowest 32 of its bits from `shift` up, which is below its width.
+    fn bits_from(self, shift: u32) -> u32;
+
+    /// `self < other`, without the branches that a tuple's comparison has.
+    fn is_below(self, other: Self) -> bool;
+
+    /// `self == other`, likewise.
+    fn is_level(self, other: Self) -> bool;
+}
+
+macro_rules! ordinals {
+    ($($type:ident as $wide:ty),*) => {$(
+        impl Ordinal for $type {
+            const BITS: u32 = $type::BITS;
+
+            #[inline(always)]
+            fn bits_from(self, shift: u32) -> u32 {
+                (self as $wide).wrapping_shr(shift) as u32
+            }
+
+            #[inline(always)]
+            fn is_below(self, other: Self) -> bool {
+                self < other
+            }
+
+            #[inline(always)]
+            fn is_level(self, other: Self) -> bool {
+                self == other
+            }
+        }
+    )*};
+}
+ordinals!(u8 as u32, u16 as u32, u32 as u32, u64 as u64, u128 as u128);
+
+impl<High: Ordinal, Low: Ordinal> Ordinal for (High, Low) {
+    const BITS: u32 = High::BITS + Low::BITS;
+
+    #[inline(always)]
+    fn bits_from(self, shift: u32) -> u32 {
+        let high = self.0.bits_from(shift.saturating_sub(Low::BITS));
+        let low = if shift < Low::BITS { self.1.bits_from(shift) } else { 0 };
+        high.unbounded_shl(Low::BITS.saturating_sub(shift)) | low
+    }
+
+    #[inline(always)]
+    fn is_below(self, other: Self) -> bool {
+        self.0.is_below(other.0) | (self.0.is_level(other.0) & self.1.is_below(other.1))
+    }
+
+    #[inline(always)]
+    fn is_level(self, other: Self) -> bool {
+        self.0.is_level(other.0) & self.1.is_level(other.1)
+    }
+}
+
+macro_rules! keys {
+    ($(|$key:ident| $bits:expr, for $($type:ty => $ordinal:ty),*;)*) => {$($(
+        impl SortKey for $type {
+            type Ordinal = $ordinal;
+
+            #[inline(always)]
+            fn ordinal(self, is_reversed: bool) -> $ordinal {
+                type Bits = $ordinal;
+                #[allow(dead_code)]
+                const SIGN: Bits = !(Bits::MAX >> 1);
+                let $key = self;
+                $bits ^ Bits::from(is_reversed).wrapping_neg()
+            }
+        }
+    )*)*};
+}
+keys! {
+    |key| key as Bits,
+        for bool => u8, char => u32, u8 => u8, u16 => u16, u32 => u32, u64 => u64, usize => u64, u128 => u128;
+    |key| key as Bits ^ SIGN,
+        for i8 => u8, i16 => u16, i32 => u32, i64 => u64, isize => u64, i128 => u128;
+    |key| key.to_bits() ^ ((key.to_bits().cast_signed() >> (Bits::BITS - 1)).cast_unsigned() | SIGN),
+        for f16 => u16, bf16 => u16, f32 => u32, f64 => u64;
+}
+
+macro_rules! tuples {
+    (@type $last:ident) => { $last::Ordinal };
+    (@type $first:ident $($rest:ident)+) => { ($first::Ordinal, tuples!(@type $($rest)+)) };
+    (@nest $last:expr) => { $last };
+    (@nest $first:expr, $($rest:expr),+) => { ($first, tuples!(@nest $($rest),+)) };
+    ($(($($part:ident $field:tt),*))*) => {$(
+        impl<$($part: SortKey),*> SortKey for ($($part,)*) {
+            type Ordinal = tuples!(@type $($part)*);
+
+            #[inline(always)]
+            fn ordinal(self, is_reversed: bool) -> Self::Ordinal {
+                tuples!(@nest $(self.$field.ordinal(is_reversed)),*)
+            }
+        }
+    )*};
+}
+tuples!((A 0) (A 0, B 1) (A 0, B 1, C 2) (A 0, B 1, C 2, D 3));

@@ -1,0 +1,24 @@
+//! The ops by which sorts take keys from items, and compare them.
+
+use super::{RawOp, ops};
+use crate::key::{Ordinal, SortKey};
+use core::cmp::Ordering;
+
+ops! {
+    /// The item itself.
+    Identity [T: Copy] |_op, (item,)| (T,) => T { item }
+    /// The op of a pair's key.
+    OfKey<F> [K, V, F: RawOp<(K,)>] |op, ((key, _),)| ((K, V),) => F::Out { op.0.apply((key,)) }
+    /// The op of two pairs' keys.
+    OfKeys<F> [K, V, F: RawOp<(K, K)>] |op, (a, b)| ((K, V), (K, V)) => F::Out { op.0.apply((a.0, b.0)) }
+    /// Whether the op says that the first item is less.
+    IsLess<F> [T, F: RawOp<(T, T), Out = Ordering>] |op, items| (T, T) => bool { op.0.apply(items).is_lt() }
+    /// Whether the key that the op takes from the first item comes before the second's.
+    Precedes<F> [T, F: RawOp<(T,), Out: SortKey>] |op, (a, b)| (T, T) => bool {
+        op.0.apply((a,)).ordinal(false).is_below(op.0.apply((b,)).ordinal(false))
+    }
+    /// Whether it comes after.
+    Follows<F> [T, F: RawOp<(T,), Out: SortKey>] |op, (a, b)| (T, T) => bool { Precedes(op.0).apply((b, a)) }
+    /// `a < b`, for ordinals.
+    Below [T: Ordinal] |_op, (a, b)| (T, T) => bool { a.is_below(b) }
+}

@@ -1,0 +1,120 @@
+//! Sorts, and what they share.
+
+mod indices;
+mod merge;
+mod radix;
+mod segmented;
+mod slices;
+mod top;
+
+pub use indices::{Argsort, argsort};
+pub use merge::{MergeSort, merge_sort, merge_sort_in_place};
+pub use radix::{RadixSort, radix_sort, radix_sort_in_place};
+pub use segmented::{SegmentedSort, segmented_sort, segmented_sort_in_place};
+pub use top::{TopK, top_k};
+
+use super::parts::Feed;
+use crate::bind::Binder;
+use crate::iter::Extent;
+use crate::op::Builtin;
+use crate::stream::Lent;
+use crate::{DeviceIterator, InPlace, IntoDeviceIterator, Result, Stream};
+use warpiter_device::iter::{RawUpdate, Zip2};
+use warpiter_device::kernel::sort::{Sides, Spare, Workspace};
+use warpiter_device::op::Identity;
+
+/// The key of a sort that goes by whole items.
+type Whole<T> = Builtin<(T,), Identity>;
+
+/// That of the workspace and of each spare array: a cache line.
+const ALIGNMENT: usize = 128;
+
+/// Keys, and as many values.
+#[derive(Debug)]
+pub struct Pairs<K, V>(K, V);
+
+// SAFETY: it is no longer than either part, and lists the memory of both.
+unsafe impl<K: DeviceIterator, V: DeviceIterator> DeviceIterator for Pairs<K, V> {
+    type Item = (K::Item, V::Item);
+    type Raw = Zip2<K::Raw, V::Raw>;
+
+    fn extent(&self) -> Result<Extent<'_>> {
+        DeviceIterator::extent(&self.0)?.matching(DeviceIterator::extent(&self.1)?)
+    }
+
+    fn bind(&self, binder: &mut Binder) -> Self::Raw {
+        Zip2(DeviceIterator::bind(&self.0, binder), DeviceIterator::bind(&self.1, binder))
+    }
+}
+
+/// A sort's input and its output.
+struct Ends<I, O> {
+    input: I,
+    output: O,
+}
+
+impl<I, O> Ends<I, O> {
+    fn with_values<V: IntoDeviceIterator, P>(
+        self,
+        values: V,
+        output: P,
+    ) -> Ends<Pairs<I, V::Iterator>, (O, P)> {
+        Ends { input: Pairs(self.input, values.into_device_iter()), output: (self.output, output) }
+    }
+}
+
+impl<I: Feed<O>, O: InPlace> Ends<I, O> {
+    /// The most items that there can be.
+    fn len(&self) -> Result<usize> {
+        self.input.extent(&self.output)?.filling(self.output.extent()?)?.len()
+    }
+
+    /// Puts the spare arrays after the workspace at `first`. Returns the scratch that all of that takes too.
+    fn lay_out(
+        len: usize,
+        workspace: Workspace,
+        first: *mut u8,
+    ) -> (Spare<<O::Raw as RawUpdate>::Columns>, usize) {
+        let aligned = |end: usize| end.checked_next_multiple_of(ALIGNMENT).unwrap_or(usize::MAX);
+        let mut end = workspace.bytes;
+        let columns = O::Raw::columns(&mut |item_bytes| {
+            let start = aligned(end);
+            end = start.saturating_add(len.saturating_mul(item_bytes));
+            first.wrapping_add(start)
+        });
+        (
+            Spare { first: first.wrapping_add(aligned(workspace.bytes)), columns },
+            end.saturating_add(ALIGNMENT),
+        )
+    }
+
+    fn scratch_bytes(len: usize, workspace: fn(usize) -> Workspace) -> usize {
+        Self::lay_out(len, workspace(len), std::ptr::null_mut()).1
+    }
+
+    /// Lists the items and their scratch. Returns the workspace too.
+    #[expect(clippy::type_complexity, reason = "it is a pair")]
+    fn bind(
+        &self,
+        (stream, lent): (&Stream, Lent<'_>),
+        binder: &mut Binder,
+        workspace: fn(usize) -> Workspace,
+    ) -> Result<(Sides<I::Raw, O::Raw>, *mut u8)> {
+        let (len, (input, output)) = (self.len()?, self.input.bind(&self.output, binder));
+        let (bytes, workspace) = (Self::scratch_bytes(len, workspace), workspace(len));
+        let first = stream.scratch(binder, lent, bytes, [ALIGNMENT, workspace.zeroed])?;
+        Ok((Sides { len, input, output, spare: Self::lay_out(len, workspace, first).0 }, first))
+    }
+}
+
+/// Adds the options that say what a sort goes by to a job. Its key op's parameter comes between those listed.
+macro_rules! key_options {
+    ($job:ident<$($parameter:ident),* $(; $after:ident)?>, $($field:ident),*) => {
+        /// Sorts by the key that `op` takes from each item: a number, a `bool`, or a tuple of them. The op
+        /// is called several times for each item.
+        pub fn by_key<G: Op<(O::Item,), Out: SortKey>>(self, op: G) -> $job<$($parameter,)* G $(, $after)?> {
+            $job { $($field: self.$field,)* key: op }
+        }
+    };
+}
+use key_options;

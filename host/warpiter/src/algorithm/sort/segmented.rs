@@ -1,0 +1,172 @@
+//! `segmented_sort`.
+
+use super::super::parts::{Feed, Itself, Offsets};
+use super::super::{Job, opaque_debug};
+use super::{Ends, Pairs, Whole, key_options, merge};
+use crate::bind::Binder;
+use crate::op::{identity, wrapped};
+use crate::stream::Lent;
+use crate::{DeviceIterator, InPlace, IntoDeviceIterator, Op, Output, Result, Stream};
+use warpiter_device::desc::{Desc, Describe};
+use warpiter_device::iter::Index;
+use warpiter_device::kernel::{Entry, heads};
+use warpiter_device::key::SortKey;
+use warpiter_device::op::{Follows, OfKey, Precedes, RawOp};
+
+/// Sorts each `input[offsets[s]..offsets[s + 1]]` into the same slots of `output`, in the order of
+/// [`radix_sort`](crate::radix_sort). Equal keys keep their order.
+///
+/// The offsets go from 0 to the input's length. If they do not, or decrease, the job fails with
+/// [`Error::BadOffsets`](crate::Error::BadOffsets). The work is shared evenly, however long each segment is.
+///
+/// ```
+/// # use warpiter::prelude::*;
+/// # let stream = Device::best()?.stream()?;
+/// let (x, offsets) = (stream.upload(&[5, 3, 9, 2, 1])?, stream.upload(&[0u32, 2, 2, 5])?);
+/// let mut y = stream.zeros(5)?;
+/// segmented_sort(&x, &offsets, &mut y).run(&stream)?;
+/// assert_eq!(y.to_vec(&stream)?, [3, 5, 1, 2, 9]);
+/// # Ok::<(), warpiter::Error>(())
+/// ```
+pub fn segmented_sort<I, S, O>(
+    input: I,
+    offsets: S,
+    output: O,
+) -> SegmentedSort<I::Iterator, S::Iterator, O, Whole<I::Item>>
+where
+    I: IntoDeviceIterator,
+    S: IntoDeviceIterator<Item: Index>,
+    O: InPlace<Item = I::Item>,
+{
+    SegmentedSort::new(input.into_device_iter(), offsets.into_device_iter(), output)
+}
+
+/// As [`segmented_sort`], from `items` to themselves.
+pub fn segmented_sort_in_place<O: InPlace, S: IntoDeviceIterator<Item: Index>>(
+    items: O,
+    offsets: S,
+) -> SegmentedSort<Itself, S::Iterator, O, Whole<O::Item>> {
+    SegmentedSort::new(Itself, offsets.into_device_iter(), items)
+}
+
+/// The job of [`segmented_sort`].
+#[must_use = "a job does nothing until it is run"]
+pub struct SegmentedSort<I, S, O, F, D = Ascending> {
+    ends: Ends<I, O>,
+    offsets: Offsets<S>,
+    direction: D,
+    key: F,
+}
+
+opaque_debug!(SegmentedSort [I, S, O, F, D] [I, S, O, F, D];);
+
+/// Which way a segmented sort goes. It is a type, since a flag would add two instructions to each comparison.
+pub trait Direction: Send + Sync {
+    type Less<T, F: RawOp<(T,), Out: SortKey> + Describe>: RawOp<(T, T), Out = bool> + Describe;
+
+    fn less<T, F: RawOp<(T,), Out: SortKey> + Describe>(key: F) -> Self::Less<T, F>;
+}
+
+macro_rules! directions {
+    ($($name:ident: $less:ident;)*) => {$(
+        #[derive(Debug)]
+        pub struct $name;
+
+        impl Direction for $name {
+            type Less<T, F: RawOp<(T,), Out: SortKey> + Describe> = $less<F>;
+
+            fn less<T, F: RawOp<(T,), Out: SortKey> + Describe>(key: F) -> $less<F> {
+                $less(key)
+            }
+        }
+    )*};
+}
+directions! {
+    Ascending: Precedes;
+    Descending: Follows;
+}
+
+impl<I, S, O: Output> SegmentedSort<I, S, O, Whole<O::Item>> {
+    fn new(input: I, offsets: S, output: O) -> Self {
+        Self {
+            ends: Ends { input, output },
+            offsets: Offsets(offsets),
+            direction: Ascending,
+            key: identity(),
+        }
+    }
+}
+
+impl<I, S, O: Output, F, D> SegmentedSort<I, S, O, F, D> {
+    key_options!(SegmentedSort<I, S, O; D>, ends, offsets, direction);
+
+    /// Puts each segment's greatest key first. Equal keys still keep their order.
+    pub fn descending(self) -> SegmentedSort<I, S, O, F, Descending> {
+        SegmentedSort {
+            ends: self.ends,
+            offsets: self.offsets,
+            direction: Descending,
+            key: self.key,
+        }
+    }
+}
+
+impl<I: DeviceIterator, S, O, F: Op<(I::Item,)>, D> SegmentedSort<I, S, O, F, D> {
+    /// Has each of `values` go to the slot of `output` that its key goes to.
+    #[expect(clippy::type_complexity, reason = "it is this job, for pairs")]
+    pub fn values<V: IntoDeviceIterator, P: InPlace<Item = V::Item>>(
+        self,
+        values: V,
+        output: P,
+    ) -> SegmentedSort<
+        Pairs<I, V::Iterator>,
+        S,
+        (O, P),
+        impl Op<((I::Item, V::Item),), Out = F::Out>,
+        D,
+    > {
+        let Self { ends, offsets, direction, key } = self;
+        SegmentedSort {
+            ends: ends.with_values(values, output),
+            offsets,
+            direction,
+            key: wrapped(key, OfKey),
+        }
+    }
+}
+
+type Kernel<I, S, O, F, D> = merge::Kernel<
+    I,
+    O,
+    heads::Offsets<<S as DeviceIterator>::Raw>,
+    <D as Direction>::Less<<O as Output>::Item, <F as Op<(<O as Output>::Item,)>>::Raw>,
+>;
+
+impl<I, S, O, F, D> Job for SegmentedSort<I, S, O, F, D>
+where
+    D: Direction,
+    I: Feed<O>,
+    S: DeviceIterator<Item: Index>,
+    O: InPlace,
+    F: Op<(O::Item,), Out: SortKey>,
+{
+    type Output = ();
+
+    fn run(self, stream: &Stream) -> Result<()> {
+        self.run_with(stream, None)
+    }
+
+    fn run_with(self, stream: &Stream, lent: Lent<'_>) -> Result<()> {
+        let binder = &mut Binder::default();
+        let less = D::less::<O::Item, _>(binder.bind_op(&self.key));
+        self.ends.merge_sort((stream, lent), binder, &self.offsets, less)
+    }
+
+    fn scratch_bytes(&self) -> Result<usize> {
+        Ok(Ends::<I, O>::scratch_bytes(self.ends.len()?, Kernel::<I, S, O, F, D>::workspace))
+    }
+
+    fn kernels() -> Vec<&'static Desc> {
+        vec![Entry::<Kernel<I, S, O, F, D>>::DESC]
+    }
+}

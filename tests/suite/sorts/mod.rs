@@ -1,0 +1,141 @@
+//! Sorts, against the standard library's stable ones.
+
+mod merge;
+mod radix;
+mod segmented;
+mod top;
+
+use crate::{noise, words};
+use warpiter::prelude::*;
+
+/// Lengths around a warp's batch and the tiles, and of more tiles than a portion of the emulator's.
+const LENGTHS: [usize; 10] = [0, 1, 2, 33, 257, 2048, 2049, 5376, 10_753, 70_001];
+/// More tiles than a GPU runs at once.
+const LONG: usize = 9_000_001;
+
+/// Seeded keys with many ties, all of whose bytes vary.
+fn tied(seed: u64, len: usize, distinct: u32) -> Vec<u32> {
+    words(seed, len).into_iter().map(|v| (v % distinct).wrapping_mul(0x9e37_79b1)).collect()
+}
+
+fn sorted_by_key<T: Clone, K: Ord>(items: &[T], key: impl FnMut(&T) -> K) -> Vec<T> {
+    let mut items = items.to_vec();
+    items.sort_by_key(key);
+    items
+}
+
+/// The indices of the items in order.
+fn order_of<K: Ord>(len: usize, key: impl Fn(usize) -> K) -> Vec<u32> {
+    sorted_by_key(&(0..len as u32).collect::<Vec<_>>(), |&index| key(index as usize))
+}
+
+/// Both NaNs, both zeros and both infinities among other floats.
+fn awkward_floats(len: usize) -> Vec<f32> {
+    let special = [1.0, -f32::NAN, f32::NEG_INFINITY, f32::NAN, -2.0, 0.0, -0.0, f32::INFINITY];
+    special.into_iter().chain(noise(3).map(|bits| f32::from_bits(bits as u32))).take(len).collect()
+}
+
+fn bits(floats: Vec<f32>) -> Vec<u32> {
+    floats.into_iter().map(f32::to_bits).collect()
+}
+
+#[test]
+fn every_sort_puts_floats_in_their_total_order() {
+    crate::everywhere(|s| {
+        for len in [5, 200, 20_000] {
+            let mut host = awkward_floats(len);
+            let (x, mut y, mut top) = (s.upload(&host)?, s.zeros(len)?, s.zeros(len.min(300))?);
+            host.sort_by(f32::total_cmp);
+            radix_sort(&x, &mut y).run(s)?;
+            assert_eq!(bits(y.to_vec(s)?), bits(host.clone()));
+            top_k(&x, &mut top).ascending().run(s)?;
+            assert_eq!(bits(top.to_vec(s)?), bits(host[..top.len()].to_vec()));
+            segmented_sort(&x, &s.upload(&[0, len as i32])?, &mut y).descending().run(s)?;
+            host.reverse();
+            assert_eq!(bits(y.to_vec(s)?), bits(host));
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn scratch_is_a_copy_and_at_most_a_tenth_more() {
+    crate::on_best(|s| {
+        for len in [1 << 20, 3_000_000, 1 << 23] {
+            let (mut bytes, mut keys, mut values) =
+                (s.zeros::<u8>(len)?, s.zeros::<u64>(len)?, s.zeros::<u32>(len)?);
+            let offsets = s.upload(&[0, len as i32])?;
+            let needs = [
+                (bytes.sort().scratch_bytes()?, 1),
+                (values.sort().scratch_bytes()?, 4),
+                (radix_sort_in_place((&mut keys, &mut values)).scratch_bytes()?, 12),
+                (merge_sort_in_place(&mut values, Less).scratch_bytes()?, 4),
+                (segmented_sort_in_place(&mut values, &offsets).scratch_bytes()?, 4),
+                (top_k(&values, &mut s.zeros(1000)?).scratch_bytes()?, 4),
+            ];
+            for (needed, item_bytes) in needs {
+                assert!(
+                    needed <= len * item_bytes * 11 / 10,
+                    "{needed} bytes for {len} of {item_bytes}"
+                );
+            }
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn lent_scratch_can_hold_anything_and_start_anywhere() {
+    crate::everywhere(|s| {
+        let host = words(4, 12_000);
+        let (x, expected) = (s.upload(&host)?, sorted_by_key(&host, |&v| v));
+        macro_rules! check {
+            ($y:ident, $job:expr, $expected:expr) => {
+                let mut $y = s.zeros::<u32>($expected.len())?;
+                let needed = $job.scratch_bytes()?;
+                let mut memory = s.full(needed + 6, 0x7fu8)?;
+                $job.scratch(memory.slice_mut(3..needed + 3)?).run(s)?;
+                assert_eq!($y.to_vec(s)?, $expected);
+                let memory = memory.to_vec(s)?;
+                assert_eq!([&memory[..3], &memory[needed + 3..]], [[0x7f; 3]; 2]);
+            };
+        }
+        check!(y, radix_sort(&x, &mut y), expected);
+        check!(y, merge_sort(&x, &mut y, Less), expected);
+        check!(y, top_k(&x, &mut y).ascending(), expected[..50]);
+        check!(y, argsort(&x, &mut y), order_of(host.len(), |index| host[index]));
+        Ok(())
+    });
+}
+
+#[test]
+fn a_panic_in_a_sort_is_an_error_and_the_next_sort_is_right() {
+    crate::everywhere(|s| {
+        let len = if s.device().is_cuda() { LONG } else { 12_000 };
+        let (x, mut y) = (CountingIterator::with_step(len as i32, -1).take(len), s.zeros(len)?);
+        let (mut top, offsets) = (s.zeros(9)?, s.upload(&[0, 7, len as i32])?);
+        for bad in [1, len as i32 / 2, len as i32, 0] {
+            let key = op!(|v: i32| if v == bad { panic!() } else { v });
+            let outcomes = [
+                radix_sort(x, &mut y).by_key(key).run(s).and_then(|()| y.to_vec(s)),
+                merge_sort(
+                    x,
+                    &mut y,
+                    op!(|a, b| if a == bad || b == bad { panic!() } else { a < b }),
+                )
+                .run(s)
+                .and_then(|()| y.to_vec(s)),
+                segmented_sort(x, &offsets, &mut y).by_key(key).run(s).and_then(|()| y.to_vec(s)),
+                top_k(x, &mut top).by_key(key).ascending().run(s).and_then(|()| top.to_vec(s)),
+            ];
+            for outcome in outcomes {
+                if bad == 0 {
+                    assert!(outcome?[7..].is_sorted());
+                } else {
+                    crate::assert_error!(outcome, Panic { location: Some(_), .. });
+                }
+            }
+        }
+        Ok(())
+    });
+}
