@@ -4,11 +4,15 @@ set -eu
 here=$(cd "$(dirname "$0")" && pwd)
 # A test run must fail, not pass on the CPU, if the GPU cannot be used.
 export WARPITER_DEVICE="${WARPITER_DEVICE:-cuda:0}"
+for packed in "$here"/*.gz; do
+    [ ! -f "$packed" ] || gzip --force --decompress "$packed"
+done
 command=${1:-}
 [ $# -eq 0 ] || shift
 case $command in
 test)
     "$here/quickstart"
+    "$here/group_by"
     "$here/test-debug" "$@"
     "$here/test-release" "$@"
     ;;

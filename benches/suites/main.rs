@@ -1,14 +1,17 @@
 //! The benchmarks. Each suite prints tab-separated rows, and checks its outputs.
 
 mod algorithms;
+mod beside_cub;
 mod compile;
 mod copy;
 mod cpu;
+mod data;
 mod harness;
 mod overhead;
 mod python;
 mod reduce;
 mod sequential;
+mod sort;
 mod transfer;
 mod transform;
 
@@ -26,7 +29,12 @@ enum Suite {
     },
     /// Scans, selections, keyed and segmented folds, histograms and searches, beside CUB
     Algorithms {
-        /// Run only the cases whose names contain one of these
+        /// Run only the cases whose names contain each comma-separated part of one of these
+        filters: Vec<String>,
+    },
+    /// Radix, merge and segmented sorts and top-k, beside CUB
+    Sort {
+        /// Run only the cases whose names contain each comma-separated part of one of these
         filters: Vec<String>,
     },
     /// Strided copies, fused maps and folds over axes
@@ -58,6 +66,7 @@ fn main() -> ExitCode {
     {
         Suite::Core { prefix } => core(prefix),
         Suite::Algorithms { filters } => algorithms::run(filters),
+        Suite::Sort { filters } => sort::run(filters),
         Suite::Sequential => sequential::run(),
         Suite::Copy(options) => copy::run(options),
         Suite::Transfer(options) => transfer::run(options),

@@ -73,7 +73,9 @@ pub(crate) fn install_peers() -> Result<()> {
 }
 
 /// Each object of the peers' library: its source, and the size of item that it is for.
-const PEER_OBJECTS: [(&str, Option<usize>); 10] = [
+const PEER_OBJECTS: [(&str, Option<usize>); 12] = [
+    ("sort", Some(4)),
+    ("sort", Some(8)),
     ("algorithms", Some(1)),
     ("algorithms", Some(4)),
     ("algorithms", Some(8)),
@@ -107,7 +109,7 @@ pub(crate) fn build_peers(capability: u32) -> Result<PathBuf> {
     let compile = |&(name, item_bytes): &(&str, Option<usize>)| -> Result<PathBuf> {
         let source = workspace().join(format!("benches/peers/{name}.cu"));
         let object = dir.join(format!("{name}-{}.o", item_bytes.unwrap_or(0)));
-        if modified(&object) < modified(&source) {
+        if modified(&object) < modified(&source).max(modified(&source.with_file_name("call.cuh"))) {
             eprintln!("building {}", object.display());
             let mut nvcc = nvcc()?;
             nvcc.args(item_bytes.map(|bytes| format!("-DITEM_BYTES={bytes}")));

@@ -37,11 +37,18 @@ pub(crate) fn write(dir: &Path, options: &Options) -> Result<()> {
         // Overflow checks make different kernels, so both builds are tested.
         files.push(add_program(&[cargo::SUITE], dir.join("test-debug"))?);
         files.push(add_program(&[cargo::SUITE, "--release"], dir.join("test-release"))?);
-        files.push(add_program(&["--example=quickstart", "--release"], dir.join("quickstart"))?);
+        for example in ["quickstart", "group_by"] {
+            files.push(add_program(&["--example", example, "--release"], dir.join(example))?);
+        }
     }
     bundle::write(&bundle::compile_all(&files)?, &[], &bundle)?;
     fs::copy(cargo::workspace().join("xtask/run.sh"), dir.join("run"))?;
 
+    // The programs are most of the size. `run` unpacks them.
+    for program in &mut files {
+        cargo::output(Command::new("gzip").args(["--force", "--fast"]).arg(&program))?;
+        program.set_extension("gz");
+    }
     files.extend([cubins, bundle, dir.join("libpeers.so")]);
     let bytes: u64 = files.iter().map(|file| Ok(fs::metadata(file)?.len())).sum::<Result<_>>()?;
     ensure!(
@@ -68,6 +75,9 @@ pub(crate) fn bench(suite: &str, arguments: &[String]) -> Result<()> {
         write(
             &dir,
             &Options { no_tests: true, capability: query.trim().replace('.', "").parse()? },
+        )?;
+        cargo::output(
+            Command::new("gzip").args(["--force", "--decompress"]).arg(dir.join("suites.gz")),
         )?;
         dir.join("suites")
     };

@@ -1,28 +1,14 @@
-//! The cases. `y` is our output, and `z` CUB's.
+//! The `algorithms` suite. `y` is our output, and `z` CUB's.
 
-use super::Group;
-use super::data::{collect, offsets, random, runs, sorted};
-use crate::harness::Result;
-use std::ffi::c_void;
+use crate::beside_cub::{Group, Suite, at, case, outputs, same};
+use crate::data::{collect, offsets, random, runs, sorted};
+use crate::harness::{Result, large};
 use warpiter::bounds::{Arithmetic, CastTo, Sample};
 use warpiter::num_traits::PrimInt;
 use warpiter::prelude::*;
 
-pub trait Item: Arithmetic + Sample + PrimInt + CastTo<u64> {}
+trait Item: Arithmetic + Sample + PrimInt + CastTo<u64> {}
 impl<T: Arithmetic + Sample + PrimInt + CastTo<u64>> Item for T {}
-
-fn at<T: DeviceValue>(buffer: &Buffer<T>) -> *mut c_void {
-    buffer.as_device_ptr().cast()
-}
-
-/// Zeros for our output, and for the peer's.
-fn outputs<T: DeviceValue>(s: &Stream, len: usize) -> Result<(Buffer<T>, Buffer<T>)> {
-    Ok((s.zeros(len)?, s.zeros(len)?))
-}
-
-fn same<T: DeviceValue + PartialEq>(s: &Stream, y: &Buffer<T>, z: &Buffer<T>) -> Result<bool> {
-    Ok(y.iter().zip(z).all(op!(<T: PartialEq> |pair: (T, T)| pair.0 == pair.1)).run(s)?)
-}
 
 fn below<T: Item>(bound: T) -> impl Op<(T,), Out = bool> + Copy {
     op!(<T: PartialOrd> |v: T| v < bound)
@@ -30,18 +16,6 @@ fn below<T: Item>(bound: T) -> impl Op<(T,), Out = bool> + Copy {
 
 fn number<T: Item>(item: T) -> usize {
     item.cast_to() as usize
-}
-
-/// Runs a case if it is wanted: its set-up, our job beside the peer, and then its size and its check.
-macro_rules! case {
-    ($g:ident, $name:expr; $(let $pattern:pat = $value:expr;)* => $job:expr, $peer:literal [$($array:ident),*] $numbers:expr; $bytes:expr, $is_right:expr) => {
-        if $g.wants($name) {
-            $(let $pattern = $value;)*
-            let peer = ($peer, &[$(at(&$array)),*][..], $numbers);
-            let times = $g.time(&mut || Ok($job.run(&$g.suite.bench.stream)?), peer)?;
-            $g.report($name, $bytes, times, $is_right)?;
-        }
-    };
 }
 
 fn folds<T: Item>(g: &Group<'_>, s: &Stream, x: &Buffer<T>) -> Result<()>
@@ -129,7 +103,7 @@ where
 }
 
 /// CUB is asked for the same bits on every run, which ours always gives.
-pub fn float_sum<T: Arithmetic + CastTo<f64>>(g: &Group<'_>) -> Result<()>
+fn float_sum<T: Arithmetic + CastTo<f64>>(g: &Group<'_>) -> Result<()>
 where
     u64: CastTo<T>,
 {
@@ -240,7 +214,7 @@ where
     Ok(())
 }
 
-pub fn all<T: Item>(g: &Group<'_>) -> Result<()>
+fn all<T: Item>(g: &Group<'_>) -> Result<()>
 where
     u64: CastTo<T>,
 {
@@ -251,4 +225,16 @@ where
     selections(g, s, x)?;
     histograms::<T>(g, s)?;
     searches(g, s, x)
+}
+
+pub fn run(filters: Vec<String>) -> Result<()> {
+    let suite = &Suite::new("algorithms", filters)?;
+    for len in [1 << 20, large()] {
+        all::<u8>(&Group { suite, len, item_bytes: 1 })?;
+        all::<u32>(&Group { suite, len, item_bytes: 4 })?;
+        float_sum::<f32>(&Group { suite, len, item_bytes: 4 })?;
+        all::<u64>(&Group { suite, len, item_bytes: 8 })?;
+        float_sum::<f64>(&Group { suite, len, item_bytes: 8 })?;
+    }
+    Ok(())
 }
