@@ -1,4 +1,4 @@
-//! Sorts. Each is one kernel, whose blocks go through its phases as a [`Crew`](crate::tile::Crew).
+//! Sorts. Each is one kernel, whose blocks go through its phases as a `Crew`.
 
 mod merge;
 mod radix;

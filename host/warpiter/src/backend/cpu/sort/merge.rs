@@ -114,11 +114,13 @@ fn share_out(pieces: &[Piece], round: u32, splits: &[usize]) -> Vec<[Range<usize
     ranges
 }
 
+type SortRange<'a, T> = dyn Fn(Range<usize>, Side, &mut Room<T>) + 'a;
+
 /// The segments that start in each block: it sorts the short ones, and returns the others' pieces.
 unsafe fn sort_short<S: Segmentation, T>(
     segments: &S,
     len: usize,
-    sort: &dyn Fn(Range<usize>, Side, &mut Room<T>),
+    sort: &SortRange<'_, T>,
 ) -> Result<Vec<Piece>> {
     let mut parts = 2;
     // SAFETY: the caller keeps the memory alive, the offsets are checked first, and segments do not overlap.
