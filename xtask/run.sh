@@ -7,12 +7,12 @@ export WARPITER_DEVICE="${WARPITER_DEVICE:-cuda:0}"
 for packed in "$here"/*.gz; do
     [ ! -f "$packed" ] || gzip --force --decompress "$packed"
 done
+export WARPITER_PACKED="$here"
 command=${1:-}
 [ $# -eq 0 ] || shift
 case $command in
 test)
-    "$here/quickstart"
-    "$here/group_by"
+    for example in quickstart group_by stencil block_scan; do "$here/$example"; done
     "$here/test-debug" "$@"
     "$here/test-release" "$@"
     ;;

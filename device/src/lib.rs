@@ -11,7 +11,6 @@
 )]
 
 // On the GPU this is the crate in `../std`: `core` and the float methods.
-#[cfg(any(target_arch = "nvptx64", feature = "emulator", test))]
 extern crate std;
 
 #[macro_use]
@@ -27,6 +26,7 @@ pub mod kernel;
 pub mod key;
 pub mod memory;
 pub mod op;
+pub mod own;
 mod shared;
 mod thread;
 mod tile;
@@ -34,7 +34,7 @@ mod unroll;
 mod value;
 mod warp;
 
-#[cfg(feature = "emulator")]
+#[cfg(not(target_arch = "nvptx64"))]
 pub use arch::emulator;
 #[cfg(target_arch = "nvptx64")]
 pub use arch::nvptx::runtime;
@@ -57,6 +57,8 @@ pub mod prelude {
 /// The traits that generic ops and lone `#[device]` functions can name without a path.
 pub mod traits {
     pub use crate::DeviceValue;
+    pub use crate::op::{Arithmetic, Bits};
+    pub use crate::own::{AtomicValue, Sequence};
     pub use core::clone::Clone;
     pub use core::cmp::{Eq, Ord, PartialEq, PartialOrd};
     pub use core::convert::{From, Into, TryFrom, TryInto};

@@ -21,6 +21,9 @@ pub unsafe trait DeviceValue: Describe + Copy + Send + Sync + 'static {
     /// Whether zeroed memory holds a valid value.
     #[doc(hidden)]
     const ZEROABLE: bool;
+    /// Whether any bits do. The host's answer is the one that is checked.
+    #[doc(hidden)]
+    const ANY_BITS: bool = false;
 }
 
 /// A type that is not, and does not contain, a generic parameter of the code that names it.
@@ -35,7 +38,7 @@ pub unsafe trait DeviceValue: Describe + Copy + Send + Sync + 'static {
 pub trait Concrete {}
 
 macro_rules! scalars {
-    ($($path:literal: $($name:ident)*;)*) => {$($(
+    ($($path:literal, $any_bits:literal: $($name:ident)*;)*) => {$($(
         #[cfg(not(target_arch = "nvptx64"))]
         // SAFETY: the template names this type, and asserts its alignment.
         unsafe impl Describe for $name {
@@ -50,17 +53,19 @@ macro_rules! scalars {
         // SAFETY: a number holds no reference.
         unsafe impl DeviceValue for $name {
             const ZEROABLE: bool = true;
+            const ANY_BITS: bool = $any_bits;
         }
         impl Concrete for $name {}
     )*)*};
 }
 scalars! {
-    "": bool char u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize f32 f64;
-    "::half::": f16 bf16;
+    "", false: bool char;
+    "", true: u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize f32 f64;
+    "::half::", true: f16 bf16;
 }
 
 macro_rules! wrappers {
-    ($([$($extra:tt)*] $type:ty, $template:literal $(($argument:expr))?, $zeroable:expr;)*) => {$(
+    ($([$($extra:tt)*] $type:ty, $template:literal $(($argument:expr))?, $is_transparent:literal;)*) => {$(
         #[cfg(not(target_arch = "nvptx64"))]
         // SAFETY: the template names this type, and asserts its size.
         unsafe impl<T: Describe, $($extra)*> Describe for $type {
@@ -75,16 +80,17 @@ macro_rules! wrappers {
         }
         // SAFETY: it holds nothing but device values.
         unsafe impl<T: DeviceValue, $($extra)*> DeviceValue for $type {
-            const ZEROABLE: bool = $zeroable;
+            const ZEROABLE: bool = $is_transparent && T::ZEROABLE;
+            const ANY_BITS: bool = $is_transparent && T::ANY_BITS;
         }
         impl<T: Concrete, $($extra)*> Concrete for $type {}
     )*};
 }
 wrappers! {
-    [] Complex<T>, "::num_complex::Complex<$0>", T::ZEROABLE;
+    [] Complex<T>, "::num_complex::Complex<$0>", true;
     [] Option<T>, "::core::option::Option<$0>", false;
-    [] core::num::Wrapping<T>, "::core::num::Wrapping<$0>", T::ZEROABLE;
-    [const N: usize] [T; N], "[$0; $2]" (N), T::ZEROABLE;
+    [] core::num::Wrapping<T>, "::core::num::Wrapping<$0>", true;
+    [const N: usize] [T; N], "[$0; $2]" (N), true;
 }
 
 macro_rules! tuples {
@@ -106,6 +112,7 @@ macro_rules! tuples {
         // SAFETY: it holds nothing but device values.
         unsafe impl<$($name: DeviceValue),*> DeviceValue for ($($name,)*) {
             const ZEROABLE: bool = true $(&& $name::ZEROABLE)*;
+            const ANY_BITS: bool = true $(&& $name::ANY_BITS)*;
         }
         impl<$($name: Concrete),*> Concrete for ($($name,)*) {}
     )*};

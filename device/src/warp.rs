@@ -25,9 +25,18 @@ pub(crate) fn lane() -> u32 {
 /// Replaces each word of `value` by what `shuffle` gives for it, which is one other lane's.
 #[inline(always)]
 fn by_words<T: Copy>(value: T, shuffle: impl Fn(MaybeUninit<u32>) -> MaybeUninit<u32>) -> T {
+    arch::leave_if_a_lane_failed();
+    by_any_words(value, shuffle)
+}
+
+/// The same, for a type whose words can come from lanes that have ended.
+#[inline(always)]
+pub(crate) fn by_any_words<T: Copy>(
+    value: T,
+    shuffle: impl Fn(MaybeUninit<u32>) -> MaybeUninit<u32>,
+) -> T {
     let mut result = value;
     let bytes = (&raw mut result).cast::<u8>();
-    arch::leave_if_a_lane_failed();
     let mut at = 0;
     while at < size_of::<T>() {
         let len = (size_of::<T>() - at).min(4);
@@ -82,10 +91,23 @@ pub(crate) fn scan<T: Copy>(value: T, is_live: bool, op: impl Fn(T, T) -> T) -> 
 
 /// The fold of this lane's value and those of `reach` lanes before it, which all reach to the same lane.
 #[inline(always)]
-pub(crate) fn scan_within<T: Copy>(mut value: T, reach: u32, op: impl Fn(T, T) -> T) -> T {
+pub(crate) fn scan_within<T: Copy>(value: T, reach: u32, op: impl Fn(T, T) -> T) -> T {
+    scan_lanes::<T, true>(value, reach, op)
+}
+
+/// The same. Unless `CHECKED`, it is as [`by_any_words`].
+#[inline(always)]
+pub(crate) fn scan_lanes<T: Copy, const CHECKED: bool>(
+    mut value: T,
+    reach: u32,
+    op: impl Fn(T, T) -> T,
+) -> T {
     let mut distance = 1;
     while distance < LANES as u32 {
-        let earlier = by_words(
+        if CHECKED {
+            arch::leave_if_a_lane_failed();
+        }
+        let earlier = by_any_words(
             value,
             #[inline(always)]
             |word| arch::shuffle_up(word, distance),

@@ -136,3 +136,37 @@ fn items_can_be_local_to_a_function() {
     }
     check_map(&[Pair(1, 2)], op!(|pair| swap(pair).0), |_| 2);
 }
+
+#[device]
+mod surveys {
+    pub extern crate geometry as plane;
+    use plane::shapes::Rectangle;
+
+    pub fn fence(side: u32) -> u32 {
+        Rectangle(side, 1).perimeter()
+    }
+}
+
+#[test]
+fn a_no_std_crate_goes_to_the_gpu_with_its_features_and_dependencies() {
+    check_map(&[1u32, 7], op!(|v| surveys::fence(v) + surveys::plane::norm([v, 2])), |v| {
+        200 * (v + 1) + v * v + 4
+    });
+    crate::on_best(|s| {
+        let aspects =
+            CountingIterator::new(0).take(2).map(op!(|v| surveys::plane::shapes::aspect(v, 3)));
+        crate::assert_error!(aspects.sum().run(s), Panic { .. });
+        Ok(())
+    });
+}
+
+#[test]
+fn a_device_function_sees_numbers_that_are_constants() {
+    const STEP: i16 = -3;
+    const SCALE: f64 = 0.1;
+    #[device]
+    fn shifted(v: i16) -> f64 {
+        f64::from(v + STEP) * SCALE
+    }
+    check_map(&[0, 9], op!(|v| shifted(v)), |v| f64::from(v - 3) * 0.1);
+}

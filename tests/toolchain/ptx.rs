@@ -90,3 +90,22 @@ fn values_lengths_and_strides_are_not_part_of_a_kernel() -> Result<()> {
     );
     Ok(())
 }
+
+#[test]
+fn shared_memory_has_its_own_loads_and_stores() -> Result<()> {
+    needs_core!();
+    use warpiter::kernel::{Slot, thread};
+    #[kernel]
+    fn mirror(input: &[u32], output: &[Slot<u32>], #[shared] tile: &[Slot<u32>; 64]) {
+        let own = thread::thread_idx().x;
+        tile[own].set(input[own]);
+        thread::sync_threads();
+        output[own].set(tile[63 - own].get());
+    }
+    let (x, mut y) = (cpu().zeros(64)?, cpu().zeros(64)?);
+    let ptx = mirror(Launch::new(1, 64), &x, &mut y).ptx()?.remove(0);
+    for access in ["st.shared.b32", "ld.shared.b32"] {
+        assert!(ptx.contains(access), "no {access} in:\n{ptx}");
+    }
+    Ok(())
+}

@@ -57,6 +57,14 @@ fn what_llvm_cannot_do_for_a_gpu() -> Result<()> {
 }
 
 #[test]
+fn an_op_has_no_barrier() -> Result<()> {
+    needs_core!();
+    use warpiter::kernel::thread;
+    assert_refused(for_each(1, op!(|_| thread::sync_threads())), line!(), "kernel");
+    Ok(())
+}
+
+#[test]
 fn a_layout_that_differs() -> Result<()> {
     needs_core!();
     #[derive(Clone, Copy)]

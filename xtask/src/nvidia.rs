@@ -73,7 +73,8 @@ pub(crate) fn install_peers() -> Result<()> {
 }
 
 /// Each object of the peers' library: its source, and the size of item that it is for.
-const PEER_OBJECTS: [(&str, Option<usize>); 12] = [
+const PEER_OBJECTS: [(&str, Option<usize>); 13] = [
+    ("launch", None),
     ("sort", Some(4)),
     ("sort", Some(8)),
     ("algorithms", Some(1)),
@@ -123,6 +124,27 @@ pub(crate) fn build_peers(capability: u32) -> Result<PathBuf> {
     let library = dir.join("libpeers.so");
     output(nvcc()?.args(["-shared", "-Xlinker=-s", "-o"]).arg(&library).args(objects))?;
     Ok(library)
+}
+
+/// Builds the tests' foreign kernels in each form, as `foreign.*` in `dir`.
+pub(crate) fn build_foreign(capability: u32, dir: &Path) -> Result<Vec<PathBuf>> {
+    let build = |form: &str| {
+        let (mut nvcc, image) = (
+            Command::new(find("nvcc").context("nvcc was not installed")?),
+            dir.join("foreign").with_extension(form),
+        );
+        nvcc.args([
+            "-std=c++17",
+            "-ccbin=g++",
+            &format!("--{form}"),
+            &format!("-arch=sm_{capability}"),
+            "-I",
+        ])
+        .arg(cccl_headers());
+        output(nvcc.arg(workspace().join("tests/suite/foreign/kernels.cu")).arg("-o").arg(&image))
+            .map(|_| image)
+    };
+    ["ptx", "cubin", "fatbin"].into_par_iter().map(build).collect()
 }
 
 pub(crate) struct Assembled {

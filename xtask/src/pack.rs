@@ -37,7 +37,7 @@ pub(crate) fn write(dir: &Path, options: &Options) -> Result<()> {
         // Overflow checks make different kernels, so both builds are tested.
         files.push(add_program(&[cargo::SUITE], dir.join("test-debug"))?);
         files.push(add_program(&[cargo::SUITE, "--release"], dir.join("test-release"))?);
-        for example in ["quickstart", "group_by"] {
+        for example in ["quickstart", "group_by", "stencil", "block_scan"] {
             files.push(add_program(&["--example", example, "--release"], dir.join(example))?);
         }
     }
@@ -48,6 +48,9 @@ pub(crate) fn write(dir: &Path, options: &Options) -> Result<()> {
     for program in &mut files {
         cargo::output(Command::new("gzip").args(["--force", "--fast"]).arg(&program))?;
         program.set_extension("gz");
+    }
+    if !options.no_tests {
+        files.extend(nvidia::build_foreign(options.capability, dir)?);
     }
     files.extend([cubins, bundle, dir.join("libpeers.so")]);
     let bytes: u64 = files.iter().map(|file| Ok(fs::metadata(file)?.len())).sum::<Result<_>>()?;

@@ -1,8 +1,9 @@
-//! Runs a kernel on the host, for tests: one block at a time, with a coroutine for each thread.
+//! Runs a kernel on the host: one block at a time, with a coroutine for each thread.
 //!
 //! Shared memory starts as garbage, blocks run out of order, and a shuffle or barrier that not
-//! every thread reaches is a panic.
+//! every thread reaches is a panic. In users' kernels, as on a GPU, threads that have returned are not waited for.
 
+use super::Register;
 use crate::warp::LANES;
 use core::any::Any;
 use core::cell::{Cell, RefCell};
@@ -39,13 +40,25 @@ enum State {
 /// Unwinds a thread that leaves because another has failed.
 struct Leave;
 
+/// What is launched.
+#[derive(Clone, Copy, Debug)]
+pub struct Shape {
+    /// The blocks along x, y and z.
+    pub grid: [usize; 3],
+    /// The threads of each.
+    pub block: [usize; 3],
+    /// The shared memory of each.
+    pub shared_bytes: usize,
+    /// Whether the kernel is a user's.
+    pub is_own: bool,
+}
+
 #[derive(Clone, Copy)]
 struct Current {
+    shape: Shape,
     thread: usize,
     block: usize,
-    blocks: usize,
     shared: *mut u8,
-    shared_bytes: usize,
     yielder: *const Yielder<Answer, State>,
 }
 
@@ -89,7 +102,39 @@ pub(super) mod instructions {
     }
 
     pub(crate) fn grid_dim_x() -> usize {
-        current().blocks
+        current().shape.grid[0]
+    }
+
+    pub(crate) fn only_in_own_kernels() {
+        assert!(
+            CURRENT.get().is_some_and(|me| me.shape.is_own),
+            "only a `#[kernel]` has threads and blocks"
+        );
+    }
+
+    pub(crate) fn place(register: Register) -> [u32; 3] {
+        let (me, split) = (current(), |rank: usize, [x, y, _]: [usize; 3]| {
+            [rank % x, rank / x % y, rank / x / y]
+        });
+        let place = match register {
+            Register::Thread => split(me.thread, me.shape.block),
+            Register::Block => split(me.block, me.shape.grid),
+            Register::BlockSize => me.shape.block,
+            Register::GridSize => me.shape.grid,
+        };
+        place.map(|number| number as u32)
+    }
+
+    pub(crate) fn lane_register() -> u32 {
+        (current().thread % LANES) as u32
+    }
+
+    pub(crate) fn shared_size() -> u32 {
+        current().shape.shared_bytes as u32
+    }
+
+    pub(crate) fn barrier() {
+        any_in_block(false);
     }
 
     pub(crate) fn shared_memory() -> *mut u8 {
@@ -100,7 +145,7 @@ pub(super) mod instructions {
     pub(crate) fn shared_word(offset: u32, word: usize) -> *mut u8 {
         let (me, offset) = (current(), offset as usize);
         assert!(offset.is_multiple_of(word), "misaligned access to shared memory");
-        assert!(offset + word <= me.shared_bytes, "access outside shared memory");
+        assert!(offset + word <= me.shape.shared_bytes, "access outside shared memory");
         me.shared.wrapping_add(offset)
     }
 
@@ -151,9 +196,10 @@ pub(super) mod instructions {
 }
 
 /// Lets a group go on if all of its live threads wait at `here`. Returns whether it did.
-fn release(group: &mut [State], here: fn(&State) -> bool) -> bool {
+fn release(group: &mut [State], is_own: bool, here: fn(&State) -> bool) -> bool {
     let failed = |state: &State| matches!(state, State::Failed);
-    if !group.iter().any(here) || !group.iter().all(|state| here(state) || failed(state)) {
+    let is_gone = |state: &State| failed(state) || is_own && matches!(state, State::Returned);
+    if !group.iter().any(here) || !group.iter().all(|state| here(state) || is_gone(state)) {
         return false;
     }
     let before = group.to_vec();
@@ -165,7 +211,7 @@ fn release(group: &mut [State], here: fn(&State) -> bool) -> bool {
     for state in group.iter_mut().filter(|state| here(state)) {
         let mut word = Word::new(votes);
         if let State::AtShuffle(_, lane) = *state
-            && let State::AtShuffle(theirs, _) = before[lane]
+            && let Some(&State::AtShuffle(theirs, _)) = before.get(lane)
         {
             word = theirs;
         }
@@ -181,7 +227,8 @@ fn release(group: &mut [State], here: fn(&State) -> bool) -> bool {
     true
 }
 
-fn run_block(place: Current, threads: usize, kernel: &'static dyn Fn()) {
+fn run_block(place: Current, kernel: &'static dyn Fn()) {
+    let (threads, is_own) = (place.shape.block.iter().product(), place.shape.is_own);
     let start = |thread| {
         let stack = STACKS.with_borrow_mut(Vec::pop);
         let stack =
@@ -205,38 +252,45 @@ fn run_block(place: Current, threads: usize, kernel: &'static dyn Fn()) {
                 }
             };
         }
-        let mut moved = release(&mut states, |state| matches!(state, State::AtBarrier(_)));
+        let mut moved = release(&mut states, is_own, |state| matches!(state, State::AtBarrier(_)));
         for warp in states.chunks_mut(LANES) {
-            moved |= release(warp, |state| matches!(state, State::AtShuffle(..)));
-            moved |= release(warp, |state| matches!(state, State::AtBallot(_)));
-            moved |= release(warp, |state| matches!(state, State::AtMatch(_)));
+            moved |= release(warp, is_own, |state| matches!(state, State::AtShuffle(..)));
+            moved |= release(warp, is_own, |state| matches!(state, State::AtBallot(_)));
+            moved |= release(warp, is_own, |state| matches!(state, State::AtMatch(_)));
         }
-        if !moved {
+        if coroutines.iter().all(Coroutine::done) {
             break;
         }
+        if !moved {
+            fail(Box::new("not all threads reached a barrier or shuffle"));
+            let waiting =
+                states.iter_mut().filter(|state| !matches!(state, State::Returned | State::Failed));
+            waiting.for_each(|state| *state = State::Ready(None));
+        }
     }
-    assert!(coroutines.iter().all(Coroutine::done), "not all threads reached a barrier or shuffle");
     STACKS
         .with_borrow_mut(|stacks| stacks.extend(coroutines.into_iter().map(Coroutine::into_stack)));
 }
 
 /// Runs `kernel` once for each thread of a grid. The error is the first panic of any thread.
-pub fn launch(
-    blocks: usize,
-    threads: usize,
-    shared_bytes: usize,
-    kernel: &dyn Fn(),
-) -> Result<(), Payload> {
+pub fn launch(shape: Shape, kernel: &dyn Fn()) -> Result<(), Payload> {
     // SAFETY: `run_block` ends or drops every coroutine, so none outlives the borrow.
     let kernel = unsafe { core::mem::transmute::<&dyn Fn(), &'static dyn Fn()>(kernel) };
     FAILURE.set(None);
+    let blocks = shape.grid.iter().product();
     let (odd, even) = ((1..blocks).step_by(2), (0..blocks).step_by(2));
     for block in odd.rev().chain(even) {
-        let mut memory = vec![GARBAGE; shared_bytes.div_ceil(16) + 1];
-        let shared = memory.as_mut_ptr().cast();
-        let place =
-            Current { thread: 0, block, blocks, shared, shared_bytes, yielder: core::ptr::null() };
-        run_block(place, threads, kernel);
+        let mut memory = vec![GARBAGE; shape.shared_bytes.div_ceil(16) + 1];
+        run_block(
+            Current {
+                shape,
+                thread: 0,
+                block,
+                shared: memory.as_mut_ptr().cast(),
+                yielder: core::ptr::null(),
+            },
+            kernel,
+        );
         assert_eq!(memory.last(), Some(&GARBAGE), "a write went past the end of shared memory");
     }
     CURRENT.set(None);

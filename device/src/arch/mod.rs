@@ -5,9 +5,30 @@ pub(crate) mod nvptx;
 #[cfg(target_arch = "nvptx64")]
 pub(crate) use nvptx::*;
 
-#[cfg(feature = "emulator")]
+#[cfg(not(target_arch = "nvptx64"))]
 pub mod emulator;
 #[cfg(not(target_arch = "nvptx64"))]
 mod host;
 #[cfg(not(target_arch = "nvptx64"))]
 pub(crate) use host::*;
+
+/// A GPU's registers that have an x, a y and a z.
+#[derive(Clone, Copy)]
+pub(crate) enum Register {
+    Thread,
+    Block,
+    BlockSize,
+    GridSize,
+}
+
+/// What an atomic does to a number, if the hardware can.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Change {
+    Swap,
+    Add,
+    Min,
+    Max,
+    And,
+    Or,
+    Xor,
+}

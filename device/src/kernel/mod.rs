@@ -1,6 +1,7 @@
 //! Whole-device kernels, each with the pure function that plans its launch.
 
 pub mod axes;
+mod each;
 pub mod find;
 pub mod heads;
 pub mod histogram;
@@ -20,6 +21,7 @@ pub use crate::block::{THREADS, WARPS};
 pub use crate::tile::{Chain, Chained, Flagged, Sink, Tally};
 pub use crate::warp::LANES;
 pub use axes::Axes;
+pub use each::{ForEach, Place};
 pub use find::Find;
 pub use histogram::Histogram;
 pub use merge::{Merge, candidates};
@@ -42,6 +44,8 @@ use core::mem::MaybeUninit;
 pub trait Kernel: Copy {
     /// Whether it or its iterators have walks, so that its parameter needs their table.
     const USES_TABLE: bool;
+    /// Whether it is a user's, which chooses its own blocks and is emulated on the CPU.
+    const IS_OWN: bool = false;
     /// The dynamic shared memory that a block needs whatever its plan.
     const SHARED_BYTES: usize = 0;
 

@@ -9,6 +9,9 @@ pub trait Captured: Copy {
     where
         Self: 'a;
 
+    /// Whether it has walks: see [`Kernel::USES_TABLE`](crate::kernel::Kernel::USES_TABLE).
+    const USES_TABLE: bool = false;
+
     /// Borrows the variable, without copying it out of the kernel's parameter.
     ///
     /// # Safety
@@ -47,7 +50,7 @@ impl<T: Copy + 'static> Captured for Borrowed<T> {
 }
 
 /// A buffer, which the op sees as a slice.
-#[derive(Clone, Copy, Debug)]
+#[derive(Debug)]
 #[repr(C)]
 pub struct Table<T> {
     /// The first item.
@@ -57,12 +60,20 @@ pub struct Table<T> {
 }
 describe!(op::Table<T> as "<$0>");
 
-impl<T: Copy + 'static> Captured for Table<T> {
+impl<T> Copy for Table<T> {}
+
+impl<T> Clone for Table<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T: 'static> Captured for Table<T> {
     type Held<'a> = Value<&'a [T]>;
 
     #[inline(always)]
     unsafe fn hold(&self) -> Value<&[T]> {
-        // SAFETY: the caller keeps the buffer alive and unchanged.
+        // SAFETY: the caller keeps the buffer alive, and unchanged but through cells.
         Value(unsafe { core::slice::from_raw_parts(self.first, self.len) })
     }
 }

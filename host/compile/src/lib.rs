@@ -6,6 +6,7 @@
 
 mod bundle;
 mod cache;
+mod crates;
 mod error;
 mod ptx;
 mod rustc;
@@ -25,7 +26,7 @@ pub use source::Source;
 pub use toolchain::prepare;
 pub use tree::Tree;
 
-type Result<T> = std::result::Result<T, CompileError>;
+type Result<T, E = CompileError> = std::result::Result<T, E>;
 
 /// The PTX for `source`, from the first place that has it.
 pub fn find(source: &Source) -> Result<Ptx> {

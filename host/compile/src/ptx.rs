@@ -9,6 +9,10 @@ const PANICS: &str = "// panics";
 /// Appears where a kernel reports bad data.
 const RAISES: &str = "// raises";
 
+/// Appear in a user's kernel, and in what only those can call.
+const OWN_KERNEL: &str = "/* own kernel */";
+const OWN_KERNELS_ONLY: &str = "/* own kernels only */";
+
 /// Stands for the entry point's parameter, whose name the library cannot know.
 const PARAMETER: &str = "warpiter_parameter";
 
@@ -36,6 +40,23 @@ impl Ptx {
     /// Whether it can panic, or find bad data.
     pub fn can_fail(&self) -> bool {
         self.can_panic() || self.text.contains(RAISES)
+    }
+
+    /// Whether an op in one of the library's kernels acts as if it had the block to itself.
+    pub(crate) fn misuses_threads(&self) -> bool {
+        self.text.contains(OWN_KERNELS_ONLY) && !self.text.contains(OWN_KERNEL)
+    }
+
+    /// Whether a function names the entry point's parameter, which only the entry point can.
+    pub(crate) fn reads_parameter_elsewhere(&self) -> bool {
+        let Some(entry) =
+            self.text.lines().find(|line| line.contains(".entry ")).and_then(declared_name)
+        else {
+            return false;
+        };
+        let (parameter, module) = (format!("{entry}_param_0"), Module::parse(&self.text));
+        let mut others = module.items.iter().filter(|(name, _)| *name != Some(entry));
+        others.any(|(_, lines)| lines.iter().any(|line| line.contains(&parameter)))
     }
 
     /// The size of the largest stack frame.

@@ -1,12 +1,13 @@
 //! Runs rustc on generated source, many kernels at a time, and explains its refusals.
 
 use crate::cache::Cache;
+use crate::crates::extern_flag;
 use crate::ptx::Module;
 use crate::toolchain::{Compiler, Toolchain};
 use crate::{CompileError, Ptx, Result, Source, error};
+use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::fs;
-use warpiter_device::desc::{DEBUG_ASSERTIONS, OVERFLOW_CHECKS};
 
 pub(crate) const CRATE_ROOT: &str = include_str!("../gpu-workspace/kernels.rs");
 
@@ -25,6 +26,7 @@ macro_rules! __rem_assign { ($a:expr, $b:expr) => { ::warpiter_device::runtime::
 struct Fallbacks {
     exact_remainder: bool,
     parameter_in_place: bool,
+    inline_all: bool,
 }
 
 enum Outcome {
@@ -32,11 +34,13 @@ enum Outcome {
     /// The code has a float `%`, which LLVM gets wrong on this target.
     InexactRemainder,
     Failed(String),
+    /// A crate of the user's did not compile.
+    CrateFailed(String),
 }
 
 /// One run of rustc. The sources have the same flags.
 fn run(sources: &[&Source], fallbacks: Fallbacks) -> Result<Outcome> {
-    let mut rustc = Toolchain::get()?.rustc();
+    let mut rustc = Toolchain::get()?.rustc_for(sources[0].flags);
     let dir = tempfile::tempdir().map_err(error::at(&std::env::temp_dir()))?;
     let io = || error::at(dir.path());
     let remainder = if fallbacks.exact_remainder { EXACT_REMAINDER } else { PLAIN_REMAINDER };
@@ -53,11 +57,24 @@ fn run(sources: &[&Source], fallbacks: Fallbacks) -> Result<Outcome> {
     }
     fs::write(dir.path().join("kernels.rs"), root).map_err(io())?;
 
-    let switch = |name, flag| format!("-C{name}={}", sources[0].flags & flag != 0);
     rustc.args([
-        switch("overflow-checks", OVERFLOW_CHECKS),
-        switch("debug-assertions", DEBUG_ASSERTIONS),
+        "--extern=warpiter_device",
+        "--extern=half",
+        "--extern=num_complex",
+        "--extern=num_traits",
+        "-L.",
     ]);
+    let crates: BTreeMap<_, _> =
+        sources.iter().flat_map(|source| &source.crates).map(|own| (&own.alias, own)).collect();
+    for (alias, own) in crates {
+        match own.build(dir.path())? {
+            Ok(library) => rustc.arg(extern_flag(alias, &library)),
+            Err(message) => return Ok(Outcome::CrateFailed(message)),
+        };
+    }
+    if fallbacks.inline_all {
+        rustc.arg("-Cllvm-args=--inline-threshold=1000000");
+    }
     // Without `link` there is no LTO, and calls into the libraries stay unresolved.
     rustc.args([
         "--crate-type=staticlib",
@@ -65,7 +82,7 @@ fn run(sources: &[&Source], fallbacks: Fallbacks) -> Result<Outcome> {
         "-Ccodegen-units=1",
         "--emit=asm=out.ptx,llvm-ir=out.ll,link=out.a",
     ]);
-    rustc.args(["-Zub-checks=no", "--edition=2024", "--error-format=short", "kernels.rs"]);
+    rustc.args(["--edition=2024", "kernels.rs"]);
     let output =
         rustc.current_dir(&dir).output().map_err(error::at(rustc.get_program().as_ref()))?;
     let read = |name| fs::read_to_string(dir.path().join(name)).map_err(io());
@@ -109,6 +126,16 @@ fn extract(source: &Source, module: &Module<'_>, fallbacks: Fallbacks) -> Result
         Some(name) => {
             Err(refuse(source, &format!("this needs `{name}`, which does not exist on a GPU")))
         }
+        None if ptx.misuses_threads() => {
+            Err(refuse(source, "only a `#[kernel]` can use `thread`, `warp` and `block`"))
+        }
+        None if ptx.reads_parameter_elsewhere() && !fallbacks.inline_all => {
+            build(&[source], Fallbacks { inline_all: true, ..fallbacks }).swap_remove(0)
+        }
+        None if ptx.reads_parameter_elsewhere() => Err(refuse(
+            source,
+            "an iterator over a view or a gather cannot be read in a function that is never inlined",
+        )),
         None if ptx.local_bytes() >= source.parameter_bytes && !fallbacks.parameter_in_place => {
             build(&[source], Fallbacks { parameter_in_place: true, ..fallbacks }).swap_remove(0)
         }
@@ -125,6 +152,7 @@ fn build(sources: &[&Source], fallbacks: Fallbacks) -> Vec<Result<Ptx>> {
             sources.iter().map(|source| extract(source, &module, fallbacks)).collect()
         }
         (Ok(Outcome::Failed(stderr)), [source]) => vec![Err(explain(source, &stderr))],
+        (Ok(Outcome::CrateFailed(message)), [source]) => vec![Err(refuse(source, &message))],
         (Ok(Outcome::InexactRemainder), [_]) if !fallbacks.exact_remainder => {
             build(sources, Fallbacks { exact_remainder: true, ..fallbacks })
         }

@@ -84,6 +84,11 @@ fn write_tree(tree: &Tree, out: &mut Vec<u8>) -> u128 {
     }
 }
 
+/// The hash by which descriptions name it.
+pub(crate) fn identity(tree: &Tree) -> u128 {
+    write_tree(tree, &mut Vec::new())
+}
+
 /// Appends `tree` to the file that `WARPITER_RECORD` names, if it is set.
 pub fn record(tree: &Tree) -> crate::Result<()> {
     let Some(path) = crate::cache::path_from_env("WARPITER_RECORD") else { return Ok(()) };

@@ -1,5 +1,6 @@
 //! Spells a description out as a Rust module, and maps that module's lines back to the user's.
 
+use crate::crates::Crate;
 use crate::{CompileError, Location, Result, Tree};
 use std::collections::HashMap;
 use std::fmt::Write;
@@ -16,6 +17,7 @@ pub struct Source {
     pub(crate) flags: u128,
     /// The size of the parameter, less its table.
     pub(crate) parameter_bytes: usize,
+    pub(crate) crates: Vec<Crate>,
     key: u128,
     units: Vec<Unit>,
 }
@@ -33,6 +35,7 @@ struct Writer<'a> {
     text: String,
     flags: u128,
     units: Vec<Unit>,
+    crates: Vec<Crate>,
     names: HashMap<&'a Tree, String>,
 }
 
@@ -100,6 +103,9 @@ impl<'a> Writer<'a> {
                 self.flags |= flags;
                 format!("__kernel::__u{index}")
             }
+            [Text(head), ..] if &**head == "crate" => {
+                self.crates.push_mut(Crate::new(tree)?).alias.clone()
+            }
             _ => return Err(CompileError::Malformed),
         };
         self.names.insert(tree, name.clone());
@@ -131,7 +137,7 @@ impl Source {
         );
         writer.check_layout(&format!("size_of::<Parameter>() == {size}"));
 
-        let Writer { text, flags, units, .. } = writer;
+        let Writer { text, flags, units, crates, .. } = writer;
         let mut hasher = Xxh3::new();
         hasher.update(&crate::toolchain::library_hash().to_le_bytes());
         hasher.update(&flags.to_le_bytes());
@@ -142,6 +148,7 @@ impl Source {
             parameter_bytes: size.saturating_sub(words.saturating_mul(8)) as usize,
             key: hasher.digest128(),
             units,
+            crates,
         })
     }
 

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{LazyLock, OnceLock};
 use std::{env, fs};
+use warpiter_device::desc::{DEBUG_ASSERTIONS, OVERFLOW_CHECKS};
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
 pub(crate) const TARGET: &str = "nvptx64-nvidia-cuda";
@@ -37,9 +38,14 @@ fn workspace_files() -> impl Iterator<Item = (&'static str, &'static str)> {
 /// Changes whenever anything but the compiler and a kernel's own source could change its PTX.
 pub(crate) fn library_hash() -> u128 {
     static HASH: LazyLock<u128> = LazyLock::new(|| {
-        let recipe = [crate::rustc::CRATE_ROOT, include_str!("rustc.rs"), include_str!("ptx.rs")]
-            .into_iter()
-            .chain(FLAGS);
+        let recipe = [
+            crate::rustc::CRATE_ROOT,
+            include_str!("rustc.rs"),
+            include_str!("ptx.rs"),
+            include_str!("crates.rs"),
+        ]
+        .into_iter()
+        .chain(FLAGS);
         let mut hasher = Xxh3::new();
         workspace_files()
             .flat_map(|(path, text)| [path, text])
@@ -247,16 +253,25 @@ impl Toolchain {
         Ok(READY.get_or_init(|| Self { compiler, sysroot, libraries }))
     }
 
-    pub(crate) fn rustc(&self) -> Command {
-        let mut rustc = self.compiler.for_gpu(&self.sysroot);
-        rustc.arg("-L").arg(&self.libraries);
+    /// rustc, for code whose unit has these flags.
+    pub(crate) fn rustc_for(&self, flags: u128) -> Command {
+        let (mut rustc, switch) = (self.compiler.for_gpu(&self.sysroot), |name, flag| {
+            format!("-C{name}={}", flags & flag != 0)
+        });
         rustc.args([
-            "--extern=warpiter_device",
-            "--extern=half",
-            "--extern=num_complex",
-            "--extern=num_traits",
+            switch("overflow-checks", OVERFLOW_CHECKS),
+            switch("debug-assertions", DEBUG_ASSERTIONS),
         ]);
+        rustc.args(["-Zub-checks=no", "--error-format=short", "-L"]).arg(&self.libraries);
         rustc
+    }
+
+    /// One of the crates that the device library is built with.
+    pub(crate) fn library(&self, name: &str) -> Result<PathBuf> {
+        let files = fs::read_dir(&self.libraries).map_err(error::at(&self.libraries))?.flatten();
+        let mut named = files
+            .filter(|file| file.file_name().to_string_lossy().starts_with(&format!("lib{name}-")));
+        named.next().map(|file| file.path()).ok_or(CompileError::Malformed)
     }
 }
 

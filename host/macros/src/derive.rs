@@ -11,7 +11,7 @@ use syn::{Data, DeriveInput, Field, GenericParam, Generics, parse_quote};
 /// A kernel parameter cannot be aligned to more.
 const MOST_ALIGNMENT: usize = 16;
 
-fn bounded(generics: &Generics, bound: &TokenStream) -> Generics {
+pub(crate) fn bounded(generics: &Generics, bound: &TokenStream) -> Generics {
     let mut generics = generics.clone();
     generics.type_params_mut().for_each(|param| param.bounds.push(parse_quote!(#bound)));
     generics
@@ -140,9 +140,12 @@ pub(crate) fn value_on_host(item: &DeriveInput) -> syn::Result<TokenStream> {
         Data::Enum(_) => quote!(false),
         _ => quote!(true),
     };
+    let (is_struct, types) =
+        (matches!(item.data, Data::Struct(_)), fields.iter().map(|field| &field.ty));
     Ok(quote! {
         unsafe impl #parameters #support::traits::DeviceValue for #name #own #clause {
             const ZEROABLE: bool = #has_zero #(& #zeroable)*;
+            const ANY_BITS: bool = #is_struct #(& <#types as #support::traits::DeviceValue>::ANY_BITS)*;
         }
     })
 }

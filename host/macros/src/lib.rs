@@ -2,9 +2,12 @@
 //!
 //! Each keeps the user's code for the host, and adds a description that holds its text for the GPU.
 
+mod argument;
+mod crates;
 mod derive;
 mod function;
 mod imports;
+mod kernel;
 mod module;
 mod op;
 mod paths;
@@ -43,6 +46,19 @@ pub fn device(arguments: TokenStream, item: TokenStream) -> TokenStream {
             "`#[device]` goes on a `fn` or a `mod`; put this in a `#[device] mod`",
         )),
     })
+}
+
+/// Makes a function into a kernel, and into what launches it.
+#[proc_macro_attribute]
+pub fn kernel(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    parse_macro_input!(arguments as syn::parse::Nothing);
+    finish(kernel::expand(parse_macro_input!(item)))
+}
+
+/// Lets a `repr(C)` struct be a foreign kernel's argument.
+#[proc_macro_derive(Argument)]
+pub fn derive_argument(item: TokenStream) -> TokenStream {
+    finish(argument::expand(parse_macro_input!(item)))
 }
 
 /// Lets a struct or an enum be an item, a capture or an initial value.

@@ -5,7 +5,7 @@
 
 use crate::portable::{Check, Errors, Remainders};
 use crate::unit::{self, Unit};
-use crate::{derive, function, imports};
+use crate::{crates, derive, function, imports};
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::punctuated::Punctuated;
@@ -123,9 +123,18 @@ pub(crate) fn expand(module: ItemMod) -> syn::Result<TokenStream> {
     };
     let uses =
         items.iter().filter_map(|item| if let Item::Use(item) = item { Some(item) } else { None });
-    let known: Vec<_> = uses.flat_map(imports::names).collect();
+    let crates = items.iter().filter_map(|item| {
+        if let Item::ExternCrate(item) = item { Some(crates::name(item).clone()) } else { None }
+    });
+    let known: Vec<_> = uses.flat_map(imports::names).chain(crates).collect();
     let (mut unit, mut parts) = (Unit::new(0), Parts::default());
     for item in items {
+        if let Item::ExternCrate(item) = &item {
+            let [host, gpu] = crates::resolve(item, &mut unit)?;
+            parts.host.extend(host);
+            parts.gpu.extend(gpu);
+            continue;
+        }
         let Item::Use(mut item) = item else {
             parts.add(item)?;
             continue;
@@ -165,6 +174,7 @@ pub(crate) fn expand(module: ItemMod) -> syn::Result<TokenStream> {
                 #constant
                 #impls
                 impl #support::DeviceItem for __Module {}
+                impl #support::DeviceModule for __Module {}
                 unsafe impl #support::Describe for __Module {
                     const DESC: &'static #support::Desc = __UNIT;
                 }

@@ -14,7 +14,7 @@ use syn::visit_mut::VisitMut;
 use syn::{Expr, ExprClosure, Generics, Pat, ReturnType, Type};
 
 /// The library passes each op's unit its argument tuple, its result and its captures.
-const RESERVED: usize = 3;
+pub(crate) const RESERVED: usize = 3;
 const MOST_PARAMETERS: usize = 3;
 
 pub(crate) struct Input {
@@ -79,12 +79,12 @@ fn resolve(input: &Input, side: Side) -> syn::Result<Resolved> {
     Ok(Resolved { resolver, generics, patterns, types, result, body: *closure.body, captures })
 }
 
-fn local(name: &str) -> Ident {
+pub(crate) fn local(name: &str) -> Ident {
     Ident::new(name, Span::mixed_site())
 }
 
 /// The place of capture `index` in the nested pairs.
-fn capture_at(index: usize) -> TokenStream {
+pub(crate) fn capture_at(index: usize) -> TokenStream {
     let (captures, rest) = (local("__captures"), std::iter::repeat_n(quote!(.1), index));
     quote!(#captures #(#rest)* .0)
 }

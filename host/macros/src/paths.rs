@@ -9,13 +9,16 @@ const PRIMITIVES: [&str; 17] = [
 ];
 
 /// The traits in `warpiter_device::traits`.
-const TRAITS: [&str; 44] = [
+const TRAITS: [&str; 48] = [
     "Add",
     "AddAssign",
+    "Arithmetic",
     "AsPrimitive",
+    "AtomicValue",
     "BitAnd",
     "BitOr",
     "BitXor",
+    "Bits",
     "Clone",
     "Copy",
     "Default",
@@ -44,6 +47,7 @@ const TRAITS: [&str; 44] = [
     "Rem",
     "RemAssign",
     "Send",
+    "Sequence",
     "Shl",
     "Shr",
     "Signed",

@@ -41,7 +41,7 @@ pub(crate) fn edition_check(span: Span) -> TokenStream {
 
 /// Whether the crate being compiled has overflow checks. No stable `cfg` tells, but this macro runs
 /// inside rustc, and cargo passes the flag whenever it differs from `debug_assertions`.
-fn overflow_checks() -> TokenStream {
+pub(crate) fn overflow_checks() -> TokenStream {
     let mut setting = std::env::args_os().filter_map(|argument| {
         let value = argument.to_str()?.trim_start_matches("-C").strip_prefix("overflow-checks")?;
         Some(!["=off", "=no", "=n", "=false"].contains(&value))
@@ -116,26 +116,71 @@ impl Unit {
     }
 }
 
-/// Describes the function or module at `path`.
+/// What is to be asked about the function or module at `path`, which is in these modules.
 ///
 /// Every `#[device]` function has an enum of the same name, and every such enum or module has a
-/// `__probe` in it. Importing `path` shadows the empty `Foreign` only if it has one; if not,
-/// `__probe` stays the function itself, which is then compared with the ones that we know.
-pub(crate) fn item_at(path: &impl ToTokens, span: Span) -> TokenStream {
-    let support = support();
+/// `__probe` in it. Importing `path` shadows the empty `Foreign` only if it has one. If neither it nor one
+/// of the modules has, `__probe` stays the function itself, which is then compared with the ones that we know.
+fn probe(path: &impl ToTokens, modules: &[syn::Path], span: Span) -> TokenStream {
+    let (support, aliases): (_, Vec<_>) =
+        (support(), (0..modules.len()).map(|index| format_ident!("__module{index}")).collect());
+    let found = quote_spanned! {ours_at(span)=> {
+        #[allow(unused_imports)]
+        use __item::*;
+        #support::Probe((__probe, ::core::cmp::min::<u8>, ::core::cmp::max::<u8>))
+    }};
+    let found = aliases
+        .iter()
+        .fold(found, |inner, module| quote!({ #[allow(unused_imports)] use #module::*; #inner }));
     quote_spanned! {ours_at(span)=> {
         #[allow(unused_imports)]
-        use #support::{Foreign as __item, lookup::*};
+        use #support::Foreign as __item;
         {
             #[allow(unused_imports)]
-            use {#path as __item, #path as __probe};
-            {
-                #[allow(unused_imports)]
-                use __item::*;
-                (&&#support::Probe((__probe, ::core::cmp::min::<u8>, ::core::cmp::max::<u8>))).__item()
-            }
+            use {#path as __item, #path as __probe #(, #modules as #aliases)*};
+            #found
         }
     }}
+}
+
+fn answer(probe: TokenStream, span: Span) -> TokenStream {
+    let support = support();
+    quote_spanned!(ours_at(span)=> { #[allow(unused_imports)] use #support::lookup::*; (&&#probe).__item() })
+}
+
+/// Describes the function or module at `path`.
+pub(crate) fn item_at(path: &impl ToTokens, span: Span) -> TokenStream {
+    answer(probe(path, &[], span), span)
+}
+
+/// Describes a function. One that has no enum is named by way of the first device module in its path.
+pub(crate) fn function_at(path: &syn::Path, span: Span) -> TokenStream {
+    let (support, names): (_, Vec<_>) =
+        (support(), path.segments.iter().map(|segment| &segment.ident).collect());
+    let lens = (1..names.len())
+        .filter(|&len| !["self", "super", "crate"].iter().any(|word| names[len - 1] == word));
+    let modules: Vec<_> = lens.map(|len| crate::paths::prefix(path, len)).collect();
+    if modules.is_empty() {
+        return item_at(path, span);
+    }
+    let member = modules.iter().rfold(quote!(()), |otherwise, module| {
+        let rest = names[module.segments.len()..]
+            .iter()
+            .map(ToString::to_string)
+            .collect::<Vec<_>>()
+            .join("::");
+        quote_spanned! {ours_at(span)=> ({
+            struct __Rest;
+            unsafe impl #support::Describe for __Rest {
+                const DESC: &'static #support::Desc = #support::text!(#rest);
+            }
+            #[allow(unused_imports)]
+            use #support::NoModule as __probe;
+            ({ #[allow(unused_imports)] use #module::*; __probe }).__member(__Rest, #otherwise)
+        })}
+    });
+    let probe = probe(path, &modules, span);
+    answer(quote_spanned!(ours_at(span)=> (&&#probe).__or(#member)), span)
 }
 
 /// Describes the type at `path`, or the generic type itself if the path leaves its arguments out.

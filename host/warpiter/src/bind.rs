@@ -15,6 +15,8 @@ use warpiter_device::index::{Table, Walk};
 pub(crate) enum Mode {
     Read,
     Write,
+    /// It can do either, to any of the bytes.
+    Update,
 }
 
 #[derive(Debug)]
@@ -27,9 +29,11 @@ pub(crate) struct Access {
 /// Collects a job's accesses while its iterators are lowered to raw ones.
 #[derive(Debug, Default)]
 pub struct Binder {
-    pub(crate) accesses: SmallVec<[Access; 4]>,
+    pub(crate) accesses: SmallVec<[Access; 16]>,
     /// An op answered with a reply whose buffers are not on this list.
     pub(crate) has_stale_op: bool,
+    /// An op can write memory. Most algorithms rely on an op giving the same result each time.
+    pub(crate) has_atomics: bool,
     /// The job has memory that is borrowed from the host.
     pub(crate) has_host_memory: bool,
     /// The walks that the job's kernel needs.
@@ -49,6 +53,7 @@ impl Binder {
     }
 
     /// The words of table that the job needs, if there are too many.
+    #[inline]
     pub(crate) fn excess_words(&self) -> Option<usize> {
         self.table.get()?.words().err()
     }

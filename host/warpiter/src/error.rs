@@ -56,7 +56,33 @@ pub enum Error {
     /// An op was not made by `op!`, and answered with another request's reply.
     #[error("an op gave a reply that belongs to another job")]
     StaleOp,
-    /// An op panicked. Only the CPU back end has the message.
+    /// An op that captured atomics was given to a job that may call it any number of times.
+    #[error("only `for_each` and kernels can run an op that has atomics")]
+    StrayAtomic,
+    /// A launch asks for more than the device or the kernel allows.
+    #[error("this launch has {asked} {what}, and the limit is {limit}")]
+    LaunchTooLarge { what: &'static str, asked: usize, limit: usize },
+    /// A launch's parts do not fit together.
+    #[error("this launch cannot be made: {reason}")]
+    BadLaunch { reason: &'static str },
+    /// A foreign module did not load.
+    #[error("the module cannot be loaded: {log}")]
+    BadModule { log: String },
+    /// A foreign kernel was launched on a stream of another device.
+    #[error("a kernel that is loaded on {module} was launched on {stream}")]
+    ForeignModule { module: String, stream: String },
+    /// A foreign module has no kernel of this name.
+    #[error(
+        "the module has no kernel `{name}`: one from C++ needs its mangled name, or `extern \"C\"`"
+    )]
+    NoKernel { name: String },
+    /// A foreign kernel was given too many arguments, or too few.
+    #[error("`{kernel}` takes {expected} arguments, and was given {found}")]
+    ArgumentCount { kernel: String, expected: usize, found: usize },
+    /// An argument is not the size of its parameter. They are numbered from 0.
+    #[error("argument {index} of `{kernel}` has {found} bytes, and its parameter has {expected}")]
+    ArgumentSize { kernel: String, index: usize, expected: usize, found: usize },
+    /// An op or a kernel panicked. Only the CPU back end has the message.
     #[error(
         "an op panicked{}{}",
         location.as_ref().map_or(String::new(), |at| format!(" at {at}")),

@@ -21,12 +21,15 @@ mod algorithm;
 mod backend;
 mod bind;
 mod error;
+pub mod foreign;
 mod interop;
 mod iter;
+mod launch;
 mod layout;
 mod memory;
 mod op;
 mod output;
+mod own;
 mod place;
 mod plan;
 mod stream;
@@ -34,10 +37,10 @@ mod transfer;
 
 pub use algorithm::{
     Job, adjacent_difference, argsort, exclusive_scan, exclusive_scan_by_key,
-    exclusive_scan_in_place, exclusive_segmented_scan, fill, histogram_even, histogram_range,
-    inclusive_scan, inclusive_scan_by_key, inclusive_scan_in_place, inclusive_segmented_scan,
-    lower_bound, merge, merge_sort, merge_sort_in_place, partition, radix_sort,
-    radix_sort_in_place, reduce_axes, reduce_by_key, reduce_into, run_length_encode,
+    exclusive_scan_in_place, exclusive_segmented_scan, fill, for_each, histogram_even,
+    histogram_range, inclusive_scan, inclusive_scan_by_key, inclusive_scan_in_place,
+    inclusive_segmented_scan, lower_bound, merge, merge_sort, merge_sort_in_place, partition,
+    radix_sort, radix_sort_in_place, reduce_axes, reduce_by_key, reduce_into, run_length_encode,
     segmented_reduce, segmented_reduce_fixed, segmented_sort, segmented_sort_in_place, select,
     select_flagged, three_way_partition, top_k, transform, unique, unique_by_key, update,
     upper_bound,
@@ -50,9 +53,11 @@ pub use iter::{
     PermutationIterator, ReverseIterator, ShuffleIterator, SkipIterator, StepByIterator,
     StridedIterator, TakeIterator, TransformIterator, ZipIterator, strided_iter,
 };
+pub use launch::Launch;
 pub use layout::Layout;
 pub use memory::{
-    Buffer, DeviceAllocator, HostAllocator, PinnedBuffer, Slice, SliceMut, View, ViewMut,
+    AtomicSlice, Buffer, DeviceAllocator, HostAllocator, PinnedBuffer, Ranked, Slice, SliceMut,
+    View, ViewMut,
 };
 pub use op::{BitAnd, BitOr, BitXor, Equal, Greater, Less, Max, Min, Op, Product, Sum};
 pub use output::{
@@ -132,6 +137,48 @@ pub use warpiter_macros::device;
 /// it in a [`#[device] mod`](macro@device).
 pub use warpiter_macros::DeviceValue;
 
+/// Makes a function into a kernel. Calling it with a [`Launch`] and its arguments gives the [`Job`] that launches it.
+///
+/// ```
+/// use warpiter::kernel::*;
+/// use warpiter::prelude::*;
+///
+/// #[kernel]
+/// fn block_sums(input: &[u32], sums: &[Slot<u32>]) {
+///     let own = input.get(thread::index().x).copied().unwrap_or(0);
+///     let sum = block::reduce(own, |a, b| a + b);
+///     if thread::rank() == 0 {
+///         sums[thread::block_idx().x].set(sum);
+///     }
+/// }
+///
+/// # let stream = Device::best()?.stream()?;
+/// let (x, mut sums) = (stream.full(100, 1)?, stream.zeros(2)?);
+/// block_sums(Launch::covering(100, 64), &x, &mut sums).run(&stream)?;
+/// assert_eq!(sums.to_vec(&stream)?, [64, 36]);
+/// # Ok::<(), warpiter::Error>(())
+/// ```
+///
+/// | Parameter | Argument |
+/// |---|---|
+/// | a [`DeviceValue`](trait@DeviceValue) | the same |
+/// | `&[T]` | a `&Buffer<T>` or a [`Slice`] |
+/// | `&[Slot<T>]`, `&[Atomic<T>]` | a `&mut Buffer<T>` or a [`SliceMut`] |
+/// | `&NdSlice<T, RANK>` | a [`View`] with that many axes; for `Slot`s or `Atomic`s, a [`ViewMut`] |
+/// | `impl Sequence<Item = T>` | any input |
+/// | `impl Fn(A, B) -> R` | an [`Op`] |
+/// | `#[shared] &S` | none: it is the block's `Slot`, `Atomic`, array of those, or `Stage` |
+/// | `#[shared] &[S]` | none: it has the [`Launch::shared_bytes`] |
+///
+/// The body is safe code under the rules of [`#[device]`](macro@device), with the items of [`kernel`](mod@kernel).
+/// On the CPU it runs one thread at a time, which suits tests.
+pub use warpiter_macros::kernel;
+
+/// What [`#[kernel]`](macro@kernel) functions and the ops of [`for_each`] are written with.
+pub mod kernel {
+    pub use warpiter_device::own::api::*;
+}
+
 /// Cache policies for [`CacheModifiedInputIterator`] and [`CacheModifiedOutputIterator`].
 pub mod cache {
     pub use warpiter_device::cache::{
@@ -143,8 +190,8 @@ pub mod cache {
 /// The types of jobs. Their methods are the algorithms' options.
 pub mod job {
     pub use crate::algorithm::{
-        Argsort, Collect, CollectFiltered, CopyWithin, Find, FindInto, Histogram, Length, Merge,
-        MergeSort, RadixSort, Reduce, ReduceAxes, ReduceByKey, ReduceInto, RunLengths, Scan,
+        Argsort, Collect, CollectFiltered, CopyWithin, Find, FindInto, ForEach, Histogram, Length,
+        Merge, MergeSort, RadixSort, Reduce, ReduceAxes, ReduceByKey, ReduceInto, RunLengths, Scan,
         Search, SegmentedReduce, SegmentedReduceFixed, SegmentedSort, Select, TopK, Total,
         Transform, Update, WithScratch,
     };
@@ -153,12 +200,15 @@ pub mod job {
 
 /// Bounds for code that is generic over item types.
 pub mod bounds {
+    pub use crate::algorithm::Domain;
     pub use crate::iter::Count;
     pub use crate::output::Word;
+    pub use crate::own::Lend;
     pub use warpiter_device::iter::{Countable, Index};
     pub use warpiter_device::kernel::histogram::{Counter, Sample};
     pub use warpiter_device::key::SortKey;
     pub use warpiter_device::op::{Arithmetic, Bits, CastTo, Ordered};
+    pub use warpiter_device::own::AtomicValue;
 }
 
 /// Everything that most programs need.
@@ -166,13 +216,13 @@ pub mod prelude {
     pub use crate::{
         BitAnd, BitOr, BitXor, Buffer, CacheModifiedInputIterator, CacheModifiedOutputIterator,
         ConstantIterator, CountingIterator, Device, DeviceIterator, DeviceValue, DiscardIterator,
-        Equal, GeneratorIterator, Greater, IntoDeviceIterator, Job, Layout, Less, Max, Min, Op,
-        PermutationIterator, PermutationOutputIterator, PinnedBuffer, Product, ReverseIterator,
+        Equal, GeneratorIterator, Greater, IntoDeviceIterator, Job, Launch, Layout, Less, Max, Min,
+        Op, PermutationIterator, PermutationOutputIterator, PinnedBuffer, Product, ReverseIterator,
         ReverseOutputIterator, ShuffleIterator, Slice, SliceMut, Stream, Sum, TransformIterator,
         TransformOutputIterator, ZipIterator, adjacent_difference, argsort, cache, device,
         exclusive_scan, exclusive_scan_by_key, exclusive_scan_in_place, exclusive_segmented_scan,
-        fill, histogram_even, histogram_range, inclusive_scan, inclusive_scan_by_key,
-        inclusive_scan_in_place, inclusive_segmented_scan, lower_bound, merge, merge_sort,
+        fill, for_each, histogram_even, histogram_range, inclusive_scan, inclusive_scan_by_key,
+        inclusive_scan_in_place, inclusive_segmented_scan, kernel, lower_bound, merge, merge_sort,
         merge_sort_in_place, op, partition, radix_sort, radix_sort_in_place, reduce_axes,
         reduce_by_key, reduce_into, run_length_encode, segmented_reduce, segmented_reduce_fixed,
         segmented_sort, segmented_sort_in_place, select, select_flagged, strided_iter, strided_out,
@@ -191,11 +241,18 @@ pub fn embed_bundle(bytes: &'static [u8]) -> Result<()> {
 /// What the macros expand to. None of it is part of the API.
 #[doc(hidden)]
 pub mod __private {
+    pub use crate::bind::Binder;
+    pub use crate::foreign::argument::{Cursor, struct_layout};
     pub use crate::op::Request;
-    pub use crate::op::closure::{Code, unit};
+    pub use crate::op::closure::{Code, flags, unit};
+    pub use crate::op::constant::{arguments, bits_of, constant};
     pub use crate::op::probe::*;
-    pub use warpiter_device::desc::{Desc, Describe, TYPE};
+    pub use crate::own::{
+        OwnLaunch, bind_function, bind_sequence, bind_value, kernel_body, own_kernel,
+    };
+    pub use warpiter_device::desc::{CRATE, Desc, Describe, TYPE};
     pub use warpiter_device::op::{Both, Captured};
+    pub use warpiter_device::own::glue;
     pub use warpiter_device::{Concrete, list, named, number, text, traits};
 }
 
@@ -204,5 +261,6 @@ pub mod __private {
 #[doc = include_str!("../../../docs/guide.md")]
 #[doc = include_str!("../../../docs/algorithms.md")]
 #[doc = include_str!("../../../docs/sorting.md")]
+#[doc = include_str!("../../../docs/kernels.md")]
 #[doc = include_str!("../../../docs/memory.md")]
 struct ManualsCompile;

@@ -1,6 +1,7 @@
 use warpiter::prelude::*;
 
 const LIMIT: u32 = 3;
+const TABLE: [u32; 2] = [1, 2];
 
 #[device]
 mod counts {
@@ -15,8 +16,8 @@ mod escapes {
 }
 
 #[device]
-fn sees_a_constant(v: u32) -> u32 {
-    v + LIMIT
+fn sees_a_table(v: usize) -> u32 {
+    TABLE[v]
 }
 
 #[derive(Clone, Copy, DeviceValue)]

@@ -1,7 +1,9 @@
 //! The host's versions of the GPU instructions.
 
+mod own;
 mod sync;
 
+pub(crate) use own::*;
 pub(crate) use sync::*;
 
 use crate::cache::{CacheModifier, StoreModifier, StoreOperator};
@@ -9,41 +11,7 @@ use core::mem::MaybeUninit;
 use core::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering};
 use half::f16;
 
-#[cfg(feature = "emulator")]
 pub(crate) use super::emulator::instructions::*;
-#[cfg(not(feature = "emulator"))]
-pub(crate) use no_block::*;
-
-/// Without the emulator the host runs iterators and ops, but never a kernel.
-#[cfg(not(feature = "emulator"))]
-mod no_block {
-    use core::mem::MaybeUninit;
-
-    macro_rules! gpu_only {
-        ($(fn $name:ident($($argument:ty),*) $(-> $result:ty)?;)*) => {$(
-            pub(crate) fn $name($(_: $argument),*) $(-> $result)? {
-                panic!("kernels run only on a GPU")
-            }
-        )*};
-    }
-    gpu_only! {
-        fn thread_idx_x() -> usize;
-        fn block_idx_x() -> usize;
-        fn grid_dim_x() -> usize;
-        fn sync_threads();
-        fn leave_if_a_lane_failed();
-        fn shuffle_xor(MaybeUninit<u32>, u32) -> MaybeUninit<u32>;
-        fn shuffle_from(MaybeUninit<u32>, u32) -> MaybeUninit<u32>;
-        fn shuffle_up(MaybeUninit<u32>, u32) -> MaybeUninit<u32>;
-        fn ballot(bool) -> u32;
-        fn match_byte(u32, u32) -> u32;
-        fn sync_warp();
-        fn any_in_block(bool) -> bool;
-        fn pause(u32);
-        fn shared_memory() -> *mut u8;
-        fn shared_word(u32, usize) -> *mut u8;
-    }
-}
 
 /// A GPU faults on a misaligned word, so tests must too.
 #[inline(always)]

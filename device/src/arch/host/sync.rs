@@ -9,7 +9,6 @@ type Pair = (MaybeUninit<u32>, u32);
 #[cold]
 pub(crate) fn raise(fault: Fault) {
     let message = Fault::MESSAGES[fault as usize - 1].1;
-    #[cfg(feature = "emulator")]
     if super::super::emulator::note_failure(message) {
         return;
     }

@@ -2,9 +2,11 @@
 //!
 //! An assembly line that ends in `// if-fallible` is deleted from kernels that cannot panic.
 
+mod own;
 pub mod runtime;
 mod sync;
 
+pub(crate) use own::*;
 pub(crate) use sync::*;
 
 use crate::cache::{CacheModifier, Operator, StoreModifier, StoreOperator};

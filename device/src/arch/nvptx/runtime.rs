@@ -63,7 +63,8 @@ pub unsafe fn publish(reporter: Reporter) {
     // SAFETY: every thread runs this first, and `runtime!` declares the 32 bytes.
     unsafe {
         asm!(
-            "{{ .reg .b32 t; .reg .pred p; mov.u32 t, %tid.x; setp.eq.b32 p, t, 0; \
+            "{{ .reg .b32 t, u; .reg .pred p; mov.u32 t, %tid.x; mov.u32 u, %tid.y; or.b32 t, t, u; \
+             mov.u32 u, %tid.z; or.b32 t, t, u; setp.eq.b32 p, t, 0; \
              @p st.shared.b64 [warpiter_reporter], {}; @p st.shared.b64 [warpiter_reporter+8], {}; \
              @p st.shared.b64 [warpiter_reporter+16], {}; @p st.shared.b64 [warpiter_reporter+24], {}; \
              barrier.sync 0; }} // if-fallible",

@@ -11,6 +11,7 @@ use crate::portable::Errors;
 use crate::unit::{Unit, ours_at};
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote};
+use syn::spanned::Spanned;
 use syn::{Expr, parse_quote_spanned};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -108,6 +109,25 @@ impl Resolver {
         self.locals.iter().any(|local| identity(local) == identity(name))
     }
 
+    /// Replaces a constant from outside by its value, in code that can capture nothing.
+    fn fix_value(&mut self, expr: &mut Expr) {
+        let is_constant = |path: &syn::Path| {
+            path.segments.last().is_some_and(|last| crate::paths::is_capitalised(&last.ident))
+        };
+        if !matches!(expr, Expr::Path(value) if is_constant(&value.path)) {
+            return self.errors.add(
+                expr,
+                "device code cannot see this value: pass it in, or put it in a `#[device] mod`",
+            );
+        }
+        let (support, span) = (crate::unit::support(), ours_at(expr.span()));
+        let described = quote::quote_spanned!(span=> #support::constant::<_, { #support::bits_of(#expr) }>(#expr));
+        let index = self.unit.add(described);
+        if self.side == Side::Gpu {
+            *expr = Expr::Verbatim(crate::unit::argument(index).into_token_stream());
+        }
+    }
+
     /// Replaces `expr`, which the surrounding scope evaluates, by its captured value.
     fn capture(&mut self, expr: &mut Expr) {
         let tokens = expr.to_token_stream();
@@ -127,8 +147,7 @@ impl Resolver {
             return;
         }
         let Some(captures) = &mut self.captures else {
-            let message = "a `#[device] fn` cannot see this value: pass it in, or put both in a `#[device] mod`";
-            return self.errors.add(expr, message);
+            return self.fix_value(expr);
         };
         let key = |expr: &Expr| {
             let tokens = expr.to_token_stream();

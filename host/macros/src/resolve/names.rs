@@ -154,9 +154,13 @@ impl Resolver {
                 let mut generics = std::mem::take(&mut path.segments[last].arguments);
                 self.visit_path_arguments_mut(&mut generics);
                 let span = path.segments[0].ident.span();
-                let function = unit::item_at(path, span);
+                let function = unit::function_at(path, span);
                 let (alias, arguments) = (self.unit.alias(function.clone(), span), &call.args);
                 return match self.side {
+                    // No variable can hide a function that has a module before it.
+                    Side::Host if last > 0 => {
+                        parse_quote_spanned!(span=> #path #generics(#arguments))
+                    }
                     Side::Host => {
                         parse_quote_spanned!(span=> (#function).__call #generics(#arguments))
                     }

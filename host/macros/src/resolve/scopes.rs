@@ -5,7 +5,7 @@ use crate::paths;
 use crate::portable::{Arguments, edit_arguments};
 use crate::unit::ours_at;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Expr, Ident, Item, Lit, Pat, Stmt, parse_quote, parse_quote_spanned};
+use syn::{Expr, GenericArgument, Ident, Item, Lit, Pat, Stmt, parse_quote, parse_quote_spanned};
 
 impl Resolver {
     fn scoped(&mut self, visit: impl FnOnce(&mut Self)) {
@@ -185,6 +185,25 @@ impl VisitMut for Resolver {
 
     fn visit_type_path_mut(&mut self, path: &mut syn::TypePath) {
         self.type_path(&mut path.qself, &mut path.path, true);
+    }
+
+    fn visit_generic_argument_mut(&mut self, argument: &mut GenericArgument) {
+        match argument {
+            // A constant without braces is parsed as a type.
+            GenericArgument::Type(syn::Type::Path(named))
+                if named.path.get_ident().is_some_and(|name| {
+                    paths::is_constant(name) && !self.declared.contains(name)
+                }) =>
+            {
+                let mut value: Expr = parse_quote!(#named);
+                self.constant(&mut value);
+                if self.side == Side::Gpu {
+                    *argument = GenericArgument::Const(parse_quote!({ #value }));
+                }
+            }
+            GenericArgument::Const(value) => self.constant(value),
+            _ => visit_mut::visit_generic_argument_mut(self, argument),
+        }
     }
 
     fn visit_type_array_mut(&mut self, array: &mut syn::TypeArray) {

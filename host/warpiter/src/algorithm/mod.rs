@@ -4,6 +4,7 @@
 mod axes;
 mod collect;
 pub(crate) mod copy;
+mod each;
 mod find;
 mod fold;
 mod histogram;
@@ -23,6 +24,7 @@ mod within;
 
 pub use axes::{ReduceAxes, reduce_axes};
 pub use collect::{Collect, CollectFiltered, Length};
+pub use each::{Domain, ForEach, for_each};
 pub use find::{Find, FindInto};
 pub use fold::{Reduce, Total};
 pub use histogram::{Histogram, histogram_even, histogram_range};

@@ -7,6 +7,7 @@ use crate::place::Place;
 use crate::stream::{History, wait_for_uses};
 use crate::{Device, Error, Result};
 use std::ptr::{NonNull, null_mut};
+use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::{alloc, mem};
 
@@ -40,6 +41,8 @@ pub(crate) struct Allocation {
     owner: Owner,
     pub(crate) device: Device,
     pub(crate) history: Mutex<History>,
+    /// The address of a queue, if the history has no other. Its jobs then need not look for conflicts.
+    pub(crate) only_queue: AtomicUsize,
     /// Each job on it records an event, so that others can wait for just that job.
     pub(crate) is_marked: bool,
     is_pinned: bool,
@@ -57,7 +60,16 @@ fn enter(device: &Device) -> Result<Option<Current>> {
 impl Allocation {
     fn new(first: *mut u8, bytes: usize, owner: Owner, device: &Device) -> Self {
         let (device, history) = (device.clone(), Mutex::default());
-        Self { first, bytes, owner, device, history, is_marked: false, is_pinned: false }
+        Self {
+            first,
+            bytes,
+            owner,
+            device,
+            history,
+            only_queue: AtomicUsize::new(0),
+            is_marked: false,
+            is_pinned: false,
+        }
     }
 
     pub(crate) fn empty(device: &Device) -> Self {

@@ -3,6 +3,7 @@
 mod allocation;
 mod allocator;
 mod buffer;
+mod captures;
 mod host;
 mod pinned;
 mod region;
@@ -13,6 +14,7 @@ pub(crate) use allocation::{Allocation, Foreign};
 pub(crate) use allocator::Allocators;
 pub use allocator::{DeviceAllocator, HostAllocator};
 pub use buffer::Buffer;
+pub use captures::{AtomicSlice, Ranked};
 pub use pinned::PinnedBuffer;
 pub(crate) use region::Region;
 pub use slice::{Slice, SliceMut};

@@ -6,6 +6,7 @@ use crate::{BufferIterator, DeviceValue, Error, Layout, Result, Stream, View, Vi
 use std::marker::PhantomData;
 use std::ops::RangeBounds;
 use warpiter_device::memory::VECTOR;
+use warpiter_device::op::Table;
 
 /// Items that lie side by side on a device, borrowed for reading.
 #[derive(Clone, Copy, Debug)]
@@ -81,6 +82,11 @@ impl<'a, T: DeviceValue> Slice<'a, T> {
         Ok(items)
     }
 
+    /// Lets macros treat it as they do a buffer.
+    pub(crate) fn as_slice(&self) -> Self {
+        *self
+    }
+
     pub(crate) fn first(&self) -> *mut T {
         self.memory.first.cast()
     }
@@ -93,6 +99,11 @@ impl<'a, T: DeviceValue> Slice<'a, T> {
 
     pub(crate) fn bind(&self, binder: &mut Binder, mode: Mode) -> *mut T {
         self.bind_prefix(binder, self.len, mode)
+    }
+
+    /// The same, as device code's slice of `U`, which is `T` or a cell of it.
+    pub(crate) fn table<U>(&self, binder: &mut Binder, mode: Mode) -> Table<U> {
+        Table { first: self.bind(binder, mode).cast(), len: self.len }
     }
 }
 

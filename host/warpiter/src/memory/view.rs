@@ -34,6 +34,10 @@ impl<'a, T: DeviceValue> View<'a, T> {
         self.with(|layout| layout.broadcast(shape))
     }
 
+    pub(crate) fn whole(&self) -> &Self {
+        self
+    }
+
     fn with(self, change: impl FnOnce(&Layout) -> Result<Layout>) -> Result<Self> {
         Self::new(self.base, change(&self.layout)?)
     }
@@ -77,6 +81,10 @@ impl<'a, T: DeviceValue> ViewMut<'a, T> {
     /// Borrows the items for reading.
     pub fn as_view(&self) -> View<'_, T> {
         self.0.clone()
+    }
+
+    pub(crate) fn whole(&self) -> &View<'a, T> {
+        &self.0
     }
 
     /// Lends the items for a shorter time.

@@ -1,13 +1,14 @@
 //! What an op can take from the scope around it.
 
 use crate::bind::{Binder, Mode};
-use crate::{Buffer, DeviceValue, Slice};
+use crate::{AtomicSlice, Buffer, DeviceValue, Ranked, Slice};
 use warpiter_device::op::{Borrowed, Captured, Table, Value};
+use warpiter_device::own::{Atomic, AtomicValue, NdTable};
 
 /// A variable that an op can capture. `HOW` is inferred, and keeps the impls apart.
 #[diagnostic::on_unimplemented(
     message = "an op cannot capture `{Self}`",
-    note = "it can capture numbers and other `DeviceValue`s, and a `&Buffer<T>` as a slice; upload host data first"
+    note = "it can capture numbers and other `DeviceValue`s, a `&Buffer<T>` as a slice, and `view.ranked()`; upload host data first"
 )]
 pub trait Capture<const HOW: u8> {
     type Raw: Captured;
@@ -38,7 +39,7 @@ macro_rules! tables {
 
             fn capture(&self, binder: &mut Binder) -> Table<T> {
                 let $this = self;
-                Table { first: $slice.bind(binder, Mode::Read), len: $slice.len() }
+                $slice.table(binder, Mode::Read)
             }
         }
     )*};
@@ -48,4 +49,22 @@ tables! {
     |slice: &Slice<'_, T>| slice;
     |buffer: Buffer<T>| buffer.as_slice();
     |buffer: &Buffer<T>| buffer.as_slice();
+}
+
+impl<T: AtomicValue> Capture<3> for AtomicSlice<'_, T> {
+    type Raw = Table<Atomic<T>>;
+
+    fn capture(&self, binder: &mut Binder) -> Self::Raw {
+        binder.has_atomics = true;
+        self.0.table(binder, Mode::Update)
+    }
+}
+
+impl<T: 'static, const RANK: usize> Capture<4> for Ranked<'_, T, RANK> {
+    type Raw = NdTable<T, RANK>;
+
+    fn capture(&self, binder: &mut Binder) -> Self::Raw {
+        binder.has_atomics |= self.mode == Mode::Update;
+        self.bind(binder)
+    }
 }

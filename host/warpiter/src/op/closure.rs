@@ -33,11 +33,15 @@ impl<First: Describe, Rest: Arguments> Arguments for (First, Rest) {
     const LIST: &'static Desc = &Desc::pair(First::DESC, Rest::LIST);
 }
 
+/// A unit's flags.
+pub const fn flags(overflow_checks: bool, debug_assertions: bool) -> u128 {
+    overflow_checks as u128 * OVERFLOW_CHECKS + debug_assertions as u128 * DEBUG_ASSERTIONS
+}
+
 struct Unit<C, A>(C, A);
 
 impl<C: Code, A: Arguments> Unit<C, A> {
-    const FLAGS: u128 = C::OVERFLOW_CHECKS as u128 * OVERFLOW_CHECKS
-        + C::DEBUG_ASSERTIONS as u128 * DEBUG_ASSERTIONS;
+    const FLAGS: u128 = flags(C::OVERFLOW_CHECKS, C::DEBUG_ASSERTIONS);
     const AFTER_FILE: &'static Desc =
         &Desc::pair(number!(C::LINE), &Desc::pair(number!(Self::FLAGS), A::LIST));
     const DESC: &'static Desc =
@@ -55,6 +59,15 @@ pub struct Closure<Captures, Body, About> {
     captures: Captures,
     body: Body,
     about: PhantomData<About>,
+}
+
+impl<Captures, Body, About> Closure<Captures, Body, About> {
+    /// # Safety
+    /// The code in `About` spells the body out.
+    pub(crate) unsafe fn new(captures: Captures, body: Body) -> Self {
+        const { assert!(size_of::<Body>() == 0, "`op!` did not recognise a variable that this op uses") };
+        Self { captures, body, about: PhantomData }
+    }
 }
 
 impl<Captures: Copy, Body: Copy, About> Copy for Closure<Captures, Body, About> {}
@@ -126,7 +139,7 @@ impl<Args> Request<'_, Args> {
         captures: Captures,
         body: Body,
     ) -> Reply<Closure<Captures, Body, (C, Args, Out, A)>> {
-        const { assert!(size_of::<Body>() == 0, "`op!` did not recognise a variable that this op uses") };
-        self.answer(Closure { captures, body, about: PhantomData })
+        // SAFETY: passed on from the caller.
+        self.answer(unsafe { Closure::new(captures, body) })
     }
 }

@@ -5,6 +5,7 @@
 
 mod capture;
 pub(crate) mod closure;
+pub(crate) mod constant;
 pub(crate) mod probe;
 
 use crate::DeviceValue;

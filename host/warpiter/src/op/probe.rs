@@ -10,9 +10,10 @@ use std::marker::PhantomData;
 use warpiter_device::desc::{Desc, Describe};
 use warpiter_device::num_complex::Complex;
 use warpiter_device::op::{Borrowed, Table, Value};
+use warpiter_device::own::{self, Atomic, NdSlice, NdTable, Slot, Stage};
 use warpiter_device::{Concrete, named, number};
 
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub struct Probe<T>(pub T);
 
 macro_rules! markers {
@@ -32,6 +33,8 @@ markers! {
     /// The type `T`, spelled with the op's parameter number `INDEX` where `T` has `P`.
     Shape [T: MadeOf<P, FORM>, P, const FORM: u8, const INDEX: usize] [T, P, FORM, INDEX] (T, P) =
         named!("$0$1$2", T::BEFORE, named!("__P$0", number!(INDEX)), T::AFTER);
+    /// What is at the path `Rest` in a device module.
+    Member [M: Describe, Rest: Describe] [M, Rest] (M, Rest) = named!("$0::$1", M::DESC, Rest::DESC);
     CoreMin [] [] () = named!("::core::cmp::min");
     CoreMax [] [] () = named!("::core::cmp::max");
 }
@@ -82,6 +85,27 @@ pub enum Foreign {}
 )]
 pub trait DeviceItem: Copy {}
 
+pub trait DeviceModule: Describe + Copy {}
+impl DeviceModule for own::thread::__Module {}
+impl DeviceModule for own::warp::__Module {}
+impl DeviceModule for own::block::__Module {}
+
+/// The probe of a module that is not `#[device]`.
+#[derive(Debug)]
+pub struct NoModule;
+
+impl NoModule {
+    pub fn __member<Rest, Otherwise>(self, _: Rest, otherwise: Otherwise) -> Otherwise {
+        otherwise
+    }
+}
+
+impl<M: Describe, Rest: Describe> Member<M, Rest> {
+    pub fn __item(&self) -> Self {
+        Self(PhantomData)
+    }
+}
+
 impl CoreMin {
     pub fn __call<T: Ord>(self, a: T, b: T) -> T {
         a.min(b)
@@ -114,6 +138,16 @@ unsafe impl Open for std::num::Wrapping<Omitted> {
     const HEAD: &'static Desc = named!("::core::num::Wrapping");
 }
 
+macro_rules! open {
+    ($($name:ident $(, $constant:literal)?;)*) => {$(
+        // SAFETY: it names this type.
+        unsafe impl Open for $name<Omitted $(, $constant)?> {
+            const HEAD: &'static Desc = named!(concat!("::warpiter_device::own::", stringify!($name)));
+        }
+    )*};
+}
+open!(Slot; Atomic; NdSlice, 0; Stage, 0;);
+
 /// A type that is spelled with some text before the type `P` and some after it.
 pub trait MadeOf<P, const FORM: u8> {
     const BEFORE: &'static Desc;
@@ -141,11 +175,38 @@ forms! {
     1 [const N: usize] [P; N] = "[" "; $0]" number!(N);
     2 [] Complex<P> = "::num_complex::Complex<" ">";
     3 [] Option<P> = "::core::option::Option<" ">";
+    4 [] Atomic<P> = "::warpiter_device::own::Atomic<" ">";
+}
+forms! {
+    @in [] "::warpiter_device::own::NdTable<" ""
+    40 [const N: usize] NdTable<P, N> = "" ", $0>" number!(N);
+    41 [const N: usize] NdTable<Atomic<P>, N> = "::warpiter_device::own::Atomic<" ">, $0>" number!(N);
 }
 
 /// The traits that a probe needs in scope.
 pub mod lookup {
     use super::*;
+
+    pub trait IsModule: DeviceModule {
+        fn __member<Rest: Describe, Otherwise>(self, _: Rest, _: Otherwise) -> Member<Self, Rest> {
+            Member(PhantomData)
+        }
+    }
+    impl<M: DeviceModule> IsModule for M {}
+
+    pub trait InModule {
+        fn __or<M>(&self, member: M) -> M {
+            member
+        }
+    }
+    impl<M: DeviceModule, F, G> InModule for &Probe<(M, F, G)> {}
+
+    pub trait InNoModule: Copy {
+        fn __or<M>(&self, _: M) -> Self {
+            *self
+        }
+    }
+    impl<T: Copy> InNoModule for Probe<T> {}
 
     pub trait Phantom: Sized {
         fn __phantom() -> PhantomData<Self> {

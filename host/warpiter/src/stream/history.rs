@@ -51,11 +51,12 @@ impl History {
     pub(super) fn conflicts(&self, mode: Mode) -> impl Iterator<Item = Conflict<'_>> {
         self.uses.iter().map(move |used| Conflict {
             queue: &used.queue,
-            job: if mode == Mode::Write { used.last } else { used.last_write },
+            job: if mode == Mode::Read { used.last_write } else { used.last },
             marker: used.marker.as_ref(),
         })
     }
 
+    #[inline]
     pub(super) fn note(
         &mut self,
         queue: &Arc<Queue>,
@@ -74,9 +75,17 @@ impl History {
             });
         self.uses[index].last = job;
         self.uses[index].marker = marker;
-        if mode == Mode::Write {
+        if mode != Mode::Read {
             self.uses[index].last_write = job;
         }
+    }
+
+    pub(super) fn has_one_queue(&self) -> bool {
+        self.uses.len() == 1
+    }
+
+    pub(super) fn has_doubts(&self) -> bool {
+        !self.doubts.is_empty()
     }
 
     /// A stream that is behind every job that may still use the allocation, if any may.
@@ -157,14 +166,14 @@ pub(crate) fn wait_for_uses(history: &Mutex<History>, mode: Mode) -> Result<()> 
 /// Makes a job's outputs depend on whatever its inputs did, and on the job itself if it can panic.
 pub(crate) fn spread_failures(binder: &Binder, fallible: Option<(&Arc<Queue>, u64)>) {
     let mut causes = SmallVec::<[_; 4]>::new();
-    for read in binder.accesses.iter().filter(|access| access.mode == Mode::Read) {
+    for read in binder.accesses.iter().filter(|access| access.mode != Mode::Write) {
         let mut history = lock(&read.allocation.history);
         history.forget_cleared_doubts();
         let inherited = history.doubts.iter().filter(|doubt| doubt.region.may_overlap(read.region));
         causes.extend(inherited.map(|doubt| (doubt.queue.clone(), doubt.jobs.clone())));
     }
     causes.extend(fallible.map(|(queue, job)| (queue.clone(), job..=job)));
-    for write in binder.accesses.iter().filter(|access| access.mode == Mode::Write) {
+    for write in binder.accesses.iter().filter(|access| access.mode != Mode::Read) {
         let mut history = lock(&write.allocation.history);
         history.overwrite(write.region);
         causes

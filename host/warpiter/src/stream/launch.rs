@@ -4,10 +4,12 @@ use super::Stream;
 use super::queue::{Cuda, PARTIALS_BYTES, Queue, Turn};
 use crate::backend::lock;
 use crate::bind::Binder;
-use crate::{Error, Result};
+use crate::launch::Limits;
+use crate::{Error, Launch, Result};
 use std::cell::Cell;
 use std::mem::MaybeUninit;
 use warpiter_device::desc::{Desc, Describe};
+use warpiter_device::emulator::{self, Shape};
 use warpiter_device::failure::Reporter;
 use warpiter_device::index::TABLE_WORDS;
 use warpiter_device::kernel::{Entry, Kernel, Parameter, Scratch, THREADS};
@@ -61,8 +63,29 @@ struct Untyped<'a> {
     sharers: Option<usize>,
     /// Writes the parameter, and returns its address, the number of blocks and their shared memory.
     plan: &'a mut dyn FnMut(&Grid<'_>, Reporter) -> (*const u8, usize, usize),
-    #[cfg(feature = "emulator")]
-    run_thread: unsafe fn(*const u8),
+    parameter_bytes: usize,
+    /// A user's kernel has one, in place of its plan's.
+    shape: Option<&'a Launch>,
+    /// If it can be emulated. It takes the address that `plan` returned.
+    run_thread: Option<unsafe fn(*const u8)>,
+}
+
+unsafe fn run_thread<K: Kernel, const WORDS: usize>(parameter: *const u8) {
+    // SAFETY: the caller vouches for the parameter, and for the block.
+    unsafe { (*parameter.cast::<Parameter<K, WORDS>>()).kernel.run() }
+}
+
+impl Untyped<'_> {
+    /// Has the plan write the parameter. Returns its address, and the launch.
+    fn prepare(&mut self, grid: &Grid<'_>, reporter: Reporter) -> Result<(*const u8, Launch)> {
+        let (parameter, blocks, shared_bytes) = (self.plan)(grid, reporter);
+        i32::try_from(blocks)
+            .map_err(|_| Error::Overflow { what: "the number of blocks in a grid" })?;
+        Ok((
+            parameter,
+            self.shape.copied().unwrap_or(Launch::new(blocks, THREADS).shared_bytes(shared_bytes)),
+        ))
+    }
 }
 
 impl Stream {
@@ -76,6 +99,17 @@ impl Stream {
         plan: impl Fn(&Grid<'_>) -> (K, usize),
     ) -> Result<()> {
         // SAFETY: passed on from the caller.
+        unsafe { self.launch_as(None, binder, plan) }
+    }
+
+    /// The same, with a shape of the user's if there is one. That is checked here.
+    pub(crate) unsafe fn launch_as<K: Kernel + Describe>(
+        &self,
+        shape: Option<&Launch>,
+        binder: &Binder,
+        plan: impl Fn(&Grid<'_>) -> (K, usize),
+    ) -> Result<()> {
+        // SAFETY: passed on from the caller.
         unsafe {
             if const { !can_launch::<K>() } {
                 // The description is left out of the program, so no bundle tries to build it.
@@ -84,15 +118,16 @@ impl Stream {
                     limit: MOST_PARAMETER_BYTES,
                 })
             } else if const { K::USES_TABLE } {
-                self.launch_typed::<K, TABLE_WORDS>(binder, plan)
+                self.launch_typed::<K, TABLE_WORDS>(shape, binder, plan)
             } else {
-                self.launch_typed::<K, 0>(binder, plan)
+                self.launch_typed::<K, 0>(shape, binder, plan)
             }
         }
     }
 
     unsafe fn launch_typed<K: Kernel + Describe, const WORDS: usize>(
         &self,
+        shape: Option<&Launch>,
         binder: &Binder,
         plan: impl Fn(&Grid<'_>) -> (K, usize),
     ) -> Result<()> {
@@ -109,19 +144,28 @@ impl Stream {
                 unsafe {
                     (&raw mut (*parameter).reporter).write(reporter);
                     (&raw mut (*parameter).kernel).write(kernel);
-                    words.as_ptr().copy_to_nonoverlapping((&raw mut (*parameter).table).cast(), words.len());
+                    words
+                        .as_ptr()
+                        .copy_to_nonoverlapping((&raw mut (*parameter).table).cast(), words.len());
                 }
                 (parameter.cast_const().cast(), blocks, kernel.shared_bytes())
             },
-            #[cfg(feature = "emulator")]
-            // SAFETY: it is given the address that `plan` returned.
-            run_thread: |parameter| unsafe { (*parameter.cast::<Parameter<K, WORDS>>()).kernel.run() },
+            parameter_bytes: Entry::<K>::BYTES,
+            shape,
+            // Programs are spared the host's copy of kernels that they never run there.
+            run_thread: const {
+                if K::IS_OWN || cfg!(feature = "emulator") {
+                    Some(run_thread::<K, WORDS> as _)
+                } else {
+                    None
+                }
+            },
         };
         // SAFETY: passed on from the caller.
         unsafe { self.launch_untyped(binder, untyped) }
     }
 
-    unsafe fn launch_untyped(&self, binder: &Binder, kernel: Untyped<'_>) -> Result<()> {
+    unsafe fn launch_untyped(&self, binder: &Binder, mut kernel: Untyped<'_>) -> Result<()> {
         self.admit(binder)?;
         let Some(&Cuda { gpu, stream, .. }) = self.queue.cuda() else {
             // SAFETY: passed on from the caller.
@@ -129,22 +173,42 @@ impl Stream {
         };
         let share = kernel.sharers.map_or(0, |blocks| gpu.shared_between(blocks));
         let loaded = gpu.kernel(kernel.desc, kernel.shared_bytes.max(share))?;
+        if let Some(shape) = kernel.shape {
+            gpu.check(loaded.function, loaded.limits(gpu)?, shape)?;
+            if shape.is_empty() {
+                return Ok(());
+            }
+        }
         self.queue.enqueue(binder, &mut |turn| {
             let fallible = loaded.can_fail.then(|| lock(&self.queue.failures).start());
             let (job, log) = fallible.unwrap_or((0, std::ptr::null_mut()));
             let grid = self.grid(loaded.resident, loaded.shared_bytes, turn);
-            let (parameter, blocks, shared_bytes) = (kernel.plan)(
+            let (parameter, launch) = kernel.prepare(
                 &grid,
                 Reporter { word: self.queue.failure_word(), log, job, kernel: loaded.tag },
-            );
-            let blocks = i32::try_from(blocks)
-                .map_err(|_| Error::Overflow { what: "the number of blocks in a grid" })?;
-            let shape = [blocks as u32, THREADS as u32, shared_bytes as u32];
+            )?;
             // SAFETY: the function was built from this parameter's description, which asserts its layout.
-            unsafe { gpu.enter()?.launch(loaded.function, shape, stream, parameter)? };
+            unsafe {
+                gpu.driver.launch(
+                    loaded.function,
+                    &launch,
+                    stream,
+                    (parameter, kernel.parameter_bytes),
+                )?
+            };
             grid.finish(turn);
             Ok(fallible.map(|(job, _)| job))
         })
+    }
+
+    /// Enqueues `launch` of a kernel that cannot report a failure, behind the jobs that `binder` conflicts with.
+    #[inline]
+    pub(crate) fn enqueue_foreign(
+        &self,
+        binder: &Binder,
+        mut launch: impl FnMut() -> Result<()>,
+    ) -> Result<()> {
+        self.queue.enqueue(binder, &mut |_| launch().map(|()| None))
     }
 
     fn grid(&self, resident: usize, shared_bytes: usize, turn: &Turn) -> Grid<'_> {
@@ -157,15 +221,13 @@ impl Stream {
         }
     }
 
-    #[cfg(not(feature = "emulator"))]
-    unsafe fn emulate(&self, _: &Binder, _: Untyped<'_>) -> Result<()> {
-        unreachable!("the CPU back end launches no kernels")
-    }
-
-    #[cfg(feature = "emulator")]
-    unsafe fn emulate(&self, binder: &Binder, kernel: Untyped<'_>) -> Result<()> {
+    unsafe fn emulate(&self, binder: &Binder, mut kernel: Untyped<'_>) -> Result<()> {
         /// Few enough that short inputs already make blocks loop.
         const RESIDENT: usize = 5;
+        let Some(run_thread) = kernel.run_thread else {
+            unreachable!("the CPU back end launches only users' kernels")
+        };
+        kernel.shape.map_or(Ok(()), |shape| Limits::CPU.check(shape))?;
         self.queue.enqueue(binder, &mut |turn| {
             let grid = self.grid(RESIDENT, kernel.shared_bytes, turn);
             let unused = Reporter {
@@ -174,14 +236,16 @@ impl Stream {
                 job: 0,
                 kernel: 0,
             };
-            let (parameter, blocks, shared_bytes) = (kernel.plan)(&grid, unused);
+            let (parameter, Launch { grid: blocks, block, shared_bytes, .. }) =
+                kernel.prepare(&grid, unused)?;
             grid.finish(turn);
             // SAFETY: passed on from the caller.
-            let thread = || unsafe { (kernel.run_thread)(parameter) };
+            let thread = || unsafe { run_thread(parameter) };
             let outcome = crate::backend::panics::catch(&mut || {
-                let launched =
-                    warpiter_device::emulator::launch(blocks, THREADS, shared_bytes, &thread);
-                launched.unwrap_or_else(|payload| std::panic::resume_unwind(payload));
+                let shape =
+                    Shape { grid: blocks, block, shared_bytes, is_own: kernel.shape.is_some() };
+                emulator::launch(shape, &thread)
+                    .unwrap_or_else(|payload| std::panic::resume_unwind(payload));
             });
             Ok(outcome.err().map(|panic| lock(&self.queue.failures).add_on_host(panic)))
         })

@@ -62,6 +62,7 @@ impl Stream {
         self.queue.cuda()?.keeper.as_ref()
     }
 
+    #[inline]
     pub(crate) fn on_gpu(&self) -> Result<(&'static Gpu, RawStream)> {
         let reason = || format!("this needs a GPU, and the stream is on {}", self.device);
         self.queue
@@ -116,7 +117,16 @@ impl Stream {
     }
 
     /// Checks that a job's memory can be used here.
+    #[inline]
     pub(crate) fn admit(&self, binder: &Binder) -> Result<()> {
+        let is_plain = !(binder.has_host_memory || binder.has_atomics || binder.has_stale_op)
+            && binder.excess_words().is_none()
+            && binder.accesses.iter().all(|access| access.allocation.device == self.device);
+        if is_plain { Ok(()) } else { self.admit_each(binder) }
+    }
+
+    #[cold]
+    fn admit_each(&self, binder: &Binder) -> Result<()> {
         if let Some(foreign) =
             binder.accesses.iter().find(|access| access.allocation.device != self.device)
         {
@@ -133,6 +143,9 @@ impl Stream {
         }
         if let Some(words) = binder.excess_words() {
             return Err(Error::TooManyAxes { words, limit: TABLE_WORDS });
+        }
+        if binder.has_atomics {
+            return Err(Error::StrayAtomic);
         }
         if binder.has_stale_op { Err(Error::StaleOp) } else { Ok(()) }
     }

@@ -175,18 +175,23 @@ impl Queue {
 
     /// Puts `work` on the GPU behind every job that conflicts with it. `work` returns the job's
     /// number among those that can panic, if it can.
+    #[inline] // The driver leaves our code cold, so a launch's path is kept short and in one piece.
     pub(super) fn enqueue(
         self: &Arc<Self>,
         binder: &Binder,
-        work: &mut dyn FnMut(&mut Turn) -> Result<Option<u64>>,
+        work: &mut impl FnMut(&mut Turn) -> Result<Option<u64>>,
     ) -> Result<()> {
-        let mut turn = lock(&self.turn);
+        let (mut turn, address) = (lock(&self.turn), Arc::as_ptr(self).addr());
         for access in &binder.accesses {
+            if access.allocation.only_queue.load(Ordering::Acquire) == address {
+                continue;
+            }
             lock(&access.allocation.history)
                 .conflicts(access.mode)
                 .try_for_each(|conflict| self.follow(&mut turn, conflict))?;
         }
         let fallible = work(&mut turn)?;
+        let mut has_doubts = self.cuda.is_none() || fallible.is_some();
         if let Some(cuda) = &self.cuda {
             let job = self.enqueued.fetch_add(1, Ordering::AcqRel) + 1;
             // The work is on its way, so it must be noted. Without its event, others wait for more.
@@ -196,10 +201,16 @@ impl Queue {
                 .and_then(Result::ok);
             for access in &binder.accesses {
                 let marker = marker.clone().filter(|_| access.allocation.is_marked);
-                lock(&access.allocation.history).note(self, job, access.mode, marker);
+                let mut history = lock(&access.allocation.history);
+                history.note(self, job, access.mode, marker);
+                let only_queue = if history.has_one_queue() { address } else { 0 };
+                access.allocation.only_queue.store(only_queue, Ordering::Release);
+                has_doubts |= history.has_doubts();
             }
         }
-        history::spread_failures(binder, fallible.map(|job| (self, job)));
+        if has_doubts {
+            history::spread_failures(binder, fallible.map(|job| (self, job)));
+        }
         Ok(())
     }
 

@@ -43,7 +43,7 @@ fn block_len(len: usize) -> usize {
 ///
 /// # Safety
 /// `work` can be called on several threads at once, for ranges that do not overlap.
-unsafe fn for_each_block(len: usize, work: &dyn Fn(Range<usize>)) -> Result<()> {
+pub(crate) unsafe fn for_each_block(len: usize, work: &dyn Fn(Range<usize>)) -> Result<()> {
     // SAFETY: passed on from the caller.
     unsafe { for_each_block_of(block_len(len), len, work) }
 }

@@ -17,7 +17,7 @@ const OLDEST_CAPABILITY: usize = 70;
 pub(crate) struct Gpu {
     pub(crate) ordinal: usize,
     name: String,
-    driver: Driver,
+    pub(crate) driver: Driver,
     pub(super) capability: usize,
     pub(super) multiprocessors: usize,
     /// The shared memory of each, and what the driver keeps of that for each block.

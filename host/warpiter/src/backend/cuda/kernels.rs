@@ -1,11 +1,12 @@
 //! The kernels that are loaded on one GPU.
 
 use super::Gpu;
-use super::driver::Function;
+use super::driver::{Function, Property};
+use crate::launch::Limits;
 use crate::{Location, Result};
 use std::collections::HashMap;
 use std::ffi::CString;
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 use warpiter_compile::{Source, Tree};
 use warpiter_device::desc::Desc;
 use warpiter_device::failure::Record;
@@ -24,7 +25,15 @@ pub(crate) struct Loaded {
     pub(crate) can_fail: bool,
     /// What its failure records call it.
     pub(crate) tag: u64,
+    /// Only a user's kernel needs them.
+    limits: OnceLock<Result<Limits>>,
     source: Source,
+}
+
+impl Loaded {
+    pub(crate) fn limits(&self, gpu: &Gpu) -> Result<&Limits> {
+        self.limits.get_or_init(|| gpu.open_up(self.function)).as_ref().map_err(Clone::clone)
+    }
 }
 
 #[derive(Default)]
@@ -70,11 +79,22 @@ impl Gpu {
         let function =
             current.function(module, &CString::new(source.entry()).unwrap_or_default())?;
         if shared_bytes > DEFAULT_SHARED_BYTES {
-            current.allow_shared(function, shared_bytes)?;
+            current.set_property(
+                function,
+                Property::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                shared_bytes,
+            )?;
         }
-        let resident =
-            current.blocks_per_sm(function, THREADS, shared_bytes)? as usize * self.multiprocessors;
-        Ok(Loaded { function, resident, shared_bytes, can_fail: ptx.can_fail(), tag, source })
+        let resident = self.resident(function, THREADS, shared_bytes)?;
+        Ok(Loaded {
+            function,
+            resident,
+            shared_bytes,
+            can_fail: ptx.can_fail(),
+            tag,
+            limits: OnceLock::new(),
+            source,
+        })
     }
 
     /// Where a recorded panic was. One inside a library is put down to the op that called it.

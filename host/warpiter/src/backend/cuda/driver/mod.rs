@@ -7,8 +7,9 @@
 use crate::{Error, Result};
 use cudarc::driver::sys;
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
-use std::ptr::null_mut;
 use std::sync::LazyLock;
+
+pub(super) use sys::CUfunction_attribute as Property;
 
 const OUT_OF_MEMORY: u32 = 2;
 const STUB_LIBRARY: u32 = 34;
@@ -85,6 +86,10 @@ entry_points! {
     cuModuleGetFunction(*mut Function, Module, *const c_char);
     cuFuncSetAttribute(Function, sys::CUfunction_attribute, c_int);
     cuOccupancyMaxActiveBlocksPerMultiprocessor(*mut c_int, Function, c_int, usize);
+    cuFuncGetAttribute(*mut c_int, sys::CUfunction_attribute, Function);
+    cuModuleUnload(Module);
+    cuCtxSynchronize();
+    cuLaunchKernelEx(*const sys::CUlaunchConfig, Function, *mut *mut c_void, *mut *mut c_void);
     cuLaunchKernel(Function, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, RawStream, *mut *mut c_void, *mut *mut c_void);
 }
 
@@ -103,11 +108,17 @@ macro_rules! get {
     }};
 }
 
+// It comes after the macros that it uses.
+mod launch;
+
 impl Table {
+    #[inline]
     fn check(&self, call: &'static str, code: u32) -> Result<()> {
-        if code == 0 {
-            return Ok(());
-        }
+        if code == 0 { Ok(()) } else { self.fail(call, code) }
+    }
+
+    #[cold]
+    fn fail(&self, call: &'static str, code: u32) -> Result<()> {
         let mut text = std::ptr::null();
         // SAFETY: the driver gives a static string, or leaves it null.
         let message = unsafe {
@@ -261,19 +272,15 @@ methods! {
     [] fn allocate_pinned(bytes: usize) -> *mut u8 =
         get!(table, cuMemHostAlloc(bytes.next_multiple_of(16), sys::CU_MEMHOSTALLOC_DEVICEMAP)).map_err(naming_size(bytes));
     [] fn function(module: Module, name: &CStr) -> Function = get!(table, cuModuleGetFunction(module, name.as_ptr()));
-    [] fn allow_shared(function: Function, bytes: usize) -> () =
-        call!(table, cuFuncSetAttribute(function, sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, bytes as c_int));
+    [] fn property(function: Function, property: Property) -> usize = get!(table, cuFuncGetAttribute(property, function)).map(|value| value as usize);
+    [] fn set_property(function: Function, property: Property, value: usize) -> () = call!(table, cuFuncSetAttribute(function, property, value as c_int));
+    /// Waits for the whole context first, as its kernels may be running.
+    [unsafe] fn unload(module: Module) -> () = call!(table, cuCtxSynchronize()).and_then(|()| call!(table, cuModuleUnload(module)));
     [] fn blocks_per_sm(function: Function, threads: usize, shared_bytes: usize) -> c_int =
         get!(table, cuOccupancyMaxActiveBlocksPerMultiprocessor(function, threads as c_int, shared_bytes));
     [unsafe] fn free(memory: *mut u8, stream: RawStream) -> () = call!(table, cuMemFreeAsync(memory, stream));
     [unsafe] fn zero(memory: *mut u8, bytes: usize, stream: RawStream) -> () = call!(table, cuMemsetD8Async(memory, 0, bytes, stream));
     [unsafe] fn copy(from: *const u8, to: *mut u8, bytes: usize, stream: RawStream) -> () = call!(table, cuMemcpyAsync(to, from, bytes, stream));
-    /// Launches a kernel that has one parameter.
-    [unsafe] fn launch(function: Function, grid: [c_uint; 3], stream: RawStream, parameter: *const u8) -> () = {
-        let [blocks, threads, shared_bytes] = grid;
-        let mut parameters = [parameter.cast_mut().cast()];
-        call!(table, cuLaunchKernel(function, blocks, 1, 1, threads, 1, 1, shared_bytes, stream, parameters.as_mut_ptr(), null_mut()))
-    };
 }
 
 impl Current {
@@ -319,7 +326,7 @@ impl Current {
     }
 
     /// Loads PTX or a cubin. An error has the driver's log.
-    pub(super) fn load_module(&self, image: &[u8]) -> Result<Module> {
+    pub(crate) fn load_module(&self, image: &[u8]) -> Result<Module> {
         let image = [image, &[0]].concat();
         let mut log = [0u8; 4096];
         let options = [

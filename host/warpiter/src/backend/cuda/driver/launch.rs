@@ -1,0 +1,169 @@
+//! The calls that launch a kernel, and that ask about its parameters.
+
+use super::{Current, Driver, Function, RawStream};
+use crate::{Error, Launch, Result};
+use cudarc::driver::sys;
+use std::ffi::{c_uint, c_void};
+use std::ops::Range;
+use std::ptr::{null_mut, without_provenance_mut};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+const INVALID_VALUE: u32 = 1;
+const INVALID_CONTEXT: u32 = 201;
+const INVALID_HANDLE: u32 = 400;
+/// The handles up to this one are the current context's default streams.
+const LAST_DEFAULT_STREAM: usize = 2;
+
+/// `CUlaunchAttribute`, for values of up to three words.
+#[derive(Clone, Copy)]
+#[repr(C, align(8))]
+struct Attribute {
+    id: [c_uint; 2],
+    value: [c_uint; 16],
+}
+
+impl Attribute {
+    fn new(id: sys::CUlaunchAttributeID, words: [usize; 3]) -> Self {
+        const { assert!(size_of::<Self>() == size_of::<sys::CUlaunchAttribute>()) };
+        Self {
+            id: [id as c_uint, 0],
+            value: std::array::from_fn(|k| words.get(k).map_or(0, |&word| word as c_uint)),
+        }
+    }
+}
+
+impl Driver {
+    #[inline]
+    unsafe fn launch_here(
+        &self,
+        function: Function,
+        launch: &Launch,
+        stream: RawStream,
+        (first, mut len): (*const u8, usize),
+    ) -> Result<()> {
+        let ([gx, gy, gz], [bx, by, bz]) =
+            (launch.grid.map(|size| size as c_uint), launch.block.map(|size| size as c_uint));
+        // The keys are `CU_LAUNCH_PARAM_BUFFER_POINTER`, `_BUFFER_SIZE` and `_END`.
+        let mut packed = [
+            without_provenance_mut::<c_void>(1),
+            first.cast_mut().cast(),
+            without_provenance_mut(2),
+            (&raw mut len).cast(),
+            null_mut(),
+        ];
+        let (extra, shared) =
+            (if len > 0 { packed.as_mut_ptr() } else { null_mut() }, launch.shared_bytes as c_uint);
+        if launch.cluster.is_none() && !launch.is_cooperative {
+            // SAFETY: passed on from the caller.
+            return unsafe {
+                call!(
+                    self.table,
+                    cuLaunchKernel(
+                        function,
+                        gx,
+                        gy,
+                        gz,
+                        bx,
+                        by,
+                        bz,
+                        shared,
+                        stream,
+                        null_mut(),
+                        extra
+                    )
+                )
+            };
+        }
+        // SAFETY: passed on from the caller.
+        unsafe { self.launch_with_attributes(function, launch, stream, extra) }
+    }
+
+    #[cold]
+    unsafe fn launch_with_attributes(
+        &self,
+        function: Function,
+        launch: &Launch,
+        stream: RawStream,
+        extra: *mut *mut c_void,
+    ) -> Result<()> {
+        let ([gx, gy, gz], [bx, by, bz]) =
+            (launch.grid.map(|size| size as c_uint), launch.block.map(|size| size as c_uint));
+        let mut attributes = [
+            Attribute::new(
+                sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_COOPERATIVE,
+                [launch.is_cooperative.into(), 0, 0],
+            ),
+            Attribute::new(
+                sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
+                launch.cluster.unwrap_or_default(),
+            ),
+        ];
+        let config = sys::CUlaunchConfig {
+            gridDimX: gx,
+            gridDimY: gy,
+            gridDimZ: gz,
+            blockDimX: bx,
+            blockDimY: by,
+            blockDimZ: bz,
+            sharedMemBytes: launch.shared_bytes as c_uint,
+            hStream: stream.0.cast(),
+            attrs: attributes.as_mut_ptr().cast(),
+            numAttrs: 1 + c_uint::from(launch.cluster.is_some()),
+        };
+        // SAFETY: passed on from the caller, and the attributes have the driver's layout.
+        unsafe { call!(self.table, cuLaunchKernelEx(&config, function, null_mut(), extra)) }
+    }
+
+    /// Launches a kernel, given the address and the size of its packed parameters.
+    ///
+    /// A driver that takes the context from the stream is not made to switch to it, which would add a tenth to the time.
+    ///
+    /// # Safety
+    /// The kernel is safe to run so, and the launch is within the device's limits.
+    #[inline]
+    pub(crate) unsafe fn launch(
+        &self,
+        function: Function,
+        launch: &Launch,
+        stream: RawStream,
+        parameters: (*const u8, usize),
+    ) -> Result<()> {
+        static NEEDS_CONTEXT: AtomicBool = AtomicBool::new(false);
+        // SAFETY: passed on from the caller. A launch that is refused has no effect.
+        unsafe {
+            if stream.0.addr() > LAST_DEFAULT_STREAM && !NEEDS_CONTEXT.load(Relaxed) {
+                match self.launch_here(function, launch, stream, parameters) {
+                    Err(Error::Driver { code: INVALID_CONTEXT | INVALID_HANDLE, .. }) => {
+                        NEEDS_CONTEXT.store(true, Relaxed)
+                    }
+                    outcome => return outcome,
+                }
+            }
+            let _current = self.enter()?;
+            self.launch_here(function, launch, stream, parameters)
+        }
+    }
+}
+
+impl Current {
+    /// The bytes of each of a kernel's parameters, when they are packed.
+    pub(crate) fn parameters(&self, function: Function) -> Result<Vec<Range<usize>>> {
+        type Ask = unsafe extern "system" fn(Function, usize, *mut usize, *mut usize) -> u32;
+        let too_old = |_| Error::UnsupportedDevice {
+            reason: "foreign kernels need a driver for CUDA 12.4 or later".into(),
+        };
+        // SAFETY: that is its signature, and it only fills in its last two arguments.
+        unsafe {
+            let (ask, mut all) =
+                (*sys::culib().get::<Ask>(b"cuFuncGetParamInfo").map_err(too_old)?, Vec::new());
+            loop {
+                let (mut offset, mut size) = (0, 0);
+                match ask(function, all.len(), &mut offset, &mut size) {
+                    INVALID_VALUE => return Ok(all),
+                    code => self.driver.table.check("cuFuncGetParamInfo", code)?,
+                }
+                all.push(offset..offset + size);
+            }
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! The descriptions of constants whose values are part of a unit's text.
+
+#![expect(missing_docs, reason = "only the macros name these items")]
+
+use crate::DeviceValue;
+use std::marker::PhantomData;
+use warpiter_device::desc::{Desc, Describe};
+use warpiter_device::half::{bf16, f16};
+use warpiter_device::{named, number};
+
+/// # Safety
+/// It has at most 16 bytes, and no padding.
+#[diagnostic::on_unimplemented(
+    message = "device code cannot see a constant of type `{Self}` from outside",
+    note = "it sees numbers, `bool` and `char`; put this constant in a `#[device] mod`"
+)]
+pub unsafe trait Scalar: DeviceValue {}
+
+macro_rules! scalars {
+    ($($type:ty)*) => {$(
+        // SAFETY: it is one number.
+        unsafe impl Scalar for $type {}
+    )*};
+}
+scalars!(bool char u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize f16 bf16 f32 f64);
+
+pub const fn bits_of<T: Scalar>(value: T) -> u128 {
+    let mut bits = 0u128;
+    // SAFETY: it fits, and leaves every byte set.
+    unsafe { (&raw mut bits).cast::<T>().write(value) };
+    bits
+}
+
+#[derive(Debug)]
+pub struct Constant<T, const BITS: u128>(PhantomData<T>);
+
+pub fn constant<T, const BITS: u128>(_: T) -> Constant<T, BITS> {
+    Constant(PhantomData)
+}
+
+// SAFETY: it is never sent anywhere, and the template is the constant.
+unsafe impl<T: Describe, const BITS: u128> Describe for Constant<T, BITS> {
+    const DESC: &'static Desc = named!(
+        "(const { unsafe { ::warpiter_device::own::glue::from_bits::<$0>($1) } })",
+        T::DESC,
+        number!(BITS)
+    );
+}
+
+/// Constant generic arguments, by their type's name in capitals.
+pub mod arguments {
+    use super::*;
+
+    macro_rules! arguments {
+        ($($name:ident $type:ident)*) => {$(
+            #[derive(Debug)]
+            pub struct $name<const VALUE: $type>;
+            // SAFETY: as above.
+            unsafe impl<const VALUE: $type> Describe for $name<VALUE> {
+                const DESC: &'static Desc = named!("{ unsafe { ::warpiter_device::own::glue::from_bits::<$0>($1) } }", <$type>::DESC, number!(bits_of(VALUE)));
+            }
+        )*};
+    }
+    arguments!(BOOL bool CHAR char U8 u8 U16 u16 U32 u32 U64 u64 USIZE usize I8 i8 I16 i16 I32 i32 I64 i64 ISIZE isize);
+}

@@ -1,0 +1,16 @@
+//! A crate that knows nothing of GPUs.
+
+#![cfg_attr(not(feature = "std"), no_std)]
+
+macro_rules! in_parts {
+    ($length:expr) => {
+        $length * units::PARTS
+    };
+}
+
+pub mod shapes;
+
+/// The square of the distance to the origin.
+pub fn norm<T: num_traits::Num + Copy>([x, y]: [T; 2]) -> T {
+    x * x + y * y
+}
