@@ -7,6 +7,7 @@ mod copy;
 mod cpu;
 mod data;
 mod harness;
+mod launch;
 mod overhead;
 mod python;
 mod reduce;
@@ -37,6 +38,8 @@ enum Suite {
         /// Run only the cases whose names contain each comma-separated part of one of these
         filters: Vec<String>,
     },
+    /// The host time of a launch, and a stencil beside CUDA C++
+    Launch,
     /// Strided copies, fused maps and folds over axes
     Copy(copy::Options),
     /// Copies between the host and a GPU
@@ -67,6 +70,7 @@ fn main() -> ExitCode {
         Suite::Core { prefix } => core(prefix),
         Suite::Algorithms { filters } => algorithms::run(filters),
         Suite::Sort { filters } => sort::run(filters),
+        Suite::Launch => launch::run(),
         Suite::Sequential => sequential::run(),
         Suite::Copy(options) => copy::run(options),
         Suite::Transfer(options) => transfer::run(options),
