@@ -97,19 +97,6 @@ impl Limits {
     /// Checks all but whether a cooperative grid fits.
     #[inline]
     pub(crate) fn check(&self, launch: &Launch) -> Result<()> {
-        let fits = |axis: usize| {
-            (1..=self.block[axis]).contains(&launch.block[axis])
-                && launch.grid[axis] <= self.grid[axis]
-        };
-        let is_plain = (0..3).all(fits)
-            && launch.block.iter().product::<usize>() <= self.threads
-            && launch.shared_bytes <= self.shared_bytes
-            && launch.cluster.or(self.own_cluster).is_none();
-        if is_plain { Ok(()) } else { self.check_each(launch) }
-    }
-
-    #[cold]
-    fn check_each(&self, launch: &Launch) -> Result<()> {
         let refuse = |reason| Err(Error::BadLaunch { reason });
         for (axis, what) in
             ["threads along x", "threads along y", "threads along z"].into_iter().enumerate()

@@ -119,27 +119,13 @@ impl Stream {
     /// Checks that a job's memory can be used here.
     #[inline]
     pub(crate) fn admit(&self, binder: &Binder) -> Result<()> {
-        let is_plain = !(binder.has_host_memory || binder.has_atomics || binder.has_stale_op)
-            && binder.excess_words().is_none()
-            && binder.accesses.iter().all(|access| access.allocation.device == self.device);
-        if is_plain { Ok(()) } else { self.admit_each(binder) }
-    }
-
-    #[cold]
-    fn admit_each(&self, binder: &Binder) -> Result<()> {
         if let Some(foreign) =
             binder.accesses.iter().find(|access| access.allocation.device != self.device)
         {
-            return Err(Error::WrongDevice {
-                buffer: foreign.allocation.device.to_string(),
-                stream: self.device.to_string(),
-            });
+            return Err(self.wrong_device(&foreign.allocation.device));
         }
         if binder.has_host_memory && !self.is_cpu() {
-            return Err(Error::WrongDevice {
-                buffer: "the host".into(),
-                stream: self.device.to_string(),
-            });
+            return Err(self.wrong_device(&"the host"));
         }
         if let Some(words) = binder.excess_words() {
             return Err(Error::TooManyAxes { words, limit: TABLE_WORDS });
@@ -148,6 +134,11 @@ impl Stream {
             return Err(Error::StrayAtomic);
         }
         if binder.has_stale_op { Err(Error::StaleOp) } else { Ok(()) }
+    }
+
+    #[cold]
+    fn wrong_device(&self, buffer: &dyn std::fmt::Display) -> Error {
+        Error::WrongDevice { buffer: buffer.to_string(), stream: self.device.to_string() }
     }
 
     /// Makes later jobs come after those that conflict with these accesses.
