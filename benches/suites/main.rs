@@ -6,6 +6,7 @@ mod compile;
 mod copy;
 mod cpu;
 mod data;
+mod flow;
 mod harness;
 mod launch;
 mod overhead;
@@ -40,6 +41,12 @@ enum Suite {
     },
     /// The host time of a launch, and a stencil beside CUDA C++
     Launch,
+    /// The host time of a task, and graphs beside streams
+    Flow {
+        /// Run only the group that starts with this: task, cg or fork-join
+        #[arg(default_value = "")]
+        prefix: String,
+    },
     /// Strided copies, fused maps and folds over axes
     Copy(copy::Options),
     /// Copies between the host and a GPU
@@ -70,6 +77,7 @@ fn main() -> ExitCode {
         Suite::Core { prefix } => core(prefix),
         Suite::Algorithms { filters } => algorithms::run(filters),
         Suite::Sort { filters } => sort::run(filters),
+        Suite::Flow { prefix } => flow::run(&prefix),
         Suite::Launch => launch::run(),
         Suite::Sequential => sequential::run(),
         Suite::Copy(options) => copy::run(options),

@@ -10,6 +10,7 @@ mod driver;
 mod each;
 mod failures;
 mod floats;
+mod flow;
 mod foreign;
 mod histograms;
 mod huge;

@@ -37,7 +37,9 @@ pub(crate) fn write(dir: &Path, options: &Options) -> Result<()> {
         // Overflow checks make different kernels, so both builds are tested.
         files.push(add_program(&[cargo::SUITE], dir.join("test-debug"))?);
         files.push(add_program(&[cargo::SUITE, "--release"], dir.join("test-release"))?);
-        for example in ["quickstart", "group_by", "stencil", "block_scan"] {
+        for example in
+            ["quickstart", "group_by", "stencil", "block_scan", "conjugate_gradients", "jacobi"]
+        {
             files.push(add_program(&["--example", example, "--release"], dir.join(example))?);
         }
     }

@@ -5,6 +5,7 @@ mod captured;
 mod cast;
 mod compare;
 mod judge;
+mod locate;
 mod optional;
 mod order;
 
@@ -13,6 +14,7 @@ pub use captured::{Borrowed, Both, Captured, Table, Value};
 pub use cast::{Cast, CastTo};
 pub use compare::{Equal, Extreme, Greater, Less};
 pub use judge::{Difference, FirstOfRun, Flagged, Judged, Where, WithKey};
+pub use locate::{Along, Locate, Located};
 pub use optional::{KeepIf, Lifted, OnSome, OrOne, OrZero, Presence, Present, Unwrap};
 pub use order::{Below, Follows, Identity, IsLess, OfKey, OfKeys, Precedes};
 

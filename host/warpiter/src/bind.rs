@@ -7,7 +7,6 @@ use crate::Layout;
 use crate::memory::{Allocation, Memory, Region};
 use smallvec::SmallVec;
 use std::cell::OnceCell;
-use std::rc::Rc;
 use std::sync::Arc;
 use warpiter_device::index::{Table, Walk};
 
@@ -19,11 +18,27 @@ pub(crate) enum Mode {
     Update,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Access {
     pub(crate) allocation: Arc<Allocation>,
     pub(crate) region: Region,
     pub(crate) mode: Mode,
+}
+
+impl Access {
+    /// `region` counts from the start of `memory`. Raw pointers are not tracked.
+    pub(crate) fn to(memory: Memory<'_>, region: Region, mode: Mode) -> Option<Self> {
+        let allocation = memory.allocation?;
+        let region = region.shifted(memory.first.addr() - allocation.first().addr());
+        Some(Self { allocation: allocation.clone(), region, mode })
+    }
+
+    /// Whether whoever may do this may do the other.
+    pub(crate) fn covers(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.allocation, &other.allocation)
+            && self.region.spans(other.region)
+            && (self.mode != Mode::Read || other.mode == Mode::Read)
+    }
 }
 
 /// Collects a job's accesses while its iterators are lowered to raw ones.
@@ -37,19 +52,24 @@ pub struct Binder {
     /// The job has memory that is borrowed from the host.
     pub(crate) has_host_memory: bool,
     /// The walks that the job's kernel needs.
-    table: OnceCell<Rc<Table>>,
+    table: OnceCell<Arc<Table>>,
     /// The kernel goes by operands, so views need no walks of their own.
     is_planned: bool,
 }
 
 impl Binder {
     /// For a kernel that follows a plan, whose walks are or will be in `table`.
-    pub(crate) fn planned(table: Rc<Table>) -> Self {
+    pub(crate) fn planned(table: Arc<Table>) -> Self {
         Self { table: table.into(), is_planned: true, ..Self::default() }
     }
 
     pub(crate) fn table(&self) -> &Table {
-        self.table.get_or_init(Rc::default)
+        self.table.get_or_init(Arc::default)
+    }
+
+    /// What the job's walks point into on the host, if it has any.
+    pub(crate) fn shared_table(&self) -> Option<Arc<Table>> {
+        self.table.get().cloned()
     }
 
     /// The words of table that the job needs, if there are too many.
@@ -67,12 +87,11 @@ impl Binder {
             .walk(1, layout.merged_axes().iter().rev().map(|&(extent, stride)| (extent, [stride])))
     }
 
-    /// Lists `region`, whose bytes count from the start of `memory`. Raw pointers are not tracked.
+    /// Lists `region`, whose bytes count from the start of `memory`.
     pub(crate) fn add(&mut self, memory: Memory<'_>, region: Region, mode: Mode) {
         self.has_host_memory |= memory.is_host;
-        if let Some(allocation) = memory.allocation {
-            let region = region.shifted(memory.first.addr() - allocation.first().addr());
-            self.accesses.push(Access { allocation: allocation.clone(), region, mode });
+        if let Some(access) = Access::to(memory, region, mode) {
+            self.accesses.push(access);
         }
     }
 }

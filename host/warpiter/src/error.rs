@@ -1,6 +1,7 @@
 //! The one error type.
 
 use crate::{CompileError, Location};
+use std::sync::Arc;
 use warpiter_device::failure::Fault;
 
 /// The result of anything in this crate that can fail.
@@ -108,6 +109,47 @@ pub enum Error {
     #[error("this job needs {needed} bytes of scratch, and was given {found}")]
     ScratchTooSmall { needed: usize, found: usize },
 
+    /// A task of a flow failed. Tasks are numbered from 0 in the order of submission, and named by their line unless
+    /// they were given a name.
+    #[error("task {number} ({name}) failed: {source}")]
+    Task { number: u64, name: String, source: Box<Error> },
+    /// An error of the user's own, from a task.
+    #[error(transparent)]
+    Other(Arc<dyn std::error::Error + Send + Sync>),
+    /// A host task tried to use a GPU.
+    #[error("a host task cannot use a GPU")]
+    GpuInHostTask,
+    /// Data, a graph or a condition was given to a flow or a loop that did not make it.
+    #[error("this {what} belongs to another {owner}")]
+    Foreign { what: &'static str, owner: &'static str },
+    /// Data that was made from a shape alone was read before any task wrote it.
+    #[error("this data is read before it has been written")]
+    Unwritten,
+    /// A task would write a read-only import.
+    #[error("this data was imported for reading, and cannot be written")]
+    ReadOnly,
+    /// Write-back was turned on for data that has no caller's memory to go to.
+    #[error("only data from `import_mut` can be written back")]
+    NothingToWriteBack,
+    /// A task cannot reach the data place that a dependency names.
+    #[error("a task on {task} cannot use data at {data}")]
+    Unreachable { task: String, data: String },
+    /// Something was asked of a graph, a loop or a recorded task that it cannot hold.
+    #[error("{what} cannot be part of {whole}")]
+    NotRecordable { what: &'static str, whole: &'static str },
+    /// A recorded task used memory that is not among its dependencies, or kept a buffer that it made.
+    #[error("a recorded task can use only its dependencies, and buffers that it makes and drops")]
+    Undeclared,
+    /// A device cannot be split into so many places.
+    #[error("this device can be split into 1 to {most} places, and not into {asked}")]
+    BadSplit { asked: usize, most: usize },
+    /// A shape cannot be that of a grid of so many places.
+    #[error("{shape:?} is not the shape of a grid of {places} places: {reason}")]
+    BadGrid { shape: Vec<usize>, places: usize, reason: &'static str },
+    /// A partition's parts do not fit together.
+    #[error("this partition cannot be made: {reason}")]
+    BadPartition { reason: String },
+
     /// Two sequences that must be equally long are not.
     #[error("{found} items were given for {expected} places")]
     LengthMismatch { expected: usize, found: usize },
@@ -177,6 +219,11 @@ pub enum Error {
 }
 
 impl Error {
+    /// Wraps any error, so that a task can fail with it. One of this crate's stays as it is.
+    pub fn other(error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
+        error.into().downcast().map_or_else(|error| Self::Other(error.into()), |ours| *ours)
+    }
+
     pub(crate) fn of_fault(fault: Fault) -> Self {
         match fault {
             Fault::Index => Self::BadIndex,

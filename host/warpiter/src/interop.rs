@@ -49,7 +49,13 @@ impl Stream {
         {
             return Ok(theirs.clone());
         }
+        if gpu.context.is_some() {
+            return Err(Error::UnsupportedDevice {
+                reason: "cudarc needs the GPU's primary context".into(),
+            });
+        }
         let _current = gpu.enter()?;
+        self.keep_for_ever();
         // SAFETY: the stream is of this context and is never destroyed, and one stream is in order.
         Ok(unsafe {
             CudaContext::new(gpu.ordinal)

@@ -21,6 +21,7 @@ mod algorithm;
 mod backend;
 mod bind;
 mod error;
+pub mod flow;
 pub mod foreign;
 mod interop;
 mod iter;
@@ -30,7 +31,7 @@ mod memory;
 mod op;
 mod output;
 mod own;
-mod place;
+pub mod place;
 mod plan;
 mod stream;
 mod transfer;
@@ -64,7 +65,7 @@ pub use output::{
     CacheModifiedOutputIterator, DiscardIterator, InPlace, Output, PermutationOutputIterator,
     ReverseOutputIterator, StridedOutput, TransformOutputIterator, strided_out,
 };
-pub use place::Device;
+pub use place::device::Device;
 pub use plan::CopyPlan;
 pub use stream::{Event, Stream};
 pub use transfer::{Source, Target};
@@ -213,6 +214,8 @@ pub mod bounds {
 
 /// Everything that most programs need.
 pub mod prelude {
+    pub use crate::flow::{Backend, Data, Flow, Input as _};
+    pub use crate::place::{DataPlace, Grid, Partition, Place, Resources, Split};
     pub use crate::{
         BitAnd, BitOr, BitXor, Buffer, CacheModifiedInputIterator, CacheModifiedOutputIterator,
         ConstantIterator, CountingIterator, Device, DeviceIterator, DeviceValue, DiscardIterator,

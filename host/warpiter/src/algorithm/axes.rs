@@ -7,7 +7,7 @@ use crate::output::Usage;
 use crate::plan::Operands;
 use crate::plan::axes::{self, Fold, Sizes};
 use crate::{DeviceIterator, DeviceValue, Error, IntoDeviceIterator, Op, Output, Result, Stream};
-use std::rc::Rc;
+use std::sync::Arc;
 use warpiter_device::desc::{Desc, Describe};
 use warpiter_device::iter::{MAX_OPERANDS, Raw, RawInput, RawOutput};
 use warpiter_device::kernel::axes::{AxesPlan, FOLDED_RUNS, KEPT_RUNS, SINGLES};
@@ -96,7 +96,7 @@ where
         {
             return Err(Error::PartialView);
         }
-        let mut binder = Binder::planned(Rc::default());
+        let mut binder = Binder::planned(Arc::default());
         let (input, op) = (self.input.bind(&mut binder), binder.bind_op(&self.op));
         let (output, init) = (self.output.bind(&mut binder, Usage::All), Some(self.init));
         let shaped = Shaped { stream, binder: &binder, shape: &shape, folded, operands: &operands };
@@ -211,15 +211,17 @@ impl Shaped<'_, '_> {
         // SAFETY: passed on from the caller, and the kernel gets the grid of its plan.
         unsafe {
             if const { RUNS == SINGLES } && self.stream.is_cpu() {
-                return self.stream.run_on_host(self.binder, &mut || {
-                    cpu::reduce_axes(&kernel, axes.is_kept_fastest())
-                });
+                let is_kept_fastest = axes.is_kept_fastest();
+                return self
+                    .stream
+                    .run_on_host(self.binder, move || cpu::reduce_axes(&kernel, is_kept_fastest));
             }
             self.stream.launch(self.binder, |grid| {
                 let mut kernel = kernel;
                 axes::split(&mut kernel.plan, most_splits, sizes, grid.resident, grid.room);
                 if kernel.plan.splits > 1 {
-                    kernel.scratch = grid.scratch_for_groups();
+                    kernel.scratch =
+                        grid.scratch_for_groups(axes::partials_bytes(&kernel.plan, sizes));
                 }
                 (kernel, kernel.plan.groups.get() as usize * kernel.plan.splits as usize)
             })

@@ -7,7 +7,7 @@ use crate::iter::Extent;
 use crate::plan::{Method, Operands, Plan, Work};
 use crate::{Error, Result, Stream};
 use std::ptr::{null, null_mut, with_exposed_provenance_mut};
-use std::rc::Rc;
+use std::sync::Arc;
 use warpiter_device::desc::Desc;
 use warpiter_device::iter::{Contiguous, ContiguousOut};
 use warpiter_device::kernel::{Entry, Rows, Tiles};
@@ -42,7 +42,7 @@ pub(crate) unsafe fn run(
     let plan =
         (item_bytes > 0 && !shape.contains(&0)).then(|| Plan::cached(work, &shape, operands));
     let binder =
-        &mut Binder::planned(plan.as_ref().map_or_else(Rc::default, |plan| plan.table.clone()));
+        &mut Binder::planned(plan.as_ref().map_or_else(Arc::default, |plan| plan.table.clone()));
     bind(binder);
     let Some(plan) = plan else { return stream.run_empty(binder) };
     // These kernels take their addresses from the plan.
@@ -58,9 +58,9 @@ pub(crate) unsafe fn run(
                 stream.memcpy(binder, from, to, bytes)
             }
             (Method::Host(host), word) => {
-                let mut origins = host.origins;
+                let (host, mut origins) = (host.clone(), host.origins);
                 operands.rebase(&mut origins);
-                stream.run_on_host(binder, &mut || cpu::copy(host, word, origins))
+                stream.run_on_host(binder, move || cpu::copy(&host, word, origins))
             }
             (Method::Rows(rows), _) => {
                 shaped::rows(stream, binder, rows, operands, sides::<u128>())

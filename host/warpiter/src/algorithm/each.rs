@@ -92,7 +92,7 @@ impl<P: Place<RANK> + DeviceValue, F: Op<(P,)>, const RANK: usize> Job for ForEa
         // SAFETY: `binder` lists all of the op's memory, which it writes only through atomics.
         unsafe {
             if stream.is_cpu() {
-                return stream.run_on_host(binder, &mut || {
+                return stream.run_on_host(binder, move || {
                     cpu::for_each_block(len, &|indices| kernel.run_on_host(indices))
                 });
             }

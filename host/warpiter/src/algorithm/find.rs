@@ -76,11 +76,11 @@ where
         // SAFETY: the lengths were checked, `binder` lists all of the memory, and any grid will do.
         unsafe {
             if stream.is_cpu() {
-                return stream.run_on_host(binder, &mut || cpu::find(&kernel));
+                return stream.run_on_host(binder, move || cpu::find(&kernel));
             }
             stream.launch(binder, |grid| {
                 (
-                    kernel::Find { scratch: grid.scratch_for_groups(), ..kernel },
+                    kernel::Find { scratch: grid.scratch_for_groups(0), ..kernel },
                     kernel.blocks(grid.resident),
                 )
             })

@@ -141,7 +141,7 @@ impl<I: DeviceIterator<Item: Sample>, B: Bounds<I::Item>, O: Output<Item: Counte
         // SAFETY: the lengths were checked, `binder` lists all of the memory, and the bins start as zeros.
         unsafe {
             if stream.is_cpu() {
-                return stream.run_on_host(binder, &mut || cpu::histogram(&kernel));
+                return stream.run_on_host(binder, move || cpu::histogram(&kernel));
             }
             stream.admit(binder)?;
             stream.zero(bins.0.memory, bins.len() * size_of::<O::Item>())?;

@@ -81,7 +81,7 @@ where
         // SAFETY: the lengths were checked, `binder` lists all of the memory, and the grid is the plan's.
         unsafe {
             if stream.is_cpu() {
-                return stream.run_on_host(binder, &mut || cpu::merge(&kernel));
+                return stream.run_on_host(binder, move || cpu::merge(&kernel));
             }
             stream.launch(binder, |grid| kernel.plan(grid.resident))
         }

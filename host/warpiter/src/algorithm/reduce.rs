@@ -8,7 +8,7 @@ use crate::output::Usage;
 use crate::plan::Operands;
 use crate::stream::can_launch;
 use crate::{DeviceIterator, DeviceValue, Error, IntoDeviceIterator, Op, Output, Result, Stream};
-use std::rc::Rc;
+use std::sync::Arc;
 use warpiter_device::desc::{Desc, Describe};
 use warpiter_device::iter::{RawInput, RawOutput};
 use warpiter_device::kernel::axes::SINGLES;
@@ -104,7 +104,7 @@ where
             whole = extent.view_shape().filter(is_whole).map(|shape| (shape, operands));
         }
         let mut binder =
-            if whole.is_some() { Binder::planned(Rc::default()) } else { Binder::default() };
+            if whole.is_some() { Binder::planned(Arc::default()) } else { Binder::default() };
         let (input, op) = (self.input.bind(&mut binder), binder.bind_op(&self.op));
         let output = self.output.bind(&mut binder, Usage::First);
         let binder = &binder;
@@ -189,19 +189,24 @@ where
             return whole.run::<T, I, O, F, false>(input, fold);
         }
         if stream.is_cpu() {
-            stream.run_on_host(binder, &mut || cpu::reduce(input, len, fold))
+            stream.run_on_host(binder, move || cpu::reduce(input, len, fold))
         } else if let Some(head) = Reduce::<I, O, F, true>::head(&input) {
             stream.launch(binder, |grid| {
                 Reduce::<I, O, F, true>::plan(
                     (input, head, len),
                     fold,
-                    grid.scratch(),
+                    grid.scratch(grid.resident * size_of::<Option<T>>()),
                     grid.resident,
                 )
             })
         } else if const { I::FOOTPRINT.has_arrays() } {
             stream.launch(binder, |grid| {
-                Reduce::<I, O, F, false>::plan((input, 0, len), fold, grid.scratch(), grid.resident)
+                Reduce::<I, O, F, false>::plan(
+                    (input, 0, len),
+                    fold,
+                    grid.scratch(grid.resident * size_of::<Option<T>>()),
+                    grid.resident,
+                )
             })
         } else {
             unreachable!("without arrays, every index is aligned")

@@ -141,7 +141,7 @@ where
         // SAFETY: the lengths were checked, `binder` lists all of the memory, and the grid is the kernel's.
         unsafe {
             if stream.is_cpu() {
-                return stream.run_on_host(binder, &mut || cpu::reduce_runs(&kernel));
+                return stream.run_on_host(binder, move || cpu::reduce_runs(&kernel));
             }
             stream.launch_chained(binder, lent, wrap(kernel), W::tiles(len))
         }

@@ -164,7 +164,7 @@ where
         // SAFETY: the lengths were checked, `binder` lists all of the memory, and any grid will do.
         unsafe {
             if stream.is_cpu() {
-                return stream.run_on_host(binder, &mut || cpu::reduce_segments(&kernel));
+                return stream.run_on_host(binder, move || cpu::reduce_segments(&kernel));
             }
             let most = most_blocks::<Kernel<I, S, O, F>>(len, offsets);
             stream.launch_chained(binder, lent, kernel, most)

@@ -225,10 +225,10 @@ where
                         return shaped::tiles(stream, binder, &tiled.plan, &operands, sides);
                     }
                     Method::Host(host) => {
-                        let (sides, mut origins) = (bind(binder), host.origins);
+                        let (sides, host, mut origins) = (bind(binder), host.clone(), host.origins);
                         operands.rebase(&mut origins);
-                        return stream.run_on_host(binder, &mut || {
-                            cpu::transform_tiles(host, origins, sides)
+                        return stream.run_on_host(binder, move || {
+                            cpu::transform_tiles(&host, origins, sides)
                         });
                     }
                     _ => {}
@@ -261,7 +261,7 @@ where
             return stream.run_empty(binder);
         }
         if stream.is_cpu() {
-            return stream.run_on_host(binder, &mut || cpu::transform(input, output, len));
+            return stream.run_on_host(binder, move || cpu::transform(input, output, len));
         }
         if const { has_wide_variant::<I, O>() }
             && let Some(head) = kernel::Transform::<I, O, true>::head(&input, &output)

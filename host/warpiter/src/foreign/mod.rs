@@ -27,7 +27,7 @@ pub use warpiter_macros::Argument;
 use crate::backend::cuda::{self, Function, Gpu};
 use crate::bind::Binder;
 use crate::launch::Limits;
-use crate::place::Place;
+use crate::place::Kind;
 use crate::{Device, Error, Job, Launch, Result, Stream};
 use list::Packer;
 use std::ffi::CString;
@@ -67,7 +67,7 @@ impl Module {
     /// driver's log.
     pub fn load(device: &Device, image: impl AsRef<[u8]>) -> Result<Self> {
         image::check(image.as_ref()).map_err(|fault| Error::BadModule { log: fault.into() })?;
-        let Place::Cuda(gpu) = device.0 else {
+        let Kind::Cuda(gpu) = device.0 else {
             return Err(Error::UnsupportedDevice {
                 reason: format!("foreign kernels need a GPU, and this is {device}"),
             });
@@ -135,7 +135,7 @@ impl Kernel {
     }
 
     fn run(&self, stream: &Stream, launch: &Launch, count: usize, pack: Pack<'_>) -> Result<()> {
-        if stream.device().0 != Place::Cuda(self.module.0.gpu) || count != self.parameters.len() {
+        if stream.device().0 != Kind::Cuda(self.module.0.gpu) || count != self.parameters.len() {
             return Err(self.mismatch(stream, count));
         }
         if self.bytes > USUAL_PARAMETER_BYTES {
@@ -147,7 +147,7 @@ impl Kernel {
     #[cold]
     fn mismatch(&self, stream: &Stream, found: usize) -> Error {
         let gpu = self.module.0.gpu;
-        if stream.device().0 == Place::Cuda(gpu) {
+        if stream.device().0 == Kind::Cuda(gpu) {
             Error::ArgumentCount {
                 kernel: self.name.clone(),
                 expected: self.parameters.len(),
@@ -178,11 +178,9 @@ impl Kernel {
         if launch.is_empty() {
             return Ok(());
         }
-        let (raw, parameters) = (stream.on_gpu()?.1, (packed.as_ptr().cast(), self.bytes));
+        let parameters = (packed.as_ptr().cast(), self.bytes);
         // SAFETY: whoever made the job vouched for the kernel, and the rest was checked.
-        stream.enqueue_foreign(binder, || unsafe {
-            gpu.driver.launch(self.function, launch, raw, parameters)
-        })
+        unsafe { stream.launch_foreign(binder, (&self.module, self.function), launch, parameters) }
     }
 }
 

@@ -67,6 +67,11 @@ impl Layout {
         Self::checked(shape.into(), strides, 0)
     }
 
+    /// That of one item and no axes.
+    pub(crate) fn scalar() -> Self {
+        Self { shape: Axes::new(), strides: Axes::new(), offset: 0, len: 1, reach: (0, 0) }
+    }
+
     fn checked(shape: Axes<usize>, strides: Axes<isize>, offset: isize) -> Result<Self> {
         if shape.len() > Self::MAX_RANK {
             return Err(Error::RankTooLarge { rank: shape.len() });

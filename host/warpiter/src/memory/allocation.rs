@@ -3,11 +3,11 @@
 use super::{Allocators, DeviceAllocator, HostAllocator};
 use crate::backend::cuda::{Current, RawStream};
 use crate::bind::Mode;
-use crate::place::Place;
+use crate::place::Kind;
 use crate::stream::{History, wait_for_uses};
 use crate::{Device, Error, Result};
 use std::ptr::{NonNull, null_mut};
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::{alloc, mem};
 
@@ -28,6 +28,9 @@ enum Owner {
     Pool,
     /// The driver's host memory.
     Pinned,
+    Managed,
+    /// It is a second name for a part of this, with a history of its own.
+    Alias(#[expect(dead_code, reason = "it is only kept alive")] Arc<Allocation>),
     Device(Arc<dyn DeviceAllocator>),
     Host(Arc<dyn HostAllocator>),
     Foreign(Box<dyn Foreign>),
@@ -46,6 +49,10 @@ pub(crate) struct Allocation {
     /// Each job on it records an event, so that others can wait for just that job.
     pub(crate) is_marked: bool,
     is_pinned: bool,
+    /// A buffer still has it, and not only jobs and graphs.
+    pub(crate) is_held: AtomicBool,
+    /// It is the library's own, and never changes. Any graph can read it.
+    pub(crate) is_constant: AtomicBool,
 }
 
 // SAFETY: the memory is reached only through borrows of the buffer that owns it.
@@ -54,7 +61,7 @@ unsafe impl Send for Allocation {}
 unsafe impl Sync for Allocation {}
 
 fn enter(device: &Device) -> Result<Option<Current>> {
-    if let Place::Cuda(gpu) = device.0 { gpu.enter().map(Some) } else { Ok(None) }
+    if let Kind::Cuda(gpu) = device.0 { gpu.enter().map(Some) } else { Ok(None) }
 }
 
 impl Allocation {
@@ -69,6 +76,8 @@ impl Allocation {
             only_queue: AtomicUsize::new(0),
             is_marked: false,
             is_pinned: false,
+            is_held: AtomicBool::new(false),
+            is_constant: AtomicBool::new(false),
         }
     }
 
@@ -83,6 +92,11 @@ impl Allocation {
 
     pub(crate) fn foreign(first: *mut u8, owner: Box<dyn Foreign>, device: &Device) -> Self {
         Self::new(first, 0, Owner::Foreign(owner), device)
+    }
+
+    /// The same memory, for jobs that are not to be ordered with those on this.
+    pub(crate) fn alias(self: &Arc<Self>) -> Self {
+        Self::new(self.first, 0, Owner::Alias(self.clone()), &self.device)
     }
 
     /// Zeroed host memory.
@@ -128,7 +142,7 @@ impl Allocation {
                     allocator.allocate(bytes, stream.map_or(null_mut(), |stream| stream.0))
                 })
             }
-            (None, Place::Cuda(gpu), Some(stream)) => {
+            (None, Kind::Cuda(gpu), Some(stream)) => {
                 Ok(Self::new(gpu.allocate(bytes, stream)?, bytes, Owner::Pool, device))
             }
             (None, ..) => Self::on_heap(bytes, device),
@@ -144,12 +158,23 @@ impl Allocation {
                     allocator.allocate(bytes)
                 })?
             }
-            (None, Place::Cuda(gpu)) => {
+            (None, Kind::Cuda(gpu)) => {
                 Self::new(gpu.enter()?.allocate_pinned(bytes)?, bytes, Owner::Pinned, device)
             }
             (None, _) => Self::on_heap(bytes, device)?,
         };
-        (allocation.is_marked, allocation.is_pinned) = (true, device.0 != Place::Cpu);
+        (allocation.is_marked, allocation.is_pinned) = (true, device.0 != Kind::Cpu);
+        Ok(allocation)
+    }
+
+    /// Memory that the driver moves to whichever side uses it. Jobs take it for pinned memory.
+    pub(crate) fn managed(bytes: usize, device: &Device) -> Result<Self> {
+        let Kind::Cuda(gpu) = device.0 else {
+            return Self::pinned(bytes, device, &Allocators::default());
+        };
+        let mut allocation =
+            Self::new(gpu.enter()?.allocate_managed(bytes.max(1))?, bytes, Owner::Managed, device);
+        (allocation.is_marked, allocation.is_pinned) = (true, true);
         Ok(allocation)
     }
 
@@ -160,9 +185,9 @@ impl Allocation {
     /// Whether kernels on another device can use it. The pools of other libraries are not ours to open.
     pub(crate) fn is_reached_by(&self, other: &Device) -> bool {
         match (&self.owner, self.device.0, other.0) {
-            (Owner::Pool, Place::Cuda(gpu), Place::Cuda(peer)) => gpu.opens_to(peer),
+            (Owner::Pool, Kind::Cuda(gpu), Kind::Cuda(peer)) => gpu.opens_to(peer),
             #[cfg(feature = "emulator")]
-            (_, Place::Emulated(_), Place::Emulated(_)) => true,
+            (_, Kind::Emulated(_), Kind::Emulated(_)) => true,
             _ => false,
         }
     }
@@ -183,16 +208,18 @@ impl Allocation {
         else {
             return Ok(());
         };
+        if let Owner::Nobody | Owner::Alias(_) = self.owner {
+            return Ok(());
+        }
         // If the driver fails here the context is lost, and the memory with it.
         let owner = mem::ManuallyDrop::new(mem::replace(&mut self.owner, Owner::Nobody));
-        let current =
-            if let Owner::Nobody | Owner::Heap(_) = *owner { None } else { enter(&self.device)? };
+        let current = if let Owner::Heap(_) = *owner { None } else { enter(&self.device)? };
         let last = if self.is_pinned {
             wait_for_uses(&self.history, Mode::Write).map(|()| None)?
         } else {
             self.history.get_mut().unwrap_or_else(PoisonError::into_inner).join()?
         };
-        let last = if let Place::Cuda(gpu) = self.device.0 {
+        let last = if let Kind::Cuda(gpu) = self.device.0 {
             Some((gpu, last.unwrap_or(gpu.transfers)))
         } else {
             None
@@ -206,6 +233,7 @@ impl Allocation {
                     current.free(first.as_ptr(), last)?
                 }
                 (Owner::Pinned, Some(current), _) => current.free_pinned(first.as_ptr())?,
+                (Owner::Managed, Some(current), _) => current.free_managed(first.as_ptr())?,
                 (Owner::Device(allocator), ..) => {
                     allocator.free(first, bytes, last.map_or(null_mut(), |last| last.1.0))
                 }

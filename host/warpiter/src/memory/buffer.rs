@@ -7,6 +7,7 @@ use crate::{
 use std::marker::PhantomData;
 use std::ops::RangeBounds;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 /// An array on a device, made by [`Stream::upload`], [`Stream::zeros`] or [`Stream::full`].
 ///
@@ -23,7 +24,17 @@ impl<T: DeviceValue> Buffer<T> {
     /// # Safety
     /// The allocation has room for `len` items, and they are written before any is read.
     pub(crate) unsafe fn new(allocation: Arc<Allocation>, len: usize) -> Self {
+        allocation.is_held.store(true, Ordering::Relaxed);
         Self { allocation, len, item: PhantomData }
+    }
+
+    /// Lets any graph read it.
+    ///
+    /// # Safety
+    /// It is never written again.
+    pub(crate) unsafe fn into_constant(self) -> Self {
+        self.allocation.is_constant.store(true, Ordering::Relaxed);
+        self
     }
 
     /// The number of items.
@@ -84,6 +95,12 @@ impl<T: DeviceValue> Buffer<T> {
     /// Waits for the stream and for the jobs that write this buffer, and copies it to the host.
     pub fn to_vec(&self, stream: &Stream) -> Result<Vec<T>> {
         self.as_slice().to_vec(stream)
+    }
+}
+
+impl<T> Drop for Buffer<T> {
+    fn drop(&mut self) {
+        self.allocation.is_held.store(false, Ordering::Release);
     }
 }
 

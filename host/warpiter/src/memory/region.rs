@@ -33,6 +33,11 @@ impl Region {
         self.start.max(other.start) < self.end.min(other.end)
     }
 
+    /// Whether the other lies between its ends.
+    pub(crate) fn spans(self, other: Self) -> bool {
+        other.start == other.end || self.start <= other.start && other.end <= self.end
+    }
+
     /// A region that has both.
     pub(crate) fn hull(self, other: Self) -> Self {
         if self == other {

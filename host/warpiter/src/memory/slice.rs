@@ -21,7 +21,7 @@ pub struct Slice<'a, T> {
 pub struct SliceMut<'a, T>(pub(crate) Slice<'a, T>);
 
 impl<'a, T: DeviceValue> Slice<'a, T> {
-    pub(super) fn new(memory: Memory<'a>, len: usize) -> Self {
+    pub(crate) fn new(memory: Memory<'a>, len: usize) -> Self {
         Self { memory, len, item: PhantomData }
     }
 
@@ -50,6 +50,11 @@ impl<'a, T: DeviceValue> Slice<'a, T> {
     /// Whether there are no items.
     pub fn is_empty(&self) -> bool {
         self.len == 0
+    }
+
+    /// The address of the first item on its device. Work that uses it is not ordered for you, except within a task.
+    pub fn as_device_ptr(&self) -> *const T {
+        self.first()
     }
 
     /// Narrows it to a range of its items.
@@ -126,6 +131,11 @@ impl<'a, T: DeviceValue> SliceMut<'a, T> {
     /// Whether there are no items.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    /// See [`Slice::as_device_ptr`].
+    pub fn as_device_ptr(&self) -> *mut T {
+        self.0.first()
     }
 
     /// Borrows the items for reading.

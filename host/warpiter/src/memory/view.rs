@@ -24,6 +24,12 @@ impl<'a, T: DeviceValue> View<'a, T> {
         Ok(Self { base, layout })
     }
 
+    /// # Safety
+    /// The layout stays inside the slice.
+    pub(crate) unsafe fn unchecked(base: Slice<'a, T>, layout: Layout) -> Self {
+        Self { base, layout }
+    }
+
     /// Where its items are.
     pub fn layout(&self) -> &Layout {
         &self.layout

@@ -66,6 +66,12 @@ impl<Args> Request<'_, Args> {
     pub(crate) fn answer<R>(self, raw: R) -> Reply<R> {
         Reply { raw, serial: self.serial }
     }
+
+    /// Answers with an op that lists memory, or that has other ops in it.
+    pub(crate) fn answer_with<R>(self, bind: impl FnOnce(&mut Binder) -> R) -> Reply<R> {
+        let raw = bind(&mut self.binder.borrow_mut());
+        self.answer(raw)
+    }
 }
 
 /// The op `a == b`, for any type. It can be run only on those that have that.
@@ -88,10 +94,7 @@ pub(crate) fn wrapped<Inner, Args, F: Op<Inner>, R: RawOp<Args, Out: DeviceValue
     op: F,
     wrap: fn(F::Raw) -> R,
 ) -> impl Op<Args, Out = R::Out> {
-    move |request: Request<'_, Args>| {
-        let raw = request.binder.borrow_mut().bind_op(&op);
-        request.answer(wrap(raw))
-    }
+    move |request: Request<'_, Args>| request.answer_with(|binder| wrap(binder.bind_op(&op)))
 }
 
 impl Binder {

@@ -196,6 +196,11 @@ fn share_out(plan: &mut AxesPlan, splits: usize, batch: usize) {
         (share.next_multiple_of(plan.arrangement.lane_parts() * batch), splits as u32);
 }
 
+/// The room that the blocks need for their partials.
+pub(crate) fn partials_bytes(plan: &AxesPlan, sizes: Sizes) -> usize {
+    plan.groups.get() as usize * plan.splits as usize * plan.arrangement.group() * sizes.totals
+}
+
 /// How many blocks should share each group, at most `most`, so that they come in nearly full waves
 /// on a device that runs `resident` at once and has `room` bytes for partials.
 pub(crate) fn split(plan: &mut AxesPlan, most: usize, sizes: Sizes, resident: usize, room: usize) {

@@ -19,7 +19,7 @@ struct HostAxis {
     strides: Values,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct HostPlan {
     pub(crate) origins: Values,
     /// In the destination's order, fastest first.

@@ -5,7 +5,7 @@ use super::operands::{Item, Operands};
 use super::rows;
 use super::space::{self, Axis, Space, Values};
 use super::tiles::{self, Tiled};
-use std::rc::Rc;
+use std::sync::Arc;
 use warpiter_device::index::Table;
 use warpiter_device::iter::run_of;
 use warpiter_device::kernel::RowsPlan;
@@ -48,7 +48,7 @@ pub(crate) enum Method {
 #[derive(Debug)]
 pub(crate) struct Plan {
     pub(crate) method: Method,
-    pub(crate) table: Rc<Table>,
+    pub(crate) table: Arc<Table>,
     /// For a copy, the size of what it treats as an item: a power of two.
     pub(crate) word: usize,
     pub(super) space: Space,
@@ -75,7 +75,8 @@ impl Plan {
         let space = Space::new(shape, 0, operands).simplified();
         let (space, word) =
             if let Work::Fused | Work::FusedOnHost = work { (space, 0) } else { in_words(space) };
-        let (sizes, table) = (|| space.arrays().map(|array| array.1.bytes), Rc::<Table>::default());
+        let (sizes, table) =
+            (|| space.arrays().map(|array| array.1.bytes), Arc::<Table>::default());
         let run = run_of(sizes().max().unwrap_or(0));
         let is_one_block = space.axes.len() <= 1
             && space.axes.iter().all(|axis| axis.strides[..2] == [word as isize; 2]);

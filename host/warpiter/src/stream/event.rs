@@ -102,6 +102,7 @@ impl IntoFuture for Event {
 impl Stream {
     /// Marks the end of the jobs that have been run on this stream so far. It does not wait.
     pub fn record(&self) -> Result<Event> {
+        self.refuse_if_recording("an event")?;
         let point = match self.queue.cuda() {
             Some(cuda) => Point::Gpu(Arc::new(Marker::timed(cuda.gpu)?.recorded(cuda.stream)?)),
             None => Point::Host(Instant::now()),
@@ -111,6 +112,7 @@ impl Stream {
 
     /// Makes this stream's later jobs start after `event`. Only a stream on the CPU waits for it now.
     pub fn wait_for_event(&self, event: &Event) -> Result<()> {
+        self.refuse_if_recording("an event")?;
         match (self.queue.cuda(), &event.point) {
             (Some(cuda), Point::Gpu(marker)) => marker.hold_back(cuda.gpu, cuda.stream),
             _ => event.synchronize(),

@@ -1,10 +1,11 @@
 //! What an allocation remembers: which queues use it, and which jobs may have spoiled it.
 
 use super::Queue;
+use super::queue::Turn;
 use crate::Result;
 use crate::backend::cuda::{Marker, RawStream};
 use crate::backend::lock;
-use crate::bind::{Binder, Mode};
+use crate::bind::{Access, Binder, Mode};
 use crate::memory::Region;
 use smallvec::SmallVec;
 use std::ops::RangeInclusive;
@@ -78,6 +79,13 @@ impl History {
         if mode != Mode::Read {
             self.uses[index].last_write = job;
         }
+    }
+
+    /// Forgets the uses that a write on `queue` has been put behind, as whatever follows that follows them.
+    pub(super) fn forget_followed(&mut self, queue: &Arc<Queue>, turn: &Turn) {
+        self.uses.retain(|used| {
+            Arc::ptr_eq(&used.queue, queue) || !turn.is_behind(&used.queue, used.last)
+        });
     }
 
     pub(super) fn has_one_queue(&self) -> bool {
@@ -154,7 +162,17 @@ impl History {
 
 /// Waits for the jobs that an access from the host must come after. It reports none of their panics.
 pub(crate) fn wait_for_uses(history: &Mutex<History>, mode: Mode) -> Result<()> {
+    wait_for_others(history, mode, None)
+}
+
+/// The same, except for the jobs of one queue.
+pub(super) fn wait_for_others(
+    history: &Mutex<History>,
+    mode: Mode,
+    own: Option<&Arc<Queue>>,
+) -> Result<()> {
     let pending: SmallVec<[_; 2]> = (lock(history).conflicts(mode))
+        .filter(|conflict| own.is_none_or(|own| !Arc::ptr_eq(own, conflict.queue)))
         .filter(|conflict| !conflict.queue.has_ended(conflict.job))
         .map(|conflict| (conflict.queue.clone(), conflict.marker.cloned()))
         .collect();
@@ -163,22 +181,67 @@ pub(crate) fn wait_for_uses(history: &Mutex<History>, mode: Mode) -> Result<()> 
     })
 }
 
+/// The jobs that some bytes are good only if none fails.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Causes(SmallVec<[(Arc<Queue>, RangeInclusive<u64>); 4]>);
+
+impl Causes {
+    /// Those of what is read.
+    pub(super) fn of(accesses: &[Access]) -> Self {
+        let mut causes = Self::default();
+        for read in accesses.iter().filter(|access| access.mode != Mode::Write) {
+            let mut history = lock(&read.allocation.history);
+            history.forget_cleared_doubts();
+            for doubt in history.doubts.iter().filter(|doubt| doubt.region.may_overlap(read.region))
+            {
+                causes.add(&doubt.queue, doubt.jobs.clone());
+            }
+        }
+        causes
+    }
+
+    pub(super) fn add(&mut self, queue: &Arc<Queue>, jobs: RangeInclusive<u64>) {
+        self.0.push((queue.clone(), jobs));
+    }
+
+    /// The failure of one of them, all of which have ended.
+    pub(super) fn check(&self) -> Result<()> {
+        self.0
+            .iter()
+            .find_map(|(queue, jobs)| lock(&queue.failures).among(jobs).cloned())
+            .map_or(Ok(()), Err)
+    }
+
+    /// Makes what is written depend on these too.
+    pub(super) fn add_to(&self, accesses: &[Access]) {
+        if !self.0.is_empty() {
+            self.spread(accesses, false);
+        }
+    }
+
+    /// Makes what is written depend on these alone.
+    pub(super) fn replace_in(&self, accesses: &[Access]) {
+        self.spread(accesses, true);
+    }
+
+    fn spread(&self, accesses: &[Access], overwrites: bool) {
+        for write in accesses.iter().filter(|access| access.mode != Mode::Read) {
+            let mut history = lock(&write.allocation.history);
+            if overwrites {
+                history.overwrite(write.region);
+            }
+            for (queue, jobs) in self.0.iter().cloned() {
+                history.add(Doubt { queue, jobs, region: write.region });
+            }
+        }
+    }
+}
+
 /// Makes a job's outputs depend on whatever its inputs did, and on the job itself if it can panic.
 pub(crate) fn spread_failures(binder: &Binder, fallible: Option<(&Arc<Queue>, u64)>) {
-    let mut causes = SmallVec::<[_; 4]>::new();
-    for read in binder.accesses.iter().filter(|access| access.mode != Mode::Write) {
-        let mut history = lock(&read.allocation.history);
-        history.forget_cleared_doubts();
-        let inherited = history.doubts.iter().filter(|doubt| doubt.region.may_overlap(read.region));
-        causes.extend(inherited.map(|doubt| (doubt.queue.clone(), doubt.jobs.clone())));
+    let mut causes = Causes::of(&binder.accesses);
+    if let Some((queue, job)) = fallible {
+        causes.add(queue, job..=job);
     }
-    causes.extend(fallible.map(|(queue, job)| (queue.clone(), job..=job)));
-    for write in binder.accesses.iter().filter(|access| access.mode != Mode::Read) {
-        let mut history = lock(&write.allocation.history);
-        history.overwrite(write.region);
-        causes
-            .iter()
-            .cloned()
-            .for_each(|(queue, jobs)| history.add(Doubt { queue, jobs, region: write.region }));
-    }
+    causes.replace_in(&binder.accesses);
 }

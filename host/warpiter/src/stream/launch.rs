@@ -2,12 +2,16 @@
 
 use super::Stream;
 use super::queue::{Cuda, PARTIALS_BYTES, Queue, Turn};
+use super::record::{Command, KernelCall, Recorder, copy_parameters};
+use crate::backend::cuda::{Function, Loaded};
 use crate::backend::lock;
 use crate::bind::Binder;
+use crate::foreign::Module;
 use crate::launch::Limits;
 use crate::{Error, Launch, Result};
 use std::cell::Cell;
 use std::mem::MaybeUninit;
+use std::sync::Mutex;
 use warpiter_device::desc::{Desc, Describe};
 use warpiter_device::emulator::{self, Shape};
 use warpiter_device::failure::Reporter;
@@ -16,6 +20,9 @@ use warpiter_device::kernel::{Entry, Kernel, Parameter, Scratch, THREADS};
 
 /// What every driver that we support allows.
 pub(super) const MOST_PARAMETER_BYTES: usize = 4096;
+
+const NO_REPORTER: Reporter =
+    Reporter { word: std::ptr::null_mut(), log: std::ptr::null_mut(), job: 0, kernel: 0 };
 
 /// Whether the kernel's parameter is small enough.
 pub(crate) const fn can_launch<K: Kernel>() -> bool {
@@ -30,29 +37,41 @@ pub(crate) struct Grid<'a> {
     pub(crate) shared_bytes: usize,
     /// The size of the scratch's room for partials.
     pub(crate) room: usize,
-    queue: &'a Queue,
-    /// The banks that the next kernels take, of single tickets and of groups' tickets.
-    banks: [Cell<usize>; 2],
+    source: Source<'a>,
+}
+
+/// Where a kernel's scratch comes from.
+enum Source<'a> {
+    /// With the banks that the next kernels take, of single tickets and of groups' tickets.
+    Queue(&'a Queue, [Cell<usize>; 2]),
+    Arena(&'a dyn Fn(usize, usize) -> Scratch),
 }
 
 impl Grid<'_> {
-    /// With one ticket.
-    pub(crate) fn scratch(&self) -> Scratch {
-        self.take(0)
+    /// With one ticket, and with `bytes` for partials or else all the room.
+    pub(crate) fn scratch(&self, bytes: usize) -> Scratch {
+        self.take(0, bytes)
     }
 
-    /// With [`Scratch::GROUP_TICKETS`] tickets.
-    pub(crate) fn scratch_for_groups(&self) -> Scratch {
-        self.take(1)
+    /// The same, with [`Scratch::GROUP_TICKETS`] tickets.
+    pub(crate) fn scratch_for_groups(&self, bytes: usize) -> Scratch {
+        self.take(1, bytes)
     }
 
-    fn take(&self, kind: usize) -> Scratch {
-        self.queue.scratch(kind, self.banks[kind].replace(1 - self.banks[kind].get()))
+    fn take(&self, kind: usize, bytes: usize) -> Scratch {
+        match &self.source {
+            Source::Queue(queue, banks) => {
+                queue.scratch(kind, banks[kind].replace(1 - banks[kind].get()))
+            }
+            Source::Arena(take) => take([1, Scratch::GROUP_TICKETS][kind], bytes.min(self.room)),
+        }
     }
 
     /// Notes that the kernel was launched.
     fn finish(self, turn: &mut Turn) {
-        turn.banks = self.banks.map(Cell::into_inner);
+        if let Source::Queue(_, banks) = self.source {
+            turn.banks = banks.map(Cell::into_inner);
+        }
     }
 }
 
@@ -133,6 +152,10 @@ impl Stream {
     ) -> Result<()> {
         let mut storage = MaybeUninit::<Parameter<K, WORDS>>::uninit();
         let parameter = storage.as_mut_ptr();
+        if self.is_recording() {
+            // SAFETY: it is `storage`. Equal jobs then get equal bytes, and a graph that has them needs no update.
+            unsafe { parameter.write_bytes(0, 1) };
+        }
         let untyped = Untyped {
             desc: Entry::<K>::DESC,
             shared_bytes: K::SHARED_BYTES,
@@ -179,10 +202,16 @@ impl Stream {
                 return Ok(());
             }
         }
+        let resident = self
+            .multiprocessors
+            .map_or(loaded.resident, |own| loaded.resident / gpu.multiprocessors * own);
+        if let Some(recorder) = &self.recorder {
+            return self.record_launch(recorder, binder, kernel, (&loaded, resident));
+        }
         self.queue.enqueue(binder, &mut |turn| {
             let fallible = loaded.can_fail.then(|| lock(&self.queue.failures).start());
             let (job, log) = fallible.unwrap_or((0, std::ptr::null_mut()));
-            let grid = self.grid(loaded.resident, loaded.shared_bytes, turn);
+            let grid = self.grid(resident, loaded.shared_bytes, turn);
             let (parameter, launch) = kernel.prepare(
                 &grid,
                 Reporter { word: self.queue.failure_word(), log, job, kernel: loaded.tag },
@@ -201,14 +230,36 @@ impl Stream {
         })
     }
 
-    /// Enqueues `launch` of a kernel that cannot report a failure, behind the jobs that `binder` conflicts with.
+    /// Enqueues a foreign kernel, which cannot report a failure, on a GPU's stream.
+    ///
+    /// # Safety
+    /// As for the driver's launch, and `binder` lists the kernel's memory and has been admitted.
     #[inline]
-    pub(crate) fn enqueue_foreign(
+    pub(crate) unsafe fn launch_foreign(
         &self,
         binder: &Binder,
-        mut launch: impl FnMut() -> Result<()>,
+        (module, function): (&Module, Function),
+        launch: &Launch,
+        (first, len): (*const u8, usize),
     ) -> Result<()> {
-        self.queue.enqueue(binder, &mut |_| launch().map(|()| None))
+        let Some(&Cuda { gpu, stream, .. }) = self.queue.cuda() else {
+            return self.on_gpu().map(drop);
+        };
+        // SAFETY: passed on from the caller.
+        unsafe {
+            let call = || KernelCall {
+                function,
+                launch: *launch,
+                parameters: copy_parameters(first, len),
+                can_fail: false,
+                _module: Some(module.clone()),
+            };
+            self.recorded(binder, || Some(Command::Kernel(call()))).unwrap_or_else(|| {
+                self.queue.enqueue(binder, &mut |_| {
+                    gpu.driver.launch(function, launch, stream, (first, len)).map(|()| None)
+                })
+            })
+        }
     }
 
     fn grid(&self, resident: usize, shared_bytes: usize, turn: &Turn) -> Grid<'_> {
@@ -216,9 +267,60 @@ impl Stream {
             resident,
             shared_bytes,
             room: PARTIALS_BYTES,
-            queue: &self.queue,
-            banks: turn.banks.map(Cell::new),
+            source: Source::Queue(&self.queue, turn.banks.map(Cell::new)),
         }
+    }
+
+    /// As [`Untyped::prepare`], with scratch of the kernel's own.
+    fn prepare_recorded(
+        &self,
+        recorder: &Mutex<Recorder>,
+        kernel: &mut Untyped<'_>,
+        [resident, shared_bytes]: [usize; 2],
+        (can_fail, tag): (bool, u64),
+    ) -> Result<(*const u8, Launch)> {
+        let failure = Cell::new(None);
+        let take = |tickets, bytes| {
+            let arena = &mut lock(recorder).arena;
+            arena.can_spoil |= can_fail;
+            arena
+                .scratch(&self.twin(), tickets, bytes)
+                .map_err(|error| failure.set(Some(error)))
+                .unwrap_or(Scratch::NONE)
+        };
+        let grid =
+            Grid { resident, shared_bytes, room: PARTIALS_BYTES, source: Source::Arena(&take) };
+        let prepared = kernel.prepare(&grid, Reporter { job: 1, kernel: tag, ..NO_REPORTER });
+        failure.take().map_or(prepared, Err)
+    }
+
+    #[inline(never)]
+    fn record_launch(
+        &self,
+        recorder: &Mutex<Recorder>,
+        binder: &Binder,
+        mut kernel: Untyped<'_>,
+        (loaded, resident): (&Loaded, usize),
+    ) -> Result<()> {
+        let Loaded { function, shared_bytes, can_fail, tag, .. } = *loaded;
+        let (first, launch) = self.prepare_recorded(
+            recorder,
+            &mut kernel,
+            [resident, shared_bytes],
+            (can_fail, tag),
+        )?;
+        // SAFETY: the plan has written a parameter of that size.
+        let parameters = unsafe { copy_parameters(first, kernel.parameter_bytes) };
+        lock(recorder).push(
+            binder,
+            Some(Command::Kernel(KernelCall {
+                function,
+                launch,
+                parameters,
+                can_fail,
+                _module: None,
+            })),
+        )
     }
 
     unsafe fn emulate(&self, binder: &Binder, mut kernel: Untyped<'_>) -> Result<()> {
@@ -228,26 +330,33 @@ impl Stream {
             unreachable!("the CPU back end launches only users' kernels")
         };
         kernel.shape.map_or(Ok(()), |shape| Limits::CPU.check(shape))?;
-        self.queue.enqueue(binder, &mut |turn| {
-            let grid = self.grid(RESIDENT, kernel.shared_bytes, turn);
-            let unused = Reporter {
-                word: std::ptr::null_mut(),
-                log: std::ptr::null_mut(),
-                job: 0,
-                kernel: 0,
-            };
-            let (parameter, Launch { grid: blocks, block, shared_bytes, .. }) =
-                kernel.prepare(&grid, unused)?;
-            grid.finish(turn);
+        let (is_own, sizes) = (kernel.shape.is_some(), [RESIDENT, kernel.shared_bytes]);
+        let run = move |parameter, Launch { grid, block, shared_bytes, .. }| {
             // SAFETY: passed on from the caller.
             let thread = || unsafe { run_thread(parameter) };
-            let outcome = crate::backend::panics::catch(&mut || {
-                let shape =
-                    Shape { grid: blocks, block, shared_bytes, is_own: kernel.shape.is_some() };
-                emulator::launch(shape, &thread)
+            crate::backend::panics::catch(&mut || {
+                emulator::launch(Shape { grid, block, shared_bytes, is_own }, &thread)
                     .unwrap_or_else(|payload| std::panic::resume_unwind(payload));
-            });
-            Ok(outcome.err().map(|panic| lock(&self.queue.failures).add_on_host(panic)))
+            })
+        };
+        if let Some(recorder) = &self.recorder {
+            let (parameter, launch) =
+                self.prepare_recorded(recorder, &mut kernel, sizes, (true, 0))?;
+            let mut copy =
+                Box::<[u128]>::new_uninit_slice(kernel.parameter_bytes.div_ceil(size_of::<u128>()));
+            // SAFETY: the copy has room and is aligned for any device value, and the closure owns it.
+            return unsafe {
+                parameter.copy_to_nonoverlapping(copy.as_mut_ptr().cast(), kernel.parameter_bytes);
+                self.record_on_host(binder, Box::new(move || run(copy.as_ptr().cast(), launch)))
+            };
+        }
+        self.queue.enqueue(binder, &mut |turn| {
+            let grid = self.grid(RESIDENT, kernel.shared_bytes, turn);
+            let (parameter, launch) = kernel.prepare(&grid, NO_REPORTER)?;
+            grid.finish(turn);
+            Ok(run(parameter, launch)
+                .err()
+                .map(|panic| lock(&self.queue.failures).add_on_host(panic)))
         })
     }
 }

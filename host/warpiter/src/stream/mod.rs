@@ -1,29 +1,42 @@
 //! Streams: the untyped core under every job.
 
+mod arena;
+mod callback;
 mod chain;
 mod event;
 mod failures;
+mod graph;
 mod history;
 mod launch;
+mod milestones;
+mod pace;
 mod queue;
+mod record;
 mod scratch;
+mod task;
 mod transfer;
 
+pub(crate) use arena::{Arena, Chunks};
+pub(crate) use callback::HostWork;
 pub(crate) use chain::chain_bytes;
 pub use event::Event;
+pub(crate) use graph::{Draft, Executable, Logs, Order, Passes, Script, Unit, drop_released};
 pub(crate) use history::{History, spread_failures, wait_for_uses};
 pub(crate) use launch::can_launch;
 pub(crate) use queue::Queue;
+pub(crate) use record::not_in_a_recording;
 pub(crate) use scratch::Lent;
+pub(crate) use task::{Name, Task};
 pub(crate) use transfer::Purpose;
 
-use crate::backend::cuda::{Gpu, RawStream};
+use crate::backend::cuda::{Gpu, OwnedStream, RawStream, refuse_in_callback};
 use crate::backend::lock;
 use crate::bind::Binder;
 use crate::memory::Allocators;
-use crate::place::Place;
+use crate::place::{Kind, Place};
 use crate::{Device, DeviceAllocator, Error, HostAllocator, Result};
-use std::sync::{Arc, OnceLock};
+use record::{Command, Recorder};
+use std::sync::{Arc, Mutex, OnceLock};
 use warpiter_device::index::TABLE_WORDS;
 
 /// What keeps another library's stream alive.
@@ -41,6 +54,12 @@ pub struct Stream {
     pub(crate) allocators: Allocators,
     /// A second stream, for the parts of a job that can overlap.
     helper: OnceLock<Box<Stream>>,
+    /// If it runs on a share of its GPU, the size of that.
+    multiprocessors: Option<usize>,
+    /// If it has one, its jobs go there and not to the queue.
+    recorder: Option<Box<Mutex<Recorder>>>,
+    /// Another stream owns the queue.
+    is_twin: bool,
 }
 
 impl Stream {
@@ -49,12 +68,59 @@ impl Stream {
     }
 
     fn with(queue: Arc<Queue>, device: Device) -> Self {
-        Self { device, queue, allocators: Allocators::default(), helper: OnceLock::new() }
+        Self {
+            device,
+            queue,
+            allocators: Allocators::default(),
+            helper: OnceLock::new(),
+            multiprocessors: None,
+            recorder: None,
+            is_twin: false,
+        }
+    }
+
+    /// One that runs at a place. The driver's stream is destroyed once nothing needs it.
+    pub(crate) fn at(place: &Place) -> Result<Self> {
+        let Some(gpu) = place.device().gpu() else { return Self::new(place.device().clone()) };
+        let owned = OwnedStream::new(gpu, place.share())?;
+        let mut stream = Self::adopt(gpu, owned.raw, Box::new(owned))?;
+        stream.multiprocessors = place.share().map(|share| share.multiprocessors);
+        Ok(stream)
+    }
+
+    /// A second handle to the same queue, which does not record.
+    pub(crate) fn twin(&self) -> Self {
+        let mut twin = Self::with(self.queue.clone(), self.device.clone());
+        (twin.allocators, twin.multiprocessors, twin.is_twin) =
+            (self.allocators.clone(), self.multiprocessors, true);
+        twin
+    }
+
+    /// Runs jobs on a caller's `CUstream`, which is never destroyed.
+    ///
+    /// Once this and every buffer that it has used are dropped, the last drop waits for the stream.
+    ///
+    /// # Safety
+    /// The stream is in the device's context, is not the per-thread one, and is alive until then.
+    pub unsafe fn from_cuda_handle(device: &Device, handle: *mut std::ffi::c_void) -> Result<Self> {
+        let reason = || format!("a `CUstream` needs a GPU, and this is {device}");
+        Self::adopt(
+            device.gpu().ok_or_else(|| Error::UnsupportedDevice { reason: reason() })?,
+            RawStream(handle),
+            Box::new(()),
+        )
+    }
+
+    /// Keeps the driver's stream for the life of the process, if it would otherwise be ours to destroy.
+    pub(crate) fn keep_for_ever(&self) {
+        if self.adopted().is_some_and(|keeper| keeper.is::<OwnedStream>()) {
+            std::mem::forget(self.queue.clone());
+        }
     }
 
     /// Uses another library's stream, which `keeper` keeps alive.
     pub(crate) fn adopt(gpu: &'static Gpu, stream: RawStream, keeper: Keeper) -> Result<Self> {
-        let device = Device(Place::Cuda(gpu));
+        let device = Device(Kind::Cuda(gpu));
         Ok(Self::with(Queue::on_gpu(&device, gpu, stream, Some(keeper))?, device))
     }
 
@@ -62,8 +128,8 @@ impl Stream {
         self.queue.cuda()?.keeper.as_ref()
     }
 
-    #[inline]
     pub(crate) fn on_gpu(&self) -> Result<(&'static Gpu, RawStream)> {
+        self.refuse_if_recording("work with cudarc's objects")?;
         let reason = || format!("this needs a GPU, and the stream is on {}", self.device);
         self.queue
             .cuda()
@@ -104,16 +170,23 @@ impl Stream {
     ///
     /// If an op has panicked since the last wait, that is the error. The stream stays usable.
     pub fn synchronize(&self) -> Result<()> {
+        self.refuse_if_recording("a wait")?;
         self.queue.wait()
     }
 
     /// The driver's `CUstream`, for other libraries to enqueue work on, or `None` on the CPU.
+    ///
+    /// In a [recorded task](crate::flow#recorded-tasks), it is a stream that is being captured, and lasts until the body returns.
     pub fn cuda_handle(&self) -> Option<*mut std::ffi::c_void> {
-        self.queue.cuda().map(|cuda| cuda.stream.0)
+        let cuda = self.queue.cuda()?;
+        self.recorder
+            .as_ref()
+            .map_or(Some(cuda.stream), |recorder| lock(recorder).foreign_stream(cuda.gpu))
+            .map(|stream| stream.0)
     }
 
     pub(crate) fn is_cpu(&self) -> bool {
-        self.device.0 == Place::Cpu
+        self.device.0 == Kind::Cpu
     }
 
     /// Checks that a job's memory can be used here.
@@ -124,8 +197,11 @@ impl Stream {
         {
             return Err(self.wrong_device(&foreign.allocation.device));
         }
-        if binder.has_host_memory && !self.is_cpu() {
-            return Err(self.wrong_device(&"the host"));
+        if !self.is_cpu() {
+            refuse_in_callback()?;
+            if binder.has_host_memory {
+                return Err(self.wrong_device(&"the host"));
+            }
         }
         if let Some(words) = binder.excess_words() {
             return Err(Error::TooManyAxes { words, limit: TABLE_WORDS });
@@ -146,22 +222,56 @@ impl Stream {
         self.queue.enqueue(binder, &mut |_| Ok(None))
     }
 
-    /// Does a job's work now. If an op panics, the next wait says so, as it would on a GPU.
-    pub(crate) fn run_on_host(
+    /// Gives a job to the recorder, if there is one.
+    #[inline]
+    fn recorded(
         &self,
         binder: &Binder,
-        work: &mut dyn FnMut() -> Result<()>,
+        command: impl FnOnce() -> Option<Command>,
+    ) -> Option<Result<()>> {
+        let recorder = self.recorder.as_ref()?;
+        Some(self.admit(binder).and_then(|()| lock(recorder).push(binder, command())))
+    }
+
+    /// Does a job's work now, or records it. If an op panics, the next wait says so, as it would on a GPU.
+    ///
+    /// # Safety
+    /// `work` borrows nothing. It reaches only the memory and the table that `binder` lists.
+    pub(crate) unsafe fn run_on_host(
+        &self,
+        binder: &Binder,
+        work: impl Fn() -> Result<()>,
     ) -> Result<()> {
         debug_assert!(self.is_cpu(), "even a job with no items can read a count from the device");
-        self.finish_now(binder, work)
+        if self.is_recording() {
+            // SAFETY: passed on from the caller.
+            unsafe { self.record_on_host(binder, Box::new(work)) }
+        } else {
+            self.finish_now(binder, &work)
+        }
+    }
+
+    unsafe fn record_on_host(
+        &self,
+        binder: &Binder,
+        work: Box<dyn Fn() -> Result<()> + '_>,
+    ) -> Result<()> {
+        // SAFETY: it borrows nothing, and the recording keeps what it reaches.
+        let work = unsafe {
+            std::mem::transmute::<Box<dyn Fn() -> Result<()> + '_>, Box<dyn Fn() -> Result<()>>>(
+                work,
+            )
+        };
+        self.recorded(binder, || Some(Command::Run { work, _table: binder.shared_table() }))
+            .unwrap_or(Ok(()))
     }
 
     /// Stands for a job that has nothing to do, on any device.
     pub(crate) fn run_empty(&self, binder: &Binder) -> Result<()> {
-        self.finish_now(binder, &mut || Ok(()))
+        self.recorded(binder, || None).unwrap_or_else(|| self.finish_now(binder, &|| Ok(())))
     }
 
-    fn finish_now(&self, binder: &Binder, work: &mut dyn FnMut() -> Result<()>) -> Result<()> {
+    fn finish_now(&self, binder: &Binder, work: &dyn Fn() -> Result<()>) -> Result<()> {
         self.admit(binder)?;
         let failed = work().err().map(|panic| lock(&self.queue.failures).add_on_host(panic));
         history::spread_failures(binder, failed.map(|job| (&self.queue, job)));
@@ -171,7 +281,7 @@ impl Stream {
 
 impl Drop for Stream {
     fn drop(&mut self) {
-        if let (Place::Cuda(gpu), None) = (self.device.0, self.adopted()) {
+        if let (Kind::Cuda(gpu), None, false) = (self.device.0, self.adopted(), self.is_twin) {
             lock(&gpu.spare_queues).push(self.queue.clone());
         }
     }

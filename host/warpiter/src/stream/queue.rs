@@ -3,11 +3,13 @@
 use super::Keeper;
 use super::failures::Failures;
 use super::history::{self, Conflict};
-use crate::backend::cuda::{Gpu, Marker, RawStream};
+use super::milestones::Milestones;
+use super::pace::Pace;
+use crate::backend::cuda::{Gpu, Marker, Page, RawStream, Relaxed};
 use crate::backend::lock;
-use crate::bind::Binder;
+use crate::bind::{Access, Binder, Mode};
 use crate::memory::{Allocation, Allocators};
-use crate::place::Place;
+use crate::place::Kind;
 use crate::{Device, Result};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, Weak};
@@ -33,9 +35,8 @@ struct Workspace {
 pub(super) struct Cuda {
     pub(super) gpu: &'static Gpu,
     pub(super) stream: RawStream,
-    /// For waiting on other streams, under the lock of `turn`.
-    event: Marker,
-    _log: Allocation,
+    pub(super) milestones: Mutex<Milestones>,
+    _log: Page,
     /// Only a queue that has one is ever dropped.
     pub(super) keeper: Option<Keeper>,
 }
@@ -49,14 +50,25 @@ pub(super) struct Turn {
     follows: Vec<(Weak<Queue>, u64)>,
 }
 
+impl Turn {
+    pub(super) fn is_behind(&self, other: &Queue, job: u64) -> bool {
+        other.has_ended(job)
+            || self
+                .follows
+                .iter()
+                .any(|(queue, upto)| std::ptr::eq(queue.as_ptr(), other) && job <= *upto)
+    }
+}
+
 #[derive(Debug)]
 pub(crate) struct Queue {
+    pub(super) pace: Mutex<Pace>,
     cuda: Option<Cuda>,
     workspace: Allocation,
     pub(super) turn: Mutex<Turn>,
     pub(super) failures: Mutex<Failures>,
     /// How many jobs have been enqueued on the GPU, and how many are known to have ended.
-    enqueued: AtomicU64,
+    pub(super) enqueued: AtomicU64,
     ended: AtomicU64,
     /// How many launches have used the workspace's chain.
     pub(super) chained: AtomicU64,
@@ -65,10 +77,10 @@ pub(crate) struct Queue {
 impl Queue {
     pub(super) fn new(device: &Device) -> Result<Arc<Self>> {
         let workspace = match device.0 {
-            Place::Cpu => Allocation::empty(device),
+            Kind::Cpu => Allocation::empty(device),
             #[cfg(feature = "emulator")]
-            Place::Emulated(_) => Allocation::on_heap(size_of::<Workspace>(), device)?,
-            Place::Cuda(gpu) => {
+            Kind::Emulated(_) => Allocation::on_heap(size_of::<Workspace>(), device)?,
+            Kind::Cuda(gpu) => {
                 return Self::take_spare(gpu)?.map_or_else(
                     || Self::on_gpu(device, gpu, gpu.enter()?.new_stream()?, None),
                     Ok,
@@ -79,8 +91,9 @@ impl Queue {
     }
 
     fn with(cuda: Option<Cuda>, workspace: Allocation, failures: Failures) -> Arc<Self> {
-        let (turn, enqueued, ended, chained) = Default::default();
+        let (pace, turn, enqueued, ended, chained) = Default::default();
         Arc::new(Self {
+            pace,
             cuda,
             workspace,
             turn,
@@ -97,16 +110,22 @@ impl Queue {
         stream: RawStream,
         keeper: Option<Keeper>,
     ) -> Result<Arc<Self>> {
+        // A caller's stream may be being captured, and the workspace must not become part of that.
+        let _relaxed = keeper.is_some().then(Relaxed::new);
+        let first = if keeper.is_some() { gpu.transfers } else { stream };
         let (current, ours) = (gpu.enter()?, Allocators::default());
-        let workspace = Allocation::on_device(size_of::<Workspace>(), device, &ours, Some(stream))?;
-        let log = Allocation::pinned(size_of::<Log>(), device, &ours)?;
+        let workspace = Allocation::on_device(size_of::<Workspace>(), device, &ours, Some(first))?;
+        let log = Page::take(gpu, size_of::<Log>())?;
         // SAFETY: both were just allocated with these sizes, and last as long as the queue.
         let failures = unsafe {
-            current.zero(workspace.first(), size_of::<Workspace>(), stream)?;
-            log.first().write_bytes(0, size_of::<Log>());
+            current.zero(workspace.first(), size_of::<Workspace>(), first)?;
             Failures::with_log(gpu, log.first().cast())
         };
-        let cuda = Cuda { gpu, stream, event: Marker::new(gpu)?, _log: log, keeper };
+        if first != stream {
+            current.synchronize(first)?;
+        }
+        let cuda =
+            Cuda { gpu, stream, milestones: Mutex::new(Milestones::new(gpu)?), _log: log, keeper };
         Ok(Self::with(Some(cuda), workspace, failures))
     }
 
@@ -150,27 +169,66 @@ impl Queue {
 
     /// Makes this queue's later work wait for another job.
     ///
-    /// Most jobs record no event, which keeps work on one stream cheap. This then waits for all
-    /// that the other queue has now.
+    /// Most jobs record no event, which keeps work on one stream cheap. This then waits for the other
+    /// queue's next milestone, or for all that it has now.
     pub(super) fn follow(&self, turn: &mut Turn, conflict: Conflict<'_>) -> Result<()> {
         let (other, job) = (&**conflict.queue, conflict.job);
         let (Some(ours), Some(theirs)) = (&self.cuda, &other.cuda) else { return Ok(()) };
-        let is_other = |queue: &Weak<Self>| std::ptr::eq(queue.as_ptr(), other);
-        if std::ptr::eq(self, other)
-            || other.has_ended(job)
-            || turn.follows.iter().any(|(queue, upto)| is_other(queue) && job <= *upto)
-        {
+        if std::ptr::eq(self, other) || turn.is_behind(other, job) {
             return Ok(());
         }
         if let Some(marker) = conflict.marker {
             return marker.hold_back(ours.gpu, ours.stream);
         }
-        let upto = other.enqueued.load(Ordering::Acquire);
-        ours.event.record(theirs.stream)?;
-        ours.event.hold_back(ours.gpu, ours.stream)?;
-        turn.follows.retain(|(queue, _)| !is_other(queue) && queue.strong_count() > 0);
-        turn.follows.push((Arc::downgrade(conflict.queue), upto));
+        let now = other.enqueued.load(Ordering::Acquire);
+        let upto = lock(&theirs.milestones).hold_back(ours, job, (theirs, now))?;
+        match turn.follows.iter_mut().find(|(queue, _)| std::ptr::eq(queue.as_ptr(), other)) {
+            Some(known) => known.1 = upto,
+            None => {
+                turn.follows.retain(|(queue, _)| queue.strong_count() > 0);
+                turn.follows.push((Arc::downgrade(conflict.queue), upto));
+            }
+        }
         Ok(())
+    }
+
+    /// Makes this queue's later work wait for the jobs that these accesses conflict with.
+    #[inline]
+    pub(super) fn follow_all(&self, turn: &mut Turn, accesses: &[Access]) -> Result<()> {
+        for access in accesses {
+            if access.allocation.only_queue.load(Ordering::Acquire)
+                != std::ptr::from_ref(self).addr()
+            {
+                lock(&access.allocation.history)
+                    .conflicts(access.mode)
+                    .try_for_each(|conflict| self.follow(turn, conflict))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Counts a job that has followed its conflicts and is on its way. Says whether any of its memory may have doubts.
+    #[inline]
+    pub(super) fn note(self: &Arc<Self>, turn: &Turn, accesses: &[Access]) -> bool {
+        let Some(cuda) = &self.cuda else { return true };
+        let (job, mut has_doubts) = (self.enqueued.fetch_add(1, Ordering::AcqRel) + 1, false);
+        // The job must be noted. Without its event, others wait for more.
+        let is_marked = accesses.iter().any(|access| access.allocation.is_marked);
+        let marker = is_marked
+            .then(|| Marker::new(cuda.gpu)?.recorded(cuda.stream).map(Arc::new))
+            .and_then(Result::ok);
+        for access in accesses {
+            let marker = marker.clone().filter(|_| access.allocation.is_marked);
+            let mut history = lock(&access.allocation.history);
+            history.note(self, job, access.mode, marker);
+            if !history.has_one_queue() && access.mode != Mode::Read {
+                history.forget_followed(self, turn);
+            }
+            let only_queue = if history.has_one_queue() { Arc::as_ptr(self).addr() } else { 0 };
+            access.allocation.only_queue.store(only_queue, Ordering::Release);
+            has_doubts |= history.has_doubts();
+        }
+        has_doubts
     }
 
     /// Puts `work` on the GPU behind every job that conflicts with it. `work` returns the job's
@@ -181,34 +239,10 @@ impl Queue {
         binder: &Binder,
         work: &mut impl FnMut(&mut Turn) -> Result<Option<u64>>,
     ) -> Result<()> {
-        let (mut turn, address) = (lock(&self.turn), Arc::as_ptr(self).addr());
-        for access in &binder.accesses {
-            if access.allocation.only_queue.load(Ordering::Acquire) == address {
-                continue;
-            }
-            lock(&access.allocation.history)
-                .conflicts(access.mode)
-                .try_for_each(|conflict| self.follow(&mut turn, conflict))?;
-        }
+        let mut turn = lock(&self.turn);
+        self.follow_all(&mut turn, &binder.accesses)?;
         let fallible = work(&mut turn)?;
-        let mut has_doubts = self.cuda.is_none() || fallible.is_some();
-        if let Some(cuda) = &self.cuda {
-            let job = self.enqueued.fetch_add(1, Ordering::AcqRel) + 1;
-            // The work is on its way, so it must be noted. Without its event, others wait for more.
-            let is_marked = binder.accesses.iter().any(|access| access.allocation.is_marked);
-            let marker = is_marked
-                .then(|| Marker::new(cuda.gpu)?.recorded(cuda.stream).map(Arc::new))
-                .and_then(Result::ok);
-            for access in &binder.accesses {
-                let marker = marker.clone().filter(|_| access.allocation.is_marked);
-                let mut history = lock(&access.allocation.history);
-                history.note(self, job, access.mode, marker);
-                let only_queue = if history.has_one_queue() { address } else { 0 };
-                access.allocation.only_queue.store(only_queue, Ordering::Release);
-                has_doubts |= history.has_doubts();
-            }
-        }
-        if has_doubts {
+        if self.note(&turn, &binder.accesses) || fallible.is_some() {
             history::spread_failures(binder, fallible.map(|job| (self, job)));
         }
         Ok(())
@@ -220,10 +254,19 @@ impl Queue {
         (self.enqueued.load(Ordering::Acquire), lock(&self.failures).started())
     }
 
-    /// Takes note that those jobs have ended, and reports the first panic that no wait has reported.
-    pub(super) fn settle(&self, (enqueued, fallible): (u64, u64)) -> Result<()> {
+    /// Takes note that those jobs have ended.
+    pub(super) fn observe(&self, (enqueued, fallible): (u64, u64)) {
         self.ended.fetch_max(enqueued, Ordering::AcqRel);
-        lock(&self.failures).settle(fallible)
+        lock(&self.failures).settle(fallible);
+        // Dropping these can run the user's code, so no lock is held.
+        let released = lock(&self.pace).release(enqueued);
+        drop(released);
+    }
+
+    /// The same, and reports the first panic that no wait has reported.
+    pub(super) fn settle(&self, progress: (u64, u64)) -> Result<()> {
+        self.observe(progress);
+        lock(&self.failures).report()
     }
 
     /// Waits for the work so far.

@@ -2,6 +2,7 @@
 
 use super::launch::MOST_PARAMETER_BYTES;
 use super::queue::Cuda;
+use super::record::Command;
 use super::{History, Stream};
 use crate::backend::{cpu, lock};
 use crate::bind::{Binder, Mode};
@@ -21,6 +22,12 @@ pub(crate) enum Purpose {
 impl Stream {
     /// A buffer with a copy of `items`. It waits for the copy, but not for this stream's jobs.
     pub fn upload<T: DeviceValue>(&self, items: &[T]) -> Result<Buffer<T>> {
+        if self.is_recording() {
+            // SAFETY: no job but this copy ever has it.
+            let original = unsafe { self.twin().upload(items)?.into_constant() };
+            let mut buffer = self.own(self.twin().upload(items)?);
+            return buffer.copy_from(&original).run(self).map(|()| buffer);
+        }
         let (from, bytes) = (items.as_ptr().cast(), bytes_of::<T>(items.len())?);
         let cuda = self.queue.cuda().filter(|_| bytes > 0);
         let apart = cuda.map(|cuda| cuda.gpu.transfers);
@@ -59,10 +66,24 @@ impl Stream {
 
     /// A buffer of `len` copies of `value`. It does not wait.
     pub fn full<T: DeviceValue>(&self, len: usize, value: T) -> Result<Buffer<T>> {
-        // SAFETY: the fill writes every item, and if it fails the buffer is dropped.
-        let mut buffer = unsafe { self.uninitialised(len)? };
+        let mut buffer = if self.is_recording() && !T::ANY_BITS {
+            self.own(self.twin().full(len, value)?)
+        } else {
+            // SAFETY: the fill writes every item, and if it fails the buffer is dropped.
+            unsafe { self.uninitialised(len)? }
+        };
         fill(&mut buffer, value).run(self)?;
         Ok(buffer)
+    }
+
+    /// Makes a buffer part of a recording. Its items are valid already, as another stream could read them at once.
+    fn own<T: DeviceValue>(&self, buffer: Buffer<T>) -> Buffer<T> {
+        if let (Some(recorder), Some(allocation)) =
+            (&self.recorder, buffer.as_slice().memory.allocation)
+        {
+            lock(recorder).own(allocation.clone());
+        }
+        buffer
     }
 
     /// # Safety
@@ -75,6 +96,15 @@ impl Stream {
     /// Memory that work on this stream can use from now on.
     pub(crate) fn allocate(&self, bytes: usize, purpose: Purpose) -> Result<Arc<Allocation>> {
         let zeroed = purpose == Purpose::Zeroed;
+        if let Some(recorder) = &self.recorder {
+            let allocation = self.twin().allocate(bytes, purpose)?;
+            lock(recorder).own(allocation.clone());
+            if zeroed && bytes > 0 {
+                // SAFETY: the allocation has that many bytes.
+                unsafe { self.zero(Memory::of(&allocation), bytes)? };
+            }
+            return Ok(allocation);
+        }
         let cuda = self.queue.cuda().filter(|_| bytes > 0);
         let mut allocation = Allocation::on_device(
             bytes,
@@ -103,6 +133,11 @@ impl Stream {
     pub(crate) unsafe fn zero(&self, memory: Memory<'_>, bytes: usize) -> Result<()> {
         let mut binder = Binder::default();
         binder.add(memory, Region::dense(bytes), Mode::Write);
+        if let Some(recorded) = self.recorded(&binder, || {
+            (bytes > 0).then_some(Command::Zero { first: memory.first, bytes })
+        }) {
+            return recorded;
+        }
         self.admit(&binder)?;
         // SAFETY: passed on from the caller.
         self.queue.enqueue(&binder, &mut |_| unsafe {
@@ -123,6 +158,11 @@ impl Stream {
         to: *mut u8,
         bytes: usize,
     ) -> Result<()> {
+        if let Some(recorded) =
+            self.recorded(binder, || (bytes > 0).then_some(Command::Copy { from, to, bytes }))
+        {
+            return recorded;
+        }
         // SAFETY: passed on from the caller.
         unsafe {
             match self.queue.cuda() {
@@ -132,7 +172,7 @@ impl Stream {
                         cuda.gpu.enter()?.copy(from, to, bytes, cuda.stream).map(|()| None)
                     })
                 }
-                _ => self.finish_now(binder, &mut || copy_on_host(from, to, bytes)),
+                _ => self.finish_now(binder, &|| copy_on_host(from, to, bytes)),
             }
         }
     }
@@ -147,6 +187,7 @@ impl Stream {
         to: *mut u8,
         bytes: usize,
     ) -> Result<()> {
+        self.refuse_if_recording("a wait")?;
         let mut binder = Binder::default();
         binder.add(from, Region::dense(bytes), Mode::Read);
         let is_staged = self.queue.cuda().is_some() && bytes >= LEAST_STAGED_BYTES;
@@ -180,6 +221,7 @@ impl Stream {
         &self,
         job: impl FnOnce(SliceMut<'_, T>) -> Result<()>,
     ) -> Result<T> {
+        self.refuse_if_recording("a wait")?;
         let slot = self.take_slot(size_of::<T>())?;
         // SAFETY: the slot has room, and is read only after the job has written it.
         let mut buffer = unsafe { Buffer::<T>::new(slot.clone(), 1) };
@@ -218,7 +260,7 @@ impl Stream {
 
 /// # Safety
 /// Both addresses are valid for `bytes` bytes, and the ranges do not overlap.
-unsafe fn copy_on_host(from: *const u8, to: *mut u8, bytes: usize) -> Result<()> {
+pub(super) unsafe fn copy_on_host(from: *const u8, to: *mut u8, bytes: usize) -> Result<()> {
     // SAFETY: each block copies its own part of the ranges.
     unsafe {
         cpu::for_each_block_of(cpu::TASK_BYTES, bytes, &|part| {

@@ -28,6 +28,20 @@ pub struct Source<'a, T>(Items<'a, T>);
 #[derive(Debug)]
 pub struct Target<'a, T>(Items<'a, T>);
 
+impl<'a, T: DeviceValue> Source<'a, T> {
+    /// Its items, as a view of one axis if they have no layout.
+    pub(crate) fn into_view(self) -> Result<(Memory<'a>, Layout)> {
+        let (slice, layout) = self.0?;
+        Ok((slice.memory, layout.map_or_else(|| Layout::row_major(&[slice.len()]), Ok)?))
+    }
+}
+
+impl<'a, T: DeviceValue> Target<'a, T> {
+    pub(crate) fn into_view(self) -> Result<(Memory<'a>, Layout)> {
+        Source(self.0).into_view()
+    }
+}
+
 fn flat<T>(slice: Slice<'_, T>) -> Items<'_, T> {
     Ok((slice, None))
 }
@@ -166,7 +180,21 @@ pub(crate) unsafe fn copy_bytes(
 ) -> Result<()> {
     let line = Layout::row_major(&[bytes])?;
     // SAFETY: passed on from the caller.
-    unsafe { run(stream, Side::new(from, line.clone(), 1), Side::new(to, line, 1)) }
+    unsafe { copy_items(stream, [(from, line.clone()), (to, line)], 1) }
+}
+
+/// Copies from the first of two views to the second, wherever they are.
+///
+/// # Safety
+/// They are valid, have one shape and do not overlap, and nothing else uses the second.
+pub(crate) unsafe fn copy_items(
+    stream: &Stream,
+    views: [(Memory<'_>, Layout); 2],
+    item_bytes: usize,
+) -> Result<()> {
+    let [from, to] = views.map(|(memory, layout)| Side::new(memory, layout, item_bytes));
+    // SAFETY: passed on from the caller.
+    unsafe { run(stream, from, to) }
 }
 
 /// # Safety
@@ -184,6 +212,7 @@ unsafe fn run(stream: &Stream, from: Side<'_>, to: Side<'_>) -> Result<()> {
                 foreign(device)
             }
             _ if from.bytes() == 0 => Ok(()),
+            _ if stream.is_recording() => side::copy(stream, &from, &to),
             (Site::Own, Site::Own) if !to.is_borrowed() => side::copy(stream, &from, &to),
             (Site::Own, Site::Own) => side::copy_on_host(&from, &to),
             (Site::Host | Site::Pinned, Site::Host | Site::Pinned) => {

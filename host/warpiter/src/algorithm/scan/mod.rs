@@ -256,7 +256,7 @@ where
         // SAFETY: the lengths were checked, `binder` lists all of the memory, and the grid is the kernel's.
         unsafe {
             if stream.is_cpu() {
-                return stream.run_on_host(binder, &mut || cpu::scan(&kernel));
+                return stream.run_on_host(binder, move || cpu::scan(&kernel));
             }
             stream.launch_chained(binder, lent, kernel, Kernel::<I, O, F, H, EXCLUSIVE>::tiles(len))
         }

@@ -257,7 +257,7 @@ where
         // SAFETY: the lengths were checked, `binder` lists all of the memory, and the grid is the kernel's.
         unsafe {
             if stream.is_cpu() {
-                return stream.run_on_host(binder, &mut || cpu::select(&kernel));
+                return stream.run_on_host(binder, move || cpu::select(&kernel));
             }
             stream.launch_chained(binder, lent, kernel, Kernel::<S, A, B, R, C>::tiles(len))
         }

@@ -92,7 +92,7 @@ impl<I: Feed<O>, O: InPlace> Ends<I, O> {
         // SAFETY: the lengths were checked, `binder` lists all of the memory, and any grid will do.
         unsafe {
             if stream.is_cpu() {
-                return stream.run_on_host(binder, &mut || cpu::merge_sort(&kernel));
+                return stream.run_on_host(binder, move || cpu::merge_sort(&kernel));
             }
             stream.launch(binder, |grid| (kernel, kernel.blocks(grid.resident)))
         }

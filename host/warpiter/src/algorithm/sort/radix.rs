@@ -156,7 +156,7 @@ impl<I: Feed<O>, O: InPlace, F: Op<(O::Item,), Out: SortKey>> Job for RadixSort<
         // SAFETY: the lengths were checked, `binder` lists all of the memory, and the grid is the plan's.
         unsafe {
             if stream.is_cpu() {
-                return stream.run_on_host(binder, &mut || cpu::radix_sort(&kernel));
+                return stream.run_on_host(binder, move || cpu::radix_sort(&kernel));
             }
             stream.launch(binder, |grid| kernel.plan(grid.resident, grid.shared_bytes))
         }

@@ -131,7 +131,7 @@ impl<I: DeviceIterator, O: Output<Item = I::Item>, F: Op<(I::Item,), Out: SortKe
         // SAFETY: the lengths were checked, `binder` lists all of the memory, and the grid is the plan's.
         unsafe {
             if stream.is_cpu() {
-                return stream.run_on_host(binder, &mut || cpu::top_k(&kernel));
+                return stream.run_on_host(binder, move || cpu::top_k(&kernel));
             }
             let zeroed = Kernel::<I, O, F>::workspace(len, k).zeroed;
             kernel.workspace =

@@ -1,14 +1,15 @@
 //! One GPU, and what all of its streams share.
 
 use super::Marker;
-use super::driver::{Current, Driver, Pool, RawStream};
+use super::driver::{Context, Current, Driver, Function, Pool, RawStream};
 use super::kernels::Kernels;
 use crate::backend::lock;
 use crate::memory::Allocation;
 use crate::stream::Queue;
 use crate::{Error, Result};
 use cudarc::driver::sys::CUdevice_attribute as Attribute;
-use std::sync::{Arc, Mutex};
+use std::collections::BinaryHeap;
+use std::sync::{Arc, Mutex, OnceLock};
 
 /// The oldest compute capability that our PTX runs on.
 const OLDEST_CAPABILITY: usize = 70;
@@ -16,10 +17,12 @@ const OLDEST_CAPABILITY: usize = 70;
 /// A GPU. It is opened once and stays open, as its primary context does.
 pub(crate) struct Gpu {
     pub(crate) ordinal: usize,
+    /// The number of its context, if that is a caller's and not the primary one.
+    pub(crate) context: Option<u64>,
     name: String,
     pub(crate) driver: Driver,
     pub(super) capability: usize,
-    pub(super) multiprocessors: usize,
+    pub(crate) multiprocessors: usize,
     /// The shared memory of each, and what the driver keeps of that for each block.
     pub(super) shared_bytes: [usize; 2],
     pub(super) kernels: Kernels,
@@ -32,22 +35,46 @@ pub(crate) struct Gpu {
     pub(crate) spare_queues: Mutex<Vec<Arc<Queue>>>,
     /// Pinned memory into which kernels write results for the host.
     pub(crate) spare_slots: Mutex<Vec<Arc<Allocation>>>,
+    pub(super) spare_pages: Mutex<BinaryHeap<usize>>,
+    /// The kernels that enter and end a graph's loops.
+    pub(crate) gates: OnceLock<[Function; 2]>,
 }
 
 impl Gpu {
     pub(crate) fn get(ordinal: usize) -> Result<&'static Self> {
+        Self::find((ordinal, None), || Self::open(ordinal, Driver::open(ordinal)?, None))
+    }
+
+    /// A GPU as a caller's context sees it, with modules and streams of its own.
+    ///
+    /// # Safety
+    /// The context is alive for as long as the result is used.
+    pub(crate) unsafe fn of_context(context: Context) -> Result<&'static Self> {
+        // SAFETY: passed on from the caller.
+        let (driver, ordinal, id) = unsafe { Driver::borrow(context)? };
+        let primary = Self::get(ordinal)?;
+        if primary.driver.is(&driver) {
+            return Ok(primary);
+        }
+        Self::find((ordinal, Some(id)), || Self::open(ordinal, driver, Some((id, primary.pool))))
+    }
+
+    fn find(
+        key: (usize, Option<u64>),
+        open: impl FnOnce() -> Result<Self>,
+    ) -> Result<&'static Self> {
         static OPEN: Mutex<Vec<&'static Gpu>> = Mutex::new(Vec::new());
-        let mut open = lock(&OPEN);
-        if let Some(gpu) = open.iter().find(|gpu| gpu.ordinal == ordinal) {
+        let mut all = lock(&OPEN);
+        if let Some(gpu) = all.iter().find(|gpu| (gpu.ordinal, gpu.context) == key) {
             return Ok(gpu);
         }
-        let gpu = Box::leak(Box::new(Self::open(ordinal)?));
-        open.push(gpu);
+        let gpu = Box::leak(Box::new(open()?));
+        all.push(gpu);
         Ok(gpu)
     }
 
-    fn open(ordinal: usize) -> Result<Self> {
-        let driver = Driver::open(ordinal)?;
+    /// A borrowed context comes with its number, and with the pool that all of the GPU's contexts share.
+    fn open(ordinal: usize, driver: Driver, borrowed: Option<(u64, Pool)>) -> Result<Self> {
         let name = driver.name()?;
         let capability = 10
             * driver.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
@@ -60,6 +87,7 @@ impl Gpu {
         let current = driver.enter()?;
         Ok(Self {
             ordinal,
+            context: borrowed.map(|(id, _)| id),
             name,
             driver,
             capability,
@@ -73,11 +101,13 @@ impl Gpu {
                     .attribute(Attribute::CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK)?,
             ],
             kernels: Kernels::default(),
-            pool: current.new_pool()?,
+            pool: borrowed.map_or_else(|| current.new_pool(), |(_, pool)| Ok(pool))?,
             peers: Mutex::default(),
             transfers: current.new_stream()?,
             spare_queues: Mutex::default(),
             spare_slots: Mutex::default(),
+            spare_pages: Mutex::default(),
+            gates: OnceLock::new(),
         })
     }
 
@@ -93,6 +123,9 @@ impl Gpu {
 
     /// Lets kernels on `peer` use the pool's memory, and says whether they can.
     pub(crate) fn opens_to(&self, peer: &Self) -> bool {
+        if self.ordinal == peer.ordinal {
+            return true;
+        }
         let mut peers = lock(&self.peers);
         let known = peers.iter().find(|known| known.0 == peer.ordinal).map(|known| known.1);
         known.unwrap_or_else(|| {
@@ -116,14 +149,21 @@ impl Gpu {
 
 impl PartialEq for Gpu {
     fn eq(&self, other: &Self) -> bool {
-        self.ordinal == other.ordinal
+        std::ptr::eq(self, other)
     }
 }
 
 impl Eq for Gpu {}
 
+impl std::hash::Hash for Gpu {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        std::ptr::hash(self, state);
+    }
+}
+
 impl std::fmt::Debug for Gpu {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "cuda:{} ({})", self.ordinal, self.name)
+        write!(f, "cuda:{} ({})", self.ordinal, self.name)?;
+        self.context.map_or(Ok(()), |id| write!(f, " in context {id}"))
     }
 }

@@ -3,7 +3,7 @@
 use super::Gpu;
 use super::driver::{Function, Property};
 use crate::launch::Limits;
-use crate::{Location, Result};
+use crate::{Error, Location, Result};
 use std::collections::HashMap;
 use std::ffi::CString;
 use std::sync::{Arc, OnceLock, PoisonError, RwLock};
@@ -97,8 +97,16 @@ impl Gpu {
         })
     }
 
+    /// The error that a kernel has recorded.
+    pub(crate) fn explain(&self, record: &Record) -> Error {
+        record.fault.map_or_else(
+            || Error::Panic { location: self.locate(record), message: None },
+            Error::of_fault,
+        )
+    }
+
     /// Where a recorded panic was. One inside a library is put down to the op that called it.
-    pub(crate) fn locate(&self, record: &Record) -> Option<Location> {
+    fn locate(&self, record: &Record) -> Option<Location> {
         let kernels = self.kernels.0.read().unwrap_or_else(PoisonError::into_inner);
         let source = &kernels.values().find(|kernel| kernel.tag == record.kernel)?.source;
         let file = String::from_utf8_lossy(record.file.get(..record.file_len as usize)?);

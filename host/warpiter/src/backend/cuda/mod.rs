@@ -5,7 +5,17 @@ mod function;
 mod gpu;
 mod kernels;
 mod marker;
+mod owned;
+mod page;
+mod share;
 
-pub(crate) use driver::{Current, Event, Function, Module, RawStream};
+pub(crate) use driver::{
+    Callback, Context, Current, Event, Exec, Function, Graph, KernelNode, Module, Node, RawStream,
+    Relaxed, Spot, as_callback, refuse_in_callback,
+};
 pub(crate) use gpu::Gpu;
+pub(crate) use kernels::Loaded;
 pub(crate) use marker::Marker;
+pub(crate) use owned::{OwnedExec, OwnedGraph, OwnedStream};
+pub(crate) use page::Page;
+pub(crate) use share::Share;

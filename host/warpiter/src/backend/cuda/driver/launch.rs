@@ -3,6 +3,7 @@
 use super::{Current, Driver, Function, RawStream};
 use crate::{Error, Launch, Result};
 use cudarc::driver::sys;
+use smallvec::SmallVec;
 use std::ffi::{c_uint, c_void};
 use std::ops::Range;
 use std::ptr::{null_mut, without_provenance_mut};
@@ -17,9 +18,9 @@ const LAST_DEFAULT_STREAM: usize = 2;
 /// `CUlaunchAttribute`, for values of up to three words.
 #[derive(Clone, Copy)]
 #[repr(C, align(8))]
-struct Attribute {
-    id: [c_uint; 2],
-    value: [c_uint; 16],
+pub(super) struct Attribute {
+    pub(super) id: [c_uint; 2],
+    pub(super) value: [c_uint; 16],
 }
 
 impl Attribute {
@@ -30,6 +31,33 @@ impl Attribute {
             value: std::array::from_fn(|k| words.get(k).map_or(0, |&word| word as c_uint)),
         }
     }
+
+    pub(super) fn all_of(launch: &Launch) -> SmallVec<[Self; 2]> {
+        use sys::CUlaunchAttributeID::*;
+        let cooperative =
+            launch.is_cooperative.then(|| Self::new(CU_LAUNCH_ATTRIBUTE_COOPERATIVE, [1, 0, 0]));
+        let cluster =
+            launch.cluster.map(|size| Self::new(CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, size));
+        cooperative.into_iter().chain(cluster).collect()
+    }
+}
+
+impl Launch {
+    /// The grid and the block.
+    pub(super) fn dimensions(&self) -> ([c_uint; 3], [c_uint; 3]) {
+        (self.grid.map(|size| size as c_uint), self.block.map(|size| size as c_uint))
+    }
+}
+
+/// A launch's `extra` list. The keys are `CU_LAUNCH_PARAM_BUFFER_POINTER`, `_BUFFER_SIZE` and `_END`.
+pub(super) fn packed(first: *const u8, len: *mut usize) -> [*mut c_void; 5] {
+    [
+        without_provenance_mut(1),
+        first.cast_mut().cast(),
+        without_provenance_mut(2),
+        len.cast(),
+        null_mut(),
+    ]
 }
 
 impl Driver {
@@ -41,16 +69,8 @@ impl Driver {
         stream: RawStream,
         (first, mut len): (*const u8, usize),
     ) -> Result<()> {
-        let ([gx, gy, gz], [bx, by, bz]) =
-            (launch.grid.map(|size| size as c_uint), launch.block.map(|size| size as c_uint));
-        // The keys are `CU_LAUNCH_PARAM_BUFFER_POINTER`, `_BUFFER_SIZE` and `_END`.
-        let mut packed = [
-            without_provenance_mut::<c_void>(1),
-            first.cast_mut().cast(),
-            without_provenance_mut(2),
-            (&raw mut len).cast(),
-            null_mut(),
-        ];
+        let (([gx, gy, gz], [bx, by, bz]), mut packed) =
+            (launch.dimensions(), packed(first, &raw mut len));
         let (extra, shared) =
             (if len > 0 { packed.as_mut_ptr() } else { null_mut() }, launch.shared_bytes as c_uint);
         if launch.cluster.is_none() && !launch.is_cooperative {
@@ -86,18 +106,8 @@ impl Driver {
         stream: RawStream,
         extra: *mut *mut c_void,
     ) -> Result<()> {
-        let ([gx, gy, gz], [bx, by, bz]) =
-            (launch.grid.map(|size| size as c_uint), launch.block.map(|size| size as c_uint));
-        let mut attributes = [
-            Attribute::new(
-                sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_COOPERATIVE,
-                [launch.is_cooperative.into(), 0, 0],
-            ),
-            Attribute::new(
-                sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
-                launch.cluster.unwrap_or_default(),
-            ),
-        ];
+        let (([gx, gy, gz], [bx, by, bz]), mut attributes) =
+            (launch.dimensions(), Attribute::all_of(launch));
         let config = sys::CUlaunchConfig {
             gridDimX: gx,
             gridDimY: gy,
@@ -108,7 +118,7 @@ impl Driver {
             sharedMemBytes: launch.shared_bytes as c_uint,
             hStream: stream.0.cast(),
             attrs: attributes.as_mut_ptr().cast(),
-            numAttrs: 1 + c_uint::from(launch.cluster.is_some()),
+            numAttrs: attributes.len() as c_uint,
         };
         // SAFETY: passed on from the caller, and the attributes have the driver's layout.
         unsafe { call!(self.table, cuLaunchKernelEx(&config, function, null_mut(), extra)) }
@@ -148,14 +158,14 @@ impl Driver {
 impl Current {
     /// The bytes of each of a kernel's parameters, when they are packed.
     pub(crate) fn parameters(&self, function: Function) -> Result<Vec<Range<usize>>> {
-        type Ask = unsafe extern "system" fn(Function, usize, *mut usize, *mut usize) -> u32;
-        let too_old = |_| Error::UnsupportedDevice {
-            reason: "foreign kernels need a driver for CUDA 12.4 or later".into(),
-        };
         // SAFETY: that is its signature, and it only fills in its last two arguments.
         unsafe {
-            let (ask, mut all) =
-                (*sys::culib().get::<Ask>(b"cuFuncGetParamInfo").map_err(too_old)?, Vec::new());
+            let ask = newer!(
+                "foreign kernels",
+                "12.4",
+                cuFuncGetParamInfo(Function, usize, *mut usize, *mut usize)
+            )?;
+            let mut all = Vec::new();
             loop {
                 let (mut offset, mut size) = (0, 0);
                 match ask(function, all.len(), &mut offset, &mut size) {

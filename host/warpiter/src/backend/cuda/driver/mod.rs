@@ -29,7 +29,10 @@ macro_rules! handles {
         unsafe impl Sync for $name {}
     )*};
 }
-handles!(Context RawStream Event Pool Module Function);
+handles!(Context RawStream Event Pool Module Function Graph Node Exec Green);
+
+/// What the driver calls on a thread of its own. It must make no CUDA call.
+pub(crate) type Callback = unsafe extern "system" fn(*const c_void);
 
 macro_rules! entry_points {
     ($($name:ident($($argument:ty),*);)*) => {
@@ -89,6 +92,34 @@ entry_points! {
     cuFuncGetAttribute(*mut c_int, sys::CUfunction_attribute, Function);
     cuModuleUnload(Module);
     cuCtxSynchronize();
+    cuCtxGetDevice(*mut c_int);
+    cuCtxGetId(Context, *mut u64);
+    cuStreamDestroy_v2(RawStream);
+    cuMemAllocManaged(*mut *mut u8, usize, c_uint);
+    cuMemFree_v2(*mut u8);
+    cuLaunchHostFunc(RawStream, Callback, *const c_void);
+    cuThreadExchangeStreamCaptureMode(*mut c_int);
+    cuStreamBeginCapture_v2(RawStream, c_int);
+    cuStreamEndCapture(RawStream, *mut Graph);
+    cuStreamIsCapturing(RawStream, *mut c_int);
+    cuStreamGetCaptureInfo_v2(RawStream, *mut c_int, *mut u64, *mut Graph, *mut *const Node, *mut usize);
+    cuStreamUpdateCaptureDependencies(RawStream, *const Node, usize, c_uint);
+    cuUserObjectCreate(*mut *mut c_void, *const c_void, Callback, c_uint, c_uint);
+    cuGraphRetainUserObject(Graph, *mut c_void, c_uint, c_uint);
+    cuGraphCreate(*mut Graph, c_uint);
+    cuGraphDestroy(Graph);
+    cuGraphGetNodes(Graph, *mut Node, *mut usize);
+    cuGraphAddKernelNode_v2(*mut Node, Graph, *const Node, usize, *const sys::CUDA_KERNEL_NODE_PARAMS);
+    cuGraphKernelNodeSetAttribute(Node, c_uint, *const [c_uint; 16]);
+    cuGraphAddMemsetNode(*mut Node, Graph, *const Node, usize, *const sys::CUDA_MEMSET_NODE_PARAMS, Context);
+    cuGraphAddMemcpyNode(*mut Node, Graph, *const Node, usize, *const sys::CUDA_MEMCPY3D, Context);
+    cuGraphAddHostNode(*mut Node, Graph, *const Node, usize, *const [*const c_void; 2]);
+    cuGraphAddChildGraphNode(*mut Node, Graph, *const Node, usize, Graph);
+    cuGraphInstantiateWithFlags(*mut Exec, Graph, u64);
+    cuGraphExecUpdate_v2(Exec, Graph, *mut [usize; 3]);
+    cuGraphExecKernelNodeSetParams_v2(Exec, Node, *const sys::CUDA_KERNEL_NODE_PARAMS);
+    cuGraphLaunch(Exec, RawStream);
+    cuGraphExecDestroy(Exec);
     cuLaunchKernelEx(*const sys::CUlaunchConfig, Function, *mut *mut c_void, *mut *mut c_void);
     cuLaunchKernel(Function, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, RawStream, *mut *mut c_void, *mut *mut c_void);
 }
@@ -108,8 +139,39 @@ macro_rules! get {
     }};
 }
 
-// It comes after the macros that it uses.
+/// Finds an entry point that not every driver has, for `what`, which needs CUDA `version`.
+macro_rules! newer {
+    ($what:literal, $version:literal, $name:ident($($argument:ty),* $(,)?)) => {{
+        type Entry = unsafe extern "system" fn($($argument),*) -> u32;
+        let reason = concat!($what, " need a driver for CUDA ", $version, " or later");
+        let found = sys::culib().get::<Entry>(stringify!($name).as_bytes());
+        found.map(|entry| *entry).map_err(|_| Error::UnsupportedDevice { reason: reason.into() })
+    }};
+}
+
+/// Declares methods that are one call each.
+macro_rules! methods {
+    ($table:ident; $($(#[$doc:meta])* [$($unsafe:tt)?] fn $name:ident($($argument:ident: $type:ty),*) -> $result:ty = $body:expr;)*) => {
+        impl Current {$(
+            $(#[$doc])*
+            pub(crate) $($unsafe)? fn $name(&self, $($argument: $type),*) -> Result<$result> {
+                let $table = self.driver.table;
+                // SAFETY: a handle is destroyed only by its one owner, and callers vouch for any addresses.
+                unsafe { $body }
+            }
+        )*}
+    };
+}
+
+// They come after the macros that they use.
+mod context;
+mod graph;
+mod green;
 mod launch;
+
+pub(crate) use context::{Current, Relaxed, as_callback, refuse_in_callback};
+pub(crate) use graph::{KernelNode, Spot};
+pub(crate) use green::Sms;
 
 impl Table {
     #[inline]
@@ -156,18 +218,12 @@ impl Table {
     }
 }
 
-/// One GPU's primary context, which is kept for the life of the process.
+/// A context. A GPU's primary one is kept for the life of the process.
 #[derive(Clone, Copy)]
 pub(crate) struct Driver {
     table: &'static Table,
     device: c_int,
     context: Context,
-}
-
-/// Keeps the context current on this thread, and then puts back the caller's.
-pub(crate) struct Current {
-    driver: Driver,
-    was_pushed: bool,
 }
 
 impl Driver {
@@ -202,26 +258,6 @@ impl Driver {
                 .map(|value| value as usize)
         }
     }
-
-    pub(crate) fn enter(self) -> Result<Current> {
-        // SAFETY: the context is never released.
-        unsafe {
-            let was_pushed = get!(self.table, cuCtxGetCurrent())? != self.context;
-            if was_pushed {
-                call!(self.table, cuCtxPushCurrent_v2(self.context))?;
-            }
-            Ok(Current { driver: self, was_pushed })
-        }
-    }
-}
-
-impl Drop for Current {
-    fn drop(&mut self) {
-        if self.was_pushed {
-            // SAFETY: `enter` pushed it, and a `Current` stays in the function that made it.
-            let _ = unsafe { get!(self.driver.table, cuCtxPopCurrent_v2()) };
-        }
-    }
 }
 
 fn naming_size(bytes: usize) -> impl FnOnce(Error) -> Error {
@@ -234,22 +270,14 @@ fn naming_size(bytes: usize) -> impl FnOnce(Error) -> Error {
     }
 }
 
-/// Declares methods that are one call each.
-macro_rules! methods {
-    ($table:ident; $($(#[$doc:meta])* [$($unsafe:tt)?] fn $name:ident($($argument:ident: $type:ty),*) -> $result:ty = $body:expr;)*) => {
-        impl Current {$(
-            $(#[$doc])*
-            pub(crate) $($unsafe)? fn $name(&self, $($argument: $type),*) -> Result<$result> {
-                let $table = self.driver.table;
-                // SAFETY: a handle is destroyed only by its one owner, and callers vouch for any addresses.
-                unsafe { $body }
-            }
-        )*}
-    };
-}
 methods! {
     table;
     [] fn new_stream() -> RawStream = get!(table, cuStreamCreate(sys::CUstream_flags::CU_STREAM_NON_BLOCKING as c_uint));
+    [unsafe] fn destroy_stream(stream: RawStream) -> () = call!(table, cuStreamDestroy_v2(stream));
+    [unsafe] fn call_back(stream: RawStream, function: Callback, data: *const c_void) -> () = call!(table, cuLaunchHostFunc(stream, function, data));
+    [] fn allocate_managed(bytes: usize) -> *mut u8 =
+        get!(table, cuMemAllocManaged(bytes.next_multiple_of(16), sys::CUmemAttach_flags::CU_MEM_ATTACH_GLOBAL as c_uint)).map_err(naming_size(bytes));
+    [unsafe] fn free_managed(memory: *mut u8) -> () = call!(table, cuMemFree_v2(memory));
     [] fn new_event() -> Event = get!(table, cuEventCreate(sys::CUevent_flags::CU_EVENT_DISABLE_TIMING as c_uint));
     [] fn new_timed_event() -> Event = get!(table, cuEventCreate(sys::CUevent_flags::CU_EVENT_BLOCKING_SYNC as c_uint));
     [] fn record(event: Event, stream: RawStream) -> () = call!(table, cuEventRecord(event, stream));

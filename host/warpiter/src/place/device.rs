@@ -1,15 +1,15 @@
-//! Where jobs run.
+//! A GPU, or the CPU.
 
-use crate::backend::cuda::Gpu;
+use crate::backend::cuda::{Context, Gpu};
 use crate::{Error, Result, Stream};
 use std::fmt;
 
 /// A GPU, or the CPU.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Device(pub(crate) Place);
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Device(pub(crate) Kind);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Place {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Kind {
     Cpu,
     Cuda(&'static Gpu),
     #[cfg(feature = "emulator")]
@@ -39,29 +39,46 @@ impl Device {
 
     /// The GPU with this number.
     pub fn cuda(ordinal: usize) -> Result<Self> {
-        Ok(Self(Place::Cuda(Gpu::get(ordinal)?)))
+        Ok(Self(Kind::Cuda(Gpu::get(ordinal)?)))
+    }
+
+    /// The GPU of a caller's `CUcontext`, on which everything then runs in that context. Unless it is the primary one, it
+    /// counts as another device than [`cuda`](Self::cuda) gives. The context is never destroyed.
+    ///
+    /// # Safety
+    /// The context outlives the device and all that is made with it.
+    pub unsafe fn from_context(context: *mut std::ffi::c_void) -> Result<Self> {
+        if context.is_null() {
+            return Err(Error::BadPointer { address: 0, alignment: 1 });
+        }
+        // SAFETY: passed on from the caller.
+        Ok(Self(Kind::Cuda(unsafe { Gpu::of_context(Context(context))? })))
     }
 
     /// The CPU. Jobs run on rayon's current thread pool.
     pub fn cpu() -> Self {
-        Self(Place::Cpu)
+        Self(Kind::Cpu)
     }
 
     /// A small, slow GPU that runs the real kernels and launch plans on the host. For tests only.
     #[cfg(feature = "emulator")]
     pub fn emulated() -> Self {
-        Self(Place::Emulated(0))
+        Self(Kind::Emulated(0))
     }
 
     /// A second such GPU, which has peer access with the first.
     #[cfg(feature = "emulator")]
     pub fn emulated_peer() -> Self {
-        Self(Place::Emulated(1))
+        Self(Kind::Emulated(1))
     }
 
     /// Whether this is a GPU.
     pub fn is_cuda(&self) -> bool {
-        matches!(self.0, Place::Cuda(_))
+        matches!(self.0, Kind::Cuda(_))
+    }
+
+    pub(crate) fn gpu(&self) -> Option<&'static Gpu> {
+        if let Kind::Cuda(gpu) = self.0 { Some(gpu) } else { None }
     }
 
     /// A new stream. Jobs on one stream run in order; jobs on different streams may overlap.
@@ -71,17 +88,18 @@ impl Device {
 
     /// Gives back to the system the memory of dropped buffers, which is otherwise kept for reuse.
     pub fn trim(&self) -> Result<()> {
-        if let Place::Cuda(gpu) = self.0 { gpu.trim() } else { Ok(()) }
+        crate::stream::drop_released();
+        self.gpu().map_or(Ok(()), Gpu::trim)
     }
 }
 
 impl fmt::Display for Device {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.0 {
-            Place::Cpu => f.write_str("cpu"),
-            Place::Cuda(gpu) => write!(f, "{gpu:?}"),
+            Kind::Cpu => f.write_str("cpu"),
+            Kind::Cuda(gpu) => write!(f, "{gpu:?}"),
             #[cfg(feature = "emulator")]
-            Place::Emulated(number) => write!(f, "emulated:{number}"),
+            Kind::Emulated(number) => write!(f, "emulated:{number}"),
         }
     }
 }

@@ -1,0 +1,179 @@
+//! Fences, waits, and the end of a flow.
+
+use super::lanes::Role;
+use super::{Data, Flow, Target};
+use crate::{DeviceValue, Error, Result, Stream};
+
+/// The order in which errors win.
+fn rank(error: &Error) -> u64 {
+    if let Error::Task { number, .. } = error { *number } else { u64::MAX }
+}
+
+impl<'a> Flow<'a> {
+    /// Launches the tasks that have been recorded. It does not wait.
+    pub fn submit(&mut self) -> Result<()> {
+        if self.scopes.is_empty() {
+            self.flush()
+        } else {
+            Err(Error::NotRecordable { what: "a submit, a fence or an end", whole: "a scope" })
+        }
+    }
+
+    /// Submits, and gives a stream that is behind every task so far: the caller's, if the flow is on one. It does not wait,
+    /// write back or report failures.
+    pub fn fence(&mut self) -> Result<&Stream> {
+        self.submit()?;
+        let lane = self
+            .lanes
+            .caller()
+            .map_or_else(|| self.lanes.pick(&self.home, Role::Fence, None), Ok)?;
+        if self.target == Target::Streams {
+            self.lanes.join_into(lane)?;
+        }
+        Ok(self.caller.unwrap_or(&self.lanes[lane]))
+    }
+
+    /// Waits for every task so far. If any has ever failed, the error is the first one's.
+    pub fn synchronize(&mut self) -> Result<()> {
+        self.leave_recording("a wait")?;
+        self.drain();
+        self.errors[1] = None;
+        self.errors[0].clone().map_or(Ok(()), Err)
+    }
+
+    /// Waits for every task so far, and gives the items in C order.
+    ///
+    /// It fails if a task has failed since the last wait. After that, it fails only for data that depends on such a task.
+    pub fn wait<T: DeviceValue>(&mut self, data: &Data<T>) -> Result<Vec<T>> {
+        let (slot, mut items) = (self.store.slot_of(&data.key)?, Vec::<T>::new());
+        self.leave_recording("a wait")?;
+        self.drain();
+        self.errors[1].take().map_or(Ok(()), Err)?;
+        items
+            .try_reserve_exact(data.len())
+            .map_err(|_| Error::OutOfMemory { bytes: data.len() * size_of::<T>() })?;
+        // SAFETY: there is room, and a download that succeeds has written every item.
+        unsafe {
+            self.download(slot, items.as_mut_ptr().cast())?;
+            items.set_len(data.len());
+        }
+        Ok(items)
+    }
+
+    /// Waits for every task, and writes back what was imported. Data that depends on a task that has failed is not written
+    /// to ordinary memory, and a buffer that has it gives the error. The result is as for [`synchronize`](Self::synchronize).
+    ///
+    /// In a capture or a recorded task, it only adds the tasks to that.
+    pub fn finalize(self) -> Result<()> {
+        self.finalize_async()?.wait()
+    }
+
+    /// Puts all of the flow's work, and the write-back to buffers, before whatever comes next on the caller's stream. It does
+    /// not wait.
+    pub fn finalize_async(mut self) -> Result<Pending<'a>> {
+        self.join().map(|()| Pending(self))
+    }
+
+    pub(super) fn note_error(&mut self, error: Error) {
+        for first in self
+            .errors
+            .iter_mut()
+            .filter(|first| first.as_ref().is_none_or(|first| rank(&error) < rank(first)))
+        {
+            *first = Some(error.clone());
+        }
+    }
+
+    /// Waits for the lanes, and takes their errors.
+    fn drain(&mut self) {
+        let errors: Vec<_> =
+            self.lanes.used().filter_map(|lane| self.lanes[lane].synchronize().err()).collect();
+        errors.into_iter().for_each(|error| self.note_error(error));
+    }
+
+    /// The imports that are out of date: those that a stream can write back, or else those that the host must.
+    fn stale(&self, by_stream: bool) -> Vec<usize> {
+        let mut slots = self.store.written_back();
+        slots.retain(|&slot| {
+            !self.store[slot].valid.contains(&0)
+                && self.store[slot].replicas[0].pieces[0].allocation.is_some() == by_stream
+        });
+        slots
+    }
+
+    /// One failure does not stop the others.
+    fn write_back(&mut self, by_stream: bool) {
+        for slot in self.stale(by_stream) {
+            if let Err(error) = self.ensure(slot, 0) {
+                self.note_error(error);
+            }
+        }
+    }
+
+    fn join(&mut self) -> Result<()> {
+        if self.scopes.is_empty() {
+            self.write_back(true);
+        }
+        if self.caller.is_some() { self.fence().map(drop) } else { self.submit() }
+    }
+
+    fn end(&mut self) -> Result<()> {
+        self.is_finished = true;
+        if let Some(caller) = self.caller.filter(|_| self.target == Target::Capture)
+            && !caller.is_captured()?
+        {
+            self.target = Target::Streams;
+            let waited = caller.synchronize();
+            let logged: Vec<_> =
+                self.logs.iter().flat_map(|logs| logs.failures()).map(|(_, error)| error).collect();
+            waited.err().into_iter().chain(logged).for_each(|error| self.note_error(error));
+        }
+        if self.target == Target::Streams {
+            self.drain();
+        }
+        self.write_back(false);
+        self.errors[0].clone().map_or(Ok(()), Err)
+    }
+}
+
+/// A flow whose work has all been enqueued, from [`Flow::finalize_async`]. Dropping it waits, and ignores errors.
+#[derive(Debug)]
+#[must_use = "dropping it waits, and ignores errors"]
+pub struct Pending<'a>(Flow<'a>);
+
+impl Pending<'_> {
+    /// Does the rest of [`Flow::finalize`]. After a capture, launch its graph on the flow's stream first.
+    pub fn wait(mut self) -> Result<()> {
+        self.0.end()
+    }
+
+    /// Ends the flow's borrows without waiting. Later failures show only in the buffers that they spoil.
+    ///
+    /// If ordinary host memory is still to be written back, or the flow is on no caller's stream, this is [`wait`](Self::wait).
+    pub fn detach(mut self) -> Result<()> {
+        let flow = &mut self.0;
+        let Some(caller) =
+            flow.caller.filter(|_| flow.target == Target::Streams && flow.stale(false).is_empty())
+        else {
+            return flow.end();
+        };
+        flow.is_finished = true;
+        // Dropping pinned memory or the last resources would wait.
+        let kept = caller.keep(Box::new((flow.store.take_pinned(), flow.lanes.resources.clone())));
+        flow.errors[0].clone().map_or(kept, Err)
+    }
+}
+
+impl Drop for Flow<'_> {
+    fn drop(&mut self) {
+        if self.is_finished {
+            return;
+        }
+        self.scopes.clear();
+        if std::thread::panicking() {
+            self.drain();
+        } else {
+            let _ = (self.join(), self.end());
+        }
+    }
+}

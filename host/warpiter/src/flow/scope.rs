@@ -1,0 +1,273 @@
+//! Scopes: tasks that are recorded together, and then run once, in a loop, or on demand.
+
+use super::store::{Key, Replicas, Store};
+use super::submit::Where;
+use super::{Data, Flow, Input};
+use crate::backend::lock;
+use crate::bind::Mode;
+use crate::stream::{Draft, Executable, Passes, Script, Task, Unit};
+use crate::{Error, Result};
+use std::collections::BTreeMap;
+use std::panic::{AssertUnwindSafe, Location, catch_unwind, resume_unwind};
+use std::sync::{Arc, Mutex};
+
+/// What a scope does with one datum.
+#[derive(Default)]
+pub(super) struct Touch {
+    _key: Option<Arc<Key>>,
+    /// The replicas that must be valid when it starts.
+    pub(super) needed: Replicas,
+    /// If it writes the datum, those that are valid from there on.
+    pub(super) written: Option<Replicas>,
+}
+
+impl Touch {
+    fn mode(&self) -> Mode {
+        match (&self.written, self.needed.is_empty()) {
+            (None, _) => Mode::Read,
+            (_, true) => Mode::Write,
+            (_, false) => Mode::Update,
+        }
+    }
+}
+
+type Touches = BTreeMap<usize, Touch>;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Use {
+    Once,
+    Loop,
+    /// It is launched later, and its data need not be written until then.
+    Stored,
+}
+
+pub(super) struct Scope {
+    pub(super) task: Task,
+    pub(super) draft: Draft,
+    touches: Touches,
+    purpose: Use,
+}
+
+impl Scope {
+    pub(super) fn touch(&mut self, slot: usize, store: &Store) -> &mut Touch {
+        self.touches
+            .entry(slot)
+            .or_insert_with(|| Touch { _key: store[slot].key.upgrade(), ..Touch::default() })
+    }
+
+    pub(super) fn may_have(&self, slot: usize) -> bool {
+        self.purpose == Use::Stored
+            || self.touches.get(&slot).is_some_and(|touch| touch.written.is_some())
+    }
+}
+
+/// Whether a loop goes round again. It is made by [`Flow::continue_if`].
+#[derive(Debug)]
+#[must_use = "a loop's body must return it"]
+pub struct Condition(Data<bool>);
+
+struct Stored {
+    /// At most one. It goes before the script, whose places it uses.
+    executables: Mutex<Vec<Executable>>,
+    flow: Arc<Mutex<Vec<usize>>>,
+    script: Arc<Script>,
+    touches: Touches,
+}
+
+/// Tasks that their flow can [`launch`](Flow::launch) any number of times. It is made by [`Flow::record`].
+///
+/// Clones share it, and keep its data alive. The values that its ops captured are fixed, so those that must change belong
+/// in data.
+#[derive(Clone)]
+pub struct Graph(Arc<Stored>);
+
+crate::algorithm::opaque_debug!(Graph [] [];);
+
+impl Flow<'_> {
+    /// [Records](super#recorded-tasks) the tasks that `body` submits, and launches them as one graph. To the tasks around it,
+    /// that is one task, which reads and writes what they do.
+    ///
+    /// Scopes nest. Their tasks are on the flow's device or on shares of it, and they cannot fence or wait. If `body` or any
+    /// of its tasks' bodies fails, nothing is launched.
+    #[track_caller]
+    pub fn scope<R>(&mut self, body: impl FnOnce(&mut Self) -> Result<R>) -> Result<R> {
+        let (scope, result) = self.within(Use::Once, body)?;
+        self.launch_once(&scope.task, scope.draft.into_script(), &scope.touches).map(|()| result)
+    }
+
+    /// As [`scope`](Self::scope), but the graph runs `count` times on the device, perhaps none.
+    ///
+    /// A loop's tasks are all at one place, and none is a host task. A failure ends it.
+    #[track_caller]
+    pub fn repeat(&mut self, count: u64, body: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        self.run_loop(count, |flow| body(flow).map(|()| None))
+    }
+
+    /// As [`repeat`](Self::repeat), until a pass has made the condition false or there have been `most` passes. The host takes
+    /// no part.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// let mut flow = Flow::new(&Device::best()?);
+    /// let mut x = flow.full(&[1], 1u32)?;
+    /// flow.repeat_while(100, |flow| {
+    ///     flow.task(&mut x, |stream, x| update(x, ConstantIterator::new(3), Product).run(stream))?;
+    ///     flow.continue_if(x.map(op!(|x| x < 1000)))
+    /// })?;
+    /// assert_eq!(flow.wait(&x)?, [2187]);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn repeat_while(
+        &mut self,
+        most: u64,
+        body: impl FnOnce(&mut Self) -> Result<Condition>,
+    ) -> Result<()> {
+        self.run_loop(most, |flow| body(flow).map(Some))
+    }
+
+    /// Submits a task that works out a loop's condition from data of one item. Later tasks still run in the same pass.
+    #[track_caller]
+    pub fn continue_if(&mut self, input: impl Input<Item = bool>) -> Result<Condition> {
+        let mut flag = self.empty(&[1])?;
+        self.transform(Where::Anywhere, input, &mut flag)?;
+        Ok(Condition(flag))
+    }
+
+    /// As [`scope`](Self::scope), but launches nothing and gives the graph.
+    #[track_caller]
+    pub fn record(&mut self, body: impl FnOnce(&mut Self) -> Result<()>) -> Result<Graph> {
+        let (Scope { draft, touches, .. }, ()) = self.within(Use::Stored, body)?;
+        let script = Arc::new(draft.into_script());
+        Ok(Graph(Arc::new(Stored {
+            executables: Mutex::default(),
+            flow: self.store.identity(),
+            script,
+            touches,
+        })))
+    }
+
+    /// Submits a graph of this flow's as one task, which sees its data as the tasks before it have left that. It is
+    /// instantiated at its first launch outside a scope.
+    #[track_caller]
+    pub fn launch(&mut self, graph: &Graph) -> Result<()> {
+        let (name, Stored { executables, flow, script, touches }) = (self.next.1.take(), &*graph.0);
+        if !self.store.is(flow) {
+            return Err(Error::Foreign { what: "graph", owner: "flow" });
+        }
+        self.prepare(touches)?;
+        let task = self.new_task(Location::caller(), name);
+        self.launch_as(
+            &task,
+            script,
+            touches,
+            self.scopes.is_empty().then_some(&mut *lock(executables)),
+        )
+    }
+
+    /// Runs `body` in a new scope, which is closed however that ends.
+    #[track_caller]
+    fn within<R>(
+        &mut self,
+        purpose: Use,
+        body: impl FnOnce(&mut Self) -> Result<R>,
+    ) -> Result<(Scope, R)> {
+        let (name, identity, depth) =
+            (self.next.1.take(), self.store.identity(), self.scopes.len());
+        let task = self.new_task(Location::caller(), name);
+        self.trace_task(&task, || "scope".into(), std::iter::empty());
+        let is_in_loop = purpose == Use::Loop
+            || purpose == Use::Once
+                && self.scopes.last().is_some_and(|outer| outer.draft.is_in_loop());
+        let draft = Draft::new(self.lanes.resources.arena(self.device()), is_in_loop);
+        self.scopes.push(Scope { task, draft, touches: Touches::new(), purpose });
+        let outcome = catch_unwind(AssertUnwindSafe(|| body(self)));
+        // The body can have put another flow in this one's place.
+        let scope = (self.store.is(&identity) && self.scopes.len() == depth + 1)
+            .then(|| self.scopes.pop())
+            .flatten();
+        let result = outcome.unwrap_or_else(|payload| resume_unwind(payload))?;
+        let scope = scope.ok_or(Error::Foreign { what: "scope", owner: "flow" })?;
+        scope.draft.failure().cloned().map_or(Ok((scope, result)), Err)
+    }
+
+    #[track_caller]
+    fn run_loop(
+        &mut self,
+        most: u64,
+        body: impl FnOnce(&mut Self) -> Result<Option<Condition>>,
+    ) -> Result<()> {
+        let (scope, flag) = self
+            .within(Use::Loop, |flow| body(flow).and_then(|condition| flow.end_pass(condition)))?;
+        if most == 0 {
+            return Ok(());
+        }
+        let script = scope.draft.into_loop(scope.task.clone(), Passes { most, flag });
+        self.launch_once(&scope.task, script, &scope.touches)
+    }
+
+    /// Brings up to date what the next pass starts from, and finds the condition's flag.
+    fn end_pass(&mut self, condition: Option<Condition>) -> Result<Option<crate::bind::Access>> {
+        let touches = || self.scopes.last().into_iter().flat_map(|scope| &scope.touches);
+        let flag = condition.map(|Condition(flag)| {
+            let slot = self.store.slot_of(&flag.key).ok().filter(|slot| {
+                touches().any(|(own, touch)| own == slot && touch.written.is_some())
+            });
+            slot.and_then(|slot| self.store[slot].replicas[0].pieces[0].access(Mode::Read))
+                .ok_or(Error::Foreign { what: "condition", owner: "loop" })
+        });
+        let needed: Vec<_> = touches()
+            .flat_map(|(&slot, touch)| touch.needed.iter().map(move |&replica| (slot, replica)))
+            .collect();
+        needed.into_iter().try_for_each(|(slot, replica)| self.ensure(slot, replica))?;
+        flag.transpose()
+    }
+
+    /// Fetches what a scope starts from.
+    fn prepare(&mut self, touches: &Touches) -> Result<()> {
+        let needed = || {
+            touches
+                .iter()
+                .flat_map(|(&slot, touch)| touch.needed.iter().map(move |&replica| (slot, replica)))
+        };
+        needed().try_for_each(|(slot, _)| self.check_written(slot))?;
+        needed().try_for_each(|(slot, replica)| self.ensure(slot, replica))
+    }
+
+    fn launch_once(&mut self, task: &Task, script: Script, touches: &Touches) -> Result<()> {
+        let (script, resources) = (Arc::new(script), self.lanes.resources.clone());
+        self.prepare(touches)?;
+        if self.is_recording() {
+            self.launch_as(task, &script, touches, None)
+        } else {
+            resources.with_graphs(|cache| self.launch_as(task, &script, touches, Some(cache)))
+        }
+    }
+
+    /// Launches a script as a graph of its own if there is a cache, and else makes it part of the draft.
+    fn launch_as(
+        &mut self,
+        task: &Task,
+        script: &Arc<Script>,
+        touches: &Touches,
+        cache: Option<&mut Vec<Executable>>,
+    ) -> Result<()> {
+        let uses = || touches.iter().map(|(&slot, touch)| (slot, touch.mode()));
+        if let Some(cache) = cache {
+            self.flush()?;
+            let hints: Vec<_> =
+                uses().filter_map(|(slot, mode)| self.store[slot].hint(mode)).collect();
+            if let Some(hint) = self.deliver(script, Unit::Whole(task), cache, &hints)? {
+                uses().for_each(|(slot, mode)| self.store[slot].note(mode, hint));
+            }
+        } else {
+            let side = self.lanes.side(self.home.device())?;
+            self.draft(side).1.push_script(task.clone(), script)?;
+        }
+        for (&slot, touch) in touches {
+            touch.written.iter().for_each(|valid| self.note_written(slot, valid.clone()));
+        }
+        self.trace_task(task, || "graph".into(), uses());
+        self.launch_if_full()
+    }
+}

@@ -1,0 +1,321 @@
+//! The untyped core under every task.
+
+use super::Flow;
+use super::dependency::{Cut, Need, Needs};
+use super::lanes::Role;
+use super::store::{Origin, Piece, Site};
+use crate::backend::panics;
+use crate::bind::{Access, Mode};
+use crate::memory::Memory;
+use crate::place::{DataPlace, Part, Partition, Place};
+use crate::stream::{Name, Task};
+use crate::{Device, Error, Layout, Result, Stream};
+use smallvec::{SmallVec, smallvec};
+use std::panic::Location;
+use std::sync::Arc;
+
+#[derive(Clone, Copy)]
+pub(super) enum Where<'a> {
+    /// On the flow's device. In a loop, at whatever place the loop has.
+    Anywhere,
+    /// The same, with its data on the host.
+    Host,
+    At(&'a Place),
+    Across(&'a Partition),
+}
+
+/// What a task does at one place.
+pub(super) struct Member<'a> {
+    place: &'a Place,
+    pub(super) part: Option<Part<'a>>,
+    lane: Option<usize>,
+    pub(super) accesses: Vec<Access>,
+    /// One for each dependency but tokens.
+    pub(super) pieces: Vec<Piece>,
+    /// Second names for arrays that several members write.
+    aliases: Vec<Access>,
+}
+
+/// It can unwind.
+pub(super) type Body<'b> = &'b mut dyn FnMut(&Stream, &Task, &Member<'_>) -> Result<()>;
+
+fn call(body: Body<'_>, stream: &Stream, task: &Task, member: &Member<'_>) -> Result<()> {
+    let mut outcome = Ok(());
+    panics::catch(&mut || outcome = body(stream, task, member))
+        .and(outcome)
+        .map_err(|error| task.blame(error))
+}
+
+impl<'a> Member<'a> {
+    fn new(place: &'a Place, part: Option<Part<'a>>) -> Self {
+        Self {
+            place,
+            part,
+            lane: None,
+            accesses: Vec::new(),
+            pieces: Vec::new(),
+            aliases: Vec::new(),
+        }
+    }
+}
+
+/// Which items of a datum a member gets, if not all. `rank` counts the members.
+fn part_of<'a>(need: &Need<'a>, member: &Member<'a>, rank: usize) -> Option<Part<'a>> {
+    match need.cut {
+        Cut::Part if need.place == DataPlace::Affine => member.part,
+        Cut::Tally(tally) => tally.parts().nth(rank),
+        _ => None,
+    }
+}
+
+impl Flow<'_> {
+    /// Takes the next number and name.
+    pub(super) fn new_task(
+        &mut self,
+        line: &'static Location<'static>,
+        name: Option<Name>,
+    ) -> Task {
+        self.next.0 += 1;
+        Task { number: self.next.0 - 1, name: name.unwrap_or(Name::Line(line)) }
+    }
+
+    /// Where a member's copy of a datum is.
+    fn site(
+        &self,
+        need: &Need<'_>,
+        member: &Member<'_>,
+        part: Option<Part<'_>>,
+        is_host: bool,
+    ) -> Result<Site> {
+        let (own, device) = (&self.store[need.key.slot], member.place.device());
+        let unreachable = || {
+            let task = if is_host { "the host".into() } else { member.place.to_string() };
+            Err(Error::Unreachable { task, data: format!("{:?}", need.place) })
+        };
+        match (part.map(Part::partition), &need.place) {
+            _ if own.origin == Origin::Token => Ok(Site::Caller),
+            (Some(partition), _) if partition.shape() != own.layout.shape() => {
+                Err(Error::ShapeMismatch {
+                    from: own.layout.shape().to_vec(),
+                    to: partition.shape().to_vec(),
+                })
+            }
+            (Some(partition), _) => Ok(partition.shared_device().map_or_else(
+                || Site::Parts(partition.clone()),
+                |device| Site::Device(device.clone()),
+            )),
+            _ if member.part.is_some() && need.mode != Mode::Read => unreachable(),
+            (_, DataPlace::Device(other)) if other != device => unreachable(),
+            _ if *device == Device::cpu() => Ok(Site::Device(Device::cpu())),
+            (_, DataPlace::Affine | DataPlace::Device(_)) if !is_host => {
+                Ok(Site::Device(device.clone()))
+            }
+            (_, DataPlace::Affine | DataPlace::Host) if device == self.device() => Ok(Site::Host),
+            (_, DataPlace::Managed) if device == self.device() => Ok(Site::Managed),
+            _ => unreachable(),
+        }
+    }
+
+    pub(super) fn check(&self, need: &Need<'_>) -> Result<()> {
+        let slot = self.store.slot_of(need.key)?;
+        match need.mode {
+            Mode::Write | Mode::Update if self.store[slot].origin == Origin::ReadOnly => {
+                Err(Error::ReadOnly)
+            }
+            Mode::Read | Mode::Update => self.check_written(slot),
+            Mode::Write => Ok(()),
+        }
+    }
+
+    /// Checks a task, fetches its data, and has `body` enqueue or record each member's work. Nothing that a task can see
+    /// changes until the checks have passed.
+    #[track_caller]
+    pub(super) fn submit_task(
+        &mut self,
+        at: Where<'_>,
+        needs: &Needs<'_>,
+        body: Body<'_>,
+    ) -> Result<()> {
+        let (name, home, needs) = (self.next.1.take(), self.home.clone(), &needs.list[..]);
+        self.collect();
+        needs.iter().try_for_each(|need| self.check(need))?;
+        let mut members: SmallVec<[_; 1]> = match at {
+            Where::Anywhere | Where::Host => smallvec![Member::new(&home, None)],
+            Where::At(place) => smallvec![Member::new(place, None)],
+            Where::Across(partition) => {
+                // An array with no items still has a task, which orders tokens and runs no body.
+                let parts = partition.parts().filter(|part| {
+                    !part.is_empty() || part.index() == 0 && partition.shape().contains(&0)
+                });
+                parts.map(|part| Member::new(part.place(), Some(part))).collect()
+            }
+        };
+        let mut sites = SmallVec::<[_; 8]>::new();
+        for (rank, member) in members.iter().enumerate() {
+            for need in needs {
+                sites.push(self.site(
+                    need,
+                    member,
+                    part_of(need, member, rank),
+                    matches!(at, Where::Host),
+                )?);
+            }
+        }
+        let can_record = members.iter().all(|member| {
+            member.place.device() == self.device() && member.place.stream().is_none()
+        });
+        let is_recorded = can_record && self.is_recording();
+        if !is_recorded {
+            self.leave_recording("a task on another device or on a caller's stream")?;
+            for member in &mut members {
+                let hints =
+                    needs.iter().filter_map(|need| self.store[need.key.slot].hint(need.mode));
+                member.lane = Some(self.lanes.pick(member.place, Role::Compute, hints)?);
+            }
+        }
+
+        let (mut sites, mut written) = (sites.into_iter(), SmallVec::<[_; 4]>::new());
+        let is_shared = members.len() > 1 && !is_recorded;
+        for (rank, member) in members.iter_mut().enumerate() {
+            for (need, site) in needs.iter().zip(&mut sites) {
+                let replica = self.lend(need, site, (member, rank), is_shared)?;
+                written.extend(
+                    (rank == 0 && need.mode != Mode::Read).then_some((need.key.slot, replica)),
+                );
+            }
+        }
+        let task = self.new_task(Location::caller(), name);
+        let outcome = if is_recorded {
+            self.record_members(
+                &task,
+                &members,
+                matches!(at, Where::At(_) | Where::Across(_)),
+                body,
+            )?
+        } else {
+            self.leave_recording("a task")?;
+            self.enqueue_members(&task, &members, needs, body)?
+        };
+        written.into_iter().for_each(|(slot, replica)| self.note_written(slot, smallvec![replica]));
+        let place = || match at {
+            Where::Host => "host".into(),
+            Where::Across(partition) => format!("grid {:?}", partition.grid().shape()),
+            _ => members[0].place.to_string(),
+        };
+        self.trace_task(&task, place, needs.iter().map(|need| (need.key.slot, need.mode)));
+        outcome.and(self.launch_if_full())
+    }
+
+    /// Gives a member its array of a datum, and gives the number of the replica that this is in.
+    fn lend<'m>(
+        &mut self,
+        need: &Need<'m>,
+        site: Site,
+        (member, rank): (&mut Member<'m>, usize),
+        is_shared: bool,
+    ) -> Result<usize> {
+        let slot = need.key.slot;
+        // A fetch must not wait for the lane's earlier tasks, as it would behind an allocation there.
+        let replica = self.replica(
+            slot,
+            site,
+            member.lane.filter(|_| need.mode == Mode::Write && !is_shared),
+        )?;
+        if need.mode != Mode::Write {
+            self.ensure(slot, replica)?;
+        }
+        let own = &self.store[slot];
+        let (pieces, part) = (&own.replicas[replica].pieces, part_of(need, member, rank));
+        if own.origin == Origin::Token {
+            member.accesses.extend(pieces[0].access(need.mode));
+            return Ok(replica);
+        }
+        let (mut piece, is_stretch) = match (part, &own.replicas[replica].site) {
+            (Some(part), Site::Parts(_)) => (pieces[part.index()].clone(), false),
+            (Some(part), _) => {
+                let first = pieces[0].first.wrapping_add(
+                    part.stretch().map_or(0, |stretch| stretch.start) * own.item_bytes,
+                );
+                (
+                    Piece::new(
+                        Memory { first, ..pieces[0].memory() },
+                        Layout::row_major(&part.shape())?,
+                        own.item_bytes,
+                    ),
+                    true,
+                )
+            }
+            (None, _) => (pieces[0].clone(), false),
+        };
+        member.accesses.extend(piece.access(need.mode));
+        // An allocation's history would put the members' jobs one after another.
+        if is_stretch && is_shared && need.mode != Mode::Read {
+            piece.allocation = piece.allocation.map(|allocation| Arc::new(allocation.alias()));
+            member.aliases.extend(piece.access(need.mode));
+        }
+        member.pieces.push(piece);
+        Ok(replica)
+    }
+
+    /// The inner result is the body's. A body that fails spoils all that the task writes.
+    fn enqueue_members(
+        &mut self,
+        task: &Task,
+        members: &[Member<'_>],
+        needs: &[Need<'_>],
+        body: Body<'_>,
+    ) -> Result<Result<()>> {
+        let lanes = || members.iter().filter_map(|member| Some((member, member.lane?)));
+        for (member, lane) in lanes() {
+            let hint = self.lanes.enter(lane, &member.accesses, true)?;
+            needs.iter().for_each(|need| self.store[need.key.slot].note(need.mode, hint));
+            self.lanes[lane].come_after(&member.accesses)?;
+        }
+        let (mut outcome, mut ended) = (Ok(()), Ok(()));
+        for (member, lane) in lanes() {
+            let stream = &self.lanes[lane];
+            let begun = stream.begin_task(task, &member.accesses);
+            outcome = outcome.and_then(|()| call(body, stream, task, member));
+            let joined =
+                if member.aliases.is_empty() { Ok(()) } else { stream.come_after(&member.aliases) };
+            ended = ended
+                .and(joined)
+                .and(stream.end_task(begun, &member.accesses, outcome.clone().err()))
+                .and(stream.pace(1));
+        }
+        Ok(outcome.and(ended))
+    }
+
+    /// The same, for a draft. If that refuses the task, nothing has changed.
+    fn record_members(
+        &mut self,
+        task: &Task,
+        members: &[Member<'_>],
+        has_place: bool,
+        body: Body<'_>,
+    ) -> Result<Result<()>> {
+        let side = self.lanes.side(self.home.device())?;
+        let (stream, draft) = self.draft(side);
+        let mut record = |member: &Member<'_>| {
+            let mut body = |stream: &Stream| call(body, stream, task, member);
+            stream.record_branch(
+                has_place.then_some(member.place),
+                &member.accesses,
+                &mut draft.arena,
+                &mut body,
+            )
+        };
+        let branches = members
+            .iter()
+            .map(&mut record)
+            .collect::<Result<_>>()
+            .map_err(|error| task.blame(error));
+        let accesses = members.iter().flat_map(|member| &member.accesses).cloned().collect();
+        match branches {
+            Ok(branches) => draft.push(task.clone(), accesses, branches).map(Ok),
+            Err(error) => {
+                draft.push_failed(task.clone(), accesses, error.clone()).map(|()| Err(error))
+            }
+        }
+    }
+}

@@ -1,0 +1,227 @@
+//! A stream that keeps its jobs as commands, to be run later and perhaps many times.
+//!
+//! The driver's capture is used only for other libraries' work. Our own jobs can then allocate and load kernels as
+//! usual, cost no call to the driver, and are replayed on the CPU too.
+
+use super::Stream;
+use super::arena::Arena;
+use super::callback::HostCall;
+use super::graph::Script;
+use crate::backend::cuda::{Function, Gpu, OwnedGraph, OwnedStream, RawStream};
+use crate::backend::lock;
+use crate::bind::{Access, Binder, Mode};
+use crate::memory::{Allocation, Region};
+use crate::place::Place;
+use crate::{Error, Launch, Result};
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Mutex, PoisonError};
+use warpiter_device::index::Table;
+
+/// A launch on a GPU.
+#[derive(Clone)]
+pub(crate) struct KernelCall {
+    pub(crate) function: Function,
+    pub(crate) launch: Launch,
+    pub(crate) parameters: Arc<[u8]>,
+    /// If so, the parameters start with a reporter whose word and log are still to be set.
+    pub(crate) can_fail: bool,
+    pub(crate) _module: Option<crate::foreign::Module>,
+}
+
+/// Copies parameters, whose padding becomes some fixed bytes.
+///
+/// # Safety
+/// So many bytes can be read.
+pub(crate) unsafe fn copy_parameters(first: *const u8, len: usize) -> Arc<[u8]> {
+    let mut copy = Arc::<[u8]>::new_uninit_slice(len);
+    // SAFETY: nothing else has the copy, and for all that the compiler knows the assembly has written each of its bytes.
+    unsafe {
+        let to = Arc::get_mut(&mut copy).unwrap_unchecked().as_mut_ptr();
+        first.cast::<std::mem::MaybeUninit<u8>>().copy_to_nonoverlapping(to, len);
+        std::arch::asm!("/* {} */", in(reg) to, options(nostack, preserves_flags));
+        copy.assume_init()
+    }
+}
+
+pub(crate) enum Command {
+    Kernel(KernelCall),
+    Zero {
+        first: *mut u8,
+        bytes: usize,
+    },
+    Copy {
+        from: *const u8,
+        to: *mut u8,
+        bytes: usize,
+    },
+    /// A job of the CPU's, and the table that its walks point into.
+    Run {
+        work: Box<dyn Fn() -> Result<()>>,
+        _table: Option<Arc<Table>>,
+    },
+    Host(Arc<HostCall>),
+    /// Another library's work.
+    Captured(Arc<OwnedGraph>),
+    Script(Arc<Script>),
+    /// Decides whether the loop that it is in goes round again.
+    Gate,
+}
+
+// SAFETY: a command is plain values and addresses, as a kernel's parameters are, and a table that is only read.
+unsafe impl Send for Command {}
+// SAFETY: as above.
+unsafe impl Sync for Command {}
+
+/// What one stream has recorded.
+#[derive(Default)]
+pub(crate) struct Branch {
+    /// Where it runs, if that matters.
+    pub(crate) place: Option<Place>,
+    pub(super) commands: Vec<Command>,
+    /// The memory that it uses besides its task's dependencies.
+    pub(super) private: Vec<Access>,
+}
+
+pub(super) struct Recorder {
+    branch: Branch,
+    declared: Vec<Access>,
+    pub(super) arena: Arena,
+    /// The stream that other libraries have been given, which is being captured.
+    foreign: Option<OwnedStream>,
+    failure: Option<Error>,
+}
+
+impl std::fmt::Debug for Recorder {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} commands", self.branch.commands.len())
+    }
+}
+
+pub(crate) fn not_in_a_recording(what: &'static str) -> Error {
+    Error::NotRecordable { what, whole: "a recorded task" }
+}
+
+impl Recorder {
+    /// The borrow of any other memory would have ended by the time that the commands run.
+    fn permit(&mut self, access: &Access) -> Result<()> {
+        if self.declared.iter().chain(&self.branch.private).any(|own| own.covers(access)) {
+            return Ok(());
+        }
+        if !access.allocation.is_constant.load(Ordering::Relaxed) {
+            return Err(Error::Undeclared);
+        }
+        self.branch.private.push(access.clone());
+        Ok(())
+    }
+
+    pub(super) fn push(&mut self, binder: &Binder, command: Option<Command>) -> Result<()> {
+        if binder.has_host_memory {
+            return Err(not_in_a_recording("ordinary host memory"));
+        }
+        binder.accesses.iter().try_for_each(|access| self.permit(access))?;
+        let Some(command) = command else { return Ok(()) };
+        if let Some(stream) = self.end_capture()? {
+            self.begin_capture(stream)?;
+        }
+        self.branch.commands.push(command);
+        Ok(())
+    }
+
+    /// Runs of one call are put in order by a token of its own.
+    pub(super) fn push_host(&mut self, command: Command) -> Result<()> {
+        self.own(Arc::new(Allocation::empty(&crate::Device::cpu())));
+        self.push(&Binder::default(), Some(command))
+    }
+
+    /// The script's imports have been permitted.
+    pub(super) fn push_script(&mut self, script: Arc<Script>) -> Result<()> {
+        let is_new = |access: &&Access| !self.declared.iter().any(|own| own.covers(access));
+        self.branch.private.extend(script.uses().iter().filter(is_new).cloned());
+        self.push(&Binder::default(), Some(Command::Script(script)))
+    }
+
+    pub(super) fn own(&mut self, allocation: Arc<Allocation>) {
+        self.branch.private.push(Access {
+            region: Region::dense(allocation.bytes),
+            allocation,
+            mode: Mode::Update,
+        });
+    }
+
+    fn begin_capture(&mut self, stream: OwnedStream) -> Result<RawStream> {
+        stream.gpu.enter()?.begin_capture(stream.raw)?;
+        Ok(self.foreign.insert(stream).raw)
+    }
+
+    fn end_capture(&mut self) -> Result<Option<OwnedStream>> {
+        let Some(stream) = self.foreign.take() else { return Ok(None) };
+        let current = stream.gpu.enter()?;
+        let graph = OwnedGraph { gpu: stream.gpu, raw: current.end_capture(stream.raw)? };
+        if current.count_nodes(graph.raw)? > 0 {
+            self.branch.commands.push(Command::Captured(Arc::new(graph)));
+        }
+        Ok(Some(stream))
+    }
+
+    /// If there can be none, the task fails.
+    pub(super) fn foreign_stream(&mut self, gpu: &'static Gpu) -> Option<RawStream> {
+        if let Some(stream) = &self.foreign {
+            return Some(stream.raw);
+        }
+        let share = self.branch.place.as_ref().and_then(Place::share);
+        let begun = OwnedStream::new(gpu, share).and_then(|stream| self.begin_capture(stream));
+        begun.map_err(|error| self.failure = Some(error)).ok()
+    }
+
+    /// Every step is taken, and the first error is given.
+    fn finish(mut self, outcome: Result<()>) -> (Arena, Result<Branch>) {
+        let ended = self.end_capture().map(drop);
+        let escapes =
+            |own: &Access| own.mode != Mode::Read && own.allocation.is_held.load(Ordering::Acquire);
+        let kept =
+            if self.branch.private.iter().any(escapes) { Err(Error::Undeclared) } else { Ok(()) };
+        (self.arena, outcome.and(self.failure.map_or(ended, Err)).and(kept).map(|()| self.branch))
+    }
+}
+
+impl Stream {
+    /// Records what `body` runs, which does not unwind. This stream does whatever must be done now, such as allocating.
+    pub(crate) fn record_branch(
+        &self,
+        place: Option<&Place>,
+        declared: &[Access],
+        arena: &mut Arena,
+        body: &mut dyn FnMut(&Stream) -> Result<()>,
+    ) -> Result<Branch> {
+        let mut stream = self.twin();
+        stream.multiprocessors = place.and_then(Place::share).map(|share| share.multiprocessors);
+        stream.recorder = Some(Box::new(Mutex::new(Recorder {
+            branch: Branch { place: place.cloned(), ..Branch::default() },
+            declared: declared.to_vec(),
+            arena: std::mem::take(arena),
+            foreign: None,
+            failure: None,
+        })));
+        let outcome = body(&stream);
+        let Some(recorder) = stream.recorder.take() else {
+            unreachable!("the body only borrows the stream")
+        };
+        let branch;
+        (*arena, branch) =
+            recorder.into_inner().unwrap_or_else(PoisonError::into_inner).finish(outcome);
+        branch
+    }
+
+    pub(crate) fn is_recording(&self) -> bool {
+        self.recorder.is_some()
+    }
+
+    pub(crate) fn refuse_if_recording(&self, what: &'static str) -> Result<()> {
+        if self.is_recording() { Err(not_in_a_recording(what)) } else { Ok(()) }
+    }
+
+    /// Checks that a recording stream's task may make this access.
+    pub(crate) fn permit(&self, access: &Access) -> Result<()> {
+        self.recorder.as_ref().map_or(Ok(()), |recorder| lock(recorder).permit(access))
+    }
+}
