@@ -258,7 +258,8 @@ pub fn run(prefix: &str) -> Result<()> {
     eprintln!("on {device}");
     println!("{HEADER}");
     let bits = random(100_000, 2, |bits| (bits >> 20) as usize);
-    let (chain, periodic) = (|_| [0, 1], |k: usize| [1 + k % 5, if k % 5 == 0 { 5 } else { 1 }]);
+    let (chain, periodic) =
+        (|_| [0, 1], |k: usize| [1 + k % 5, if k.is_multiple_of(5) { 5 } else { 1 }]);
     let any = |k: usize| {
         [bits[k] % ARRAYS, (bits[k] % ARRAYS + 1 + bits[k] / ARRAYS % (ARRAYS - 1)) % ARRAYS]
     };

@@ -25,6 +25,9 @@ pub(crate) struct Access {
     pub(crate) mode: Mode,
 }
 
+/// What a task lists, which is most often a few.
+pub(crate) type Accesses = SmallVec<[Access; 4]>;
+
 impl Access {
     /// `region` counts from the start of `memory`. Raw pointers are not tracked.
     pub(crate) fn to(memory: Memory<'_>, region: Region, mode: Mode) -> Option<Self> {

@@ -121,7 +121,7 @@ pub enum Error {
     GpuInHostTask,
     /// Data, a graph or a condition was given to a flow or a loop that did not make it.
     #[error("this {what} belongs to another {owner}")]
-    Foreign { what: &'static str, owner: &'static str },
+    WrongOwner { what: &'static str, owner: &'static str },
     /// Data that was made from a shape alone was read before any task wrote it.
     #[error("this data is read before it has been written")]
     Unwritten,

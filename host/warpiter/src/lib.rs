@@ -266,4 +266,6 @@ pub mod __private {
 #[doc = include_str!("../../../docs/sorting.md")]
 #[doc = include_str!("../../../docs/kernels.md")]
 #[doc = include_str!("../../../docs/memory.md")]
+#[doc = include_str!("../../../docs/flow.md")]
+#[doc = include_str!("../../../docs/places.md")]
 struct ManualsCompile;

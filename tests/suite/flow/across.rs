@@ -82,7 +82,7 @@ fn each_place_gets_its_own_coordinates_also_in_a_box() {
             }
             let part = partition.parts().next().unwrap();
             assert_error!(part.coordinates::<1>(), WrongRank { asked: 1, rank: 2 });
-            assert_error!(part.for_each([14, 1], op!(|_, _| ())), BadRange { .. });
+            assert_error!(part.for_each([14, 1], op!(|_, _| 0u8)), BadRange { .. });
         }
         Ok(())
     });
@@ -113,7 +113,10 @@ fn a_member_can_read_all_of_an_array_and_write_only_its_part() {
         );
         // 19: empty parts launch nothing.
         let (mut members, uneven) = (Vec::new(), Partition::blocked(&grid, &[9])?);
-        flow.across(&uneven).task(&x, |_, part, x| Ok(members.push((part.index(), x.len()))))?;
+        flow.across(&uneven).task(&x, |_, part, x| {
+            members.push((part.index(), x.len()));
+            Ok(())
+        })?;
         assert_eq!(members, [(0, 3), (1, 3), (2, 3)]);
         flow.across(&Partition::blocked(&grid, &[0])?).reduce_into(&none, &mut total, Sum, 7)?;
         assert_eq!(flow.wait(&total)?, [7]);

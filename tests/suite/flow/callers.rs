@@ -44,7 +44,10 @@ fn flows_on_one_stream_follow_each_other_and_its_other_work() {
                 let (mut x, ones) = (flow.import_mut(raw()?)?, flow.full(&[64], 1)?);
                 flow.task((&mut x, &ones), |s, (x, ones)| stall(s).and(mix(s, x, ones)))?;
                 assert_eq!(flow.fence()?.cuda_handle(), s.cuda_handle());
-                flow.host_task(&mut x, |x| Ok(x.iter_mut().for_each(|v| *v += 5)))?;
+                flow.host_task(&mut x, |x| {
+                    x.iter_mut().for_each(|v| *v += 5);
+                    Ok(())
+                })?;
                 flow.finalize_async()?.detach()?;
                 expected = (expected * 3 + addend) * 3 + 1 + 5;
             }

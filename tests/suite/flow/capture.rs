@@ -123,7 +123,10 @@ fn loops_graphs_host_tasks_and_host_data_can_be_captured() {
             let (mut x, table) = (flow.import_mut(&mut items)?, flow.import(&table)?);
             let stored = flow.record(|flow| flow.repeat(5, |flow| add(flow, &mut x, 1)))?;
             flow.launch(&stored)?;
-            flow.host_task(&mut x, |x| Ok(x[0] += 100))?;
+            flow.host_task(&mut x, |x| {
+                x[0] += 100;
+                Ok(())
+            })?;
             flow.task((&table, &mut x), |s, (table, x)| mix(s, x, table))?;
             assert_error!(
                 flow.task_at(&Place::host(), &x, |_, _| Ok(())),

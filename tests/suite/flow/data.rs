@@ -83,9 +83,9 @@ fn a_refused_call_leaves_the_flow_usable() {
         assert_error!(add(&mut flow, &mut x, 1), Unwritten);
         assert_error!(flow.wait(&x), Unwritten);
         assert_error!(flow.scope(|flow| flow.task(&x, never)), Unwritten);
-        assert_error!(flow.task(&foreign, never), Foreign { what: "data", .. });
-        assert_error!(flow.task(&other.token(), |_, ()| Ok(())), Foreign { .. });
-        assert_error!(flow.wait(&foreign), Foreign { .. });
+        assert_error!(flow.task(&foreign, never), WrongOwner { what: "data", .. });
+        assert_error!(flow.task(&other.token(), |_, ()| Ok(())), WrongOwner { .. });
+        assert_error!(flow.wait(&foreign), WrongOwner { .. });
         assert_error!(flow.set_write_back(&x, true), NothingToWriteBack);
         assert_error!(flow.empty::<u32>(&[usize::MAX, 2]), Overflow { .. });
         assert_error!(flow.empty::<u32>(&[1 << 62]), Overflow { .. });
@@ -141,7 +141,8 @@ fn fills_are_exact_for_any_item_and_length() {
             let mut data = flow.full(shape, value)?;
             let expected = vec![value; shape.iter().product()];
             flow.host_task(&mut data, move |items| {
-                Ok(assert!(items.iter().all(|item| *item == value)))
+                assert!(items.iter().all(|item| *item == value));
+                Ok(())
             })?;
             assert_eq!(flow.wait(&data)?, expected);
         }
@@ -195,7 +196,8 @@ fn a_dependency_can_name_its_place() {
             expected = 3 * expected + addend;
             if matches!(place, DataPlace::Host | DataPlace::Managed) {
                 flow.host_task(x.read_write().at(place), |x| {
-                    Ok(x.iter_mut().for_each(|v| *v += 1))
+                    x.iter_mut().for_each(|v| *v += 1);
+                    Ok(())
                 })?;
                 expected += 1;
             }

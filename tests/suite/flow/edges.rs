@@ -2,7 +2,6 @@
 
 use super::{add, each_backend, mix, on_gpu, step};
 use crate::streams::stall;
-use warpiter::Result;
 use warpiter::prelude::*;
 
 fn edges(flow: &Flow<'_>) -> Vec<(u64, u64)> {
@@ -20,7 +19,10 @@ fn readers_wait_for_the_writer_and_a_writer_for_the_readers() {
         flow.task((&a, &mut b), |s, (a, b)| mix(s, b, a))?;
         flow.task((&a, &mut c), |s, (a, c)| mix(s, c, a))?;
         flow.task(a.write(), |s, a| fill(a, 0).run(s))?;
-        flow.host_task((&b, &c), |(b, c)| Ok(assert_eq!((b[0], c[0]), (10, 13))))?;
+        flow.host_task((&b, &c), |(b, c)| {
+            assert_eq!((b[0], c[0]), (10, 13));
+            Ok(())
+        })?;
         assert_eq!(edges(&flow), [(0, 1), (0, 2), (1, 3), (2, 3), (1, 4), (2, 4)]);
         flow.finalize()?;
         assert_eq!([x, y, z], [[0], [10], [13]]);

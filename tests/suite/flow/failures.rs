@@ -73,7 +73,10 @@ fn a_failure_names_its_task_and_spoils_only_what_depends_on_it() {
                 mix(s, y, x).and(mix(s, b, x))
             })?;
             flow.task((&token, &mut w), |_, _| Ok(()))?;
-            flow.host_task(&y, move |_| Ok(flag.store(true, Ordering::Relaxed)))?;
+            flow.host_task(&y, move |_| {
+                flag.store(true, Ordering::Relaxed);
+                Ok(())
+            })?;
             let check = |(name, cause): (String, Error)| {
                 assert!(name == "divide" && is_cause(&cause), "{name}: {cause}")
             };
@@ -178,5 +181,54 @@ fn a_host_task_cannot_use_a_gpu() {
         flow.host_task((), move |()| stream.zeros::<u32>(1).map(drop))?;
         assert!(matches!(blamed(flow.finalize()).1, Error::GpuInHostTask));
         Ok(())
+    });
+}
+
+#[test]
+fn an_array_with_one_spoiled_part_is_not_written_back_at_all() {
+    each_backend(|device, builder| {
+        let (mut items, partition) = (
+            [4u32, 4, 4, 0],
+            Partition::new(&Grid::new(device.split(2)?)?, &[4], &[Split::cyclic(0)])?,
+        );
+        let mut flow = builder.on(device);
+        let mut x = flow.import_mut(&mut items)?;
+        flow.across(&partition).task(&mut x, |s, _, x| {
+            update(x, ConstantIterator::new(60u32), op!(|v, all| all / v)).run(s)
+        })?;
+        assert!(matches!(blamed(flow.finalize()).1, Error::Panic { .. }));
+        assert_eq!(items, [4, 4, 4, 0]);
+        Ok(())
+    });
+}
+
+/// 8.
+#[test]
+fn a_bodys_error_wins_over_that_of_the_capture_that_it_has_spoiled() {
+    on_gpu(|device| {
+        let mut flow = Flow::new(device);
+        let mut x = flow.full(&[1], 1u32)?;
+        for outcome in [Err(Error::BadEdges), Ok(())] {
+            let body = |s: &Stream, _: SliceMut<'_, u32>| {
+                // SAFETY: the stream is alive, and the call is refused.
+                let waited = unsafe {
+                    cudarc::driver::sys::cuStreamSynchronize(s.cuda_handle().unwrap().cast())
+                };
+                assert!(waited.result().is_err());
+                outcome.clone()
+            };
+            let (_, cause) = blamed(flow.scope(|flow| flow.task(&mut x, body)));
+            assert!(
+                matches!(
+                    (&outcome, &cause),
+                    (Err(_), Error::BadEdges)
+                        | (Ok(()), Error::Driver { call: "cuStreamEndCapture", .. })
+                ),
+                "{cause}"
+            );
+        }
+        flow.repeat(2, |flow| add(flow, &mut x, 1))?;
+        assert_eq!(flow.wait(&x)?, [3]);
+        flow.finalize()
     });
 }

@@ -141,7 +141,7 @@ fn parts_are_disjoint_cover_everything_and_agree_with_the_rules() -> Result<()> 
             assert!(rows.is_sorted_by(|a, b| a < b) && columns.is_sorted_by(|a, b| a < b));
             assert_eq!(
                 (part.shape(), part.is_empty()),
-                (vec![rows.len(), columns.len()], part.len() == 0)
+                (vec![rows.len(), columns.len()], rows.is_empty() || columns.is_empty())
             );
             for (&i, &j) in rows.iter().flat_map(|i| columns.iter().map(move |j| (i, j))) {
                 let own = [rule(0, i), rule(1, j)];

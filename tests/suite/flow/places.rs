@@ -57,8 +57,8 @@ fn green_places_run_on_their_own_multiprocessors() {
                 (Flow::builder().backend(backend).on(device), HashSet::new());
             for place in &places {
                 let mut marks = flow.full(&[1024], 0u32)?;
-                // SAFETY: there is a mark for each multiprocessor.
                 let mut task = |flow: &mut Flow<'_>| {
+                    // SAFETY: there is a mark for each multiprocessor.
                     flow.task_at(place, &mut marks, |s, marks| unsafe {
                         mark.launch(Launch::new(4096, 256), (marks,)).run(s)
                     })

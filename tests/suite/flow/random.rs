@@ -85,7 +85,10 @@ fn in_order(steps: &[Step], arrays: &mut [Vec<u32>]) {
             Step::Scan([to, from]) => {
                 arrays[to] = arrays[from]
                     .iter()
-                    .scan(0u32, |sum, &v| Some(*sum = sum.wrapping_add(v)).map(|()| *sum))
+                    .scan(0u32, |sum, &v| {
+                        *sum = sum.wrapping_add(v);
+                        Some(*sum)
+                    })
                     .collect()
             }
             Step::AddTotal([to, from]) => {
@@ -141,7 +144,8 @@ fn submit(
                 .across(&setting.partitions[cut])
                 .task(pair(data, both), |s, _, (to, from)| mix(s, to, from))?,
             Step::Host(both) => flow.host_task(pair(data, both), |(to, from)| {
-                Ok(to.iter_mut().zip(from).for_each(|(v, &other)| *v = mixed(*v, other)))
+                to.iter_mut().zip(from).for_each(|(v, &other)| *v = mixed(*v, other));
+                Ok(())
             })?,
             Step::Scan(both) => {
                 let (to, from) = pair(data, both);

@@ -180,3 +180,45 @@ fn every_algorithm_can_be_replayed_in_a_while_loop() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn a_graph_keeps_launch_attributes_and_moves_more_than_four_gibibytes() {
+    const RANK: &str = ".version 7.8\n.target sm_90\n.address_size 64
+.visible .entry rank(.param .u64 to) {
+    .reg .u64 a; .reg .u32 block, own;
+    ld.param.u64 a, [to]; mov.u32 block, %ctaid.x; mad.wide.u32 a, block, 4, a; mov.u32 own, %cluster_ctarank; st.u32 [a], own;
+}";
+    super::on_gpu(|device| {
+        let (len, mut flow) =
+            ((5usize << 30) / 4, Flow::builder().backend(Backend::Graph).on(device));
+        let (ones, mut copy, mut total) =
+            (flow.full(&[len], 1u32)?, flow.empty(&[len])?, flow.empty(&[1])?);
+        flow.repeat(2, |flow| {
+            flow.task((&ones, copy.write()), |s, (ones, mut copy)| {
+                let mut zeros = s.zeros(len)?;
+                update(&mut zeros, ones, Sum).run(s)?;
+                copy.copy_from(&zeros).run(s)
+            })
+        })?;
+        flow.task((&copy, total.write()), |s, (copy, total)| {
+            copy.iter().sum().store(total).run(s)
+        })?;
+        assert_eq!(flow.wait(&total)?, [len as u32]);
+
+        flow.task((&ones, &mut total), |s, (ones, total)| {
+            block_sums(Launch::new(1, 64).cooperative(), ones, total).run(s)
+        })?;
+        assert_eq!(flow.wait(&total)?, [64]);
+        // Older GPUs have no clusters.
+        let Ok(module) = warpiter::foreign::Module::load(device, RANK) else { return Ok(()) };
+        let (rank, mut ranks) = (module.kernel("rank")?, flow.full(&[6], 9u32)?);
+        // SAFETY: there is an item for each block.
+        flow.task(&mut ranks, |s, ranks| unsafe {
+            rank.launch(Launch::new(6, 1).cluster(3), (ranks,)).run(s)
+        })?;
+        // The recording keeps the module.
+        drop((module, rank));
+        assert_eq!(flow.wait(&ranks)?, [0, 1, 2, 0, 1, 2]);
+        Ok(())
+    });
+}

@@ -109,9 +109,12 @@ fn each_launch_of_a_graph_applies_it_once() {
             let graph = make(&mut flow, &mut x, calls.clone())?;
             for _ in 0..launches {
                 flow.launch(&graph)?;
-                flow.host_task(&mut x, |x| Ok(x[1] += 1000))?;
+                flow.host_task(&mut x, |x| {
+                    x[1] += 1000;
+                    Ok(())
+                })?;
             }
-            assert_error!(other.launch(&graph), Foreign { what: "graph", .. });
+            assert_error!(other.launch(&graph), WrongOwner { what: "graph", .. });
             drop((graph, x));
             flow.finalize()?;
             assert_eq!(
@@ -136,7 +139,10 @@ fn a_graph_can_be_recorded_before_its_inputs_are_written() {
         assert_error!(flow.launch(&graph), Unwritten);
         assert_error!(flow.wait(&output), Unwritten);
         for value in [2, 5] {
-            flow.host_task(input.write(), move |input| Ok(input.fill(value)))?;
+            flow.host_task(input.write(), move |input| {
+                input.fill(value);
+                Ok(())
+            })?;
             flow.launch(&graph)?;
             assert_eq!(flow.wait(&output)?, [value, 2 * value, 3 * value]);
         }
@@ -152,7 +158,10 @@ fn the_end_waits_for_a_scope_that_has_only_tokens() {
         let (mut token, theirs) = (flow.token(), done.clone());
         flow.scope(|flow| {
             flow.task(&mut token, |s, ()| stall(s))?;
-            flow.host_task(&token, move |()| Ok(theirs.store(1, Ordering::Relaxed)))
+            flow.host_task(&token, move |()| {
+                theirs.store(1, Ordering::Relaxed);
+                Ok(())
+            })
         })?;
         flow.finalize()?;
         assert_eq!(done.load(Ordering::Relaxed), 1);
@@ -237,7 +246,7 @@ fn what_a_scope_cannot_hold_is_refused_and_nothing_is_launched() {
         ));
 
         let outside = below(&mut flow, &x, 9)?;
-        assert_error!(flow.repeat_while(2, |_| Ok(outside)), Foreign { what: "condition", .. });
+        assert_error!(flow.repeat_while(2, |_| Ok(outside)), WrongOwner { what: "condition", .. });
         let pair = flow.full(&[2], 0u32)?;
         assert!(matches!(
             blamed(flow.repeat_while(2, |flow| below(flow, &pair, 9))).1,
@@ -253,7 +262,7 @@ fn what_a_scope_cannot_hold_is_refused_and_nothing_is_launched() {
             );
             Ok(())
         });
-        assert_error!(swapped, Foreign { what: "scope", .. });
+        assert_error!(swapped, WrongOwner { what: "scope", .. });
         Ok(())
     });
 }

@@ -3,12 +3,12 @@
 use super::lanes::Role;
 use super::store::{Blank, Origin, Piece, Replica, Replicas, Site};
 use super::{Flow, Target};
-use crate::bind::{Access, Mode};
+use crate::bind::{Access, Accesses, Mode};
 use crate::memory::{Allocation, Allocators, Memory};
 use crate::stream::{Name, Purpose, Task};
 use crate::transfer::copy_items;
 use crate::{Device, Error, Layout, Result, Stream};
-use smallvec::{SmallVec, smallvec};
+use smallvec::smallvec;
 use std::sync::Arc;
 
 /// Two arrays with the same items, or an array and the part of another that has them.
@@ -41,7 +41,7 @@ impl Move<'_> {
             copy_items(stream, [(from.memory(), a), (to.memory(), b)], item_bytes)
         };
         match self.part {
-            None => copy([from.layout.clone(), to.layout.clone()]),
+            None => copy([from, to].map(|side| Layout::clone(&side.layout))),
             Some((part, whole)) => {
                 part.for_each_block(&self.sides[whole].layout, &mut |mut layouts| {
                     layouts.swap(0, whole);
@@ -94,7 +94,7 @@ impl Flow<'_> {
                     self.allocate(
                         slot,
                         (&site, part.place().device()),
-                        Layout::row_major(&part.shape())?,
+                        Layout::row_major(&part.shape())?.into(),
                         None,
                     )
                 })
@@ -112,7 +112,7 @@ impl Flow<'_> {
         &mut self,
         slot: usize,
         (site, device): (&Site, &Device),
-        layout: Layout,
+        layout: Arc<Layout>,
         lane: Option<usize>,
     ) -> Result<Piece> {
         let lane = lane
@@ -136,7 +136,8 @@ impl Flow<'_> {
                     let shape = piece.layout.shape();
                     let layout =
                         Layout::new(shape, &vec![0; shape.len()], sample.layout.offset() as usize)?;
-                    let (sample, item_bytes) = (Piece { layout, ..sample.clone() }, own.item_bytes);
+                    let (sample, item_bytes) =
+                        (Piece { layout: layout.into(), ..sample.clone() }, own.item_bytes);
                     let fill = Move { sides: [&sample, &piece], part: None };
                     let lane = self.lanes.side(fill.device(device))?;
                     fill.run(&self.lanes[lane], item_bytes)?;
@@ -212,14 +213,14 @@ impl Flow<'_> {
         if self.is_recording()
             && moves.iter().flat_map(|one| one.sides).all(|piece| piece.is_on(self.device()))
         {
-            let accesses: Vec<_> = moves.iter().flat_map(Move::accesses).collect();
+            let accesses: Accesses = moves.iter().flat_map(Move::accesses).collect();
             let (side, task) = (
                 self.lanes.side(self.home.device())?,
                 Task { number: self.next.0, name: Name::Given("a transfer".into()) },
             );
             let (stream, draft) = self.draft(side);
-            // SAFETY: the draft keeps both replicas, and orders their uses.
             let mut body = |stream: &Stream| {
+                // SAFETY: the draft keeps both replicas, and orders their uses.
                 moves.iter().try_for_each(|one| unsafe { one.run(stream, item_bytes) })
             };
             let branch = stream.record_branch(None, &accesses, &mut draft.arena, &mut body)?;
@@ -236,7 +237,7 @@ impl Flow<'_> {
         let role = if self.target == Target::Streams { Role::Transfer } else { Role::Side };
         for one in moves {
             let lane = self.lanes.pick(&one.device(self.home.device()).into(), role, None)?;
-            self.lanes.enter(lane, &one.accesses().collect::<SmallVec<[_; 2]>>(), true)?;
+            self.lanes.enter(lane, &one.accesses().collect::<Accesses>(), true)?;
             // SAFETY: the flow has both arrays, and their histories order their uses.
             unsafe { one.run(&self.lanes[lane], item_bytes)? };
         }

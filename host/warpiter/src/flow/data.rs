@@ -94,7 +94,8 @@ impl<'a> Flow<'a> {
 
     /// A new token.
     pub fn token(&mut self) -> Token {
-        let (allocation, layout) = (Arc::new(Allocation::empty(self.device())), Layout::scalar());
+        let (allocation, layout) =
+            (Arc::new(Allocation::empty(self.device())), Arc::new(Layout::scalar()));
         // A failure needs a byte to spoil.
         let piece = Piece {
             region: Region::dense(1),
@@ -130,7 +131,7 @@ impl<'a> Flow<'a> {
     ) -> Result<Data<T>> {
         let layout = Layout::row_major(shape)?;
         bytes_of::<T>(layout.len())?;
-        let key = self.insert(Slot::new(layout, size_of::<T>(), blank, origin, first));
+        let key = self.insert(Slot::new(layout.into(), size_of::<T>(), blank, origin, first));
         Ok(Data { key, shape: shape.into(), item: PhantomData })
     }
 

@@ -89,6 +89,7 @@ impl<'a> Flow<'a> {
         let errors: Vec<_> =
             self.lanes.used().filter_map(|lane| self.lanes[lane].synchronize().err()).collect();
         errors.into_iter().for_each(|error| self.note_error(error));
+        self.collect();
     }
 
     /// The imports that are out of date: those that a stream can write back, or else those that the host must.
@@ -104,7 +105,9 @@ impl<'a> Flow<'a> {
     /// One failure does not stop the others.
     fn write_back(&mut self, by_stream: bool) {
         for slot in self.stale(by_stream) {
-            if let Err(error) = self.ensure(slot, 0) {
+            // Ordinary memory cannot say that it is spoiled, so it gets all of the parts or none.
+            let checked = if by_stream { Ok(()) } else { self.store[slot].check() };
+            if let Err(error) = checked.and_then(|()| self.ensure(slot, 0)) {
                 self.note_error(error);
             }
         }

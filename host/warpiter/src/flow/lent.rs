@@ -2,7 +2,7 @@
 
 use super::Dependencies;
 use super::store::Piece;
-use crate::{DeviceValue, Slice, SliceMut, View, ViewMut};
+use crate::{DeviceValue, Layout, Slice, SliceMut, View, ViewMut};
 
 /// What the body of a task with these [`Dependencies`] gets.
 pub type Views<'t, D> = <<D as Dependencies>::Lends as Lends>::Views<'t>;
@@ -38,7 +38,10 @@ impl<'t> Cursor<'t> {
         let piece = self.piece();
         // SAFETY: the layout is dense.
         unsafe {
-            View::unchecked(Slice::new(piece.memory(), piece.layout.len()), piece.layout.clone())
+            View::unchecked(
+                Slice::new(piece.memory(), piece.layout.len()),
+                Layout::clone(&piece.layout),
+            )
         }
     }
 

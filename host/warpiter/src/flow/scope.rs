@@ -153,7 +153,7 @@ impl Flow<'_> {
     pub fn launch(&mut self, graph: &Graph) -> Result<()> {
         let (name, Stored { executables, flow, script, touches }) = (self.next.1.take(), &*graph.0);
         if !self.store.is(flow) {
-            return Err(Error::Foreign { what: "graph", owner: "flow" });
+            return Err(Error::WrongOwner { what: "graph", owner: "flow" });
         }
         self.prepare(touches)?;
         let task = self.new_task(Location::caller(), name);
@@ -187,7 +187,7 @@ impl Flow<'_> {
             .then(|| self.scopes.pop())
             .flatten();
         let result = outcome.unwrap_or_else(|payload| resume_unwind(payload))?;
-        let scope = scope.ok_or(Error::Foreign { what: "scope", owner: "flow" })?;
+        let scope = scope.ok_or(Error::WrongOwner { what: "scope", owner: "flow" })?;
         scope.draft.failure().cloned().map_or(Ok((scope, result)), Err)
     }
 
@@ -214,7 +214,7 @@ impl Flow<'_> {
                 touches().any(|(own, touch)| own == slot && touch.written.is_some())
             });
             slot.and_then(|slot| self.store[slot].replicas[0].pieces[0].access(Mode::Read))
-                .ok_or(Error::Foreign { what: "condition", owner: "loop" })
+                .ok_or(Error::WrongOwner { what: "condition", owner: "loop" })
         });
         let needed: Vec<_> = touches()
             .flat_map(|(&slot, touch)| touch.needed.iter().map(move |&replica| (slot, replica)))

@@ -47,7 +47,7 @@ pub(super) struct Piece {
     /// Ordinary host memory has none.
     pub(super) allocation: Option<Arc<Allocation>>,
     pub(super) first: *mut u8,
-    pub(super) layout: Layout,
+    pub(super) layout: Arc<Layout>,
     pub(super) region: Region,
 }
 
@@ -55,7 +55,12 @@ pub(super) struct Piece {
 unsafe impl Send for Piece {}
 
 impl Piece {
-    pub(super) fn new(memory: Memory<'_>, layout: Layout, item_bytes: usize) -> Self {
+    pub(super) fn new(
+        memory: Memory<'_>,
+        layout: impl Into<Arc<Layout>>,
+        item_bytes: usize,
+    ) -> Self {
+        let layout = layout.into();
         Self {
             allocation: memory.allocation.cloned(),
             first: memory.first,
@@ -120,7 +125,7 @@ pub(super) struct Slot {
     pub(super) key: Weak<Key>,
     /// No other datum of the flow has had it.
     pub(super) serial: usize,
-    pub(super) layout: Layout,
+    pub(super) layout: Arc<Layout>,
     pub(super) item_bytes: usize,
     pub(super) blank: Blank,
     pub(super) origin: Origin,
@@ -134,7 +139,7 @@ pub(super) struct Slot {
 
 impl Slot {
     pub(super) fn new(
-        layout: Layout,
+        layout: Arc<Layout>,
         item_bytes: usize,
         blank: Blank,
         origin: Origin,
@@ -157,6 +162,12 @@ impl Slot {
 
     pub(super) fn writes_back(&self) -> bool {
         self.origin == Origin::Mutable { writes_back: true }
+    }
+
+    /// The failure that has spoiled it, once its tasks have ended.
+    pub(super) fn check(&self) -> Result<()> {
+        let mut pieces = self.valid.iter().flat_map(|&replica| &self.replicas[replica].pieces);
+        pieces.try_for_each(|piece| piece.memory().check(piece.region))
     }
 
     /// The predecessor whose lane a use would like.
@@ -203,7 +214,7 @@ impl Store {
         if self.is(&key.dropped) {
             Ok(key.slot)
         } else {
-            Err(Error::Foreign { what: "data", owner: "flow" })
+            Err(Error::WrongOwner { what: "data", owner: "flow" })
         }
     }
 

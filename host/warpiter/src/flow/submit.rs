@@ -5,7 +5,7 @@ use super::dependency::{Cut, Need, Needs};
 use super::lanes::Role;
 use super::store::{Origin, Piece, Site};
 use crate::backend::panics;
-use crate::bind::{Access, Mode};
+use crate::bind::{Access, Accesses, Mode};
 use crate::memory::Memory;
 use crate::place::{DataPlace, Part, Partition, Place};
 use crate::stream::{Name, Task};
@@ -29,9 +29,9 @@ pub(super) struct Member<'a> {
     place: &'a Place,
     pub(super) part: Option<Part<'a>>,
     lane: Option<usize>,
-    pub(super) accesses: Vec<Access>,
+    pub(super) accesses: Accesses,
     /// One for each dependency but tokens.
-    pub(super) pieces: Vec<Piece>,
+    pub(super) pieces: SmallVec<[Piece; 4]>,
     /// Second names for arrays that several members write.
     aliases: Vec<Access>,
 }
@@ -52,8 +52,8 @@ impl<'a> Member<'a> {
             place,
             part,
             lane: None,
-            accesses: Vec::new(),
-            pieces: Vec::new(),
+            accesses: SmallVec::new(),
+            pieces: SmallVec::new(),
             aliases: Vec::new(),
         }
     }

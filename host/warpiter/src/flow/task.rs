@@ -63,7 +63,10 @@ impl Flow<'_> {
     /// # use warpiter::prelude::*;
     /// let mut flow = Flow::new(&Device::best()?);
     /// let mut x = flow.full(&[3], 7u32)?;
-    /// flow.host_task(&mut x, |x| Ok(x[0] = x.iter().sum()))?;
+    /// flow.host_task(&mut x, |x| {
+    ///     x[0] = x.iter().sum();
+    ///     Ok(())
+    /// })?;
     /// assert_eq!(flow.wait(&x)?, [21, 7, 7]);
     /// # Ok::<(), warpiter::Error>(())
     /// ```

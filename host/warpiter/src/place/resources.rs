@@ -4,7 +4,7 @@ use super::Place;
 use crate::backend::lock;
 use crate::stream::{Arena, Chunks, Executable};
 use crate::{Device, Result, Stream};
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 use std::sync::{Arc, Mutex};
 
 /// How many streams a flow computes on at each place, and how many it transfers on.
@@ -15,11 +15,11 @@ const MOST_GRAPHS: usize = 32;
 struct Pools {
     /// The one that was launched last is at the end.
     graphs: Vec<Executable>,
-    chunks: HashMap<Device, Chunks>,
+    chunks: FxHashMap<Device, Chunks>,
     /// A flow has its streams to itself, so that their failures are its own.
     idle: Vec<(Place, Stream)>,
     /// Those that callers get, with the next at the front.
-    rotations: HashMap<Place, Vec<Arc<Stream>>>,
+    rotations: FxHashMap<Place, Vec<Arc<Stream>>>,
 }
 
 /// Pools of streams for each place, and the instantiated graphs of the graph back end.

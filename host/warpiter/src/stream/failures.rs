@@ -176,7 +176,8 @@ impl Failures {
         self.unreported.take().map_or(Ok(()), |(_, error)| Err(error))
     }
 
-    fn known_among(&self, jobs: &RangeInclusive<u64>) -> Option<&Error> {
+    /// The first failure among these jobs that has been read.
+    pub(super) fn known_among(&self, jobs: &RangeInclusive<u64>) -> Option<&Error> {
         let index = self.known.partition_point(|(failed, _)| failed.end() < jobs.start());
         self.known[index..]
             .iter()
@@ -189,10 +190,5 @@ impl Failures {
         self.read_log();
         self.read_watches(jobs);
         self.known_among(jobs)
-    }
-
-    /// Whether all of these jobs have ended well.
-    pub(super) fn succeeded(&mut self, jobs: &RangeInclusive<u64>) -> bool {
-        (*jobs.end() <= self.settled || self.reader.is_none()) && self.known_among(jobs).is_none()
     }
 }

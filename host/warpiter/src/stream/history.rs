@@ -34,11 +34,19 @@ pub(super) struct Conflict<'a> {
 }
 
 /// These bytes are good only if none of these jobs panics.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 struct Doubt {
     queue: Arc<Queue>,
     jobs: RangeInclusive<u64>,
     region: Region,
+}
+
+fn touch(a: &RangeInclusive<u64>, b: &RangeInclusive<u64>) -> bool {
+    *a.start() <= b.end() + 1 && *b.start() <= a.end() + 1
+}
+
+fn hull(a: &RangeInclusive<u64>, b: &RangeInclusive<u64>) -> RangeInclusive<u64> {
+    *a.start().min(b.start())..=*a.end().max(b.end())
 }
 
 #[derive(Debug, Default)]
@@ -121,27 +129,18 @@ impl History {
     }
 
     fn forget_cleared_doubts(&mut self) {
-        self.doubts.retain(|doubt| !lock(&doubt.queue.failures).succeeded(&doubt.jobs));
+        self.doubts.retain(|doubt| !doubt.queue.has_succeeded(&doubt.jobs));
     }
 
-    fn add(&mut self, new: Doubt) {
+    fn add(&mut self, queue: &Arc<Queue>, jobs: &RangeInclusive<u64>, region: Region) {
         let is_full = self.doubts.len() >= MOST_DOUBTS;
-        let touches = |old: &Doubt| {
-            old.region == new.region
-                && *old.jobs.start() <= new.jobs.end() + 1
-                && *new.jobs.start() <= old.jobs.end() + 1
+        let merges = |old: &&mut Doubt| {
+            Arc::ptr_eq(&old.queue, queue)
+                && (is_full || old.region == region && touch(&old.jobs, jobs))
         };
-        match self
-            .doubts
-            .iter_mut()
-            .rfind(|old| Arc::ptr_eq(&old.queue, &new.queue) && (is_full || touches(old)))
-        {
-            Some(old) => {
-                old.jobs =
-                    *old.jobs.start().min(new.jobs.start())..=*old.jobs.end().max(new.jobs.end());
-                old.region = old.region.hull(new.region);
-            }
-            None => self.doubts.push(new),
+        match self.doubts.iter_mut().rfind(merges) {
+            Some(old) => (old.jobs, old.region) = (hull(&old.jobs, jobs), old.region.hull(region)),
+            None => self.doubts.push(Doubt { queue: queue.clone(), jobs: jobs.clone(), region }),
         }
     }
 
@@ -155,7 +154,7 @@ impl History {
             doubt
                 .region
                 .without(written)
-                .for_each(|region| self.add(Doubt { region, ..doubt.clone() }));
+                .for_each(|region| self.add(&doubt.queue, &doubt.jobs, region));
         }
     }
 }
@@ -183,7 +182,7 @@ pub(super) fn wait_for_others(
 
 /// The jobs that some bytes are good only if none fails.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Causes(SmallVec<[(Arc<Queue>, RangeInclusive<u64>); 4]>);
+pub(super) struct Causes(SmallVec<[(Arc<Queue>, RangeInclusive<u64>); 8]>);
 
 impl Causes {
     /// Those of what is read.
@@ -201,7 +200,10 @@ impl Causes {
     }
 
     pub(super) fn add(&mut self, queue: &Arc<Queue>, jobs: RangeInclusive<u64>) {
-        self.0.push((queue.clone(), jobs));
+        match self.0.iter_mut().find(|old| Arc::ptr_eq(&old.0, queue) && touch(&old.1, &jobs)) {
+            Some((_, old)) => *old = hull(old, &jobs),
+            None => self.0.push((queue.clone(), jobs)),
+        }
     }
 
     /// The failure of one of them, all of which have ended.
@@ -230,8 +232,8 @@ impl Causes {
             if overwrites {
                 history.overwrite(write.region);
             }
-            for (queue, jobs) in self.0.iter().cloned() {
-                history.add(Doubt { queue, jobs, region: write.region });
+            for (queue, jobs) in &self.0 {
+                history.add(queue, jobs, write.region);
             }
         }
     }

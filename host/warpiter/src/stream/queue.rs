@@ -11,6 +11,7 @@ use crate::bind::{Access, Binder, Mode};
 use crate::memory::{Allocation, Allocators};
 use crate::place::Kind;
 use crate::{Device, Result};
+use std::ops::RangeInclusive;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 use warpiter_device::failure::{Log, Word};
@@ -70,6 +71,8 @@ pub(crate) struct Queue {
     /// How many jobs have been enqueued on the GPU, and how many are known to have ended.
     pub(super) enqueued: AtomicU64,
     ended: AtomicU64,
+    /// How many of the jobs that can panic are known to have ended.
+    settled: AtomicU64,
     /// How many launches have used the workspace's chain.
     pub(super) chained: AtomicU64,
 }
@@ -91,7 +94,7 @@ impl Queue {
     }
 
     fn with(cuda: Option<Cuda>, workspace: Allocation, failures: Failures) -> Arc<Self> {
-        let (pace, turn, enqueued, ended, chained) = Default::default();
+        let (pace, turn, enqueued, ended, settled, chained) = Default::default();
         Arc::new(Self {
             pace,
             cuda,
@@ -100,6 +103,7 @@ impl Queue {
             failures: Mutex::new(failures),
             enqueued,
             ended,
+            settled,
             chained,
         })
     }
@@ -165,6 +169,12 @@ impl Queue {
 
     pub(super) fn has_ended(&self, job: u64) -> bool {
         job <= self.ended.load(Ordering::Acquire)
+    }
+
+    /// Whether all of these jobs that can panic are known to have ended well.
+    pub(super) fn has_succeeded(&self, jobs: &RangeInclusive<u64>) -> bool {
+        (self.cuda.is_none() || *jobs.end() <= self.settled.load(Ordering::Acquire))
+            && lock(&self.failures).known_among(jobs).is_none()
     }
 
     /// Makes this queue's later work wait for another job.
@@ -258,6 +268,7 @@ impl Queue {
     pub(super) fn observe(&self, (enqueued, fallible): (u64, u64)) {
         self.ended.fetch_max(enqueued, Ordering::AcqRel);
         lock(&self.failures).settle(fallible);
+        self.settled.fetch_max(fallible, Ordering::AcqRel);
         // Dropping these can run the user's code, so no lock is held.
         let released = lock(&self.pace).release(enqueued);
         drop(released);

@@ -9,10 +9,11 @@ use super::callback::HostCall;
 use super::graph::Script;
 use crate::backend::cuda::{Function, Gpu, OwnedGraph, OwnedStream, RawStream};
 use crate::backend::lock;
-use crate::bind::{Access, Binder, Mode};
+use crate::bind::{Access, Accesses, Binder, Mode};
 use crate::memory::{Allocation, Region};
 use crate::place::Place;
 use crate::{Error, Launch, Result};
+use smallvec::SmallVec;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, PoisonError};
 use warpiter_device::index::Table;
@@ -77,14 +78,14 @@ unsafe impl Sync for Command {}
 pub(crate) struct Branch {
     /// Where it runs, if that matters.
     pub(crate) place: Option<Place>,
-    pub(super) commands: Vec<Command>,
+    pub(super) commands: SmallVec<[Command; 1]>,
     /// The memory that it uses besides its task's dependencies.
     pub(super) private: Vec<Access>,
 }
 
 pub(super) struct Recorder {
     branch: Branch,
-    declared: Vec<Access>,
+    declared: Accesses,
     pub(super) arena: Arena,
     /// The stream that other libraries have been given, which is being captured.
     foreign: Option<OwnedStream>,
@@ -197,7 +198,7 @@ impl Stream {
         stream.multiprocessors = place.and_then(Place::share).map(|share| share.multiprocessors);
         stream.recorder = Some(Box::new(Mutex::new(Recorder {
             branch: Branch { place: place.cloned(), ..Branch::default() },
-            declared: declared.to_vec(),
+            declared: declared.iter().cloned().collect(),
             arena: std::mem::take(arena),
             foreign: None,
             failure: None,

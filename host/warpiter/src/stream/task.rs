@@ -3,7 +3,7 @@
 use super::Stream;
 use super::history::{Causes, wait_for_uses};
 use crate::backend::lock;
-use crate::bind::Access;
+use crate::bind::{Access, Mode};
 use crate::{Error, Result};
 use std::panic::Location;
 use std::sync::Arc;
@@ -63,7 +63,9 @@ impl Stream {
     /// Starts a task that has [come after](Self::come_after) its conflicts. What it overwrites is no longer spoiled.
     pub(crate) fn begin_task(&self, task: &Task, accesses: &[Access]) -> Begun {
         let causes = Causes::of(accesses);
-        causes.replace_in(accesses);
+        for overwritten in accesses.chunks(1).filter(|access| access[0].mode == Mode::Write) {
+            causes.replace_in(overwritten);
+        }
         lock(&self.queue.failures).open_task(task);
         Begun(causes)
     }

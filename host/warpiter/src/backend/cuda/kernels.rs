@@ -4,7 +4,7 @@ use super::Gpu;
 use super::driver::{Function, Property};
 use crate::launch::Limits;
 use crate::{Error, Location, Result};
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 use std::ffi::CString;
 use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 use warpiter_compile::{Source, Tree};
@@ -37,7 +37,7 @@ impl Loaded {
 }
 
 #[derive(Default)]
-pub(super) struct Kernels(RwLock<HashMap<u128, Arc<Loaded>>>);
+pub(super) struct Kernels(RwLock<FxHashMap<u128, Arc<Loaded>>>);
 
 impl Gpu {
     /// The shared memory that each of so many blocks on a multiprocessor can have. A kernel that can panic has

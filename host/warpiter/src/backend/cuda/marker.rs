@@ -23,7 +23,7 @@ impl Marker {
 
     /// Moves it to the end of what is now on a stream of its GPU.
     pub(crate) fn record(&self, stream: RawStream) -> Result<()> {
-        self.gpu.enter()?.record(self.event, stream)
+        self.gpu.driver.record(self.event, stream)
     }
 
     pub(crate) fn recorded(self, stream: RawStream) -> Result<Self> {
@@ -40,7 +40,7 @@ impl Marker {
 
     /// Makes later work on a stream of any GPU wait for it.
     pub(crate) fn hold_back(&self, gpu: &Gpu, stream: RawStream) -> Result<()> {
-        gpu.enter()?.hold_back(stream, self.event)
+        gpu.driver.hold_back(stream, self.event)
     }
 
     /// Both are timed, and of one GPU.

@@ -2,14 +2,14 @@
 
 use super::Order;
 use super::program::Program;
-use crate::bind::{Access, Mode};
+use crate::bind::{Access, Accesses, Mode};
 use crate::memory::Region;
 use crate::place::Place;
 use crate::stream::record::{Branch, Command};
 use crate::stream::{Arena, Task};
 use crate::{Error, Result};
+use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
-use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::sync::{Arc, OnceLock};
 
@@ -18,7 +18,7 @@ pub(super) struct Node {
     pub(super) after: SmallVec<[usize; 4]>,
     /// Bit `k` is set if it comes after the node that is `k + 1` before it.
     ancestors: u128,
-    pub(super) accesses: Vec<Access>,
+    pub(super) accesses: Accesses,
     /// They can overlap.
     pub(super) branches: SmallVec<[Branch; 1]>,
     /// Why its body could not be recorded.
@@ -63,7 +63,7 @@ impl Needs {
 #[derive(Default)]
 struct Union {
     accesses: Vec<Access>,
-    indices: HashMap<usize, usize>,
+    indices: FxHashMap<usize, usize>,
 }
 
 fn address(access: &Access) -> usize {
@@ -174,7 +174,7 @@ impl Draft {
     pub(crate) fn push(
         &mut self,
         task: Task,
-        accesses: Vec<Access>,
+        accesses: Accesses,
         mut branches: SmallVec<[Branch; 1]>,
     ) -> Result<()> {
         let (mut needs, mut can_fail, mut spoiled) = (self.needs.clone(), false, Vec::new());
@@ -216,7 +216,7 @@ impl Draft {
     pub(crate) fn push_failed(
         &mut self,
         task: Task,
-        accesses: Vec<Access>,
+        accesses: Accesses,
         error: Error,
     ) -> Result<()> {
         self.push(task, accesses, SmallVec::new())?;
@@ -229,10 +229,10 @@ impl Draft {
     /// Adds a script as one task.
     pub(crate) fn push_script(&mut self, task: Task, script: &Arc<Script>) -> Result<()> {
         let (commands, private) =
-            (vec![Command::Script(script.clone())], script.uses[script.declared..].to_vec());
+            (smallvec![Command::Script(script.clone())], script.uses[script.declared..].to_vec());
         self.push(
             task,
-            script.dependencies().to_vec(),
+            script.dependencies().iter().cloned().collect(),
             smallvec![Branch { place: None, commands, private }],
         )
     }
@@ -258,12 +258,13 @@ impl Draft {
         let after = (0..self.nodes.len())
             .filter(|&k| self.nodes[k].can_fail || Some(k) == writer)
             .collect();
-        let branches = smallvec![Branch { commands: vec![Command::Gate], ..Branch::default() }];
+        let branches =
+            smallvec![Branch { commands: smallvec![Command::Gate], ..Branch::default() }];
         self.link(Node {
             task,
             after,
             ancestors: 0,
-            accesses: Vec::new(),
+            accesses: Accesses::new(),
             branches,
             failure: None,
             can_fail: false,

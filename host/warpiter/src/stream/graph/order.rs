@@ -1,8 +1,8 @@
 //! The rule by which reads and writes order tasks.
 
 use crate::bind::Mode;
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use std::collections::HashMap;
 
 #[derive(Debug, Default)]
 struct Users {
@@ -14,7 +14,7 @@ struct Users {
 /// Who has used each of some things. A reader follows the last writer. A writer follows all the readers since, or that
 /// writer if there are none.
 #[derive(Debug, Default)]
-pub(crate) struct Order(HashMap<usize, Users>);
+pub(crate) struct Order(FxHashMap<usize, Users>);
 
 impl Order {
     /// Adds a task, and gives those that it follows in ascending order.

@@ -1,6 +1,6 @@
-//! The calls that launch a kernel, and that ask about its parameters.
+//! The calls that put a kernel or an event on a stream, and that ask about a kernel's parameters.
 
-use super::{Current, Driver, Function, RawStream};
+use super::{Current, Driver, Event, Function, RawStream, refuse_in_callback};
 use crate::{Error, Launch, Result};
 use cudarc::driver::sys;
 use smallvec::SmallVec;
@@ -126,8 +126,6 @@ impl Driver {
 
     /// Launches a kernel, given the address and the size of its packed parameters.
     ///
-    /// A driver that takes the context from the stream is not made to switch to it, which would add a tenth to the time.
-    ///
     /// # Safety
     /// The kernel is safe to run so, and the launch is within the device's limits.
     #[inline]
@@ -139,19 +137,49 @@ impl Driver {
         parameters: (*const u8, usize),
     ) -> Result<()> {
         static NEEDS_CONTEXT: AtomicBool = AtomicBool::new(false);
-        // SAFETY: passed on from the caller. A launch that is refused has no effect.
-        unsafe {
-            if stream.0.addr() > LAST_DEFAULT_STREAM && !NEEDS_CONTEXT.load(Relaxed) {
-                match self.launch_here(function, launch, stream, parameters) {
-                    Err(Error::Driver { code: INVALID_CONTEXT | INVALID_HANDLE, .. }) => {
-                        NEEDS_CONTEXT.store(true, Relaxed)
-                    }
-                    outcome => return outcome,
-                }
-            }
-            let _current = self.enter()?;
+        // SAFETY: passed on from the caller.
+        self.on_stream(stream, &NEEDS_CONTEXT, || unsafe {
             self.launch_here(function, launch, stream, parameters)
+        })
+    }
+
+    pub(crate) fn record(&self, event: Event, stream: RawStream) -> Result<()> {
+        static NEEDS_CONTEXT: AtomicBool = AtomicBool::new(false);
+        refuse_in_callback()?;
+        // SAFETY: a handle is destroyed only by its one owner.
+        self.on_stream(stream, &NEEDS_CONTEXT, || unsafe {
+            call!(self.table, cuEventRecord(event, stream))
+        })
+    }
+
+    pub(crate) fn hold_back(&self, stream: RawStream, event: Event) -> Result<()> {
+        static NEEDS_CONTEXT: AtomicBool = AtomicBool::new(false);
+        refuse_in_callback()?;
+        // SAFETY: as above.
+        self.on_stream(stream, &NEEDS_CONTEXT, || unsafe {
+            call!(self.table, cuStreamWaitEvent(stream, event, 0))
+        })
+    }
+
+    /// Makes a call that has no effect if it is refused. A driver that takes the context from the stream is not made to
+    /// switch to it, which would add a tenth to a launch's time and more to an event's.
+    #[inline]
+    fn on_stream(
+        &self,
+        stream: RawStream,
+        needs_context: &AtomicBool,
+        call: impl Fn() -> Result<()>,
+    ) -> Result<()> {
+        if stream.0.addr() > LAST_DEFAULT_STREAM && !needs_context.load(Relaxed) {
+            match call() {
+                Err(Error::Driver { code: INVALID_CONTEXT | INVALID_HANDLE, .. }) => {
+                    needs_context.store(true, Relaxed)
+                }
+                outcome => return outcome,
+            }
         }
+        let _current = self.enter()?;
+        call()
     }
 }
 

@@ -280,8 +280,6 @@ methods! {
     [unsafe] fn free_managed(memory: *mut u8) -> () = call!(table, cuMemFree_v2(memory));
     [] fn new_event() -> Event = get!(table, cuEventCreate(sys::CUevent_flags::CU_EVENT_DISABLE_TIMING as c_uint));
     [] fn new_timed_event() -> Event = get!(table, cuEventCreate(sys::CUevent_flags::CU_EVENT_BLOCKING_SYNC as c_uint));
-    [] fn record(event: Event, stream: RawStream) -> () = call!(table, cuEventRecord(event, stream));
-    [] fn hold_back(stream: RawStream, event: Event) -> () = call!(table, cuStreamWaitEvent(stream, event, 0));
     [] fn wait_for_event(event: Event) -> () = call!(table, cuEventSynchronize(event));
     [] fn has_happened(event: Event) -> bool = match (table.cuEventQuery)(event) {
         NOT_READY => Ok(false),
