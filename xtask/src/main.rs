@@ -51,7 +51,7 @@ enum Task {
         #[arg(long, value_name = "FILE", default_value = "docs/copy.svg")]
         out: PathBuf,
     },
-    /// Run a benchmark suite on this machine: `core`, `algorithms`, `sort`, `launch`, `copy` or `transfer` (which need a GPU),
+    /// Run a benchmark suite on this machine: `core`, `algorithms`, `sort`, `launch`, `flow`, `copy` or `transfer` (which need a GPU),
     /// `cpu`, `sequential` or `compile`
     Bench {
         suite: String,

@@ -54,7 +54,7 @@ struct Loaded {
 impl Drop for Loaded {
     fn drop(&mut self) {
         // SAFETY: none of its kernels is left to launch.
-        let _ = self.gpu.enter().and_then(|current| unsafe { current.unload(self.module) });
+        unsafe { self.gpu.unload(self.module) }
     }
 }
 

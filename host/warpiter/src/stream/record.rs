@@ -150,15 +150,14 @@ impl Recorder {
     }
 
     fn begin_capture(&mut self, stream: OwnedStream) -> Result<RawStream> {
-        stream.gpu.enter()?.begin_capture(stream.raw)?;
+        stream.gpu.begin_capture(stream.raw)?;
         Ok(self.foreign.insert(stream).raw)
     }
 
     fn end_capture(&mut self) -> Result<Option<OwnedStream>> {
         let Some(stream) = self.foreign.take() else { return Ok(None) };
-        let current = stream.gpu.enter()?;
-        let graph = OwnedGraph { gpu: stream.gpu, raw: current.end_capture(stream.raw)? };
-        if current.count_nodes(graph.raw)? > 0 {
+        let graph = stream.gpu.end_capture(stream.raw)?;
+        if stream.gpu.enter()?.count_nodes(graph.raw)? > 0 {
             self.branch.commands.push(Command::Captured(Arc::new(graph)));
         }
         Ok(Some(stream))

@@ -1,6 +1,7 @@
 //! One GPU, and what all of its streams share.
 
 use super::Marker;
+use super::captures::Captures;
 use super::driver::{Context, Current, Driver, Function, Pool, RawStream};
 use super::kernels::Kernels;
 use crate::backend::lock;
@@ -26,6 +27,7 @@ pub(crate) struct Gpu {
     /// The shared memory of each, and what the driver keeps of that for each block.
     pub(super) shared_bytes: [usize; 2],
     pub(super) kernels: Kernels,
+    pub(super) captures: Mutex<Captures>,
     pool: Pool,
     /// Each GPU that has asked to use the pool's memory, and whether it can.
     peers: Mutex<Vec<(usize, bool)>>,
@@ -102,6 +104,7 @@ impl Gpu {
             ],
             kernels: Kernels::default(),
             pool: borrowed.map_or_else(|| current.new_pool(), |(_, pool)| Ok(pool))?,
+            captures: Mutex::default(),
             peers: Mutex::default(),
             transfers: current.new_stream()?,
             spare_queues: Mutex::default(),

@@ -1,5 +1,6 @@
 //! The CUDA back end. Only `driver` calls the driver.
 
+mod captures;
 mod driver;
 mod function;
 mod gpu;

@@ -29,10 +29,19 @@ pub(crate) struct KernelNode<'a> {
 }
 
 impl KernelNode<'_> {
-    fn describe<R>(self, work: impl FnOnce(&sys::CUDA_KERNEL_NODE_PARAMS) -> R) -> R {
+    /// The driver takes packed parameters, but not for a cooperative node.
+    fn describe<R>(
+        self,
+        current: &Current,
+        work: impl FnOnce(&sys::CUDA_KERNEL_NODE_PARAMS) -> Result<R>,
+    ) -> Result<R> {
         let (([gx, gy, gz], [bx, by, bz]), mut len) =
             (self.launch.dimensions(), self.parameters.len());
-        let mut extra = packed(self.parameters.as_ptr(), &mut len);
+        let (first, is_packed) = (self.parameters.as_ptr(), !self.launch.is_cooperative);
+        let mut extra = packed(first, &mut len);
+        let places = if is_packed { Vec::new() } else { current.parameters(self.function)? };
+        let mut each: Vec<*mut c_void> =
+            places.iter().map(|place| first.wrapping_add(place.start).cast_mut().cast()).collect();
         work(&sys::CUDA_KERNEL_NODE_PARAMS {
             func: self.function.0.cast(),
             gridDimX: gx,
@@ -42,8 +51,8 @@ impl KernelNode<'_> {
             blockDimY: by,
             blockDimZ: bz,
             sharedMemBytes: self.launch.shared_bytes as c_uint,
-            kernelParams: null_mut(),
-            extra: if self.parameters.is_empty() { null_mut() } else { extra.as_mut_ptr() },
+            kernelParams: if each.is_empty() { null_mut() } else { each.as_mut_ptr() },
+            extra: if is_packed && len > 0 { extra.as_mut_ptr() } else { null_mut() },
             kern: null_mut(),
             ctx: null_mut(),
         })
@@ -76,21 +85,12 @@ methods! {
         let mut count = 0;
         call!(table, cuGraphGetNodes(graph, null_mut(), &mut count)).map(|()| count)
     };
-    [unsafe] fn add_kernel(spot: Spot<'_>, kernel: KernelNode<'_>) -> Node = {
-        let node = kernel.describe(|parameters| add!(table, cuGraphAddKernelNode_v2(spot, parameters)))?;
-        for Attribute { id, value } in Attribute::all_of(kernel.launch) {
-            call!(table, cuGraphKernelNodeSetAttribute(node, id[0], &value))?;
-        }
-        Ok(node)
-    };
     [unsafe] fn add_callback(spot: Spot<'_>, function: Callback, data: *const c_void) -> Node =
         add!(table, cuGraphAddHostNode(spot, &[function as *const c_void, data]));
     [unsafe] fn add_child(spot: Spot<'_>, child: Graph) -> Node = add!(table, cuGraphAddChildGraphNode(spot, child));
     [] fn instantiate(graph: Graph) -> Exec = get!(table, cuGraphInstantiateWithFlags(graph, 0));
     /// Gives later launches the parameters of a graph of the same form. The driver can refuse.
     [unsafe] fn update(exec: Exec, graph: Graph) -> () = call!(table, cuGraphExecUpdate_v2(exec, graph, &mut [0; 3]));
-    [unsafe] fn update_kernel(exec: Exec, node: Node, kernel: KernelNode<'_>) -> () =
-        kernel.describe(|parameters| call!(table, cuGraphExecKernelNodeSetParams_v2(exec, node, parameters)));
     [unsafe] fn launch_graph(exec: Exec, stream: RawStream) -> () = call!(table, cuGraphLaunch(exec, stream));
     /// Launches that are under way still end.
     [unsafe] fn destroy_exec(exec: Exec) -> () = call!(table, cuGraphExecDestroy(exec));
@@ -118,6 +118,36 @@ methods! {
 }
 
 impl Current {
+    /// # Safety
+    /// The kernel is safe to run whenever the graph does.
+    pub(crate) unsafe fn add_kernel(&self, spot: Spot<'_>, kernel: KernelNode<'_>) -> Result<Node> {
+        let table = self.driver.table;
+        // SAFETY: passed on from the caller.
+        unsafe {
+            let node = kernel.describe(self, |parameters| {
+                add!(table, cuGraphAddKernelNode_v2(spot, parameters))
+            })?;
+            for Attribute { id, value } in Attribute::all_of(kernel.launch) {
+                call!(table, cuGraphKernelNodeSetAttribute(node, id[0], &value))?;
+            }
+            Ok(node)
+        }
+    }
+
+    /// # Safety
+    /// As for [`add_kernel`](Self::add_kernel).
+    pub(crate) unsafe fn update_kernel(
+        &self,
+        exec: Exec,
+        node: Node,
+        kernel: KernelNode<'_>,
+    ) -> Result<()> {
+        // SAFETY: passed on from the caller.
+        kernel.describe(self, |parameters| unsafe {
+            call!(self.driver.table, cuGraphExecKernelNodeSetParams_v2(exec, node, parameters))
+        })
+    }
+
     /// # Safety
     /// The bytes can be written whenever the graph runs.
     pub(crate) unsafe fn add_zero(

@@ -189,7 +189,7 @@ impl Current {
         // SAFETY: that is its signature, and it only fills in its last two arguments.
         unsafe {
             let ask = newer!(
-                "foreign kernels",
+                "foreign kernels, and cooperative ones in graphs,",
                 "12.4",
                 cuFuncGetParamInfo(Function, usize, *mut usize, *mut usize)
             )?;
