@@ -22,13 +22,15 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         collect(Path::new(dir), &mut files)?;
     }
     files.sort();
-    let mut list = String::from("&[\n");
+    let (mut list, mut hasher) = (String::from("&[\n"), xxhash_rust::xxh3::Xxh3::new());
     for file in files {
         let name = file.to_string_lossy().replace('\\', "/");
+        hasher.update(&[name.as_bytes(), b"\0", &fs::read(&file)?, b"\0"].concat());
         list += &format!(
             "({name:?}, include_str!(concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/\", {name:?}))),\n"
         );
     }
+    println!("cargo::rustc-env=WARPITER_SOURCES_HASH={:032x}", hasher.digest128());
     fs::write(Path::new(&env::var("OUT_DIR")?).join("sources.rs"), list + "]")?;
     Ok(())
 }

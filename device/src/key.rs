@@ -11,7 +11,7 @@ use half::{bf16, f16};
     message = "`{Self}` has no natural order to sort by",
     note = "take a number or a tuple of numbers from it with `.by_key(op)`, or use `merge_sort`"
 )]
-pub trait SortKey: DeviceValue {
+pub trait SortKey: crate::value::Sealed + DeviceValue {
     #[doc(hidden)]
     type Ordinal: Ordinal;
 

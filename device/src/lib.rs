@@ -75,3 +75,7 @@ pub mod traits {
 /// The path and text of each source file of this crate.
 #[cfg(not(target_arch = "nvptx64"))]
 pub static SOURCES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/sources.rs"));
+
+/// A hash of those, in hexadecimal.
+#[cfg(not(target_arch = "nvptx64"))]
+pub const SOURCES_HASH: &str = env!("WARPITER_SOURCES_HASH");

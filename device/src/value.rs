@@ -37,6 +37,9 @@ pub unsafe trait DeviceValue: Describe + Copy + Send + Sync + 'static {
 )]
 pub trait Concrete {}
 
+/// Closes a trait whose implementations unsafe code relies on. Other crates cannot name it.
+pub trait Sealed {}
+
 macro_rules! scalars {
     ($($path:literal, $any_bits:literal: $($name:ident)*;)*) => {$($(
         #[cfg(not(target_arch = "nvptx64"))]
@@ -56,6 +59,7 @@ macro_rules! scalars {
             const ANY_BITS: bool = $any_bits;
         }
         impl Concrete for $name {}
+        impl Sealed for $name {}
     )*)*};
 }
 scalars! {
@@ -115,6 +119,7 @@ macro_rules! tuples {
             const ANY_BITS: bool = true $(&& $name::ANY_BITS)*;
         }
         impl<$($name: Concrete),*> Concrete for ($($name,)*) {}
+        impl<$($name),*> Sealed for ($($name,)*) {}
     )*};
 }
 tuples! {

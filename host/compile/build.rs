@@ -1,6 +1,19 @@
-//! Records which compiler builds the program, so that the same one builds its kernels.
+//! Records which compiler builds the program, so that the same one builds its kernels, and how they are built.
 
 use std::process::Command;
+
+/// With the device library, these decide what PTX a kernel's source becomes.
+const RECIPE: [&str; 9] = [
+    "gpu-workspace/device.lock",
+    "gpu-workspace/device.toml",
+    "gpu-workspace/kernels.rs",
+    "gpu-workspace/std.toml",
+    "src/crates.rs",
+    "src/ptx.rs",
+    "src/rustc.rs",
+    "src/sysroot.rs",
+    "src/toolchain.rs",
+];
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let rustc = std::env::var("RUSTC")?;
@@ -11,6 +24,11 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             String::from_utf8(output.stdout)?.trim()
         );
     }
-    println!("cargo::rerun-if-changed=build.rs");
+    let mut hasher = xxhash_rust::xxh3::Xxh3::new();
+    for file in RECIPE {
+        println!("cargo::rerun-if-changed={file}");
+        hasher.update(&std::fs::read(file)?);
+    }
+    println!("cargo::rustc-env=WARPITER_RECIPE_HASH={:032x}", hasher.digest128());
     Ok(())
 }

@@ -64,7 +64,7 @@ fn a_bundle_stands_in_for_the_compiler() -> Result<()> {
     };
     let complaint = run(None).unwrap_err();
     assert!(
-        complaint.contains(&format!("cargo xtask build-ptx {}", program.display())),
+        complaint.contains(&format!("cargo warpiter build-ptx {}", program.display())),
         "{complaint}"
     );
 

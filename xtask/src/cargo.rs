@@ -1,9 +1,8 @@
-//! Runs cargo and other programs.
+//! Builds the workspace's programs.
 
-use anyhow::{Context, Result, ensure};
-use serde_json::Value;
+use anyhow::Result;
+pub(crate) use cargo_warpiter::cargo::output;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
 /// The test programs that can run with no compiler. The others test the compiler.
 pub(crate) const SUITE: &str = "--test=suite";
@@ -12,21 +11,7 @@ pub(crate) fn workspace() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap_or(Path::new("."))
 }
 
-/// Runs a command to its end, and returns what it printed on standard output.
-pub(crate) fn output(command: &mut Command) -> Result<String> {
-    let name = command.get_program().display().to_string();
-    let output =
-        command.stderr(Stdio::inherit()).output().with_context(|| format!("cannot run {name}"))?;
-    ensure!(output.status.success(), "{name} failed: {}", output.status);
-    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
-}
-
-/// Builds some of the workspace's programs, and returns their paths.
+/// Builds some of them, and returns their paths.
 pub(crate) fn build(arguments: &[&str]) -> Result<Vec<PathBuf>> {
-    let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
-    cargo.current_dir(workspace()).args(["build", "--message-format=json-render-diagnostics"]);
-    let messages = output(cargo.args(arguments))?;
-    let executable =
-        |line| Some(serde_json::from_str::<Value>(line).ok()?["executable"].as_str()?.into());
-    Ok(messages.lines().filter_map(executable).collect())
+    cargo_warpiter::cargo::build(workspace(), arguments)
 }

@@ -1,15 +1,21 @@
 //! `check-ptx`: every kernel of the tests and examples compiles, assembles and does not spill.
 
-use crate::{bundle, cargo, nvidia};
+use crate::cargo;
 use anyhow::{Result, ensure};
+use cargo_warpiter::{bundle, ptxas};
 
 const CAPABILITY: u32 = 90;
 
-pub(crate) fn run() -> Result<()> {
+/// The others that the PTX must assemble for.
+const OTHERS: [u32; 6] = [75, 80, 86, 89, 100, 120];
+/// Unless all are asked for, each of those gets one kernel in so many.
+const SAMPLE: usize = 24;
+
+pub(crate) fn run(is_thorough: bool) -> Result<()> {
     let kernels =
         bundle::compile_all(&cargo::build(&["--workspace", cargo::SUITE, "--examples"])?)?;
     ensure!(!kernels.is_empty(), "the scan found no kernels");
-    let Some(ptxas) = nvidia::find("ptxas") else {
+    let Some(ptxas) = ptxas::find("ptxas") else {
         println!(
             "{} kernels compile; none was assembled, as there is no ptxas (`cargo xtask setup --ptxas`)",
             kernels.len()
@@ -18,7 +24,7 @@ pub(crate) fn run() -> Result<()> {
     };
     let mut spills = Vec::new();
     for ((source, _), assembled) in
-        kernels.iter().zip(nvidia::assemble_all(&ptxas, &kernels, CAPABILITY)?)
+        kernels.iter().zip(ptxas::assemble_all(&ptxas, &kernels, CAPABILITY)?)
     {
         let lines = assembled
             .report
@@ -29,5 +35,12 @@ pub(crate) fn run() -> Result<()> {
     }
     ensure!(spills.is_empty(), "registers spill:\n{}", spills.join("\n"));
     println!("{} kernels compile, and assemble for sm_{CAPABILITY} with no spills", kernels.len());
+    let (step, mut samples) = (if is_thorough { 1 } else { SAMPLE }, kernels);
+    for capability in OTHERS {
+        samples.rotate_left(1);
+        let some: Vec<_> = samples.iter().step_by(step).collect();
+        ptxas::assemble_all(&ptxas, &some, capability)?;
+        println!("{} of them assemble for sm_{capability}", some.len());
+    }
     Ok(())
 }

@@ -1,9 +1,9 @@
 //! The project's own commands: `cargo xtask --help`.
 
-mod bundle;
 mod cargo;
 mod chart;
 mod check;
+mod install;
 mod nvidia;
 mod pack;
 
@@ -23,22 +23,16 @@ enum Task {
         #[arg(long)]
         peers: bool,
     },
-    /// Compile every kernel in some programs into a bundle
-    BuildPtx {
-        /// Built programs, or names of this workspace's examples [default: all examples]
-        programs: Vec<PathBuf>,
-        /// Also take the kernels that a run logged through WARPITER_RECORD
-        #[arg(long, value_name = "FILE")]
-        from: Vec<PathBuf>,
-        /// Where to write the bundle [default: beside the first program]
-        #[arg(long, value_name = "FILE")]
-        out: Option<PathBuf>,
-        /// Also add machine code for this compute capability, such as 90 (needs ptxas)
-        #[arg(long, value_name = "CAPABILITY")]
-        cubin: Vec<u32>,
-    },
+    /// As `cargo warpiter build-ptx`; with no programs, it bundles this workspace's examples
+    BuildPtx(cargo_warpiter::bundle::Options),
     /// Compile every kernel of the tests and examples; with ptxas, assemble each and fail on spills
-    CheckPtx,
+    CheckPtx {
+        /// Assemble all kernels for each architecture from sm_75 to sm_120, and not only a sample
+        #[arg(long)]
+        all_architectures: bool,
+    },
+    /// Use the last commit as another project would: by git, as packages, with the newest Rust, and without any
+    CheckInstall,
     /// Write a folder that runs the tests and benchmarks on a GPU machine with no Rust
     Pack {
         dir: PathBuf,
@@ -51,7 +45,7 @@ enum Task {
         #[arg(long, value_name = "FILE", default_value = "docs/copy.svg")]
         out: PathBuf,
     },
-    /// Run a benchmark suite on this machine: `core`, `algorithms`, `sort`, `launch`, `flow`, `copy` or `transfer` (which need a GPU),
+    /// Run a benchmark suite on this machine: `core`, `algorithms`, `sort`, `launch`, `flow`, `jobs`, `copy` or `transfer` (which need a GPU),
     /// `cpu`, `sequential` or `compile`
     Bench {
         suite: String,
@@ -73,10 +67,9 @@ fn main() -> Result<()> {
             }
             Ok(())
         }
-        Task::BuildPtx { programs, from, out, cubin } => {
-            bundle::build_ptx(programs, from, out, &cubin)
-        }
-        Task::CheckPtx => check::run(),
+        Task::BuildPtx(options) => options.run(|| cargo::build(&["--release", "--examples"])),
+        Task::CheckPtx { all_architectures } => check::run(all_architectures),
+        Task::CheckInstall => install::run(),
         Task::Pack { dir, options } => pack::write(&dir, &options),
         Task::Chart { results, out } => chart::write(&results, &out),
         Task::Bench { suite, arguments } => pack::bench(&suite, &arguments),

@@ -1,12 +1,12 @@
 //! NVIDIA's tools, which only checks, cubins and the benchmarks' peers need.
 
-use crate::bundle::{Kernel, progress};
 use crate::cargo::{output, workspace};
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
+use cargo_warpiter::ptxas::{find, home};
 use rayon::prelude::*;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, fs};
 
 const PTXAS: [&str; 1] = ["cuda-nvcc-tools=13.0"];
 const NVCC: [&str; 4] = [
@@ -17,23 +17,8 @@ const NVCC: [&str; 4] = [
 ];
 const CCCL: &str = "cuda-cccl==1.2.1";
 
-/// Where `setup` puts a tool.
-fn home(tool: &str) -> PathBuf {
-    warpiter_compile::cache_dir().join("nvidia").join(tool)
-}
-
 fn cccl_headers() -> PathBuf {
     home("cccl").join("cuda/cccl/headers/include")
-}
-
-/// A tool that `setup` fetched, or one on the path. Each is looked for only in its own home: the
-/// package with ptxas also has an nvcc, but not the headers that it needs.
-pub(crate) fn find(tool: &str) -> Option<PathBuf> {
-    let path = env::var_os("PATH").unwrap_or_default();
-    std::iter::once(home(tool).join("bin"))
-        .chain(env::split_paths(&path))
-        .map(|dir| dir.join(tool))
-        .find(|file| file.is_file())
 }
 
 fn install(tool: &str, packages: &[&str]) -> Result<()> {
@@ -145,36 +130,4 @@ pub(crate) fn build_foreign(capability: u32, dir: &Path) -> Result<Vec<PathBuf>>
             .map(|_| image)
     };
     ["ptx", "cubin", "fatbin"].into_par_iter().map(build).collect()
-}
-
-pub(crate) struct Assembled {
-    pub(crate) cubin: Vec<u8>,
-    /// What `ptxas -v` printed.
-    pub(crate) report: String,
-}
-
-pub(crate) fn assemble_all(
-    ptxas: &Path,
-    kernels: &[Kernel],
-    capability: u32,
-) -> Result<Vec<Assembled>> {
-    let (dir, bar) = (tempfile::tempdir()?, progress("assembling", kernels.len()));
-    let assemble = |(source, ptx): &Kernel| {
-        let [input, cubin] = ["ptx", "cubin"]
-            .map(|extension| dir.path().join(source.entry()).with_extension(extension));
-        fs::write(&input, ptx.text())?;
-        let run = Command::new(ptxas)
-            .args(["-v", &format!("-arch=sm_{capability}")])
-            .arg(input)
-            .arg("-o")
-            .arg(&cubin)
-            .output()?;
-        let report = String::from_utf8_lossy(&run.stderr).into_owned();
-        ensure!(run.status.success(), "ptxas refused {}:\n{report}", source.entry());
-        bar.inc(1);
-        Ok(Assembled { cubin: fs::read(cubin)?, report })
-    };
-    let assembled = kernels.par_iter().map(assemble).collect();
-    bar.finish_and_clear();
-    assembled
 }

@@ -1,7 +1,8 @@
 //! `pack` and `bench`: the tests and benchmarks, ready for a machine with only a GPU driver.
 
-use crate::{bundle, cargo, nvidia};
+use crate::{cargo, nvidia};
 use anyhow::{Context, Result, ensure};
+use cargo_warpiter::bundle;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;

@@ -5,7 +5,7 @@ use crate::DeviceValue;
 use crate::unroll::array;
 
 /// A number type that a counter can run over: any integer, `f32` or `f64`.
-pub trait Countable: DeviceValue {
+pub trait Countable: crate::value::Sealed + DeviceValue {
     #[doc(hidden)]
     const ONE: Self;
 

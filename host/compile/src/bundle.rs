@@ -4,14 +4,13 @@
 //!
 //! | Part | Fields |
 //! |---|---|
-//! | Header | `warpiter bundle\n`, library hash, entry count, index checksum |
+//! | Header | `warpiter bundle\n`, hash of the library and the compiler, entry count, index checksum |
 //! | Index, for each entry | key, kind (0 for PTX, else a cubin's compute capability), offset, length, checksum |
 //! | Code | the entries' bytes, each deflated, which offsets count from |
 
-use crate::toolchain::library_hash;
-use crate::{Ptx, Source, cache};
+use crate::{Build, Ptx, Source, cache};
 use miniz_oxide::deflate::compress_to_vec;
-use miniz_oxide::inflate::decompress_to_vec;
+use miniz_oxide::inflate::decompress_to_vec_with_limit;
 use std::collections::{BTreeMap, HashMap};
 use std::fs::File;
 use std::io::{Cursor, Read, Seek, SeekFrom};
@@ -26,6 +25,7 @@ const MAGIC: &[u8; 16] = b"warpiter bundle\n";
 const HEADER_BYTES: u64 = 48;
 const ENTRY_BYTES: u64 = 48;
 const LEVEL: u8 = 6;
+const MOST_CODE_BYTES: usize = 256 << 20;
 const DAMAGED: &str = "is damaged";
 
 /// Collects kernels into a bundle.
@@ -58,7 +58,7 @@ impl BundleWriter {
         let (count, checksum) = (self.entries.len() as u64, xxh3_64(&index));
         [
             MAGIC,
-            &library_hash().to_le_bytes()[..],
+            &Build::current().hash().to_le_bytes()[..],
             &count.to_le_bytes(),
             &checksum.to_le_bytes(),
             &index,
@@ -102,8 +102,8 @@ impl Bundle {
         if !header.starts_with(MAGIC) {
             return Err("is not a bundle");
         }
-        if join(low, high) != library_hash() {
-            return Err("is stale: another version of warpiter built it");
+        if join(low, high) != Build::current().hash() {
+            return Err("is stale: it was made for another version of warpiter or of rustc");
         }
         let index = read_at(&mut storage, HEADER_BYTES, count.saturating_mul(ENTRY_BYTES))?;
         if xxh3_64(&index) != checksum {
@@ -123,7 +123,10 @@ impl Bundle {
         let &[offset, len, checksum] = self.index.get(&(key, kind.into())).ok_or(missing)?;
         let bytes = read_at(&mut self.storage, self.code_start.saturating_add(offset), len)?;
         let is_whole = xxh3_64(&bytes) == checksum;
-        is_whole.then(|| decompress_to_vec(&bytes).ok()).flatten().ok_or(DAMAGED)
+        is_whole
+            .then(|| decompress_to_vec_with_limit(&bytes, MOST_CODE_BYTES).ok())
+            .flatten()
+            .ok_or(DAMAGED)
     }
 }
 
@@ -147,7 +150,13 @@ static BUNDLES: LazyLock<Mutex<Known>> = LazyLock::new(|| {
 
 /// Makes the kernels of an embedded bundle available. The error says what is wrong with it.
 pub fn add_embedded(bytes: &'static [u8]) -> Result<(), &'static str> {
+    static ADDED: Mutex<Vec<&'static [u8]>> = Mutex::new(Vec::new());
+    let mut added = ADDED.lock().unwrap_or_else(PoisonError::into_inner);
+    if added.iter().any(|&old| std::ptr::eq(old, bytes)) {
+        return Ok(());
+    }
     let bundle = Bundle::open(Box::new(Cursor::new(bytes)))?;
+    added.push(bytes);
     BUNDLES
         .lock()
         .unwrap_or_else(PoisonError::into_inner)
@@ -168,6 +177,43 @@ pub(crate) fn find(key: u128, kind: u32, unusable: &mut Vec<String>) -> Option<V
 #[cfg(test)]
 mod tests {
     use super::*;
+    use proptest::prelude::*;
+
+    fn word() -> impl Strategy<Value = u64> {
+        prop_oneof![0..3u64, 0..90u64, (0..90u64).prop_map(|below| u64::MAX - below), any::<u64>()]
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 4000, rng_seed: proptest::test_runner::RngSeed::Fixed(9), failure_persistence: None, ..ProptestConfig::default() })]
+
+        /// The checksums are right, so that the reader goes on to what they cover.
+        #[test]
+        fn any_index_and_any_code_give_code_or_a_fault(
+            places in prop::collection::vec([word(), word()], 0..4),
+            extra in prop_oneof![Just(0), word()],
+            mut code in prop::collection::vec(any::<u8>(), 0..60),
+            is_deflated: bool,
+        ) {
+            let plain = code.clone();
+            if is_deflated {
+                code = compress_to_vec(&plain, LEVEL);
+            }
+            let places = [&places[..], &[[0, code.len() as u64]]].concat();
+            let covered = |[offset, len]: [u64; 2]| code.get(offset as usize..).and_then(|rest| rest.get(..len as usize));
+            let entries = (0..).zip(&places).flat_map(|(key, &place)| [key, 0, 0, place[0], place[1], covered(place).map_or(0, xxh3_64)]);
+            let index: Vec<u8> = entries.flat_map(u64::to_le_bytes).collect();
+            let counts = [(places.len() as u64).wrapping_add(extra), xxh3_64(&index)].map(u64::to_le_bytes).concat();
+            let bytes = [MAGIC, &Build::current().hash().to_le_bytes()[..], &counts, &index, &code].concat();
+            let opened = Bundle::open(Box::new(Cursor::new(bytes)));
+            prop_assert_eq!(opened.is_ok(), extra == 0);
+            if let Ok(mut bundle) = opened {
+                for (key, &place) in (0..).zip(&places) {
+                    prop_assert!(bundle.get(key, PTX).is_err() || covered(place).is_some());
+                }
+                prop_assert!(!is_deflated || bundle.get(places.len() as u128 - 1, PTX) == Ok(plain));
+            }
+        }
+    }
 
     #[test]
     fn every_cut_and_every_changed_byte_is_noticed() {

@@ -36,7 +36,7 @@ pub enum CompileError {
     /// The kernel is in no bundle or cache, and there is no compiler to build it.
     #[error(
         "this kernel is in no bundle or cache, and {reason}.{}\n\
-         On a machine with Rust, run `cargo xtask build-ptx {}` in a warpiter checkout, and put the \
+         On a machine with Rust, run `cargo warpiter build-ptx {}`, and put the \
          `{}` that it writes beside the program (or name it in WARPITER_BUNDLE). \
          Or install Rust here and set WARPITER_RUSTC to its rustc.",
         unusable.iter().map(|note| format!("\n{note}.")).collect::<String>(),
@@ -85,6 +85,13 @@ pub enum CompileError {
         /// The system's error.
         error: Arc<std::io::Error>,
     },
+    /// A job's types and device modules nest too deeply, or are too many.
+    #[error(
+        "this job is too complex: its types can nest {} deep, with {} parts in all",
+        crate::tree::MOST_DEPTH,
+        crate::tree::MOST_PARTS
+    )]
+    TooComplex,
     /// A description does not follow the format.
     #[error("a kernel's description is malformed")]
     Malformed,

@@ -8,6 +8,9 @@ mod bundle;
 mod cache;
 mod crates;
 mod error;
+mod folders;
+mod mark;
+mod progress;
 mod ptx;
 mod rustc;
 mod scan;
@@ -17,8 +20,9 @@ mod toolchain;
 mod tree;
 
 pub use bundle::{BUNDLE_FILE, BundleWriter, add_embedded};
-pub use cache::cache_dir;
+pub use cache::{cache_dir, check_cache};
 pub use error::{CompileError, Location};
+pub use mark::Build;
 pub use ptx::Ptx;
 pub use rustc::compile;
 pub use scan::{record, scan};
@@ -32,8 +36,10 @@ type Result<T, E = CompileError> = std::result::Result<T, E>;
 pub fn find(source: &Source) -> Result<Ptx> {
     let mut unusable = Vec::new();
     if let Some(code) = bundle::find(source.key(), bundle::PTX, &mut unusable) {
+        tracing::debug!(kernel = %source, "found in a bundle");
         return Ok(Ptx::new(String::from_utf8_lossy(&code).into_owned()));
     }
+    unusable.iter().for_each(|fault| tracing::warn!(kernel = %source, "{fault}"));
     compile(&[source]).swap_remove(0).map_err(|error| match error {
         CompileError::NoCompiler { reason, .. } => CompileError::NoCompiler { reason, unusable },
         other => other,

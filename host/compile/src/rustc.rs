@@ -170,18 +170,27 @@ fn build(sources: &[&Source], fallbacks: Fallbacks) -> Vec<Result<Ptx>> {
 /// The PTX of each source, from the disk cache or from as few runs of rustc as will do.
 pub fn compile(sources: &[&Source]) -> Vec<Result<Ptx>> {
     let cache = Cache::new(Compiler::version());
-    let mut results: Vec<_> =
-        sources.iter().map(|source| cache.get(source.key()).map(Ok)).collect();
+    let cached = |source: &&Source| {
+        cache.get(source.key()).inspect(|_| tracing::debug!(kernel = %source, "found in the cache"))
+    };
+    let mut results: Vec<_> = sources.iter().map(|source| cached(source).map(Ok)).collect();
     let mut missing: Vec<usize> = (0..sources.len()).filter(|&i| results[i].is_none()).collect();
     missing.sort_by_key(|&i| sources[i].flags);
     for group in missing.chunk_by(|&a, &b| sources[a].flags == sources[b].flags) {
-        let batch: Vec<_> = group.iter().map(|&i| sources[i]).collect();
+        let (batch, start): (Vec<_>, _) =
+            (group.iter().map(|&i| sources[i]).collect(), std::time::Instant::now());
         for (&i, result) in group.iter().zip(build(&batch, Fallbacks::default())) {
             if let Ok(ptx) = &result {
-                cache.put(sources[i].key(), ptx);
+                tracing::info!(kernel = %sources[i], took = ?start.elapsed(), "compiled");
+                _ = cache
+                    .put(sources[i].key(), ptx)
+                    .inspect_err(|error| tracing::warn!(%error, "a kernel cannot be cached"));
             }
             results[i] = Some(result);
         }
+    }
+    if !missing.is_empty() {
+        cache.trim();
     }
     results.into_iter().flatten().collect()
 }

@@ -1,9 +1,11 @@
 //! Finds descriptions in the bytes of a built program, and writes them in the same form.
 
 use crate::Tree;
+use crate::tree::{MOST_DEPTH, MOST_PARTS};
 use memchr::memmem::find_iter;
 use std::collections::{BTreeMap, HashMap};
 use std::io::Write;
+use std::sync::Arc;
 use warpiter_device::desc::{KERNEL, Kind, NODE_MARK, TEXT_MARK, hash_node, hash_text};
 
 const END: u8 = Kind::End as u8;
@@ -11,8 +13,8 @@ const TEXT: u8 = Kind::Text as u8;
 const NUMBER: u8 = Kind::Number as u8;
 const PAIR: u8 = Kind::Pair as u8;
 
-struct Found<'a> {
-    texts: HashMap<u128, &'a str>,
+struct Found {
+    texts: HashMap<u128, Arc<str>>,
     nodes: BTreeMap<u128, (u8, [u128; 2])>,
 }
 
@@ -24,21 +26,24 @@ fn read_node(bytes: &[u8]) -> Option<(u128, (u8, [u128; 2]))> {
     (hash_node(kind, [first, second]) == id).then_some((id, (kind, [first, second])))
 }
 
-impl Found<'_> {
-    fn tree(&self, mut id: u128) -> Option<Tree> {
+impl Found {
+    /// What is past the limits is cut off, so that [`Source`](crate::Source) refuses the rest.
+    fn tree(&self, mut id: u128, depth: usize, parts: &mut usize) -> Option<Tree> {
         let mut items = Vec::new();
-        loop {
+        *parts += 1;
+        while depth <= MOST_DEPTH && *parts <= MOST_PARTS {
             match *self.nodes.get(&id)? {
-                (TEXT, [hash, _]) => return Some(Tree::Text((*self.texts.get(&hash)?).into())),
+                (TEXT, [hash, _]) => return Some(Tree::Text(self.texts.get(&hash)?.clone())),
                 (NUMBER, [value, _]) => return Some(Tree::Number(value)),
-                (END, _) => return Some(Tree::List(items.into())),
+                (END, _) => break,
                 (PAIR, [first, rest]) => {
-                    items.push(self.tree(first)?);
+                    items.push(self.tree(first, depth + 1, parts)?);
                     id = rest;
                 }
                 _ => return None,
             }
         }
+        Some(Tree::List(items.into()))
     }
 }
 
@@ -47,7 +52,7 @@ pub fn scan(bytes: &[u8]) -> Vec<Tree> {
     let text_after = |mark: usize| {
         let rest = &bytes[mark + TEXT_MARK.len()..];
         let text = str::from_utf8(&rest[..memchr::memchr(0, rest)?]).ok()?;
-        Some((hash_text(text.as_bytes()), text))
+        Some((hash_text(text.as_bytes()), text.into()))
     };
     let found = Found {
         texts: find_iter(bytes, TEXT_MARK).filter_map(text_after).collect(),
@@ -57,7 +62,7 @@ pub fn scan(bytes: &[u8]) -> Vec<Tree> {
     };
     let roots =
         found.nodes.iter().filter(|(_, (kind, fields))| *kind == PAIR && fields[0] == KERNEL.id);
-    roots.filter_map(|(&id, _)| found.tree(id)).collect()
+    roots.filter_map(|(&id, _)| found.tree(id, 1, &mut 0)).collect()
 }
 
 fn write_node(kind: u8, fields: [u128; 2], out: &mut Vec<u8>) -> u128 {
@@ -92,7 +97,7 @@ pub(crate) fn identity(tree: &Tree) -> u128 {
 /// Appends `tree` to the file that `WARPITER_RECORD` names, if it is set.
 pub fn record(tree: &Tree) -> crate::Result<()> {
     let Some(path) = crate::cache::path_from_env("WARPITER_RECORD") else { return Ok(()) };
-    let mut bytes = Vec::new();
+    let mut bytes = crate::mark::MARK.to_vec();
     write_tree(tree, &mut bytes);
     let file = std::fs::File::options().create(true).append(true).open(&path);
     file.and_then(|mut file| file.write_all(&bytes)).map_err(crate::error::at(&path))
@@ -101,8 +106,87 @@ pub fn record(tree: &Tree) -> crate::Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::{CompileError, Source};
+    use proptest::prelude::*;
     use warpiter_device::iter::{Contiguous, ContiguousOut};
     use warpiter_device::kernel::{Entry, Rows};
+
+    fn kernel(inner: Tree) -> Tree {
+        Tree::List([KERNEL.into(), inner, Tree::Number(48), Tree::Number(0)].into())
+    }
+
+    /// Trees that nearly follow the grammar.
+    fn trees() -> impl Strategy<Value = Tree> {
+        let text = "(\\$|\\$T|\\$alias|[0-2]|9{25}|::|é|\\.\\./|\n){0,4}"
+            .prop_map(|text| Tree::Text(text.into()));
+        let number = prop_oneof![0..9u128, any::<u128>()].prop_map(Tree::Number);
+        prop_oneof![text.clone(), number.clone()].prop_recursive(4, 40, 4, move |inner| {
+            let parts = (
+                0..3usize,
+                [text.clone(), text.clone(), text.clone(), text.clone()],
+                number.clone(),
+                prop::collection::vec(inner, 0..4),
+            );
+            parts.prop_map(|(kind, texts, number, rest)| {
+                let (head, texts, numbers) =
+                    [("type", &texts[..2], 0), ("unit", &texts[..2], 2), ("crate", &texts[..], 1)]
+                        [kind];
+                Tree::List(
+                    [&[Tree::Text(head.into())], texts, &vec![number; numbers], &rest]
+                        .concat()
+                        .into(),
+                )
+            })
+        })
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 1500, rng_seed: proptest::test_runner::RngSeed::Fixed(9), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn any_tree_is_found_whole_or_not_at_all(inner in trees(), damage in prop::collection::vec(any::<(prop::sample::Index, u8)>(), 1..4)) {
+            let (tree, mut bytes) = (kernel(inner), Vec::new());
+            write_tree(&tree, &mut bytes);
+            prop_assert_eq!(scan(&bytes), std::slice::from_ref(&tree));
+            if let Ok(source) = Source::new(&tree) {
+                (0..9).for_each(|line| _ = source.locate(&source.file_name(), line, line));
+            }
+            damage.into_iter().for_each(|(at, bits)| *at.get_mut(&mut bytes) ^= bits);
+            prop_assert!(scan(&bytes).iter().all(|found| *found == tree));
+        }
+    }
+
+    #[test]
+    fn what_is_past_the_limits_is_refused_quickly() {
+        for (levels, template, arguments, fits) in [
+            (120, "[$0]", 1, true),
+            (100_000, "[$0]", 1, false),
+            (100, "", 2, false),
+            (100, "$0$0", 1, false),
+        ] {
+            let mut bytes = Vec::new();
+            let [head, name, none, end, root] = [
+                Tree::Text("type".into()),
+                Tree::Text(template.into()),
+                Tree::Text("".into()),
+                Tree::List([].into()),
+                KERNEL.into(),
+            ]
+            .map(|tree| write_tree(&tree, &mut bytes));
+            let number = write_tree(&Tree::Number(8), &mut bytes);
+            let mut list = |items: &[u128]| {
+                items.iter().rfold(end, |rest, &first| write_node(PAIR, [first, rest], &mut bytes))
+            };
+            let inner = (0..levels)
+                .fold(number, |inner, _| list(&[head, name, none, inner, inner][..3 + arguments]));
+            list(&[root, inner, number, number]);
+            let made = Source::new(&scan(&bytes)[0]);
+            assert!(
+                if fits { made.is_ok() } else { matches!(made, Err(CompileError::TooComplex)) },
+                "{levels} of {template}"
+            );
+        }
+    }
 
     #[test]
     fn a_program_and_a_record_give_the_same_tree() {

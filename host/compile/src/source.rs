@@ -1,6 +1,7 @@
 //! Spells a description out as a Rust module, and maps that module's lines back to the user's.
 
 use crate::crates::Crate;
+use crate::tree::{MOST_DEPTH, MOST_PARTS};
 use crate::{CompileError, Location, Result, Tree};
 use std::collections::HashMap;
 use std::fmt::Write;
@@ -8,6 +9,8 @@ use xxhash_rust::xxh3::Xxh3;
 
 /// The macros start each line of the user's code with `/*+00003*/`: its distance from the op's line.
 const LINE_MARK_LEN: usize = 10;
+/// A template that repeats its argument doubles it at each level.
+const MOST_NAME_BYTES: usize = 16 << 20;
 
 /// The generated source of one kernel.
 #[derive(Debug)]
@@ -64,6 +67,9 @@ fn substitute(template: &str, arguments: &[String], this: &str) -> Result<String
             number[..number.len() - rest.len()].parse().map_err(|_| CompileError::Malformed)?;
         let argument = arguments.get(index).ok_or(CompileError::Malformed)?;
         out += &if number.len() < after.len() { alias(index, argument) } else { argument.clone() };
+        if out.len() > MOST_NAME_BYTES {
+            return Err(CompileError::TooComplex);
+        }
     }
     Ok(out + rest)
 }
@@ -122,9 +128,20 @@ impl<'a> Writer<'a> {
     }
 }
 
+/// The start of its entry point's name, and its last op.
+impl std::fmt::Display for Source {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "warpiter_{:08x}", self.key >> 96)?;
+        self.origin().map_or(Ok(()), |at| write!(f, " ({at})"))
+    }
+}
+
 impl Source {
     /// Generates the source for a kernel's description.
     pub fn new(tree: &Tree) -> Result<Self> {
+        if !tree.fits(MOST_DEPTH, &mut { MOST_PARTS }) {
+            return Err(CompileError::TooComplex);
+        }
         let Tree::List(items) = tree else { return Err(CompileError::Malformed) };
         let [_, kernel, Tree::Number(size), Tree::Number(words)] = &items[..] else {
             return Err(CompileError::Malformed);
@@ -139,7 +156,7 @@ impl Source {
 
         let Writer { text, flags, units, crates, .. } = writer;
         let mut hasher = Xxh3::new();
-        hasher.update(&crate::toolchain::library_hash().to_le_bytes());
+        hasher.update(&crate::Build::current().hash().to_le_bytes());
         hasher.update(&flags.to_le_bytes());
         hasher.update(text.as_bytes());
         Ok(Self {

@@ -1,6 +1,7 @@
 //! Gets `core` for the GPU: the installed target if there is one, else a build from source.
 
-use crate::toolchain::{Compiler, TARGET, build_once, run};
+use crate::folders::{self, build_once};
+use crate::toolchain::{Compiler, TARGET, run};
 use crate::{CompileError, Result, cache, error};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -57,13 +58,18 @@ fn find_source(compiler: &Compiler, download_to: &Path) -> Result<PathBuf> {
     })
 }
 
+/// Changes when its `core` is built again, as what was linked with the old one is then of no use.
+pub(crate) fn fingerprint(sysroot: &Path) -> String {
+    format!("{:?}", folders::entries(&libraries(sysroot)).map(|(changed, ..)| changed).max())
+}
+
 /// A sysroot that has `core` for the GPU. One that has to be built goes under `home`.
 pub(crate) fn get(compiler: &Compiler, home: &Path) -> Result<PathBuf> {
     if libraries(&compiler.sysroot).is_dir() {
         return Ok(compiler.sysroot.clone());
     }
     build_once(&home.join("sysroot"), "`core` for the GPU", |sysroot| {
-        let scratch = tempfile::tempdir_in(home).map_err(error::at(home))?;
+        let scratch = tempfile::tempdir().map_err(error::at(&std::env::temp_dir()))?;
         let library = find_source(compiler, &scratch.path().join("rust-src"))?;
         let builtins = scratch.path().join("builtins.rs");
         std::fs::write(&builtins, BUILTINS).map_err(error::at(&builtins))?;

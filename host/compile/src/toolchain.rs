@@ -1,17 +1,18 @@
 //! Finds the compiler, and builds the device library with it once.
 
-use crate::{CompileError, Result, cache, error, sysroot};
+use crate::folders::{self, build_once, create_private};
+use crate::{Build, CompileError, Result, cache, error, sysroot};
 use std::env::consts::{DLL_EXTENSION, EXE_SUFFIX};
-use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::{LazyLock, OnceLock};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 use std::{env, fs};
 use warpiter_device::desc::{DEBUG_ASSERTIONS, OVERFLOW_CHECKS};
-use xxhash_rust::xxh3::{Xxh3, xxh3_64};
+use xxhash_rust::xxh3::xxh3_64;
 
 pub(crate) const TARGET: &str = "nvptx64-nvidia-cuda";
-const BUILT_VERSION: &str = env!("WARPITER_BUILT_VERSION");
+/// How many compilers' folders are kept, and how many versions of the library in each.
+const KEPT_BUILDS: usize = 3;
 
 /// The flags for every crate that goes into a kernel.
 const FLAGS: [&str; 5] = [
@@ -35,27 +36,6 @@ fn workspace_files() -> impl Iterator<Item = (&'static str, &'static str)> {
     manifests.into_iter().chain(warpiter_device::SOURCES.iter().copied())
 }
 
-/// Changes whenever anything but the compiler and a kernel's own source could change its PTX.
-pub(crate) fn library_hash() -> u128 {
-    static HASH: LazyLock<u128> = LazyLock::new(|| {
-        let recipe = [
-            crate::rustc::CRATE_ROOT,
-            include_str!("rustc.rs"),
-            include_str!("ptx.rs"),
-            include_str!("crates.rs"),
-        ]
-        .into_iter()
-        .chain(FLAGS);
-        let mut hasher = Xxh3::new();
-        workspace_files()
-            .flat_map(|(path, text)| [path, text])
-            .chain(recipe)
-            .for_each(|part| hasher.update(part.as_bytes()));
-        hasher.digest128()
-    });
-    *HASH
-}
-
 /// Runs a command and returns its output. `step` names it in an error.
 pub(crate) fn run(command: &mut Command, step: &str) -> Result<String> {
     let failed = |output: String| CompileError::Tool { step: step.to_owned(), output };
@@ -66,30 +46,6 @@ pub(crate) fn run(command: &mut Command, step: &str) -> Result<String> {
         return Err(failed(String::from_utf8_lossy(&output.stderr).into_owned()));
     }
     Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
-}
-
-/// Makes the folder `dir` unless it exists. It appears whole, and one process builds at a time.
-pub(crate) fn build_once(
-    dir: &Path,
-    what: &str,
-    build: impl FnOnce(&Path) -> Result<()>,
-) -> Result<PathBuf> {
-    if !dir.is_dir() {
-        let lock_path = dir.with_file_name("lock");
-        let lock = fs::File::create(&lock_path).map_err(error::at(&lock_path))?;
-        lock.lock().map_err(error::at(&lock_path))?;
-        if !dir.is_dir() {
-            if std::io::stderr().is_terminal() {
-                eprintln!("warpiter: building {what}, which is needed only once");
-            }
-            let partial = dir.with_file_name("partial");
-            let _ = fs::remove_dir_all(&partial);
-            cache::create_private(&partial)?;
-            build(&partial)?;
-            fs::rename(&partial, dir).map_err(error::at(dir))?;
-        }
-    }
-    Ok(dir.to_owned())
 }
 
 /// A rustc that runs.
@@ -120,14 +76,14 @@ impl Compiler {
                     missing(format!("WARPITER_RUSTC={} does not run", named.display()))
                 });
             }
-            let places =
-                [Path::new(env!("WARPITER_BUILT_SYSROOT")).join("bin/rustc"), "rustc".into()];
+            let Build { compiler, sysroot, .. } = Build::current();
+            let places = [sysroot.join("bin/rustc"), "rustc".into()];
             let same = places
                 .iter()
                 .filter_map(|rustc| Compiler::probe(rustc))
-                .find(|found| found.version == BUILT_VERSION);
+                .find(|found| found.version == *compiler);
             same.ok_or_else(|| {
-                missing(format!("{BUILT_VERSION}, which built this program, is not installed"))
+                missing(format!("{compiler}, which built the program, is not installed"))
             })
         });
         FOUND.as_ref().map_err(Clone::clone)
@@ -136,7 +92,7 @@ impl Compiler {
     /// The version of the compiler that kernels come from. Usually no process is needed for it.
     pub(crate) fn version() -> &'static str {
         let named = cache::path_from_env("WARPITER_RUSTC").and_then(|_| Self::find().ok());
-        named.map_or(BUILT_VERSION, |compiler| &compiler.version)
+        named.map_or(&Build::current().compiler, |compiler| &compiler.version)
     }
 
     pub(crate) fn for_gpu(&self, sysroot: &Path) -> Command {
@@ -213,7 +169,7 @@ fn write_workspace(workspace: &Path) -> Result<()> {
     }
     for (name, text) in workspace_files() {
         let path = workspace.join(name);
-        cache::create_private(path.parent().unwrap_or(workspace))?;
+        create_private(path.parent().unwrap_or(workspace))?;
         fs::write(&path, text).map_err(error::at(&path))?;
     }
     Ok(())
@@ -227,30 +183,64 @@ pub(crate) struct Toolchain {
 }
 
 impl Toolchain {
-    pub(crate) fn get() -> Result<&'static Self> {
-        static READY: OnceLock<Toolchain> = OnceLock::new();
-        if let Some(toolchain) = READY.get() {
-            return Ok(toolchain);
+    /// The cache can be deleted at any time, and the libraries are then built again.
+    pub(crate) fn get() -> Result<Arc<Self>> {
+        static READY: Mutex<Option<Arc<Toolchain>>> = Mutex::new(None);
+        let mut ready = READY.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(toolchain) =
+            ready.as_ref().filter(|old| old.sysroot.is_dir() && old.libraries.is_dir())
+        {
+            return Ok(toolchain.clone());
         }
         let compiler = Compiler::find()?;
+        let built = Self::build_in(compiler, &cache::cache_dir()).or_else(|error| match error {
+            CompileError::Io { .. } | CompileError::Tool { .. } => {
+                tracing::warn!(%error, "the cache cannot take the libraries, so a temporary folder does");
+                folders::spare().and_then(|dir| Self::build_in(compiler, &dir)).map_err(|_| error)
+            }
+            _ => Err(error),
+        })?;
+        Ok(ready.insert(Arc::new(built)).clone())
+    }
+
+    fn build_in(compiler: &'static Compiler, base: &Path) -> Result<Self> {
         let identity =
             [&compiler.version, &compiler.sysroot.to_string_lossy()[..], &FLAGS.concat()].concat();
-        let home =
-            cache::cache_dir().join(format!("toolchain-{:016x}", xxh3_64(identity.as_bytes())));
-        cache::create_private(&home)?;
+        let home = base.join(format!("toolchain-{:016x}", xxh3_64(identity.as_bytes())));
+        create_private(&home)?;
+        folders::touch(&home);
         let sysroot = sysroot::get(compiler, &home)?;
         // Dependencies are reused across changes to `src`. Cargo cannot see that they link our
-        // `std`, so any other change needs a new workspace.
+        // `std` or that `core` is new, so any other change needs a new workspace.
         let below =
             workspace_files().filter(|(path, _)| !path.starts_with("src/")).map(|(_, text)| text);
-        let workspace =
-            home.join(format!("workspace-{:016x}", xxh3_64(below.collect::<String>().as_bytes())));
+        let below = below.collect::<String>() + &sysroot::fingerprint(&sysroot);
+        let workspace = home.join(format!("workspace-{:016x}", xxh3_64(below.as_bytes())));
+        let library = [Build::current().library.as_bytes(), below.as_bytes()].concat();
         let libraries = build_once(
-            &home.join(format!("device-{:032x}", library_hash())),
+            &home.join(format!("device-{:016x}", xxh3_64(&library))),
             "the device library",
-            |out| compiler.build_library(&sysroot, &workspace, out),
+            |out| {
+                // A workspace that has been damaged would fail for ever.
+                let was_there = workspace.exists();
+                let build = || compiler.build_library(&sysroot, &workspace, out);
+                build().or_else(|error| {
+                    if was_there && fs::remove_dir_all(&workspace).is_ok() {
+                        build()
+                    } else {
+                        Err(error)
+                    }
+                })?;
+                folders::touch(&workspace);
+                for (parent, prefix) in
+                    [(base, "toolchain-"), (&home, "workspace-"), (&home, "device-")]
+                {
+                    folders::keep_newest(parent, prefix, KEPT_BUILDS);
+                }
+                Ok(())
+            },
         )?;
-        Ok(READY.get_or_init(|| Self { compiler, sysroot, libraries }))
+        Ok(Self { compiler, sysroot, libraries })
     }
 
     /// rustc, for code whose unit has these flags.
@@ -275,9 +265,21 @@ impl Toolchain {
     }
 }
 
-/// Builds `core` and the device library now, which the first compile would otherwise do.
-pub fn prepare() -> Result<()> {
-    Toolchain::get().map(drop)
+/// Builds `core` and the device library now, which the first compile would otherwise do. Gives the compiler's version,
+/// and the folder of that library.
+pub fn prepare() -> Result<(&'static str, PathBuf)> {
+    Toolchain::get().map(|toolchain| (&*toolchain.compiler.version, toolchain.libraries.clone()))
+}
+
+impl Build {
+    /// What a program would have if this rustc built it, unless that does not run.
+    pub fn by(rustc: &Path) -> Option<Self> {
+        Compiler::probe(rustc).map(|found| Self {
+            compiler: found.version,
+            sysroot: found.sysroot,
+            ..Self::own()
+        })
+    }
 }
 
 #[test]

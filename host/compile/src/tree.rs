@@ -3,6 +3,10 @@
 use std::sync::Arc;
 use warpiter_device::desc::{Desc, Kind};
 
+/// The limits of a description. A part counts each time that it is used.
+pub(crate) const MOST_DEPTH: usize = 128;
+pub(crate) const MOST_PARTS: usize = 1 << 20;
+
 /// A kernel's description, or a part of one. `warpiter_device::desc` has the grammar.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Tree {
@@ -12,6 +16,19 @@ pub enum Tree {
     Number(u128),
     /// A list.
     List(Arc<[Tree]>),
+}
+
+impl Tree {
+    /// Whether it has no more than so many levels and parts. Those that it has are taken off.
+    pub(crate) fn fits(&self, depth: usize, parts: &mut usize) -> bool {
+        let is_in_limits = depth > 0 && parts.checked_sub(1).map(|left| *parts = left).is_some();
+        is_in_limits
+            && if let Self::List(items) = self {
+                items.iter().all(|item| item.fits(depth - 1, parts))
+            } else {
+                true
+            }
+    }
 }
 
 impl From<&'static Desc> for Tree {

@@ -24,6 +24,11 @@ pub enum Error {
     /// A call to the CUDA driver failed.
     #[error("{call} failed with CUDA error {code}: {message}")]
     Driver { call: &'static str, code: u32, message: String },
+    /// A kernel has faulted, as a foreign one or one that overflows its stack can. The driver refuses all further work.
+    #[error(
+        "the GPU's context is lost, and only a new process can use it again: CUDA error {code}: {message}"
+    )]
+    ContextLost { code: u32, message: String },
     /// Memory ran out.
     #[error("cannot allocate {bytes} bytes")]
     OutOfMemory { bytes: usize },

@@ -236,7 +236,8 @@ pub mod prelude {
 
 /// Makes the kernels in a bundle available, usually from `include_bytes!`.
 ///
-/// A bundle beside the executable, or named by `WARPITER_BUNDLE`, needs no call.
+/// A bundle beside the executable, or named by `WARPITER_BUNDLE`, needs no call. A program and its libraries can each
+/// embed one, and a second call for the same one costs nothing. Like a shared library, a bundle is code that is trusted.
 pub fn embed_bundle(bytes: &'static [u8]) -> Result<()> {
     warpiter_compile::add_embedded(bytes).map_err(|fault| Error::BadBundle { fault })
 }

@@ -8,7 +8,7 @@ use crate::unroll::array;
 use half::{bf16, f16};
 
 /// A number type that a histogram can count: any integer or float.
-pub trait Sample: DeviceValue + PartialOrd {
+pub trait Sample: crate::value::Sealed + DeviceValue + PartialOrd {
     /// The bins, unless the range is empty or not finite.
     #[doc(hidden)]
     fn even(lower: Self, upper: Self, is_closed: bool, bins: u32) -> Option<Even<Self>>;

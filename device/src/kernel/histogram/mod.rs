@@ -24,7 +24,7 @@ const WORDS: u32 = 8192;
 const MOST_PER_BLOCK: usize = 1 << 31;
 
 /// A type that a histogram's bins can have: `u32`, `u64` or `usize`.
-pub trait Counter: DeviceValue + Default {
+pub trait Counter: crate::value::Sealed + DeviceValue + Default {
     /// The most samples that it can count.
     #[doc(hidden)]
     const MOST: usize;

@@ -117,13 +117,18 @@ pub struct WithScratch<'a, J> {
 impl<J: Job> Job for WithScratch<'_, J> {
     type Output = J::Output;
 
-    fn run(self, stream: &Stream) -> Result<J::Output> {
-        match (self.job.scratch_bytes()?, self.memory.len()) {
-            (needed, found) if found < needed => {
-                Err(crate::Error::ScratchTooSmall { needed, found })
-            }
-            _ => self.job.run_with(stream, Some(self.memory)),
+    fn run(mut self, stream: &Stream) -> Result<J::Output> {
+        let (needed, found) = (self.job.scratch_bytes()?, self.memory.len());
+        if found < needed {
+            return Err(crate::Error::ScratchTooSmall { needed, found });
         }
+        let output = self.job.run_with(stream, Some(self.memory.reborrow()));
+        // Items leave their padding there, which the host must not read as bytes. A job that was refused has left none.
+        if !stream.device().is_cuda() && needed > 0 {
+            // SAFETY: the bytes are borrowed mutably.
+            let _ = unsafe { stream.zero(self.memory.0.memory, needed) };
+        }
+        output
     }
 
     fn scratch_bytes(&self) -> Result<usize> {

@@ -40,6 +40,14 @@ impl Layout {
         Self::checked(shape, strides, offset)
     }
 
+    /// Keeps just this index along `axis`, and leaves that axis out.
+    pub fn index_axis(&self, axis: usize, index: usize) -> Result<Self> {
+        let Self { mut shape, mut strides, offset, .. } = self.slice(axis, index..=index, 1)?;
+        shape.remove(axis);
+        strides.remove(axis);
+        Self::checked(shape, strides, offset)
+    }
+
     /// Reverses `axis`.
     pub fn flip(&self, axis: usize) -> Result<Self> {
         self.slice(axis, .., -1)

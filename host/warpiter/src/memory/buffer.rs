@@ -87,6 +87,16 @@ impl<T: DeviceValue> Buffer<T> {
         self.as_slice_mut().view(layout)
     }
 
+    /// Borrows all of the items as a dense array of this shape, in C order.
+    pub fn shaped(&self, shape: &[usize]) -> Result<View<'_, T>> {
+        self.as_slice().shaped(shape)
+    }
+
+    /// As [`shaped`](Self::shaped), for writing.
+    pub fn shaped_mut(&mut self, shape: &[usize]) -> Result<ViewMut<'_, T>> {
+        self.as_slice_mut().shaped(shape)
+    }
+
     /// An iterator over the items.
     pub fn iter(&self) -> BufferIterator<'_, T> {
         self.as_slice().iter()

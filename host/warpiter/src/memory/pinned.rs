@@ -90,6 +90,16 @@ impl<T: DeviceValue> PinnedBuffer<T> {
         self.0.as_slice_mut()
     }
 
+    /// Borrows all of the items as a dense array of this shape, in C order.
+    pub fn shaped(&self, shape: &[usize]) -> Result<View<'_, T>> {
+        self.as_slice().shaped(shape)
+    }
+
+    /// As [`shaped`](Self::shaped), for writing.
+    pub fn shaped_mut(&mut self, shape: &[usize]) -> Result<ViewMut<'_, T>> {
+        self.as_slice_mut().shaped(shape)
+    }
+
     /// See [`Buffer::view`].
     pub fn view(&self, layout: Layout) -> Result<View<'_, T>> {
         self.0.view(layout)

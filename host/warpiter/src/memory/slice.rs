@@ -69,6 +69,11 @@ impl<'a, T: DeviceValue> Slice<'a, T> {
         View::new(self, layout)
     }
 
+    /// Sees all of the items as a dense array of this shape, in C order.
+    pub fn shaped(self, shape: &[usize]) -> Result<View<'a, T>> {
+        self.view(Layout::row_major(&[self.len])?.reshape(shape)?)
+    }
+
     /// An iterator over the items.
     pub fn iter(self) -> BufferIterator<'a, T> {
         BufferIterator(self)
@@ -162,6 +167,11 @@ impl<'a, T: DeviceValue> SliceMut<'a, T> {
     /// not name an item twice.
     pub fn view(self, layout: Layout) -> Result<ViewMut<'a, T>> {
         ViewMut::new(self.0.view(layout)?)
+    }
+
+    /// Sees all of the items as a dense array of this shape, in C order.
+    pub fn shaped(self, shape: &[usize]) -> Result<ViewMut<'a, T>> {
+        self.0.shaped(shape).map(ViewMut)
     }
 }
 

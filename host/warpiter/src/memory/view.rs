@@ -117,6 +117,11 @@ macro_rules! rearrangements {
                 self.with(|layout| layout.slice(axis, range, step))
             }
 
+            /// See [`Layout::index_axis`].
+            pub fn index_axis(self, axis: usize, index: usize) -> Result<Self> {
+                self.with(|layout| layout.index_axis(axis, index))
+            }
+
             /// See [`Layout::flip`].
             pub fn flip(self, axis: usize) -> Result<Self> {
                 self.with(|layout| layout.flip(axis))

@@ -48,7 +48,9 @@ impl Plan {
             let mut plans = plans.borrow_mut();
             let index = plans.iter().position(|entry| *entry.key == *key).unwrap_or_else(|| {
                 plans.truncate(KEPT - 1);
-                plans.push(Entry { key: key[..].into(), plan: new() });
+                let plan = new();
+                tracing::debug!(?shape, plan = %super::CopyPlan::of(&plan), "planned");
+                plans.push(Entry { key: key[..].into(), plan });
                 plans.len() - 1
             });
             plans[..=index].rotate_right(1);

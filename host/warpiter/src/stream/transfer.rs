@@ -106,6 +106,8 @@ impl Stream {
             return Ok(allocation);
         }
         let cuda = self.queue.cuda().filter(|_| bytes > 0);
+        // A job on the host that fails leaves its temporaries unwritten, and the next job still reads them.
+        let zeroed = zeroed || cuda.is_none();
         let mut allocation = Allocation::on_device(
             bytes,
             &self.device,

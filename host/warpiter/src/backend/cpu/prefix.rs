@@ -5,17 +5,21 @@
 use super::{block_len, for_each_block, map_blocks, panics};
 use crate::Result;
 use std::ops::Range;
+use warpiter_device::failure::Fault;
 use warpiter_device::iter::{Raw, RawInput, RawOutput};
 use warpiter_device::kernel::heads::Heads;
 use warpiter_device::kernel::{Flagged, Runs, Scan, Select, Tally};
 use warpiter_device::op::{Judged, RawOp};
 
-/// Calls `write` on each block with the summary of all before it.
+/// Calls `write` on each block with the summary of all before it, and unless it is the last, with that of it too.
+///
+/// An op that only runs on the CPU can have state, and judge an item differently in the second pass. So `write` must not rely
+/// on getting to the second summary.
 unsafe fn in_two_passes<S: Copy>(
     len: usize,
     summarise: &dyn Fn(Range<usize>) -> S,
     then: impl Fn(S, S) -> S,
-    write: &dyn Fn(Range<usize>, Option<S>),
+    write: &dyn Fn(Range<usize>, [Option<S>; 2]),
 ) -> Result<()> {
     let block = block_len(len);
     // SAFETY: passed on from the caller.
@@ -26,7 +30,8 @@ unsafe fn in_two_passes<S: Copy>(
         })?;
         for_each_block(len, &|range| {
             let before = (range.start / block).checked_sub(1).map(|k| through[k]);
-            write(range, before)
+            let after = through.get(range.start / block).copied();
+            write(range, [before, after])
         })
     }
 }
@@ -60,7 +65,7 @@ where
             }
             Flagged { heads: has_head, open }
         };
-        let write = |range: Range<usize>, before: Option<Flagged<bool, T>>| {
+        let write = |range: Range<usize>, [before, _]: [Option<Flagged<bool, T>>; 2]| {
             let (kernel, start) = (*kernel, range.start);
             let (mut is_head, item) = (kernel.heads.walk(start), kernel.input.get(start));
             let (mut result, mut open) = kernel.step(
@@ -99,7 +104,7 @@ where
         }
     }
 
-    // SAFETY: passed on from the caller. Ops have no state, so both passes judge alike.
+    // SAFETY: passed on from the caller. Each block keeps to the slots that were counted for it, and fills them.
     unsafe {
         let len = kernel.input.len_within(kernel.len);
         if len == 0 {
@@ -112,9 +117,10 @@ where
                 [firsts + usize::from(first), seconds + usize::from(second)]
             })
         };
-        let write = |range: Range<usize>, before: Option<[usize; 2]>| {
+        let write = |range: Range<usize>, [before, after]: [Option<[usize; 2]>; 2]| {
             let (kernel, [mut firsts, mut seconds]) = (*kernel, before.unwrap_or_default());
             let mut others = range.start - firsts - seconds;
+            let ends = after.map_or([usize::MAX; 3], |[a, b]| [a, b, range.end - a - b]);
             for start in range.clone().step_by(BATCH) {
                 let (count, item) =
                     (BATCH.min(range.end - start), |k| kernel.input.get(start + k).0);
@@ -122,12 +128,20 @@ where
                     let picks = kernel.input.get(start + k).1;
                     [first | u64::from(picks[0]) << k, second | u64::from(picks[1]) << k]
                 });
+                let [a, b] = [first, second].map(|picks| picks.count_ones() as usize);
+                Fault::Index.unless(
+                    firsts + a <= ends[0]
+                        && seconds + b <= ends[1]
+                        && others + (count - a - b) <= ends[2],
+                );
                 let next = |slot: &mut usize| std::mem::replace(slot, *slot + 1);
                 each_bit(first, |k| kernel.first.put(next(&mut firsts), item(k)));
                 each_bit(second, |k| kernel.second.put(next(&mut seconds), item(k)));
                 if !R::IS_VOID {
                     let rest = !(first | second) & u64::MAX >> (BATCH - count);
                     each_bit(rest, |k| kernel.rest.put(next(&mut others), item(k)));
+                } else {
+                    others += count - a - b;
                 }
             }
             if range.end == len {
@@ -149,7 +163,7 @@ where
     C: RawOutput<Item = usize>,
     F: RawOp<(T, T), Out = T>,
 {
-    // SAFETY: passed on from the caller. Ops have no state, so both passes find the same runs.
+    // SAFETY: passed on from the caller. Each block keeps to the slots that were counted for it, and fills them.
     unsafe {
         let (len, op) = (kernel.input.len_within(kernel.len), |a, b| kernel.op.apply((a, b)));
         if len == 0 {
@@ -165,14 +179,16 @@ where
                 .fold(kernel.input.1.get(last), |open, index| op(open, kernel.input.1.get(index)));
             Flagged { heads, open }
         };
-        let write = |range: Range<usize>, before: Option<Flagged<usize, T>>| {
+        let write = |range: Range<usize>, [before, after]: [Option<Flagged<usize, T>>; 2]| {
             let kernel = *kernel;
             let is_head = |index| kernel.input.0.get(index).1[0];
             let Flagged { heads: mut runs, mut open } =
                 before.unwrap_or_else(|| Flagged { heads: 0, open: kernel.input.1.get(0) });
+            let end = after.map_or(usize::MAX, |after| after.heads);
             for index in range.clone() {
                 let value = kernel.input.1.get(index);
                 if is_head(index) {
+                    Fault::Index.unless(runs < end);
                     kernel.keys.put(runs, kernel.input.0.get(index).0);
                     if runs > 0 {
                         kernel.folds.put(runs - 1, open);
@@ -182,6 +198,7 @@ where
                     open = kernel.op.apply((open, value));
                 }
             }
+            Fault::Index.unless(after.is_none() || runs == end);
             if range.end == len {
                 kernel.folds.put(runs - 1, open);
                 kernel.count.put(0, runs);

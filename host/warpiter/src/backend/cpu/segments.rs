@@ -20,8 +20,8 @@ where
     O: RawOutput<Item = T>,
     F: RawOp<(T, T), Out = T>,
 {
-    // SAFETY: passed on from the caller. Items are read only in the path's range, and a search that is
-    // given more steps never ends earlier, so each segment is one block's.
+    // SAFETY: passed on from the caller. Items are read only in the path's range, and the places
+    // ascend, so each segment is one block's.
     unsafe {
         let mut path = None;
         panics::catch(&mut || {
@@ -34,9 +34,17 @@ where
             });
             (segment, path.item(segment, steps, 1))
         };
-        let shares = map_blocks(block_len(path.steps()), path.steps(), &|steps| {
+        // Each is found once, as an op with state could put it elsewhere the next time.
+        let (block, mut places) = (block_len(path.steps()), Vec::new());
+        panics::catch(&mut || {
+            places = (0..=path.steps().div_ceil(block))
+                .map(|k| place(path.steps().min(k * block)))
+                .collect();
+            Fault::Offsets.unless(places.is_sorted_by_key(|&(segment, _)| segment));
+        })?;
+        let shares = map_blocks(block, path.steps(), &|steps| {
             let (kernel, (first, mut item), (last, last_item)) =
-                (*kernel, place(steps.start), place(steps.end));
+                (*kernel, places[steps.start / block], places[steps.start / block + 1]);
             let mut fold_to = |end: usize| {
                 Fault::Offsets.unless(item <= end && end <= last_item);
                 let items: Range<usize> = std::mem::replace(&mut item, end)..end;

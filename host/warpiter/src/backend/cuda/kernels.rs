@@ -86,6 +86,7 @@ impl Gpu {
             )?;
         }
         let resident = self.resident(function, THREADS, shared_bytes)?;
+        tracing::debug!(kernel = %source, gpu = self.ordinal, resident, "loaded");
         Ok(Loaded {
             function,
             resident,

@@ -6,6 +6,7 @@ use super::super::{SMALLEST_BLOCK, for_each_block, for_each_block_of, map_blocks
 use crate::Result;
 use std::hint::select_unpredictable;
 use std::ops::Range;
+use warpiter_device::failure::Fault;
 use warpiter_device::iter::{RawInput, RawOutput, RawUpdate};
 use warpiter_device::kernel::candidates;
 use warpiter_device::kernel::sort::{MergeSort, Segmentation, Side, Sides};
@@ -130,11 +131,28 @@ unsafe fn sort_short<S: Segmentation, T>(
             for_each_block(parts, &|range| range.for_each(|part| segments.check(part, len)))?;
         }
         let offset = |part: usize| if S::HAS_OFFSETS { segments.offset(part) } else { part * len };
+        // Each offset is checked as it is used, as an op with state could give another each time.
+        let mut starts = Vec::new();
+        panics::catch(&mut || {
+            let first_from = |index| match partition_point(0..parts, |part| offset(part) < index) {
+                part if part < parts => (part, offset(part)),
+                part => (part, usize::MAX),
+            };
+            starts = (0..=len.div_ceil(PIECE)).map(|k| first_from(len.min(k * PIECE))).collect();
+            let is_whole = starts[0].1 == 0 && starts[starts.len() - 1].1 == len;
+            Fault::Offsets.unless(
+                len == 0
+                    || is_whole && starts.is_sorted_by(|a, b| a == b || a.0 < b.0 && a.1 <= b.1),
+            );
+        })?;
         let pieces = map_blocks(PIECE, len, &|block| {
-            let [first, end] = [block.start, block.end]
-                .map(|index| partition_point(0..parts, |part| offset(part) < index));
+            let [(first, mut start), (end, limit)] =
+                [0, 1].map(|k| starts[block.start / PIECE + k]);
             let (mut pieces, mut room) = (Vec::new(), [Vec::new(), Vec::new()]);
-            for segment in (first..end).map(|part| offset(part)..offset(part + 1)) {
+            for next in first + 1..=end {
+                let stop = if next == end { limit } else { offset(next) };
+                Fault::Offsets.unless(start <= stop && stop <= limit);
+                let segment = std::mem::replace(&mut start, stop)..stop;
                 match segment.len().div_ceil(PIECE) {
                     0 | 1 => sort(segment, Side::Output, &mut room),
                     count => pieces.extend(

@@ -15,6 +15,8 @@ const OUT_OF_MEMORY: u32 = 2;
 const STUB_LIBRARY: u32 = 34;
 const NO_DEVICE: u32 = 100;
 const NOT_READY: u32 = 600;
+/// The codes that every later call gives too.
+const STICKY: [u32; 13] = [226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721, 810, 911];
 const ON_DEVICE: c_int = sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE as c_int;
 const OLDEST_DRIVER: c_int = 12_000;
 
@@ -191,7 +193,11 @@ impl Table {
                 CStr::from_ptr(text).to_string_lossy().into_owned()
             }
         };
-        Err(Error::Driver { call, code, message })
+        Err(if STICKY.contains(&code) {
+            Error::ContextLost { code, message }
+        } else {
+            Error::Driver { call, code, message }
+        })
     }
 
     /// The initialised driver, or why the machine has no GPU.
