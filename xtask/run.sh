@@ -16,9 +16,10 @@ test)
     "$here/test-debug" "$@"
     "$here/test-release" "$@"
     ;;
+soak) WARPITER_SOAK_SECONDS=${1:-60} exec "$here/test-release" --nocapture sixteen_threads ;;
 bench) exec "$here/suites" "$@" ;;
 *)
-    echo "usage: $0 test [FILTER] | bench SUITE [OPTIONS]" >&2
+    echo "usage: $0 test [FILTER] | soak [SECONDS] | bench SUITE [OPTIONS]" >&2
     exit 2
     ;;
 esac

@@ -8,6 +8,7 @@ mod cpu;
 mod data;
 mod flow;
 mod harness;
+mod jobs;
 mod launch;
 mod overhead;
 mod python;
@@ -47,6 +48,8 @@ enum Suite {
         #[arg(default_value = "")]
         prefix: String,
     },
+    /// The examples that are whole jobs, beside PyTorch
+    Jobs,
     /// Strided copies, fused maps and folds over axes
     Copy(copy::Options),
     /// Copies between the host and a GPU
@@ -78,6 +81,7 @@ fn main() -> ExitCode {
         Suite::Algorithms { filters } => algorithms::run(filters),
         Suite::Sort { filters } => sort::run(filters),
         Suite::Flow { prefix } => flow::run(&prefix),
+        Suite::Jobs => jobs::run(),
         Suite::Launch => launch::run(),
         Suite::Sequential => sequential::run(),
         Suite::Copy(options) => copy::run(options),

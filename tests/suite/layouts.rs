@@ -144,3 +144,20 @@ fn each_fault_has_its_own_error() {
         Ok(())
     });
 }
+
+#[test]
+fn a_shape_and_an_index_give_views() {
+    crate::on_best(|s| {
+        let (x, mut y) = (s.upload(&(0..24).collect::<Vec<u32>>())?, s.zeros::<u32>(16)?);
+        transform(
+            x.shaped(&[2, 3, 4])?.index_axis(1, 2)?,
+            y.shaped_mut(&[2, 4, 2])?.index_axis(2, 1)?,
+        )
+        .run(s)?;
+        assert_eq!(y.to_vec(s)?, [0, 8, 0, 9, 0, 10, 0, 11, 0, 20, 0, 21, 0, 22, 0, 23]);
+        crate::assert_error!(x.shaped(&[5, 4]), ShapeMismatch { .. });
+        crate::assert_error!(x.shaped(&[24])?.index_axis(0, 24), BadRange { .. });
+        crate::assert_error!(x.shaped(&[24])?.index_axis(1, 0), BadAxis { .. });
+        Ok(())
+    });
+}

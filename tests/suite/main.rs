@@ -3,6 +3,7 @@
 //! Each test runs on `Device::best()`. Where that is the CPU, it also runs on the emulated block.
 
 mod adaptors;
+mod agreement;
 mod axes;
 mod copies;
 mod device_code;
@@ -21,12 +22,14 @@ mod kernels;
 mod layouts;
 mod ops;
 mod panics;
+mod processes;
 mod reduce;
 mod scans;
 mod searches;
 mod segments;
 mod selections;
 mod sorts;
+mod soundness;
 mod streams;
 mod transfers;
 mod transform;

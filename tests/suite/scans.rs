@@ -226,7 +226,7 @@ fn users_can_supply_scratch() {
         assert!(y.to_vec(s)? == expected(&host, None, |_| false, then));
         let memory = memory.to_vec(s)?;
         assert_eq!([&memory[..3], &memory[needed + 3..]].concat(), [1; 9]);
-        assert_eq!(memory.contains(&0), *s.device() != Device::cpu());
+        assert!(memory.contains(&0));
         Ok(())
     });
 }

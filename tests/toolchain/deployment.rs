@@ -10,8 +10,8 @@ use std::process::Command;
 use warpiter::prelude::*;
 use warpiter_compile::{BUNDLE_FILE, BundleWriter, Source};
 
-type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
-const NO_COMPILER: (&str, &str) = ("WARPITER_RUSTC", "no-such-rustc");
+pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+pub const NO_COMPILER: (&str, &str) = ("WARPITER_RUSTC", "no-such-rustc");
 
 fn job(x: &Buffer<u64>) -> impl Job {
     x.iter().map(op!(|v| v.rotate_left(13))).to_vec()
@@ -22,6 +22,12 @@ fn job(x: &Buffer<u64>) -> impl Job {
 fn child() -> Result<()> {
     if std::env::var_os("IS_CHILD").is_none() {
         needs_core!();
+    } else {
+        tracing_subscriber::fmt()
+            .with_max_level(tracing_subscriber::filter::LevelFilter::DEBUG)
+            .init();
+        transform(cpu().zeros::<u8>(6)?.shaped(&[2, 3])?.permute(&[1, 0])?, &mut cpu().zeros(6)?)
+            .run(&cpu())?;
     }
     let embed = |path| warpiter::embed_bundle(fs::read(path).unwrap().leak());
     let ptx =
@@ -31,21 +37,22 @@ fn child() -> Result<()> {
     Ok(())
 }
 
+pub fn child_command(program: &Path, cache: &Path) -> Command {
+    let mut child = Command::new(program);
+    child.args(["--exact", "--nocapture", "deployment::child"]).env("IS_CHILD", "1");
+    child.env("WARPITER_KERNEL_CACHE_DIR", cache).env_remove("WARPITER_BUNDLE");
+    child
+}
+
 /// What the child printed, as an error if it failed.
-fn run_child(
+pub fn run_child(
     program: &Path,
     cache: &Path,
     settings: &[(&str, &OsStr)],
-) -> std::result::Result<(), String> {
-    let mut child = Command::new(program);
-    child
-        .args(["--exact", "deployment::child"])
-        .env("IS_CHILD", "1")
-        .env("WARPITER_KERNEL_CACHE_DIR", cache);
-    let output =
-        child.env_remove("WARPITER_BUNDLE").envs(settings.iter().copied()).output().unwrap();
-    let text = String::from_utf8_lossy(&output.stdout).into_owned();
-    if text.contains("1 passed") { Ok(()) } else { Err(text) }
+) -> std::result::Result<String, String> {
+    let output = child_command(program, cache).envs(settings.iter().copied()).output().unwrap();
+    let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+    if text.contains("1 passed") { Ok(text) } else { Err(text) }
 }
 
 #[test]
@@ -76,7 +83,12 @@ fn a_bundle_stands_in_for_the_compiler() -> Result<()> {
     }
     let mut bytes = writer.to_bytes();
     fs::write(&bundle, &bytes)?;
-    assert_eq!([run(Some("WARPITER_BUNDLE")), run(Some("EMBED"))], [Ok(()), Ok(())]);
+    assert!(
+        run(Some("WARPITER_BUNDLE"))?.contains("found in a bundle") && run(Some("EMBED")).is_ok()
+    );
+
+    fs::write(&bundle, &bytes[..bytes.len() - 1])?;
+    assert!(run(Some("WARPITER_BUNDLE")).unwrap_err().contains("is damaged"));
 
     bytes[20] ^= 1;
     fs::write(&bundle, &bytes)?;
@@ -86,17 +98,6 @@ fn a_bundle_stands_in_for_the_compiler() -> Result<()> {
     );
 
     fs::write(dir.path().join(BUNDLE_FILE), writer.to_bytes())?;
-    assert_eq!(run(None), Ok(()));
-    Ok(())
-}
-
-#[test]
-fn the_disk_cache_is_filled_and_then_used() -> Result<()> {
-    needs_core!();
-    let (program, cache) = (std::env::current_exe()?, tempfile::tempdir()?);
-    let without_compiler =
-        || run_child(&program, cache.path(), &[(NO_COMPILER.0, NO_COMPILER.1.as_ref())]);
-    assert!(without_compiler().is_err());
-    assert_eq!([run_child(&program, cache.path(), &[]), without_compiler()], [Ok(()), Ok(())]);
+    run(None)?;
     Ok(())
 }

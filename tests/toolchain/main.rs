@@ -1,8 +1,10 @@
 //! Tests of the path from Rust to PTX. They need a compiler, and no GPU.
 
+mod cache;
 mod deployment;
 mod ptx;
 mod refusals;
+mod stateful;
 
 use warpiter::prelude::*;
 use warpiter::{CompileError, Error};

@@ -109,3 +109,40 @@ fn shared_memory_has_its_own_loads_and_stores() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn no_algorithm_pays_for_panics_that_its_op_cannot_have() -> Result<()> {
+    needs_core!();
+    let s = &cpu();
+    let (x, offsets, mut y, mut count) =
+        (&s.zeros::<u32>(1)?, &s.zeros::<u32>(2)?, s.zeros::<u32>(1)?, s.zeros(1)?);
+    let (fold, less) = (op!(|a: u32, b: u32| a ^ b), op!(|a: u32, b: u32| !a < !b));
+    let all = [
+        inclusive_scan(x, &mut y, fold).ptx()?,
+        select(x, &mut y, &mut count, op!(|v| v > 3)).ptx()?,
+        reduce_by_key(x, x, DiscardIterator::new(), &mut y, &mut count, fold).ptx()?,
+        segmented_reduce(x, offsets, &mut y, fold, 0).ptx()?,
+        histogram_even(x, &mut y, 0..9).ptx()?,
+        merge(x, x, &mut y).by(less).ptx()?,
+        radix_sort(x, &mut y).by_key(op!(|v| !v)).ptx()?,
+        merge_sort(x, &mut y, less).ptx()?,
+        top_k(x, &mut y).ptx()?,
+    ];
+    for (number, ptx) in all.iter().enumerate() {
+        assert!(!ptx.concat().contains("warpiter_reporter"), "job {number}");
+    }
+    Ok(())
+}
+
+#[test]
+fn adaptors_can_nest_deeply() -> Result<()> {
+    needs_core!();
+    macro_rules! twice {
+        ($input:expr;) => { $input.map(op!(|v: u32| v.rotate_left(3) ^ 1)) };
+        ($input:expr; $level:tt $($rest:tt)*) => { twice!(twice!($input; $($rest)*); $($rest)*) };
+    }
+    let job = twice!(CountingIterator::new(0u32).take(1); 2 4 8 16 32).sum();
+    assert!(job.ptx()?.concat().contains(".entry"));
+    assert_eq!(job.run(&cpu())?, (0..32).fold(0u32, |v, _| v.rotate_left(3) ^ 1));
+    Ok(())
+}

@@ -17,6 +17,8 @@ edition = "EDITION"
 gpu = SOURCE
 library = { path = "library", optional = true }
 
+[workspace]
+
 [profile.release]
 lto = "thin"
 strip = true

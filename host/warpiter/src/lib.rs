@@ -193,8 +193,8 @@ pub mod job {
     pub use crate::algorithm::{
         Argsort, Collect, CollectFiltered, CopyWithin, Find, FindInto, ForEach, Histogram, Length,
         Merge, MergeSort, RadixSort, Reduce, ReduceAxes, ReduceByKey, ReduceInto, RunLengths, Scan,
-        Search, SegmentedReduce, SegmentedReduceFixed, SegmentedSort, Select, TopK, Total,
-        Transform, Update, WithScratch,
+        Search, SegmentedReduce, SegmentedReduceFixed, SegmentedSort, Select, ToBuffer, TopK,
+        Total, Transform, Update, WithScratch,
     };
     pub use crate::transfer::Transfer;
 }

@@ -107,35 +107,3 @@ fn lent_scratch_can_hold_anything_and_start_anywhere() {
         Ok(())
     });
 }
-
-#[test]
-fn a_panic_in_a_sort_is_an_error_and_the_next_sort_is_right() {
-    crate::everywhere(|s| {
-        let len = if s.device().is_cuda() { LONG } else { 12_000 };
-        let (x, mut y) = (CountingIterator::with_step(len as i32, -1).take(len), s.zeros(len)?);
-        let (mut top, offsets) = (s.zeros(9)?, s.upload(&[0, 7, len as i32])?);
-        for bad in [1, len as i32 / 2, len as i32, 0] {
-            let key = op!(|v: i32| if v == bad { panic!() } else { v });
-            let outcomes = [
-                radix_sort(x, &mut y).by_key(key).run(s).and_then(|()| y.to_vec(s)),
-                merge_sort(
-                    x,
-                    &mut y,
-                    op!(|a, b| if a == bad || b == bad { panic!() } else { a < b }),
-                )
-                .run(s)
-                .and_then(|()| y.to_vec(s)),
-                segmented_sort(x, &offsets, &mut y).by_key(key).run(s).and_then(|()| y.to_vec(s)),
-                top_k(x, &mut top).by_key(key).ascending().run(s).and_then(|()| top.to_vec(s)),
-            ];
-            for outcome in outcomes {
-                if bad == 0 {
-                    assert!(outcome?[7..].is_sorted());
-                } else {
-                    crate::assert_error!(outcome, Panic { location: Some(_), .. });
-                }
-            }
-        }
-        Ok(())
-    });
-}

@@ -6,13 +6,19 @@ use crate::iter::Extent;
 use crate::iter::filter::Stored;
 use crate::output::Usage;
 use crate::stream::Lent;
-use crate::{DeviceIterator, DeviceValue, FilterIterator, Output, Result, SliceMut, Stream};
+use crate::{
+    Buffer, DeviceIterator, DeviceValue, FilterIterator, Output, Result, SliceMut, Stream,
+};
 use warpiter_device::desc::Desc;
 use warpiter_device::iter::{self as raw, ContiguousOut, Raw};
 
 /// The job of [`to_vec`](DeviceIterator::to_vec). It waits for its result.
 #[must_use = "a job does nothing until it is run"]
 pub struct Collect<I>(pub(crate) I);
+
+/// The job of [`to_buffer`](DeviceIterator::to_buffer). It waits only if the length is on the device.
+#[must_use = "a job does nothing until it is run"]
+pub struct ToBuffer<I>(pub(crate) I);
 
 /// The job of [`FilterIterator::to_vec`]. It waits for its result.
 #[must_use = "a job does nothing until it is run"]
@@ -25,7 +31,7 @@ pub struct Length<I>(pub(crate) I);
 /// The one item of this is an input's length.
 pub struct LengthOf<I>(I);
 
-opaque_debug!(Collect [I] [I]; CollectFiltered [I] [I]; Length [I] [I]; LengthOf [I] [I];);
+opaque_debug!(Collect [I] [I]; ToBuffer [I] [I]; CollectFiltered [I] [I]; Length [I] [I]; LengthOf [I] [I];);
 
 impl<I: DeviceIterator> Collect<I> {
     /// Leaves the items in `output` instead, and does not wait. This is [`transform`].
@@ -38,15 +44,39 @@ impl<I: DeviceIterator> Job for Collect<I> {
     type Output = Vec<I::Item>;
 
     fn run(self, stream: &Stream) -> Result<Self::Output> {
-        let len = length(&self.0, stream)?;
         // SAFETY: the transform writes every item, and if it fails none is read.
-        let mut items = unsafe { stream.uninitialised(len)? };
-        if const { I::Raw::FOOTPRINT.is_bounded } {
-            transform(self.0.take(len), items.as_slice_mut()).run(stream)?;
-        } else {
-            self.store(items.as_slice_mut()).run(stream)?;
-        }
-        items.to_vec(stream)
+        collect(self.0, stream, |len| unsafe { stream.uninitialised(len) })?.to_vec(stream)
+    }
+
+    fn kernels() -> Vec<&'static Desc> {
+        ToBuffer::<I>::kernels()
+    }
+}
+
+fn collect<I: DeviceIterator>(
+    input: I,
+    stream: &Stream,
+    new: impl FnOnce(usize) -> Result<Buffer<I::Item>>,
+) -> Result<Buffer<I::Item>> {
+    let len = length(&input, stream)?;
+    let mut items = new(len)?;
+    if const { I::Raw::FOOTPRINT.is_bounded } {
+        transform(input.take(len), items.as_slice_mut()).run(stream)?;
+    } else {
+        transform(input, items.as_slice_mut()).run(stream)?;
+    }
+    Ok(items)
+}
+
+impl<I: DeviceIterator> Job for ToBuffer<I> {
+    type Output = Buffer<I::Item>;
+
+    fn run(self, stream: &Stream) -> Result<Self::Output> {
+        // Later jobs read the buffer even if an op has panicked, so its items must be valid from the start.
+        collect(self.0, stream, |len| {
+            // SAFETY: any bits are an item.
+            if I::Item::ANY_BITS { unsafe { stream.uninitialised(len) } } else { stream.zeros(len) }
+        })
     }
 
     fn kernels() -> Vec<&'static Desc> {

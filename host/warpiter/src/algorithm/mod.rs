@@ -23,7 +23,7 @@ mod transform;
 mod within;
 
 pub use axes::{ReduceAxes, reduce_axes};
-pub use collect::{Collect, CollectFiltered, Length};
+pub use collect::{Collect, CollectFiltered, Length, ToBuffer};
 pub use each::{Domain, ForEach, for_each};
 pub use find::{Find, FindInto};
 pub use fold::{Reduce, Total};

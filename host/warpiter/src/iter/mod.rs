@@ -36,7 +36,7 @@ pub use take::{Count, TakeIterator};
 pub use transform::TransformIterator;
 pub use zip::ZipIterator;
 
-use crate::algorithm::{Collect, Find, Length, Reduce, Total};
+use crate::algorithm::{Collect, Find, Length, Reduce, ToBuffer, Total};
 use crate::bind::Binder;
 use crate::op::Builtin;
 use crate::plan::Operands;
@@ -325,6 +325,19 @@ pub unsafe trait DeviceIterator: Sized + Send + Sync {
     /// Computes the items and copies them to the host.
     fn to_vec(self) -> Collect<Self> {
         Collect(self)
+    }
+
+    /// Computes the items into a new buffer. They must have an all-zero value, as for [`Stream::zeros`](crate::Stream::zeros).
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let squares = CountingIterator::new(1u32).take(3).map(op!(|k| k * k)).to_buffer().run(&stream)?;
+    /// assert_eq!(squares.to_vec(&stream)?, [1, 4, 9]);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    fn to_buffer(self) -> ToBuffer<Self> {
+        ToBuffer(self)
     }
 }
 
