@@ -221,6 +221,7 @@ pub(crate) fn expand(mut input: Input) -> syn::Result<TokenStream> {
         let first = quote_spanned!(ours_at(value.span())=> #request.capture(&#value));
         quote!(#support::Both(#first, #rest))
     });
+    let borrows = host.captures.iter().map(|value| quote!(#support::type_of(&#value)));
     let types =
         host.types.iter().map(|given| given.as_ref().map_or(quote!(_), ToTokens::to_token_stream));
     let result = host.result.as_ref().map(|result| quote!(-> #result));
@@ -235,7 +236,7 @@ pub(crate) fn expand(mut input: Input) -> syn::Result<TokenStream> {
             #checks
             #code
             let __described = #described;
-            unsafe { #request.reply(__Code, __described, #captures, #function) }
+            unsafe { #request.reply(__Code, __described, (#(#borrows,)*), #captures, #function) }
         }
     })
 }

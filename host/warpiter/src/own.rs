@@ -99,7 +99,7 @@ pub unsafe fn own_kernel<C, A, Captures, Body>(
     _: A,
     captures: Captures,
     body: Body,
-) -> Own<Closure<Captures, Body, (C, (), (), A)>, Captures> {
+) -> Own<Closure<Captures, Body, (C, (), (), A, ())>, Captures> {
     // SAFETY: passed on from the caller.
     Own(unsafe { Closure::new(captures, body) }, PhantomData)
 }

@@ -33,4 +33,12 @@ fn two_threads_write(stream: &Stream, x: &mut Buffer<u32>) {
     });
 }
 
+fn lends_what_dies_with_its_reply() -> impl Op<(usize,), Out = u32> {
+    |request: warpiter::__private::Request<'_, (usize,)>| {
+        let items = vec![1u32];
+        let table = Slice::from_host(&items);
+        (op!(|i: usize| table[i]))(request)
+    }
+}
+
 fn main() {}

@@ -96,8 +96,8 @@ where
 }
 
 // SAFETY: the unit's `Op` is `repr(C)` around the same captures, and runs the same text.
-unsafe impl<Captures: Describe, Body, C: Code, Args: Describe, Out: Describe, A: Arguments> Describe
-    for Closure<Captures, Body, (C, Args, Out, A)>
+unsafe impl<Captures: Describe, Body, C: Code, Args: Describe, Out: Describe, A: Arguments, B>
+    Describe for Closure<Captures, Body, (C, Args, Out, A, B)>
 {
     const DESC: &'static Desc = named!("$0::Op", Unit::<C, (Args, (Out, (Captures, A)))>::DESC);
 }
@@ -129,16 +129,20 @@ impl<Args> Request<'_, Args> {
         PhantomData
     }
 
+    /// `B` has the types of the captured variables. A closure that passes its request on to an op therefore cannot give
+    /// a reply that outlives what the op borrows.
+    ///
     /// # Safety
     /// Only `op!` calls it, with captures from this request and a body that `C` spells out.
     #[expect(clippy::type_complexity)]
-    pub unsafe fn reply<C, A, Captures, Out, Body: Fn(&Captures, Args) -> Out>(
+    pub unsafe fn reply<C, A, B, Captures, Out, Body: Fn(&Captures, Args) -> Out>(
         self,
         _: C,
         _: A,
+        _: B,
         captures: Captures,
         body: Body,
-    ) -> Reply<Closure<Captures, Body, (C, Args, Out, A)>> {
+    ) -> Reply<Closure<Captures, Body, (C, Args, Out, A, B)>> {
         // SAFETY: passed on from the caller.
         self.answer(unsafe { Closure::new(captures, body) })
     }
