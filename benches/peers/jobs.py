@@ -110,7 +110,9 @@ def main() -> None:
         peers = {"torch": work} | ({"torch.compile": torch.compile(work)} if compiles else {})
         answers = []
         for peer, call in peers.items():
-            found = call()
+            # torch.compile can compile again at the second call.
+            for _ in range(3):
+                found = call()
             torch.cuda.synchronize()
             if not is_right(found):
                 raise RuntimeError(f"the output of {peer} is wrong")

@@ -150,7 +150,7 @@ mod shapes {
 #[test]
 fn enums_options_and_padding_are_made_and_read_alike() {
     let bits: Vec<_> = noise(5).take(300).collect();
-    agree!(&bits, |v: u64| (shapes::of(v), Some(shapes::of(v >> 3)).filter(|_| v % 3 > 0)));
+    agree!(&bits, |v: u64| (shapes::of(v), Some(shapes::of(v >> 3)).filter(|_| v & 32 > 0)));
     let all: Vec<_> = bits.iter().map(|&v| shapes::of(v)).collect();
     agree!(&pairs(&all[..30]), |(a, b): (shapes::Shape, shapes::Shape)| (
         shapes::bits(a).or(shapes::bits(b)),

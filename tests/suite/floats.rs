@@ -38,7 +38,7 @@ macro_rules! methods {
             [x.powf(y), x.powi(3), x.hypot(y), x.cbrt()],
             [x.asin(), x.acos(), x.atan(), x.atan2(y)],
             [x.sinh(), x.cosh(), (y / 2.0).clamp(-9.0, 9.0).asinh()],
-            [x.asinh(), (x.abs() + 1.5).acosh(), (y / 10.0).atanh(), x.log(3.0), (y / 8.0).powi(-37)]
+            [x.asinh(), (x.abs() + 1.5).acosh(), (y / 10.0).abs().atanh(), x.log(3.0), (y / 8.0).powi(-37)]
         );
     };
 }

@@ -146,9 +146,9 @@ fn sixteen_threads_share_a_device() -> Result<()> {
         (threads.into_iter().map(|thread| thread.join().unwrap()).sum::<usize>(), samples)
     });
     println!("{rounds} rounds; bytes on the host and the GPU went from {early:?} to {late:?}");
-    // A GPU's pool grows in steps of 32 MiB.
+    // Streams keep 32 bytes for each panic, and a GPU's pool grows in steps of 32 MiB.
     assert!(
-        seconds.is_none() || late[0] <= early[0] + (8 << 20) && late[1] <= early[1] + (64 << 20)
+        seconds.is_none() || late[0] <= early[0] + (4 << 20) && late[1] <= early[1] + (64 << 20)
     );
     Ok(())
 }

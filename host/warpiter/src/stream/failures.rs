@@ -37,7 +37,7 @@ pub(super) struct Failures {
     /// Every failure up to this job is in `known`.
     settled: u64,
     /// In the order of their ends. A range has several jobs only if the ring was full, and then any may have failed.
-    known: Vec<(RangeInclusive<u64>, Error)>,
+    known: Vec<(RangeInclusive<u64>, Arc<Error>)>,
     /// The first failure that no wait has reported, and its job.
     unreported: Option<(u64, Error)>,
     /// The jobs up to this one were an earlier owner's, and no wait reports them.
@@ -92,6 +92,10 @@ impl Failures {
         if job > self.disowned && self.unreported.as_ref().is_none_or(|(first, _)| job < *first) {
             self.unreported = Some((job, error.clone()));
         }
+        // A buffer may ask after a failure at any time, so each is kept, and one that repeats takes little room.
+        let text = error.to_string();
+        let same = self.known.iter().rev().take(4).find(|(_, old)| old.to_string() == text);
+        let error = same.map_or_else(|| Arc::new(error), |(_, old)| old.clone());
         self.known
             .insert(self.known.partition_point(|(known, _)| *known.end() <= job), (jobs, error));
     }
@@ -182,7 +186,7 @@ impl Failures {
         self.known[index..]
             .iter()
             .find(|(failed, _)| failed.start() <= jobs.end())
-            .map(|(_, error)| error)
+            .map(|(_, error)| &**error)
     }
 
     /// The first failure so far among these jobs.
