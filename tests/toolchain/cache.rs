@@ -104,13 +104,14 @@ fn a_change_to_an_op_or_to_what_it_calls_is_a_new_kernel() -> Result<()> {
             }
             #[device]
             fn helper(v: u32) -> u32 {
-                deep(v).reverse_bits()
+                deep(v).count_ones()
             }
             cpu().zeros(1)?.iter().map(op!(|v| helper(v) ^ $outer)).sum().ptx()?.remove(0)
         }};
     }
-    let all = [ptx!(0, 123_456), ptx!(0, 123_456), ptx!(0, 654_321), ptx!(0x8000_0000, 123_456)];
-    assert!(all[0] == all[1] && all[0].contains("123456") && all[2].contains("654321"));
-    assert!(all[3] != all[0]);
+    let numbers = ["111111", "222222", "333333", "444444"];
+    let all = [ptx!(111_111, 333_333), ptx!(222_222, 333_333), ptx!(111_111, 444_444)];
+    let found = all.map(|ptx| numbers.map(|number| u8::from(ptx.contains(&format!(" {number};")))));
+    assert_eq!(found, [[1, 0, 1, 0], [0, 1, 1, 0], [1, 0, 0, 1]]);
     Ok(())
 }

@@ -116,15 +116,16 @@ fn no_algorithm_pays_for_panics_that_its_op_cannot_have() -> Result<()> {
     let s = &cpu();
     let (x, offsets, mut y, mut count) =
         (&s.zeros::<u32>(1)?, &s.zeros::<u32>(2)?, s.zeros::<u32>(1)?, s.zeros(1)?);
-    let (fold, less) = (op!(|a: u32, b: u32| a ^ b), op!(|a: u32, b: u32| !a < !b));
+    // With overflow checks, which a closure here would bring, some kernels also check their own sums.
+    let (fold, less) = (BitXor, Greater);
     let all = [
         inclusive_scan(x, &mut y, fold).ptx()?,
-        select(x, &mut y, &mut count, op!(|v| v > 3)).ptx()?,
+        unique(x, &mut y, &mut count).ptx()?,
         reduce_by_key(x, x, DiscardIterator::new(), &mut y, &mut count, fold).ptx()?,
         segmented_reduce(x, offsets, &mut y, fold, 0).ptx()?,
         histogram_even(x, &mut y, 0..9).ptx()?,
         merge(x, x, &mut y).by(less).ptx()?,
-        radix_sort(x, &mut y).by_key(op!(|v| !v)).ptx()?,
+        radix_sort(x, &mut y).ptx()?,
         merge_sort(x, &mut y, less).ptx()?,
         top_k(x, &mut y).ptx()?,
     ];

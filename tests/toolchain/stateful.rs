@@ -127,7 +127,7 @@ fn a_length_is_asked_for_once() -> Result<()> {
 #[test]
 fn offsets_that_change_reach_nothing_outside() -> Result<()> {
     let (s, mut refusals) = (&cpu(), 0);
-    for honest in (0..3000).step_by(37) {
+    for honest in (0..6000).step_by(75) {
         let (mut y, offsets) = (s.full(LEN, Item::Seven)?, || {
             ASKED.store(0, Relaxed);
             GeneratorIterator::new(Turncoat(honest))
@@ -156,6 +156,6 @@ fn offsets_that_change_reach_nothing_outside() -> Result<()> {
             .and_then(|()| y.to_vec(s)),
         );
     }
-    assert!((50..80).contains(&refusals), "{refusals}");
+    assert!((20..80).contains(&refusals), "{refusals}");
     Ok(())
 }

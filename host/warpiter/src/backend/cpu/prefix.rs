@@ -122,8 +122,13 @@ where
             let mut others = range.start - firsts - seconds;
             let ends = after.map_or([usize::MAX; 3], |[a, b]| [a, b, range.end - a - b]);
             for start in range.clone().step_by(BATCH) {
-                let (count, item) =
-                    (BATCH.min(range.end - start), |k| kernel.input.get(start + k).0);
+                let count = BATCH.min(range.end - start);
+                // An output can rely on an item's being what it was picked as.
+                let item = |k, picked: [bool; 2]| {
+                    let (item, picks) = kernel.input.get(start + k);
+                    Fault::Index.unless(picks == picked);
+                    item
+                };
                 let [first, second] = (0..count).fold([0, 0], |[first, second], k| {
                     let picks = kernel.input.get(start + k).1;
                     [first | u64::from(picks[0]) << k, second | u64::from(picks[1]) << k]
@@ -135,11 +140,11 @@ where
                         && others + (count - a - b) <= ends[2],
                 );
                 let next = |slot: &mut usize| std::mem::replace(slot, *slot + 1);
-                each_bit(first, |k| kernel.first.put(next(&mut firsts), item(k)));
-                each_bit(second, |k| kernel.second.put(next(&mut seconds), item(k)));
+                each_bit(first, |k| kernel.first.put(next(&mut firsts), item(k, [true, false])));
+                each_bit(second, |k| kernel.second.put(next(&mut seconds), item(k, [false, true])));
                 if !R::IS_VOID {
                     let rest = !(first | second) & u64::MAX >> (BATCH - count);
-                    each_bit(rest, |k| kernel.rest.put(next(&mut others), item(k)));
+                    each_bit(rest, |k| kernel.rest.put(next(&mut others), item(k, [false; 2])));
                 } else {
                     others += count - a - b;
                 }
