@@ -99,7 +99,7 @@ def monte_carlo() -> Job:
         x, y = torch.rand(points), torch.rand(points)
         return (x * x + y * y < 1).sum()
 
-    return work, lambda inside: abs(4 * int(inside) / points - math.pi) < 2.5e-4, True
+    return work, lambda inside: abs(4 * int(inside) / points - math.pi) < 2.5e-4, False
 
 
 def main() -> None:

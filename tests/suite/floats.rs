@@ -38,7 +38,8 @@ macro_rules! methods {
             [x.powf(y), x.powi(3), x.hypot(y), x.cbrt()],
             [x.asin(), x.acos(), x.atan(), x.atan2(y)],
             [x.sinh(), x.cosh(), (y / 2.0).clamp(-9.0, 9.0).asinh()],
-            [x.asinh(), (x.abs() + 1.5).acosh(), (y / 10.0).abs().atanh(), x.log(3.0), (y / 8.0).powi(-37)]
+            // The host's formulas overflow for huge arguments, and lose digits in `atanh` near -1.
+            [x.clamp(-1e10, 1e10).asinh(), (x.abs().clamp(0.0, 1e10) + 1.5).acosh(), (y / 10.0).abs().atanh(), x.log(3.0), (y / 8.0).powi(-37)]
         );
     };
 }
