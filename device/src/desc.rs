@@ -11,6 +11,7 @@
 //! | `type`, template, checks, arguments.. | A type. `checks` asserts its layout and calls it `$T`. |
 //! | `unit`, text, file, line, flags, arguments.. | A module of the user's code. |
 //! | `crate`, name, edition, root, features, flags, files, dependencies | A `no_std` crate. Files are lists of paths and texts, and dependencies are names with crates, or with the names of ours. |
+//! | `hole`, number | A type that is described when a job is run. A tree with one is in no bundle. |
 //! | `kernel`, type, size, words | An entry point, the size of its parameter, and the words of table in that. |
 //!
 //! In a template or a unit, `$3` stands for argument 3, `$alias3` declares `__d3` as another name
@@ -141,6 +142,8 @@ mod on_host {
     pub const UNIT: &Desc = crate::text!("unit");
     /// Heads a crate's list.
     pub const CRATE: &Desc = crate::text!("crate");
+    /// Heads a hole's list.
+    pub const HOLE: &Desc = crate::text!("hole");
     /// Heads a kernel's list.
     pub const KERNEL: &Desc = crate::text!("kernel");
 }

@@ -19,6 +19,7 @@ pub mod desc;
 mod arch;
 mod block;
 pub mod cache;
+pub mod dynamic;
 pub mod failure;
 pub mod index;
 pub mod iter;

@@ -1,6 +1,6 @@
 //! Builds the workspace's programs.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 pub(crate) use cargo_warpiter::cargo::output;
 use std::path::{Path, PathBuf};
 
@@ -14,4 +14,17 @@ pub(crate) fn workspace() -> &'static Path {
 /// Builds some of them, and returns their paths.
 pub(crate) fn build(arguments: &[&str]) -> Result<Vec<PathBuf>> {
     cargo_warpiter::cargo::build(workspace(), arguments)
+}
+
+/// Builds a package's shared library, and returns its path.
+pub(crate) fn build_library(package: &str, profile: &str) -> Result<PathBuf> {
+    let messages = cargo_warpiter::cargo::build_messages(
+        workspace(),
+        &["--package", package, "--profile", profile],
+    )?;
+    let library = messages.iter().rfind(|message| message["target"]["kind"][0] == "cdylib");
+    Ok(library
+        .and_then(|library| library["filenames"][0].as_str())
+        .context("cargo built no library")?
+        .into())
 }

@@ -1,5 +1,6 @@
 //! The project's own commands: `cargo xtask --help`.
 
+mod capi;
 mod cargo;
 mod chart;
 mod check;
@@ -33,6 +34,16 @@ enum Task {
     },
     /// Use the last commit as another project would: by git, as packages, with the newest Rust, and without any
     CheckInstall,
+    /// Write the C library's header
+    CHeader,
+    /// Build the C library, and install it with its header and its pkg-config file
+    InstallC {
+        /// It gets `include` and `lib`
+        #[arg(long, value_name = "DIR", default_value = "/usr/local")]
+        prefix: PathBuf,
+    },
+    /// Check the C header, and run a C program that makes every call under valgrind
+    CheckC,
     /// Write a folder that runs the tests and benchmarks on a GPU machine with no Rust
     Pack {
         dir: PathBuf,
@@ -70,6 +81,9 @@ fn main() -> Result<()> {
         Task::BuildPtx(options) => options.run(|| cargo::build(&["--release", "--examples"])),
         Task::CheckPtx { all_architectures } => check::run(all_architectures),
         Task::CheckInstall => install::run(),
+        Task::CHeader => capi::write_header(),
+        Task::InstallC { prefix } => capi::install(&prefix, "release"),
+        Task::CheckC => capi::check(),
         Task::Pack { dir, options } => pack::write(&dir, &options),
         Task::Chart { results, out } => chart::write(&results, &out),
         Task::Bench { suite, arguments } => pack::bench(&suite, &arguments),

@@ -69,7 +69,8 @@ pub struct Footprint {
 }
 
 impl Footprint {
-    pub(crate) const NONE: Self = Self {
+    /// That of an iterator that touches no memory.
+    pub const NONE: Self = Self {
         widest: 0,
         bytes: 0,
         largest: 0,
@@ -100,7 +101,7 @@ impl Footprint {
     }
 
     /// That of an adaptor that works out which of these items to take, but keeps runs together.
-    pub(crate) const fn by_index(self) -> Self {
+    pub const fn by_index(self) -> Self {
         Self { is_by_index: true, operands: 1, ..self }
     }
 
@@ -154,6 +155,12 @@ pub const fn run_of(item_bytes: usize) -> usize {
 pub trait Raw: Copy {
     /// What it moves for each item.
     const FOOTPRINT: Footprint;
+
+    /// The same, as the host plans a launch by it. Only a stand-in for a type that is chosen at run time has another.
+    #[inline(always)]
+    fn footprint(&self) -> Footprint {
+        Self::FOOTPRINT
+    }
 
     /// Whether `run` items from `index` can move by words that divide their size.
     #[inline(always)]

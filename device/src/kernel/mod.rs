@@ -121,6 +121,10 @@ impl Tiling {
         }
         Self { run, runs }
     }
+
+    pub(crate) const fn items(self) -> usize {
+        self.run * self.runs
+    }
 }
 
 /// The first index from which runs are aligned in every array, if there is one.

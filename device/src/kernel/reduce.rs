@@ -7,7 +7,7 @@
 use super::{Kernel, Scratch, THREADS, Tiling, fetch, first_aligned};
 use crate::block::{self, WARPS};
 use crate::failure::Fault;
-use crate::iter::{Contiguous, RawInput, RawOutput};
+use crate::iter::{Contiguous, Footprint, RawInput, RawOutput};
 use crate::memory::store;
 use crate::op::RawOp;
 use crate::unroll::{array, each, instance};
@@ -47,18 +47,19 @@ where
     O: RawOutput<Item = T>,
     F: RawOp<(T, T), Out = T>,
 {
-    const TILING: Tiling = Tiling::new(
-        if WIDE { I::FOOTPRINT.run() } else { 1 },
-        I::FOOTPRINT,
-        IN_FLIGHT,
-        if F::COMMUTES { MOST_ITEMS } else { MOST_ORDERED_ITEMS },
-    );
+    const TILING: Tiling = Self::tiling(I::FOOTPRINT);
     /// The items that a warp folds in one step of its main loop.
-    const GROUP: usize = LANES * Self::TILING.run * Self::TILING.runs;
+    const GROUP: usize = LANES * Self::TILING.items();
+
+    const fn tiling(input: Footprint) -> Tiling {
+        let most_items = if F::COMMUTES { MOST_ITEMS } else { MOST_ORDERED_ITEMS };
+        Tiling::new(if WIDE { input.run() } else { 1 }, input, IN_FLIGHT, most_items)
+    }
 
     /// The index of the first aligned run. `None` if the arrays' alignments disagree.
     pub fn head(input: &I) -> Option<usize> {
-        first_aligned(Self::TILING.run, |index| input.is_aligned(index, Self::TILING.run))
+        let run = Self::tiling(input.footprint()).run;
+        first_aligned(run, |index| input.is_aligned(index, run))
     }
 
     /// Plans the fold of `init` and `len` items into `output[0]`, on a device that runs
@@ -70,7 +71,7 @@ where
         resident: usize,
     ) -> (Self, usize) {
         let head = head.min(len);
-        let groups = (len - head) / Self::GROUP;
+        let groups = (len - head) / (LANES * Self::tiling(input.footprint()).items());
         let room = scratch.bytes / size_of::<Option<T>>();
         let blocks = groups.div_ceil(WARPS).min(resident).min(room).max(1);
         let (share, extra) = (groups / (blocks * WARPS), groups % (blocks * WARPS));

@@ -4,7 +4,7 @@
 //! aligned run and after the last tile go to further blocks, one to a thread.
 
 use super::{Kernel, THREADS, Tiling, fetch, first_aligned};
-use crate::iter::{RawInput, RawOutput};
+use crate::iter::{Footprint, RawInput, RawOutput};
 use crate::thread;
 use crate::unroll::{array, each, instance};
 
@@ -26,28 +26,26 @@ pub struct Transform<I, O, const WIDE: bool> {
 describe!(kernel::Transform<I, O; const WIDE: bool> as "<$0, $1, { $2 != 0 }>");
 
 impl<I: RawInput, O: RawOutput<Item = I::Item>, const WIDE: bool> Transform<I, O, WIDE> {
-    const TILING: Tiling = {
-        let run = if WIDE { I::FOOTPRINT.and(O::FOOTPRINT).run() } else { 1 };
-        let moved = if I::FOOTPRINT.bytes == 0 { O::FOOTPRINT } else { I::FOOTPRINT };
-        Tiling::new(run, moved, IN_FLIGHT, MOST_ITEMS)
-    };
-    const TILE: usize = THREADS * Self::TILING.run * Self::TILING.runs;
+    const TILING: Tiling = Self::tiling(I::FOOTPRINT, O::FOOTPRINT);
+    const TILE: usize = THREADS * Self::TILING.items();
+
+    const fn tiling(input: Footprint, output: Footprint) -> Tiling {
+        let run = if WIDE { input.and(output).run() } else { 1 };
+        Tiling::new(run, if input.bytes == 0 { output } else { input }, IN_FLIGHT, MOST_ITEMS)
+    }
 
     /// The index of the first aligned run. `None` if the arrays' alignments disagree.
     pub fn head(input: &I, output: &O) -> Option<usize> {
-        let run = Self::TILING.run;
+        let run = Self::tiling(input.footprint(), output.footprint()).run;
         first_aligned(run, |index| input.is_aligned(index, run) && output.is_aligned(index, run))
     }
 
-    /// Plans the move of `len` items, whose runs start at `head`.
-    pub fn plan(input: I, output: O, head: usize, len: usize) -> Self {
+    /// Plans the move of `len` items, whose runs start at `head`. Returns the size of the grid too.
+    pub fn plan(input: I, output: O, head: usize, len: usize) -> (Self, usize) {
+        let tile = THREADS * Self::tiling(input.footprint(), output.footprint()).items();
         let head = head.min(len);
-        Self { len, head, tiles: (len - head) / Self::TILE, input, output }
-    }
-
-    /// The size of the grid.
-    pub fn blocks(&self) -> usize {
-        self.tiles + (self.len - self.tiles * Self::TILE).div_ceil(THREADS)
+        let tiles = (len - head) / tile;
+        (Self { len, head, tiles, input, output }, tiles + (len - tiles * tile).div_ceil(THREADS))
     }
 
     #[inline(always)]

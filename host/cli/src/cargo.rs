@@ -14,12 +14,16 @@ pub fn output(command: &mut Command) -> Result<String> {
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
-/// Builds some programs of the project in `dir`, and returns their paths.
-pub fn build(dir: &Path, arguments: &[&str]) -> Result<Vec<PathBuf>> {
+/// Builds some targets of the project in `dir`, and returns what cargo says of each step.
+pub fn build_messages(dir: &Path, arguments: &[&str]) -> Result<Vec<Value>> {
     let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
     cargo.current_dir(dir).args(["build", "--message-format=json-render-diagnostics"]);
     let messages = output(cargo.args(arguments))?;
-    let executable =
-        |line| Some(serde_json::from_str::<Value>(line).ok()?["executable"].as_str()?.into());
-    Ok(messages.lines().filter_map(executable).collect())
+    Ok(messages.lines().filter_map(|line| serde_json::from_str(line).ok()).collect())
+}
+
+/// Builds some programs of the project in `dir`, and returns their paths.
+pub fn build(dir: &Path, arguments: &[&str]) -> Result<Vec<PathBuf>> {
+    let messages = build_messages(dir, arguments)?;
+    Ok(messages.iter().filter_map(|message| Some(message["executable"].as_str()?.into())).collect())
 }

@@ -62,7 +62,10 @@ pub fn scan(bytes: &[u8]) -> Vec<Tree> {
     };
     let roots =
         found.nodes.iter().filter(|(_, (kind, fields))| *kind == PAIR && fields[0] == KERNEL.id);
-    roots.filter_map(|(&id, _)| found.tree(id, 1, &mut 0)).collect()
+    roots
+        .filter_map(|(&id, _)| found.tree(id, 1, &mut 0))
+        .filter(|tree| !tree.has_holes())
+        .collect()
 }
 
 fn write_node(kind: u8, fields: [u128; 2], out: &mut Vec<u8>) -> u128 {

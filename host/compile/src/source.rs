@@ -174,6 +174,11 @@ impl Source {
         self.key
     }
 
+    /// The text of its module.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
     /// The name of the entry point.
     pub fn entry(&self) -> String {
         format!("warpiter_{:032x}", self.key)

@@ -4,6 +4,7 @@
 //! are ordered by it, and failures spread along it.
 
 use crate::Layout;
+use crate::bindings::Fills;
 use crate::memory::{Allocation, Memory, Region};
 use smallvec::SmallVec;
 use std::cell::OnceCell;
@@ -54,6 +55,8 @@ pub struct Binder {
     pub(crate) has_atomics: bool,
     /// The job has memory that is borrowed from the host.
     pub(crate) has_host_memory: bool,
+    /// What the holes in the kernel's description stand for.
+    pub(crate) fills: Fills,
     /// The walks that the job's kernel needs.
     table: OnceCell<Arc<Table>>,
     /// The kernel goes by operands, so views need no walks of their own.

@@ -20,6 +20,8 @@
 mod algorithm;
 mod backend;
 mod bind;
+#[doc(hidden)]
+pub mod bindings;
 mod error;
 pub mod flow;
 pub mod foreign;

@@ -265,7 +265,7 @@ where
             let kernel =
                 Short::<I, O, F>::plan(folds, output.bind(binder, Usage::All), 0, rows.shape()[0]);
             // SAFETY: the lengths were checked, `binder` lists all of the memory, and the grid is the plan's.
-            unsafe { stream.launch(binder, |_| (kernel, kernel.blocks())) }
+            unsafe { stream.launch(binder, |_| kernel) }
         } else if const { Self::HAS_ROWS } {
             reduce_axes(Rows(input, rows), &[1], output, op, init).run(stream)
         } else {

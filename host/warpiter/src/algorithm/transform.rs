@@ -267,11 +267,11 @@ where
             && let Some(head) = kernel::Transform::<I, O, true>::head(&input, &output)
         {
             let wide = kernel::Transform::<I, O, true>::plan(input, output, head, len);
-            return stream.launch(binder, |_| (wide, wide.blocks()));
+            return stream.launch(binder, |_| wide);
         }
         if const { has_narrow_variant::<I, O>() } {
             let narrow = kernel::Transform::<I, O, false>::plan(input, output, 0, len);
-            stream.launch(binder, |_| (narrow, narrow.blocks()))
+            stream.launch(binder, |_| narrow)
         } else {
             unreachable!("without arrays, every index is aligned")
         }

@@ -219,11 +219,10 @@ impl Flow<'_> {
                 Task { number: self.next.0, name: Name::Given("a transfer".into()) },
             );
             let (stream, draft) = self.draft(side);
-            let mut body = |stream: &Stream| {
-                // SAFETY: the draft keeps both replicas, and orders their uses.
-                moves.iter().try_for_each(|one| unsafe { one.run(stream, item_bytes) })
-            };
-            let branch = stream.record_branch(None, &accesses, &mut draft.arena, &mut body)?;
+            let branch = stream.start_branch(None, &accesses, &mut draft.arena);
+            // SAFETY: the draft keeps both replicas, and orders their uses.
+            let moved = moves.iter().try_for_each(|one| unsafe { one.run(&branch, item_bytes) });
+            let branch = branch.finish_branch(&mut draft.arena, moved)?;
             return draft.push(task, accesses, smallvec![branch]);
         }
         // Data that no task has written can be fetched ahead of those that are recorded.

@@ -5,7 +5,7 @@ use super::submit::Where;
 use super::{Flow, Target};
 use crate::bind::Mode;
 use crate::layout::Axes;
-use crate::memory::{Allocation, Memory, Region, bytes_of};
+use crate::memory::{Allocation, Memory, Region, bytes_in};
 use crate::{DeviceValue, Error, Job, Layout, Result, Source, fill};
 use smallvec::smallvec;
 use std::marker::PhantomData;
@@ -18,8 +18,8 @@ use std::sync::Arc;
 #[derive(Debug)]
 pub struct Data<T> {
     pub(super) key: Arc<Key>,
-    shape: Axes<usize>,
-    item: PhantomData<T>,
+    pub(super) shape: Axes<usize>,
+    pub(super) item: PhantomData<T>,
 }
 
 impl<T> Data<T> {
@@ -65,7 +65,7 @@ impl<'a> Flow<'a> {
     pub fn empty<T: DeviceValue>(&mut self, shape: &[usize]) -> Result<Data<T>> {
         let blank =
             Blank::of::<T>(|| Err(Error::NotZeroable { item: std::any::type_name::<T>() }))?;
-        self.add(shape, blank, Origin::Own, None)
+        self.add(shape, (size_of::<T>(), blank), Origin::Own, None)
     }
 
     /// Data of this shape, and a task that sets all of its items to `value`.
@@ -89,7 +89,7 @@ impl<'a> Flow<'a> {
             let sample = self.lanes[side].upload(&[value])?;
             Ok(Piece::new(sample.as_slice().memory, Layout::scalar(), size_of::<T>()))
         })?;
-        self.add(shape, blank, Origin::Own, None)
+        self.add(shape, (size_of::<T>(), blank), Origin::Own, None)
     }
 
     /// A new token.
@@ -122,16 +122,16 @@ impl<'a> Flow<'a> {
         self.store.insert(slot)
     }
 
-    fn add<T>(
+    pub(super) fn add<T>(
         &mut self,
         shape: &[usize],
-        blank: Blank,
+        (item_bytes, blank): (usize, Blank),
         origin: Origin,
         first: Option<Replica>,
     ) -> Result<Data<T>> {
         let layout = Layout::row_major(shape)?;
-        bytes_of::<T>(layout.len())?;
-        let key = self.insert(Slot::new(layout.into(), size_of::<T>(), blank, origin, first));
+        bytes_in(layout.len(), item_bytes)?;
+        let key = self.insert(Slot::new(layout.into(), item_bytes, blank, origin, first));
         Ok(Data { key, shape: shape.into(), item: PhantomData })
     }
 
@@ -143,10 +143,10 @@ impl<'a> Flow<'a> {
         let replica = self.replica_of_caller(view, size_of::<T>(), origin)?;
         let piece = replica.pieces[0].clone();
         let blank = Blank::of::<T>(|| Ok(piece.clone()))?;
-        self.add(piece.layout.shape(), blank, origin, Some(replica))
+        self.add(piece.layout.shape(), (size_of::<T>(), blank), origin, Some(replica))
     }
 
-    fn replica_of_caller(
+    pub(super) fn replica_of_caller(
         &self,
         (memory, layout): (Memory<'_>, Layout),
         item_bytes: usize,

@@ -45,10 +45,7 @@ impl<'a> Flow<'a> {
     ///
     /// It fails if a task has failed since the last wait. After that, it fails only for data that depends on such a task.
     pub fn wait<T: DeviceValue>(&mut self, data: &Data<T>) -> Result<Vec<T>> {
-        let (slot, mut items) = (self.store.slot_of(&data.key)?, Vec::<T>::new());
-        self.leave_recording("a wait")?;
-        self.drain();
-        self.errors[1].take().map_or(Ok(()), Err)?;
+        let (slot, mut items) = (self.wait_for_slot(data)?, Vec::<T>::new());
         items
             .try_reserve_exact(data.len())
             .map_err(|_| Error::OutOfMemory { bytes: data.len() * size_of::<T>() })?;
@@ -72,6 +69,14 @@ impl<'a> Flow<'a> {
     /// not wait.
     pub fn finalize_async(mut self) -> Result<Pending<'a>> {
         self.join().map(|()| Pending(self))
+    }
+
+    /// The part of [`wait`](Self::wait) before the download.
+    pub(super) fn wait_for_slot<T>(&mut self, data: &Data<T>) -> Result<usize> {
+        let slot = self.store.slot_of(&data.key)?;
+        self.leave_recording("a wait")?;
+        self.drain();
+        self.errors[1].take().map_or(Ok(slot), Err)
     }
 
     pub(super) fn note_error(&mut self, error: Error) {

@@ -39,6 +39,7 @@ mod store;
 mod submit;
 mod task;
 mod trace;
+pub(crate) mod untyped;
 
 pub use across::Across;
 pub use builder::{Backend, Builder};

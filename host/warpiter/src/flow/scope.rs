@@ -34,7 +34,7 @@ impl Touch {
 type Touches = BTreeMap<usize, Touch>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Use {
+pub(super) enum Purpose {
     Once,
     Loop,
     /// It is launched later, and its data need not be written until then.
@@ -45,10 +45,16 @@ pub(super) struct Scope {
     pub(super) task: Task,
     pub(super) draft: Draft,
     touches: Touches,
-    purpose: Use,
+    purpose: Purpose,
 }
 
 impl Scope {
+    /// The one that has been closed, unless a body in it has failed.
+    pub(super) fn checked(scope: Option<Self>) -> Result<Self> {
+        let scope = scope.ok_or(Error::WrongOwner { what: "scope", owner: "flow" })?;
+        scope.draft.failure().cloned().map_or(Ok(scope), Err)
+    }
+
     pub(super) fn touch(&mut self, slot: usize, store: &Store) -> &mut Touch {
         self.touches
             .entry(slot)
@@ -56,7 +62,7 @@ impl Scope {
     }
 
     pub(super) fn may_have(&self, slot: usize) -> bool {
-        self.purpose == Use::Stored
+        self.purpose == Purpose::Stored
             || self.touches.get(&slot).is_some_and(|touch| touch.written.is_some())
     }
 }
@@ -91,8 +97,8 @@ impl Flow<'_> {
     /// of its tasks' bodies fails, nothing is launched.
     #[track_caller]
     pub fn scope<R>(&mut self, body: impl FnOnce(&mut Self) -> Result<R>) -> Result<R> {
-        let (scope, result) = self.within(Use::Once, body)?;
-        self.launch_once(&scope.task, scope.draft.into_script(), &scope.touches).map(|()| result)
+        let (scope, result) = self.within(Purpose::Once, body)?;
+        self.launch_scope(scope).map(|()| result)
     }
 
     /// As [`scope`](Self::scope), but the graph runs `count` times on the device, perhaps none.
@@ -137,14 +143,17 @@ impl Flow<'_> {
     /// As [`scope`](Self::scope), but launches nothing and gives the graph.
     #[track_caller]
     pub fn record(&mut self, body: impl FnOnce(&mut Self) -> Result<()>) -> Result<Graph> {
-        let (Scope { draft, touches, .. }, ()) = self.within(Use::Stored, body)?;
-        let script = Arc::new(draft.into_script());
-        Ok(Graph(Arc::new(Stored {
-            executables: Mutex::default(),
-            flow: self.store.identity(),
-            script,
-            touches,
-        })))
+        let (scope, ()) = self.within(Purpose::Stored, body)?;
+        Ok(self.store_scope(scope))
+    }
+
+    pub(super) fn store_scope(&self, Scope { draft, touches, .. }: Scope) -> Graph {
+        let (script, flow) = (Arc::new(draft.into_script()), self.store.identity());
+        Graph(Arc::new(Stored { executables: Mutex::default(), flow, script, touches }))
+    }
+
+    pub(super) fn launch_scope(&mut self, scope: Scope) -> Result<()> {
+        self.launch_once(&scope.task, scope.draft.into_script(), &scope.touches)
     }
 
     /// Submits a graph of this flow's as one task, which sees its data as the tasks before it have left that. It is
@@ -165,30 +174,35 @@ impl Flow<'_> {
         )
     }
 
+    /// Later tasks go into a new scope, until that is taken off the list.
+    #[track_caller]
+    pub(super) fn open_scope(&mut self, purpose: Purpose) {
+        let name = self.next.1.take();
+        let task = self.new_task(Location::caller(), name);
+        self.trace_task(&task, || "scope".into(), std::iter::empty());
+        let is_in_loop = purpose == Purpose::Loop
+            || purpose == Purpose::Once
+                && self.scopes.last().is_some_and(|outer| outer.draft.is_in_loop());
+        let draft = Draft::new(self.lanes.resources.arena(self.device()), is_in_loop);
+        self.scopes.push(Scope { task, draft, touches: Touches::new(), purpose });
+    }
+
     /// Runs `body` in a new scope, which is closed however that ends.
     #[track_caller]
     fn within<R>(
         &mut self,
-        purpose: Use,
+        purpose: Purpose,
         body: impl FnOnce(&mut Self) -> Result<R>,
     ) -> Result<(Scope, R)> {
-        let (name, identity, depth) =
-            (self.next.1.take(), self.store.identity(), self.scopes.len());
-        let task = self.new_task(Location::caller(), name);
-        self.trace_task(&task, || "scope".into(), std::iter::empty());
-        let is_in_loop = purpose == Use::Loop
-            || purpose == Use::Once
-                && self.scopes.last().is_some_and(|outer| outer.draft.is_in_loop());
-        let draft = Draft::new(self.lanes.resources.arena(self.device()), is_in_loop);
-        self.scopes.push(Scope { task, draft, touches: Touches::new(), purpose });
+        let (identity, depth) = (self.store.identity(), self.scopes.len());
+        self.open_scope(purpose);
         let outcome = catch_unwind(AssertUnwindSafe(|| body(self)));
         // The body can have put another flow in this one's place.
         let scope = (self.store.is(&identity) && self.scopes.len() == depth + 1)
             .then(|| self.scopes.pop())
             .flatten();
         let result = outcome.unwrap_or_else(|payload| resume_unwind(payload))?;
-        let scope = scope.ok_or(Error::WrongOwner { what: "scope", owner: "flow" })?;
-        scope.draft.failure().cloned().map_or(Ok((scope, result)), Err)
+        Ok((Scope::checked(scope)?, result))
     }
 
     #[track_caller]
@@ -197,17 +211,25 @@ impl Flow<'_> {
         most: u64,
         body: impl FnOnce(&mut Self) -> Result<Option<Condition>>,
     ) -> Result<()> {
-        let (scope, flag) = self
-            .within(Use::Loop, |flow| body(flow).and_then(|condition| flow.end_pass(condition)))?;
-        if most == 0 {
+        let (scope, flag) = self.within(Purpose::Loop, |flow| {
+            body(flow).and_then(|condition| flow.end_pass(condition))
+        })?;
+        self.launch_loop(scope, Passes { most, flag })
+    }
+
+    pub(super) fn launch_loop(&mut self, scope: Scope, passes: Passes) -> Result<()> {
+        if passes.most == 0 {
             return Ok(());
         }
-        let script = scope.draft.into_loop(scope.task.clone(), Passes { most, flag });
+        let script = scope.draft.into_loop(scope.task.clone(), passes);
         self.launch_once(&scope.task, script, &scope.touches)
     }
 
     /// Brings up to date what the next pass starts from, and finds the condition's flag.
-    fn end_pass(&mut self, condition: Option<Condition>) -> Result<Option<crate::bind::Access>> {
+    pub(super) fn end_pass(
+        &mut self,
+        condition: Option<Condition>,
+    ) -> Result<Option<crate::bind::Access>> {
         let touches = || self.scopes.last().into_iter().flat_map(|scope| &scope.touches);
         let flag = condition.map(|Condition(flag)| {
             let slot = self.store.slot_of(&flag.key).ok().filter(|slot| {

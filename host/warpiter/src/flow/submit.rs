@@ -8,7 +8,7 @@ use crate::backend::panics;
 use crate::bind::{Access, Accesses, Mode};
 use crate::memory::Memory;
 use crate::place::{DataPlace, Part, Partition, Place};
-use crate::stream::{Name, Task};
+use crate::stream::{Branch, Name, Task};
 use crate::{Device, Error, Layout, Result, Stream};
 use smallvec::{SmallVec, smallvec};
 use std::panic::Location;
@@ -28,12 +28,24 @@ pub(super) enum Where<'a> {
 pub(super) struct Member<'a> {
     place: &'a Place,
     pub(super) part: Option<Part<'a>>,
-    lane: Option<usize>,
+    pub(super) lane: Option<usize>,
     pub(super) accesses: Accesses,
     /// One for each dependency but tokens.
     pub(super) pieces: SmallVec<[Piece; 4]>,
     /// Second names for arrays that several members write.
     aliases: Vec<Access>,
+}
+
+/// Each datum that a task writes, and the replica that then has it.
+pub(super) type Written = SmallVec<[(usize, usize); 4]>;
+
+type Branches = SmallVec<[Branch; 1]>;
+
+/// A task whose body can run.
+pub(super) struct Admitted {
+    pub(super) task: Task,
+    pub(super) written: Written,
+    pub(super) is_recorded: bool,
 }
 
 /// It can unwind.
@@ -127,8 +139,7 @@ impl Flow<'_> {
         }
     }
 
-    /// Checks a task, fetches its data, and has `body` enqueue or record each member's work. Nothing that a task can see
-    /// changes until the checks have passed.
+    /// Checks a task, fetches its data, and has `body` enqueue or record each member's work.
     #[track_caller]
     pub(super) fn submit_task(
         &mut self,
@@ -136,11 +147,60 @@ impl Flow<'_> {
         needs: &Needs<'_>,
         body: Body<'_>,
     ) -> Result<()> {
-        let (name, home, needs) = (self.next.1.take(), self.home.clone(), &needs.list[..]);
+        let (home, needs) = (self.home.clone(), &needs.list[..]);
+        let mut members = SmallVec::new();
+        let Admitted { task, written, is_recorded } = self.admit(at, &home, needs, &mut members)?;
+        let outcome = if is_recorded {
+            self.record_members(
+                &task,
+                &members,
+                matches!(at, Where::At(_) | Where::Across(_)),
+                body,
+            )?
+        } else {
+            self.enqueue_members(&task, &members, needs, body)?
+        };
+        let place = || match at {
+            Where::Host => "host".into(),
+            Where::Across(partition) => format!("grid {:?}", partition.grid().shape()),
+            _ => members[0].place.to_string(),
+        };
+        outcome.and(self.conclude(
+            &task,
+            written,
+            place,
+            needs.iter().map(|need| (need.key.slot, need.mode)),
+        ))
+    }
+
+    /// Takes note of a task whose body has run.
+    pub(super) fn conclude(
+        &mut self,
+        task: &Task,
+        written: Written,
+        place: impl FnOnce() -> String,
+        uses: impl Iterator<Item = (usize, Mode)>,
+    ) -> Result<()> {
+        written.into_iter().for_each(|(slot, replica)| self.note_written(slot, smallvec![replica]));
+        self.trace_task(task, place, uses);
+        self.launch_if_full()
+    }
+
+    /// Checks a task, lists its members and fetches their data. Nothing that a task can see changes until the checks have
+    /// passed.
+    #[track_caller]
+    pub(super) fn admit<'m>(
+        &mut self,
+        at: Where<'m>,
+        home: &'m Place,
+        needs: &[Need<'m>],
+        members: &mut SmallVec<[Member<'m>; 1]>,
+    ) -> Result<Admitted> {
+        let name = self.next.1.take();
         self.collect();
         needs.iter().try_for_each(|need| self.check(need))?;
-        let mut members: SmallVec<[_; 1]> = match at {
-            Where::Anywhere | Where::Host => smallvec![Member::new(&home, None)],
+        *members = match at {
+            Where::Anywhere | Where::Host => smallvec![Member::new(home, None)],
             Where::At(place) => smallvec![Member::new(place, None)],
             Where::Across(partition) => {
                 // An array with no items still has a task, which orders tokens and runs no body.
@@ -167,7 +227,7 @@ impl Flow<'_> {
         let is_recorded = can_record && self.is_recording();
         if !is_recorded {
             self.leave_recording("a task on another device or on a caller's stream")?;
-            for member in &mut members {
+            for member in members.iter_mut() {
                 let hints =
                     needs.iter().filter_map(|need| self.store[need.key.slot].hint(need.mode));
                 member.lane = Some(self.lanes.pick(member.place, Role::Compute, hints)?);
@@ -185,25 +245,10 @@ impl Flow<'_> {
             }
         }
         let task = self.new_task(Location::caller(), name);
-        let outcome = if is_recorded {
-            self.record_members(
-                &task,
-                &members,
-                matches!(at, Where::At(_) | Where::Across(_)),
-                body,
-            )?
-        } else {
+        if !is_recorded {
             self.leave_recording("a task")?;
-            self.enqueue_members(&task, &members, needs, body)?
-        };
-        written.into_iter().for_each(|(slot, replica)| self.note_written(slot, smallvec![replica]));
-        let place = || match at {
-            Where::Host => "host".into(),
-            Where::Across(partition) => format!("grid {:?}", partition.grid().shape()),
-            _ => members[0].place.to_string(),
-        };
-        self.trace_task(&task, place, needs.iter().map(|need| (need.key.slot, need.mode)));
-        outcome.and(self.launch_if_full())
+        }
+        Ok(Admitted { task, written, is_recorded })
     }
 
     /// Gives a member its array of a datum, and gives the number of the replica that this is in.
@@ -257,6 +302,18 @@ impl Flow<'_> {
         Ok(replica)
     }
 
+    /// Puts a lane behind what a member's accesses conflict with.
+    pub(super) fn enter_lane(
+        &mut self,
+        lane: usize,
+        accesses: &[Access],
+        needs: &[Need<'_>],
+    ) -> Result<()> {
+        let hint = self.lanes.enter(lane, accesses, true)?;
+        needs.iter().for_each(|need| self.store[need.key.slot].note(need.mode, hint));
+        self.lanes[lane].come_after(accesses)
+    }
+
     /// The inner result is the body's. A body that fails spoils all that the task writes.
     fn enqueue_members(
         &mut self,
@@ -266,11 +323,7 @@ impl Flow<'_> {
         body: Body<'_>,
     ) -> Result<Result<()>> {
         let lanes = || members.iter().filter_map(|member| Some((member, member.lane?)));
-        for (member, lane) in lanes() {
-            let hint = self.lanes.enter(lane, &member.accesses, true)?;
-            needs.iter().for_each(|need| self.store[need.key.slot].note(need.mode, hint));
-            self.lanes[lane].come_after(&member.accesses)?;
-        }
+        lanes().try_for_each(|(member, lane)| self.enter_lane(lane, &member.accesses, needs))?;
         let (mut outcome, mut ended) = (Ok(()), Ok(()));
         for (member, lane) in lanes() {
             let stream = &self.lanes[lane];
@@ -296,22 +349,33 @@ impl Flow<'_> {
     ) -> Result<Result<()>> {
         let side = self.lanes.side(self.home.device())?;
         let (stream, draft) = self.draft(side);
-        let mut record = |member: &Member<'_>| {
-            let mut body = |stream: &Stream| call(body, stream, task, member);
-            stream.record_branch(
+        let record = |member: &Member<'_>| {
+            let branch = stream.start_branch(
                 has_place.then_some(member.place),
                 &member.accesses,
                 &mut draft.arena,
-                &mut body,
-            )
+            );
+            let outcome = call(body, &branch, task, member);
+            branch.finish_branch(&mut draft.arena, outcome)
         };
-        let branches = members
-            .iter()
-            .map(&mut record)
-            .collect::<Result<_>>()
-            .map_err(|error| task.blame(error));
-        let accesses = members.iter().flat_map(|member| &member.accesses).cloned().collect();
-        match branches {
+        let branches = members.iter().map(record).collect();
+        self.push_branches(
+            task,
+            members.iter().flat_map(|member| &member.accesses).cloned().collect(),
+            branches,
+        )
+    }
+
+    /// Adds a task to the draft. The inner result is its body's.
+    pub(super) fn push_branches(
+        &mut self,
+        task: &Task,
+        accesses: Accesses,
+        branches: Result<Branches>,
+    ) -> Result<Result<()>> {
+        let side = self.lanes.side(self.home.device())?;
+        let draft = self.draft(side).1;
+        match branches.map_err(|error| task.blame(error)) {
             Ok(branches) => draft.push(task.clone(), accesses, branches).map(Ok),
             Err(error) => {
                 draft.push_failed(task.clone(), accesses, error.clone()).map(|()| Err(error))

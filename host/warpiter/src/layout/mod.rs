@@ -57,6 +57,12 @@ impl Layout {
         )
     }
 
+    /// The layout with these extents and strides, whose lowest item is at 0.
+    pub(crate) fn from_origin(shape: &[usize], strides: &[isize]) -> Result<Self> {
+        let (lowest, _) = Self::checked(shape.into(), strides.into(), 0)?.reach;
+        Self::new(shape, strides, lowest.unsigned_abs())
+    }
+
     /// The dense layout in which the last axis changes fastest.
     pub fn row_major(shape: &[usize]) -> Result<Self> {
         count(shape)?;

@@ -186,7 +186,6 @@ impl Allocation {
     pub(crate) fn is_reached_by(&self, other: &Device) -> bool {
         match (&self.owner, self.device.0, other.0) {
             (Owner::Pool, Kind::Cuda(gpu), Kind::Cuda(peer)) => gpu.opens_to(peer),
-            #[cfg(feature = "emulator")]
             (_, Kind::Emulated(_), Kind::Emulated(_)) => true,
             _ => false,
         }

@@ -29,13 +29,12 @@ mod arrays {
         shape: &[usize],
         strides: &[isize],
     ) -> Result<View<'a, T>> {
-        let axes = shape.iter().zip(strides);
-        let below: usize = axes
-            .map(|(extent, stride)| extent.saturating_sub(1) * stride.min(&0).unsigned_abs())
-            .sum();
-        let layout = Layout::new(shape, strides, below)?;
-        Slice::new(Memory::on_host(first.wrapping_sub(below).cast()), layout.span().end)
-            .view(layout)
+        let layout = Layout::from_origin(shape, strides)?;
+        Slice::new(
+            Memory::on_host(first.wrapping_offset(-layout.offset()).cast()),
+            layout.span().end,
+        )
+        .view(layout)
     }
 
     /// It fails only if the array has more than [`Layout::MAX_RANK`] axes.

@@ -85,7 +85,12 @@ pub(crate) fn resolve_range(range: impl RangeBounds<usize>, len: usize) -> Resul
 
 /// The size of `len` items. Both it and `len` fit in an `isize`.
 pub(crate) fn bytes_of<T>(len: usize) -> Result<usize> {
+    bytes_in(len, size_of::<T>())
+}
+
+/// The same, for items of this size.
+pub(crate) fn bytes_in(len: usize, item_bytes: usize) -> Result<usize> {
     let bytes =
-        len.checked_mul(size_of::<T>()).filter(|&bytes| isize::try_from(bytes.max(len)).is_ok());
+        len.checked_mul(item_bytes).filter(|&bytes| isize::try_from(bytes.max(len)).is_ok());
     bytes.ok_or(Error::Overflow { what: "the size of a buffer" })
 }

@@ -12,7 +12,6 @@ pub struct Device(pub(crate) Kind);
 pub(crate) enum Kind {
     Cpu,
     Cuda(&'static Gpu),
-    #[cfg(feature = "emulator")]
     Emulated(u8),
 }
 
@@ -98,7 +97,6 @@ impl fmt::Display for Device {
         match self.0 {
             Kind::Cpu => f.write_str("cpu"),
             Kind::Cuda(gpu) => write!(f, "{gpu:?}"),
-            #[cfg(feature = "emulator")]
             Kind::Emulated(number) => write!(f, "emulated:{number}"),
         }
     }

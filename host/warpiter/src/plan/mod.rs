@@ -11,8 +11,8 @@ mod space;
 mod tiles;
 mod transform;
 
-pub(crate) use operands::Operand;
 pub use operands::Operands;
+pub(crate) use operands::{Item, Operand};
 pub use report::CopyPlan;
 pub(crate) use space::Values;
 pub(crate) use transform::{Method, Plan, Work};

@@ -195,7 +195,7 @@ impl Stream {
             return unsafe { self.emulate(binder, kernel) };
         };
         let share = kernel.sharers.map_or(0, |blocks| gpu.shared_between(blocks));
-        let loaded = gpu.kernel(kernel.desc, kernel.shared_bytes.max(share))?;
+        let loaded = gpu.kernel(kernel.desc, &binder.fills, kernel.shared_bytes.max(share))?;
         if let Some(shape) = kernel.shape {
             gpu.check(loaded.function, loaded.limits(gpu)?, shape)?;
             if shape.is_empty() {
@@ -326,17 +326,24 @@ impl Stream {
     unsafe fn emulate(&self, binder: &Binder, mut kernel: Untyped<'_>) -> Result<()> {
         /// Few enough that short inputs already make blocks loop.
         const RESIDENT: usize = 5;
-        let Some(run_thread) = kernel.run_thread else {
-            unreachable!("the CPU back end launches only users' kernels")
-        };
+        let (run_thread, compiled) = (
+            kernel.run_thread,
+            self.device.compile_for_host(|| binder.fills.describe(kernel.desc))?,
+        );
         kernel.shape.map_or(Ok(()), |shape| Limits::CPU.check(shape))?;
         let (is_own, sizes) = (kernel.shape.is_some(), [RESIDENT, kernel.shared_bytes]);
         let run = move |parameter, Launch { grid, block, shared_bytes, .. }| {
-            // SAFETY: passed on from the caller.
-            let thread = || unsafe { run_thread(parameter) };
+            let shape = Shape { grid, block, shared_bytes, is_own };
             crate::backend::panics::catch(&mut || {
-                emulator::launch(Shape { grid, block, shared_bytes, is_own }, &thread)
-                    .unwrap_or_else(|payload| std::panic::resume_unwind(payload));
+                // SAFETY: passed on from the caller.
+                let ended = match (compiled, run_thread) {
+                    (Some(launch), _) => unsafe { launch(shape, parameter) },
+                    (_, Some(run_thread)) => {
+                        emulator::launch(shape, &|| unsafe { run_thread(parameter) })
+                    }
+                    _ => unreachable!("the CPU back end launches only users' kernels"),
+                };
+                ended.unwrap_or_else(|payload| std::panic::resume_unwind(payload));
             })
         };
         if let Some(recorder) = &self.recorder {

@@ -24,9 +24,9 @@ pub(crate) use graph::{Draft, Executable, Logs, Order, Passes, Script, Unit, dro
 pub(crate) use history::{History, spread_failures, wait_for_uses};
 pub(crate) use launch::can_launch;
 pub(crate) use queue::Queue;
-pub(crate) use record::not_in_a_recording;
+pub(crate) use record::{Branch, not_in_a_recording};
 pub(crate) use scratch::Lent;
-pub(crate) use task::{Name, Task};
+pub(crate) use task::{Begun, Name, Task};
 pub(crate) use transfer::Purpose;
 
 use crate::backend::cuda::{Gpu, OwnedStream, RawStream, refuse_in_callback};
@@ -57,7 +57,7 @@ pub struct Stream {
     /// If it runs on a share of its GPU, the size of that.
     multiprocessors: Option<usize>,
     /// If it has one, its jobs go there and not to the queue.
-    recorder: Option<Box<Mutex<Recorder>>>,
+    recorder: Option<Arc<Mutex<Recorder>>>,
     /// Another stream owns the queue.
     is_twin: bool,
 }
@@ -96,6 +96,13 @@ impl Stream {
         twin
     }
 
+    /// The same, which records wherever this one does.
+    pub(crate) fn share(&self) -> Self {
+        let mut twin = self.twin();
+        twin.recorder.clone_from(&self.recorder);
+        twin
+    }
+
     /// Runs jobs on a caller's `CUstream`, which is never destroyed.
     ///
     /// Once this and every buffer that it has used are dropped, the last drop waits for the stream.
@@ -103,12 +110,8 @@ impl Stream {
     /// # Safety
     /// The stream is in the device's context, is not the per-thread one, and is alive until then.
     pub unsafe fn from_cuda_handle(device: &Device, handle: *mut std::ffi::c_void) -> Result<Self> {
-        let reason = || format!("a `CUstream` needs a GPU, and this is {device}");
-        Self::adopt(
-            device.gpu().ok_or_else(|| Error::UnsupportedDevice { reason: reason() })?,
-            RawStream(handle),
-            Box::new(()),
-        )
+        // SAFETY: passed on from the caller.
+        unsafe { crate::bindings::Streams::adopt(device, handle, Box::new(())) }
     }
 
     /// Keeps the driver's stream for the life of the process, if it would otherwise be ours to destroy.

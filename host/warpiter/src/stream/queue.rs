@@ -81,7 +81,6 @@ impl Queue {
     pub(super) fn new(device: &Device) -> Result<Arc<Self>> {
         let workspace = match device.0 {
             Kind::Cpu => Allocation::empty(device),
-            #[cfg(feature = "emulator")]
             Kind::Emulated(_) => Allocation::on_heap(size_of::<Workspace>(), device)?,
             Kind::Cuda(gpu) => {
                 return Self::take_spare(gpu)?.map_or_else(

@@ -15,7 +15,7 @@ use crate::place::Place;
 use crate::{Error, Launch, Result};
 use smallvec::SmallVec;
 use std::sync::atomic::Ordering;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use warpiter_device::index::Table;
 
 /// A launch on a GPU.
@@ -173,43 +173,45 @@ impl Recorder {
         begun.map_err(|error| self.failure = Some(error)).ok()
     }
 
-    /// Every step is taken, and the first error is given.
-    fn finish(mut self, outcome: Result<()>) -> (Arena, Result<Branch>) {
+    /// Every step is taken, and the first error is given. It then permits no memory.
+    fn finish(&mut self, outcome: Result<()>) -> Result<Branch> {
         let ended = self.end_capture().map(drop);
+        let branch = std::mem::take(&mut self.branch);
+        self.declared.clear();
         let escapes =
             |own: &Access| own.mode != Mode::Read && own.allocation.is_held.load(Ordering::Acquire);
-        let kept =
-            if self.branch.private.iter().any(escapes) { Err(Error::Undeclared) } else { Ok(()) };
-        (self.arena, outcome.and(self.failure.map_or(ended, Err)).and(kept).map(|()| self.branch))
+        let kept = if branch.private.iter().any(escapes) { Err(Error::Undeclared) } else { Ok(()) };
+        outcome.and(self.failure.take().map_or(ended, Err)).and(kept).map(|()| branch)
     }
 }
 
 impl Stream {
-    /// Records what `body` runs, which does not unwind. This stream does whatever must be done now, such as allocating.
-    pub(crate) fn record_branch(
+    /// A stream that records, and has the arena until it is [finished](Self::finish_branch). This one does whatever must be
+    /// done now, such as allocating.
+    pub(crate) fn start_branch(
         &self,
         place: Option<&Place>,
         declared: &[Access],
         arena: &mut Arena,
-        body: &mut dyn FnMut(&Stream) -> Result<()>,
-    ) -> Result<Branch> {
+    ) -> Self {
         let mut stream = self.twin();
         stream.multiprocessors = place.and_then(Place::share).map(|share| share.multiprocessors);
-        stream.recorder = Some(Box::new(Mutex::new(Recorder {
+        stream.recorder = Some(Arc::new(Mutex::new(Recorder {
             branch: Branch { place: place.cloned(), ..Branch::default() },
             declared: declared.iter().cloned().collect(),
             arena: std::mem::take(arena),
             foreign: None,
             failure: None,
         })));
-        let outcome = body(&stream);
-        let Some(recorder) = stream.recorder.take() else {
-            unreachable!("the body only borrows the stream")
-        };
-        let branch;
-        (*arena, branch) =
-            recorder.into_inner().unwrap_or_else(PoisonError::into_inner).finish(outcome);
-        branch
+        stream
+    }
+
+    /// What it has recorded, unless that or the body has failed.
+    pub(crate) fn finish_branch(self, arena: &mut Arena, outcome: Result<()>) -> Result<Branch> {
+        let Some(recorder) = &self.recorder else { unreachable!("it was started as a branch") };
+        let recorder = &mut *lock(recorder);
+        *arena = std::mem::take(&mut recorder.arena);
+        recorder.finish(outcome)
     }
 
     pub(crate) fn is_recording(&self) -> bool {

@@ -2,6 +2,7 @@
 
 use super::Gpu;
 use super::driver::{Function, Property};
+use crate::bindings::Fills;
 use crate::launch::Limits;
 use crate::{Error, Location, Result};
 use rustc_hash::FxHashMap;
@@ -48,19 +49,24 @@ impl Gpu {
     }
 
     /// The kernel that `desc` describes. Only the first call for each is slow, and it holds no lock.
-    pub(crate) fn kernel(&self, desc: &'static Desc, shared_bytes: usize) -> Result<Arc<Loaded>> {
-        if let Some(loaded) =
-            self.kernels.0.read().unwrap_or_else(PoisonError::into_inner).get(&desc.id)
+    pub(crate) fn kernel(
+        &self,
+        desc: &'static Desc,
+        fills: &Fills,
+        shared_bytes: usize,
+    ) -> Result<Arc<Loaded>> {
+        let id = fills.identity(desc);
+        if let Some(loaded) = self.kernels.0.read().unwrap_or_else(PoisonError::into_inner).get(&id)
         {
             return Ok(loaded.clone());
         }
-        let loaded = Arc::new(self.load(&desc.into(), desc.id as u64, shared_bytes)?);
+        let loaded = Arc::new(self.load(&fills.describe(desc), id as u64, shared_bytes)?);
         Ok(self
             .kernels
             .0
             .write()
             .unwrap_or_else(PoisonError::into_inner)
-            .entry(desc.id)
+            .entry(id)
             .or_insert(loaded)
             .clone())
     }

@@ -11,8 +11,8 @@ mod page;
 mod share;
 
 pub(crate) use driver::{
-    Callback, Context, Current, Event, Exec, Function, Graph, KernelNode, Module, Node, RawStream,
-    Relaxed, Spot, as_callback, refuse_in_callback,
+    Callback, Context, Current, Driver, Event, Exec, Function, Graph, KernelNode, Module, Node,
+    RawStream, Relaxed, Spot, as_callback, refuse_in_callback,
 };
 pub(crate) use gpu::Gpu;
 pub(crate) use kernels::Loaded;

@@ -64,6 +64,7 @@ entry_points! {
     cuDeviceGetAttribute(*mut c_int, sys::CUdevice_attribute, c_int);
     cuDeviceCanAccessPeer(*mut c_int, c_int, c_int);
     cuDevicePrimaryCtxRetain(*mut Context, c_int);
+    cuPointerGetAttribute(*mut c_int, sys::CUpointer_attribute, usize);
     cuCtxGetCurrent(*mut Context);
     cuCtxPushCurrent_v2(Context);
     cuCtxPopCurrent_v2(*mut Context);
@@ -247,6 +248,17 @@ impl Driver {
             }
             let device = get!(table, cuDeviceGet(ordinal as c_int))?;
             Ok(Self { table, device, context: get!(table, cuDevicePrimaryCtxRetain(device))? })
+        }
+    }
+
+    /// The number of the GPU that has this address.
+    pub(crate) fn ordinal_of(address: usize) -> Result<usize> {
+        let table = Table::get()?
+            .map_err(|reason| Error::NoDevice { ordinal: 0, reason: reason.into() })?;
+        let attribute = sys::CUpointer_attribute::CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL;
+        // SAFETY: the call only fills in its first argument, and does not follow the address.
+        unsafe {
+            get!(table, cuPointerGetAttribute(attribute, address)).map(|ordinal| ordinal as usize)
         }
     }
 

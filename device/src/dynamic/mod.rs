@@ -1,0 +1,134 @@
+//! Numbers and operators that are chosen at run time, for the bindings.
+//!
+//! Generated kernels and the [`Interpreter`] call the same functions, so an op means the same however it is run.
+
+mod interpreter;
+mod number;
+
+pub use interpreter::{Action, Interpreter, REGISTERS, Step, run_once};
+pub use number::{Number, Word};
+
+use crate::op::RawOp;
+use num_traits::PrimInt;
+
+/// The type of a number. A truth value is a `U8` that is 0 or 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(u8)]
+#[expect(missing_docs, reason = "they are Rust's")]
+pub enum Scalar {
+    U8,
+    U16,
+    U32,
+    U64,
+    I8,
+    I16,
+    I32,
+    I64,
+    F32,
+    F64,
+    F16,
+    Bf16,
+}
+
+/// Evaluates `$body` with `$T` as the [`Word`] that a [`Scalar`] names.
+#[macro_export]
+macro_rules! with_word {
+    ($scalar:expr, $T:ident => $body:expr) => {
+        $crate::with_number!($scalar, $T => $body, else match $scalar {
+            $crate::dynamic::Scalar::F16 => { type $T = $crate::half::f16; $body }
+            _ => { type $T = $crate::half::bf16; $body }
+        })
+    };
+}
+
+/// The same for a [`Number`], which the 16-bit floats are not.
+#[macro_export]
+macro_rules! with_number {
+    ($scalar:expr, $T:ident => $body:expr, else $other:expr) => {
+        $crate::with_number!(@ $scalar, $T, $body, $other, U8 u8 U16 u16 U32 u32 U64 u64 I8 i8 I16 i16 I32 i32 I64 i64 F32 f32 F64 f64)
+    };
+    (@ $scalar:expr, $T:ident, $body:expr, $other:expr, $($name:ident $type:ident)*) => {
+        match $scalar {
+            $($crate::dynamic::Scalar::$name => { type $T = $type; $body })*
+            _ => $other,
+        }
+    };
+}
+
+impl Scalar {
+    /// Its size.
+    pub fn bytes(self) -> usize {
+        with_word!(self, T => size_of::<T>())
+    }
+}
+
+macro_rules! operators {
+    ($($(#[$doc:meta])* $name:ident { $($basic:ident)* ; $($further:ident)* })*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[repr(u8)]
+        #[expect(missing_docs, reason = "`Number` defines them")]
+        pub enum $name { $($basic,)* $($further,)* }
+
+        impl $name {
+            /// The one with this name.
+            pub fn named(name: &str) -> Option<Self> {
+                [$((stringify!($basic), Self::$basic),)* $((stringify!($further), Self::$further),)*]
+                    .into_iter()
+                    .find_map(|(own, op)| (own == name).then_some(op))
+            }
+
+            /// Calls `work` with a constant, so that a loop in it has no branch. A GPU has only the basic ones, which are
+            /// all that the built-in operators need. The others would bring in much of libm.
+            #[inline(always)]
+            fn fixed(self, work: impl Fn(Self)) {
+                match self {
+                    $(Self::$basic => work(Self::$basic),)*
+                    $(Self::$further => if cfg!(not(target_arch = "nvptx64")) { work(Self::$further) },)*
+                }
+            }
+        }
+    )*};
+}
+operators! {
+    /// An operator with one operand.
+    Unary { Negate Invert; Abs Floor Ceil Trunc Round Sqrt Exp Exp2 Expm1 Log Log2 Log10 Log1p Sin Cos Tan Asin Acos Atan Sinh Cosh Tanh }
+    /// An operator with two operands, which have the type of its result.
+    Binary { Add Subtract Multiply Divide Remainder Min Max And Or Xor; FloorDivide Modulo Power ShiftLeft ShiftRight Atan2 Hypot CopySign }
+    /// An operator that gives a truth value.
+    Comparison { Equal NotEqual Less LessOrEqual; }
+}
+
+impl Comparison {
+    /// Applies it.
+    #[inline(always)]
+    pub fn of<T: PartialOrd>(self, a: T, b: T) -> u8 {
+        u8::from(match self {
+            Self::Equal => a == b,
+            Self::NotEqual => a != b,
+            Self::Less => a < b,
+            Self::LessOrEqual => a <= b,
+        })
+    }
+}
+
+/// Gives the bits of a number the order of that number, so that one sort serves every type of a size.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Ascending<K> {
+    /// These bits count as zero.
+    pub zero: K,
+    /// What is flipped if the top bit is clear, and if it is set.
+    pub flips: [K; 2],
+}
+describe!(dynamic::Ascending<K> as "<$0>");
+
+impl<K: PrimInt> RawOp<(K,)> for Ascending<K> {
+    type Out = K;
+
+    #[inline(always)]
+    unsafe fn apply(&self, (bits,): (K,)) -> K {
+        let bits = if bits == self.zero { K::zero() } else { bits };
+        bits ^ if bits > K::max_value() >> 1 { self.flips[1] } else { self.flips[0] }
+    }
+}

@@ -1,0 +1,640 @@
+// warpiter's C API. `cargo xtask c-header` writes this file.
+//
+// - A call that fails returns a status other than WARPITER_OK, and warpiter_last_error() then says why.
+// - A pointer that is null is an error, unless its call says what null means. A list of no items can be null.
+// - A handle that a call writes through a pointer is yours to free, in any order. It is null if the call has failed.
+//   Freeing null does nothing. Handles that a callback gets last until it returns.
+// - Handles can be used from any thread. A flow takes one call at a time.
+
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+// The most axes that an array can have.
+#define WARPITER_MAX_RANK 32
+
+// Tasks outside any scope are recorded and launched as CUDA graphs, and not put on streams.
+#define WARPITER_FLOW_GRAPH 1
+
+// The flow keeps its tasks' names and edges, for warpiter_flow_graphviz.
+#define WARPITER_FLOW_TRACED 2
+
+// The most axes that a grid can have.
+#define WARPITER_MAX_GRID_RANK 4
+
+// How a call has ended. Later versions can add more.
+typedef enum {
+  // It has succeeded.
+  WARPITER_OK = 0,
+  // An argument is null, out of range, or does not fit the others.
+  WARPITER_BAD_ARGUMENT = 1,
+  // The types of arrays, operators or a kernel's arguments do not fit.
+  WARPITER_BAD_TYPE = 2,
+  // The call does not suit the state of a flow or a task.
+  WARPITER_BAD_STATE = 3,
+  // There is no such device, or it cannot do this.
+  WARPITER_UNSUPPORTED = 4,
+  // Memory ran out.
+  WARPITER_OUT_OF_MEMORY = 5,
+  // A kernel could not be compiled or loaded.
+  WARPITER_BAD_KERNEL = 6,
+  // A task has failed.
+  WARPITER_TASK_FAILED = 7,
+  // The driver or a kernel has failed.
+  WARPITER_DEVICE_FAILED = 8,
+  // The library has a fault.
+  WARPITER_INTERNAL_ERROR = 9,
+} warpiter_status;
+
+// Items of one type, with a shape and strides. Jobs on one handle, and on those made from it, are ordered across streams.
+typedef struct warpiter_array warpiter_array;
+
+// An array that a flow keeps wherever its tasks need it, or a token.
+typedef struct warpiter_data warpiter_data;
+
+// A GPU, or the CPU.
+typedef struct warpiter_device warpiter_device;
+
+// Takes tasks in order, and runs each when its data is ready.
+typedef struct warpiter_flow warpiter_flow;
+
+// Tasks that their flow can launch any number of times.
+typedef struct warpiter_graph warpiter_graph;
+
+// A list of places with a shape, in C order.
+typedef struct warpiter_grid warpiter_grid;
+
+// A kernel of a module.
+typedef struct warpiter_kernel warpiter_kernel;
+
+// PTX, a cubin or a fatbin. It is loaded on each GPU that launches one of its kernels.
+typedef struct warpiter_module warpiter_module;
+
+// An array's shape, cut into a part for each place of a grid.
+typedef struct warpiter_partition warpiter_partition;
+
+// Where a task runs: a device, a share of one, or a stream.
+typedef struct warpiter_place warpiter_place;
+
+// A queue of jobs on one device. On the CPU, a job is done when its call returns.
+typedef struct warpiter_stream warpiter_stream;
+
+// The type of an array's items.
+typedef uint32_t warpiter_dtype;
+
+// Where an array's items are.
+typedef struct {
+  // The item whose coordinates are all zero, on the array's device.
+  void *data;
+  // The type of each.
+  warpiter_dtype dtype;
+  // The number of axes.
+  size_t rank;
+  // The extent of each axis.
+  size_t shape[WARPITER_MAX_RANK];
+  // The distance in items between neighbours along each.
+  ptrdiff_t strides[WARPITER_MAX_RANK];
+} warpiter_array_info;
+
+// A built-in operator.
+typedef uint32_t warpiter_op;
+
+// How a kernel is launched. Fields that are zero have their defaults, but for `grid[0]` and `block[0]`.
+typedef struct {
+  // The blocks along x, y and z.
+  size_t grid[3];
+  // The threads of each.
+  size_t block[3];
+  // The blocks of a cluster.
+  size_t cluster[3];
+  // Each block's dynamic shared memory, which can be all that the device allows.
+  size_t shared_bytes;
+  // Whether all blocks run at once.
+  bool is_cooperative;
+} warpiter_launch;
+
+// One of a kernel's arguments.
+typedef struct {
+  // If it is not null, the kernel gets a pointer to its first item. One on the host goes by way of a dense copy.
+  const warpiter_array *array;
+  // Otherwise, the kernel gets what is here..
+  const void *value;
+  // ..which has this size.
+  size_t bytes;
+} warpiter_argument;
+
+// Where index `i` of `n` goes, among `p` places.
+typedef uint32_t warpiter_split_kind;
+
+// How one axis of an array is shared among the places along one axis of a grid.
+typedef struct {
+  // It says which of the other fields are used.
+  warpiter_split_kind kind;
+  // The axis of the grid.
+  size_t grid_axis;
+  // The indices in a block.
+  size_t block;
+  // Gives an index's place.
+  size_t (*mapper)(void *context, size_t index);
+  // For the mapper.
+  void *context;
+} warpiter_split;
+
+// What a task does with a datum.
+typedef uint32_t warpiter_access;
+
+// Where a task wants its copy of a datum.
+typedef uint32_t warpiter_data_place;
+
+// One of a task's dependencies. Data that it writes can be named only once.
+typedef struct {
+  // Data or a token.
+  const warpiter_data *data;
+  // What the task does with it.
+  warpiter_access access;
+  // Where.
+  warpiter_data_place place;
+} warpiter_dependency;
+
+// Puts one part's work on its stream, and returns 0 unless it has failed. `part` is the index of its place in the grid.
+typedef int (*warpiter_part_body)(void *context,
+                                  size_t part,
+                                  const warpiter_stream *stream,
+                                  const warpiter_array *const *arrays);
+
+// Does a host task's work on arrays in the host's memory, and returns 0 unless it has failed. It cannot use a GPU.
+typedef int (*warpiter_host_work)(void *context, const warpiter_array *const *arrays);
+
+// A byte that is 0 or 1.
+#define WARPITER_BOOL 0
+
+// `uint8_t`
+#define WARPITER_UINT8 1
+
+// `uint16_t`
+#define WARPITER_UINT16 2
+
+// `uint32_t`
+#define WARPITER_UINT32 3
+
+// `uint64_t`
+#define WARPITER_UINT64 4
+
+// `int8_t`
+#define WARPITER_INT8 5
+
+// `int16_t`
+#define WARPITER_INT16 6
+
+// `int32_t`
+#define WARPITER_INT32 7
+
+// `int64_t`
+#define WARPITER_INT64 8
+
+// `__half`
+#define WARPITER_FLOAT16 9
+
+// `__nv_bfloat16`
+#define WARPITER_BFLOAT16 10
+
+// `float`
+#define WARPITER_FLOAT32 11
+
+// `double`
+#define WARPITER_FLOAT64 12
+
+// Two floats.
+#define WARPITER_COMPLEX64 13
+
+// Two doubles.
+#define WARPITER_COMPLEX128 14
+
+// `a + b`. Integers wrap.
+#define WARPITER_PLUS 0
+
+// `a - b`
+#define WARPITER_MINUS 1
+
+// `a * b`
+#define WARPITER_MULTIPLIES 2
+
+// `a / b`. An integer divided by 0 is 0.
+#define WARPITER_DIVIDES 3
+
+// `a % b`, or `fmod`.
+#define WARPITER_MODULUS 4
+
+// The lesser. It skips NaN.
+#define WARPITER_MINIMUM 5
+
+// The greater. It skips NaN.
+#define WARPITER_MAXIMUM 6
+
+// `a & b`
+#define WARPITER_BIT_AND 7
+
+// `a | b`
+#define WARPITER_BIT_OR 8
+
+// `a ^ b`
+#define WARPITER_BIT_XOR 9
+
+// `a && b`
+#define WARPITER_LOGICAL_AND 10
+
+// `a || b`
+#define WARPITER_LOGICAL_OR 11
+
+// `a == b`
+#define WARPITER_EQUAL_TO 12
+
+// `a != b`
+#define WARPITER_NOT_EQUAL_TO 13
+
+// `a < b`
+#define WARPITER_LESS 14
+
+// `a <= b`
+#define WARPITER_LESS_EQUAL 15
+
+// `a > b`
+#define WARPITER_GREATER 16
+
+// `a >= b`
+#define WARPITER_GREATER_EQUAL 17
+
+// `a`
+#define WARPITER_IDENTITY 18
+
+// `-a`
+#define WARPITER_NEGATE 19
+
+// `~a`
+#define WARPITER_BIT_NOT 20
+
+// `!a`
+#define WARPITER_LOGICAL_NOT 21
+
+// To all.
+#define WARPITER_SPLIT_WHOLE 0
+
+// To `i / ceil(n / p)`.
+#define WARPITER_SPLIT_BLOCKED 1
+
+// To `i % p`.
+#define WARPITER_SPLIT_CYCLIC 2
+
+// To `i / block % p`.
+#define WARPITER_SPLIT_BLOCK_CYCLIC 3
+
+// To `mapper(context, i)`, which is asked when the partition is made.
+#define WARPITER_SPLIT_MAPPED 4
+
+// It reads it. Readers overlap.
+#define WARPITER_READ 0
+
+// It overwrites it, so nothing is fetched.
+#define WARPITER_WRITE 1
+
+// It does both.
+#define WARPITER_READ_WRITE 2
+
+// Across a grid, each place reads all of it.
+#define WARPITER_READ_WHOLE 3
+
+// Where the task runs.
+#define WARPITER_DATA_AFFINE 0
+
+// In pinned host memory.
+#define WARPITER_DATA_HOST 1
+
+// In managed memory.
+#define WARPITER_DATA_MANAGED 2
+
+#ifdef __cplusplus
+extern "C" {
+#endif // __cplusplus
+
+// Frees it. Memory from warpiter_array_new goes with its last handle, after the jobs that use it.
+void warpiter_array_free(warpiter_array *array);
+
+// A new array of zeros in C order, on the stream's device.
+warpiter_status warpiter_array_new(const warpiter_stream *stream,
+                                   warpiter_dtype dtype,
+                                   size_t rank,
+                                   const size_t *shape,
+                                   warpiter_array **array);
+
+// Your own memory on a device, which must last until the jobs on it have ended. For the host's memory, give the CPU.
+// `data` is the item whose coordinates are all zero. Strides count items and can be negative or zero; null means C order.
+warpiter_status warpiter_array_wrap(const warpiter_device *device,
+                                    const void *data,
+                                    warpiter_dtype dtype,
+                                    size_t rank,
+                                    const size_t *shape,
+                                    const ptrdiff_t *strides,
+                                    bool is_writable,
+                                    warpiter_array **array);
+
+// The same memory, whose axis `i` is axis `order[i]` of `array`.
+warpiter_status warpiter_array_permute(const warpiter_array *array, const size_t *order, warpiter_array **permuted);
+
+// Says where its items are.
+warpiter_status warpiter_array_describe(const warpiter_array *array, warpiter_array_info *info);
+
+// Frees it.
+void warpiter_device_free(warpiter_device *device);
+
+// GPU 0, or the CPU if there is none. WARPITER_DEVICE=cpu or cuda:N overrides the choice.
+warpiter_status warpiter_device_best(warpiter_device **device);
+
+// The CPU, whose memory is the host's.
+warpiter_status warpiter_device_cpu(warpiter_device **device);
+
+// The GPU with this number, in its primary context.
+warpiter_status warpiter_device_cuda(size_t ordinal, warpiter_device **device);
+
+// The GPU of a CUcontext, which must outlive all that is made with it.
+warpiter_status warpiter_device_from_context(void *context, warpiter_device **device);
+
+// Whether it is a GPU.
+warpiter_status warpiter_device_is_cuda(const warpiter_device *device, bool *is_cuda);
+
+// Its name, for warpiter_text_free.
+warpiter_status warpiter_device_name(const warpiter_device *device, char **name);
+
+// Frees it. Its jobs still finish.
+void warpiter_stream_free(warpiter_stream *stream);
+
+// A new stream.
+warpiter_status warpiter_stream_new(const warpiter_device *device, warpiter_stream **stream);
+
+// Runs jobs on your CUstream or cudaStream_t, where null is the legacy default stream. It must outlive this, and every
+// array and flow that has been used with this.
+warpiter_status warpiter_stream_from_cuda(const warpiter_device *device, void *cuda_stream, warpiter_stream **stream);
+
+// Its CUstream, for your own work. On the CPU that is null.
+warpiter_status warpiter_stream_cuda_handle(const warpiter_stream *stream, void **cuda_stream);
+
+// Waits for its jobs.
+warpiter_status warpiter_stream_synchronize(const warpiter_stream *stream);
+
+// Frees it. If it has not been finalized, this does that and ignores errors.
+void warpiter_flow_free(warpiter_flow *flow);
+
+// A flow whose tasks run on this device unless they name a place.
+warpiter_status warpiter_flow_new(const warpiter_device *device, uint32_t flags, warpiter_flow **flow);
+
+// A flow that starts after what is now on this stream, and ends on it. The stream can be under capture.
+warpiter_status warpiter_flow_on_stream(const warpiter_stream *stream, uint32_t flags, warpiter_flow **flow);
+
+// Frees it. That does not wait.
+void warpiter_data_free(warpiter_data *data);
+
+// Data with the items of an array, whose memory must last until the flow has ended. If the array is writable, tasks can
+// write the data, and the array is up to date then.
+warpiter_status warpiter_flow_import(const warpiter_flow *flow, const warpiter_array *array, warpiter_data **data);
+
+// Data that a task must write before any reads it.
+warpiter_status warpiter_flow_empty(const warpiter_flow *flow,
+                                    warpiter_dtype dtype,
+                                    size_t rank,
+                                    const size_t *shape,
+                                    warpiter_data **data);
+
+// Data whose items are all the one at `value`.
+warpiter_status warpiter_flow_full(const warpiter_flow *flow,
+                                   warpiter_dtype dtype,
+                                   size_t rank,
+                                   const size_t *shape,
+                                   const void *value,
+                                   warpiter_data **data);
+
+// Data with no bytes, which only orders tasks.
+warpiter_status warpiter_flow_token(const warpiter_flow *flow, warpiter_data **token);
+
+// Names the next task or scope, in errors and drawings.
+warpiter_status warpiter_flow_name_next(const warpiter_flow *flow, const char *name);
+
+// Begins a scope, whose tasks are recorded and then launched as one graph. Scopes nest. A recorded task's jobs can use only
+// its own arrays.
+warpiter_status warpiter_scope_begin(const warpiter_flow *flow);
+
+// Begins a scope that runs `count` times on the device. Its tasks are at one place, and none is a host task.
+warpiter_status warpiter_scope_begin_repeat(const warpiter_flow *flow, uint64_t count);
+
+// The same, until a pass leaves `condition`, which is one bool, false, or there have been `most` passes.
+warpiter_status warpiter_scope_begin_while(const warpiter_flow *flow, const warpiter_data *condition, uint64_t most);
+
+// Begins a scope that launches nothing, and that warpiter_scope_end makes into a graph.
+warpiter_status warpiter_scope_begin_graph(const warpiter_flow *flow);
+
+// Frees it.
+void warpiter_graph_free(warpiter_graph *graph);
+
+// Ends the innermost scope. Unless `graph` is null, that gets the scope's graph, or null if it was not begun as one.
+warpiter_status warpiter_scope_end(const warpiter_flow *flow, warpiter_graph **graph);
+
+// Ends the innermost scope, and launches nothing.
+warpiter_status warpiter_scope_abandon(const warpiter_flow *flow);
+
+// Submits one of the flow's graphs as a task.
+warpiter_status warpiter_flow_launch(const warpiter_flow *flow, const warpiter_graph *graph);
+
+// Launches what has been recorded, and gives a stream that is behind every task so far. It does not wait.
+warpiter_status warpiter_flow_fence(const warpiter_flow *flow, warpiter_stream **stream);
+
+// Waits for every task so far. If any has ever failed, the error is the first one's.
+warpiter_status warpiter_flow_synchronize(const warpiter_flow *flow);
+
+// Waits for every task so far, and gives a copy of the data on the host. It fails if a task has failed since the last
+// wait, and after that only for data that depends on such a task.
+warpiter_status warpiter_flow_wait(const warpiter_flow *flow, const warpiter_data *data, warpiter_array **array);
+
+// A traced flow's tasks and their edges in Graphviz's language, for warpiter_text_free.
+warpiter_status warpiter_flow_graphviz(const warpiter_flow *flow, char **text);
+
+// Waits as warpiter_flow_synchronize does, and writes back what was imported. The flow then takes no more tasks.
+warpiter_status warpiter_flow_finalize(const warpiter_flow *flow);
+
+// Copies between two arrays of one type and shape, with any strides. They can overlap. One is on the stream's device,
+// unless both are on the host. It has finished with the host's memory when it returns.
+warpiter_status warpiter_copy(const warpiter_stream *stream, const warpiter_array *from, const warpiter_array *to);
+
+// Sets every item to the one at `value`, which is on the host.
+warpiter_status warpiter_fill(const warpiter_stream *stream, const warpiter_array *output, const void *value);
+
+// Sets `output[i]` to `op input[i]`, in C order. In this and the jobs below, all arrays are on the stream's device and can
+// overlap. Items are converted to the output's type, unless that would take a float to an integer or a number to a bool.
+warpiter_status warpiter_unary_transform(const warpiter_stream *stream,
+                                         const warpiter_array *input,
+                                         const warpiter_array *output,
+                                         warpiter_op op);
+
+// Sets `output[i]` to `left[i] op right[i]`.
+warpiter_status warpiter_binary_transform(const warpiter_stream *stream,
+                                          const warpiter_array *left,
+                                          const warpiter_array *right,
+                                          const warpiter_array *output,
+                                          warpiter_op op);
+
+// Folds `init` and all of `input` into the first item of `output`. `init` is on the host and has the output's type, or is
+// null if there is none. `op` is associative.
+warpiter_status warpiter_reduce(const warpiter_stream *stream,
+                                const warpiter_array *input,
+                                const warpiter_array *output,
+                                warpiter_op op,
+                                const void *init);
+
+// Sets `output[i]` to the fold of `init`, which can be null, and the items up to and with `input[i]`.
+warpiter_status warpiter_inclusive_scan(const warpiter_stream *stream,
+                                        const warpiter_array *input,
+                                        const warpiter_array *output,
+                                        warpiter_op op,
+                                        const void *init);
+
+// Sets `output[i]` to the fold of `init` and the items before `input[i]`.
+warpiter_status warpiter_exclusive_scan(const warpiter_stream *stream,
+                                        const warpiter_array *input,
+                                        const warpiter_array *output,
+                                        warpiter_op op,
+                                        const void *init);
+
+// A stable radix sort. -0 comes before +0, and a NaN is at the end that its sign bit says.
+warpiter_status warpiter_sort(const warpiter_stream *stream,
+                              const warpiter_array *input,
+                              const warpiter_array *output,
+                              bool is_descending);
+
+// The same, and moves a value with each key.
+warpiter_status warpiter_sort_pairs(const warpiter_stream *stream,
+                                    const warpiter_array *keys,
+                                    const warpiter_array *sorted_keys,
+                                    const warpiter_array *values,
+                                    const warpiter_array *sorted_values,
+                                    bool is_descending);
+
+// Frees it. Freeing the last of a module and its kernels waits for their GPUs.
+void warpiter_module_free(warpiter_module *module);
+
+// Takes a copy of an image.
+warpiter_status warpiter_module_new(const void *image, size_t bytes, warpiter_module **module);
+
+// Frees it.
+void warpiter_kernel_free(warpiter_kernel *kernel);
+
+// The kernel with this name, which is looked for at its first launch.
+warpiter_status warpiter_module_kernel(const warpiter_module *module, const char *name, warpiter_kernel **kernel);
+
+// Launches it on a GPU. The number and the sizes of the arguments are checked, which needs a driver for CUDA 12.4.
+warpiter_status warpiter_kernel_launch(const warpiter_stream *stream,
+                                       const warpiter_kernel *kernel,
+                                       const warpiter_launch *launch,
+                                       size_t count,
+                                       const warpiter_argument *arguments);
+
+// Frees it.
+void warpiter_place_free(warpiter_place *place);
+
+// All of a device.
+warpiter_status warpiter_place_from_device(const warpiter_device *device, warpiter_place **place);
+
+// Exactly this stream.
+warpiter_status warpiter_place_from_stream(const warpiter_stream *stream, warpiter_place **place);
+
+// Writes `count` places, which are equal shares of a GPU's multiprocessors. On the CPU they take turns. If it fails, it
+// writes none.
+warpiter_status warpiter_device_split(const warpiter_device *device, size_t count, warpiter_place **places);
+
+// Whether two are the same place.
+warpiter_status warpiter_place_equals(const warpiter_place *a, const warpiter_place *b, bool *are_equal);
+
+// Frees it.
+void warpiter_grid_free(warpiter_grid *grid);
+
+// The places along one axis.
+warpiter_status warpiter_grid_new(size_t count, const warpiter_place *const *places, warpiter_grid **grid);
+
+// The same places in the same order, with another shape.
+warpiter_status warpiter_grid_reshape(const warpiter_grid *grid,
+                                      size_t rank,
+                                      const size_t *shape,
+                                      warpiter_grid **reshaped);
+
+// The same, with the axes from `first` to `last`, both included, made into one.
+warpiter_status warpiter_grid_collapse_axes(const warpiter_grid *grid,
+                                            size_t first,
+                                            size_t last,
+                                            warpiter_grid **collapsed);
+
+// Its shape, for which there is room for WARPITER_MAX_GRID_RANK extents.
+warpiter_status warpiter_grid_shape(const warpiter_grid *grid, size_t *rank, size_t *shape);
+
+// The place with this index.
+warpiter_status warpiter_grid_place(const warpiter_grid *grid, size_t index, warpiter_place **place);
+
+// Frees it.
+void warpiter_partition_free(warpiter_partition *partition);
+
+// There is a split for each axis of `shape`. Each axis of the grid is used once, or not at all if its extent is 1.
+warpiter_status warpiter_partition_new(const warpiter_grid *grid,
+                                       size_t rank,
+                                       const size_t *shape,
+                                       const warpiter_split *splits,
+                                       warpiter_partition **partition);
+
+// The index in the grid of the place that owns the item with these coordinates.
+warpiter_status warpiter_partition_owner(const warpiter_partition *partition, const size_t *coordinates, size_t *owner);
+
+// How many indices a part has along an axis. Unless `indices` is null, they are written there too.
+warpiter_status warpiter_partition_indices(const warpiter_partition *partition,
+                                           size_t part,
+                                           size_t axis,
+                                           size_t *count,
+                                           size_t *indices);
+
+// Why this thread's last call that failed did so. The text lasts until another fails, and is empty if none has.
+const char *warpiter_last_error(void);
+
+// The library's version, such as "0.1.0".
+const char *warpiter_version(void);
+
+// Frees a text that a call has given.
+void warpiter_text_free(char *text);
+
+// Begins a task at a place, or at the flow's if that is null. It gives a stream to put the task's work on, and in `arrays`
+// a dense array for each dependency, or null for a token. They can be used until warpiter_task_end, and the flow cannot.
+warpiter_status warpiter_task_begin(const warpiter_flow *flow,
+                                    const warpiter_place *place,
+                                    size_t count,
+                                    const warpiter_dependency *dependencies,
+                                    warpiter_stream **stream,
+                                    warpiter_array **arrays);
+
+// Ends the task. If `failure` is not null, the task fails for that reason, here and at the next wait, and what it writes is
+// spoiled.
+warpiter_status warpiter_task_end(const warpiter_flow *flow,
+                                  const char *failure);
+
+// Submits a task across a grid. `body` is called at once for each part that has items, with that part of each array.
+warpiter_status warpiter_task_across(const warpiter_flow *flow,
+                                     const warpiter_partition *partition,
+                                     size_t count,
+                                     const warpiter_dependency *dependencies,
+                                     warpiter_part_body body,
+                                     void *context);
+
+// Submits a task that the host runs when its inputs are ready, perhaps on another thread, and in a graph at each launch.
+// `context` must last until the flow has ended. A failure comes out of the next wait.
+warpiter_status warpiter_task_on_host(const warpiter_flow *flow,
+                                      size_t count,
+                                      const warpiter_dependency *dependencies,
+                                      warpiter_host_work work,
+                                      void *context);
+
+#ifdef __cplusplus
+}  // extern "C"
+#endif  // __cplusplus

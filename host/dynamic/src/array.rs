@@ -1,0 +1,239 @@
+//! Arrays: ours, another library's, or a task's.
+
+use crate::error::refuse;
+use crate::{DType, Result, Stream};
+use smallvec::SmallVec;
+use std::any::Any;
+use std::sync::Arc;
+use warpiter::bindings::Span;
+use warpiter::{Device, Layout};
+
+/// What keeps another library's memory alive.
+pub type Owner = Arc<dyn Any + Send + Sync>;
+
+/// How a caller gives an array's strides.
+#[derive(Clone, Copy, Debug)]
+pub enum Strides<'a> {
+    /// It is dense, in C order.
+    Dense,
+    /// They count items.
+    Items(&'a [isize]),
+    /// They count bytes.
+    Bytes(&'a [isize]),
+}
+
+/// Items of one type under a layout. Clones share the memory.
+#[derive(Clone, Debug)]
+pub struct Array {
+    /// If the strides are not whole items, this has smaller ones and one more axis.
+    pub(crate) span: Span,
+    pub(crate) dtype: DType,
+    pub(crate) is_writable: bool,
+    pub(crate) owner: Option<Owner>,
+    /// The stream of the task that has lent it.
+    pub(crate) home: Option<Stream>,
+}
+
+impl Array {
+    pub(crate) fn of(span: Span, dtype: DType) -> Self {
+        Self { span, dtype, is_writable: true, owner: None, home: None }
+    }
+
+    /// A new one in C order, on the stream's device. Unless it is zeroed, its items can have any value.
+    pub fn new(stream: &Stream, shape: &[usize], dtype: DType, is_zeroed: bool) -> Result<Self> {
+        Ok(Self::of(Span::new(stream.get()?, shape, dtype.bytes(), is_zeroed)?, dtype))
+    }
+
+    /// Memory of another library's. On the CPU it is the host's ordinary memory.
+    ///
+    /// # Safety
+    /// Its items are valid on that device for as long as `owner` lives, and until the jobs on them have ended. Nothing else
+    /// conflicts with those jobs.
+    pub unsafe fn foreign(
+        (device, origin): (&Device, *mut u8),
+        dtype: DType,
+        (shape, strides): (&[usize], Strides<'_>),
+        is_writable: bool,
+        owner: Option<Owner>,
+    ) -> Result<Self> {
+        let (device, bytes) =
+            (Some(device).filter(|&device| *device != Device::cpu()), dtype.bytes());
+        let span = match strides {
+            Strides::Dense => {
+                Span::foreign(device, origin, shape, Layout::row_major(shape)?.strides(), bytes)?
+            }
+            Strides::Items(strides) => Span::foreign(device, origin, shape, strides, bytes)?,
+            Strides::Bytes(strides) => {
+                let moving = shape.iter().zip(strides).filter(|(extent, _)| **extent > 1);
+                let grain = 1
+                    << moving
+                        .fold(bytes as isize, |bits, (_, stride)| bits | stride)
+                        .trailing_zeros();
+                let mut shape = SmallVec::<[_; 8]>::from_slice(shape);
+                let mut strides: SmallVec<[_; 8]> =
+                    strides.iter().map(|stride| stride / grain as isize).collect();
+                if grain < bytes {
+                    shape.push(bytes / grain);
+                    strides.push(1);
+                }
+                Span::foreign(device, origin, &shape, &strides, grain)?
+            }
+        };
+        Ok(Self { span, dtype, is_writable, owner, home: None })
+    }
+
+    /// The type of its items.
+    pub fn dtype(&self) -> DType {
+        self.dtype
+    }
+
+    pub(crate) fn is_split(&self) -> bool {
+        self.span.item_bytes() < self.dtype.bytes()
+    }
+
+    /// The extent of each axis.
+    pub fn shape(&self) -> &[usize] {
+        let shape = self.span.layout().shape();
+        &shape[..shape.len() - usize::from(self.is_split())]
+    }
+
+    /// The distance in bytes between neighbours along each axis.
+    pub fn byte_strides(&self) -> impl ExactSizeIterator<Item = isize> {
+        let strides = &self.span.layout().strides()[..self.shape().len()];
+        strides.iter().map(|stride| stride.wrapping_mul(self.span.item_bytes() as isize))
+    }
+
+    /// The number of items.
+    pub fn len(&self) -> usize {
+        self.shape().iter().product()
+    }
+
+    /// Whether there are no items.
+    pub fn is_empty(&self) -> bool {
+        self.span.layout().is_empty()
+    }
+
+    /// Whether its items are side by side in C order.
+    pub fn is_flat(&self) -> bool {
+        self.span.is_flat()
+    }
+
+    /// The address of the item whose coordinates are all zero.
+    pub fn origin(&self) -> *mut u8 {
+        self.span.origin()
+    }
+
+    /// Where it is. The CPU has the host's memory.
+    pub fn device(&self) -> Device {
+        self.span.device().cloned().unwrap_or_else(Device::cpu)
+    }
+
+    /// Whether it can be an output.
+    pub fn is_writable(&self) -> bool {
+        self.is_writable
+    }
+
+    /// What keeps it alive, if it is another library's.
+    pub fn owner(&self) -> Option<&Owner> {
+        self.owner.as_ref()
+    }
+
+    /// The stream of the task that has lent it, if one has.
+    pub fn home(&self) -> Option<&Stream> {
+        self.home.as_ref()
+    }
+
+    /// Counts all that `stream` now has as a job that reads it, or updates it, and puts the stream behind our other jobs on it.
+    pub fn order_with(&self, stream: &Stream, updates: bool) -> Result<()> {
+        Ok(self.span.touch(stream.get()?, updates)?)
+    }
+
+    /// The same memory with its axes in this order.
+    pub fn permuted(&self, axes: &[usize]) -> Result<Self> {
+        let pieces = self.is_split().then_some(self.shape().len());
+        Ok(self.with(
+            self.span
+                .layout()
+                .permute(&axes.iter().copied().chain(pieces).collect::<SmallVec<[_; 8]>>())?,
+        ))
+    }
+
+    /// The same items in this shape, if strides can give that.
+    pub fn reshaped(&self, shape: &[usize]) -> Result<Self> {
+        let pieces = self.is_split().then(|| self.dtype.bytes() / self.span.item_bytes());
+        Ok(self.with(
+            self.span
+                .layout()
+                .reshape(&shape.iter().copied().chain(pieces).collect::<SmallVec<[_; 8]>>())?,
+        ))
+    }
+
+    fn with(&self, layout: Layout) -> Self {
+        Self { span: self.span.with(layout), ..self.clone() }
+    }
+
+    /// A range of a flat array's items.
+    pub(crate) fn part(&self, range: std::ops::Range<usize>) -> Result<Self> {
+        Ok(self.with(self.reshaped(&[self.len()])?.span.layout().slice(0, range, 1)?))
+    }
+
+    /// Its first item.
+    pub(crate) fn first(&self) -> Result<Self> {
+        if self.is_empty() {
+            return Err(warpiter::Error::TooShort { asked: 1, len: 0 }.into());
+        }
+        let layout = self
+            .shape()
+            .iter()
+            .try_fold(self.span.layout().clone(), |layout, _| layout.index_axis(0, 0))?;
+        Ok(self.with(layout))
+    }
+
+    /// Whether kernels can load its items whole.
+    pub(crate) fn is_aligned(&self) -> bool {
+        !self.is_split() && self.origin().addr().is_multiple_of(self.dtype.bytes().min(8))
+    }
+
+    /// Whether it can be taken for a slice.
+    pub(crate) fn is_plain(&self) -> bool {
+        self.is_flat() && self.is_aligned()
+    }
+
+    pub(crate) fn may_overlap(&self, other: &Self) -> bool {
+        let (a, b) = (self.span.addresses(), other.span.addresses());
+        a.start.max(b.start) < a.end.min(b.end)
+    }
+
+    /// Whether each item is where the other's of the same index is.
+    pub(crate) fn is_in_step(&self, other: &Self) -> bool {
+        (self.origin(), self.span.item_bytes()) == (other.origin(), other.span.item_bytes())
+            && (self.is_flat() && other.is_flat()
+                || self.span.merged_axes().eq(other.span.merged_axes()))
+    }
+
+    pub(crate) fn check_output(&self) -> Result<()> {
+        if !self.is_writable {
+            refuse!(Value, "an output is read-only");
+        }
+        Ok(self.span.check_distinct()?)
+    }
+
+    pub(crate) fn check_device(&self, stream: &Stream) -> Result<()> {
+        if self.device() != *stream.device() {
+            return Err(warpiter::Error::WrongDevice {
+                buffer: self.device().to_string(),
+                stream: stream.device().to_string(),
+            }
+            .into());
+        }
+        Ok(())
+    }
+}
+
+/// The order of axes in which `lead` goes forwards through memory most slowly first.
+pub(crate) fn memory_order(lead: &Array) -> SmallVec<[usize; 8]> {
+    let (strides, mut axes) =
+        (lead.span.layout().strides(), (0..lead.shape().len()).collect::<SmallVec<[usize; 8]>>());
+    axes.sort_by_key(|&axis| std::cmp::Reverse(strides[axis].unsigned_abs()));
+    axes
+}

@@ -1,0 +1,99 @@
+//! The errors of the bindings, and the kinds that they are sorted into.
+
+use warpiter::CompileError;
+
+/// The result of anything here that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why something could not be done.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    /// The library's own.
+    #[error(transparent)]
+    Core(#[from] warpiter::Error),
+    /// What the Rust compiler would have refused.
+    #[error("{1}")]
+    Refused(Kind, String),
+}
+
+/// What a binding tells errors apart by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// The types of arrays, ops or arguments do not fit.
+    Type,
+    /// Any other bad argument.
+    Value,
+    /// A number does not fit its type.
+    Overflow,
+    /// The call does not suit the state of a flow or a task.
+    State,
+    /// There is no such device, or it cannot do this.
+    Unsupported,
+    /// Memory ran out.
+    OutOfMemory,
+    /// A kernel could not be compiled, found or loaded.
+    Compile,
+    /// A task has failed.
+    Task,
+    /// The driver or a kernel has failed.
+    Device,
+}
+
+/// Returns an error of this kind, with a formatted message.
+macro_rules! refuse {
+    ($kind:ident, $($message:tt)*) => {
+        return Err($crate::Error::Refused($crate::Kind::$kind, format!($($message)*)))
+    };
+}
+pub(crate) use refuse;
+
+impl Error {
+    /// Its kind.
+    pub fn kind(&self) -> Kind {
+        use warpiter::Error::*;
+        match self {
+            Self::Refused(kind, _) => *kind,
+            Self::Core(error) => match error {
+                ArgumentCount { .. } | ArgumentSize { .. } => Kind::Type,
+                CounterOverflow { .. } => Kind::Overflow,
+                NotRecordable { .. } | Undeclared | Unwritten | GpuInHostTask => Kind::State,
+                NoDevice { .. } | UnsupportedDevice { .. } => Kind::Unsupported,
+                OutOfMemory { .. } => Kind::OutOfMemory,
+                Compile(_) | BadBundle { .. } | BadModule { .. } => Kind::Compile,
+                Task { .. } | Other(_) => Kind::Task,
+                Driver { .. } | ContextLost { .. } | Panic { .. } => Kind::Device,
+                _ => Kind::Value,
+            },
+        }
+    }
+
+    /// Whether a kernel was not found, and cannot be compiled here.
+    pub(crate) fn lacks_compiler(&self) -> bool {
+        matches!(
+            self,
+            Self::Core(warpiter::Error::Compile(
+                CompileError::NoCompiler { .. } | CompileError::NoCore { .. }
+            ))
+        )
+    }
+
+    /// The library's advice on bundles is for kernels that are in a program's bytes, which those of new ops are not.
+    pub(crate) fn of_new_op(self) -> Self {
+        let Self::Core(warpiter::Error::Compile(CompileError::NoCompiler { reason, .. })) = &self
+        else {
+            return self;
+        };
+        let message = format!(
+            "a new op on a GPU needs rustc or a recorded bundle, and {reason}. Install that rustc, or name one in \
+             WARPITER_RUSTC. Or run this program with WARPITER_RECORD=FILE on a machine that has it, make a bundle with \
+             `cargo warpiter build-ptx --from FILE`, and name that in WARPITER_BUNDLE."
+        );
+        Self::Refused(Kind::Compile, message)
+    }
+}
+
+impl From<Error> for warpiter::Error {
+    fn from(error: Error) -> Self {
+        if let Error::Core(core) = error { core } else { Self::other(error) }
+    }
+}

@@ -1,0 +1,143 @@
+//! Ops: the built-in ones, and functions that a binding has translated.
+
+use crate::{Binary, Comparison, Constant, DType, Unary};
+use std::sync::Arc;
+
+/// The built-in operators, as cuda.compute has them. `Divides` and `Modulus` truncate, as in C++.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "they are named for what they do")]
+pub enum Builtin {
+    Plus,
+    Minus,
+    Multiplies,
+    Divides,
+    Modulus,
+    Minimum,
+    Maximum,
+    BitAnd,
+    BitOr,
+    BitXor,
+    LogicalAnd,
+    LogicalOr,
+    EqualTo,
+    NotEqualTo,
+    Less,
+    LessEqual,
+    Greater,
+    GreaterEqual,
+    Identity,
+    Negate,
+    BitNot,
+    LogicalNot,
+}
+
+impl Builtin {
+    /// In the order in which the bindings number them, so new ones go at the end.
+    pub const ALL: [Self; 22] = {
+        use Builtin::*;
+        [
+            Plus,
+            Minus,
+            Multiplies,
+            Divides,
+            Modulus,
+            Minimum,
+            Maximum,
+            BitAnd,
+            BitOr,
+            BitXor,
+            LogicalAnd,
+            LogicalOr,
+            EqualTo,
+            NotEqualTo,
+            Less,
+            LessEqual,
+            Greater,
+            GreaterEqual,
+            Identity,
+            Negate,
+            BitNot,
+            LogicalNot,
+        ]
+    };
+
+    /// What it is on two numbers of this type, if it gives a third.
+    pub(crate) fn on(self, dtype: DType) -> Option<Binary> {
+        Some(match (self, dtype == DType::Bool) {
+            (Self::Plus | Self::Maximum | Self::LogicalOr, true) | (Self::BitOr, _) => Binary::Or,
+            (Self::Multiplies | Self::Minimum | Self::LogicalAnd, true) | (Self::BitAnd, _) => {
+                Binary::And
+            }
+            (Self::BitXor, _) => Binary::Xor,
+            (Self::Plus, _) => Binary::Add,
+            (Self::Minus, _) => Binary::Subtract,
+            (Self::Multiplies, _) => Binary::Multiply,
+            (Self::Divides, _) => Binary::Divide,
+            (Self::Modulus, _) => Binary::Remainder,
+            (Self::Minimum, _) => Binary::Min,
+            (Self::Maximum, _) => Binary::Max,
+            _ => return None,
+        })
+    }
+
+    pub(crate) fn is_logical(self) -> bool {
+        matches!(self, Self::LogicalAnd | Self::LogicalOr)
+    }
+
+    pub(crate) fn arity(self) -> usize {
+        if matches!(self, Self::Identity | Self::Negate | Self::BitNot | Self::LogicalNot) {
+            1
+        } else {
+            2
+        }
+    }
+}
+
+/// One step of a [`Function`], with Python's meaning and NumPy's types. Operands are the numbers of earlier steps.
+#[derive(Clone, Debug)]
+pub enum Expression {
+    /// One of the function's arguments.
+    Argument(usize),
+    /// One of the op's captured numbers, which can change from job to job.
+    Captured(usize),
+    /// A number that is part of the code.
+    Literal(Constant),
+    /// A tuple.
+    Tuple(Vec<usize>),
+    /// A tuple's item, which counts from the end if it is negative.
+    Item(usize, isize),
+    /// A tuple, which must have so many items.
+    Sized(usize, usize),
+    /// The operator.
+    Unary(Unary, usize),
+    /// The operator. `Divide` is true division.
+    Binary(Binary, usize, usize),
+    /// The operator.
+    Compare(Comparison, usize, usize),
+    /// The second if the first is true, and else the third.
+    Select(usize, usize, usize),
+    /// The number as that type.
+    Cast(usize, DType),
+    /// The same, as one of Python's own numbers.
+    Weaken(usize, DType),
+}
+
+/// A function without types. It gives its last step.
+#[derive(Debug)]
+pub struct Function {
+    /// What errors call it.
+    pub name: String,
+    /// The number of its arguments.
+    pub arity: usize,
+    /// Its steps.
+    pub body: Vec<Expression>,
+}
+
+/// What a job applies.
+#[derive(Clone, Debug)]
+pub enum Op {
+    /// It needs no compiler.
+    Builtin(Builtin),
+    /// With what it has captured.
+    Function(Arc<Function>, Vec<Constant>),
+}

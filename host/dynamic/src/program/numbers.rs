@@ -1,0 +1,252 @@
+//! Arithmetic on numbers, with NumPy's rules for its types.
+//!
+//! Python's own numbers are *weak*: they take the type of what they meet. Arithmetic on those that the host knows is done
+//! here, exactly.
+
+use super::Node;
+use crate::dtype::Class;
+use crate::error::refuse;
+use crate::{Binary, Comparison, Constant, DType, Result, Unary, Value};
+use warpiter_device::dynamic::{Number as _, Scalar};
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Number {
+    /// A literal becomes part of the code, and any other one of the job's values.
+    Known {
+        constant: Constant,
+        is_literal: bool,
+    },
+    Computed {
+        node: usize,
+        dtype: DType,
+        is_weak: bool,
+    },
+}
+
+impl Number {
+    pub(super) fn literal(value: Value) -> Self {
+        Self::Known { constant: value.into(), is_literal: true }
+    }
+
+    pub(super) fn dtype(self) -> DType {
+        match self {
+            Self::Known { constant, .. } => constant.own_dtype(),
+            Self::Computed { dtype, .. } => dtype,
+        }
+    }
+
+    fn is_weak(self) -> bool {
+        match self {
+            Self::Known { constant, .. } => constant.dtype.is_none(),
+            Self::Computed { dtype, is_weak, .. } => is_weak || dtype == DType::Bool,
+        }
+    }
+
+    /// Its value and whether that is a literal, if it is one of Python's own that the host knows.
+    fn exact(self) -> Option<(Value, bool)> {
+        match self {
+            Self::Known { constant: Constant { value, dtype: None }, is_literal } => {
+                Some((value, is_literal))
+            }
+            _ => None,
+        }
+    }
+}
+
+/// The type of arithmetic on the two.
+pub(super) fn common(a: Number, b: Number) -> DType {
+    let (strong, weak) = match (a.is_weak(), b.is_weak()) {
+        (false, true) => (a.dtype(), b.dtype()),
+        (true, false) => (b.dtype(), a.dtype()),
+        _ => return a.dtype().promoted(b.dtype()),
+    };
+    if weak.class() <= strong.class() || weak.is_integer() && strong.is_integer() {
+        strong
+    } else {
+        weak
+    }
+}
+
+/// A program, as it is made.
+#[derive(Debug, Default)]
+pub(crate) struct Builder {
+    pub(super) nodes: Vec<(Scalar, Node)>,
+    pub(super) values: Vec<u64>,
+    pub(super) sources: Vec<super::Source>,
+    /// Whether it has anything but built-in operators.
+    pub(super) has_functions: bool,
+}
+
+impl Builder {
+    pub(super) fn push(&mut self, scalar: Scalar, node: Node) -> usize {
+        self.nodes.push((scalar, node));
+        self.nodes.len() - 1
+    }
+
+    /// The node that has it as this type.
+    pub(super) fn node(&mut self, number: Number, to: DType) -> Result<usize> {
+        if let Some(complex) =
+            [number.dtype(), to].into_iter().find(|dtype| dtype.class() == Class::Complex)
+        {
+            refuse!(
+                Type,
+                "{complex} can only be copied, and summed or multiplied up from a plain array"
+            );
+        }
+        Ok(match number {
+            Number::Known { constant, is_literal: true } => {
+                self.push(to.scalar(), Node::Literal(constant.word(to)?))
+            }
+            Number::Known { constant, .. } => {
+                self.values.push(constant.word(to)?);
+                self.push(to.scalar(), Node::Value(self.values.len() - 1))
+            }
+            Number::Computed { node, dtype, .. }
+                if dtype == to || (dtype, to) == (DType::Bool, DType::U8) =>
+            {
+                node
+            }
+            Number::Computed { .. } if to == DType::Bool => {
+                let truth =
+                    self.compare(Comparison::NotEqual, number, Number::literal(Value::Int(0)))?;
+                self.node(truth, to)?
+            }
+            Number::Computed { node, .. } => self.push(to.scalar(), Node::Cast(node)),
+        })
+    }
+
+    pub(super) fn cast(&mut self, number: Number, dtype: DType, is_weak: bool) -> Result<Number> {
+        Ok(Number::Computed { node: self.node(number, dtype)?, dtype, is_weak })
+    }
+
+    /// The nodes of operands of this type, and the type that they are worked on in.
+    fn operands<const N: usize>(
+        &mut self,
+        numbers: [Number; N],
+        dtype: DType,
+    ) -> Result<([usize; N], DType)> {
+        let (mut nodes, wide) =
+            ([0; N], if matches!(dtype, DType::F16 | DType::Bf16) { DType::F32 } else { dtype });
+        for (node, number) in nodes.iter_mut().zip(numbers) {
+            let own = self.cast(number, dtype, false)?;
+            *node = self.node(own, wide)?;
+        }
+        Ok((nodes, wide))
+    }
+
+    fn apply<const N: usize>(
+        &mut self,
+        numbers: [Number; N],
+        dtype: DType,
+        node: impl FnOnce([usize; N]) -> Node,
+    ) -> Result<Number> {
+        let ((nodes, wide), is_weak) =
+            (self.operands(numbers, dtype)?, numbers.iter().all(|number| number.is_weak()));
+        let node = self.push(wide.scalar(), node(nodes));
+        self.cast(Number::Computed { node, dtype: wide, is_weak }, dtype, is_weak)
+    }
+
+    pub(super) fn unary(&mut self, op: Unary, a: Number) -> Result<Number> {
+        use Unary::*;
+        let dtype = match (op, a.dtype().class()) {
+            (Invert, Class::Bool) => {
+                return self.binary(Binary::Xor, a, Number::literal(Value::Bool(true)));
+            }
+            (Invert, Class::Float) => refuse!(Type, "a float has no bits to invert"),
+            (_, Class::Float | Class::Complex) => a.dtype(),
+            (Invert | Negate | Abs | Floor | Ceil | Trunc | Round, class) => {
+                if class == Class::Bool { DType::I64 } else { a.dtype() }
+            }
+            _ => DType::F64,
+        };
+        match a.exact() {
+            Some((value, is_literal)) if dtype != DType::C128 => {
+                let value = if dtype == DType::F64 {
+                    Value::Float(f64::unary(op, value.real()))
+                } else {
+                    Value::Int(i128::unary(op, value.whole()))
+                };
+                Ok(Number::Known { constant: value.into(), is_literal })
+            }
+            _ => self.apply([a], dtype, |[a]| Node::Unary(op, a)),
+        }
+    }
+
+    /// `Divide` truncates integers.
+    pub(super) fn binary(&mut self, op: Binary, a: Number, b: Number) -> Result<Number> {
+        use Binary::*;
+        let dtype = match (op, common(a, b)) {
+            (And | Or | Xor | ShiftLeft | ShiftRight, dtype) if dtype.class() >= Class::Float => {
+                refuse!(
+                    Type,
+                    "bitwise operators need integers, and {} with {} makes {dtype}",
+                    a.dtype(),
+                    b.dtype()
+                )
+            }
+            (Atan2 | Hypot | CopySign, dtype) if dtype.class() < Class::Float => DType::F64,
+            (And | Or | Xor | Min | Max, dtype) => dtype,
+            (Power, DType::I64)
+                if a.is_weak() && b.exact().is_some_and(|(power, _)| power.whole() < 0) =>
+            {
+                DType::F64
+            }
+            (_, DType::Bool) => DType::I64,
+            (_, dtype) => dtype,
+        };
+        match (a.exact(), b.exact()) {
+            (Some((a, first)), Some((b, second))) if dtype != DType::C128 => {
+                let value = match dtype {
+                    DType::F64 => Value::Float(f64::binary(op, a.real(), b.real())),
+                    DType::Bool => Value::Bool(i128::binary(op, a.whole(), b.whole()) != 0),
+                    _ => Value::Int(i128::binary(op, a.whole(), b.whole())),
+                };
+                Ok(Number::Known { constant: value.into(), is_literal: first && second })
+            }
+            // As in NumPy, a square is exact.
+            (_, Some((power, true))) if op == Power && power.real() == 2.0 => {
+                self.apply([a], dtype, |[a]| Node::Binary(Multiply, a, a))
+            }
+            _ => self.apply([a, b], dtype, |[a, b]| Node::Binary(op, a, b)),
+        }
+    }
+
+    /// Python's `/`.
+    pub(super) fn divide(&mut self, a: Number, b: Number) -> Result<Number> {
+        let dividend = match a.exact() {
+            _ if common(a, b).class() >= Class::Float => a,
+            Some((value, is_literal)) => {
+                Number::Known { constant: Value::Float(value.real()).into(), is_literal }
+            }
+            None => self.cast(a, DType::F64, a.is_weak())?,
+        };
+        self.binary(Binary::Divide, dividend, b)
+    }
+
+    pub(super) fn compare(&mut self, op: Comparison, a: Number, b: Number) -> Result<Number> {
+        let fits = |dtype: DType| {
+            let has = |number: Number| {
+                number.exact().map_or(
+                    number.dtype().promoted(dtype) == dtype || number.is_weak(),
+                    |(value, _)| dtype.has(value.whole()),
+                )
+            };
+            !dtype.is_integer() || has(a) && has(b)
+        };
+        let dtype =
+            [common(a, b), DType::I64].into_iter().find(|&dtype| fits(dtype)).unwrap_or(DType::F64);
+        let ([a, b], _) = self.operands([a, b], dtype)?;
+        Ok(Number::Computed {
+            node: self.push(Scalar::U8, Node::Compare(op, a, b)),
+            dtype: DType::Bool,
+            is_weak: false,
+        })
+    }
+
+    /// `condition` is the node of a truth value.
+    pub(super) fn select(&mut self, condition: usize, a: Number, b: Number) -> Result<Number> {
+        let (dtype, is_weak) = (common(a, b), a.is_weak() && b.is_weak());
+        let node = Node::Select(condition, self.node(a, dtype)?, self.node(b, dtype)?);
+        Ok(Number::Computed { node: self.push(dtype.scalar(), node), dtype, is_weak })
+    }
+}

@@ -1,0 +1,99 @@
+//! An emulated GPU that runs the very source that a real one would, built for the host.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::process::Command;
+use std::sync::Mutex;
+use std::{env, fs};
+use warpiter::bindings::HostKernel;
+use warpiter::{CompileError, Device};
+use warpiter_compile::Source;
+use warpiter_dynamic::{BUNDLE, Stream};
+
+thread_local! {
+    /// Whether only the bundle's kernels can be had.
+    pub static LACKS_COMPILER: Cell<bool> = const { Cell::new(false) };
+    /// The source and the PTX of each launch.
+    pub static LAUNCHED: RefCell<Vec<(String, String)>> = const { RefCell::new(Vec::new()) };
+}
+
+const ROOT: &str = r#"
+#![allow(warnings)]
+use warpiter_device::emulator;
+mod warpiter {}
+mod kernel { use crate::kernel as __kernel; include!("kernel.rs"); }
+
+#[unsafe(no_mangle)]
+pub unsafe fn launch(shape: emulator::Shape, parameter: *const u8) -> Result<(), Box<dyn std::any::Any + Send>> {
+    emulator::launch(shape, &|| unsafe { warpiter_device::kernel::Kernel::run(&(*parameter.cast::<kernel::Parameter>()).kernel) })
+}
+"#;
+
+fn build(source: &Source) -> HostKernel {
+    let (dir, libraries) =
+        (tempfile::tempdir().unwrap(), env::current_exe().unwrap().with_file_name(""));
+    fs::write(dir.path().join("kernel.rs"), source.text()).unwrap();
+    fs::write(dir.path().join("root.rs"), ROOT).unwrap();
+    // Any build of the crate's present source will do, and the newest is one.
+    let is_device = |entry: &fs::DirEntry| {
+        entry
+            .file_name()
+            .to_str()
+            .is_some_and(|name| name.starts_with("libwarpiter_device-") && name.ends_with(".rlib"))
+    };
+    let builds = fs::read_dir(&libraries).unwrap().flatten().filter(is_device);
+    let device =
+        builds.max_by_key(|entry| entry.metadata().unwrap().modified().unwrap()).unwrap().path();
+    let mut rustc = Command::new(env::var_os("RUSTC").unwrap_or("rustc".into()));
+    rustc
+        .args([
+            "--edition=2024",
+            "--crate-type=cdylib",
+            "-Cdebug-assertions=off",
+            "-Cstrip=symbols",
+            "-L",
+        ])
+        .arg(libraries);
+    rustc
+        .arg(format!("--extern=warpiter_device={}", device.display()))
+        .arg(dir.path().join("root.rs"));
+    let output = rustc.arg("-o").arg(dir.path().join("kernel.so")).output().unwrap();
+    assert!(
+        output.status.success(),
+        "{}\n{}",
+        source.text(),
+        String::from_utf8_lossy(&output.stderr)
+    );
+    // SAFETY: this compiler has just built it with that signature, and it stays loaded.
+    unsafe {
+        *Box::leak(Box::new(libloading::Library::new(dir.path().join("kernel.so")).unwrap()))
+            .get(b"launch")
+            .unwrap()
+    }
+}
+
+fn compile(source: &Source) -> warpiter::Result<HostKernel> {
+    static BUILT: Mutex<BTreeMap<u128, HostKernel>> = Mutex::new(BTreeMap::new());
+    if LACKS_COMPILER.get() && !is_bundled(source) {
+        return Err(CompileError::NoCompiler {
+            reason: "there is none".into(),
+            unusable: Vec::new(),
+        }
+        .into());
+    }
+    let ptx = warpiter_compile::find(source)?;
+    LAUNCHED.with_borrow_mut(|all| all.push((source.text().into(), ptx.text().into())));
+    let known = BUILT.lock().unwrap().get(&source.key()).copied();
+    let kernel = known.unwrap_or_else(|| build(source));
+    BUILT.lock().unwrap().insert(source.key(), kernel);
+    Ok(kernel)
+}
+
+pub fn is_bundled(source: &Source) -> bool {
+    BUNDLE.windows(16).take(1 << 16).any(|bytes| bytes == source.key().to_le_bytes())
+}
+
+pub fn emulated() -> Stream {
+    // SAFETY: it builds the source that it is given.
+    Stream::new(&unsafe { Device::compiling(compile) }).unwrap()
+}

@@ -1,0 +1,332 @@
+//! DLPack: capsules with and without a version, and the exchange table, which is far quicker.
+
+use super::{Foreign, Imported, LEGACY};
+use crate::convert::unknown_type;
+use crate::error::Raise;
+use crate::keep::Release;
+use pyo3::exceptions::{PyBufferError, PyTypeError};
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use pyo3::{ffi, intern};
+use std::ffi::{CStr, c_int, c_void};
+use std::ptr::null_mut;
+use std::sync::Arc;
+use warpiter::Device;
+use warpiter::bindings::Streams;
+use warpiter_dynamic::{Array, DType, Owner, Strides};
+
+const CPU: i32 = 1;
+const CUDA: i32 = 2;
+const PINNED: i32 = 3;
+const MANAGED: i32 = 13;
+const READ_ONLY: u64 = 1;
+const COPIED: u64 = 2;
+const VERSION: [u32; 2] = [1, 0];
+/// For each type code from 0, the letter of its kind.
+const LETTERS: [Option<char>; 7] =
+    [Some('i'), Some('u'), Some('f'), None, None, Some('c'), Some('b')];
+const BFLOAT: u8 = 4;
+
+#[repr(C)]
+struct Tensor {
+    data: *mut u8,
+    device: [i32; 2],
+    rank: i32,
+    code: u8,
+    bits: u8,
+    lanes: u16,
+    shape: *mut i64,
+    strides: *mut i64,
+    byte_offset: u64,
+}
+
+type Deleter<T> = Option<unsafe extern "C" fn(*mut T)>;
+
+#[repr(C)]
+struct Plain {
+    tensor: Tensor,
+    context: *mut c_void,
+    deleter: Deleter<Self>,
+}
+
+#[repr(C)]
+struct Versioned {
+    version: [u32; 2],
+    context: *mut c_void,
+    deleter: Deleter<Self>,
+    flags: u64,
+    tensor: Tensor,
+}
+
+#[repr(C)]
+struct Exchange {
+    version: [u32; 2],
+    previous: *const Self,
+    allocator: *const c_void,
+    export: unsafe extern "C" fn(*mut ffi::PyObject, *mut *mut Versioned) -> c_int,
+    import: *const c_void,
+    borrow: *const c_void,
+    current_stream: unsafe extern "C" fn(i32, i32, *mut *mut c_void) -> c_int,
+}
+
+/// What a capsule has.
+trait Managed: Sized + 'static {
+    /// Its capsule's name, before and after that has been used.
+    const NAMES: [&CStr; 2];
+
+    fn new(tensor: Tensor, flags: u64, context: *mut c_void) -> Self;
+    fn manager(&self) -> (*mut c_void, Deleter<Self>);
+    /// With its flags, unless its version is unknown.
+    fn tensor(&self) -> Option<(&Tensor, u64)>;
+}
+
+impl Managed for Plain {
+    const NAMES: [&CStr; 2] = [c"dltensor", c"used_dltensor"];
+
+    fn new(tensor: Tensor, _: u64, context: *mut c_void) -> Self {
+        Self { tensor, context, deleter: Some(delete) }
+    }
+
+    fn manager(&self) -> (*mut c_void, Deleter<Self>) {
+        (self.context, self.deleter)
+    }
+
+    fn tensor(&self) -> Option<(&Tensor, u64)> {
+        Some((&self.tensor, 0))
+    }
+}
+
+impl Managed for Versioned {
+    const NAMES: [&CStr; 2] = [c"dltensor_versioned", c"used_dltensor_versioned"];
+
+    fn new(tensor: Tensor, flags: u64, context: *mut c_void) -> Self {
+        Self { version: VERSION, context, deleter: Some(delete), flags, tensor }
+    }
+
+    fn manager(&self) -> (*mut c_void, Deleter<Self>) {
+        (self.context, self.deleter)
+    }
+
+    fn tensor(&self) -> Option<(&Tensor, u64)> {
+        (self.version[0] == VERSION[0]).then_some((&self.tensor, self.flags))
+    }
+}
+
+/// # Safety
+/// It is a valid tensor, which this takes over.
+unsafe fn take<M: Managed>(managed: *mut M) -> PyResult<Array> {
+    // SAFETY: passed on from the caller. The owner keeps the tensor and its memory.
+    unsafe {
+        let owner: Owner = Arc::new(Release(move || {
+            (*managed).manager().1.into_iter().for_each(|deleter| deleter(managed))
+        }));
+        let (tensor, flags) = (*managed)
+            .tensor()
+            .ok_or_else(|| PyBufferError::new_err("this version of DLPack is not supported"))?;
+        let device = match tensor.device {
+            [CPU | PINNED, _] => Device::cpu(),
+            [CUDA | MANAGED, ordinal] => Device::cuda(ordinal as usize).raise()?,
+            [kind, _] => {
+                return Err(PyBufferError::new_err(format!(
+                    "DLPack's device type {kind} is not supported"
+                )));
+            }
+        };
+        let dtype = match (tensor.code, tensor.bits, tensor.lanes) {
+            (BFLOAT, 16, 1) => Some(DType::Bf16),
+            (code, bits, 1) if bits % 8 == 0 => LETTERS
+                .get(usize::from(code))
+                .and_then(|&letter| DType::of(letter?, usize::from(bits / 8))),
+            _ => None,
+        };
+        let dtype = dtype.ok_or_else(|| {
+            unknown_type(&format!("{} of {} bits in DLPack", tensor.code, tensor.bits))
+        })?;
+        let rank = usize::try_from(tensor.rank).unwrap_or(0);
+        let shape = if rank == 0 {
+            &[]
+        } else {
+            std::slice::from_raw_parts(tensor.shape.cast::<usize>(), rank)
+        };
+        let strides = if rank == 0 || tensor.strides.is_null() {
+            Strides::Dense
+        } else {
+            Strides::Items(std::slice::from_raw_parts(tensor.strides.cast(), rank))
+        };
+        let origin = tensor.data.wrapping_add(tensor.byte_offset as usize);
+        Array::foreign(
+            (&device, origin),
+            dtype,
+            (shape, strides),
+            flags & (READ_ONLY | COPIED) == 0,
+            Some(owner),
+        )
+        .raise()
+    }
+}
+
+/// What a capsule has, if it has this name.
+fn contents<T>(capsule: *mut ffi::PyObject, name: &CStr) -> Option<*mut T> {
+    // SAFETY: callers have an object and the GIL. The first call takes any object, and raises nothing.
+    unsafe {
+        (ffi::PyCapsule_IsValid(capsule, name.as_ptr()) != 0)
+            .then(|| ffi::PyCapsule_GetPointer(capsule, name.as_ptr()).cast())
+    }
+}
+
+fn take_from<M: Managed>(capsule: &Bound<'_, PyAny>) -> Option<PyResult<Array>> {
+    // SAFETY: a capsule of that name has a tensor, which renaming makes ours.
+    contents::<M>(capsule.as_ptr(), M::NAMES[0]).map(|managed| unsafe {
+        ffi::PyCapsule_SetName(capsule.as_ptr(), M::NAMES[1].as_ptr());
+        take(managed)
+    })
+}
+
+/// By the exchange table, if the object's type has one.
+pub(super) fn exchange(object: &Bound<'_, PyAny>) -> PyResult<Option<Imported>> {
+    let py = object.py();
+    let capsule = object.get_type().getattr_opt(intern!(py, "__dlpack_c_exchange_api__"))?;
+    let Some(table) =
+        capsule.and_then(|capsule| contents::<Exchange>(capsule.as_ptr(), c"dlpack_exchange_api"))
+    else {
+        return Ok(None);
+    };
+    // SAFETY: the table lasts for ever and starts with its version. Its functions need the GIL, and raise if they fail.
+    unsafe {
+        if (*table).version[0] != VERSION[0] {
+            return Ok(None);
+        }
+        let mut managed = null_mut();
+        if ((*table).export)(object.as_ptr(), &mut managed) != 0 {
+            return Err(PyErr::fetch(py));
+        }
+        let array = take(managed)?;
+        // PyTorch can negate or conjugate lazily, which DLPack cannot say. Its own streams are never destroyed.
+        let is_negated = object
+            .getattr_opt(intern!(py, "is_neg"))?
+            .map(|method| method.call0()?.is_truthy())
+            .transpose()?;
+        let may_be_conjugated = is_negated.is_some() && array.dtype().letter() == Some('c');
+        if is_negated == Some(true)
+            || may_be_conjugated && object.call_method0("is_conj")?.is_truthy()?
+        {
+            return Err(PyBufferError::new_err(
+                "this tensor is lazily negated or conjugated: call resolve_neg() or resolve_conj()",
+            ));
+        }
+        let (ordinal, mut stream) = (Streams::ordinal(&array.device()), null_mut());
+        if ordinal.is_some_and(|ordinal| {
+            ((*table).current_stream)(CUDA, ordinal as i32, &mut stream) != 0
+        }) {
+            return Err(PyErr::fetch(py));
+        }
+        Ok(Some(Imported {
+            array,
+            producer: ordinal
+                .map(|_| Foreign::new(stream.expose_provenance(), is_negated.is_some())),
+        }))
+    }
+}
+
+/// By `__dlpack__`, which has the producer put a stream of our choice behind its own.
+pub(super) fn import(object: &Bound<'_, PyAny>, consumer: Option<Foreign>) -> PyResult<Imported> {
+    let (py, (kind, _)) =
+        (object.py(), object.call_method0("__dlpack_device__")?.extract::<(i32, i32)>()?);
+    let (options, producer) = (
+        PyDict::new(py),
+        matches!(kind, CUDA | MANAGED).then(|| consumer.unwrap_or(Foreign::new(LEGACY, true))),
+    );
+    producer.map_or(Ok(()), |stream| options.set_item("stream", stream.handle))?;
+    options.set_item("max_version", (VERSION[0], VERSION[1]))?;
+    let capsule = match object.call_method("__dlpack__", (), Some(&options)) {
+        Err(error) if error.is_instance_of::<PyTypeError>(py) => options
+            .del_item("max_version")
+            .and_then(|()| object.call_method("__dlpack__", (), Some(&options))),
+        capsule => capsule,
+    }?;
+    let array = take_from::<Versioned>(&capsule).or_else(|| take_from::<Plain>(&capsule));
+    Ok(Imported {
+        array: array
+            .ok_or_else(|| PyBufferError::new_err("__dlpack__ gave no capsule with a tensor"))??,
+        producer,
+    })
+}
+
+/// DLPack's type of device, and its number.
+pub(crate) fn device_of(array: &Array) -> (i32, i32) {
+    Streams::ordinal(&array.device()).map_or((CPU, 0), |ordinal| (CUDA, ordinal as i32))
+}
+
+/// The shape and strides of a tensor of ours, and what keeps its memory.
+type Context = (Vec<i64>, Owner);
+
+unsafe extern "C" fn delete<M: Managed>(managed: *mut M) {
+    // SAFETY: `capsule` made both boxes, and a deleter is called once.
+    drop(unsafe { Box::from_raw(Box::from_raw(managed).manager().0.cast::<Context>()) });
+}
+
+unsafe extern "C" fn delete_if_unused<M: Managed>(capsule: *mut ffi::PyObject) {
+    // SAFETY: no consumer has taken it.
+    contents::<M>(capsule, M::NAMES[0]).into_iter().for_each(|managed| unsafe { delete(managed) });
+}
+
+fn capsule<M: Managed>(
+    py: Python<'_>,
+    tensor: Tensor,
+    flags: u64,
+    context: Context,
+) -> PyResult<Bound<'_, PyAny>> {
+    let managed =
+        Box::into_raw(Box::new(M::new(tensor, flags, Box::into_raw(Box::new(context)).cast())));
+    // SAFETY: the name is static, and the capsule or its consumer deletes the tensor.
+    unsafe {
+        Bound::from_owned_ptr_or_err(
+            py,
+            ffi::PyCapsule_New(managed.cast(), M::NAMES[0].as_ptr(), Some(delete_if_unused::<M>)),
+        )
+    }
+}
+
+/// A capsule for an array, which `exporter` keeps.
+pub(crate) fn export<'py>(
+    exporter: &Bound<'py, PyAny>,
+    array: &Array,
+    is_versioned: bool,
+    is_copied: bool,
+) -> PyResult<Bound<'py, PyAny>> {
+    let (dtype, rank, (kind, ordinal)) = (array.dtype(), array.shape().len(), device_of(array));
+    if array
+        .shape()
+        .iter()
+        .zip(array.byte_strides())
+        .any(|(&extent, stride)| extent > 1 && stride % dtype.bytes() as isize != 0)
+    {
+        return Err(PyBufferError::new_err("DLPack needs strides that are whole items"));
+    } else if !is_versioned && !array.is_writable() {
+        return Err(PyBufferError::new_err(
+            "this view is read-only, which only DLPack 1.0 or later can say",
+        ));
+    }
+    let strides = array.byte_strides().map(|stride| stride as i64 / dtype.bytes() as i64);
+    let mut axes: Vec<_> =
+        array.shape().iter().map(|&extent| extent as i64).chain(strides).collect();
+    let code =
+        dtype.letter().and_then(|letter| LETTERS.iter().position(|&own| own == Some(letter)));
+    let tensor = Tensor {
+        data: if array.is_empty() { null_mut() } else { array.origin() },
+        device: [kind, ordinal],
+        rank: rank as i32,
+        code: code.map_or(BFLOAT, |code| code as u8),
+        bits: 8 * dtype.bytes() as u8,
+        lanes: 1,
+        shape: axes.as_mut_ptr(),
+        strides: axes.as_mut_ptr().wrapping_add(rank),
+        byte_offset: 0,
+    };
+    let (flags, mut kept) = (
+        u64::from(!array.is_writable()) * READ_ONLY + u64::from(is_copied) * COPIED,
+        Some(exporter.clone().unbind()),
+    );
+    let make = if is_versioned { capsule::<Versioned> } else { capsule::<Plain> };
+    make(exporter.py(), tensor, flags, (axes, Arc::new(Release(move || drop(kept.take())))))
+}

@@ -1,0 +1,104 @@
+//! The CUDA array interface.
+
+use super::{Foreign, Imported};
+use crate::convert::{Shape, unknown_type};
+use crate::error::Raise;
+use crate::keep::Release;
+use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::intern;
+use pyo3::prelude::*;
+use pyo3::types::{IntoPyDict, PyDict, PyTuple};
+use std::sync::Arc;
+use warpiter::Device;
+use warpiter::bindings::Streams;
+use warpiter_dynamic::{Array, DType, Strides};
+
+fn dtype_of(text: &str) -> Option<DType> {
+    let mut rest = text.strip_prefix(['<', '|', '='])?.chars();
+    DType::of(rest.next()?, rest.as_str().parse().ok()?)
+}
+
+pub(super) fn import(object: &Bound<'_, PyAny>) -> PyResult<Option<Imported>> {
+    let py = object.py();
+    let Some(interface) = object.getattr_opt(intern!(py, "__cuda_array_interface__"))? else {
+        return Ok(None);
+    };
+    let interface = interface.cast::<PyDict>()?;
+    macro_rules! entry {
+        ($name:literal) => {
+            interface.get_item(intern!(py, $name))?.filter(|value| !value.is_none())
+        };
+        ($name:literal, $type:ty) => {
+            entry!($name)
+                .ok_or_else(|| {
+                    PyValueError::new_err(concat!("the CUDA array interface has no ", $name))
+                })?
+                .extract::<$type>()?
+        };
+    }
+    if entry!("mask").is_some() {
+        return Err(PyTypeError::new_err("masked arrays are not supported"));
+    }
+    let (Shape(shape), text, (address, is_read_only)) =
+        (entry!("shape", Shape), entry!("typestr", String), entry!("data", (usize, bool)));
+    let dtype = dtype_of(&text).ok_or_else(|| unknown_type(&text))?;
+    let strides: Option<Vec<isize>> =
+        entry!("strides").map(|strides| strides.extract()).transpose()?;
+    let producer = entry!("stream")
+        .map(|stream| stream.extract())
+        .transpose()?
+        .map(|handle| Foreign::new(handle, false));
+    // An array with no items need not have an address.
+    let device = match object.call_method0(intern!(py, "__dlpack_device__")) {
+        Ok(device) => Device::cuda(device.extract::<(i32, usize)>()?.1),
+        Err(_) if address == 0 => Device::cuda(0),
+        Err(_) => Streams::device_of(address),
+    };
+    let mut kept = Some(object.clone().unbind());
+    let (place, strides) = (
+        (&device.raise()?, std::ptr::with_exposed_provenance_mut(address)),
+        strides.as_deref().map_or(Strides::Dense, Strides::Bytes),
+    );
+    // SAFETY: the interface promises that for as long as the object lives.
+    let array = unsafe {
+        Array::foreign(
+            place,
+            dtype,
+            (&shape, strides),
+            !is_read_only,
+            Some(Arc::new(Release(move || drop(kept.take())))),
+        )
+    };
+    Ok(Some(Imported { array: array.raise()?, producer }))
+}
+
+/// The interface of an array on a GPU, whose items are ready behind `stream`.
+pub(crate) fn export<'py>(
+    py: Python<'py>,
+    array: &Array,
+    stream: usize,
+) -> PyResult<Bound<'py, PyDict>> {
+    let letter = array.dtype().letter().ok_or_else(|| unknown_type(&array.dtype()))?;
+    let interface = [("version", 3), ("stream", stream)].into_py_dict(py)?;
+    interface.set_item("shape", PyTuple::new(py, array.shape())?)?;
+    interface.set_item(
+        "strides",
+        (!array.is_flat()).then(|| PyTuple::new(py, array.byte_strides())).transpose()?,
+    )?;
+    interface.set_item(
+        "typestr",
+        format!(
+            "{}{letter}{}",
+            if array.dtype().bytes() == 1 { '|' } else { '<' },
+            array.dtype().bytes()
+        ),
+    )?;
+    interface.set_item(
+        "data",
+        (
+            if array.is_empty() { 0 } else { array.origin().expose_provenance() },
+            !array.is_writable(),
+        ),
+    )?;
+    Ok(interface)
+}

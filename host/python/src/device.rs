@@ -1,0 +1,213 @@
+//! Devices and streams, ours and those of other libraries.
+
+use crate::arrays::{Foreign, LEGACY};
+use crate::convert::Size;
+use crate::error::{Raise, not_a};
+use crate::keep::Detached;
+use crate::place::Place;
+use pyo3::intern;
+use pyo3::prelude::*;
+use pyo3::types::PyInt;
+use std::sync::Mutex;
+use warpiter_dynamic::{self as dynamic, Result, lock};
+
+/// The streams that are kept for use again. Each has 4 MiB of its device's memory.
+const MOST_KEPT: usize = 64;
+
+#[pyclass(module = "warpiter", frozen, eq, hash, str = "{0}", skip_from_py_object)]
+#[derive(Clone, Debug, PartialEq, Hash)]
+pub(crate) struct Device(pub(crate) warpiter::Device);
+
+#[pymethods]
+impl Device {
+    #[staticmethod]
+    pub(crate) fn best(py: Python<'_>) -> PyResult<Self> {
+        py.detach(warpiter::Device::best).map(Self).raise()
+    }
+
+    #[staticmethod]
+    fn cpu() -> Self {
+        Self(warpiter::Device::cpu())
+    }
+
+    #[staticmethod]
+    #[pyo3(signature = (ordinal = Size(0)), text_signature = "(ordinal=0)")]
+    fn cuda(py: Python<'_>, ordinal: Size) -> PyResult<Self> {
+        py.detach(|| warpiter::Device::cuda(ordinal.0)).map(Self).raise()
+    }
+
+    #[getter]
+    fn is_cuda(&self) -> bool {
+        self.0.is_cuda()
+    }
+
+    fn stream(&self, py: Python<'_>) -> PyResult<Stream> {
+        py.detach(|| dynamic::Stream::new(&self.0)).map(Stream::from).raise()
+    }
+
+    fn split(&self, py: Python<'_>, count: Size) -> PyResult<Vec<Place>> {
+        Ok(py.detach(|| self.0.split(count.0)).raise()?.into_iter().map(Place::from).collect())
+    }
+
+    fn trim(&self, py: Python<'_>) -> PyResult<()> {
+        py.detach(|| self.0.trim()).raise()
+    }
+
+    fn __repr__(&self) -> String {
+        format!("<warpiter.Device {}>", self.0)
+    }
+}
+
+/// The one that was given, or else the best.
+pub(crate) fn or_best(py: Python<'_>, device: Option<&Device>) -> PyResult<warpiter::Device> {
+    device.cloned().map_or_else(|| Device::best(py), Ok).map(|device| device.0)
+}
+
+#[pyclass(module = "warpiter", frozen)]
+#[derive(Debug)]
+pub(crate) struct Stream(pub(crate) Detached<dynamic::Stream>);
+
+impl From<dynamic::Stream> for Stream {
+    fn from(stream: dynamic::Stream) -> Self {
+        Self(stream.into())
+    }
+}
+
+/// Its `CUstream`. In a recorded task, asking for that starts a capture.
+pub(crate) fn handle_of(stream: &dynamic::Stream) -> Result<Option<usize>> {
+    Ok(stream.get()?.cuda_handle().map(|handle| handle.expose_provenance().max(LEGACY)))
+}
+
+#[pymethods]
+impl Stream {
+    #[getter]
+    fn device(&self) -> Device {
+        Device(self.0.device().clone())
+    }
+
+    #[getter]
+    fn handle(&self, py: Python<'_>) -> PyResult<Option<usize>> {
+        py.detach(|| handle_of(&self.0)).raise()
+    }
+
+    fn synchronize(&self, py: Python<'_>) -> PyResult<()> {
+        py.detach(|| self.0.synchronize()).raise()
+    }
+
+    fn __cuda_stream__(&self, py: Python<'_>) -> PyResult<(u32, usize)> {
+        Ok((
+            0,
+            self.handle(py)?.ok_or_else(|| {
+                crate::error::Error::new_err("a stream on the CPU has no CUDA handle")
+            })?,
+        ))
+    }
+}
+
+/// What `stream=` was.
+pub(crate) enum Given {
+    Ours(dynamic::Stream),
+    /// With the object that keeps it alive.
+    Foreign(Foreign, Option<Py<PyAny>>),
+}
+
+impl Given {
+    pub(crate) fn of(object: &Bound<'_, PyAny>) -> PyResult<Self> {
+        /// `CU_STREAM_PER_THREAD`
+        const PER_THREAD: usize = 2;
+        let py = object.py();
+        if let Ok(stream) = object.cast::<Stream>() {
+            return Ok(Self::Ours(dynamic::Stream::clone(&stream.get().0)));
+        } else if object.is_instance_of::<PyInt>() {
+            return Ok(Self::Foreign(Foreign::new(object.extract::<Size>()?.0, false), None));
+        }
+        let handle = if let Some(handle) = object.getattr_opt(intern!(py, "cuda_stream"))? {
+            handle.extract()?
+        } else if let Some(protocol) = object.getattr_opt(intern!(py, "__cuda_stream__"))? {
+            protocol.call0()?.extract::<(u32, usize)>()?.1
+        } else if let (Some(handle), true) =
+            (object.getattr_opt("ptr")?, object.hasattr("synchronize")?)
+        {
+            handle.extract()?
+        } else {
+            return Err(not_a("a stream", object));
+        };
+        Ok(Self::Foreign(Foreign::new(handle, handle != PER_THREAD), Some(object.clone().unbind())))
+    }
+
+    /// Its device, as far as it says. Otherwise that is the best one.
+    pub(crate) fn device(&self, py: Python<'_>) -> PyResult<warpiter::Device> {
+        let ordinal = |object: &Py<PyAny>| {
+            ["device_index", "device_id"]
+                .into_iter()
+                .find_map(|name| object.getattr(py, name).ok()?.extract(py).ok())
+        };
+        match self {
+            Self::Ours(stream) => Ok(stream.device().clone()),
+            Self::Foreign(_, object) => object.as_ref().and_then(ordinal).map_or_else(
+                || or_best(py, None),
+                |ordinal| warpiter::Device::cuda(ordinal).raise(),
+            ),
+        }
+    }
+
+    /// One of ours that is exactly this stream, for a flow or a place. The caller keeps a bare handle alive.
+    pub(crate) fn exactly(self, py: Python<'_>) -> PyResult<dynamic::Stream> {
+        let device = self.device(py)?;
+        match self {
+            Self::Ours(stream) => Ok(stream),
+            Self::Foreign(foreign, object) => {
+                let is_kept = foreign.is_lasting;
+                py.detach(|| {
+                    if is_kept {
+                        kept(&device, Some(foreign.handle), object)
+                    } else {
+                        adopt(&device, foreign.handle, object)
+                    }
+                })
+                .raise()
+            }
+        }
+    }
+}
+
+fn adopt(
+    device: &warpiter::Device,
+    handle: usize,
+    object: Option<Py<PyAny>>,
+) -> Result<dynamic::Stream> {
+    // SAFETY: the handle is that of a stream, which lives for as long as its object, or for ever, or as its giver promises.
+    unsafe {
+        dynamic::Stream::adopt(
+            device,
+            std::ptr::with_exposed_provenance_mut(handle),
+            Box::new(object),
+        )
+    }
+}
+
+/// Our stream for a lasting handle, or else the one that calls on this device share. It is called without the GIL.
+pub(crate) fn kept(
+    device: &warpiter::Device,
+    handle: Option<usize>,
+    object: Option<Py<PyAny>>,
+) -> Result<dynamic::Stream> {
+    static KEPT: Mutex<Vec<(Option<usize>, dynamic::Stream)>> = Mutex::new(Vec::new());
+    let mut all = lock(&KEPT);
+    let entry =
+        match all.iter().rposition(|(own, stream)| *own == handle && stream.device() == device) {
+            Some(index) => all.remove(index),
+            None => (
+                handle,
+                handle.map_or_else(
+                    || dynamic::Stream::new(device),
+                    |handle| adopt(device, handle, object),
+                )?,
+            ),
+        };
+    let stream = all.push_mut(entry).1.clone();
+    // Dropping one waits for it.
+    let oldest = (all.len() > MOST_KEPT).then(|| all.remove(0));
+    drop((all, oldest));
+    Ok(stream)
+}

@@ -1,0 +1,306 @@
+//! `StridedView`.
+
+use crate::arrays::{self, Foreign, Imported, LEGACY, buffer, dlpack, interface};
+use crate::call::{Call, order};
+use crate::convert::{self, Shape};
+use crate::device::{Device, handle_of, kept};
+use crate::error::Raise;
+use crate::keep::Detached;
+use pyo3::exceptions::{PyAttributeError, PyBufferError};
+use pyo3::ffi;
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyTuple};
+use std::ffi::c_int;
+use std::sync::atomic::{AtomicBool, Ordering};
+use warpiter::bindings::Streams;
+use warpiter_dynamic::{self as dynamic, Array, Result};
+
+type Object<'a, 'py> = &'a Bound<'py, PyAny>;
+
+#[derive(Debug)]
+struct Held {
+    array: Array,
+    /// Whether another library has been given memory of ours on a GPU.
+    is_exported: AtomicBool,
+}
+
+impl Drop for Held {
+    /// The memory is freed behind what the consumer has put on the default stream.
+    fn drop(&mut self) {
+        if *self.is_exported.get_mut() {
+            let _ = kept(&self.array.device(), Some(LEGACY), None)
+                .and_then(|legacy| self.array.order_with(&legacy, true));
+        }
+    }
+}
+
+#[pyclass(module = "warpiter", frozen)]
+#[derive(Debug)]
+pub(crate) struct StridedView {
+    held: Detached<Held>,
+    /// If it is another library's array on a GPU, the object that knows its stream.
+    source: Option<Py<PyAny>>,
+}
+
+impl From<Array> for StridedView {
+    fn from(array: Array) -> Self {
+        Self { held: Held { array, is_exported: false.into() }.into(), source: None }
+    }
+}
+
+/// Copies between any two arrays.
+#[pyfunction]
+#[pyo3(signature = (source, target, stream = None))]
+pub(crate) fn copy(source: Object, target: Object, stream: Option<Object>) -> PyResult<()> {
+    let mut call = Call::new(source.py(), stream)?;
+    let (to, from) = (call.array(target)?, call.array(source)?);
+    call.run(|stream| dynamic::copy(stream, &from, &to))
+}
+
+impl StridedView {
+    fn array(&self) -> &Array {
+        &self.held.array
+    }
+
+    pub(crate) fn imported(&self, py: Python<'_>, consumer: Option<Foreign>) -> PyResult<Imported> {
+        self.array().home().map_or(Ok(()), |home| home.get().map(drop)).raise()?;
+        let source = self
+            .source
+            .as_ref()
+            .map(|source| arrays::import(source.bind(py), consumer))
+            .transpose()?;
+        Ok(Imported {
+            array: self.array().clone(),
+            producer: source.and_then(|source| source.producer),
+        })
+    }
+
+    fn derived(&self, py: Python<'_>, array: Result<Array>) -> PyResult<Self> {
+        Ok(Self {
+            source: self.source.as_ref().map(|source| source.clone_ref(py)),
+            ..array.raise()?.into()
+        })
+    }
+
+    fn allocate(
+        py: Python<'_>,
+        (shape, dtype): (Shape, Object),
+        device: Option<&Device>,
+        stream: Option<Object>,
+        is_zeroed: bool,
+    ) -> PyResult<Self> {
+        let (dtype, mut call) = (convert::dtype(dtype)?, Call::new(py, stream)?);
+        call.insist_on_device(device.map(|device| device.0.clone()))?;
+        call.run(|stream| Array::new(stream, &shape.0, dtype, is_zeroed)).map(Self::from)
+    }
+
+    /// Checks that another library can use it, and gives the stream behind which its items are ready if it is on a GPU. A
+    /// recorded task's is one that is being captured.
+    fn ready_behind(&self, py: Python<'_>) -> PyResult<Option<usize>> {
+        let Imported { array, producer } = self.imported(py, None)?;
+        let device = array.device();
+        match array.home() {
+            Some(home) if !device.is_cuda() && Streams::is_recording(home.get().raise()?) => {
+                Err(PyBufferError::new_err(
+                    "a recorded task on the CPU runs later, and so other libraries need a host task",
+                ))
+            }
+            Some(home) => py.detach(|| handle_of(home)).raise(),
+            None if !device.is_cuda() => Ok(None),
+            None => {
+                self.held.is_exported.store(self.source.is_none(), Ordering::Relaxed);
+                let ordered = py.detach(|| {
+                    producer
+                        .map_or(Ok(()), |producer| order(&device, [LEGACY, producer.handle]))?;
+                    array.order_with(&kept(&device, Some(LEGACY), None)?, array.is_writable())
+                });
+                ordered.map(|()| Some(LEGACY)).raise()
+            }
+        }
+    }
+}
+
+#[pymethods]
+impl StridedView {
+    #[new]
+    fn new(array: Object) -> PyResult<Self> {
+        if let Ok(view) = array.cast::<Self>() {
+            return view.get().derived(array.py(), Ok(view.get().array().clone()));
+        }
+        let Imported { array: own, producer } = arrays::import(array, None)?;
+        Ok(Self { source: producer.map(|_| array.clone().unbind()), ..own.into() })
+    }
+
+    #[staticmethod]
+    #[pyo3(signature = (shape, dtype, device = None, stream = None))]
+    fn empty(
+        py: Python<'_>,
+        shape: Shape,
+        dtype: Object,
+        device: Option<&Device>,
+        stream: Option<Object>,
+    ) -> PyResult<Self> {
+        Self::allocate(py, (shape, dtype), device, stream, false)
+    }
+
+    #[staticmethod]
+    #[pyo3(signature = (shape, dtype, device = None, stream = None))]
+    fn zeros(
+        py: Python<'_>,
+        shape: Shape,
+        dtype: Object,
+        device: Option<&Device>,
+        stream: Option<Object>,
+    ) -> PyResult<Self> {
+        Self::allocate(py, (shape, dtype), device, stream, true)
+    }
+
+    #[getter]
+    fn shape<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        PyTuple::new(py, self.array().shape())
+    }
+
+    #[getter]
+    fn strides<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        PyTuple::new(py, self.array().byte_strides())
+    }
+
+    #[getter]
+    fn size(&self) -> usize {
+        self.array().len()
+    }
+
+    #[getter]
+    fn dtype(&self) -> &'static str {
+        self.array().dtype().name()
+    }
+
+    #[getter]
+    fn device(&self) -> Device {
+        Device(self.array().device())
+    }
+
+    #[getter]
+    fn readonly(&self) -> bool {
+        !self.array().is_writable()
+    }
+
+    #[getter]
+    fn ptr(&self) -> usize {
+        self.array().origin().expose_provenance()
+    }
+
+    fn permute(&self, py: Python<'_>, axes: Shape) -> PyResult<Self> {
+        self.derived(py, self.array().permuted(&axes.0))
+    }
+
+    fn reshape(&self, py: Python<'_>, shape: Shape) -> PyResult<Self> {
+        self.derived(py, self.array().reshaped(&shape.0))
+    }
+
+    #[pyo3(signature = (source, stream = None))]
+    fn copy_from(slf: &Bound<'_, Self>, source: Object, stream: Option<Object>) -> PyResult<()> {
+        copy(source, slf, stream)
+    }
+
+    #[pyo3(signature = (target, stream = None))]
+    fn copy_to(slf: &Bound<'_, Self>, target: Object, stream: Option<Object>) -> PyResult<()> {
+        copy(slf, target, stream)
+    }
+
+    #[pyo3(signature = (value, stream = None))]
+    fn fill(slf: &Bound<'_, Self>, value: Object, stream: Option<Object>) -> PyResult<()> {
+        let (value, mut call) = (convert::constant(value)?, Call::new(slf.py(), stream)?);
+        let array = call.array(slf)?;
+        call.run(|stream| dynamic::fill(stream, &array, value))
+    }
+
+    fn __dlpack_device__(&self) -> (i32, i32) {
+        dlpack::device_of(self.array())
+    }
+
+    #[pyo3(signature = (*, stream = None, max_version = None, dl_device = None, copy = None))]
+    fn __dlpack__<'py>(
+        slf: &Bound<'py, Self>,
+        stream: Option<isize>,
+        max_version: Option<(u32, u32)>,
+        dl_device: Option<(i32, i32)>,
+        copy: Option<bool>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let (py, mut view) = (slf.py(), slf.clone());
+        let (array, own) = (slf.get().array(), slf.get().__dlpack_device__());
+        let is_moved = dl_device.is_some_and(|asked| asked != own);
+        if is_moved && (copy == Some(false) || dl_device != Some((1, 0))) {
+            return Err(PyBufferError::new_err(
+                "a view can be exported only on its own device, or as a copy on the CPU",
+            ));
+        }
+        let is_copied = is_moved || copy == Some(true);
+        if is_copied {
+            let device = Device(if is_moved { warpiter::Device::cpu() } else { array.device() });
+            let layout = (
+                Shape(array.shape().to_vec()),
+                &array.dtype().name().into_pyobject(py)?.into_any(),
+            );
+            view = Bound::new(py, Self::allocate(py, layout, Some(&device), None, false)?)?;
+            self::copy(slf, &view, None)?;
+        }
+        let array = view.get().array();
+        let is_recorded =
+            array.home().is_some_and(|home| home.get().is_ok_and(Streams::is_recording));
+        if let (Some(ready), Ok(consumer), false) =
+            (view.get().ready_behind(py)?, usize::try_from(stream.unwrap_or(0)), is_recorded)
+        {
+            py.detach(|| order(&array.device(), [consumer.max(LEGACY), ready])).raise()?;
+        }
+        dlpack::export(&view, array, max_version.is_some_and(|(major, _)| major >= 1), is_copied)
+    }
+
+    #[getter]
+    fn __cuda_array_interface__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let stream = if self.array().device().is_cuda() { self.ready_behind(py)? } else { None };
+        interface::export(
+            py,
+            self.array(),
+            stream.ok_or_else(|| PyAttributeError::new_err("this view is not on a GPU"))?,
+        )
+    }
+
+    /// NumPy would hide why there is no buffer, and make an array of one object.
+    #[pyo3(signature = (dtype = None, copy = None))]
+    fn __array__<'py>(
+        slf: &Bound<'py, Self>,
+        dtype: Option<Object<'_, 'py>>,
+        copy: Option<bool>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let (buffer, numpy) = (pyo3::types::PyMemoryView::from(slf)?, slf.py().import("numpy")?);
+        numpy.call_method1(if copy == Some(true) { "array" } else { "asarray" }, (buffer, dtype))
+    }
+
+    unsafe fn __getbuffer__(
+        slf: Bound<'_, Self>,
+        view: *mut ffi::Py_buffer,
+        flags: c_int,
+    ) -> PyResult<()> {
+        if slf.get().array().device().is_cuda() {
+            return Err(PyBufferError::new_err("this view is on a GPU: copy it to the host first"));
+        }
+        slf.get().ready_behind(slf.py())?;
+        // SAFETY: Python gives room for it, and releases it.
+        unsafe { buffer::export(slf.clone().into_any(), slf.get().array(), view, flags) }
+    }
+
+    unsafe fn __releasebuffer__(&self, view: *mut ffi::Py_buffer) {
+        // SAFETY: it was filled above.
+        unsafe { buffer::release(view) }
+    }
+
+    fn __repr__(&self) -> String {
+        format!(
+            "<warpiter.StridedView of {} {:?} on {}>",
+            self.dtype(),
+            self.array().shape(),
+            self.array().device()
+        )
+    }
+}

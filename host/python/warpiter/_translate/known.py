@@ -1,0 +1,142 @@
+"""The operators, and the functions of Python's and NumPy's, that an op can use."""
+
+from collections.abc import Callable
+from functools import partial, reduce
+from types import BuiltinFunctionType
+
+from .values import Graph, Literal, Value
+
+#: Takes the graph, and then a call's arguments.
+Rule = Callable[..., Value]
+
+
+def _unary(name: str) -> Rule:
+    return lambda graph, a: graph.apply(name, a)
+
+
+def _binary(name: str) -> Rule:
+    return lambda graph, a, b: graph.apply(name, a, b)
+
+
+def _swapped(name: str) -> Rule:
+    return lambda graph, a, b: graph.apply(name, b, a)
+
+
+def _whole(name: str) -> Rule:
+    return lambda graph, a: graph.step("Weaken", "int64", graph.apply(name, a))
+
+
+def _converted(name: str, dtype: str) -> Rule:
+    return lambda graph, a: graph.step(name, dtype, a)
+
+
+def _extreme(beats: Rule, graph: Graph, first: Value, second: Value, *rest: Value) -> Value:
+    """Python's `min` or `max`, which keep the first of equals."""
+    return reduce(
+        lambda a, b: graph.apply("Select", beats(graph, b, a), b, a), (second, *rest), first
+    )
+
+
+def _nan_first(beats: Rule, graph: Graph, a: Value, b: Value) -> Value:
+    """NumPy's `minimum` or `maximum`."""
+    wins = graph.apply("Or", beats(graph, a, b), graph.apply("NotEqual", a, a))
+    return graph.apply("Select", wins, a, b)
+
+
+def _size_beside_infinity(name: str) -> Rule:
+    def rule(graph: Graph, a: Value) -> Value:
+        return graph.apply(name, graph.apply("Abs", a), Literal(float("inf")))
+
+    return rule
+
+
+#: By symbol. Each has the names that it has in `operator` and in NumPy.
+_OPERATORS: list[tuple[str, str, str, Rule]] = [
+    ("+", "add", "add", _binary("Add")),
+    ("-", "sub", "subtract", _binary("Subtract")),
+    ("*", "mul", "multiply", _binary("Multiply")),
+    ("/", "truediv", "divide", _binary("Divide")),
+    ("//", "floordiv", "floor_divide", _binary("FloorDivide")),
+    ("%", "mod", "remainder", _binary("Modulo")),
+    ("**", "pow", "power", _binary("Power")),
+    ("&", "and_", "bitwise_and", _binary("And")),
+    ("|", "or_", "bitwise_or", _binary("Or")),
+    ("^", "xor", "bitwise_xor", _binary("Xor")),
+    ("<<", "lshift", "left_shift", _binary("ShiftLeft")),
+    (">>", "rshift", "right_shift", _binary("ShiftRight")),
+    ("==", "eq", "equal", _binary("Equal")),
+    ("!=", "ne", "not_equal", _binary("NotEqual")),
+    ("<", "lt", "less", _binary("Less")),
+    ("<=", "le", "less_equal", _binary("LessOrEqual")),
+    (">", "gt", "greater", _swapped("Less")),
+    (">=", "ge", "greater_equal", _swapped("LessOrEqual")),
+    ("UNARY_NEGATIVE", "neg", "negative", _unary("Negate")),
+    ("UNARY_INVERT", "invert", "invert", _unary("Invert")),
+    ("UNARY_NOT", "not_", "logical_not", Graph.negate),
+]
+OPERATORS = {symbol: rule for symbol, _, _, rule in _OPERATORS}
+
+_SMOOTH = "sqrt exp exp2 expm1 log log2 log10 log1p sin cos tan sinh cosh tanh"
+_DTYPES = "bool uint8 uint16 uint32 uint64 int8 int16 int32 int64 float16 float32 float64"
+
+_MATHEMATICS: dict[str, Rule] = {
+    **{name: _unary(name.title()) for name in _SMOOTH.split()},
+    "fabs": _unary("Abs"),
+    "hypot": _binary("Hypot"),
+    "copysign": _binary("CopySign"),
+    "fmod": _binary("Remainder"),
+    "isnan": lambda graph, a: graph.apply("NotEqual", a, a),
+    "isinf": _size_beside_infinity("Equal"),
+    "isfinite": _size_beside_infinity("Less"),
+}
+
+_FUNCTIONS: dict[str, dict[str, Rule]] = {
+    "builtins": {
+        "abs": _unary("Abs"),
+        "min": partial(_extreme, OPERATORS["<"]),
+        "max": partial(_extreme, OPERATORS[">"]),
+        "pow": OPERATORS["**"],
+        "round": _whole("Round"),
+        "divmod": lambda graph, a, b: graph.apply(
+            "Tuple", OPERATORS["//"](graph, a, b), OPERATORS["%"](graph, a, b)
+        ),
+        "bool": _converted("Cast", "bool"),
+        "int": _converted("Weaken", "int64"),
+        "float": _converted("Weaken", "float64"),
+    },
+    "_operator": {name: rule for _, name, _, rule in _OPERATORS},
+    "math": {
+        **_MATHEMATICS,
+        **{name: _unary(name.title()) for name in ("asin", "acos", "atan")},
+        **{name: _whole(name.title()) for name in ("floor", "ceil", "trunc")},
+        "atan2": _binary("Atan2"),
+        "pow": lambda graph, a, b: graph.apply("Power", graph.apply("Divide", a, Literal(1)), b),
+    },
+    "numpy": {
+        **_MATHEMATICS,
+        **{name: rule for _, _, name, rule in _OPERATORS},
+        **{f"arc{name}": _unary(f"A{name}") for name in ("sin", "cos", "tan")},
+        **{name: _unary(name.title()) for name in ("floor", "ceil", "trunc")},
+        **{name: _converted("Cast", name) for name in _DTYPES.split()},
+        "bool_": _converted("Cast", "bool"),
+        "absolute": _unary("Abs"),
+        "rint": _unary("Round"),
+        "arctan2": _binary("Atan2"),
+        "fmin": _binary("Min"),
+        "fmax": _binary("Max"),
+        "minimum": partial(_nan_first, OPERATORS["<"]),
+        "maximum": partial(_nan_first, OPERATORS[">"]),
+        "where": lambda graph, test, a, b: graph.apply("Select", test, a, b),
+    },
+}
+
+
+def rule_for(function: object) -> Rule | None:
+    """What a call of it does, if it is known. NumPy is not imported to find out."""
+    if type(function).__module__ == "numpy":
+        module = "numpy"
+    elif isinstance(function, BuiltinFunctionType | type):
+        module = function.__module__
+    else:
+        return None
+    return _FUNCTIONS.get(module, {}).get(getattr(function, "__name__", ""))
