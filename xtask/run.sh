@@ -7,7 +7,7 @@ export WARPITER_DEVICE="${WARPITER_DEVICE:-cuda:0}"
 for packed in "$here"/*.gz; do
     [ ! -f "$packed" ] || gzip --force --decompress "$packed"
 done
-export WARPITER_PACKED="$here"
+export WARPITER_PACKED="$here" PYTHONPATH="$here/python${PYTHONPATH:+:$PYTHONPATH}"
 command=${1:-}
 [ $# -eq 0 ] || shift
 case $command in
@@ -16,10 +16,18 @@ test)
     "$here/test-debug" "$@"
     "$here/test-release" "$@"
     ;;
+bindings)
+    "$here/c/test-c"
+    WARPITER_BUNDLE="$here/python.warpiter" python3 -m pytest --quiet "$here/python-tests" "$@"
+    python3 -m pytest --quiet --no-compiler "$here/python-tests" "$@"
+    ;;
 soak) WARPITER_SOAK_SECONDS=${1:-60} exec "$here/test-release" --nocapture sixteen_threads ;;
-bench) exec "$here/suites" "$@" ;;
+bench)
+    [ "${1:-}" != python ] || export WARPITER_BUNDLE="$here/python.warpiter"
+    exec "$here/suites" "$@"
+    ;;
 *)
-    echo "usage: $0 test [FILTER] | soak [SECONDS] | bench SUITE [OPTIONS]" >&2
+    echo "usage: $0 test [FILTER] | bindings [OPTIONS] | soak [SECONDS] | bench SUITE [OPTIONS]" >&2
     exit 2
     ;;
 esac

@@ -1,4 +1,4 @@
-"""The Python peers of the `copy` suite, named on the command line.
+"""The Python peers of the `copy` and `python` suites, named on the command line.
 
 Each line of input is a request, and gets one line of `peer=microseconds` pairs. A peer that cannot
 express a layout is left out. Every output is checked.
@@ -100,15 +100,27 @@ def by_events(work: Callable[[], object]) -> float:
     return statistics.median(float(start.elapsed_time(end)) for start, end in events[2:]) * 1e3
 
 
-def with_torch(copy: Copy) -> float | None:
+def between_tensors(
+    copy: Copy, move: Callable[[torch.Tensor, torch.Tensor], object]
+) -> float | None:
     if copy.source.flipped() or copy.target.flipped():
         return None
     x, y = copy.source.forwards(copy.x), copy.target.forwards(copy.y)
     if copy.is_complex():
         x, y = (torch.view_as_complex(side.view(torch.float64)) for side in (x, y))
-    micros = by_events(lambda: y.copy_(x))
+    micros = by_events(lambda: move(x, y))
     copy.check(copy.target.items(copy.y))
     return micros
+
+
+def with_torch(copy: Copy) -> float | None:
+    return between_tensors(copy, lambda x, y: y.copy_(x))
+
+
+def with_warpiter(copy: Copy) -> float | None:
+    import warpiter
+
+    return between_tensors(copy, warpiter.copy)
 
 
 def with_cupy(copy: Copy) -> float | None:
@@ -184,6 +196,7 @@ def with_jax(copy: Copy) -> float | None:
 
 
 PEERS = {
+    "warpiter": with_warpiter,
     "torch": with_torch,
     "cupy": with_cupy,
     "jax": with_jax,

@@ -52,6 +52,8 @@ enum Suite {
     Jobs,
     /// Strided copies, fused maps and folds over axes
     Copy(copy::Options),
+    /// Copies of PyTorch's tensors from Python, the host time of a call, and the time to import
+    Python(copy::Choice),
     /// Copies between the host and a GPU
     Transfer(transfer::Options),
     /// The CPU back end, beside rayon and ndarray
@@ -85,6 +87,7 @@ fn main() -> ExitCode {
         Suite::Launch => launch::run(),
         Suite::Sequential => sequential::run(),
         Suite::Copy(options) => copy::run(options),
+        Suite::Python(choice) => copy::bindings::run(&choice),
         Suite::Transfer(options) => transfer::run(options),
         Suite::Cpu => cpu::run(),
         Suite::Compile => compile::run(),

@@ -7,6 +7,7 @@ mod check;
 mod install;
 mod nvidia;
 mod pack;
+mod python;
 
 use anyhow::Result;
 use clap::Parser;
@@ -44,6 +45,12 @@ enum Task {
     },
     /// Check the C header, and run a C program that makes every call under valgrind
     CheckC,
+    /// Build and install the wheel, and run ruff, mypy, stubtest and pytest
+    CheckPython {
+        /// Also compile the kernel of each op of the tests
+        #[arg(long)]
+        kernels: bool,
+    },
     /// Write a folder that runs the tests and benchmarks on a GPU machine with no Rust
     Pack {
         dir: PathBuf,
@@ -56,7 +63,7 @@ enum Task {
         #[arg(long, value_name = "FILE", default_value = "docs/copy.svg")]
         out: PathBuf,
     },
-    /// Run a benchmark suite on this machine: `core`, `algorithms`, `sort`, `launch`, `flow`, `jobs`, `copy` or `transfer` (which need a GPU),
+    /// Run a benchmark suite on this machine: `core`, `algorithms`, `sort`, `launch`, `flow`, `jobs`, `copy`, `transfer` or `python` (which need a GPU),
     /// `cpu`, `sequential` or `compile`
     Bench {
         suite: String,
@@ -84,6 +91,7 @@ fn main() -> Result<()> {
         Task::CHeader => capi::write_header(),
         Task::InstallC { prefix } => capi::install(&prefix, "release"),
         Task::CheckC => capi::check(),
+        Task::CheckPython { kernels } => python::check(kernels),
         Task::Pack { dir, options } => pack::write(&dir, &options),
         Task::Chart { results, out } => chart::write(&results, &out),
         Task::Bench { suite, arguments } => pack::bench(&suite, &arguments),

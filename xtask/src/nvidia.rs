@@ -112,7 +112,7 @@ pub(crate) fn build_peers(capability: u32) -> Result<PathBuf> {
 }
 
 /// Builds the tests' foreign kernels in each form, as `foreign.*` in `dir`.
-pub(crate) fn build_foreign(capability: u32, dir: &Path) -> Result<Vec<PathBuf>> {
+pub(crate) fn build_foreign(capability: u32, dir: &Path) -> Result<()> {
     let build = |form: &str| {
         let (mut nvcc, image) = (
             Command::new(find("nvcc").context("nvcc was not installed")?),
@@ -127,7 +127,7 @@ pub(crate) fn build_foreign(capability: u32, dir: &Path) -> Result<Vec<PathBuf>>
         ])
         .arg(cccl_headers());
         output(nvcc.arg(workspace().join("tests/suite/foreign/kernels.cu")).arg("-o").arg(&image))
-            .map(|_| image)
+            .map(drop)
     };
-    ["ptx", "cubin", "fatbin"].into_par_iter().map(build).collect()
+    ["ptx", "cubin", "fatbin"].into_par_iter().try_for_each(build)
 }

@@ -1,6 +1,6 @@
 //! `pack` and `bench`: the tests and benchmarks, ready for a machine with only a GPU driver.
 
-use crate::{cargo, nvidia};
+use crate::{capi, cargo, nvidia, python};
 use anyhow::{Context, Result, ensure};
 use cargo_warpiter::bundle;
 use std::fs;
@@ -16,6 +16,9 @@ pub(crate) struct Options {
     /// Leave the tests out
     #[arg(long)]
     no_tests: bool,
+    /// Leave the C library and the Python package out
+    #[arg(long)]
+    no_bindings: bool,
     /// The compute capability that the peers and cubins are built for
     #[arg(long, default_value_t = 90)]
     capability: u32,
@@ -26,6 +29,31 @@ fn add_program(arguments: &[&str], to: PathBuf) -> Result<PathBuf> {
     let built = cargo::build(arguments)?.pop().context("cargo built no program")?;
     cargo::output(Command::new("strip").arg(built).arg("-o").arg(&to))?;
     Ok(to)
+}
+
+fn size(path: &Path) -> Result<u64> {
+    let about = fs::symlink_metadata(path)?;
+    if about.is_dir() {
+        fs::read_dir(path)?.map(|entry| size(&entry?.path())).sum()
+    } else {
+        Ok(about.len())
+    }
+}
+
+/// Adds the Python package with a bundle of its tests' ops, and the C library with its test.
+fn add_bindings(dir: &Path) -> Result<()> {
+    let (site, prefix, tests) = (dir.join("python"), dir.join("c"), dir.join("python-tests"));
+    python::install(&site, "release")?;
+    bundle::write(
+        &bundle::compile_all(&[python::test(&site)?])?,
+        &[],
+        &dir.join("python.warpiter"),
+    )?;
+    cargo::output(
+        Command::new("cp").arg("-rT").arg(cargo::workspace().join("host/python/tests")).arg(tests),
+    )?;
+    capi::install(&prefix, "release")?;
+    capi::build_test(&prefix).map(drop)
 }
 
 pub(crate) fn write(dir: &Path, options: &Options) -> Result<()> {
@@ -46,17 +74,18 @@ pub(crate) fn write(dir: &Path, options: &Options) -> Result<()> {
     }
     bundle::write(&bundle::compile_all(&files)?, &[], &bundle)?;
     fs::copy(cargo::workspace().join("xtask/run.sh"), dir.join("run"))?;
+    if !options.no_bindings {
+        add_bindings(dir)?;
+    }
 
     // The programs are most of the size. `run` unpacks them.
-    for program in &mut files {
-        cargo::output(Command::new("gzip").args(["--force", "--fast"]).arg(&program))?;
-        program.set_extension("gz");
+    for program in &files {
+        cargo::output(Command::new("gzip").args(["--force", "--fast"]).arg(program))?;
     }
     if !options.no_tests {
-        files.extend(nvidia::build_foreign(options.capability, dir)?);
+        nvidia::build_foreign(options.capability, dir)?;
     }
-    files.extend([cubins, bundle, dir.join("libpeers.so")]);
-    let bytes: u64 = files.iter().map(|file| Ok(fs::metadata(file)?.len())).sum::<Result<_>>()?;
+    let bytes = size(dir)?;
     ensure!(
         bytes < MOST_BYTES,
         "{} has {} MiB, and must stay under 50",
@@ -69,8 +98,8 @@ pub(crate) fn write(dir: &Path, options: &Options) -> Result<()> {
 
 pub(crate) fn bench(suite: &str, arguments: &[String]) -> Result<()> {
     // These suites need neither peers nor a bundle.
-    let program = if ["compile", "cpu", "sequential"].contains(&suite) {
-        cargo::build(&BENCHMARKS)?.pop().context("cargo built no program")?
+    let mut program = if ["compile", "cpu", "sequential"].contains(&suite) {
+        Command::new(cargo::build(&BENCHMARKS)?.pop().context("cargo built no program")?)
     } else {
         let query = cargo::output(Command::new("nvidia-smi").args([
             "--query-gpu=compute_cap",
@@ -80,16 +109,16 @@ pub(crate) fn bench(suite: &str, arguments: &[String]) -> Result<()> {
         let dir = cargo::workspace().join("target/bench");
         write(
             &dir,
-            &Options { no_tests: true, capability: query.trim().replace('.', "").parse()? },
+            &Options {
+                no_tests: true,
+                no_bindings: suite != "python",
+                capability: query.trim().replace('.', "").parse()?,
+            },
         )?;
-        cargo::output(
-            Command::new("gzip").args(["--force", "--decompress"]).arg(dir.join("suites.gz")),
-        )?;
-        dir.join("suites")
+        let mut run = Command::new(dir.join("run"));
+        run.arg("bench");
+        run
     };
-    ensure!(
-        Command::new(program).arg(suite).args(arguments).status()?.success(),
-        "the suite failed"
-    );
+    ensure!(program.arg(suite).args(arguments).status()?.success(), "the suite failed");
     Ok(())
 }

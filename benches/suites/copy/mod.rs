@@ -1,6 +1,7 @@
 //! The `copy` suite: strided copies, fused maps, folds over axes, and the host time of a call.
 
 mod axes;
+pub mod bindings;
 mod cases;
 mod fused;
 mod plain;
@@ -14,8 +15,9 @@ use warpiter::prelude::*;
 const CUDA_COPY: &str = "cuda::copy";
 const PEERS: [&str; 5] = [CUDA_COPY, "torch", "cupy", "jax", "torch.compile"];
 
+/// Which cases run.
 #[derive(clap::Args)]
-pub struct Options {
+pub struct Choice {
     /// Run only the cases whose names start with this
     #[arg(default_value = "")]
     prefix: String,
@@ -25,6 +27,31 @@ pub struct Options {
     /// Run just plain copies, of permutations that are drawn from this seed
     #[arg(long, value_name = "SEED", conflicts_with = "layouts")]
     random: Option<u64>,
+}
+
+impl Choice {
+    fn cases(&self) -> Result<Vec<cases::Case>> {
+        let mut cases = match (&self.layouts, self.random) {
+            (Some(file), _) => cases::parse(
+                &std::fs::read_to_string(file)
+                    .map_err(|error| format!("{}: {error}", file.display()))?,
+            )?,
+            (None, Some(seed)) => cases::draw(seed)?,
+            (None, None) => cases::parse(include_str!("../../layouts.tsv"))?,
+        };
+        cases.retain(|case| case.name.starts_with(&self.prefix));
+        Ok(cases)
+    }
+
+    fn is_only_plain(&self) -> bool {
+        self.layouts.is_some() || self.random.is_some()
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Options {
+    #[command(flatten)]
+    choice: Choice,
     /// The peers to time
     #[arg(long, num_args = 0..=1, require_equals = true, value_delimiter = ',', value_parser = PEERS, default_values = PEERS)]
     peers: Vec<String>,
@@ -42,6 +69,17 @@ struct Suite {
 }
 
 impl Suite {
+    fn start(choice: &Choice, peers: Vec<String>) -> Result<Self> {
+        println!("{HEADER}");
+        let in_python: Vec<_> = peers.iter().filter(|peer| *peer != CUDA_COPY).cloned().collect();
+        Ok(Self {
+            bench: Bench::new(choice.prefix.clone())?,
+            python: Python::start(include_str!("../../peers/copies.py"), &in_python)?,
+            peers,
+            shares: Vec::new(),
+        })
+    }
+
     /// Random bytes, made on the GPU: some layouts span many gigabytes.
     fn noise(&self, len: usize) -> Result<Buffer<u8>> {
         let mut bytes = self.bench.stream.zeros(len)?;
@@ -103,31 +141,18 @@ impl Suite {
 }
 
 pub fn run(options: Options) -> Result<()> {
-    let mut cases = match (&options.layouts, options.random) {
-        (Some(file), _) => cases::parse(
-            &std::fs::read_to_string(file)
-                .map_err(|error| format!("{}: {error}", file.display()))?,
-        )?,
-        (None, Some(seed)) => cases::draw(seed)?,
-        (None, None) => cases::parse(include_str!("../../layouts.tsv"))?,
-    };
-    cases.retain(|case| case.name.starts_with(&options.prefix));
+    let cases = options.choice.cases()?;
     if options.plans {
         return cases
             .iter()
             .try_for_each(|case| case.plan().map(|plan| println!("{}: {plan}", case.name)));
     }
-    println!("{HEADER}");
-    let in_python: Vec<_> =
-        options.peers.iter().filter(|peer| *peer != CUDA_COPY).cloned().collect();
-    let (bench, python) = (
-        Bench::new(options.prefix)?,
-        Python::start(include_str!("../../peers/copies.py"), &in_python)?,
-    );
-    let mut suite = Suite { bench, peers: options.peers, python, shares: Vec::new() };
-    cases.iter().try_for_each(|case| suite.plain(case))?;
+    let mut suite = Suite::start(&options.choice, options.peers)?;
+    for case in &cases {
+        suite.time_plain(case).map(|times| suite.report("copy", case, times))?;
+    }
     suite.summarise();
-    if options.layouts.is_none() && options.random.is_none() {
+    if !options.choice.is_only_plain() {
         suite.fused_maps()?;
         suite.axes()?;
         if suite.bench.wants("call/") {

@@ -56,8 +56,15 @@ fn settle(bytes: usize) {
     std::thread::sleep(std::time::Duration::from_secs_f64(0.1 + bytes as f64 / 150e9));
 }
 
+/// The microseconds of one case.
+pub struct Times {
+    pub ours: f64,
+    pub memcpy: f64,
+    pub peers: Vec<(String, f64)>,
+}
+
 impl Suite {
-    pub fn plain(&mut self, case: &Case) -> Result<()> {
+    pub fn time_plain(&mut self, case: &Case) -> Result<Times> {
         let (bench, raw) = (&self.bench, RawCase::new(case));
         let stream = &bench.stream;
         let [from_bytes, to_bytes] = raw.lengths.map(|len| len * case.item_bytes);
@@ -120,13 +127,15 @@ impl Suite {
         if self.python.is_running() {
             settle(from_bytes + to_bytes + 6 * case.bytes());
         }
+        Ok(Times { ours, memcpy, peers })
+    }
 
-        let print = |peer| row("copy", &case.name, 2 * case.bytes(), ours, peer, Some(memcpy));
+    pub fn report(&mut self, suite: &str, case: &Case, Times { ours, memcpy, peers }: Times) {
+        let print = |peer| row(suite, &case.name, 2 * case.bytes(), ours, peer, Some(memcpy));
         peers.iter().for_each(|(peer, time)| print(Some((peer.as_str(), *time))));
         if peers.is_empty() {
             print(None);
         }
         self.shares.push((memcpy / ours, peers.iter().map(|peer| peer.1 / ours).reduce(f64::min)));
-        Ok(())
     }
 }

@@ -25,7 +25,7 @@ pub use error::{CompileError, Location};
 pub use mark::Build;
 pub use ptx::Ptx;
 pub use rustc::compile;
-pub use scan::{record, scan};
+pub use scan::{record, record_path, scan};
 pub use source::Source;
 pub use toolchain::prepare;
 pub use tree::Tree;

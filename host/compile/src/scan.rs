@@ -97,9 +97,14 @@ pub(crate) fn identity(tree: &Tree) -> u128 {
     write_tree(tree, &mut Vec::new())
 }
 
-/// Appends `tree` to the file that `WARPITER_RECORD` names, if it is set.
+/// The file that `WARPITER_RECORD` names, if it is set.
+pub fn record_path() -> Option<std::path::PathBuf> {
+    crate::cache::path_from_env("WARPITER_RECORD")
+}
+
+/// Appends `tree` to that file.
 pub fn record(tree: &Tree) -> crate::Result<()> {
-    let Some(path) = crate::cache::path_from_env("WARPITER_RECORD") else { return Ok(()) };
+    let Some(path) = record_path() else { return Ok(()) };
     let mut bytes = crate::mark::MARK.to_vec();
     write_tree(tree, &mut bytes);
     let file = std::fs::File::options().create(true).append(true).open(&path);

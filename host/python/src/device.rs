@@ -14,7 +14,7 @@ use warpiter_dynamic::{self as dynamic, Result, lock};
 /// The streams that are kept for use again. Each has 4 MiB of its device's memory.
 const MOST_KEPT: usize = 64;
 
-#[pyclass(module = "warpiter", frozen, eq, hash, str = "{0}", skip_from_py_object)]
+#[pyclass(module = "warpiter", frozen, eq, hash, str = "{0}")]
 #[derive(Clone, Debug, PartialEq, Hash)]
 pub(crate) struct Device(pub(crate) warpiter::Device);
 

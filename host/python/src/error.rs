@@ -58,5 +58,5 @@ impl<T, E: Into<warpiter_dynamic::Error>> Raise<T> for Result<T, E> {
 /// The `TypeError` that says what `object` is not.
 pub(crate) fn not_a(what: &str, object: &Bound<'_, PyAny>) -> PyErr {
     let name = object.get_type().name().map_or_else(|_| "object".into(), |name| name.to_string());
-    PyTypeError::new_err(format!("expected {what}, and got a {name}"))
+    PyTypeError::new_err(format!("expected {what}, not {name}"))
 }

@@ -117,7 +117,7 @@ impl Kernel {
         let read = |(index, object): (usize, Bound<'_, PyAny>)| match argument(call, &object) {
             Ok(Some(argument)) => Ok(argument),
             Ok(None) => Err(PyTypeError::new_err(format!(
-                "argument {index} is a {}, and not a scalar or an array",
+                "argument {index} must be a scalar or an array, not {}",
                 object.get_type().name()?
             ))),
             Err(error) if error.is_instance_of::<pyo3::exceptions::PyOverflowError>(py) => {

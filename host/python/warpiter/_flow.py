@@ -97,8 +97,8 @@ def _checked(dependencies: tuple[Dependency, ...]) -> tuple[Dependency, ...]:
     for position, dependency in enumerate(dependencies):
         if not isinstance(dependency, Dependency):
             raise TypeError(
-                f"dependency {position} is a {type(dependency).__name__}: "
-                "give data.read(), data.write() or data.read_write()"
+                f"dependency {position} must be data.read(), data.write() or data.read_write(), "
+                f"not {type(dependency).__name__}"
             )
     return dependencies
 
@@ -186,7 +186,7 @@ class Flow:
         It cannot use a GPU or this flow. Its exception is raised again at the next wait.
         """
         if not callable(work):
-            raise TypeError(f"expected a function, and got a {type(work).__name__}")
+            raise TypeError(f"expected a function, not {type(work).__name__}")
         self._own.host_task(_named(name), work, _checked(dependencies))
 
     def scope(self, *, name: str | None = None) -> AbstractContextManager[None]:

@@ -8,8 +8,8 @@ use crate::{Array, CachePolicy, Result, Stream, lock};
 use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
-use warpiter::bindings::{Code, Late, Leaf, Span, late_op};
-use warpiter::{Buffer, DeviceValue, Op};
+use warpiter::bindings::{Code, Late, Leaf, Parts, Span, late_op};
+use warpiter::{Buffer, DeviceValue, Job, Op};
 use warpiter_device::dynamic::Step;
 
 type Leaves<'a> = Vec<Leaf<'a>>;
@@ -166,12 +166,24 @@ impl<'a> Pairwise<'a> {
     /// `T` is its packing's word, and so is `Out` unless that is the `bool` of a comparison.
     pub(super) unsafe fn op<T: DeviceValue, Out: DeviceValue>(
         &self,
-    ) -> Result<impl Op<(T, T), Out = Out>> {
+        parts: &mut Parts,
+    ) -> Result<impl Op<(T, T), Out = Out> + use<'_, T, Out>> {
         // SAFETY: passed on from the caller.
         Ok(unsafe {
-            late_op(&self.0.values, self.0.program.clone(), self.1.as_ref().map(Buffer::as_slice))?
+            late_op(
+                &self.0.values,
+                self.0.program.clone(),
+                self.1.as_ref().map(Buffer::as_slice),
+                parts,
+            )?
         })
     }
+}
+
+/// The job of [`fuse`] ends with this. The CPU only logs its kernels.
+pub(super) fn launch(stream: &Stream, parts: &Parts, job: impl Job<Output = ()>) -> Result<()> {
+    let job = parts.log(job)?;
+    if stream.is_cpu() { Ok(()) } else { Ok(job.run(stream.get()?)?) }
 }
 
 /// Has a GPU do a job in a kernel of its own, and says whether it has. It is left to the interpreter on the CPU, and if it
@@ -186,7 +198,9 @@ pub(super) fn fuse(
     static MISSING: Mutex<BTreeSet<(u8, u128)>> = Mutex::new(BTreeSet::new());
     let key = || (name, input.program.identity());
     let is_missing = |missing: &BTreeSet<_>| !missing.is_empty() && missing.contains(&key());
-    if stream.is_cpu() || can_be_interpreted && is_missing(&lock(&MISSING)) {
+    if stream.is_cpu() {
+        return if Parts::are_logged() { job().map(|()| false) } else { Ok(false) };
+    } else if can_be_interpreted && is_missing(&lock(&MISSING)) {
         return Ok(false);
     }
     match job() {

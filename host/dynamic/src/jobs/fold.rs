@@ -2,15 +2,15 @@
 
 use super::bundled::{self, Element, Fold, read, reduction};
 use super::copy::{copy_to_start, duplicate, packed, through_fit};
-use super::evaluate::{Pairwise, Written, fuse};
+use super::evaluate::{Pairwise, Written, fuse, launch};
 use super::{Run, common_len, with_packed};
 use crate::array::memory_order;
 use crate::dtype::Class;
 use crate::error::refuse;
 use crate::program::{Builder, Form, Lowered, Packing};
 use crate::{Array, Binary, Builtin, Constant, DType, Op, Result, Sequence, Stream};
-use warpiter::bindings::Span;
-use warpiter::{DeviceValue, Job};
+use warpiter::DeviceValue;
+use warpiter::bindings::{Parts, Span};
 
 /// The items that a reduction has interpreted at a time, which bounds its temporary array.
 const CHUNK: usize = 1 << 22;
@@ -162,7 +162,7 @@ impl<'a> Folder<'a> {
         let pairwise = Pairwise::new(stream, &op, &self.packing, false)?;
         let fused = || {
             through_fit(stream, self.outputs, self.slots(), Array::is_aligned, |outputs| {
-                // SAFETY: this is a GPU and the packing's word, and the arrays are aligned, long enough and apart.
+                // SAFETY: this is the packing's word, and the arrays are aligned, long enough and apart.
                 with_packed!(self.packing, T => unsafe { self.fused::<T>(&input, outputs, &pairwise, !op.has_functions, word) })
             })
         };
@@ -186,24 +186,30 @@ impl<'a> Folder<'a> {
         init: Option<&[u8]>,
     ) -> Result<()> {
         let (leaves, written, stream) =
-            (input.leaves(), Written::new(outputs, Some(&self.packing)), self.stream.get()?);
-        // SAFETY: passed on from the caller, and a word can have any bits.
+            (input.leaves(), Written::new(outputs, Some(&self.packing)), self.stream);
+        let parts = &mut Parts::default();
+        // SAFETY: passed on from the caller, the CPU does not run them, and a word can have any bits.
         let (input, output, op, init) = unsafe {
             (
                 input.late::<T, false>(&leaves, self.len),
                 written.late::<T, false>(self.slots()),
-                op.op()?,
+                op.op(parts)?,
                 init.map(|init| read(init)),
             )
         };
-        Ok(match (self.fold, init) {
+        input.read_in(parts).and_then(|()| output.written_in(parts))?;
+        match (self.fold, init) {
             (Fold::Reduce, _) if commutes => {
-                reduction(input, self.len, output, op, init).commutative().run(stream)
+                launch(stream, parts, reduction(input, self.len, output, op, init).commutative())
             }
-            (Fold::Reduce, _) => reduction(input, self.len, output, op, init).run(stream),
-            (_, Some(init)) => warpiter::exclusive_scan(input, output, op, init).run(stream),
-            (_, None) => warpiter::inclusive_scan(input, output, op).run(stream),
-        }?)
+            (Fold::Reduce, _) => {
+                launch(stream, parts, reduction(input, self.len, output, op, init))
+            }
+            (_, Some(init)) => {
+                launch(stream, parts, warpiter::exclusive_scan(input, output, op, init))
+            }
+            (_, None) => launch(stream, parts, warpiter::inclusive_scan(input, output, op)),
+        }
     }
 
     /// Works the items out as packed words, and folds those.
@@ -275,7 +281,7 @@ impl<'a> Folder<'a> {
             (Some((element, binary)), _) => bundled::fold(run, self.fold, element, binary),
             // SAFETY: it is the packing's word.
             (_, Some(op)) => Some(
-                with_packed!(self.packing, T => bundled::fold_by::<T>(run, self.fold, unsafe { op.op()? })),
+                with_packed!(self.packing, T => bundled::fold_by::<T>(run, self.fold, unsafe { op.op(&mut Parts::default())? })),
             ),
             _ => None,
         };

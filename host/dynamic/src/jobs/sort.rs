@@ -9,6 +9,7 @@ use crate::error::refuse;
 use crate::program::{Builder, Packing};
 use crate::{Array, Builtin, Error, Op, Result, Sequence, Stream};
 use warpiter::Job;
+use warpiter::bindings::Parts;
 use warpiter_device::dynamic::Ascending;
 
 /// What a radix sort goes by.
@@ -156,8 +157,12 @@ pub fn merge_sort(
         &Sequence::Zip(columns.iter().cloned().map(Sequence::from).collect()),
         Some(len),
     )?;
-    // SAFETY: they are a plain array of the packing's words, which nothing else uses.
-    let sorted = with_packed!(packing, T => unsafe { warpiter::merge_sort_in_place(words.slice_mut::<T>(), less.op()?) }.run(stream.get()?));
+    let parts = &mut Parts::default();
+    let sorted = with_packed!(packing, T => {
+        // SAFETY: they are a plain array of the packing's words, which nothing else uses.
+        let job = unsafe { warpiter::merge_sort_in_place(words.slice_mut::<T>(), less.op(parts)?) };
+        parts.log(job)?.run(stream.get()?)
+    });
     sorted.map_err(|error| Error::from(error).of_new_op())?;
     columns
         .iter()

@@ -2,11 +2,11 @@
 
 use super::common_len;
 use super::copy::{copy, copy_to_start, duplicate, through_fit};
-use super::evaluate::{Written, fuse};
+use super::evaluate::{Written, fuse, launch};
 use crate::dtype::Class;
 use crate::program::{Builder, Form, Lowered};
 use crate::{Array, Builtin, Constant, DType, Op, Result, Sequence, Stream, Value};
-use warpiter::Job;
+use warpiter::bindings::Parts;
 
 /// What tells transforms from folds, to [`fuse`].
 const NAME: u8 = u8::MAX;
@@ -62,24 +62,9 @@ fn store(stream: &Stream, mut input: Lowered, outputs: &[Array], len: usize) -> 
                 first.len() == len && views.all(|view| view.shape() == first.shape())
             }) && input.sources.len() + outputs.len()
                 <= warpiter_device::iter::MAX_OPERANDS;
-            let (leaves, written, stream) =
-                (input.leaves(), Written::new(outputs, None), stream.get()?);
-            // SAFETY: this is a GPU, the arrays are aligned, long enough and apart, and the two programs meet in one form.
-            Ok(unsafe {
-                if is_planned {
-                    warpiter::transform(
-                        input.late::<(), true>(&leaves, len),
-                        written.late::<(), true>(len),
-                    )
-                    .run(stream)
-                } else {
-                    warpiter::transform(
-                        input.late::<(), false>(&leaves, len),
-                        written.late::<(), false>(len),
-                    )
-                    .run(stream)
-                }
-            }?)
+            let run = if is_planned { fused::<true> } else { fused::<false> };
+            // SAFETY: the arrays are aligned, long enough and apart, and the two programs meet in one form.
+            unsafe { run(stream, &input, outputs, len) }
         };
         if fuse(stream, (NAME, &input), !input.has_functions, fused)? {
             Ok(())
@@ -87,6 +72,23 @@ fn store(stream: &Stream, mut input: Lowered, outputs: &[Array], len: usize) -> 
             input.interpret(stream, outputs, 0..len)
         }
     })
+}
+
+/// # Safety
+/// As for [`warpiter::bindings::Late::new`], on any device.
+unsafe fn fused<const PLANNED: bool>(
+    stream: &Stream,
+    input: &Lowered,
+    outputs: &[Array],
+    len: usize,
+) -> Result<()> {
+    let (leaves, written, parts) =
+        (input.leaves(), Written::new(outputs, None), &mut Parts::default());
+    // SAFETY: passed on from the caller, and the CPU does not run them.
+    let (input, output) =
+        unsafe { (input.late::<(), PLANNED>(&leaves, len), written.late::<(), PLANNED>(len)) };
+    input.read_in(parts).and_then(|()| output.written_in(parts))?;
+    launch(stream, parts, warpiter::transform(input, output))
 }
 
 /// Sets every item of `output` to `value`.

@@ -9,7 +9,7 @@ from typing import Any
 
 from .._native import Function
 from .frames import call
-from .values import Fetch, Graph, Host, identity
+from .values import Fetch, Graph, Host, Value, identity
 
 _MOST_KEPT = 1024
 _MOST_VARIANTS = 8
@@ -20,7 +20,7 @@ _kept: dict[tuple[object, int], list[_Translation]] = {}
 
 def _translate(op: Callable[..., Any], arity: int) -> _Translation:
     graph = Graph(op)
-    arguments = [graph.step("Argument", number) for number in range(arity)]
+    arguments: list[Value] = [graph.step("Argument", number) for number in range(arity)]
     result = call(graph, Host(op, lambda op: op, getattr(op, "__name__", "op")), arguments)
     # A function gives its last step.
     graph.step("Item", 0, graph.step("Tuple", None, result))

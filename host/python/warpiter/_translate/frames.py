@@ -191,9 +191,7 @@ class _Frame:
                     path.stack.append(path.variables[variable])
                 else:
                     path.variables[variable] = path.stack.pop()
-        elif name not in _IGNORED and not (
-            "INTRINSIC" in name and instruction.argrepr in _IGNORED
-        ):
+        elif name not in _IGNORED and not ("INTRINSIC" in name and instruction.argrepr in _IGNORED):
             results = self._compute(instruction, path)
             path.stack += results
         return [path]
@@ -240,7 +238,9 @@ class _Frame:
             case "POP_TOP":
                 path.stack.pop()
                 return []
-        graph.refuse(f"the operator `{symbol}`" if name == "BINARY_OP" else f"the instruction {name}")
+        graph.refuse(
+            f"the operator `{symbol}`" if name == "BINARY_OP" else f"the instruction {name}"
+        )
 
 
 def call(graph: Graph, function: Value, arguments: list[Value]) -> Value:

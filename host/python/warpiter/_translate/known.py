@@ -43,6 +43,10 @@ def _nan_first(beats: Rule, graph: Graph, a: Value, b: Value) -> Value:
     return graph.apply("Select", wins, a, b)
 
 
+def _ternary(name: str) -> Rule:
+    return lambda graph, a, b, c: graph.apply(name, a, b, c)
+
+
 def _size_beside_infinity(name: str) -> Rule:
     def rule(graph: Graph, a: Value) -> Value:
         return graph.apply(name, graph.apply("Abs", a), Literal(float("inf")))
@@ -80,7 +84,7 @@ _SMOOTH = "sqrt exp exp2 expm1 log log2 log10 log1p sin cos tan sinh cosh tanh"
 _DTYPES = "bool uint8 uint16 uint32 uint64 int8 int16 int32 int64 float16 float32 float64"
 
 _MATHEMATICS: dict[str, Rule] = {
-    **{name: _unary(name.title()) for name in _SMOOTH.split()},
+    **{name: _unary(name.capitalize()) for name in _SMOOTH.split()},
     "fabs": _unary("Abs"),
     "hypot": _binary("Hypot"),
     "copysign": _binary("CopySign"),
@@ -107,8 +111,8 @@ _FUNCTIONS: dict[str, dict[str, Rule]] = {
     "_operator": {name: rule for _, name, _, rule in _OPERATORS},
     "math": {
         **_MATHEMATICS,
-        **{name: _unary(name.title()) for name in ("asin", "acos", "atan")},
-        **{name: _whole(name.title()) for name in ("floor", "ceil", "trunc")},
+        **{name: _unary(name.capitalize()) for name in ("asin", "acos", "atan")},
+        **{name: _whole(name.capitalize()) for name in ("floor", "ceil", "trunc")},
         "atan2": _binary("Atan2"),
         "pow": lambda graph, a, b: graph.apply("Power", graph.apply("Divide", a, Literal(1)), b),
     },
@@ -116,9 +120,10 @@ _FUNCTIONS: dict[str, dict[str, Rule]] = {
         **_MATHEMATICS,
         **{name: rule for _, _, name, rule in _OPERATORS},
         **{f"arc{name}": _unary(f"A{name}") for name in ("sin", "cos", "tan")},
-        **{name: _unary(name.title()) for name in ("floor", "ceil", "trunc")},
+        **{name: _unary(name.capitalize()) for name in ("floor", "ceil", "trunc")},
         **{name: _converted("Cast", name) for name in _DTYPES.split()},
         "bool_": _converted("Cast", "bool"),
+        "where": _ternary("Select"),
         "absolute": _unary("Abs"),
         "rint": _unary("Round"),
         "arctan2": _binary("Atan2"),
@@ -126,7 +131,6 @@ _FUNCTIONS: dict[str, dict[str, Rule]] = {
         "fmax": _binary("Max"),
         "minimum": partial(_nan_first, OPERATORS["<"]),
         "maximum": partial(_nan_first, OPERATORS[">"]),
-        "where": lambda graph, test, a, b: graph.apply("Select", test, a, b),
     },
 }
 

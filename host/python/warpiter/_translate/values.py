@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from types import FunctionType, MethodType
 from typing import Any, NoReturn
@@ -64,7 +64,7 @@ def identity(value: Any) -> object:
         return identity(value.__func__), "method"
     if isinstance(value, tuple):
         return len(value)
-    return value if type(value).__hash__ else type(value)
+    return value if isinstance(value, Hashable) else type(value)
 
 
 def _is_number(value: object) -> bool:
@@ -127,7 +127,7 @@ class Graph:
             case Literal(None):
                 self.refuse("None, or a path without a `return`")
             case Literal(other):
-                self.refuse(f"a {type(other).__name__} constant")
+                self.refuse(f"a constant of type {type(other).__name__}")
             case Host():
                 if value not in self._captured:
                     self._captured[value] = self._capture(value)
@@ -138,7 +138,7 @@ class Graph:
             self.guard(host)
             return self.apply("Tuple", *(self.item(host, k) for k in range(len(host.value))))
         if not _is_number(host.value):
-            self.refuse(f"`{host.name}`, which is a {type(host.value).__name__} and not a number")
+            self.refuse(f"`{host.name}`, whose type {type(host.value).__name__} is not a number's")
         self.captures.append(host.fetch)
         return self.step("Captured", len(self.captures) - 1)
 

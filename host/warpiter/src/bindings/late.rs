@@ -3,8 +3,8 @@
 //! In a kernel, an input is a `Map` of its leaves, zipped from the right, and an output is a `MapOut`. The op has the
 //! values, and is padded to the stand-in's size. The host keeps what it plans by in that padding.
 
-use super::Span;
 use super::holes::{Code, Fill, named, unit};
+use super::{Parts, Span};
 use crate::bind::{Binder, Mode};
 use crate::cache::{All, Global, NonCoherent, Streaming, Volatile};
 use crate::iter::Extent;
@@ -180,8 +180,10 @@ impl<'a, T, const PLANNED: bool> Late<'a, T, PLANNED> {
 
     /// It has been found to fit.
     fn raw<const WORDS: usize>(&self, binder: &mut Binder, hole: u8) -> RawLate<T, WORDS, PLANNED> {
-        let forms: SmallVec<[Form; MAX_OPERANDS]> = self.leaves.iter().map(Form::of).collect();
-        let footprint = forms.iter().fold(Footprint::NONE, |all, form| all.and(form.footprint()));
+        let footprint = self
+            .leaves
+            .iter()
+            .fold(Footprint::NONE, |all, leaf| all.and(Form::of(leaf).footprint()));
         let mut raw = RawLate {
             words: [MaybeUninit::new(0); WORDS],
             footprint,
@@ -206,11 +208,19 @@ impl<'a, T, const PLANNED: bool> Late<'a, T, PLANNED> {
             .iter_mut()
             .zip(self.values)
             .for_each(|(word, &value)| _ = word.write(value));
+        binder.fills.0.push(self.fill::<WORDS>(hole));
+        raw
+    }
 
-        let (code, values, words) = (self.code.clone(), self.values.len(), size_of_val(&raw) / 8);
+    /// It has been found to fit.
+    fn fill<const WORDS: usize>(&self, hole: u8) -> Fill {
+        let forms: SmallVec<[Form; MAX_OPERANDS]> = self.leaves.iter().map(Form::of).collect();
+        let (code, values) = (self.code.clone(), self.values.len());
+        let words = size_of::<RawLate<T, WORDS, PLANNED>>() / 8;
         let identity =
             forms.iter().fold(code.identity(), |id, form| hash_node(0, [id, form.identity()]));
         let tree = move || {
+            let used: usize = forms.iter().map(|form| form.words()).sum();
             let names = forms.iter().rev().map(|form| form.name(hole == OUTPUT));
             let leaves = names
                 .reduce(|rest, first| format!("::warpiter_device::iter::Zip2<{first}, {rest}>"));
@@ -221,8 +231,17 @@ impl<'a, T, const PLANNED: bool> Late<'a, T, PLANNED> {
             };
             named(&template, unit(&code, values, words - used), words)
         };
-        binder.fills.0.push(Fill { hole, identity, tree: Box::new(tree) });
-        raw
+        Fill { hole, identity, tree: Box::new(tree) }
+    }
+
+    /// Adds it to a job's parts, as the input.
+    pub fn read_in(&self, parts: &mut Parts) -> Result<()> {
+        parts.add(|| self.extent_within(INPUT_WORDS).map(|_| self.fill::<INPUT_WORDS>(INPUT)))
+    }
+
+    /// Adds it to a job's parts, as the output.
+    pub fn written_in(&self, parts: &mut Parts) -> Result<()> {
+        parts.add(|| self.extent_within(OUTPUT_WORDS).map(|_| self.fill::<OUTPUT_WORDS>(OUTPUT)))
     }
 }
 
@@ -346,7 +365,7 @@ impl<T: Copy, Out: Copy> RawOp<(T, T)> for RawLateOp<Out> {
     }
 }
 
-/// An op of two arguments. On the CPU it has a program, whose bases are its result and its arguments.
+/// An op of two arguments, which is added to a job's parts. On the CPU it has a program, whose bases are its result and its arguments.
 ///
 /// # Safety
 /// The code or the program fits `T` and `Out`, and there is a program just if it runs on the CPU.
@@ -354,20 +373,25 @@ pub unsafe fn late_op<'a, T: DeviceValue, Out: DeviceValue>(
     values: &[u64],
     code: Arc<dyn Code>,
     program: Option<Slice<'a, Step>>,
+    parts: &mut Parts,
 ) -> Result<impl Op<(T, T), Out = Out> + use<'a, T, Out>> {
     let (mut words, count) = ([0; OP_WORDS], values.len());
     let too_many = Error::ParametersTooLarge { bytes: 8 * count, limit: 8 * OP_WORDS };
     words.get_mut(..count).ok_or(too_many)?.copy_from_slice(values);
+    let fill = move || {
+        let (identity, code) = (code.identity(), code.clone());
+        let tree = move || named("$0::Op", unit(&code, count, OP_WORDS), OP_WORDS);
+        Fill { hole: OP, identity, tree: Box::new(tree) }
+    };
+    parts.add(|| Ok(fill()))?;
     Ok(move |request: Request<'_, (T, T)>| {
         request.answer_with(|binder| {
-            let (mut words, code) = (words, code.clone());
+            let mut words = words;
             if let Some(steps) = program {
                 (words[0], words[1]) =
                     (steps.bind(binder, Mode::Read).expose_provenance() as u64, steps.len() as u64);
             }
-            let (identity, tree) =
-                (code.identity(), move || named("$0::Op", unit(&code, count, OP_WORDS), OP_WORDS));
-            binder.fills.0.push(Fill { hole: OP, identity, tree: Box::new(tree) });
+            binder.fills.0.push(fill());
             RawLateOp(words, PhantomData)
         })
     })

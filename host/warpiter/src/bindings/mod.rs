@@ -5,6 +5,7 @@
 
 mod holes;
 mod late;
+mod parts;
 mod span;
 mod streams;
 
@@ -12,5 +13,6 @@ pub use crate::flow::untyped::{Datum, Ending, OpenTask, Use};
 pub(crate) use holes::Fills;
 pub use holes::{Code, HostCompiler, HostKernel};
 pub use late::{Late, Leaf, interpreted, late_op, raw_op};
+pub use parts::Parts;
 pub use span::Span;
 pub use streams::{Mark, Streams};

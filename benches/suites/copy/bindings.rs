@@ -1,0 +1,51 @@
+//! The `python` suite: the same copies from Python, beside Rust's and PyTorch's, and the host time of calls.
+
+use super::plain::Times;
+use super::{Choice, Suite};
+use crate::harness::{Result, row};
+use crate::python::Python;
+
+const OURS: &str = "warpiter";
+const LIBRARIES: [&str; 3] = ["torch", "cupy", "view"];
+const CALLS: [&str; 7] =
+    ["copy", "permuted-copy", "reduce", "scan", "built-in-op", "python-op", "sort"];
+
+/// Takes ours out of a script's answer.
+fn take_ours(times: &mut Vec<(String, f64)>) -> Option<f64> {
+    Some(times.remove(times.iter().position(|(name, _)| name == OURS)?).1)
+}
+
+pub fn run(choice: &Choice) -> Result<()> {
+    let mut suite = Suite::start(choice, vec![OURS.into(), "torch".into()])?;
+    for case in &choice.cases()? {
+        // PyTorch has no negative strides.
+        if [&case.from, &case.to].iter().any(|side| side.strides().iter().any(|&stride| stride < 0))
+        {
+            continue;
+        }
+        let Times { ours: rust, memcpy, mut peers } = suite.time_plain(case)?;
+        let ours = take_ours(&mut peers).ok_or("Python did not time the copy")?;
+        peers.push(("rust".into(), rust));
+        suite.report("python", case, Times { ours, memcpy, peers });
+    }
+    suite.summarise();
+    if choice.is_only_plain() {
+        return Ok(());
+    }
+    let mut python = Python::start(include_str!("../../peers/calls.py"), &["serve".into()])?;
+    let calls =
+        LIBRARIES.iter().flat_map(|library| CALLS.map(|call| format!("call/{library}/{call}")));
+    for case in calls.chain(["import".into()]).filter(|case| suite.bench.wants(case)) {
+        let mut times = python.ask(&case)?;
+        let ours = take_ours(&mut times).ok_or("Python did not time the call")?;
+        row(
+            "python",
+            &case,
+            0,
+            ours,
+            times.first().map(|(peer, time)| (peer.as_str(), *time)),
+            None,
+        );
+    }
+    Ok(())
+}
