@@ -53,15 +53,19 @@ pub(crate) fn install(prefix: &Path, profile: &str) -> Result<()> {
     Ok(fs::write(lib.join("pkgconfig/warpiter.pc"), package)?)
 }
 
-/// Builds the test program beside an installed library, as a user would.
 pub(crate) fn build_test(prefix: &Path) -> Result<PathBuf> {
+    build_program(&home().join("tests/main.c"), prefix, "test-c")
+}
+
+/// Builds a program beside an installed library, as a user would.
+fn build_program(source: &Path, prefix: &Path, name: &str) -> Result<PathBuf> {
     let flags = output(
         Command::new("pkg-config")
             .args(["--cflags", "--libs", "warpiter"])
             .env("PKG_CONFIG_PATH", prefix.join("lib/pkgconfig")),
     )?;
     let (program, mut compiler) =
-        (prefix.join("test-c"), Command::new(env::var_os("CC").unwrap_or("cc".into())));
+        (prefix.join(name), Command::new(env::var_os("CC").unwrap_or("cc".into())));
     compiler.args([
         "-std=c11",
         "-g",
@@ -71,13 +75,7 @@ pub(crate) fn build_test(prefix: &Path) -> Result<PathBuf> {
         "-Werror",
         "-Wl,-rpath,$ORIGIN/lib",
     ]);
-    output(
-        compiler
-            .arg(home().join("tests/main.c"))
-            .args(flags.split_whitespace())
-            .arg("-o")
-            .arg(&program),
-    )?;
+    output(compiler.arg(source).args(flags.split_whitespace()).arg("-o").arg(&program))?;
     Ok(program)
 }
 
@@ -109,11 +107,25 @@ pub(crate) fn check() -> Result<()> {
         "--errors-for-leak-kinds=definite,indirect",
         "--show-leak-kinds=definite,indirect",
     ];
-    let status = Command::new("valgrind")
-        .args(options)
-        .arg(build_test(prefix.path())?)
-        .env("WARPITER_DEVICE", "cpu")
-        .status();
-    ensure!(status.context("valgrind does not run")?.success(), "the C test failed");
+    let (page, example) = (
+        fs::read_to_string(cargo::workspace().join("docs/c.md"))?,
+        prefix.path().join("example.c"),
+    );
+    fs::write(
+        &example,
+        page.split("```")
+            .find_map(|block| block.strip_prefix("c\n"))
+            .context("docs/c.md has no example")?,
+    )?;
+    for program in [build_test(prefix.path())?, build_program(&example, prefix.path(), "example")?]
+    {
+        let status = Command::new("valgrind")
+            .args(options)
+            .arg(&program)
+            .env("WARPITER_DEVICE", "cpu")
+            .status();
+        ensure!(status.context("valgrind does not run")?.success(), "{} failed", program.display());
+    }
+    println!("the C test and the manual's example are clean under valgrind");
     Ok(())
 }

@@ -50,7 +50,7 @@ fn add_bindings(dir: &Path) -> Result<()> {
         &dir.join("python.warpiter"),
     )?;
     cargo::output(
-        Command::new("cp").arg("-rT").arg(cargo::workspace().join("host/python/tests")).arg(tests),
+        Command::new("cp").arg("-rLT").arg(cargo::workspace().join("host/python/tests")).arg(tests),
     )?;
     capi::install(&prefix, "release")?;
     capi::build_test(&prefix).map(drop)

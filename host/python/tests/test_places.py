@@ -62,7 +62,7 @@ def test_bad_grids_and_axes(places):
         wp.Grid([])
     grid = wp.Grid(places, (3, 4))
     for axes in (1, 0), (0, 2), (-1, 1), (0, 2**64):
-        with pytest.raises(ValueError, match=r"range|negative"):
+        with pytest.raises(ValueError, match=r"range|no axis|negative"):
             grid.collapse_axes(*axes)
     with pytest.raises(TypeError):
         grid.collapse_axes(0, 1.0)
