@@ -21,13 +21,20 @@ bindings)
     WARPITER_BUNDLE="$here/python.warpiter" python3 -m pytest --quiet "$here/python-tests" "$@"
     python3 -m pytest --quiet --no-compiler "$here/python-tests" "$@"
     ;;
+sanitize)
+    tool=${1:?name one of memcheck, racecheck and synccheck}
+    shift
+    # Some tests make the driver refuse a call.
+    WARPITER_SMALL_TESTS=1 exec compute-sanitizer --tool "$tool" --error-exitcode 1 --report-api-errors no \
+        "$here/test-debug" --test-threads 1 "$@"
+    ;;
 soak) WARPITER_SOAK_SECONDS=${1:-60} exec "$here/test-release" --nocapture sixteen_threads ;;
 bench)
     [ "${1:-}" != python ] || export WARPITER_BUNDLE="$here/python.warpiter"
     exec "$here/suites" "$@"
     ;;
 *)
-    echo "usage: $0 test [FILTER] | bindings [OPTIONS] | soak [SECONDS] | bench SUITE [OPTIONS]" >&2
+    echo "usage: $0 test [FILTER] | bindings [OPTIONS] | sanitize TOOL [FILTER] | soak [SECONDS] | bench SUITE [OPTIONS]" >&2
     exit 2
     ;;
 esac

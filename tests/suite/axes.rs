@@ -1,7 +1,7 @@
 //! Folds over some or all axes of views, against nested loops.
 
 use crate::layouts::{Random, positions};
-use crate::{assert_error, everywhere, noise, on_best};
+use crate::{assert_error, everywhere, noise, on_best, sized};
 use std::fmt::Debug;
 use warpiter::prelude::*;
 use warpiter::{Result, View, ViewMut};
@@ -14,7 +14,7 @@ fn check<T: DeviceValue + PartialEq + Debug>(
 ) {
     everywhere(|s| {
         let mut random = Random::new(size_of::<T>() as u64);
-        for case in 0..if s.device().is_cuda() { 1500 } else { 100 } {
+        for case in 0..sized(s, 1500, 100) as u64 {
             let shape = random.shape(if case % 20 == 0 { 300_000 } else { 6000 });
             let (folded, kept): (Vec<_>, Vec<_>) =
                 (0..shape.len()).partition(|_| random.below(2) == 0);
@@ -184,7 +184,7 @@ fn the_fold_after_a_panic_is_right() {
 fn more_than_2_to_the_32_items() {
     on_best(|s| {
         // The CPU would take minutes, and has no 32-bit arithmetic of its own.
-        let rows = if s.device().is_cuda() { (1 << 22) + 1 } else { 9 };
+        let rows = sized(s, (1 << 22) + 1, 9);
         let (x, mut y) = (s.upload(&(0..3 * 1025).collect::<Vec<u32>>())?, s.zeros::<u32>(3)?);
         let repeated = x.view(Layout::row_major(&[3, 1025])?)?.broadcast(&[rows, 3, 1025])?;
         reduce_axes(repeated, &[0, 2], &mut y, Sum, 0).run(s)?;

@@ -2,7 +2,7 @@
 //! bytes between and around the destination's items stay as they were.
 
 use crate::layouts::{Random, positions};
-use crate::{assert_error, everywhere, on_best};
+use crate::{assert_error, everywhere, on_best, sized};
 use std::fmt::Debug;
 use warpiter::prelude::*;
 use warpiter::{CopyPlan, Result};
@@ -58,15 +58,11 @@ fn check_copy_of(s: &Stream, bytes: usize, from: &Layout, to: &Layout) -> Result
     }
 }
 
-fn cases(s: &Stream, on_gpu: usize, elsewhere: usize) -> std::ops::Range<usize> {
-    0..if s.device().is_cuda() { on_gpu } else { elsewhere }
-}
-
 #[test]
 fn random_copies_match_a_nested_loop() {
     everywhere(|s| {
         let (mut random, mut plans) = (Random::new(8), String::new());
-        for case in cases(s, 10_000, 800) {
+        for case in 0..sized(s, 10_000, 800) {
             let shape = random.shape(if case % 50 == 0 { 400_000 } else { 12_000 });
             let (from, to) = (random.source(&shape)?, random.layout(&shape)?);
             plans += &check_copy_of(s, [1, 2, 3, 4, 8, 12, 16, 24, 1][case % 9], &from, &to)?;
@@ -240,7 +236,7 @@ fn check_fused<T: DeviceValue, U: DeviceValue + PartialEq + Debug>(
 ) {
     everywhere(|s| {
         let mut random = Random::new(size_of::<T>() as u64);
-        for _ in cases(s, 500, 80) {
+        for _ in 0..sized(s, 500, 80) {
             let shape = random.shape(12_000);
             let (from, to) = (random.source(&shape)?, random.layout(&shape)?);
             let (host, old) = (items(&from, 2, item), items(&to, 3, guard));
@@ -298,7 +294,7 @@ fn a_fill_leaves_the_gaps() {
 fn zips_of_different_layouts_with_coordinates() {
     everywhere(|s| {
         let mut random = Random::new(5);
-        for case in cases(s, 1000, 120) {
+        for case in 0..sized(s, 1000, 120) {
             let shape = [random.extent(90), random.extent(12), random.extent(90)];
             let (first, second, to) =
                 (random.source(&shape)?, random.source(&shape)?, random.layout(&shape)?);
@@ -403,7 +399,7 @@ fn a_panic_in_a_tile_is_an_error_and_writes_no_gap() {
 fn copy_within_reads_all_before_it_writes() {
     everywhere(|s| {
         let mut random = Random::new(6);
-        for case in cases(s, 1000, 100) {
+        for case in 0..sized(s, 1000, 100) {
             let shape = random.shape(8000);
             let (from, to) = (random.source(&shape)?, random.layout(&shape)?);
             let shift = [0, 1, items(&from, 0, |_| ()).len()][case % 3];

@@ -242,7 +242,7 @@ macro_rules! groups {
         #[test]
         fn $test() {
             everywhere(|s| {
-                let len = 70 * if s.device().is_cuda() { 30_011 } else if *s.device() == Device::cpu() { 601 } else { 131 };
+                let len = 70 * crate::sized(s, 30_011, if *s.device() == Device::emulated() { 131 } else { 601 });
                 $group.iter().try_for_each(|&(name, algorithm)| check(s, name, algorithm, len))
             });
         }

@@ -54,6 +54,12 @@ fn everywhere(test: impl Fn(&Stream) -> Result<()>) {
     }
 }
 
+/// A size or a number of cases. Under a sanitizer, `WARPITER_SMALL_TESTS` has a GPU take the smaller.
+fn sized(s: &Stream, on_gpu: usize, elsewhere: usize) -> usize {
+    let is_large = s.device().is_cuda() && std::env::var_os("WARPITER_SMALL_TESTS").is_none();
+    if is_large { on_gpu } else { elsewhere }
+}
+
 /// Seeded random bits.
 fn noise(seed: u64) -> impl Iterator<Item = u64> {
     (seed << 32..).map(|i| {

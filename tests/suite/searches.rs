@@ -1,6 +1,6 @@
 //! Extremes, first matches, bounds and merges.
 
-use crate::{LENGTHS, assert_error, everywhere, on_best, words};
+use crate::{LENGTHS, assert_error, everywhere, on_best, sized, words};
 use warpiter::prelude::*;
 
 #[test]
@@ -87,7 +87,7 @@ fn lower_and_upper_bounds() {
 #[test]
 fn merges_are_stable() {
     everywhere(|s| {
-        let large = if s.device().is_cuda() { 30_000_001 } else { 120_001 };
+        let large = sized(s, 30_000_001, 120_001);
         for (lens, moduli) in [
             ([0, 0], [9, 9]),
             ([0, 5], [9, 9]),

@@ -1,6 +1,6 @@
 //! Folds by offsets, by size and by key.
 
-use crate::{LENGTHS, assert_error, compose, everywhere, noise, prefix, runs, then, words};
+use crate::{LENGTHS, assert_error, compose, everywhere, noise, prefix, runs, sized, then, words};
 use warpiter::Result;
 use warpiter::prelude::*;
 
@@ -37,7 +37,7 @@ fn check(s: &Stream, len: usize, offsets: &[u32]) -> Result<()> {
 #[test]
 fn segments_of_every_length() {
     everywhere(|s| {
-        let large = if s.device().is_cuda() { 20_000_003 } else { 200_003 };
+        let large = sized(s, 20_000_003, 200_003);
         for longest in [1, 10, 300, 5000, 150_000] {
             for len in [0, 1, 33, 4097, if longest < 300 { large / 8 } else { large }] {
                 check(s, len, &offsets(0, len, longest))?;

@@ -1,7 +1,7 @@
 //! Merge sort.
 
 use super::{LENGTHS, LONG, awkward_floats, bits, order_of, sorted_by_key, tied};
-use crate::{everywhere, on_best, words};
+use crate::{everywhere, on_best, sized, words};
 use warpiter::Result;
 use warpiter::prelude::*;
 
@@ -20,7 +20,7 @@ fn pairs_are_sorted_stably() {
         check_pairs(s, &(0..20_000).collect::<Vec<_>>())?;
         check_pairs(s, &(0..20_000).rev().collect::<Vec<_>>())
     });
-    on_best(|s| check_pairs(s, &tied(2, LONG, 100_000)));
+    on_best(|s| check_pairs(s, &tied(2, sized(s, LONG, 900_000), 100_000)));
 }
 
 #[device]
@@ -90,5 +90,5 @@ fn a_comparison_that_contradicts_itself_loses_nothing() {
         assert!(sorted_by_key(&bits(x.to_vec(s)?), |&v| v) == sorted_by_key(&bits(host), |&v| v));
         Ok(())
     });
-    on_best(|s| check_contradictions(s, if s.device().is_cuda() { LONG } else { 300_000 }));
+    on_best(|s| check_contradictions(s, sized(s, LONG, 300_000)));
 }

@@ -1,7 +1,7 @@
 //! Segmented sort.
 
 use super::{LONG, order_of, tied};
-use crate::{assert_error, everywhere, noise, on_best};
+use crate::{assert_error, everywhere, noise, on_best, sized};
 use warpiter::Result;
 use warpiter::prelude::*;
 
@@ -38,19 +38,14 @@ fn segments_of_every_length_are_sorted_stably() {
             .iter()
             .try_for_each(|offsets| check(s, offsets))
     });
-    on_best(|s| {
-        check(
-            s,
-            &offsets(if s.device().is_cuda() { LONG } else { 900_000 }, &[9, 9, 500, 6000, 90_000]),
-        )
-    });
+    on_best(|s| check(s, &offsets(sized(s, LONG, 900_000), &[9, 9, 500, 6000, 90_000])));
 }
 
 #[test]
 fn segments_can_start_anywhere_near_the_edge_of_a_tile() {
     on_best(|s| {
         // The length is a prime, so the starts meet every place in a tile.
-        let lengths = if s.device().is_cuda() { 0..6000 } else { 0..200 };
+        let lengths = 0..sized(s, 6000, 200) as i32;
         check(s, &lengths.map(|segment| segment * 5381).collect::<Vec<_>>())
     });
 }

@@ -1,7 +1,7 @@
 //! Top-k.
 
 use super::{LONG, order_of, tied};
-use crate::{assert_error, everywhere, on_best, words};
+use crate::{assert_error, everywhere, on_best, sized, words};
 use warpiter::Result;
 use warpiter::prelude::*;
 
@@ -36,7 +36,7 @@ fn a_sample_that_misleads_is_drawn_again() {
     // About one sample in a thousand does, so a GPU meets several.
     on_best(|s| {
         let (len, mut y) = (20_000, s.zeros(300)?);
-        for seed in 0..if s.device().is_cuda() { 20_000 } else { 20 } {
+        for seed in 0..sized(s, 20_000, 20) as u64 {
             let mut indices = s.zeros(300)?;
             let x = ShuffleIterator::new(len, seed);
             top_k(x, &mut y).indices(&mut indices).ascending().run(s)?;
