@@ -25,7 +25,7 @@ sanitize)
     tool=${1:?name one of memcheck, racecheck and synccheck}
     shift
     # Some tests make the driver refuse a call.
-    WARPITER_SMALL_TESTS=1 exec compute-sanitizer --tool "$tool" --error-exitcode 1 --report-api-errors no \
+    WARPITER_SMALL_TESTS=1 WARPITER_HOST_LOOPS=1 exec compute-sanitizer --tool "$tool" --error-exitcode 1 --report-api-errors no \
         "$here/test-debug" --test-threads 1 "$@"
     ;;
 soak) WARPITER_SOAK_SECONDS=${1:-60} exec "$here/test-release" --nocapture sixteen_threads ;;

@@ -7,6 +7,7 @@ use std::process::Command;
 use std::{env, fs};
 
 const SONAME: &str = "libwarpiter.so.0";
+pub(crate) const RELEASE: [&str; 2] = ["--package=warpiter-capi", "--release"];
 
 fn home() -> PathBuf {
     cargo::workspace().join("host/capi")
@@ -28,9 +29,9 @@ pub(crate) fn write_header() -> Result<()> {
     Ok(fs::write(home().join("include/warpiter.h"), header()?)?)
 }
 
-/// Builds the library with this profile, and puts it, its header and its pkg-config file under `prefix`.
-pub(crate) fn install(prefix: &Path, profile: &str) -> Result<()> {
-    let built = cargo::build_library("warpiter-capi", profile)?;
+/// Builds the library with these arguments of cargo's, and puts it, its header and its pkg-config file under `prefix`.
+pub(crate) fn install(prefix: &Path, build: &[&str]) -> Result<()> {
+    let built = cargo::build_library(build, "warpiter_c")?;
     let (lib, include) = (prefix.join("lib"), prefix.join("include"));
     [&lib.join("pkgconfig"), &include].into_iter().try_for_each(fs::create_dir_all)?;
     // Programs that have the old one open keep it.
@@ -98,7 +99,8 @@ pub(crate) fn check() -> Result<()> {
     ensure!(unused.is_empty(), "the C test does not call {unused:?}");
 
     let prefix = tempfile::tempdir()?;
-    install(prefix.path(), "dev")?;
+    // Any test target gives the features of `cargo test --workspace`, whose build this shares.
+    install(prefix.path(), &["--workspace", "--lib", "--test=generated"])?;
     // rayon's threads outlive `main`, and what they hold counts as possibly lost.
     let options = [
         "--quiet",

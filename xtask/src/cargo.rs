@@ -16,13 +16,10 @@ pub(crate) fn build(arguments: &[&str]) -> Result<Vec<PathBuf>> {
     cargo_warpiter::cargo::build(workspace(), arguments)
 }
 
-/// Builds a package's shared library, and returns its path.
-pub(crate) fn build_library(package: &str, profile: &str) -> Result<PathBuf> {
-    let messages = cargo_warpiter::cargo::build_messages(
-        workspace(),
-        &["--package", package, "--profile", profile],
-    )?;
-    let library = messages.iter().rfind(|message| message["target"]["kind"][0] == "cdylib");
+/// Builds some libraries, and returns the path of the one with this name.
+pub(crate) fn build_library(arguments: &[&str], name: &str) -> Result<PathBuf> {
+    let messages = cargo_warpiter::cargo::build_messages(workspace(), arguments)?;
+    let library = messages.iter().rfind(|message| message["target"]["name"] == name);
     Ok(library
         .and_then(|library| library["filenames"][0].as_str())
         .context("cargo built no library")?

@@ -45,11 +45,11 @@ enum Task {
     },
     /// Check the C header, and run a C program that makes every call under valgrind
     CheckC,
-    /// Build and install the wheel, and run ruff, mypy, stubtest and pytest
+    /// Build and install the wheel, run ruff, mypy, stubtest and pytest, and compile the tests' ops
     CheckPython {
-        /// Also compile the kernel of each op of the tests
+        /// Have pip build the last commit from its git URL, instead of the working tree
         #[arg(long)]
-        kernels: bool,
+        git: bool,
     },
     /// Write a folder that runs the tests and benchmarks on a GPU machine with no Rust
     Pack {
@@ -89,9 +89,9 @@ fn main() -> Result<()> {
         Task::CheckPtx { all_architectures } => check::run(all_architectures),
         Task::CheckInstall => install::run(),
         Task::CHeader => capi::write_header(),
-        Task::InstallC { prefix } => capi::install(&prefix, "release"),
+        Task::InstallC { prefix } => capi::install(&prefix, &capi::RELEASE),
         Task::CheckC => capi::check(),
-        Task::CheckPython { kernels } => python::check(kernels),
+        Task::CheckPython { git } => python::check(git),
         Task::Pack { dir, options } => pack::write(&dir, &options),
         Task::Chart { results, out } => chart::write(&results, &out),
         Task::Bench { suite, arguments } => pack::bench(&suite, &arguments),

@@ -11,6 +11,7 @@ use std::process::Command;
 fn tool(name: &str) -> Command {
     let mut command = Command::new(workspace().join("target/python/bin").join(name));
     command
+        .env_remove("WARPITER_NO_BUNDLE")
         .current_dir(workspace())
         .env("PYO3_PYTHON", workspace().join("target/python/bin/python"));
     command
@@ -28,51 +29,62 @@ fn install_tools() -> Result<()> {
     run(tool("pip").args(["install", "--quiet", "--requirement=host/python/tools.txt"]))
 }
 
-/// Builds the wheel with this profile, and installs it in `site`.
-pub(crate) fn install(site: &Path, profile: &str) -> Result<()> {
+/// Builds a wheel with this profile, of the working tree or as pip does of the last commit, and installs it in `site`.
+pub(crate) fn install(site: &Path, profile: &str, by_git: bool) -> Result<()> {
     install_tools()?;
     let wheels = tempfile::tempdir()?;
-    run(tool("maturin")
-        .args(["build", "--locked", "--profile", profile, "--out"])
-        .arg(wheels.path()))?;
-    let wheel = fs::read_dir(&wheels)?.next().context("maturin built no wheel")??.path();
+    if by_git {
+        let commit =
+            output(Command::new("git").current_dir(workspace()).args(["rev-parse", "HEAD"]))?;
+        let url = format!("git+file://{}@{}", workspace().display(), commit.trim());
+        let mut pip = tool("pip");
+        pip.env("MATURIN_PEP517_ARGS", format!("--locked --profile {profile}"))
+            .env_remove("CARGO_TARGET_DIR");
+        run(pip
+            .args(["wheel", "--quiet", "--no-cache-dir", &url, "--wheel-dir"])
+            .arg(wheels.path()))?;
+    } else {
+        run(tool("maturin")
+            .args(["build", "--locked", "--profile", profile, "--out"])
+            .arg(wheels.path()))?;
+    }
+    let wheel = fs::read_dir(&wheels)?.next().context("no wheel was built")??.path();
     output(
         tool("pip").args(["install", "--no-index", "--upgrade", "--target"]).args([site, &wheel]),
     )
     .map(drop)
 }
 
-fn python(site: &Path) -> Command {
-    let mut python = tool("python");
-    python.env("PYTHONPATH", site).env("WARPITER_DEVICE", "cpu");
+/// That of the tools, unless another is named.
+fn python(named: Option<&Path>, site: &Path) -> Command {
+    let mut python = named.map_or_else(|| tool("python"), Command::new);
+    python.current_dir(workspace()).env("PYTHONPATH", site).env("WARPITER_DEVICE", "cpu");
     python
 }
 
 /// Runs the tests and the benchmark's calls on the CPU, and gives the log of the kernels that a GPU would need.
-pub(crate) fn test(site: &Path) -> Result<PathBuf> {
+pub(crate) fn test(named: Option<&Path>, site: &Path) -> Result<PathBuf> {
     let log = workspace().join("target/python/kernels.log");
     fs::write(&log, [])?;
     for arguments in [&["-m", "pytest", "--quiet"][..], &["benches/peers/calls.py"]] {
-        run(python(site).args(arguments).env("WARPITER_RECORD", &log))?;
+        run(python(named, site).args(arguments).env("WARPITER_RECORD", &log))?;
     }
     Ok(log)
 }
 
-pub(crate) fn check(compiles_all: bool) -> Result<()> {
+pub(crate) fn check(by_git: bool) -> Result<()> {
     let site = tempfile::tempdir()?;
-    install(site.path(), "dev")?;
+    install(site.path(), "dev", by_git)?;
     run(tool("ruff").args(["format", "--check"]))?;
     run(tool("ruff").arg("check"))?;
     run(&mut tool("mypy"))?;
-    run(python(site.path()).args([
+    run(python(None, site.path()).args([
         "-m",
         "mypy.stubtest",
         "--mypy-config-file=pyproject.toml",
         "warpiter._native",
     ]))?;
-    let log = test(site.path())?;
-    if compiles_all {
-        println!("{} kernels of Python's ops compile", bundle::compile_all(&[log])?.len());
-    }
+    let log = test(None, site.path())?;
+    println!("{} kernels of Python's ops compile", bundle::compile_all(&[log])?.len());
     Ok(())
 }

@@ -164,7 +164,7 @@ pub unsafe extern "C" fn warpiter_task_across(
             given!(flow).0.take()?.across(
                 &given!(partition).0,
                 &dependencies,
-                &mut |stream, part, arrays| {
+                |stream, part, arrays| {
                     call_back(&typed(&dependencies), arrays, |arrays| {
                         body(context, part.index(), &warpiter_stream(stream.clone()), arrays)
                     })

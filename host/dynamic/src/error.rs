@@ -85,7 +85,7 @@ impl Error {
         };
         let message = format!(
             "a new op on a GPU needs rustc or a recorded bundle, and {reason}. Install that rustc, or name one in \
-             WARPITER_RUSTC. Or run this program with WARPITER_RECORD=FILE on a machine that has it (no GPU is needed), make a bundle with \
+             WARPITER_RUSTC. Or run this program with WARPITER_RECORD=FILE and the same version of Python on a machine that has it (no GPU is needed), make a bundle with \
              `cargo warpiter build-ptx --from FILE`, and name that in WARPITER_BUNDLE."
         );
         Self::Refused(Kind::Compile, message)

@@ -205,12 +205,12 @@ impl Flow {
         &mut self,
         partition: &Partition,
         dependencies: &[Dependency],
-        body: &mut dyn FnMut(&Stream, Part<'_>, Vec<Array>) -> warpiter::Result<()>,
+        mut body: impl FnMut(&Stream, Part<'_>, Vec<Array>) -> warpiter::Result<()>,
     ) -> Result<()> {
         Ok(self.get()?.or_unnamed().task_across(
             partition,
             &uses(dependencies)?,
-            &mut |stream, part, spans| {
+            |stream, part, spans| {
                 let stream = Stream::lent(stream);
                 let outcome = body(&stream, part, arrays(dependencies, spans, Some(&stream)));
                 stream.take_back();

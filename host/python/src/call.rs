@@ -3,11 +3,11 @@
 use crate::arrays::{self, Foreign, Imported, LEGACY};
 use crate::device::{Given, handle_of, kept};
 use crate::error::Raise;
-use crate::keep::{keep, take_finished};
+use crate::keep::{Borrowed, keep};
 use pyo3::prelude::*;
 use warpiter::Device;
 use warpiter::bindings::Streams;
-use warpiter_dynamic::{Array, Owner, Result, Stream};
+use warpiter_dynamic::{Array, Result, Stream};
 
 pub(crate) struct Call<'py> {
     py: Python<'py>,
@@ -16,8 +16,7 @@ pub(crate) struct Call<'py> {
     gpu: Option<Device>,
     home: Option<Stream>,
     producers: Vec<(Device, Foreign)>,
-    /// What keeps other libraries' arrays on GPUs alive.
-    owners: Vec<Owner>,
+    borrowed: Borrowed,
 }
 
 /// Makes later work on the first stream wait for what is now on the second.
@@ -43,7 +42,7 @@ impl<'py> Call<'py> {
             gpu: None,
             home: None,
             producers: Vec::new(),
-            owners: Vec::new(),
+            borrowed: Borrowed::default(),
         })
     }
 
@@ -69,7 +68,7 @@ impl<'py> Call<'py> {
             };
             self.producers
                 .extend(producer.filter(is_new).map(|producer| (device.clone(), producer)));
-            self.owners.extend(array.owner().cloned());
+            self.borrowed.add(&array);
             self.gpu.get_or_insert(device);
         }
         array
@@ -94,7 +93,7 @@ impl<'py> Call<'py> {
         &mut self,
         job: impl FnOnce(&Stream) -> Result<R> + Send,
     ) -> PyResult<R> {
-        let Self { py, given, gpu, home, mut producers, owners } =
+        let Self { py, given, gpu, home, mut producers, mut borrowed } =
             std::mem::replace(self, Self::new(self.py, None)?);
         let given = given.or(home.map(Given::Ours));
         let Some(device) = gpu else {
@@ -117,47 +116,39 @@ impl<'py> Call<'py> {
             .iter()
             .find(|(own, _)| *own == device)
             .map_or(Foreign::new(LEGACY, true), |(_, first)| *first);
-        let (outcome, finished) = py.detach(|| {
-            let outcome = (|| {
-                let stream = match given.unwrap_or(Given::Foreign(first, None)) {
-                    Given::Ours(stream) => stream,
-                    Given::Foreign(foreign, object) if foreign.is_lasting => {
-                        kept(&device, Some(foreign.handle), object)?
-                    }
-                    // It could be destroyed while we still knew it, so one of ours stands in.
-                    Given::Foreign(foreign, _) => {
-                        if !followers.contains(&foreign.handle) {
-                            followers.push(foreign.handle);
-                            producers.push((device.clone(), foreign));
-                        }
-                        kept(&device, None, None)?
-                    }
-                };
-                // A recorded task refuses other libraries' arrays.
-                let is_live = *stream.device() == device && !Streams::is_recording(stream.get()?);
-                let own = if is_live { handle_of(&stream)? } else { None };
-                for (theirs, Foreign { handle, .. }) in &producers {
-                    match own {
-                        Some(own) if *theirs == device => order(&device, [own, *handle])?,
-                        _ if Streams::is_recording(stream.get()?) => {}
-                        _ => wait_for(theirs, *handle)?,
-                    }
+        py.detach(|| {
+            let stream = match given.unwrap_or(Given::Foreign(first, None)) {
+                Given::Ours(stream) => stream,
+                Given::Foreign(foreign, object) if foreign.is_lasting => {
+                    kept(&device, Some(foreign.handle), object)?
                 }
-                // Part of a job that fails can be on its way.
-                let outcome = job(&stream);
-                if !owners.is_empty()
-                    && let Some(mark) = Streams::mark(stream.get()?)?
-                {
-                    keep(mark, owners.clone());
+                // It could be destroyed while we still knew it, so one of ours stands in.
+                Given::Foreign(foreign, _) => {
+                    if !followers.contains(&foreign.handle) {
+                        followers.push(foreign.handle);
+                        producers.push((device.clone(), foreign));
+                    }
+                    kept(&device, None, None)?
                 }
-                own.into_iter().try_for_each(|own| {
-                    followers.iter().try_for_each(|&follower| order(&device, [follower, own]))
-                })?;
-                outcome
-            })();
-            (outcome, take_finished())
-        });
-        drop((finished, owners));
-        outcome.raise()
+            };
+            // A recorded task refuses other libraries' arrays.
+            let is_live = *stream.device() == device && !Streams::is_recording(stream.get()?);
+            let own = if is_live { handle_of(&stream)? } else { None };
+            for (theirs, Foreign { handle, .. }) in &producers {
+                match own {
+                    Some(own) if *theirs == device => order(&device, [own, *handle])?,
+                    _ if Streams::is_recording(stream.get()?) => {}
+                    _ => wait_for(theirs, *handle)?,
+                }
+            }
+            // Part of a job that fails can be on its way.
+            let outcome = job(&stream);
+            keep(stream.get()?, &mut borrowed)?;
+            own.into_iter().try_for_each(|own| {
+                followers.iter().try_for_each(|&follower| order(&device, [follower, own]))
+            })?;
+            outcome
+        })
+        .raise()
     }
 }

@@ -203,7 +203,7 @@ impl Flow {
     ) -> PyResult<()> {
         let dependencies = dependencies(named)?;
         self.named(py, name, |flow| {
-            flow.across(&partition.0, &dependencies, &mut |stream, part, arrays| {
+            flow.across(&partition.0, &dependencies, |stream, part, arrays| {
                 call_back(|py| {
                     body.call1(py, (part.index(), Stream::from(stream.clone()), views(arrays)))
                 })

@@ -5,8 +5,8 @@ use std::collections::VecDeque;
 use std::sync::{Mutex, OnceLock};
 use std::thread::{self, Thread};
 use std::time::Duration;
-use warpiter::bindings::Mark;
-use warpiter_dynamic::{Owner, lock};
+use warpiter::bindings::{Mark, Streams};
+use warpiter_dynamic::{Array, Owner, lock};
 
 /// How long arrays can outlive their jobs, if no further call comes.
 const PAUSE: Duration = Duration::from_millis(10);
@@ -51,14 +51,36 @@ impl<F: FnMut()> Drop for Release<F> {
     }
 }
 
-/// Other libraries' arrays, each with the end of the jobs that use it.
-static KEPT: Mutex<VecDeque<(Mark, Vec<Owner>)>> = Mutex::new(VecDeque::new());
+/// Arrays on GPUs that belong to other libraries.
+#[derive(Default)]
+pub(crate) struct Borrowed {
+    owners: Vec<Owner>,
+    bytes: usize,
+}
+
+impl Borrowed {
+    pub(crate) fn add(&mut self, array: &Array) {
+        if let Some(owner) = array.owner() {
+            self.owners.push(owner.clone());
+            self.bytes =
+                self.bytes.saturating_add(array.len().saturating_mul(array.dtype().bytes()));
+        }
+    }
+
+    /// Small calls share a mark, as making and asking one takes as long as a launch.
+    fn has_room(&self) -> bool {
+        self.owners.len() < 64 && self.bytes < 1 << 20
+    }
+}
+
+/// Each with the end of the jobs that use it.
+static KEPT: Mutex<VecDeque<(Mark, Borrowed)>> = Mutex::new(VecDeque::new());
 
 /// Takes those whose jobs have ended, up to the first whose have not.
 pub(crate) fn take_finished() -> Vec<Owner> {
     let (mut kept, mut finished) = (lock(&KEPT), Vec::new());
-    while let Some((_, owners)) = kept.pop_front_if(|(mark, _)| mark.is_reached()) {
-        finished.extend(owners);
+    while let Some((_, borrowed)) = kept.pop_front_if(|(mark, _)| mark.is_reached()) {
+        finished.extend(borrowed.owners);
     }
     finished
 }
@@ -76,14 +98,29 @@ fn watch() {
     }
 }
 
-/// Keeps arrays until the mark is reached. It is called without the GIL.
-pub(crate) fn keep(mark: Mark, owners: Vec<Owner>) {
+/// Takes arrays until the stream's jobs have ended, and leaves some that are free to go. It is called without the GIL.
+pub(crate) fn keep(stream: &warpiter::Stream, new: &mut Borrowed) -> warpiter::Result<()> {
     static WATCHER: OnceLock<Option<Thread>> = OnceLock::new();
     let start = || {
         Some(
             thread::Builder::new().name("warpiter-keep".into()).spawn(watch).ok()?.thread().clone(),
         )
     };
-    lock(&KEPT).push_back((mark, owners));
+    if new.owners.is_empty() || !Streams::can_be_marked(stream)? {
+        return Ok(());
+    }
+    if let Some((mark, last)) = lock(&KEPT).back_mut()
+        && last.has_room()
+        && new.has_room()
+        && mark.advance(stream)?
+    {
+        last.owners.append(&mut new.owners);
+        last.bytes += new.bytes;
+        return Ok(());
+    }
+    let entry = (Streams::mark(stream)?, std::mem::take(new));
+    new.owners = take_finished();
+    lock(&KEPT).push_back(entry);
     WATCHER.get_or_init(start).iter().for_each(Thread::unpark);
+    Ok(())
 }

@@ -150,7 +150,7 @@ def test_pytorch_and_cupy_work_in_tasks(torch, cupy, x, backend):
             torch.cuda.stream(torch.cuda.ExternalStream(task.stream.handle)),
         ):
             torch.from_dlpack(*task).add_(1)
-        with flow.task(data.read_write()) as task, cupy.cuda.ExternalStream(task.stream.handle):
+        with flow.task(data.read_write()) as task, cupy.cuda.Stream.from_external(task.stream):
             own = cupy.from_dlpack(*task)
             cupy.negative(own, out=own)
     assert (x == -2).all()

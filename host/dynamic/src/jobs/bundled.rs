@@ -180,8 +180,8 @@ pub(crate) fn sort<'a>(
 pub(crate) type Interpreted<'a> = (Slice<'a, Step>, [&'a [&'a Span]; 2], Range<usize>);
 
 pub(crate) fn interpret<'a>(visitor: impl Visitor<Interpreted<'a>>) -> Result<()> {
-    // SAFETY: the steps come from a program, and use those arrays.
     visitor.visit(|(steps, arrays, items)| {
+        // SAFETY: the steps come from a program, and use those arrays.
         for_each(items.len(), unsafe { interpreted(steps, arrays, items) })
     })
 }

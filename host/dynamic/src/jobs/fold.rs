@@ -279,10 +279,11 @@ impl<'a> Folder<'a> {
         let run = Run(self.stream.get()?, (input, output, init));
         let outcome = match (self.bundled, op) {
             (Some((element, binary)), _) => bundled::fold(run, self.fold, element, binary),
-            // SAFETY: it is the packing's word.
-            (_, Some(op)) => Some(
-                with_packed!(self.packing, T => bundled::fold_by::<T>(run, self.fold, unsafe { op.op(&mut Parts::default())? })),
-            ),
+            (_, Some(op)) => with_packed!(self.packing, T => {
+                // SAFETY: it is the packing's word.
+                let op = unsafe { op.op(&mut Parts::default())? };
+                Some(bundled::fold_by::<T>(run, self.fold, op))
+            }),
             _ => None,
         };
         let Some(outcome) = outcome else {

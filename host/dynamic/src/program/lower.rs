@@ -54,6 +54,7 @@ impl Typed {
 
 /// Where a field of an input's argument comes from.
 #[derive(Clone, Debug)]
+#[expect(clippy::large_enum_variant, reason = "most are arrays")]
 pub(crate) enum Source {
     Index,
     Array(Array, CachePolicy),

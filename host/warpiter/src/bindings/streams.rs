@@ -7,7 +7,7 @@ use std::ffi::c_void;
 
 /// The end of the jobs that a stream had.
 #[derive(Debug)]
-pub struct Mark(Marker);
+pub struct Mark(Marker, Device, RawStream);
 
 impl Mark {
     /// Whether they have ended. Asking does not upset another thread's capture.
@@ -15,13 +15,22 @@ impl Mark {
         let _relaxed = Relaxed::new();
         self.0.is_done().unwrap_or(true)
     }
+
+    /// Moves it behind the stream's jobs if it is on that stream, which is not being captured, and says whether it has.
+    pub fn advance(&self, stream: &Stream) -> Result<bool> {
+        let (gpu, raw) = stream.on_gpu()?;
+        if (stream.device(), raw.0) != (&self.1, self.2.0) {
+            return Ok(false);
+        }
+        let _current = gpu.enter()?;
+        self.0.record(raw).map(|()| true)
+    }
 }
 
 /// Functions of streams and devices. A handle is a live `CUstream` of the device that it is used with.
 #[derive(Debug)]
 pub struct Streams;
 
-#[expect(clippy::missing_safety_doc, reason = "stated once, above")]
 impl Streams {
     /// As [`Stream::from_cuda_handle`]. The stream is alive for as long as `keeper` is.
     pub unsafe fn adopt(
@@ -50,14 +59,16 @@ impl Streams {
         device.gpu().map_or(Ok(()), |gpu| gpu.enter()?.synchronize(RawStream(handle)))
     }
 
-    /// A mark, unless the stream's jobs have ended or are not being run now.
-    pub fn mark(stream: &Stream) -> Result<Option<Mark>> {
-        if !stream.device().is_cuda() || stream.is_recording() || stream.is_captured()? {
-            return Ok(None);
-        }
+    /// Whether it is a GPU's, and its jobs are run rather than recorded or captured.
+    pub fn can_be_marked(stream: &Stream) -> Result<bool> {
+        Ok(stream.device().is_cuda() && !stream.is_recording() && !stream.is_captured()?)
+    }
+
+    /// The end of its jobs so far.
+    pub fn mark(stream: &Stream) -> Result<Mark> {
         let (gpu, raw) = stream.on_gpu()?;
         let _current = gpu.enter()?;
-        Ok(Some(Mark(Marker::new(gpu)?.recorded(raw)?)))
+        Ok(Mark(Marker::new(gpu)?.recorded(raw)?, stream.device().clone(), raw))
     }
 
     /// A second handle to it.

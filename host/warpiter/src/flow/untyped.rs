@@ -186,7 +186,7 @@ impl Flow<'_> {
         &mut self,
         partition: &Partition,
         uses: &[Use<'_>],
-        body: &mut dyn FnMut(Stream, Part<'_>, Vec<Span>) -> Result<()>,
+        mut body: impl FnMut(Stream, Part<'_>, Vec<Span>) -> Result<()>,
     ) -> Result<()> {
         let sizes = self.sizes(uses)?;
         self.submit_task(Where::Across(partition), &needs(uses), &mut |stream, _, member| {

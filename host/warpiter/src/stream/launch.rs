@@ -336,12 +336,12 @@ impl Stream {
             let shape = Shape { grid, block, shared_bytes, is_own };
             crate::backend::panics::catch(&mut || {
                 // SAFETY: passed on from the caller.
-                let ended = match (compiled, run_thread) {
-                    (Some(launch), _) => unsafe { launch(shape, parameter) },
-                    (_, Some(run_thread)) => {
-                        emulator::launch(shape, &|| unsafe { run_thread(parameter) })
+                let ended = unsafe {
+                    match (compiled, run_thread) {
+                        (Some(launch), _) => launch(shape, parameter),
+                        (_, Some(run_thread)) => emulator::launch(shape, &|| run_thread(parameter)),
+                        _ => unreachable!("the CPU back end launches only users' kernels"),
                     }
-                    _ => unreachable!("the CPU back end launches only users' kernels"),
                 };
                 ended.unwrap_or_else(|payload| std::panic::resume_unwind(payload));
             })

@@ -33,7 +33,7 @@ impl State {
         })
     }
 
-    fn word(&self, guard: usize) -> usize {
+    pub(super) fn word(&self, guard: usize) -> usize {
         self.memory.allocation.first().expose_provenance() + guard * size_of::<Word>()
     }
 
@@ -138,6 +138,17 @@ impl Builder<'_> {
             built.nodes.push(node);
         }
         Ok(built)
+    }
+
+    /// Makes a step that does not steer a loop the only node of a graph.
+    ///
+    /// # Safety
+    /// As for [`Self::build`].
+    pub(super) unsafe fn build_alone(self, step: &Step, graph: Graph) -> Result<Node> {
+        // SAFETY: passed on from the caller.
+        self.gpu.within(step.share.as_deref(), |current| unsafe {
+            self.add(current, step, Spot { graph, after: &[] }, (&mut Vec::new(), &mut Vec::new()))
+        })
     }
 
     unsafe fn add(

@@ -1,8 +1,9 @@
 //! Runs a script on a stream, and accounts for its failures.
 
+use super::build::Builder;
 use super::draft::Script;
 use super::program::Program;
-use super::{Executable, Logs};
+use super::{Executable, Logs, stepwise};
 use crate::backend::lock;
 use crate::bind::Access;
 use crate::stream::Task;
@@ -49,9 +50,17 @@ impl Stream {
         let mut turn = lock(&self.queue.turn);
         self.queue.follow_all(&mut turn, &uses).inspect_err(|error| self.spoil(script, error))?;
         self.account(script, program, unit, ready.as_ref().map(|(_, logs)| logs));
-        if let Some((executable, _)) = ready {
+        if let Some((executable, logs)) = ready {
             // SAFETY: as above.
-            if let Err(error) = unsafe { current.launch_graph(executable.exec.raw, cuda.stream) } {
+            let launched = unsafe {
+                if stepwise::is_wanted(program) {
+                    Builder { gpu: cuda.gpu, state: &executable.state, logs: &logs }
+                        .run_stepwise(program, cuda.stream)
+                } else {
+                    current.launch_graph(executable.exec.raw, cuda.stream)
+                }
+            };
+            if let Err(error) = launched {
                 program.calls.iter().for_each(|(_, call)| call.cancel());
                 self.spoil(script, &error);
                 return Err(error);

@@ -12,6 +12,7 @@ mod launch;
 mod logs;
 mod order;
 mod program;
+mod stepwise;
 
 pub(crate) use capture::drop_released;
 pub(crate) use draft::{Draft, Passes, Script};
