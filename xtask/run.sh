@@ -7,6 +7,7 @@ export WARPITER_DEVICE="${WARPITER_DEVICE:-cuda:0}"
 for packed in "$here"/*.gz; do
     [ ! -f "$packed" ] || gzip --force --decompress "$packed"
 done
+[ ! -f "$here/bindings.tgz" ] || { tar -xzf "$here/bindings.tgz" -C "$here" && rm "$here/bindings.tgz"; }
 export WARPITER_PACKED="$here" PYTHONPATH="$here/python${PYTHONPATH:+:$PYTHONPATH}"
 command=${1:-}
 [ $# -eq 0 ] || shift

@@ -1,14 +1,18 @@
-"""The host time of small calls, for the `python` suite.
+"""The host time of small calls and the device time of large ones, for the `python` suite.
 
 With `serve`, each line of input names a case, and gets one line of `name=microseconds` pairs.
-Without, it makes each call on the CPU, which is enough for WARPITER_RECORD.
+`serve-bare` is the same with no compiler and no bundle but the wheel's.
+With neither, it makes each call on the CPU, which is enough for WARPITER_RECORD.
 """
 
+import os
 import statistics
 import subprocess
 import sys
 import time
 from collections.abc import Callable
+from functools import cache
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -20,6 +24,7 @@ TURN = (2, 0, 1)
 #: Few enough calls in a row that the driver's queue never fills.
 BATCH = 100
 ROUNDS = 40
+LARGE_ROWS = 1 << 14
 
 Work = Callable[[], object]
 
@@ -101,6 +106,59 @@ def time_call(library: str, name: str) -> dict[str, float]:
     return times | ({library: host_time(theirs)} if peer else {})
 
 
+@cache
+def large_cases(peer: Any, rows: int, **device: str) -> dict[str, tuple[Work, Work, Any]]:
+    """Our call, the array library's, and our output, which must have what that gives."""
+    host = np.random.default_rng(0).integers(100, size=(2, rows, rows), dtype=np.uint8)
+    (a, b), plus = peer.asarray(host, **device), wp.OpKind.PLUS
+    x, y, i = (
+        peer.asarray(v, dtype=t) for v, t in ((a, peer.float32), (b, peer.float32), (a, peer.int32))
+    )
+    out, small, sums = peer.zeros_like(x), peer.zeros_like(a), peer.zeros_like(i).ravel()
+    top, total = peer.zeros_like(x[0, 0:1]), peer.zeros(1, dtype=peer.int64, **device)
+    scale, is_less = wp.ConstantIterator(2.5), peer.zeros_like(a, dtype=peer.bool)
+    return {
+        "add-f32": (lambda: wp.binary_transform(x, y, out, plus), lambda: x + y, out),
+        "add-u8": (lambda: wp.binary_transform(a, b, small, plus), lambda: a + b, small),
+        "scale-f32": (
+            lambda: wp.binary_transform(x, scale, out, wp.OpKind.MULTIPLIES),
+            lambda: x * 2.5,
+            out,
+        ),
+        "less-f32": (
+            lambda: wp.binary_transform(x, y, is_less, wp.OpKind.LESS),
+            lambda: x < y,
+            is_less,
+        ),
+        "add-transposed": (lambda: wp.binary_transform(x, y.T, out, plus), lambda: x + y.T, out),
+        "max-f32": (lambda: wp.reduce_into(x, top, wp.OpKind.MAXIMUM), x.max, top),
+        "sum-i32-to-i64": (lambda: wp.reduce_into(i, total, plus), i.sum, total),
+        "scan-i32": (
+            lambda: wp.inclusive_scan(i, sums, plus),
+            lambda: i.ravel().cumsum(0, dtype=peer.int32),
+            sums,
+        ),
+    }
+
+
+def time_large(name: str) -> dict[str, float]:
+    import torch
+
+    def by_events(work: Work) -> float:
+        events = [torch.cuda.Event(enable_timing=True) for _ in range(10)]
+        for event in events:
+            work()
+            event.record()
+        torch.cuda.synchronize()
+        return statistics.median(float(a.elapsed_time(b)) for a, b in pairwise(events)) * 1e3
+
+    ours, theirs, output = large_cases(torch, LARGE_ROWS, device="cuda")[name]
+    times = {"warpiter": by_events(ours), "torch": by_events(theirs)}
+    if not (output == theirs()).all():
+        raise RuntimeError(f"{name}: our output is wrong")
+    return times
+
+
 def time_import() -> dict[str, float]:
     program = (
         "import time; t = time.perf_counter(); import warpiter; print(time.perf_counter() - t)"
@@ -110,13 +168,18 @@ def time_import() -> dict[str, float]:
 
 
 def main() -> None:
-    if sys.argv[1:] != ["serve"]:
-        for ours, *_ in cases(np.array, np).values():
+    if not sys.argv[1:]:
+        for ours, *_ in [*cases(np.array, np).values(), *large_cases(np, 2).values()]:
             ours()
         return
+    if sys.argv[1] == "serve-bare":
+        os.environ.update(
+            WARPITER_BUNDLE="", WARPITER_RUSTC="none", WARPITER_KERNEL_CACHE_DIR=os.devnull
+        )
+    timers: dict[str, Callable[..., dict[str, float]]] = {"call": time_call, "import": time_import}
     for line in sys.stdin:
         kind, *names = line.strip().split("/")
-        times = time_call(*names) if kind == "call" else time_import()
+        times = timers.get(kind, time_large)(*names)
         print(" ".join(f"{name}={micros}" for name, micros in times.items()), flush=True)
 
 

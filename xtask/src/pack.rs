@@ -34,15 +34,6 @@ fn add_program(arguments: &[&str], to: PathBuf) -> Result<PathBuf> {
     Ok(to)
 }
 
-fn size(path: &Path) -> Result<u64> {
-    let about = fs::symlink_metadata(path)?;
-    if about.is_dir() {
-        fs::read_dir(path)?.map(|entry| size(&entry?.path())).sum()
-    } else {
-        Ok(about.len())
-    }
-}
-
 /// Adds the Python package with a bundle of its tests' ops, and the C library with its test.
 fn add_bindings(dir: &Path, options: &Options) -> Result<()> {
     let (site, prefix, tests) = (dir.join("python"), dir.join("c"), dir.join("python-tests"));
@@ -56,7 +47,16 @@ fn add_bindings(dir: &Path, options: &Options) -> Result<()> {
         Command::new("cp").arg("-rLT").arg(cargo::workspace().join("host/python/tests")).arg(tests),
     )?;
     capi::install(&prefix, &capi::RELEASE)?;
-    capi::build_test(&prefix).map(drop)
+    capi::build_test(&prefix)?;
+    cargo::output(Command::new("tar").current_dir(dir).args([
+        "--remove-files",
+        "-czf",
+        "bindings.tgz",
+        "python",
+        "python-tests",
+        "c",
+    ]))
+    .map(drop)
 }
 
 pub(crate) fn write(dir: &Path, options: &Options) -> Result<()> {
@@ -82,13 +82,15 @@ pub(crate) fn write(dir: &Path, options: &Options) -> Result<()> {
     }
 
     // The programs are most of the size. `run` unpacks them.
+    files.push(dir.join("libpeers.so"));
     for program in &files {
-        cargo::output(Command::new("gzip").args(["--force", "--fast"]).arg(program))?;
+        cargo::output(Command::new("gzip").arg("--force").arg(program))?;
     }
     if !options.no_tests {
         nvidia::build_foreign(options.capability, dir)?;
     }
-    let bytes = size(dir)?;
+    let bytes: u64 =
+        fs::read_dir(dir)?.map(|entry| Ok(entry?.metadata()?.len())).sum::<Result<_>>()?;
     ensure!(
         bytes < MOST_BYTES,
         "{} has {} MiB, and must stay under 50",
