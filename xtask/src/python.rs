@@ -11,7 +11,6 @@ use std::process::Command;
 fn tool(name: &str) -> Command {
     let mut command = Command::new(workspace().join("target/python/bin").join(name));
     command
-        .env_remove("WARPITER_NO_BUNDLE")
         .current_dir(workspace())
         .env("PYO3_PYTHON", workspace().join("target/python/bin/python"));
     command

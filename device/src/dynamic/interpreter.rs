@@ -1,15 +1,14 @@
 //! Runs a list of steps, which needs no compiler.
-//!
-//! On the CPU each step is a loop over a batch of items, which vectorises. On a GPU a thread takes one item.
 
-use super::{Binary, Comparison, Number, Scalar, Unary, Word};
-use crate::op::{CastTo, RawOp, Table};
-use crate::{DeviceValue, with_number, with_word};
-use core::mem::MaybeUninit;
+use super::{Binary, Comparison, Scalar, Unary, words};
+use crate::DeviceValue;
+use crate::op::{RawOp, Table};
+use crate::warp::LANES;
 
 /// The most values that a program can hold at once.
 pub const REGISTERS: usize = 64;
-const BATCH: usize = if cfg!(target_arch = "nvptx64") { 1 } else { 256 };
+/// The same on a GPU, where they fit in the stack that the driver sets aside for every thread.
+pub const GPU_REGISTERS: usize = 28;
 
 /// What a [`Step`] does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -59,198 +58,46 @@ unsafe impl DeviceValue for Step {
     const ZEROABLE: bool = false;
 }
 
-/// Registers with room for `room` values, of which `len` are in use.
-#[derive(Clone, Copy)]
-struct Machine {
-    registers: *mut u64,
-    room: usize,
-    len: usize,
-}
-
-/// The methods are safe to call for a program that reads each register as it was last written.
-impl Machine {
-    #[inline(always)]
-    fn register<T>(self, number: u8) -> *mut T {
-        self.registers.wrapping_add(usize::from(number) * self.room).cast()
-    }
-
-    #[inline(always)]
-    unsafe fn get<T>(self, number: u8, k: usize) -> T {
-        // SAFETY: passed on from the caller.
-        unsafe { self.register::<T>(number).add(k).read() }
-    }
-
-    #[inline(always)]
-    unsafe fn fill<T>(self, number: u8, value: impl Fn(usize) -> T) {
-        for k in 0..self.len {
-            // SAFETY: a register has room for `len` of any number.
-            unsafe { self.register::<T>(number).add(k).write(value(k)) }
-        }
-    }
-
-    /// Loads or stores the items from `index`, a row of the fastest axis at a time.
-    #[inline(always)]
-    unsafe fn transfer<T, const STORES: bool>(
-        self,
-        number: u8,
-        first: *mut u8,
-        axes: &[Step],
-        index: usize,
-    ) {
-        let (axes, mut done) = (axes.as_chunks::<2>().0, 0);
-        while done < self.len {
-            let (mut rest, mut at, mut row) = ((index + done) as u64, first, None);
-            for [extent, stride] in axes {
-                let (extent, stride) = (extent.value.max(1), stride.value as isize);
-                let coordinate = if rest < extent { rest } else { rest % extent };
-                rest = if rest < extent { 0 } else { rest / extent };
-                at = at.wrapping_offset(coordinate as isize * stride);
-                row = row.or(Some(((extent - coordinate) as usize, stride)));
-            }
-            let (count, stride) = row.unwrap_or((self.len, 0));
-            let (count, values) =
-                (count.min(self.len - done), self.register::<T>(number).wrapping_add(done));
-            // SAFETY: the caller vouches for the array.
-            let copy = |item: *mut T, value: *mut T, count| unsafe {
-                if STORES {
-                    item.copy_from_nonoverlapping(value, count)
-                } else {
-                    value.copy_from_nonoverlapping(item, count)
-                }
-            };
-            if BATCH > 1 && count > 1 && stride == size_of::<T>() as isize {
-                copy(at.cast(), values, count);
-            } else {
-                (0..count).for_each(|k| {
-                    copy(at.wrapping_offset(k as isize * stride).cast(), values.wrapping_add(k), 1)
-                });
-            }
-            done += count;
-        }
-    }
-
-    /// Runs the steps for the items that are read from index `read`, and written from index `written`.
-    #[inline]
-    unsafe fn run(self, steps: &[Step], bases: &[*mut u8], [read, written]: [usize; 2]) {
-        // SAFETY: passed on from the caller, who also vouches for the bases' numbers and for the axes that follow arrays.
-        unsafe {
-            for (number, &Step { value, action, scalar, to, from: [a, b, c] }) in
-                steps.iter().enumerate()
-            {
-                let axes =
-                    |rank: u8| steps.get_unchecked(number + 1..number + 1 + 2 * usize::from(rank));
-                let first = |base: u8| {
-                    core::ptr::with_exposed_provenance_mut(
-                        bases.get_unchecked(usize::from(base)).expose_provenance() + value as usize,
-                    )
-                };
-                macro_rules! by_size {
-                    ($T:ident => $body:expr) => {
-                        match scalar.bytes() {
-                            1 => {
-                                type $T = u8;
-                                $body
-                            }
-                            2 => {
-                                type $T = u16;
-                                $body
-                            }
-                            4 => {
-                                type $T = u32;
-                                $body
-                            }
-                            _ => {
-                                type $T = u64;
-                                $body
-                            }
-                        }
-                    };
-                }
-                match action {
-                    Action::Constant => by_size!(T => self.fill(to, |_| T::from_word(value))),
-                    Action::Index => self.fill(to, |k| (read + k) as u64),
-                    Action::Load(rank) => {
-                        by_size!(T => self.transfer::<T, false>(to, first(a), axes(rank), read))
-                    }
-                    Action::Store(rank) => {
-                        by_size!(T => self.transfer::<T, true>(a, first(to), axes(rank), written))
-                    }
-                    Action::Axis => {}
-                    Action::Cast(from) => {
-                        with_word!(from, F => with_word!(scalar, T => self.fill(to, |k| CastTo::<T>::cast_to(self.get::<F>(a, k)))))
-                    }
-                    Action::Unary(op) => {
-                        with_number!(scalar, T => op.fixed(#[inline(always)] |op| {
-                        self.fill(to, #[inline(always)] |k| T::unary(op, self.get(a, k)))
-                    }), else ())
-                    }
-                    Action::Binary(op) => {
-                        with_number!(scalar, T => op.fixed(#[inline(always)] |op| {
-                        self.fill(to, #[inline(always)] |k| T::binary(op, self.get(a, k), self.get(b, k)))
-                    }), else ())
-                    }
-                    Action::Compare(op) => {
-                        with_number!(scalar, T => op.fixed(#[inline(always)] |op| {
-                        self.fill(to, #[inline(always)] |k| op.of::<T>(self.get(a, k), self.get(b, k)))
-                    }), else ())
-                    }
-                    Action::Select => by_size!(T => self.fill(to, |k| {
-                        let (yes, no): (T, T) = (self.get(b, k), self.get(c, k));
-                        if self.get::<u8>(a, k) != 0 { yes } else { no }
-                    })),
-                }
-            }
-        }
-    }
-}
-
-/// Runs a program for one item, whose arrays count from these bases.
-///
-/// # Safety
-/// The program reads each register as it was last written, and its arrays are valid and aligned.
-#[inline]
-pub unsafe fn run_once(steps: &[Step], bases: &[*mut u8]) {
-    let mut registers = MaybeUninit::<[u64; REGISTERS]>::uninit();
-    // SAFETY: passed on from the caller.
-    unsafe {
-        Machine { registers: registers.as_mut_ptr().cast(), room: 1, len: 1 }.run(
-            steps,
-            bases,
-            [0, 0],
-        )
-    }
-}
-
-/// The op of a `for_each` over `len` indices, which runs a program for the items from `start`. They are stored from 0.
+/// The op of a `for_each`, which runs a program for `len` items from `start`. They are stored from 0.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Interpreter {
-    /// As for [`run_once`], with null as the only base.
+    /// They read each register as it was last written. Their only base is null, and their arrays are valid and aligned.
     pub steps: Table<Step>,
     /// The first item that is read.
     pub start: usize,
     /// The number of items.
     pub len: usize,
+    /// Whether it is for a GPU, real or emulated. That has only what the built-in operators need.
+    pub is_for_gpu: bool,
 }
 describe!(dynamic::Interpreter);
+
+impl Interpreter {
+    /// The number of indices for so many items.
+    pub fn indices(len: usize, is_for_gpu: bool) -> usize {
+        if is_for_gpu { len.div_ceil(words::ITEMS * LANES) * LANES } else { len }
+    }
+}
 
 impl RawOp<(usize,)> for Interpreter {
     type Out = ();
 
     #[inline(always)]
     unsafe fn apply(&self, (index,): (usize,)) {
-        if index.is_multiple_of(BATCH) {
-            let mut registers = MaybeUninit::<[u64; REGISTERS * BATCH]>::uninit();
-            let machine = Machine {
-                registers: registers.as_mut_ptr().cast(),
-                room: BATCH,
-                len: BATCH.min(self.len - index),
-            };
-            // SAFETY: the caller keeps the program and its arrays alive, and no other index has these items.
-            unsafe {
-                let steps = core::slice::from_raw_parts(self.steps.first, self.steps.len);
-                machine.run(steps, &[core::ptr::null_mut()], [self.start + index, index])
+        // SAFETY: the caller keeps the program and its arrays alive, and no other index has these items.
+        unsafe {
+            let steps = core::slice::from_raw_parts(self.steps.first, self.steps.len);
+            #[cfg(not(target_arch = "nvptx64"))]
+            if !self.is_for_gpu {
+                use super::batches::{BATCH, run};
+                if index.is_multiple_of(BATCH) {
+                    run(steps, [self.start + index, index], BATCH.min(self.len - index));
+                }
+                return;
             }
+            let first = index / LANES * words::ITEMS * LANES + index % LANES;
+            words::run(steps, self.start, first..self.len);
         }
     }
 }

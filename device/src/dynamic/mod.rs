@@ -2,10 +2,15 @@
 //!
 //! Generated kernels and the [`Interpreter`] call the same functions, so an op means the same however it is run.
 
+#[cfg(not(target_arch = "nvptx64"))]
+mod batches;
 mod interpreter;
 mod number;
+mod words;
 
-pub use interpreter::{Action, Interpreter, REGISTERS, Step, run_once};
+#[cfg(not(target_arch = "nvptx64"))]
+pub use batches::run_once;
+pub use interpreter::{Action, GPU_REGISTERS, Interpreter, REGISTERS, Step};
 pub use number::{Number, Word};
 
 use crate::op::RawOp;
@@ -78,13 +83,22 @@ macro_rules! operators {
                     .find_map(|(own, op)| (own == name).then_some(op))
             }
 
-            /// Calls `work` with a constant, so that a loop in it has no branch. A GPU has only the basic ones, which are
-            /// all that the built-in operators need. The others would bring in much of libm.
+            /// Calls `work` with a constant, so that a loop in it has no branch.
+            #[cfg(not(target_arch = "nvptx64"))]
             #[inline(always)]
             fn fixed(self, work: impl Fn(Self)) {
                 match self {
                     $(Self::$basic => work(Self::$basic),)*
-                    $(Self::$further => if cfg!(not(target_arch = "nvptx64")) { work(Self::$further) },)*
+                    $(Self::$further => work(Self::$further),)*
+                }
+            }
+
+            /// The same, if it is one that the built-in operators need. The others would bring in much of libm.
+            #[inline(always)]
+            fn basic<R>(self, work: impl Fn(Self) -> R) -> Option<R> {
+                match self {
+                    $(Self::$basic => Some(work(Self::$basic)),)*
+                    $(Self::$further => None,)*
                 }
             }
         }

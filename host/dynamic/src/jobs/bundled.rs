@@ -6,7 +6,7 @@ use std::ops::Range;
 use warpiter::bindings::{Span, interpreted, raw_op};
 use warpiter::prelude::*;
 use warpiter::{Output, Result};
-use warpiter_device::dynamic::{Ascending, Binary, Scalar, Step, Word};
+use warpiter_device::dynamic::{Ascending, Binary, Interpreter, Scalar, Step, Word};
 
 /// What is done with a job, which `make` makes from its arguments.
 pub(crate) trait Visitor<A> {
@@ -176,12 +176,13 @@ pub(crate) fn sort<'a>(
     }
 }
 
-/// A program's steps, the arrays that it reads and those that it writes, and its items.
-pub(crate) type Interpreted<'a> = (Slice<'a, Step>, [&'a [&'a Span]; 2], Range<usize>);
+/// A program's steps, the arrays that it reads and those that it writes, its items, and whether it is for a GPU.
+pub(crate) type Interpreted<'a> = (Slice<'a, Step>, [&'a [&'a Span]; 2], Range<usize>, bool);
 
 pub(crate) fn interpret<'a>(visitor: impl Visitor<Interpreted<'a>>) -> Result<()> {
-    visitor.visit(|(steps, arrays, items)| {
+    visitor.visit(|(steps, arrays, items, is_for_gpu)| {
+        let indices = Interpreter::indices(items.len(), is_for_gpu);
         // SAFETY: the steps come from a program, and use those arrays.
-        for_each(items.len(), unsafe { interpreted(steps, arrays, items) })
+        for_each(indices, unsafe { interpreted(steps, arrays, items, is_for_gpu) })
     })
 }

@@ -10,7 +10,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 use warpiter::bindings::{Code, Late, Leaf, Parts, Span, late_op};
 use warpiter::{Buffer, DeviceValue, Job, Op};
-use warpiter_device::dynamic::Step;
+use warpiter_device::dynamic::{GPU_REGISTERS, REGISTERS, Step};
 
 type Leaves<'a> = Vec<Leaf<'a>>;
 
@@ -98,16 +98,18 @@ impl Lowered {
                 Location::Index
             }
         };
-        let steps = stream
-            .get()?
-            .upload(&self.steps(read, |field| Location::Array(&outputs[field].span))?)?;
+        let steps = stream.get()?.upload(&self.steps(
+            if stream.is_cpu() { REGISTERS } else { GPU_REGISTERS },
+            read,
+            |field| Location::Array(&outputs[field].span),
+        )?)?;
         let [read, written]: [Vec<&Span>; 2] = [
             self.arrays().map(|array| &array.span).collect(),
             outputs.iter().map(|array| &array.span).collect(),
         ];
         Ok(bundled::interpret(Run(
             stream.get()?,
-            (steps.as_slice(), [&read[..], &written], items),
+            (steps.as_slice(), [&read[..], &written], items, !stream.is_cpu()),
         ))?)
     }
 }
@@ -155,7 +157,7 @@ impl<'a> Pairwise<'a> {
         Ok(Self(
             op,
             if stream.is_cpu() {
-                Some(stream.get()?.upload(&op.steps(read, written)?)?)
+                Some(stream.get()?.upload(&op.steps(REGISTERS, read, written)?)?)
             } else {
                 None
             },

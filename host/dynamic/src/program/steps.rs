@@ -4,7 +4,7 @@ use super::{Lowered, Node};
 use crate::Result;
 use crate::error::refuse;
 use warpiter::bindings::Span;
-use warpiter_device::dynamic::{Action, REGISTERS, Scalar, Step};
+use warpiter_device::dynamic::{Action, Scalar, Step};
 
 /// Where the interpreter finds a field, or puts one.
 #[derive(Clone, Copy)]
@@ -56,6 +56,7 @@ impl Lowered {
     /// All loads come before the first store. `read` takes the numbers of an argument and of its field.
     pub(crate) fn steps<'a>(
         &self,
+        most_registers: usize,
         read: impl Fn(usize, usize) -> Location<'a>,
         written: impl Fn(usize) -> Location<'a>,
     ) -> Result<Vec<Step>> {
@@ -74,8 +75,8 @@ impl Lowered {
             nodes.iter().enumerate().filter(|(number, _)| last_uses[*number].is_some())
         {
             let (to, mut from) = (taken.trailing_ones() as u8, [0; 3]);
-            if usize::from(to) == REGISTERS {
-                refuse!(Value, "this job's ops hold more than {REGISTERS} numbers at once");
+            if usize::from(to) == most_registers {
+                refuse!(Value, "this job's ops hold more than {most_registers} numbers at once");
             }
             (registers[number], taken) = (to, taken | 1 << to);
             for (register, operand) in from.iter_mut().zip(node.operands()) {

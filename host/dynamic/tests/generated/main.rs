@@ -326,6 +326,47 @@ fn built_in_operators_need_no_compiler_and_new_ops_say_that_they_do() {
     );
 }
 
+/// Built-in operators on every pair of types, with no compiler.
+#[test]
+fn a_gpus_interpreter_agrees_with_the_cpus() {
+    LACKS_COMPILER.set(true);
+    let (shape, streams) = ([9, 19], [emulated(), Stream::new(&Device::cpu()).unwrap()]);
+    let mut bytes: Vec<u8> = noise(16 * 171).map(|bits| (bits >> 9) as u8).collect();
+    bytes[..64].copy_from_slice(&[[0; 16], [0xff; 16], [0x80; 16], [1; 16]].concat());
+    let reals = || DType::ALL.iter().copied().filter(|dtype| dtype.letter() != Some('c'));
+    let mut compared = 0;
+    for (number, (first, second)) in reals().flat_map(|a| reals().map(move |b| (a, b))).enumerate()
+    {
+        // Two of one type get every op, and other pairs take turns.
+        let ops = Builtin::ALL.iter().skip(if first == second { 0 } else { number % 22 });
+        for &op in ops.take(if first == second { 22 } else { 1 }) {
+            let [ours, expected] = streams.each_ref().map(|stream| {
+                let a = upload(stream, &bytes, first, &shape);
+                let b = upload(stream, &bytes[8..], second, &[19, 9]).permuted(&[1, 0]).unwrap();
+                let arity = if op as u8 >= Builtin::Identity as u8 { 1 } else { 2 };
+                let input = Sequence::Map([of(&a), of(&b)][..arity].to_vec(), Op::Builtin(op));
+                let outputs = [first, DType::F64].map(|dtype| zeros(stream, dtype, &shape));
+                let fitting = outputs
+                    .iter()
+                    .find(|output| transform(stream, &input, &of(output), None).is_ok())?;
+                let wide = zeros(&streams[1], DType::F64, &shape);
+                let own = zeros(&streams[1], fitting.dtype(), &shape);
+                copy(stream, fitting, &own).unwrap();
+                transform(&streams[1], &of(&own), &of(&wide), None).unwrap();
+                let exact = if [DType::U64, DType::I64].contains(&fitting.dtype()) {
+                    items::<u64>(&own)
+                } else {
+                    Vec::new()
+                };
+                Some((format!("{:?}", items::<f64>(&wide)), exact))
+            });
+            assert_eq!(ours, expected, "{op:?} of {first} and {second}");
+            compared += usize::from(ours.is_some());
+        }
+    }
+    assert!(compared > 350, "{compared}");
+}
+
 #[test]
 fn the_bundle_has_every_typed_kernel_that_the_library_can_launch() {
     let trees = warpiter_compile::scan(&std::fs::read(std::env::current_exe().unwrap()).unwrap());

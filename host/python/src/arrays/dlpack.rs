@@ -6,14 +6,14 @@ use crate::error::Raise;
 use crate::keep::Release;
 use pyo3::exceptions::{PyBufferError, PyTypeError};
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
+use pyo3::types::{PyDict, PyType};
 use pyo3::{ffi, intern};
 use std::ffi::{CStr, c_int, c_void};
 use std::ptr::null_mut;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use warpiter::Device;
 use warpiter::bindings::Streams;
-use warpiter_dynamic::{Array, DType, Owner, Strides};
+use warpiter_dynamic::{Array, DType, Owner, Strides, lock};
 
 const CPU: i32 = 1;
 const CUDA: i32 = 2;
@@ -182,15 +182,28 @@ fn take_from<M: Managed>(capsule: &Bound<'_, PyAny>) -> Option<PyResult<Array>> 
     })
 }
 
+/// The exchange table of a type, if it has one. Finding that it has none takes an exception, so recent ones are kept.
+fn table_of(class: Bound<'_, PyType>) -> PyResult<Option<*mut Exchange>> {
+    static LACKING: Mutex<Vec<Py<PyType>>> = Mutex::new(Vec::new());
+    if lock(&LACKING).iter().any(|known| known.is(&class)) {
+        return Ok(None);
+    }
+    let capsule = class.getattr_opt(intern!(class.py(), "__dlpack_c_exchange_api__"))?;
+    let table = capsule.and_then(|capsule| contents(capsule.as_ptr(), c"dlpack_exchange_api"));
+    if table.is_none() {
+        let mut lacking = lock(&LACKING);
+        lacking.push(class.unbind());
+        // Dropping a type can run any code.
+        let oldest = (lacking.len() > 8).then(|| lacking.remove(0));
+        drop((lacking, oldest));
+    }
+    Ok(table)
+}
+
 /// By the exchange table, if the object's type has one.
 pub(super) fn exchange(object: &Bound<'_, PyAny>) -> PyResult<Option<Imported>> {
     let py = object.py();
-    let capsule = object.get_type().getattr_opt(intern!(py, "__dlpack_c_exchange_api__"))?;
-    let Some(table) =
-        capsule.and_then(|capsule| contents::<Exchange>(capsule.as_ptr(), c"dlpack_exchange_api"))
-    else {
-        return Ok(None);
-    };
+    let Some(table) = table_of(object.get_type())? else { return Ok(None) };
     // SAFETY: the table lasts for ever and starts with its version. Its functions need the GIL, and raise if they fail.
     unsafe {
         if (*table).version[0] != VERSION[0] {

@@ -49,10 +49,14 @@ pub(super) fn import(object: &Bound<'_, PyAny>) -> PyResult<Option<Imported>> {
         .transpose()?
         .map(|handle| Foreign::new(handle, false));
     // An array with no items need not have an address.
-    let device = match object.call_method0(intern!(py, "__dlpack_device__")) {
-        Ok(device) => Device::cuda(device.extract::<(i32, usize)>()?.1),
-        Err(_) if address == 0 => Device::cuda(0),
-        Err(_) => Streams::device_of(address),
+    let device = match address {
+        0 => Device::cuda(
+            object
+                .call_method0("__dlpack_device__")
+                .map_or(Ok((0, 0)), |device| device.extract::<(i32, usize)>())?
+                .1,
+        ),
+        _ => Streams::device_of(address),
     };
     let mut kept = Some(object.clone().unbind());
     let (place, strides) = (

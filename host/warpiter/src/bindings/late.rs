@@ -408,7 +408,7 @@ where
     move |request: Request<'_, Args>| request.answer(raw)
 }
 
-/// The op of a `for_each` over as many indices as there are `items`, which runs a program for those.
+/// The op of a `for_each` over [`Interpreter::indices`], which runs a program for these items.
 ///
 /// # Safety
 /// The program is as the interpreter needs it, and uses only these arrays. Those that are written are apart from the
@@ -417,6 +417,7 @@ pub unsafe fn interpreted<'a>(
     steps: Slice<'a, Step>,
     [read, written]: [&'a [&'a Span]; 2],
     items: std::ops::Range<usize>,
+    is_for_gpu: bool,
 ) -> impl Op<(usize,), Out = ()> + 'a {
     move |request: Request<'_, (usize,)>| {
         request.answer_with(|binder| {
@@ -426,6 +427,7 @@ pub unsafe fn interpreted<'a>(
                 steps: steps.table(binder, Mode::Read),
                 start: items.start,
                 len: items.len(),
+                is_for_gpu,
             }
         })
     }
