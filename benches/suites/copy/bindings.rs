@@ -1,4 +1,4 @@
-//! The `python` suite: the same copies from Python, beside Rust's and PyTorch's, and the host time of calls.
+//! The `python` suite: the same copies from Python, beside Rust's and PyTorch's, and the time of other calls.
 
 use super::plain::Times;
 use super::{Choice, Suite};
@@ -9,6 +9,16 @@ const OURS: &str = "warpiter";
 const LIBRARIES: [&str; 3] = ["torch", "cupy", "view"];
 const CALLS: [&str; 7] =
     ["copy", "permuted-copy", "reduce", "scan", "built-in-op", "python-op", "sort"];
+const LARGE: [&str; 8] = [
+    "add-f32",
+    "add-u8",
+    "scale-f32",
+    "less-f32",
+    "add-transposed",
+    "max-f32",
+    "sum-i32-to-i64",
+    "scan-i32",
+];
 
 /// Takes ours out of a script's answer.
 fn take_ours(times: &mut Vec<(String, f64)>) -> Option<f64> {
@@ -32,10 +42,16 @@ pub fn run(choice: &Choice) -> Result<()> {
     if choice.is_only_plain() {
         return Ok(());
     }
-    let mut python = Python::start(include_str!("../../peers/calls.py"), &["serve".into()])?;
     let calls =
         LIBRARIES.iter().flat_map(|library| CALLS.map(|call| format!("call/{library}/{call}")));
-    for case in calls.chain(["import".into()]).filter(|case| suite.bench.wants(case)) {
+    let large = |kind: &str| LARGE.map(|name| format!("{kind}/{name}"));
+    ask_all(&suite, "serve", calls.chain(["import".into()]).chain(large("large")))?;
+    ask_all(&suite, "serve-bare", large("no-compiler").into_iter())
+}
+
+fn ask_all(suite: &Suite, mode: &str, cases: impl Iterator<Item = String>) -> Result<()> {
+    let mut python = Python::start(include_str!("../../peers/calls.py"), &[mode.into()])?;
+    for case in cases.filter(|case| suite.bench.wants(case)) {
         let mut times = python.ask(&case)?;
         let ours = take_ours(&mut times).ok_or("Python did not time the call")?;
         row(

@@ -93,7 +93,7 @@ macro_rules! operators {
                 }
             }
 
-            /// The same, if it is one that the built-in operators need. The others would bring in much of libm.
+            /// The same, if it is short and a built-in operator needs it. The others would bring in much of libm.
             #[inline(always)]
             fn basic<R>(self, work: impl Fn(Self) -> R) -> Option<R> {
                 match self {
@@ -108,7 +108,7 @@ operators! {
     /// An operator with one operand.
     Unary { Negate Invert; Abs Floor Ceil Trunc Round Sqrt Exp Exp2 Expm1 Log Log2 Log10 Log1p Sin Cos Tan Asin Acos Atan Sinh Cosh Tanh }
     /// An operator with two operands, which have the type of its result.
-    Binary { Add Subtract Multiply Divide Remainder Min Max And Or Xor; FloorDivide Modulo Power ShiftLeft ShiftRight Atan2 Hypot CopySign }
+    Binary { Add Subtract Multiply Min Max And Or Xor; Divide Remainder FloorDivide Modulo Power ShiftLeft ShiftRight Atan2 Hypot CopySign }
     /// An operator that gives a truth value.
     Comparison { Equal NotEqual Less LessOrEqual; }
 }

@@ -1,7 +1,7 @@
 //! A GPU's interpreter, whose threads take a few items each.
 //!
 //! The driver compiles it while a user waits, so it must be small. Every number is kept in a word, to which integers are
-//! extended. Four types then do the arithmetic of all. There are only the basic operators, and no cast from a float to an
+//! extended. Four types then do the arithmetic of all. There are only the built-in operators, and no cast from a float to an
 //! integer.
 
 use super::{Action, Binary, GPU_REGISTERS, Number, Scalar, Step, Word};
@@ -99,33 +99,18 @@ fn cast(words: Words, from: Scalar, to: Scalar) -> Words {
     }
 }
 
-/// Its code is long, and would be there for each item.
-#[inline(never)]
-fn divided<T: Number + Word>(is_remainder: bool, a: u64, b: u64) -> u64 {
-    let op = if is_remainder { Binary::Remainder } else { Binary::Divide };
-    T::binary(op, T::from_word(a), T::from_word(b)).to_word()
-}
-
+/// Divides the words in two registers into a third. The code is too long to be there for each item.
 #[inline(always)]
-fn binary<T: Number + Word>(op: Binary, a: Words, b: Words) -> Words {
-    let done = op.basic(
-        #[inline(always)]
-        |op| match op {
-            Binary::Divide | Binary::Remainder => zip(
-                a,
-                b,
-                #[inline(always)]
-                |a, b| divided::<T>(op == Binary::Remainder, a, b),
-            ),
-            _ => zip(
-                a,
-                b,
-                #[inline(always)]
-                |a, b| T::binary(op, a, b),
-            ),
-        },
-    );
-    done.unwrap_or(a)
+unsafe fn divide<T: Number + Word>(op: Binary, [a, b, to]: [*mut u64; 3]) {
+    let (op, mut k) = (if op == Binary::Divide { op } else { Binary::Remainder }, 0);
+    while k < ITEMS {
+        arch::keep_rolled();
+        // SAFETY: the caller vouches for the registers.
+        unsafe {
+            *to.add(k) = T::binary(op, T::from_word(*a.add(k)), T::from_word(*b.add(k))).to_word()
+        };
+        k += 1;
+    }
 }
 
 /// The addresses of these items of an array. Those past its end are of no use.
@@ -248,9 +233,14 @@ pub(super) unsafe fn run(steps: &[Step], start: usize, slots: Range<usize>) {
                     let a = get(a);
                     with_widest!(scalar, T => op.basic(#[inline(always)] |op| map(a, #[inline(always)] |a| T::unary(op, a)))).unwrap_or(a)
                 }
+                Action::Binary(op @ (Binary::Divide | Binary::Remainder)) => {
+                    let own = |number: u8| registers.add(number.into()).cast();
+                    with_widest!(scalar, T => divide::<T>(op, [own(a), own(b), own(to)]));
+                    get(to)
+                }
                 Action::Binary(op) => {
                     let (a, b) = (get(a), get(b));
-                    with_widest!(scalar, T => binary::<T>(op, a, b))
+                    with_widest!(scalar, T => op.basic(#[inline(always)] |op| zip(a, b, #[inline(always)] |a, b| T::binary(op, a, b)))).unwrap_or(a)
                 }
                 Action::Compare(op) => {
                     let (a, b) = (get(a), get(b));
