@@ -25,9 +25,9 @@ bindings)
 sanitize)
     tool=${1:?name one of memcheck, racecheck and synccheck}
     shift
-    # Some tests make the driver refuse a call.
+    # Some tests make the driver refuse a call. Those that are skipped fault on purpose, or have billions of items.
     WARPITER_SMALL_TESTS=1 WARPITER_HOST_LOOPS=1 exec compute-sanitizer --tool "$tool" --error-exitcode 1 --report-api-errors no \
-        "$here/test-debug" --test-threads 1 "$@"
+        "$here/test-debug" --test-threads 1 --skip huge:: --skip processes:: --skip _to_the_32 --skip gibibytes "$@"
     ;;
 soak) WARPITER_SOAK_SECONDS=${1:-60} exec "$here/test-release" --nocapture sixteen_threads ;;
 bench)

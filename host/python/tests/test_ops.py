@@ -1,5 +1,6 @@
 """Python functions as ops. Each is checked against what Python makes of it, item by item."""
 
+import functools
 import inspect
 import math
 import operator
@@ -50,6 +51,8 @@ class Line:
     def at(self, a, b):
         return self.slope * a + b
 
+    __call__ = at
+
 
 WHOLE = {
     "arithmetic": lambda a, b: -a * b + (+a - 7) ** 2,
@@ -63,6 +66,8 @@ WHOLE = {
     "branches": branches,
     "tuples": lambda a, b: ((a, b) if (a, 1) < (b, a) else (0, b))[-2],
     "method": Line(3).at,
+    "object": Line(4),
+    "partial": functools.partial(Line.at, Line(5)),
     "operator": operator.sub,
     "max": max,
 }
@@ -148,6 +153,20 @@ def test_what_is_captured_is_read_at_each_call(xp, monkeypatch):
     scale = "ten"
     with pytest.raises(TypeError, match="str"):
         found()
+
+
+@pytest.mark.parametrize(
+    "op", [lambda v: v * 2**200, lambda v: v * (3 << 127), lambda v: v * (2**100 * 2**100)]
+)
+def test_pythons_own_integers_do_not_wrap(op):
+    with pytest.raises(OverflowError):
+        wp.unary_transform(np.ones(1), np.ones(1), op)
+
+
+def test_a_negative_power_of_an_integer_is_a_float():
+    out = np.zeros(2)
+    wp.unary_transform(np.array([2, 4], "uint8"), out, lambda v: v**-1)
+    same(out, [0.5, 0.25])
 
 
 def test_an_op_needs_no_source():

@@ -144,14 +144,15 @@ fn pass(
 #[test]
 fn every_algorithm_can_be_replayed_in_a_while_loop() -> Result<()> {
     for device in devices() {
-        let lengths: &[usize] = if device.is_cuda() {
-            &[3000, 3_000_010]
-        } else if device == Device::cpu() {
-            &[40_010]
-        } else {
-            &[3000]
-        };
         let (s, mut flow) = (&device.stream()?, Flow::new(&device));
+        let both = [3000, crate::sized(s, 3_000_010, 40_010)];
+        let lengths = if device.is_cuda() {
+            &both[..]
+        } else if device == Device::cpu() {
+            &both[1..]
+        } else {
+            &both[..1]
+        };
         for (&len, (name, algorithm)) in
             lengths.iter().flat_map(|len| ALGORITHMS.map(|algorithm| (len, algorithm)))
         {

@@ -67,6 +67,23 @@ pub(super) fn common(a: Number, b: Number) -> DType {
     }
 }
 
+/// Python's integers never wrap.
+fn exactly(op: Binary, a: i128, b: i128) -> Result<i128> {
+    let power = |base: i128| base.checked_pow(u32::try_from(b).ok()?);
+    let exact = match op {
+        Binary::Add => a.checked_add(b),
+        Binary::Subtract => a.checked_sub(b),
+        Binary::Multiply => a.checked_mul(b),
+        Binary::Power => power(a),
+        Binary::ShiftLeft => power(2).and_then(|factor| a.checked_mul(factor)),
+        _ => Some(i128::binary(op, a, b)),
+    };
+    let Some(exact) = exact else {
+        refuse!(Overflow, "{op:?} of {a} and {b} does not fit in 128 bits")
+    };
+    Ok(exact)
+}
+
 /// A program, as it is made.
 #[derive(Debug, Default)]
 pub(crate) struct Builder {
@@ -186,8 +203,8 @@ impl Builder {
             }
             (Atan2 | Hypot | CopySign, dtype) if dtype.class() < Class::Float => DType::F64,
             (And | Or | Xor | Min | Max, dtype) => dtype,
-            (Power, DType::I64)
-                if a.is_weak() && b.exact().is_some_and(|(power, _)| power.whole() < 0) =>
+            (Power, dtype)
+                if dtype.is_integer() && b.exact().is_some_and(|(power, _)| power.whole() < 0) =>
             {
                 DType::F64
             }
@@ -199,7 +216,7 @@ impl Builder {
                 let value = match dtype {
                     DType::F64 => Value::Float(f64::binary(op, a.real(), b.real())),
                     DType::Bool => Value::Bool(i128::binary(op, a.whole(), b.whole()) != 0),
-                    _ => Value::Int(i128::binary(op, a.whole(), b.whole())),
+                    _ => Value::Int(exactly(op, a.whole(), b.whole())?),
                 };
                 Ok(Number::Known { constant: value.into(), is_literal: first && second })
             }

@@ -21,7 +21,9 @@ _kept: dict[tuple[object, int], list[_Translation]] = {}
 def _translate(op: Callable[..., Any], arity: int) -> _Translation:
     graph = Graph(op)
     arguments: list[Value] = [graph.step("Argument", number) for number in range(arity)]
-    result = call(graph, Host(op, lambda op: op, getattr(op, "__name__", "op")), arguments)
+    result = call(
+        graph, Host(op, lambda op: op, getattr(op, "__name__", type(op).__name__)), arguments
+    )
     # A function gives its last step.
     graph.step("Item", 0, graph.step("Tuple", None, result))
     name = getattr(op, "__qualname__", None) or repr(op)

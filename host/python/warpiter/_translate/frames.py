@@ -8,7 +8,7 @@ from __future__ import annotations
 import dis
 import inspect
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from types import FunctionType, MethodType
 from typing import Any
 
@@ -256,6 +256,17 @@ def call(graph: Graph, function: Value, arguments: list[Value]) -> Value:
         if len(graph.places) >= _MOST_NESTED_CALLS:
             graph.refuse("recursion")
         return _Frame(graph, function).run(arguments)
+    if isinstance(function.value, partial):
+        if function.value.keywords:
+            graph.refuse("a keyword argument")
+        given = graph.reach(function, "args", lambda whole: whole.args)
+        first = [graph.item(given, index) for index in range(len(given.value))]
+        inner = graph.reach(function, function.name, lambda whole: whole.func)
+        return call(graph, inner, [*first, *arguments])
+    if isinstance(inspect.getattr_static(type(function.value), "__call__", None), FunctionType):
+        return call(
+            graph, graph.reach(function, function.name, lambda own: own.__call__), arguments
+        )
     rule = rule_for(function.value)
     if rule is None:
         graph.refuse(f"a call of `{function.name}`")

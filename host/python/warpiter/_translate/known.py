@@ -18,6 +18,10 @@ def _binary(name: str) -> Rule:
     return lambda graph, a, b: graph.apply(name, a, b)
 
 
+def _twice(name: str) -> Rule:
+    return lambda graph, a: graph.apply(name, a, a)
+
+
 def _swapped(name: str) -> Rule:
     return lambda graph, a, b: graph.apply(name, b, a)
 
@@ -89,7 +93,7 @@ _MATHEMATICS: dict[str, Rule] = {
     "hypot": _binary("Hypot"),
     "copysign": _binary("CopySign"),
     "fmod": _binary("Remainder"),
-    "isnan": lambda graph, a: graph.apply("NotEqual", a, a),
+    "isnan": _twice("NotEqual"),
     "isinf": _size_beside_infinity("Equal"),
     "isfinite": _size_beside_infinity("Less"),
 }
@@ -124,6 +128,7 @@ _FUNCTIONS: dict[str, dict[str, Rule]] = {
         **{name: _converted("Cast", name) for name in _DTYPES.split()},
         "bool_": _converted("Cast", "bool"),
         "where": _ternary("Select"),
+        "square": _twice("Multiply"),
         "absolute": _unary("Abs"),
         "rint": _unary("Round"),
         "arctan2": _binary("Atan2"),
