@@ -23,7 +23,7 @@ SHAPE = (6, 20, 10)
 TURN = (2, 0, 1)
 #: Few enough calls in a row that the driver's queue never fills.
 BATCH = 100
-ROUNDS = 40
+ROUNDS = 200
 LARGE_ROWS = 1 << 14
 
 Work = Callable[[], object]

@@ -27,8 +27,17 @@ impl<A> Visitor<A> for List<'_> {
 fn kernels() -> warpiter::Result<Vec<&'static Desc>> {
     use Scalar::*;
     let mut all = warpiter::job::Transfer::<u8>::kernels();
-    let reals = [U8, U16, U32, U64, I8, I16, I32, I64, F32, F64, F16, Bf16].map(Element::Real);
-    for element in reals.into_iter().chain([F32, F64].map(Element::Complex)) {
+    let reals = [U8, U16, U32, U64, I8, I16, I32, I64, F32, F64, F16, Bf16];
+    for scalar in reals {
+        for wide in [U64, F32, F64] {
+            bundled::widening_sum(List(&mut all), scalar, wide).transpose()?;
+        }
+        for (compares, is_constant) in [(false, false), (false, true), (true, false), (true, true)]
+        {
+            bundled::pairs(List(&mut all), scalar, compares, is_constant)?;
+        }
+    }
+    for element in reals.map(Element::Real).into_iter().chain([F32, F64].map(Element::Complex)) {
         for op in bundled::FOLDING {
             for fold in [Fold::Reduce, Fold::InclusiveScan, Fold::ExclusiveScan] {
                 bundled::fold(List(&mut all), fold, element, op).transpose()?;

@@ -6,12 +6,14 @@
 mod batches;
 mod interpreter;
 mod number;
+mod pairs;
 mod words;
 
 #[cfg(not(target_arch = "nvptx64"))]
 pub use batches::run_once;
 pub use interpreter::{Action, GPU_REGISTERS, Interpreter, REGISTERS, Step};
 pub use number::{Number, Word};
+pub use pairs::{Arithmetic, Operand, Relation};
 
 use crate::op::RawOp;
 use num_traits::PrimInt;

@@ -2,7 +2,8 @@
 //!
 //! A job takes one of three ways, and each ends in the typed library's algorithms:
 //!
-//! - Copies, radix sorts, and built-in folds of plain arrays are typed jobs, whose kernels are in this crate's bundle.
+//! - Copies, radix sorts, and most built-in folds and binary transforms of plain arrays are typed jobs, whose kernels are in
+//!   this crate's bundle.
 //! - Any other becomes a program. For a GPU that is written out as Rust, and fused into the algorithm's kernel.
 //! - On the CPU the program is interpreted, ahead of the algorithm. So it is on a GPU if it has only built-in operators,
 //!   and there is no compiler.

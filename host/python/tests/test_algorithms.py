@@ -8,6 +8,14 @@ import warpiter as wp
 from warpiter import OpKind
 
 FOLDS = {OpKind.PLUS: np.add, OpKind.MINIMUM: np.minimum, OpKind.MAXIMUM: np.maximum}
+COMPARISONS = {
+    OpKind.EQUAL_TO: np.equal,
+    OpKind.NOT_EQUAL_TO: np.not_equal,
+    OpKind.LESS: np.less,
+    OpKind.LESS_EQUAL: np.less_equal,
+    OpKind.GREATER: np.greater,
+    OpKind.GREATER_EQUAL: np.greater_equal,
+}
 WHOLE_FOLDS = {
     OpKind.MULTIPLIES: np.multiply,
     OpKind.BIT_AND: np.bitwise_and,
@@ -42,13 +50,7 @@ def test_built_in_folds(xp, dtype):
         (OpKind.MODULUS, np.fmod),
         (OpKind.LOGICAL_AND, np.logical_and),
         (OpKind.LOGICAL_OR, np.logical_or),
-        (OpKind.EQUAL_TO, np.equal),
-        (OpKind.NOT_EQUAL_TO, np.not_equal),
-        (OpKind.LESS, np.less),
-        (OpKind.LESS_EQUAL, np.less_equal),
-        (OpKind.GREATER, np.greater),
-        (OpKind.GREATER_EQUAL, np.greater_equal),
-        *(FOLDS | WHOLE_FOLDS).items(),
+        *(FOLDS | WHOLE_FOLDS | COMPARISONS).items(),
     ],
 )
 def test_built_in_binary_transforms(xp, op, peer):
@@ -56,6 +58,38 @@ def test_built_in_binary_transforms(xp, op, peer):
     out = xp.zeros(5000, "int32")
     wp.binary_transform(xp.put(a), xp.put(b), out, op)
     same(xp.get(out), peer(a, b))
+
+
+@pytest.mark.parametrize("dtype", REALS)
+def test_built_in_transforms_of_one_type(xp, dtype):
+    a, b, is_whole = random(4099, dtype, 1), random(4099, dtype, 2), dtype in INTEGERS
+    b[::3] = a[::3]
+    peers = {OpKind.PLUS: np.add, OpKind.MINUS: np.subtract, OpKind.MULTIPLIES: np.multiply}
+    peers |= {OpKind.MINIMUM: np.fmin, OpKind.MAXIMUM: np.fmax} | COMPARISONS
+    if not is_whole:
+        a[5], b[7] = np.nan, np.nan
+    for op, peer in (peers | (WHOLE_FOLDS if is_whole else {OpKind.DIVIDES: np.divide})).items():
+        x, constant = xp.put(a), 3 if is_whole else 0.3
+        out = xp.zeros(a.size, bool) if op in COMPARISONS else x
+        wp.binary_transform(x, xp.put(b), out, op)
+        same(xp.get(out), peer(a, b))
+        wp.binary_transform(xp.put(a)[1:], wp.ConstantIterator(constant), out[:-1], op)
+        same(xp.get(out)[:-1], peer(a[1:], constant))
+
+
+def test_a_constant_can_widen_an_array(xp):
+    x, out = xp.put([0, 1, 255], "uint8"), xp.zeros(3, bool)
+    for constant, expected in (0.5, [1, 0, 0]), (-1, [0, 0, 0]), (np.int16(256), [1, 1, 1]):
+        wp.binary_transform(x, wp.ConstantIterator(constant), out, OpKind.LESS)
+        same(xp.get(out), expected)
+
+
+@pytest.mark.parametrize("dtype", ["bool", *INTEGERS[:3], *INTEGERS[4:7], "float16", "float32"])
+def test_a_sum_has_its_outputs_type(xp, dtype):
+    wide = {"float16": "float32", "float32": "float64"}.get(dtype, "int64")
+    host, out = random(70_001, dtype, below=None if wide == "int64" else 9), xp.zeros(2, wide)
+    wp.reduce_into(xp.put(host), out, OpKind.PLUS, 70_000, -4)
+    same(xp.get(out), [host[:-1].sum(dtype=wide) - 4, 0])
 
 
 def test_built_in_unary_transforms(xp):

@@ -1,12 +1,14 @@
 //! The typed jobs whose kernels are in the bundle. The build script lists them, and the library runs them.
 //!
-//! Their spans are plain arrays of the right size, and apart from each other unless a scan is in place.
+//! Their spans are plain arrays of the right size, and apart from each other unless a scan or a transform is in place.
 
 use std::ops::Range;
 use warpiter::bindings::{Span, interpreted, raw_op};
 use warpiter::prelude::*;
 use warpiter::{Output, Result};
-use warpiter_device::dynamic::{Ascending, Binary, Interpreter, Scalar, Step, Word};
+use warpiter_device::dynamic::{
+    Arithmetic, Ascending, Binary, Interpreter, Relation, Scalar, Step, Word,
+};
 
 /// What is done with a job, which `make` makes from its arguments.
 pub(crate) trait Visitor<A> {
@@ -40,6 +42,15 @@ pub(crate) unsafe fn read<T>(bytes: &[u8]) -> T {
     unsafe { bytes[..size_of::<T>()].as_ptr().cast::<T>().read_unaligned() }
 }
 
+/// Its items, by the path that a job in place needs.
+///
+/// # Safety
+/// As for [`Span::slice`].
+unsafe fn coherent<T: DeviceValue>(input: &Span) -> impl DeviceIterator<Item = T> {
+    // SAFETY: passed on from the caller.
+    CacheModifiedInputIterator::new(unsafe { input.slice::<T>() }, cache::All)
+}
+
 /// With no initial value, there is an item.
 pub(crate) fn reduction<I, O, F>(
     input: I,
@@ -65,10 +76,8 @@ pub(crate) fn fold_by<'a, T: DeviceValue>(
     fold: Fold,
     op: impl Op<(T, T), Out = T>,
 ) -> Result<()> {
-    // SAFETY: the spans are as this module says. A scan loads through the coherent path, as one in place does.
+    // SAFETY: the spans are as this module says.
     unsafe {
-        let coherent =
-            |input: &'a Span| CacheModifiedInputIterator::new(input.slice::<T>(), cache::All);
         match fold {
             Fold::Reduce => visitor.visit(|(input, output, init)| {
                 reduction(
@@ -173,6 +182,80 @@ pub(crate) fn sort<'a>(
         2 => sort!(u16),
         4 => sort!(u32),
         _ => sort!(u64),
+    }
+}
+
+/// The sum of an array in a wider type, if the bundle has that. Integers are summed in 64 bits.
+pub(crate) fn widening_sum<'a>(
+    visitor: impl Visitor<Ends<'a>>,
+    from: Scalar,
+    to: Scalar,
+) -> Option<Result<()>> {
+    use Scalar::*;
+    macro_rules! table {
+        ($($to:pat => $wide:ty: $($from:ident $narrow:ty),*;)*) => {
+            match (from, to) {
+                // SAFETY: the spans are as this module says, and any bits are a number.
+                $($(($from, $to) => Some(visitor.visit(|(input, output, init)| unsafe {
+                    let items = input.slice::<$narrow>().iter().cast::<$wide>();
+                    reduction(items, input.layout().len(), output.slice_mut(), Sum, init.map(|init| read(init)))
+                })),)*)*
+                _ => None,
+            }
+        };
+    }
+    table! {
+        U64 | I64 => u64: U8 u8, U16 u16, U32 u32, I8 i8, I16 i16, I32 i32;
+        F32 => f32: F16 f16, Bf16 bf16;
+        F64 => f64: F32 f32;
+    }
+}
+
+/// A transform of an array, and of another or of a constant. The fields that its kind does not use can be any.
+pub(crate) struct Pairs<'a> {
+    pub(crate) arrays: [&'a Span; 2],
+    pub(crate) constant: u64,
+    pub(crate) output: &'a Span,
+    /// As [`Arithmetic`] and [`Relation`] have them.
+    pub(crate) op: Binary,
+    pub(crate) answers: u8,
+    pub(crate) flip: u64,
+}
+
+pub(crate) fn pairs<'a>(
+    visitor: impl Visitor<Pairs<'a>>,
+    scalar: Scalar,
+    compares: bool,
+    is_constant: bool,
+) -> Result<()> {
+    macro_rules! job {
+        ($type:ty) => {
+            if compares { job!($type, Relation answers) } else { job!($type, Arithmetic op) }
+        };
+        ($type:ty, $kind:ident $field:ident) => {
+            if is_constant {
+                job!($type, $kind $field, |all| ConstantIterator::new(<$type>::from_word(all.constant)))
+            } else {
+                job!($type, $kind $field, |all| coherent::<$type>(all.arrays[1]))
+            }
+        };
+        ($type:ty, $kind:ident $field:ident, |$all:ident| $second:expr) => {
+            // SAFETY: the spans are as this module says, and the op reaches no memory.
+            visitor.visit(|$all: Pairs<'a>| unsafe {
+                let op = raw_op($kind { flip: <$type>::from_word($all.flip), $field: $all.$field });
+                transform(coherent::<$type>($all.arrays[0]).zip($second).map(op), $all.output.slice_mut())
+            })
+        };
+    }
+    match scalar {
+        Scalar::U8 | Scalar::I8 => job!(u8),
+        Scalar::U16 | Scalar::I16 => job!(u16),
+        Scalar::U32 | Scalar::I32 => job!(u32),
+        Scalar::U64 | Scalar::I64 => job!(u64),
+        Scalar::F16 => job!(f16),
+        Scalar::Bf16 => job!(bf16),
+        Scalar::F32 => job!(f32),
+        Scalar::F64 => job!(f64),
     }
 }
 

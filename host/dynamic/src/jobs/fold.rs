@@ -140,6 +140,24 @@ impl<'a> Folder<'a> {
                 );
             }
         }
+        if let (Some(array), Fold::Reduce, Op::Builtin(Builtin::Plus), [output]) =
+            (input.as_array(), self.fold, self.op, self.outputs)
+            && array.is_plain()
+            && output.is_plain()
+            && array.dtype.check_fits(output.dtype).is_ok()
+            && [array, output]
+                .iter()
+                .all(|array| !matches!(array.dtype.class(), Class::Bool | Class::Complex))
+        {
+            let ends = (&array.part(0..len)?.span, &output.part(0..1)?.span, word);
+            if let Some(outcome) = bundled::widening_sum(
+                Run(stream.get()?, ends),
+                array.dtype.scalar(),
+                output.dtype.scalar(),
+            ) {
+                return Ok(outcome?);
+            }
+        }
         let mut builder = Builder::default();
         let item = builder.item(input, len)?;
         let mut item = builder.converted(

@@ -7,6 +7,7 @@ mod bundled;
 mod copy;
 mod evaluate;
 mod fold;
+mod pairs;
 mod sort;
 mod transform;
 

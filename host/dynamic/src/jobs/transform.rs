@@ -36,6 +36,9 @@ pub fn transform(
         let flat = if from.is_flat() { from.clone() } else { duplicate(stream, from)? };
         return copy_to_start(stream, &flat.part(0..len)?, to);
     }
+    if let Some(outcome) = super::pairs::transform(stream, input, &outputs, len) {
+        return outcome;
+    }
     let mut builder = Builder::default();
     let item = builder.item(input, len)?;
     let item = builder.converted(&item, output, false)?;

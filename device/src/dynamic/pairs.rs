@@ -1,0 +1,94 @@
+//! Ops on pairs whose operator is a value, so that one kernel has all that are short.
+//!
+//! Unsigned integers serve for signed ones, whose order they have once the top bit is flipped.
+
+use super::{Binary, Number, Word};
+use crate::op::{CastTo, RawOp};
+use half::{bf16, f16};
+
+/// What these ops take.
+pub trait Operand: Word {
+    /// Whether [`Arithmetic`] can divide it.
+    const IS_FLOAT: bool;
+    /// What it is worked on as.
+    type Wide: Number;
+
+    /// It, with these bits flipped if it is an integer.
+    fn widened(self, flip: Self) -> Self::Wide;
+    /// The way back.
+    fn narrowed(wide: Self::Wide, flip: Self) -> Self;
+}
+
+macro_rules! operands {
+    ($($is_float:literal, |$value:ident, $flip:pat_param| $body:expr, $($type:ty as $wide:ty),*;)*) => {$($(
+        impl Operand for $type {
+            const IS_FLOAT: bool = $is_float;
+            type Wide = $wide;
+
+            #[inline(always)]
+            fn widened(self, $flip: Self) -> $wide {
+                let $value = self;
+                $body
+            }
+
+            #[inline(always)]
+            fn narrowed($value: $wide, $flip: Self) -> Self {
+                $body
+            }
+        }
+    )*)*};
+}
+operands! {
+    false, |value, flip| value ^ flip, u8 as u8, u16 as u16, u32 as u32, u64 as u64;
+    true, |value, _| value.cast_to(), f16 as f32, bf16 as f32, f32 as f32, f64 as f64;
+}
+
+/// Applies one of the basic operators, or divides floats.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Arithmetic<T> {
+    /// What is flipped in each operand, and in the result.
+    pub flip: T,
+    /// The operator.
+    pub op: Binary,
+}
+describe!(dynamic::Arithmetic<T> as "<$0>");
+
+impl<T: Operand> RawOp<((T, T),)> for Arithmetic<T> {
+    type Out = T;
+
+    #[inline(always)]
+    unsafe fn apply(&self, ((a, b),): ((T, T),)) -> T {
+        let (a, b) = (a.widened(self.flip), b.widened(self.flip));
+        let result = self.op.basic(
+            #[inline(always)]
+            |op| Number::binary(op, a, b),
+        );
+        let result = match result {
+            None if T::IS_FLOAT => Number::binary(Binary::Divide, a, b),
+            _ => result.unwrap_or(a),
+        };
+        T::narrowed(result, self.flip)
+    }
+}
+
+/// Compares.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Relation<T> {
+    /// What is flipped in each operand.
+    pub flip: T,
+    /// From bit 0, the answers if the two have no order, and if the first is less, equal and greater.
+    pub answers: u8,
+}
+describe!(dynamic::Relation<T> as "<$0>");
+
+impl<T: Operand> RawOp<((T, T),)> for Relation<T> {
+    type Out = u8;
+
+    #[inline(always)]
+    unsafe fn apply(&self, ((a, b),): ((T, T),)) -> u8 {
+        let (a, b) = (a.widened(self.flip), b.widened(self.flip));
+        self.answers >> (u8::from(a < b) | u8::from(a == b) << 1 | if a > b { 3 } else { 0 }) & 1
+    }
+}
