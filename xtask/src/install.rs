@@ -20,7 +20,6 @@ library = { path = "library", optional = true }
 [workspace]
 
 [profile.release]
-lto = "thin"
 strip = true
 overflow-checks = true
 
@@ -104,7 +103,7 @@ const BARE: &str = "env PATH=/nowhere WARPITER_RUSTC=rustc target/release/app";
 
 fn by_git(project: &Project, url: &str, commit: &str) -> Result<()> {
     let source = format!(r#"{{ package = "warpiter", git = "{url}", rev = "{commit}" }}"#);
-    project.passes(&format!("cargo install --quiet --debug --locked --root tools --git '{url}' --rev {commit} cargo-warpiter"))?;
+    project.passes(&format!("CARGO_PROFILE_DEV_OPT_LEVEL=0 cargo install --quiet --debug --locked --root tools --git '{url}' --rev {commit} cargo-warpiter"))?;
     project.says("cargo warpiter doctor", "compiles kernels")?;
     project.fails("WARPITER_RUSTC=none cargo warpiter doctor", "To mend: install Rust")?;
 
@@ -146,7 +145,7 @@ fn newest_rust() -> Result<PathBuf> {
     Ok(prefix.join("bin"))
 }
 
-/// This also starts from an empty cache, on a terminal, after a first try has been killed.
+/// This also links with LTO, and starts from an empty cache, on a terminal, after a first try has been killed.
 fn by_package(project: &mut Project, checkout: &Path, commit: &str) -> Result<()> {
     let (version, mut patches) = (env!("CARGO_PKG_VERSION"), String::from("[patch.crates-io]\n"));
     project.passes(&format!("rm -r target Cargo.lock && git clone --quiet '{}' copy && git -C copy checkout --quiet {commit}", checkout.display()))?;
@@ -164,7 +163,8 @@ fn by_package(project: &mut Project, checkout: &Path, commit: &str) -> Result<()
         &patches,
     )?;
     project.tools.insert(0, newest_rust()?);
-    print!("{}", project.passes("rm -r copy && rustc --version && cargo build --quiet --release")?);
+    let build = "CARGO_PROFILE_RELEASE_LTO=thin cargo build --quiet --release";
+    print!("{}", project.passes(&format!("rm -r copy && rustc --version && {build}"))?);
 
     let fresh = "export WARPITER_CACHE_DIR=\"$PWD/cäche dir\"";
     project

@@ -191,14 +191,14 @@ fn a_sum_of_a_map_or_of_a_counter_is_one_kernel() {
     );
     reduce(
         stream,
-        &of(&skipping(&array, 3)),
+        &Sequence::Map(vec![of(&skipping(&array, 3))], Op::Builtin(Builtin::BitNot)),
         &of(&total),
         &plus,
         None,
         Some(&[Value::Int(-7).into()]),
     )
     .unwrap();
-    assert_eq!(items::<i64>(&total), [bytes[3..].iter().map(|&v| i64::from(v)).sum::<i64>() - 7]);
+    assert_eq!(items::<i64>(&total), [bytes[3..].iter().map(|&v| i64::from(!v)).sum::<i64>() - 7]);
     assert!(launch_of("Commuting<").contains("ld.global.nc.v4"));
     reduce(
         stream,
