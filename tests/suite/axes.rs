@@ -1,8 +1,9 @@
 //! Folds over some or all axes of views, against nested loops.
 
-use crate::layouts::{Random, positions};
+use crate::layouts::Random;
 use crate::{assert_error, everywhere, noise, on_best, sized};
 use std::fmt::Debug;
+use test_bulk::positions;
 use warpiter::prelude::*;
 use warpiter::{Result, View, ViewMut};
 

@@ -1,20 +1,20 @@
 //! Copies and fused maps between views, against nested loops. Every test also checks that all
 //! bytes between and around the destination's items stay as they were.
 
-use crate::layouts::{Random, positions};
+use crate::layouts::Random;
 use crate::{assert_error, everywhere, on_best, sized};
 use std::fmt::Debug;
+use test_bulk::{positions, reach};
 use warpiter::prelude::*;
 use warpiter::{CopyPlan, Result};
 
 /// Items for all positions of a layout, and a few more. None is the guard.
 fn items<T>(layout: &Layout, seed: usize, item: fn(u64) -> T) -> Vec<T> {
-    let len = positions(layout).into_iter().max().map_or(0, |last| last + 19);
-    crate::noise(seed as u64).take(len).map(|bits| item(bits | 1)).collect()
+    crate::noise(seed as u64).take(reach(layout, 18)).map(|bits| item(bits | 1)).collect()
 }
 
 fn guards<T: Clone>(layout: &Layout, item: fn(u64) -> T) -> Vec<T> {
-    vec![item(0); items(layout, 0, |_| ()).len()]
+    vec![item(0); reach(layout, 18)]
 }
 
 /// `guards`, with `values` under the layout.

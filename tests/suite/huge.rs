@@ -8,12 +8,8 @@ const LEN: usize = (1 << 32) + 5;
 #[test]
 fn indices_do_not_wrap_at_32_bits() {
     on_best(|s| {
+        assert_eq!(test_bulk::count_between(s, 1, LEN)?, LEN - 1);
         if !s.device().is_cuda() {
-            let mut count = s.zeros(1)?;
-            let ones = ConstantIterator::new(1u8).take(LEN);
-            segmented_reduce(ones.cast::<usize>(), &s.upload(&[1, LEN])?, &mut count, Sum, 0)
-                .run(s)?;
-            assert_eq!(count.to_vec(s)?, [LEN - 1]);
             return Ok(());
         }
         let (mut x, mut y) = (s.zeros::<u8>(LEN)?, s.zeros::<u8>(LEN)?);

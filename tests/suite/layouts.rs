@@ -4,17 +4,6 @@ use crate::{assert_error, everywhere, noise, on_best};
 use warpiter::Result;
 use warpiter::prelude::*;
 
-pub fn positions(layout: &Layout) -> Vec<usize> {
-    let along = |outer: Vec<isize>, (&extent, &stride): (&usize, &isize)| {
-        outer
-            .into_iter()
-            .flat_map(|at| (0..extent as isize).map(move |i| at + i * stride))
-            .collect()
-    };
-    let all = layout.shape().iter().zip(layout.strides()).fold(vec![layout.offset()], along);
-    all.into_iter().map(|at| at as usize).collect()
-}
-
 /// Seeded shapes and layouts.
 pub struct Random(Box<dyn Iterator<Item = u64>>);
 

@@ -153,7 +153,7 @@ fn lengths_above_two_to_the_32() {
     const LEN: u64 = (1 << 32) + 5;
     on_best(|s| {
         let counter = CountingIterator::new(0u64).take(LEN as usize);
-        assert_eq!(counter.sum().run(s)?, (LEN - 1) / 2 * LEN);
+        assert_eq!(test_bulk::sum_below(s, LEN as usize)?, (LEN - 1) / 2 * LEN);
         // The CPU has one loop for all of these, and would need 4 GiB and a minute for them.
         if s.device().is_cuda() {
             assert_eq!(counter.reduce(op!(|_, b| b)).run(s)?, Some(LEN - 1));

@@ -87,7 +87,7 @@ fn float_sums_have_the_same_bits_every_time() {
     on_best(|s| {
         let host: Vec<f32> = (0..1 << 22).map(|i| 1.0 / (1 + i % 1000) as f32).collect();
         let (x, mut y, mut first) = (s.upload(&host)?, s.zeros(host.len())?, None);
-        for _ in 0..20 {
+        for _ in 0..crate::sized(s, 20, 4) {
             inclusive_scan(&x, &mut y, Sum).run(s)?;
             let sums = y.to_vec(s)?;
             assert!(*first.get_or_insert_with(|| sums.clone()) == sums);

@@ -1,11 +1,12 @@
 //! Copies between device, pinned and ordinary memory, and events.
 
-use crate::layouts::{Random, positions};
+use crate::layouts::Random;
 use crate::streams::stall;
 use crate::{assert_error, everywhere, noise, on_best};
 use ndarray::{Array3, s};
 use std::ptr::NonNull;
 use std::sync::{Arc, Mutex};
+use test_bulk::{positions, reach};
 use warpiter::prelude::*;
 use warpiter::{HostAllocator, Result};
 
@@ -50,11 +51,8 @@ fn check(
     (b, to_place, to): (&Stream, usize, &Layout),
 ) -> Result<()> {
     let (sources, targets) = (positions(from), positions(to));
-    let [host, mut expected] = [(1, &sources), (2, &targets)].map(|(seed, positions)| {
-        noise(seed)
-            .take(positions.iter().max().map_or(0, |last| last + 9))
-            .map(|bits| bits as u16)
-            .collect::<Vec<_>>()
+    let [host, mut expected] = [(1, from), (2, to)].map(|(seed, layout)| {
+        noise(seed).take(reach(layout, 8)).map(|bits| bits as u16).collect::<Vec<_>>()
     });
     let (mut x, mut y) = (Held::new(a, from_place, &host)?, Held::new(b, to_place, &expected)?);
     y.slice().view(to.clone())?.copy_from(x.slice().as_slice().view(from.clone())?).run(s)?;

@@ -19,12 +19,8 @@ library = { path = "library", optional = true }
 
 [workspace]
 
-[profile.release]
-strip = true
-overflow-checks = true
-
-[profile.release.package."*"]
-opt-level = 0
+[profile.release.package]
+app = { opt-level = 3, strip = true }
 "#;
 
 struct Project {
@@ -75,7 +71,10 @@ impl Project {
             "PATH",
             env::join_paths(self.tools.iter().cloned().chain(env::split_paths(&path)))?,
         );
+        // With one profile, the tool and the project share what they depend on.
         shell
+            .env("CARGO_PROFILE_RELEASE_OPT_LEVEL", "0")
+            .env("CARGO_PROFILE_RELEASE_OVERFLOW_CHECKS", "true")
             .env("CARGO_TARGET_DIR", "target")
             .env("WARPITER_KERNEL_CACHE_DIR", kernels)
             .env("WARPITER_DEVICE", "cpu");
@@ -103,7 +102,9 @@ const BARE: &str = "env PATH=/nowhere WARPITER_RUSTC=rustc target/release/app";
 
 fn by_git(project: &Project, url: &str, commit: &str) -> Result<()> {
     let source = format!(r#"{{ package = "warpiter", git = "{url}", rev = "{commit}" }}"#);
-    project.passes(&format!("CARGO_PROFILE_DEV_OPT_LEVEL=0 cargo install --quiet --debug --locked --root tools --git '{url}' --rev {commit} cargo-warpiter"))?;
+    project.passes(&format!(
+        "cargo install --quiet --locked --root tools --git '{url}' --rev {commit} cargo-warpiter"
+    ))?;
     project.says("cargo warpiter doctor", "compiles kernels")?;
     project.fails("WARPITER_RUSTC=none cargo warpiter doctor", "To mend: install Rust")?;
 

@@ -66,8 +66,10 @@ pub(crate) fn write(dir: &Path, options: &Options) -> Result<()> {
     fs::copy(nvidia::build_peers(options.capability)?, dir.join("libpeers.so"))?;
     bundle::write(&bundle::compile_all(&files)?, &[options.capability], &cubins)?;
     if !options.no_tests {
-        // Overflow checks make different kernels, so both builds are tested.
-        files.push(add_program(&[cargo::SUITE], dir.join("test-debug"))?);
+        // Overflow checks make different kernels, so both builds are tested. A GPU's tests are too long
+        // for a host that is not optimised.
+        let checked = [cargo::SUITE, "--config=profile.dev.opt-level=1"];
+        files.push(add_program(&checked, dir.join("test-debug"))?);
         files.push(add_program(&[cargo::SUITE, "--release"], dir.join("test-release"))?);
         for example in
             ["quickstart", "group_by", "stencil", "block_scan", "conjugate_gradients", "jacobi"]

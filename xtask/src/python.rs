@@ -38,7 +38,6 @@ pub(crate) fn install(site: &Path, profile: &str, by_git: bool) -> Result<()> {
         let url = format!("git+file://{}@{}", workspace().display(), commit.trim());
         let mut pip = tool("pip");
         pip.env("MATURIN_PEP517_ARGS", format!("--locked --profile {profile}"))
-            .env("CARGO_PROFILE_DEV_OPT_LEVEL", "0")
             .env_remove("CARGO_TARGET_DIR");
         run(pip
             .args(["wheel", "--quiet", "--no-cache-dir", &url, "--wheel-dir"])

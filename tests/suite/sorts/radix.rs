@@ -27,7 +27,7 @@ fn pairs_are_sorted_stably_both_ways() {
             .enumerate()
             .try_for_each(|(case, &len)| check_pairs(s, &tied(1, len, 1000), case % 2 == 0))
     });
-    on_best(|s| check_pairs(s, &tied(2, LONG, 100_000), false));
+    on_best(|s| check_pairs(s, &tied(2, crate::sized(s, LONG, 900_000), 100_000), false));
 }
 
 #[test]

@@ -28,7 +28,10 @@ fn the_greatest_come_first_and_the_first_of_equals() {
         }
         check(s, &tied(4, 40_000, 999), &[9000, 20_000])
     });
-    on_best(|s| check(s, &tied(5, LONG, 100_000), &[1, 1000, 6000, 100_000, LONG / 4]));
+    on_best(|s| {
+        let len = sized(s, LONG, 900_000);
+        check(s, &tied(5, len, 100_000), &[1, 1000, 6000, 100_000, len / 4])
+    });
 }
 
 #[test]
