@@ -4,6 +4,8 @@
 
 use super::{Binary, Number, Word};
 use crate::op::{CastTo, RawOp};
+use crate::unroll::array;
+use core::hint::select_unpredictable as select;
 use half::{bf16, f16};
 
 /// What these ops take.
@@ -54,21 +56,42 @@ pub struct Arithmetic<T> {
 }
 describe!(dynamic::Arithmetic<T> as "<$0>");
 
+impl<T: Operand> Arithmetic<T> {
+    #[inline(always)]
+    fn by<const N: usize>(&self, op: Binary, pairs: [(T, T); N]) -> [T; N] {
+        array(
+            #[inline(always)]
+            |k| {
+                let (a, b) = (pairs[k].0.widened(self.flip), pairs[k].1.widened(self.flip));
+                T::narrowed(Number::binary(op, a, b), self.flip)
+            },
+        )
+    }
+}
+
 impl<T: Operand> RawOp<((T, T),)> for Arithmetic<T> {
     type Out = T;
 
     #[inline(always)]
-    unsafe fn apply(&self, ((a, b),): ((T, T),)) -> T {
-        let (a, b) = (a.widened(self.flip), b.widened(self.flip));
-        let result = self.op.basic(
+    unsafe fn apply(&self, args: ((T, T),)) -> T {
+        // SAFETY: it reaches no memory.
+        unsafe { self.apply_all::<1>(|_| args)[0] }
+    }
+
+    #[inline(always)]
+    unsafe fn apply_all<const N: usize>(&self, args: impl Fn(usize) -> ((T, T),)) -> [T; N] {
+        let pairs = array(
             #[inline(always)]
-            |op| Number::binary(op, a, b),
+            |k| args(k).0,
         );
-        let result = match result {
-            None if T::IS_FLOAT => Number::binary(Binary::Divide, a, b),
-            _ => result.unwrap_or(a),
-        };
-        T::narrowed(result, self.flip)
+        let results = self.op.basic(
+            #[inline(always)]
+            |op| self.by(op, pairs),
+        );
+        match results {
+            Some(results) => results,
+            None => self.by(if T::IS_FLOAT { Binary::Divide } else { Binary::Add }, pairs),
+        }
     }
 }
 
@@ -78,8 +101,8 @@ impl<T: Operand> RawOp<((T, T),)> for Arithmetic<T> {
 pub struct Relation<T> {
     /// What is flipped in each operand.
     pub flip: T,
-    /// From bit 0, the answers if the two have no order, and if the first is less, equal and greater.
-    pub answers: u8,
+    /// The answers if the two have no order, and if the first is less, equal and greater.
+    pub answers: [u8; 4],
 }
 describe!(dynamic::Relation<T> as "<$0>");
 
@@ -89,6 +112,7 @@ impl<T: Operand> RawOp<((T, T),)> for Relation<T> {
     #[inline(always)]
     unsafe fn apply(&self, ((a, b),): ((T, T),)) -> u8 {
         let (a, b) = (a.widened(self.flip), b.widened(self.flip));
-        self.answers >> (u8::from(a < b) | u8::from(a == b) << 1 | if a > b { 3 } else { 0 }) & 1
+        let [unordered, less, equal, greater] = self.answers;
+        select(a < b, less, select(a > b, greater, select(a == b, equal, unordered)))
     }
 }

@@ -48,6 +48,17 @@ impl<I: RawInput, F: RawOp<(I::Item,)>> RawInput for Map<I, F> {
         // SAFETY: the memory behind this iterator, which the caller keeps alive, includes the op's.
         unsafe { self.1.apply((self.0.finish(fetched),)) }
     }
+
+    #[inline(always)]
+    unsafe fn finish_all<const N: usize>(&self, fetched: [I::Fetched; N]) -> [F::Out; N] {
+        // SAFETY: as for one item.
+        unsafe {
+            self.1.apply_all(
+                #[inline(always)]
+                |k| (self.0.finish(fetched[k]),),
+            )
+        }
+    }
 }
 
 /// Writing a `T` writes the op's result to the output.

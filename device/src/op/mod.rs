@@ -30,6 +30,19 @@ pub trait RawOp<Args>: Copy {
     /// # Safety
     /// The buffers that it captured are alive and not being written.
     unsafe fn apply(&self, args: Args) -> Self::Out;
+
+    /// Calls it for each item of a run, in order. An op that branches on its own values can do so once.
+    ///
+    /// # Safety
+    /// As for [`apply`](Self::apply).
+    #[inline(always)]
+    unsafe fn apply_all<const N: usize>(&self, args: impl Fn(usize) -> Args) -> [Self::Out; N] {
+        // SAFETY: passed on from the caller.
+        crate::unroll::array(
+            #[inline(always)]
+            |k| unsafe { self.apply(args(k)) },
+        )
+    }
 }
 
 /// An op that its user has declared commutative.

@@ -218,7 +218,7 @@ pub(crate) struct Pairs<'a> {
     pub(crate) output: &'a Span,
     /// As [`Arithmetic`] and [`Relation`] have them.
     pub(crate) op: Binary,
-    pub(crate) answers: u8,
+    pub(crate) answers: [u8; 4],
     pub(crate) flip: u64,
 }
 

@@ -6,14 +6,14 @@ use crate::dtype::Class;
 use crate::{Array, Binary, Builtin, DType, Op, Result, Sequence, Stream};
 
 /// For a comparison, the answers that [`warpiter_device::dynamic::Relation`] takes.
-fn answers(op: Builtin) -> Option<u8> {
+fn answers(op: Builtin) -> Option<[u8; 4]> {
     Some(match op {
-        Builtin::Less => 0b0010,
-        Builtin::LessEqual => 0b0110,
-        Builtin::EqualTo => 0b0100,
-        Builtin::NotEqualTo => 0b1011,
-        Builtin::GreaterEqual => 0b1100,
-        Builtin::Greater => 0b1000,
+        Builtin::Less => [0, 1, 0, 0],
+        Builtin::LessEqual => [0, 1, 1, 0],
+        Builtin::EqualTo => [0, 0, 1, 0],
+        Builtin::NotEqualTo => [1, 1, 0, 1],
+        Builtin::GreaterEqual => [0, 0, 1, 1],
+        Builtin::Greater => [0, 0, 0, 1],
         _ => return None,
     })
 }
@@ -69,7 +69,7 @@ pub(super) fn transform(
             constant: constant.unwrap_or(0),
             output: &output.span,
             op: op.unwrap_or(Binary::Add),
-            answers: answers.unwrap_or(0),
+            answers: answers.unwrap_or_default(),
             flip: u64::from(is_flipped) << (8 * dtype.bytes() - 1),
         };
         Ok(bundled::pairs(

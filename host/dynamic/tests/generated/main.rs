@@ -140,6 +140,18 @@ fn a_map_of_arrays_has_vectors_unless_their_alignments_differ() {
 }
 
 #[test]
+fn a_bundled_transform_picks_its_operator_once_for_a_run() {
+    LACKS_COMPILER.set(true);
+    let (stream, bytes) = (&emulated(), noise(2 * LEN).map(|v| v as i8).collect::<Vec<_>>());
+    let [a, b] = [0, LEN].map(|start| upload(stream, &bytes[start..], DType::I8, &[LEN]));
+    let least = Sequence::Map(vec![of(&a), of(&b)], Op::Builtin(Builtin::Minimum));
+    transform(stream, &least, &of(&a), None).unwrap();
+    assert!(items::<i8>(&a).into_iter().eq((0..LEN).map(|i| bytes[i].min(bytes[LEN + i]))));
+    // The other is for the ragged ends.
+    assert_eq!(launch_of("Arithmetic<").matches("brx.idx").count(), 2);
+}
+
+#[test]
 fn a_map_of_views_follows_a_plan() {
     let (stream, values) =
         (&emulated(), noise(70 * 90).map(|v| f16::from_f32((v % 64) as f32)).collect::<Vec<_>>());
