@@ -68,7 +68,7 @@ fn views(arrays: impl IntoIterator<Item = Array>) -> Vec<StridedView> {
 
 /// Calls a body or a host task, whose exception becomes the task's error.
 fn call_back(work: impl FnOnce(Python<'_>) -> PyResult<Py<PyAny>>) -> warpiter::Result<()> {
-    let outcome = Python::try_attach(|py| {
+    let outcome = crate::exit::attach(|py| {
         work(py).map(drop).map_err(|error| {
             warpiter::Error::other(PyErr::from_value(
                 error.into_value(py).into_bound(py).into_any(),

@@ -93,7 +93,7 @@ fn watch() {
         thread::sleep(PAUSE);
         let finished = take_finished();
         if !finished.is_empty() {
-            Python::try_attach(|_| drop(finished));
+            crate::exit::attach(|_| drop(finished));
         }
     }
 }

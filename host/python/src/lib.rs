@@ -8,6 +8,7 @@ mod call;
 mod convert;
 mod device;
 mod error;
+mod exit;
 mod flow;
 mod jobs;
 mod keep;
@@ -24,6 +25,7 @@ mod _native {
     use crate::{
         device::{Device, Stream},
         error::{CompileError, Error},
+        exit::close,
         flow::{Data, Flow, Graph},
         jobs::{
             binary_transform, exclusive_scan, inclusive_scan, merge_sort, radix_sort, reduce_into,

@@ -152,12 +152,34 @@ def test_misuse_is_named(flow):
         flow.wait(flow.empty(1, "int8"))
 
 
-def test_a_program_can_end_with_a_flow_open():
-    program = """
-import time, warpiter as wp
-flow = wp.Flow()
+def output_of(program):
+    command = [sys.executable, "-c", "import threading, time, warpiter as wp" + program]
+    return subprocess.check_output(command, text=True, timeout=60)
+
+
+@pytest.mark.parametrize("kind", ["streams", "graph"])
+def test_an_open_flows_tasks_run_before_the_program_ends(kind):
+    program = f"""
+flow = wp.Flow(backend={kind!r})
 x = flow.full(1000, 1, "int32")
 for _ in range(20):
-    flow.host_task(lambda x: time.sleep(0.01), x.read_write())
+    flow.host_task(lambda x: time.sleep(0.01) or print("ran"), x.read_write())
 """
-    subprocess.run([sys.executable, "-c", program], check=True, timeout=60)
+    assert output_of(program).split() == ["ran"] * 20
+
+
+def test_a_program_can_end_while_another_thread_is_in_a_host_task():
+    program = """
+started = threading.Event()
+def work():
+    started.set()
+    for _ in range(2000):
+        time.sleep(0.0001)
+    print("ran")
+def submit():
+    with wp.Flow() as flow:
+        flow.host_task(work)
+threading.Thread(target=submit, daemon=True).start()
+started.wait()
+"""
+    assert output_of(program).split() == ["ran"]

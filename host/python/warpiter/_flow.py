@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import atexit
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import TYPE_CHECKING, Literal, NamedTuple, Self, TypeVar
+from weakref import WeakSet
 
 from . import _native
 from ._native import Device, Error, Partition, Stream, StridedView
@@ -109,7 +111,7 @@ class Flow:
     The result is that of running them one after another. Leaving a `with` block finalizes it.
     """
 
-    __slots__ = ("_own",)
+    __slots__ = ("__weakref__", "_own")
 
     def __init__(
         self,
@@ -123,6 +125,7 @@ class Flow:
         if backend not in ("streams", "graph"):
             raise ValueError(f"the back end {backend!r} is not 'streams' or 'graph'")
         self._own = _native.Flow(device, stream, backend == "graph", traced)
+        _FLOWS.add(self)
 
     def __enter__(self) -> Self:
         return self
@@ -257,3 +260,17 @@ class Flow:
     def to_graphviz(self) -> str:
         """The same, as a drawing."""
         return self._own.trace()[1]
+
+
+_FLOWS: WeakSet[Flow] = WeakSet()
+
+
+@atexit.register
+def _finish() -> None:
+    """Lets host tasks run while there is still an interpreter for them."""
+    try:
+        for flow in list(_FLOWS):
+            with suppress(Exception):
+                flow.synchronize()
+    finally:
+        _native.close()

@@ -179,6 +179,9 @@ def copy(source: _Array, target: _Array, stream: _Stream | None = None) -> None:
 def synchronize(stream: _Stream | None = None) -> None:
     """Waits for a stream, or else for the default stream of the best device."""
 
+def close() -> None:
+    """Waits for the calls of Python that other threads are making for us, and refuses more."""
+
 @disjoint_base
 class Iterator:
     """The base of the lazy iterators."""
