@@ -49,7 +49,7 @@ operands! {
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Arithmetic<T> {
-    /// What is flipped in each operand, and in the result.
+    /// What a minimum or a maximum flips in each operand, and in the result.
     pub flip: T,
     /// The operator.
     pub op: Binary,
@@ -59,11 +59,13 @@ describe!(dynamic::Arithmetic<T> as "<$0>");
 impl<T: Operand> Arithmetic<T> {
     #[inline(always)]
     fn by<const N: usize>(&self, op: Binary, pairs: [(T, T); N]) -> [T; N] {
+        let flip =
+            if matches!(op, Binary::Min | Binary::Max) { self.flip } else { T::from_word(0) };
         array(
             #[inline(always)]
             |k| {
-                let (a, b) = (pairs[k].0.widened(self.flip), pairs[k].1.widened(self.flip));
-                T::narrowed(Number::binary(op, a, b), self.flip)
+                let (a, b) = (pairs[k].0.widened(flip), pairs[k].1.widened(flip));
+                T::narrowed(Number::binary(op, a, b), flip)
             },
         )
     }

@@ -62,15 +62,13 @@ pub(super) fn transform(
             == (dtype, if answers.is_some() { DType::Bool } else { dtype })
         && [first, second, output].into_iter().all(is_fit);
     is_bundled.then(|| {
-        let is_flipped =
-            class == Class::Signed && matches!(op, None | Some(Binary::Min | Binary::Max));
         let pairs = Pairs {
             arrays: [&first.span, &second.span],
             constant: constant.unwrap_or(0),
             output: &output.span,
             op: op.unwrap_or(Binary::Add),
             answers: answers.unwrap_or_default(),
-            flip: u64::from(is_flipped) << (8 * dtype.bytes() - 1),
+            flip: u64::from(class == Class::Signed) << (8 * dtype.bytes() - 1),
         };
         Ok(bundled::pairs(
             Run(stream.get()?, pairs),
