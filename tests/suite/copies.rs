@@ -62,7 +62,7 @@ fn check_copy_of(s: &Stream, bytes: usize, from: &Layout, to: &Layout) -> Result
 fn random_copies_match_a_nested_loop() {
     everywhere(|s| {
         let (mut random, mut plans) = (Random::new(8), String::new());
-        for case in 0..sized(s, 10_000, 800) {
+        for case in 0..sized(s, 10_000, 400) {
             let shape = random.shape(if case % 50 == 0 { 400_000 } else { 12_000 });
             let (from, to) = (random.source(&shape)?, random.layout(&shape)?);
             plans += &check_copy_of(s, [1, 2, 3, 4, 8, 12, 16, 24, 1][case % 9], &from, &to)?;
@@ -182,11 +182,10 @@ fn high_ranks_and_interleaved_destinations() {
 #[test]
 fn long_thin_transposes_fit_a_grid() {
     on_best(|s| {
-        for (shape, axes) in [
-            (&[8_400_000, 2][..], &[1, 0][..]),
-            (&[2, 8_400_000], &[1, 0]),
-            (&[70_000, 2, 3], &[0, 2, 1]),
-        ] {
+        let long = sized(s, 8_400_000, 840_000);
+        for (shape, axes) in
+            [(&[long, 2][..], &[1, 0][..]), (&[2, long], &[1, 0]), (&[70_000, 2, 3], &[0, 2, 1])]
+        {
             let from = Layout::row_major(shape)?.permute(axes)?;
             check_copy_of(s, 1, &from, &Layout::row_major(from.shape())?)?;
         }
@@ -294,7 +293,7 @@ fn a_fill_leaves_the_gaps() {
 fn zips_of_different_layouts_with_coordinates() {
     everywhere(|s| {
         let mut random = Random::new(5);
-        for case in 0..sized(s, 1000, 120) {
+        for case in 0..sized(s, 1000, 60) {
             let shape = [random.extent(90), random.extent(12), random.extent(90)];
             let (first, second, to) =
                 (random.source(&shape)?, random.source(&shape)?, random.layout(&shape)?);

@@ -77,7 +77,7 @@ fn a_bundle_stands_in_for_the_compiler() -> Result<()> {
 
     let mut writer = BundleWriter::default();
     let trees = warpiter_compile::scan(&fs::read(&program)?);
-    for tree in trees.iter().filter(|tree| format!("{tree:?}").contains("rotate_left")) {
+    for tree in trees.iter().filter(|tree| format!("{tree:?}").contains("rotate_left(13)")) {
         let source = Source::new(tree)?;
         writer.add_ptx(&source, &warpiter_compile::find(&source)?);
     }
