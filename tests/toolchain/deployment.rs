@@ -77,9 +77,12 @@ fn a_bundle_stands_in_for_the_compiler() -> Result<()> {
 
     let mut writer = BundleWriter::default();
     let trees = warpiter_compile::scan(&fs::read(&program)?);
-    for tree in trees.iter().filter(|tree| format!("{tree:?}").contains("rotate_left(13)")) {
+    for tree in trees.iter().filter(|tree| format!("{tree:?}").contains("rotate_left")) {
         let source = Source::new(tree)?;
-        writer.add_ptx(&source, &warpiter_compile::find(&source)?);
+        // The last entry must be one that the child needs.
+        if source.to_string().contains(file!()) {
+            writer.add_ptx(&source, &warpiter_compile::find(&source)?);
+        }
     }
     let mut bytes = writer.to_bytes();
     fs::write(&bundle, &bytes)?;

@@ -3,6 +3,7 @@
 use crate::cargo;
 use anyhow::{Result, ensure};
 use cargo_warpiter::{bundle, ptxas};
+use std::num::NonZeroUsize;
 
 const CAPABILITY: u32 = 90;
 
@@ -11,9 +12,13 @@ const OTHERS: [u32; 6] = [75, 80, 86, 89, 100, 120];
 /// Unless all are asked for, each of those gets one kernel in so many.
 const SAMPLE: usize = 24;
 
-pub(crate) fn run(is_thorough: bool) -> Result<()> {
-    let kernels =
-        bundle::compile_all(&cargo::build(&["--workspace", cargo::SUITE, "--examples"])?)?;
+pub(crate) fn run(is_thorough: bool, one_in: NonZeroUsize) -> Result<()> {
+    let find = |targets| bundle::find(&cargo::build(&["--workspace", targets])?);
+    let mut sources = find("--examples")?;
+    let known: Vec<_> = sources.iter().map(|source| source.key()).collect();
+    let others = find(cargo::SUITE)?.into_iter().filter(|source| !known.contains(&source.key()));
+    sources.extend(others.step_by(one_in.get()));
+    let kernels = bundle::compile(sources)?;
     ensure!(!kernels.is_empty(), "the scan found no kernels");
     let Some(ptxas) = ptxas::find("ptxas") else {
         println!(

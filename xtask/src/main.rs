@@ -32,6 +32,9 @@ enum Task {
         /// Assemble all kernels for each architecture from sm_75 to sm_120, and not only a sample
         #[arg(long)]
         all_architectures: bool,
+        /// Take only one in so many of the tests' kernels. Which ones changes with the device source
+        #[arg(long, value_name = "N", default_value = "1")]
+        one_in: std::num::NonZeroUsize,
     },
     /// Use the last commit as another project would: by git, as packages, with the newest Rust, and without any
     CheckInstall,
@@ -86,7 +89,7 @@ fn main() -> Result<()> {
             Ok(())
         }
         Task::BuildPtx(options) => options.run(|| cargo::build(&["--release", "--examples"])),
-        Task::CheckPtx { all_architectures } => check::run(all_architectures),
+        Task::CheckPtx { all_architectures, one_in } => check::run(all_architectures, one_in),
         Task::CheckInstall => install::run(),
         Task::CHeader => capi::write_header(),
         Task::InstallC { prefix } => capi::install(&prefix, &capi::RELEASE),

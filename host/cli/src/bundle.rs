@@ -23,6 +23,11 @@ pub(crate) fn progress(verb: &str, total: usize) -> ProgressBar {
 
 /// Compiles every kernel that these files describe.
 pub fn compile_all(files: &[PathBuf]) -> Result<Vec<Kernel>> {
+    compile(find(files)?)
+}
+
+/// The kernels that these files describe, each once, in the order of their keys.
+pub fn find(files: &[PathBuf]) -> Result<Vec<Source>> {
     let mut trees = Vec::new();
     for file in files {
         let bytes = fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
@@ -33,9 +38,14 @@ pub fn compile_all(files: &[PathBuf]) -> Result<Vec<Kernel>> {
     }
     let keyed = |tree| Source::new(tree).map(|source| (source.key(), source));
     let sources = trees.iter().map(keyed).collect::<Result<BTreeMap<_, _>, _>>()?;
+    Ok(sources.into_values().collect())
+}
+
+/// Compiles kernels, and reports all that fail.
+pub fn compile(sources: Vec<Source>) -> Result<Vec<Kernel>> {
     warpiter_compile::prepare()?;
     let bar = progress("compiling", sources.len());
-    let all: Vec<&Source> = sources.values().collect();
+    let all: Vec<&Source> = sources.iter().collect();
     let compile =
         |batch: &[&Source]| warpiter_compile::compile(batch).into_iter().inspect(|_| bar.inc(1));
     let results: Vec<_> = all.par_chunks(BATCH).flat_map_iter(compile).collect();
@@ -45,7 +55,7 @@ pub fn compile_all(files: &[PathBuf]) -> Result<Vec<Kernel>> {
     if !errors.is_empty() {
         bail!("{} kernels did not compile:\n{}", errors.len(), errors.join("\n"));
     }
-    Ok(sources.into_values().zip(results.into_iter().flatten()).collect())
+    Ok(sources.into_iter().zip(results.into_iter().flatten()).collect())
 }
 
 /// Writes a bundle of the kernels' PTX, and their machine code for these compute capabilities.
