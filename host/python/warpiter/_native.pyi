@@ -27,6 +27,7 @@ __all__ = [
     "StridedView",
     "__version__",
     "binary_transform",
+    "close",
     "copy",
     "exclusive_scan",
     "inclusive_scan",
