@@ -162,7 +162,7 @@ macro_rules! text {
 #[macro_export]
 macro_rules! number {
     ($value:expr) => {
-        &$crate::desc::Desc::number($value as u128)
+        &$crate::desc::Desc::number($value as ::core::primitive::u128)
     };
 }
 

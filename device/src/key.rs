@@ -6,7 +6,7 @@ use half::{bf16, f16};
 /// A type that can be sorted without a comparison: an integer, `bool`, `char`, a float, or a tuple of
 /// up to four of these, in which the first field matters most.
 ///
-/// Floats are in the order of [`f32::total_cmp`].
+/// Floats go by value: -0 equals +0, and every NaN is equal and greater than any number.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` has no natural order to sort by",
     note = "take a number or a tuple of numbers from it with `.by_key(op)`, or use `merge_sort`"
@@ -18,6 +18,13 @@ pub trait SortKey: crate::value::Sealed + DeviceValue {
     /// Bits whose unsigned order is the keys' order, or its reverse.
     #[doc(hidden)]
     fn ordinal(self, is_reversed: bool) -> Self::Ordinal;
+
+    /// Whether its ordinal is below the other's.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn precedes(self, other: Self) -> bool {
+        self.ordinal(false).is_below(other.ordinal(false))
+    }
 }
 
 /// An unsigned number, perhaps in several parts.
@@ -101,8 +108,33 @@ keys! {
         for bool => u8, char => u32, u8 => u8, u16 => u16, u32 => u32, u64 => u64, usize => u64, u128 => u128;
     |key| key as Bits ^ SIGN,
         for i8 => u8, i16 => u16, i32 => u32, i64 => u64, isize => u64, i128 => u128;
-    |key| key.to_bits() ^ ((key.to_bits().cast_signed() >> (Bits::BITS - 1)).cast_unsigned() | SIGN),
-        for f16 => u16, bf16 => u16, f32 => u32, f64 => u64;
+}
+
+macro_rules! floats {
+    ($(|$key:ident| $unsigned_zero:expr, for $($type:ty => $bits:ty),*;)*) => {$($(
+        impl SortKey for $type {
+            type Ordinal = $bits;
+
+            #[inline(always)]
+            fn ordinal(self, is_reversed: bool) -> $bits {
+                const SIGN: $bits = !(<$bits>::MAX >> 1);
+                let $key = self;
+                let bits = if self.is_nan() { !SIGN } else { $unsigned_zero };
+                let flips = (bits.cast_signed() >> (<$bits>::BITS - 1)).cast_unsigned() | SIGN;
+                bits ^ flips ^ <$bits>::from(is_reversed).wrapping_neg()
+            }
+
+            #[inline(always)]
+            fn precedes(self, other: Self) -> bool {
+                Self::ascends(self, other)
+            }
+        }
+    )*)*};
+}
+floats! {
+    |key| if key.to_bits() == SIGN { 0 } else { key.to_bits() }, for f16 => u16, bf16 => u16;
+    // Adding +0 changes only -0.
+    |key| (key + 0.0).to_bits(), for f32 => u32, f64 => u64;
 }
 
 macro_rules! tuples {

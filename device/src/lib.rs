@@ -15,6 +15,8 @@ extern crate std;
 
 #[macro_use]
 pub mod desc;
+#[macro_use]
+mod value;
 
 mod arch;
 mod block;
@@ -28,17 +30,17 @@ pub mod key;
 pub mod memory;
 pub mod op;
 pub mod own;
+pub mod recursion;
 mod shared;
 mod thread;
 mod tile;
 mod unroll;
-mod value;
 mod warp;
 
-#[cfg(not(target_arch = "nvptx64"))]
-pub use arch::emulator;
 #[cfg(target_arch = "nvptx64")]
 pub use arch::nvptx::runtime;
+#[cfg(not(target_arch = "nvptx64"))]
+pub use arch::{emulator, on_own_stack};
 pub use value::{Concrete, DeviceValue};
 pub use {half, num_complex, num_traits};
 

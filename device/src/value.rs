@@ -3,6 +3,7 @@
 use crate::desc::Describe;
 #[cfg(not(target_arch = "nvptx64"))]
 use crate::desc::{Desc, TYPE};
+use crate::op::{Operator, Precision, Unchanged, Widened};
 use half::{bf16, f16};
 use num_complex::Complex;
 
@@ -24,6 +25,34 @@ pub unsafe trait DeviceValue: Describe + Copy + Send + Sync + 'static {
     /// Whether any bits do. The host's answer is the one that is checked.
     #[doc(hidden)]
     const ANY_BITS: bool = false;
+    /// The precision of a sum or a product of these. `S` is that operator.
+    #[doc(hidden)]
+    type Precision<S: Operator<f32>>: Precision<Self>;
+
+    /// Replaces the floats that the two values have in one place, if either is NaN, by numbers that compare as sorts
+    /// order those floats.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn replace_nans(_a: &mut Self, _b: &mut Self) {}
+
+    /// `a < b`, except that every NaN is equal and greater than any number.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn ascends(mut a: Self, mut b: Self) -> bool
+    where
+        Self: PartialOrd,
+    {
+        Self::replace_nans(&mut a, &mut b);
+        a < b
+    }
+}
+
+/// Says, in an impl of [`DeviceValue`], that sums keep the type.
+#[macro_export]
+macro_rules! precision_unchanged {
+    () => {
+        type Precision<__S: $crate::op::Operator<::core::primitive::f32>> = $crate::op::Unchanged;
+    };
 }
 
 /// A type that is not, and does not contain, a generic parameter of the code that names it.
@@ -41,7 +70,7 @@ pub trait Concrete {}
 pub trait Sealed {}
 
 macro_rules! scalars {
-    ($($path:literal, $any_bits:literal: $($name:ident)*;)*) => {$($(
+    ($($path:literal, $any_bits:literal, $precision:ty, $order:ident: $($name:ident)*;)*) => {$($(
         #[cfg(not(target_arch = "nvptx64"))]
         // SAFETY: the template names this type, and asserts its alignment.
         unsafe impl Describe for $name {
@@ -57,19 +86,37 @@ macro_rules! scalars {
         unsafe impl DeviceValue for $name {
             const ZEROABLE: bool = true;
             const ANY_BITS: bool = $any_bits;
+            type Precision<S: Operator<f32>> = $precision;
+            scalars!(@$order);
         }
         impl Concrete for $name {}
         impl Sealed for $name {}
     )*)*};
+    (@total) => {};
+    (@nan_last) => {
+        #[inline(always)]
+        fn replace_nans(a: &mut Self, b: &mut Self) {
+            if a.is_nan() | b.is_nan() {
+                [*a, *b] = [Self::from(u8::from(a.is_nan())), Self::from(u8::from(b.is_nan()))];
+            }
+        }
+
+        #[inline(always)]
+        #[expect(clippy::neg_cmp_op_on_partial_ord, reason = "it holds if `b` is NaN")]
+        fn ascends(a: Self, b: Self) -> bool {
+            !(a >= b) & !a.is_nan()
+        }
+    };
 }
 scalars! {
-    "", false: bool char;
-    "", true: u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize f32 f64;
-    "::half::", true: f16 bf16;
+    "", false, Unchanged, total: bool char;
+    "", true, Unchanged, total: u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize;
+    "", true, Unchanged, nan_last: f32 f64;
+    "::half::", true, Widened<S>, nan_last: f16 bf16;
 }
 
 macro_rules! wrappers {
-    ($([$($extra:tt)*] $type:ty, $template:literal $(($argument:expr))?, $is_transparent:literal;)*) => {$(
+    ($([$($extra:tt)*] $type:ty, $template:literal $(($argument:expr))?, $is_transparent:literal, |$a:pat_param, $b:pat_param| $replace:expr;)*) => {$(
         #[cfg(not(target_arch = "nvptx64"))]
         // SAFETY: the template names this type, and asserts its size.
         unsafe impl<T: Describe, $($extra)*> Describe for $type {
@@ -86,15 +133,21 @@ macro_rules! wrappers {
         unsafe impl<T: DeviceValue, $($extra)*> DeviceValue for $type {
             const ZEROABLE: bool = $is_transparent && T::ZEROABLE;
             const ANY_BITS: bool = $is_transparent && T::ANY_BITS;
+            precision_unchanged!();
+
+            #[inline(always)]
+            fn replace_nans($a: &mut Self, $b: &mut Self) {
+                $replace
+            }
         }
         impl<T: Concrete, $($extra)*> Concrete for $type {}
     )*};
 }
 wrappers! {
-    [] Complex<T>, "::num_complex::Complex<$0>", true;
-    [] Option<T>, "::core::option::Option<$0>", false;
-    [] core::num::Wrapping<T>, "::core::num::Wrapping<$0>", true;
-    [const N: usize] [T; N], "[$0; $2]" (N), true;
+    [] Complex<T>, "::num_complex::Complex<$0>", true, |_, _| ();
+    [] Option<T>, "::core::option::Option<$0>", false, |a, b| if let (Some(a), Some(b)) = (a, b) { T::replace_nans(a, b) };
+    [] core::num::Wrapping<T>, "::core::num::Wrapping<$0>", true, |a, b| T::replace_nans(&mut a.0, &mut b.0);
+    [const N: usize] [T; N], "[$0; $2]" (N), true, |a, b| a.iter_mut().zip(b).for_each(|(a, b)| T::replace_nans(a, b));
 }
 
 macro_rules! tuples {
@@ -117,6 +170,12 @@ macro_rules! tuples {
         unsafe impl<$($name: DeviceValue),*> DeviceValue for ($($name,)*) {
             const ZEROABLE: bool = true $(&& $name::ZEROABLE)*;
             const ANY_BITS: bool = true $(&& $name::ANY_BITS)*;
+            precision_unchanged!();
+
+            #[inline(always)]
+            fn replace_nans(_a: &mut Self, _b: &mut Self) {
+                $($name::replace_nans(&mut _a.$field, &mut _b.$field);)*
+            }
         }
         impl<$($name: Concrete),*> Concrete for ($($name,)*) {}
         impl<$($name),*> Sealed for ($($name,)*) {}
@@ -142,5 +201,6 @@ unsafe impl Describe for core::cmp::Ordering {
 // SAFETY: it holds no reference, and zero is `Equal`.
 unsafe impl DeviceValue for core::cmp::Ordering {
     const ZEROABLE: bool = true;
+    precision_unchanged!();
 }
 impl Concrete for core::cmp::Ordering {}

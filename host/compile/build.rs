@@ -3,13 +3,15 @@
 use std::process::Command;
 
 /// With the device library, these decide what PTX a kernel's source becomes.
-const RECIPE: [&str; 9] = [
+const RECIPE: [&str; 11] = [
     "gpu-workspace/device.lock",
     "gpu-workspace/device.toml",
     "gpu-workspace/kernels.rs",
     "gpu-workspace/std.toml",
     "src/crates.rs",
+    "src/half.rs",
     "src/ptx.rs",
+    "src/recursion.rs",
     "src/rustc.rs",
     "src/sysroot.rs",
     "src/toolchain.rs",

@@ -20,7 +20,7 @@ fn assert_refused(job: impl Job, line: u32, words: &str) {
 }
 
 #[test]
-fn impls_and_traits_outside_device_code_do_not_travel() -> Result<()> {
+fn impls_outside_device_code_do_not_travel() -> Result<()> {
     needs_core!();
     #[derive(Clone, Copy, DeviceValue)]
     struct Point(f32);
@@ -29,21 +29,8 @@ fn impls_and_traits_outside_device_code_do_not_travel() -> Result<()> {
             self.0.abs()
         }
     }
-    trait Double {
-        fn double(self) -> Self;
-    }
-    impl Double for f32 {
-        fn double(self) -> f32 {
-            2.0 * self
-        }
-    }
     let points = cpu().zeros::<Point>(1)?;
     assert_refused(points.iter().map(op!(|p| p.norm())).sum(), line!(), "`norm`");
-    let doubled = op!(|p: Point| {
-        let x = p.0;
-        x.double()
-    });
-    assert_refused(points.iter().map(doubled).sum(), line!() - 2, "`double`");
     Ok(())
 }
 
@@ -76,6 +63,7 @@ fn a_layout_that_differs() -> Result<()> {
     // SAFETY: as above.
     unsafe impl DeviceValue for Liar {
         const ZEROABLE: bool = true;
+        warpiter::__private::precision_unchanged!();
     }
     let error = fill(&mut cpu().zeros(1)?, Liar(0)).ptx().unwrap_err();
     assert!(error.to_string().contains("layout differs"), "{error}");

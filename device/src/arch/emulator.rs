@@ -4,6 +4,7 @@
 //! every thread reaches is a panic. In users' kernels, as on a GPU, threads that have returned are not waited for.
 
 use super::Register;
+use crate::recursion::{MOST_DEPTH, swap_calls_left};
 use crate::warp::LANES;
 use core::any::Any;
 use core::cell::{Cell, RefCell};
@@ -86,10 +87,11 @@ pub(super) mod instructions {
     }
 
     fn wait(state: State) -> Word {
-        let me = current();
+        let (me, calls_left) = (current(), swap_calls_left(MOST_DEPTH));
         // SAFETY: the yielder lives on this coroutine's own stack.
         let answer = unsafe { &*me.yielder }.suspend(state);
         CURRENT.set(Some(me));
+        swap_calls_left(calls_left);
         answer.unwrap_or_else(|| resume_unwind(Box::new(Leave)))
     }
 

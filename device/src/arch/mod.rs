@@ -10,6 +10,8 @@ pub mod emulator;
 #[cfg(not(target_arch = "nvptx64"))]
 mod host;
 #[cfg(not(target_arch = "nvptx64"))]
+pub use host::on_own_stack;
+#[cfg(not(target_arch = "nvptx64"))]
 pub(crate) use host::*;
 
 /// A GPU's registers that have an x, a y and a z.

@@ -56,6 +56,7 @@ describe!(dynamic::Step);
 // SAFETY: it holds no reference.
 unsafe impl DeviceValue for Step {
     const ZEROABLE: bool = false;
+    precision_unchanged!();
 }
 
 /// The op of a `for_each`, which runs a program for `len` items from `start`. They are stored from 0.
@@ -82,6 +83,7 @@ impl Interpreter {
 
 impl RawOp<(usize,)> for Interpreter {
     type Out = ();
+    type Precision = crate::op::Unchanged;
 
     #[inline(always)]
     unsafe fn apply(&self, (index,): (usize,)) {

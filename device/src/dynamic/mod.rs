@@ -134,6 +134,8 @@ impl Comparison {
 pub struct Ascending<K> {
     /// These bits count as zero.
     pub zero: K,
+    /// Bits that are above the second of these once the first masks them count as the third, as every NaN does.
+    pub beyond: [K; 3],
     /// What is flipped if the top bit is clear, and if it is set.
     pub flips: [K; 2],
 }
@@ -141,10 +143,13 @@ describe!(dynamic::Ascending<K> as "<$0>");
 
 impl<K: PrimInt> RawOp<(K,)> for Ascending<K> {
     type Out = K;
+    type Precision = crate::op::Unchanged;
 
     #[inline(always)]
     unsafe fn apply(&self, (bits,): (K,)) -> K {
+        let [mask, largest, stand_in] = self.beyond;
         let bits = if bits == self.zero { K::zero() } else { bits };
+        let bits = if bits & mask > largest { stand_in } else { bits };
         bits ^ if bits > K::max_value() >> 1 { self.flips[1] } else { self.flips[0] }
     }
 }

@@ -73,6 +73,7 @@ impl<T: Operand> Arithmetic<T> {
 
 impl<T: Operand> RawOp<((T, T),)> for Arithmetic<T> {
     type Out = T;
+    type Precision = crate::op::Unchanged;
 
     #[inline(always)]
     unsafe fn apply(&self, args: ((T, T),)) -> T {
@@ -110,6 +111,7 @@ describe!(dynamic::Relation<T> as "<$0>");
 
 impl<T: Operand> RawOp<((T, T),)> for Relation<T> {
     type Out = u8;
+    type Precision = crate::op::Unchanged;
 
     #[inline(always)]
     unsafe fn apply(&self, ((a, b),): ((T, T),)) -> u8 {

@@ -1,6 +1,6 @@
 //! Sequences whose length is on the device.
 
-use super::{Contiguous, Footprint, Raw, RawInput};
+use super::{Contiguous, Footprint, Index, Raw, RawInput};
 
 /// The input's items, up to the number in the array's first slot.
 #[derive(Clone, Copy, Debug)]
@@ -74,5 +74,36 @@ impl<I: Raw> RawInput for Length<I> {
     #[inline(always)]
     unsafe fn finish(&self, fetched: Self::Fetched) -> Self::Item {
         fetched
+    }
+}
+
+/// Every item is the first and the last of some offsets, or zeros if there are none. The second field is the most
+/// offsets that there can be.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Ends<S>(pub S, pub usize);
+describe!(iter::Ends<S> as "<$0>");
+
+impl<S: Raw> Raw for Ends<S> {
+    const FOOTPRINT: Footprint = S::FOOTPRINT.looked_up();
+}
+
+impl<S: RawInput<Item: Index>> RawInput for Ends<S> {
+    type Item = [usize; 2];
+    type Fetched = [usize; 2];
+
+    #[inline(always)]
+    unsafe fn fetch(&self, _: usize) -> [usize; 2] {
+        // SAFETY: both indices are below the length, and the caller keeps the memory alive.
+        unsafe {
+            let Some(last) = self.0.len_within(self.1).checked_sub(1) else { return [0, 0] };
+            let [first, last] = [self.0.fetch(0), self.0.fetch(last)];
+            [self.0.finish(first).to_index(), self.0.finish(last).to_index()]
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn finish(&self, ends: [usize; 2]) -> [usize; 2] {
+        ends
     }
 }

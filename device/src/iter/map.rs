@@ -120,6 +120,7 @@ describe!(iter::Combine<F> as "<$0>");
 
 impl<A, B, F: RawOp<(A, B)>> RawOp<((A, B),)> for Combine<F> {
     type Out = F::Out;
+    type Precision = crate::op::Unchanged;
 
     #[inline(always)]
     unsafe fn apply(&self, (pair,): ((A, B),)) -> F::Out {

@@ -23,7 +23,7 @@ mod shuffle;
 mod strided;
 mod zip;
 
-pub use bounded::{Bounded, Length};
+pub use bounded::{Bounded, Ends, Length};
 pub use chunks::Chunks;
 pub use columns::Columns;
 pub use constant::Constant;

@@ -1,11 +1,12 @@
 //! Where a scan starts afresh: nowhere, at each new key, or at offsets.
 
 use crate::failure::Fault;
-use crate::iter::{Footprint, Index, Raw, RawInput, partition_points};
+use crate::iter::{Ends, Footprint, Index, Raw, RawInput, partition_points};
 use crate::op::RawOp;
 use crate::tile::{Tally, Tile};
 use crate::warp::{self, LANES};
 use crate::{arch, shared};
+use core::ops::Range;
 
 /// Marks the items that start a segment. Item 0 does, whether or not it is marked.
 ///
@@ -16,6 +17,15 @@ pub trait Heads: Raw {
     type Tally: Tally;
     /// The size of what it loads for each item.
     const KEY_BYTES: usize = 0;
+    /// Whether segments are given by offsets, which need not cover every item.
+    const HAS_OFFSETS: bool = false;
+
+    /// The items that are in a segment, of `len`, and the heads of just those. If the first and last offsets do not
+    /// suit `len`, it raises a fault and gives no items.
+    #[inline(always)]
+    unsafe fn covered(&self, len: usize) -> (Range<usize>, Self) {
+        (0..len, *self)
+    }
 
     /// A bit for each head in this thread's stretch. The warp calls it together.
     unsafe fn mask<const I: usize>(&self, tile: &Tile) -> u32;
@@ -92,10 +102,16 @@ impl<K: RawInput, E: RawOp<(K::Item, K::Item), Out = bool>> Heads for Keys<K, E>
     }
 }
 
-/// Segments start at these offsets, which go from 0 to the length. There are at most this many.
+/// Segments start at offsets.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub struct Offsets<S>(pub S, pub usize);
+pub struct Offsets<S> {
+    pub(super) offsets: S,
+    /// The most offsets that there can be.
+    pub(super) most: usize,
+    /// What is taken from each offset. One that is less becomes too large for any input.
+    base: usize,
+}
 describe!(kernel::heads::Offsets<S> as "<$0>");
 
 impl<S: Raw> Raw for Offsets<S> {
@@ -103,10 +119,15 @@ impl<S: Raw> Raw for Offsets<S> {
 }
 
 impl<S: RawInput<Item: Index>> Offsets<S> {
+    /// At most `most` of these offsets.
+    pub fn new(offsets: S, most: usize) -> Self {
+        Self { offsets, most, base: 0 }
+    }
+
     #[inline(always)]
     pub(super) unsafe fn get(&self, part: usize) -> usize {
         // SAFETY: the caller vouches for the index.
-        unsafe { self.0.get(part).to_index() }
+        unsafe { self.offsets.get(part) }.to_index().wrapping_sub(self.base)
     }
 
     /// Whether this offset, of `parts`, fits those beside it and `len` items.
@@ -165,6 +186,16 @@ impl<const I: usize> Marks<I> {
 impl<S: RawInput<Item: Index>> Heads for Offsets<S> {
     type Tally = bool;
     const KEY_BYTES: usize = 1;
+    const HAS_OFFSETS: bool = true;
+
+    #[inline(always)]
+    unsafe fn covered(&self, len: usize) -> (Range<usize>, Self) {
+        // SAFETY: `Ends` has every item, and the caller keeps the memory alive.
+        let [first, last] = unsafe { Ends(self.offsets, self.most).get(0) };
+        let fits = first <= last && last <= len;
+        Fault::Offsets.unless(fits);
+        (if fits { first..last } else { 0..0 }, Self { base: first, ..*self })
+    }
 
     #[inline(always)]
     unsafe fn mask<const I: usize>(&self, tile: &Tile) -> u32 {
@@ -200,8 +231,9 @@ impl<S: RawInput<Item: Index>> Heads for Offsets<S> {
         unsafe {
             let (offsets, parts) = (*self, self.parts());
             let at = move |part: usize| if part < parts { offsets.get(part) } else { usize::MAX };
-            let [mut part] =
-                partition_points(&self.0, parts, |_, offset| offset.to_index() < start);
+            let [mut part] = partition_points(&self.offsets, parts, |_, offset| {
+                offset.to_index().wrapping_sub(self.base) < start
+            });
             let mut next = at(part);
             move |index| {
                 let is_head = next == index;
@@ -217,7 +249,7 @@ impl<S: RawInput<Item: Index>> Heads for Offsets<S> {
     #[inline(always)]
     unsafe fn parts(&self) -> usize {
         // SAFETY: passed on from the caller.
-        let parts = unsafe { self.0.len_within(self.1) };
+        let parts = unsafe { self.offsets.len_within(self.most) };
         Fault::Offsets.unless(parts > 0 || !S::FOOTPRINT.is_bounded);
         parts
     }

@@ -13,6 +13,7 @@ mod scan;
 mod scratch;
 pub mod segments;
 mod select;
+mod shifted;
 pub mod sort;
 pub mod tiles;
 mod transform;
@@ -32,6 +33,7 @@ pub use scan::Scan;
 pub use scratch::Scratch;
 pub use segments::Segments;
 pub use select::Select;
+pub use shifted::Shifted;
 pub use tiles::Tiles;
 pub use transform::Transform;
 

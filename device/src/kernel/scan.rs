@@ -1,7 +1,7 @@
 //! Scans in one pass, over the whole input or over each of its segments.
 
 use super::heads::Heads;
-use super::{Kernel, THREADS};
+use super::{Kernel, Shifted, THREADS};
 use crate::arch;
 use crate::iter::{RawInput, RawOutput, Zip2};
 use crate::op::RawOp;
@@ -49,6 +49,25 @@ where
         unsafe { self.heads.len_within(self.input.len_within(self.len)) }
     }
 
+    /// The scan of just the items that are in a segment.
+    ///
+    /// # Safety
+    /// See [`count`](Self::count).
+    #[inline(always)]
+    pub unsafe fn covered(&self) -> Scan<Shifted<In>, Shifted<O>, F, H, EXCLUSIVE> {
+        // SAFETY: the caller keeps the memory alive.
+        let (range, heads) = unsafe { self.heads.covered(self.count()) };
+        Scan {
+            chain: self.chain,
+            len: range.len(),
+            init: self.init,
+            input: Shifted { whole: self.input, first: range.start },
+            output: Shifted { whole: self.output, first: range.start },
+            op: self.op,
+            heads,
+        }
+    }
+
     /// Takes in one more item. `before` is its segment's fold so far, unless it is a head. Returns the
     /// item's output, and the fold with it.
     ///
@@ -66,6 +85,12 @@ where
                 (through, through)
             }
         }
+    }
+
+    #[inline(always)]
+    unsafe fn run_block(&self) {
+        // SAFETY: the caller is `run`, on the grid of the plan.
+        unsafe { instance!(Self::run_tile::<I>; I = Self::STRETCH, in [1, 2, 4, 8, 16, 32];)(self) }
     }
 
     #[inline(always)]
@@ -162,7 +187,9 @@ where
 
     #[inline(always)]
     unsafe fn run(&self) {
-        // SAFETY: passed on from the caller.
-        unsafe { instance!(Self::run_tile::<I>; I = Self::STRETCH, in [1, 2, 4, 8, 16, 32];)(self) }
+        // SAFETY: the caller follows the plan, whose grid has a tile for every item that can be covered.
+        unsafe {
+            if const { H::HAS_OFFSETS } { self.covered().run_block() } else { self.run_block() }
+        }
     }
 }

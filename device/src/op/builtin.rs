@@ -1,7 +1,7 @@
 //! The built-in operators. All commute, and none can panic.
 
-use super::RawOp;
 use super::cast::CastTo;
+use super::{RawOp, Unchanged};
 use crate::DeviceValue;
 use half::{bf16, f16};
 use num_complex::Complex;
@@ -115,14 +115,15 @@ macro_rules! halves {
 halves!(f16 bf16);
 
 macro_rules! operators {
-    ($($name:ident: $bound:ident = $function:ident;)*) => {$(
+    ($($name:ident: $bound:ident = $function:ident, $precision:ty;)*) => {$(
         #[doc = concat!("Calls `", stringify!($function), "`.")]
-        #[derive(Clone, Copy, Debug)]
+        #[derive(Clone, Copy, Debug, Default)]
         pub struct $name;
         describe!(op::$name);
 
         impl<T: $bound> RawOp<(T, T)> for $name {
             type Out = T;
+            type Precision = $precision;
             const COMMUTES: bool = true;
 
             #[inline(always)]
@@ -133,11 +134,11 @@ macro_rules! operators {
     )*};
 }
 operators! {
-    Sum: Arithmetic = plus;
-    Product: Arithmetic = times;
-    Min: Ordered = lesser;
-    Max: Ordered = greater;
-    BitAnd: Bits = bitand;
-    BitOr: Bits = bitor;
-    BitXor: Bits = bitxor;
+    Sum: Arithmetic = plus, T::Precision<Self>;
+    Product: Arithmetic = times, T::Precision<Self>;
+    Min: Ordered = lesser, Unchanged;
+    Max: Ordered = greater, Unchanged;
+    BitAnd: Bits = bitand, Unchanged;
+    BitOr: Bits = bitor, Unchanged;
+    BitXor: Bits = bitxor, Unchanged;
 }

@@ -88,6 +88,7 @@ describe!(op::Cast<U> as "<$0>");
 
 impl<T: CastTo<U>, U: Copy> RawOp<(T,)> for Cast<U> {
     type Out = U;
+    type Precision = crate::op::Unchanged;
 
     #[inline(always)]
     unsafe fn apply(&self, (value,): (T,)) -> U {

@@ -29,6 +29,7 @@ impl<T: Copy, F: RawOp<(T,), Out = bool>, G: RawOp<(T,), Out = bool>> RawOp<(T,)
     for Both<Where<F>, Where<G>>
 {
     type Out = Judged<T>;
+    type Precision = crate::op::Unchanged;
 
     #[inline(always)]
     unsafe fn apply(&self, (item,): (T,)) -> Judged<T> {

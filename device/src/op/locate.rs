@@ -67,6 +67,7 @@ impl<const RANK: usize> Locate<RANK> {
 
 impl<const RANK: usize> RawOp<(usize,)> for Locate<RANK> {
     type Out = [usize; RANK];
+    type Precision = crate::op::Unchanged;
 
     #[inline(always)]
     unsafe fn apply(&self, (index,): (usize,)) -> [usize; RANK] {
@@ -110,6 +111,7 @@ impl<P: Place<RANK>, F: RawOp<(P, P)>, const RANK: usize> RawOp<([usize; RANK],)
     for Located<P, F, RANK>
 {
     type Out = F::Out;
+    type Precision = crate::op::Unchanged;
 
     #[inline(always)]
     unsafe fn apply(&self, (local,): ([usize; RANK],)) -> F::Out {

@@ -8,6 +8,7 @@ mod judge;
 mod locate;
 mod optional;
 mod order;
+mod precision;
 
 pub use builtin::{Arithmetic, BitAnd, BitOr, BitXor, Bits, Max, Min, Ordered, Product, Sum};
 pub use captured::{Borrowed, Both, Captured, Table, Value};
@@ -16,12 +17,15 @@ pub use compare::{Equal, Extreme, Greater, Less};
 pub use judge::{Difference, FirstOfRun, Flagged, Judged, Where, WithKey};
 pub use locate::{Along, Locate, Located};
 pub use optional::{KeepIf, Lifted, OnSome, OrOne, OrZero, Presence, Present, Unwrap};
-pub use order::{Below, Follows, Identity, IsLess, OfKey, OfKeys, Precedes};
+pub use order::{Ascending, Below, Follows, Identity, IsLess, OfKey, OfKeys, Precedes};
+pub use precision::{OnTotals, Operator, Precision, Round, Unchanged, Widen, Widened};
 
 /// A function of the tuple `Args`, together with the values that it captured.
 pub trait RawOp<Args>: Copy {
     /// The result.
     type Out: Copy;
+    /// The [`Precision`] of a fold by this op.
+    type Precision;
     /// Whether the two arguments can be swapped.
     const COMMUTES: bool = false;
 
@@ -53,6 +57,7 @@ describe!(op::Commuting<F> as "<$0>");
 
 impl<Args, F: RawOp<Args>> RawOp<Args> for Commuting<F> {
     type Out = F::Out;
+    type Precision = F::Precision;
     const COMMUTES: bool = true;
 
     #[inline(always)]
@@ -66,13 +71,14 @@ impl<Args, F: RawOp<Args>> RawOp<Args> for Commuting<F> {
 macro_rules! ops {
     ($($(#[$doc:meta])* $name:ident $(<$inner:ident>)? [$($bounds:tt)*] $(commutes $commutes:expr,)? |$this:ident, $pattern:pat_param| $arguments:ty => $out:ty $body:block)*) => {$(
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug)]
+        #[derive(Clone, Copy, Debug, Default)]
         #[repr(C)]
         pub struct $name $(<$inner>(pub $inner))?;
         $crate::op::ops!(@describe $name $($inner)?);
 
         impl<$($bounds)*> RawOp<$arguments> for $name$(<$inner>)? {
             type Out = $out;
+            type Precision = $crate::op::Unchanged;
             $(const COMMUTES: bool = $commutes;)?
 
             #[inline(always)]

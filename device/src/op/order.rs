@@ -1,6 +1,7 @@
 //! The ops by which sorts take keys from items, and compare them.
 
 use super::{RawOp, ops};
+use crate::DeviceValue;
 use crate::key::{Ordinal, SortKey};
 use core::cmp::Ordering;
 
@@ -15,10 +16,12 @@ ops! {
     IsLess<F> [T, F: RawOp<(T, T), Out = Ordering>] |op, items| (T, T) => bool { op.0.apply(items).is_lt() }
     /// Whether the key that the op takes from the first item comes before the second's.
     Precedes<F> [T, F: RawOp<(T,), Out: SortKey>] |op, (a, b)| (T, T) => bool {
-        op.0.apply((a,)).ordinal(false).is_below(op.0.apply((b,)).ordinal(false))
+        op.0.apply((a,)).precedes(op.0.apply((b,)))
     }
     /// Whether it comes after.
     Follows<F> [T, F: RawOp<(T,), Out: SortKey>] |op, (a, b)| (T, T) => bool { Precedes(op.0).apply((b, a)) }
+    /// `a < b`, with floats in the order of sorts.
+    Ascending [T: DeviceValue + PartialOrd] |_op, (a, b)| (T, T) => bool { T::ascends(a, b) }
     /// `a < b`, for ordinals.
     Below [T: Ordinal] |_op, (a, b)| (T, T) => bool { a.is_below(b) }
 }

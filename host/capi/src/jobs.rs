@@ -77,7 +77,9 @@ unsafe fn fold(
         // SAFETY: passed on from the caller.
         let init = (!init.is_null())
             .then(|| unsafe { constant("init", init, output.0.dtype()) })
-            .transpose()?;
+            .transpose()?
+            // The caller has not chosen its type, so it does not choose the fold's.
+            .map(|init| Constant::from(init.value));
         job(
             &stream.0,
             &items(input),
@@ -151,7 +153,7 @@ pub extern "C" fn warpiter_binary_transform(
 }
 
 /// Folds `init` and all of `input` into the first item of `output`. `init` is on the host and has the output's type, or is
-/// null if there is none. `op` is associative.
+/// null if there is none. `op` is associative. It works in the common type of the input and the output, as scans do.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn warpiter_reduce(
     stream: Option<&warpiter_stream>,
@@ -193,7 +195,7 @@ pub unsafe extern "C" fn warpiter_exclusive_scan(
     unsafe { fold(scan, stream, input, output, op, init) }
 }
 
-/// A stable radix sort. -0 comes before +0, and a NaN is at the end that its sign bit says.
+/// A stable radix sort. -0 equals +0, and every NaN is equal and greatest.
 #[unsafe(no_mangle)]
 pub extern "C" fn warpiter_sort(
     stream: Option<&warpiter_stream>,

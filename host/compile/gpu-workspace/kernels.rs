@@ -11,8 +11,6 @@ mod warpiter {
     pub use ::warpiter_device::{half, num_complex, num_traits};
 }
 
-warpiter_device::runtime!();
-
 // These shadow the standard macros and drop their messages, so no `Debug` or `Display` is needed.
 macro_rules! panic { ($($message:tt)*) => { ::core::panic!() }; }
 macro_rules! unreachable { ($($message:tt)*) => { ::core::panic!() }; }

@@ -7,6 +7,10 @@ use std::fs;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
+/// Keeps rustc from generating a small function's code in the crate that calls it, with that crate's overflow checks.
+/// Link-time optimisation still inlines it.
+pub(crate) const KEEP_CHECKS: &str = "-Zcross-crate-inline-threshold=never";
+
 #[derive(Debug)]
 pub(crate) struct Crate {
     /// What generated source calls it. It follows from all of the rest, and so is part of a kernel's key.
@@ -106,6 +110,7 @@ impl Crate {
         rustc.args([
             "--crate-type=rlib",
             "--cap-lints=allow",
+            KEEP_CHECKS,
             "--crate-name",
             &self.name,
             "--edition",

@@ -1,5 +1,6 @@
 //! Cuts one kernel, with just what it uses, out of the PTX that rustc wrote for many.
 
+use crate::recursion::{self, STACK_MARK, TOO_DEEP};
 use std::collections::{HashMap, HashSet};
 
 /// Ends the lines that only a kernel that can panic needs.
@@ -61,14 +62,24 @@ impl Ptx {
 
     /// The size of the largest stack frame.
     pub(crate) fn local_bytes(&self) -> usize {
-        let frames = self.text.lines().filter(|line| line.trim_start().starts_with(".local"));
-        frames.filter_map(|line| line.split(['[', ']']).nth(1)?.parse().ok()).max().unwrap_or(0)
+        local_bytes(self.text.lines())
+    }
+
+    /// The stack that each thread needs, if the kernel is recursive. The driver works out that of any other.
+    pub fn stack_bytes(&self) -> Option<usize> {
+        self.text.lines().find_map(|line| line.strip_prefix(STACK_MARK)?.parse().ok())
     }
 
     /// A function that the module calls but does not define.
     pub(crate) fn unresolved(&self) -> Option<&str> {
         self.text.lines().find(|line| line.starts_with(".extern .func")).and_then(declared_name)
     }
+}
+
+/// The size of the largest variable on the stack that these lines declare.
+pub(crate) fn local_bytes<'a>(lines: impl Iterator<Item = &'a str>) -> usize {
+    let frames = lines.filter(|line| line.trim_start().starts_with(".local"));
+    frames.filter_map(|line| line.split(['[', ']']).nth(1)?.parse().ok()).max().unwrap_or(0)
 }
 
 fn symbols(text: &str) -> impl Iterator<Item = &str> {
@@ -113,15 +124,47 @@ impl<'a> Module<'a> {
         module
     }
 
+    /// Each item's name, if it has one, and its lines.
+    pub(crate) fn items(&self) -> impl Iterator<Item = (Option<&'a str>, &[&'a str])> {
+        self.items.iter().map(|(name, lines)| (*name, &lines[..]))
+    }
+
+    fn lines_of(&self, name: &str) -> impl Iterator<Item = &'a str> {
+        self.by_name.get(name).into_iter().flatten().flat_map(|&item| &self.items[item].1).copied()
+    }
+
+    /// The items that these lines name.
+    fn named_in(&self, lines: impl Iterator<Item = &'a str>) -> impl Iterator<Item = &'a str> {
+        lines.flat_map(symbols).filter(|word| self.by_name.contains_key(word))
+    }
+
+    /// The functions among `used` that can reach themselves. A call through a pointer can reach any whose address is taken.
+    fn recursive(&self, used: &HashSet<&'a str>) -> HashSet<&'a str> {
+        let is_call = |line: &&str| line.trim_start().starts_with("call");
+        let is_function =
+            |name: &&str| self.lines_of(name).next().is_some_and(|line| line.contains(".func"));
+        let others = |name: &'a str| {
+            let rest = self.lines_of(name).filter(|line| !is_call(line) && !line.contains(".func"));
+            self.named_in(rest).filter(is_function)
+        };
+        let callees = |name: &'a str| {
+            let is_indirect = self.lines_of(name).any(|line| line.contains(".callprototype"));
+            let taken = used.iter().filter(move |_| is_indirect).flat_map(|name| others(name));
+            self.named_in(self.lines_of(name).filter(is_call)).chain(taken).collect::<Vec<_>>()
+        };
+        let graph: HashMap<_, _> =
+            used.iter().copied().filter(is_function).map(|name| (name, callees(name))).collect();
+        let next = |name: &str| graph.get(name).cloned().unwrap_or_default();
+        graph.keys().copied().filter(|name| reach(next(name), next).contains(name)).collect()
+    }
+
     pub(crate) fn extract(&self, entry: &str) -> Ptx {
-        let mut used = HashSet::from([entry]);
-        let mut pending = vec![entry];
-        while let Some(name) = pending.pop() {
-            let lines =
-                self.by_name.get(name).into_iter().flatten().flat_map(|&item| &self.items[item].1);
-            let known =
-                lines.flat_map(|line| symbols(line)).filter(|word| self.by_name.contains_key(word));
-            pending.extend(known.filter(|word| used.insert(word)));
+        let next = |name: &str| self.named_in(self.lines_of(name)).collect();
+        let entries = self.by_name.keys().copied().filter(|name| *name == entry);
+        let mut used = reach(entries.collect(), next);
+        let recursive = self.recursive(&used);
+        if !recursive.is_empty() {
+            used.extend(reach(vec![TOO_DEEP], next));
         }
         let items =
             self.items.iter().filter(|(name, _)| name.is_none_or(|name| used.contains(name)));
@@ -129,8 +172,24 @@ impl<'a> Module<'a> {
         if !lines.iter().any(|line| line.contains(PANICS)) {
             lines.retain(|line| !line.ends_with(IF_FALLIBLE));
         }
-        Ptx::new(lines.join("\n").replace(PARAMETER, &format!("{entry}_param_0")) + "\n")
+        let text = lines.join("\n").replace(PARAMETER, &format!("{entry}_param_0")) + "\n";
+        Ptx::new(if recursive.is_empty() {
+            text
+        } else {
+            recursion::limit(&Module::parse(&text), &recursive)
+        })
     }
+}
+
+/// These names, and all that `next` leads to from them.
+fn reach<'a>(mut pending: Vec<&'a str>, next: impl Fn(&str) -> Vec<&'a str>) -> HashSet<&'a str> {
+    let mut found = HashSet::new();
+    while let Some(name) = pending.pop() {
+        if found.insert(name) {
+            pending.extend(next(name));
+        }
+    }
+    found
 }
 
 #[cfg(test)]

@@ -1,11 +1,12 @@
 //! Runs rustc on generated source, many kernels at a time, and explains its refusals.
 
 use crate::cache::Cache;
-use crate::crates::extern_flag;
+use crate::crates::{KEEP_CHECKS, extern_flag};
 use crate::ptx::Module;
 use crate::toolchain::{Compiler, Toolchain};
 use crate::{CompileError, Ptx, Result, Source, error};
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::fmt::Write;
 use std::fs;
 
@@ -38,40 +39,63 @@ enum Outcome {
     CrateFailed(String),
 }
 
-/// One run of rustc. The sources have the same flags.
+/// One run of rustc, after those for the crates that it needs. The sources have the same flags.
 fn run(sources: &[&Source], fallbacks: Fallbacks) -> Result<Outcome> {
-    let mut rustc = Toolchain::get()?.rustc_for(sources[0].flags);
+    let toolchain = Toolchain::get()?;
     let dir = tempfile::tempdir().map_err(error::at(&std::env::temp_dir()))?;
     let io = || error::at(dir.path());
+    let mut externs: Vec<OsString> = ["warpiter_device", "half", "num_complex", "num_traits"]
+        .map(|name| format!("--extern={name}").into())
+        .into();
+    let crates: BTreeMap<_, _> =
+        sources.iter().flat_map(|source| &source.crates).map(|own| (&own.alias, own)).collect();
+    for (alias, own) in crates {
+        match own.build(dir.path())? {
+            Ok(library) => externs.push(extern_flag(alias, &library)),
+            Err(message) => return Ok(Outcome::CrateFailed(message)),
+        };
+    }
+    let rustc_for = |flags, externs: &[OsString]| {
+        let mut rustc = toolchain.rustc_for(flags);
+        rustc.args(externs).args(["-L.", "--edition=2024"]).current_dir(&dir);
+        rustc
+    };
     let remainder = if fallbacks.exact_remainder { EXACT_REMAINDER } else { PLAIN_REMAINDER };
-    let mut root = [CRATE_ROOT, remainder].concat();
+    let start = [CRATE_ROOT, remainder].concat();
+    let mut root = start.clone() + "warpiter_device::runtime!();\n";
     for source in sources {
-        let (entry, file) = (source.entry(), source.file_name());
+        let (entry, file, parts) = (source.entry(), source.file_name(), source.parts());
+        for (number, (flags, text)) in parts.iter().enumerate() {
+            fs::write(dir.path().join(&file), text).map_err(io())?;
+            if number + 1 < parts.len() {
+                let name = source.part_name(number);
+                let module = format!(
+                    "pub mod kernel {{ use crate::kernel as __kernel; include!({file:?}); }}"
+                );
+                fs::write(dir.path().join(format!("{name}.rs")), start.clone() + &module)
+                    .map_err(io())?;
+                let mut rustc = rustc_for(*flags, &externs);
+                let output =
+                    rustc.args(["--crate-type=rlib", KEEP_CHECKS, &format!("{name}.rs")]).output();
+                let output = output.map_err(error::at(rustc.get_program().as_ref()))?;
+                if !output.status.success() {
+                    return Ok(Outcome::Failed(
+                        String::from_utf8_lossy(&output.stderr).into_owned(),
+                    ));
+                }
+                externs.push(format!("--extern={name}").into());
+            }
+        }
         let _ = writeln!(
             root,
             "mod m_{entry} {{ use crate::m_{entry} as __kernel; include!({file:?}); }}"
         );
         let how = if fallbacks.parameter_in_place { "in_place" } else { "by_value" };
         let _ = writeln!(root, "warpiter_device::entry!({entry}, m_{entry}::Parameter, {how});");
-        fs::write(dir.path().join(file), &source.text).map_err(io())?;
     }
     fs::write(dir.path().join("kernels.rs"), root).map_err(io())?;
 
-    rustc.args([
-        "--extern=warpiter_device",
-        "--extern=half",
-        "--extern=num_complex",
-        "--extern=num_traits",
-        "-L.",
-    ]);
-    let crates: BTreeMap<_, _> =
-        sources.iter().flat_map(|source| &source.crates).map(|own| (&own.alias, own)).collect();
-    for (alias, own) in crates {
-        match own.build(dir.path())? {
-            Ok(library) => rustc.arg(extern_flag(alias, &library)),
-            Err(message) => return Ok(Outcome::CrateFailed(message)),
-        };
-    }
+    let mut rustc = rustc_for(sources[0].flags, &externs);
     if fallbacks.inline_all {
         rustc.arg("-Cllvm-args=--inline-threshold=1000000");
     }
@@ -82,9 +106,8 @@ fn run(sources: &[&Source], fallbacks: Fallbacks) -> Result<Outcome> {
         "-Ccodegen-units=1",
         "--emit=asm=out.ptx,llvm-ir=out.ll,link=out.a",
     ]);
-    rustc.args(["--edition=2024", "kernels.rs"]);
     let output =
-        rustc.current_dir(&dir).output().map_err(error::at(rustc.get_program().as_ref()))?;
+        rustc.arg("kernels.rs").output().map_err(error::at(rustc.get_program().as_ref()))?;
     let read = |name| fs::read_to_string(dir.path().join(name)).map_err(io());
     Ok(if !output.status.success() {
         Outcome::Failed(String::from_utf8_lossy(&output.stderr).into_owned())

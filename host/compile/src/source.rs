@@ -16,7 +16,7 @@ const MOST_NAME_BYTES: usize = 16 << 20;
 #[derive(Debug)]
 pub struct Source {
     pub(crate) text: String,
-    /// The union of its units' flags.
+    /// The flags of its last unit, which is where the host's compiler instantiates the job too.
     pub(crate) flags: u128,
     /// The size of the parameter, less its table.
     pub(crate) parameter_bytes: usize,
@@ -31,6 +31,7 @@ pub struct Source {
 struct Unit {
     lines: std::ops::Range<usize>,
     origin: Location,
+    flags: u128,
 }
 
 #[derive(Default)]
@@ -105,8 +106,12 @@ impl<'a> Writer<'a> {
                     "pub mod __u{index} {{ use super::__kernel; use crate::warpiter;\n{text}\n}}"
                 );
                 let lines = first..self.text.lines().count() + 1;
-                self.units.push(Unit { lines, origin: Location::new(file, *line as u32, 1) });
-                self.flags |= flags;
+                self.units.push(Unit {
+                    lines,
+                    origin: Location::new(file, *line as u32, 1),
+                    flags: *flags,
+                });
+                self.flags = *flags;
                 format!("__kernel::__u{index}")
             }
             [Text(head), ..] if &**head == "crate" => {
@@ -157,7 +162,7 @@ impl Source {
         let Writer { text, flags, units, crates, .. } = writer;
         let mut hasher = Xxh3::new();
         hasher.update(&crate::Build::current().hash().to_le_bytes());
-        hasher.update(&flags.to_le_bytes());
+        units.iter().for_each(|unit| hasher.update(&unit.flags.to_le_bytes()));
         hasher.update(text.as_bytes());
         Ok(Self {
             text,
@@ -177,6 +182,41 @@ impl Source {
     /// The text of its module.
     pub fn text(&self) -> &str {
         &self.text
+    }
+
+    /// Its text as several crates, each with its flags, since rustc sets checks for a whole crate. Each has a run of units
+    /// with equal flags, and imports the earlier ones from [`part_name`](Self::part_name). The last has the kernel too.
+    /// Lines keep their numbers.
+    pub(crate) fn parts(&self) -> Vec<(u128, String)> {
+        let runs: Vec<_> = self.units.chunk_by(|a, b| a.flags == b.flags).collect();
+        let (mut parts, mut imports, mut done) = (Vec::new(), String::new(), 0);
+        for number in 0..runs.len().max(1) {
+            let own = runs.get(number).copied().unwrap_or_default();
+            let is_in =
+                |units: &[Unit], line: usize| units.iter().any(|unit| unit.lines.contains(&line));
+            let is_last = number + 1 >= runs.len();
+            let is_kept =
+                |line| if is_last { !is_in(&self.units[..done], line) } else { is_in(own, line) };
+            let lines = self
+                .text
+                .lines()
+                .zip(1..)
+                .map(|(text, line)| if is_kept(line) { text } else { "" });
+            parts.push((
+                own.first().map_or(0, |unit| unit.flags),
+                lines.collect::<Vec<_>>().join("\n") + "\n" + &imports,
+            ));
+            for unit in done..done + own.len() {
+                let _ =
+                    writeln!(imports, "pub use ::{}::kernel::__u{unit};", self.part_name(number));
+            }
+            done += own.len();
+        }
+        parts
+    }
+
+    pub(crate) fn part_name(&self, number: usize) -> String {
+        format!("part{number}_{}", self.entry())
     }
 
     /// The name of the entry point.

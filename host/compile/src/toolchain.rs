@@ -1,7 +1,7 @@
 //! Finds the compiler, and builds the device library with it once.
 
 use crate::folders::{self, build_once, create_private};
-use crate::{Build, CompileError, Result, cache, error, sysroot};
+use crate::{Build, CompileError, Result, cache, error, half, sysroot};
 use std::env::consts::{DLL_EXTENSION, EXE_SUFFIX};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -130,7 +130,6 @@ impl Compiler {
             .env("RUSTC", &self.rustc)
             .env("RUSTC_BOOTSTRAP", "1");
         cargo.env("CARGO_BUILD_BUILD_DIR", workspace.join("target")).current_dir(workspace);
-        cargo.args(["build", "--release", "--locked", "--target", TARGET, "--target-dir=target"]);
         cargo
     }
 
@@ -138,15 +137,30 @@ impl Compiler {
     fn build_library(&self, sysroot: &Path, workspace: &Path, out: &Path) -> Result<()> {
         write_workspace(workspace)?;
         let built = workspace.join("target").join(TARGET).join("release/deps");
+        let cargo = |arguments: &[&str]| {
+            let attempt = |extra: &[&str]| {
+                let mut cargo = self.cargo(sysroot, workspace, &built);
+                run(cargo.args(arguments).args(extra), "building the device library")
+            };
+            attempt(&["--offline"]).or_else(|_| attempt(&[]))
+        };
+        // A workspace whose build has failed is deleted, so one that has been built has the copy.
+        if !built.exists() {
+            let metadata = cargo(&["metadata", "--format-version=1", "--filter-platform", TARGET])?;
+            half::patch(workspace, &metadata)?;
+        }
         // Crates find our `std` on the library path, as they would the real one, so it comes first.
         for package in ["warpiter-std", "warpiter-device"] {
-            let build = |extra: &[&str]| {
-                run(
-                    self.cargo(sysroot, workspace, &built).args(["-p", package]).args(extra),
-                    "building the device library",
-                )
-            };
-            build(&["--offline"]).or_else(|_| build(&[]))?;
+            cargo(&[
+                "build",
+                "--release",
+                half::CONFIG,
+                "--target",
+                TARGET,
+                "--target-dir=target",
+                "-p",
+                package,
+            ])?;
         }
         for (dir, extension) in
             [(built, "rlib"), (workspace.join("target/release/deps"), DLL_EXTENSION)]
@@ -214,7 +228,8 @@ impl Toolchain {
         // `std` or that `core` is new, so any other change needs a new workspace.
         let below =
             workspace_files().filter(|(path, _)| !path.starts_with("src/")).map(|(_, text)| text);
-        let below = below.collect::<String>() + &sysroot::fingerprint(&sysroot);
+        let below =
+            below.collect::<String>() + include_str!("half.rs") + &sysroot::fingerprint(&sysroot);
         let workspace = home.join(format!("workspace-{:016x}", xxh3_64(below.as_bytes())));
         let library = [Build::current().library.as_bytes(), below.as_bytes()].concat();
         let libraries = build_once(

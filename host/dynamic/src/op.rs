@@ -120,6 +120,8 @@ pub enum Expression {
     Cast(usize, DType),
     /// The same, as one of Python's own numbers.
     Weaken(usize, DType),
+    /// The number as `math`'s functions take it: an integer as a `float64`, and a 16-bit float as a `float32`.
+    Real(usize),
 }
 
 /// A function without types. It gives its last step.

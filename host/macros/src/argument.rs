@@ -29,7 +29,8 @@ fn least_alignment(item: &DeriveInput) -> syn::Result<usize> {
     }
 }
 
-pub(crate) fn expand(item: DeriveInput) -> syn::Result<TokenStream> {
+pub(crate) fn expand(mut item: DeriveInput) -> syn::Result<TokenStream> {
+    syn::visit_mut::VisitMut::visit_derive_input_mut(&mut crate::grouping::Grouping, &mut item);
     let Data::Struct(data) = &item.data else {
         return Err(syn::Error::new_spanned(
             &item.ident,

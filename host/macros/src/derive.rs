@@ -1,12 +1,13 @@
 //! `#[derive(DeviceValue)]`, and the descriptions of the types in device modules.
 
+use crate::grouping::Grouping;
 use crate::resolve::{Resolver, Side};
 use crate::unit::{self, Unit, ours_at};
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::visit_mut::VisitMut;
-use syn::{Data, DeriveInput, Field, GenericParam, Generics, parse_quote};
+use syn::{Data, DeriveInput, Field, GenericParam, Generics, Visibility, parse_quote};
 
 /// A kernel parameter cannot be aligned to more.
 const MOST_ALIGNMENT: usize = 16;
@@ -25,8 +26,51 @@ fn fields(item: &DeriveInput) -> Vec<&Field> {
     }
 }
 
-/// The impls that describe a type of the unit `__UNIT`, and assert its layout on the GPU.
-pub(crate) fn describe(item: &DeriveInput) -> TokenStream {
+/// Lets the GPU's assertions learn the offsets of a struct's fields, whether or not they can see those.
+pub(crate) fn offsets_on_gpu(item: &DeriveInput) -> Option<TokenStream> {
+    let (Data::Struct(data), name) = (&item.data, &item.ident) else { return None };
+    let (members, (parameters, own, clause)) =
+        (data.fields.members(), item.generics.split_for_impl());
+    Some(quote! {
+        impl #parameters #name #own #clause {
+            pub const __OFFSETS: &'static [::core::primitive::usize] = &[#(::core::mem::offset_of!(Self, #members)),*];
+        }
+    })
+}
+
+/// The impl that lists a struct's visible fields, and assertions that the GPU's copy hides no field behind its `Deref`.
+/// `is_opened` says which fields are `pub` only in that copy.
+fn field_checks(item: &DeriveInput, is_opened: fn(&Visibility) -> bool) -> [TokenStream; 2] {
+    let (Data::Struct(data), support, name) = (&item.data, unit::support(), &item.ident) else {
+        return Default::default();
+    };
+    let named = || {
+        data.fields
+            .iter()
+            .zip(data.fields.members().map(|member| member.to_token_stream().to_string()))
+    };
+    let behind = quote!({ #[allow(unused_imports)] use #support::methods::NothingBehind as _; #support::methods::Behind::<Self>::NAMES });
+    let checks = named().filter(|(field, _)| is_opened(&field.vis)).map(|(field, member)| {
+        let message = format!(
+            "where the field `{member}` of `{name}` is out of sight, its name means the field behind `Deref`, but a GPU \
+             would see this one: rename it, or make it private in a `#[device] mod`"
+        );
+        quote_spanned!(field.span()=> ::core::assert!(!#support::methods::has_field(#behind, #member), #message);)
+    });
+    let visible = named()
+        .filter(|(field, _)| !matches!(field.vis, Visibility::Inherited))
+        .map(|(_, member)| member);
+    let (parameters, own, clause) = item.generics.split_for_impl();
+    let listed = quote! {
+        impl #parameters #support::methods::Fields for #name #own #clause {
+            const NAMES: &'static #support::methods::FieldNames = &#support::methods::FieldNames(&[#(#visible),*], #behind);
+        }
+    };
+    [listed, checks.collect()]
+}
+
+/// The impls that describe a type of the unit `__UNIT`, and assert its layout on the GPU. See [`field_checks`] for `is_opened`.
+pub(crate) fn describe(item: &DeriveInput, is_opened: fn(&Visibility) -> bool) -> TokenStream {
     let (support, name) = (unit::support(), &item.ident);
     let mut arguments = vec![quote!(__UNIT)];
     let mut placeholder = |argument| {
@@ -56,11 +100,8 @@ pub(crate) fn describe(item: &DeriveInput) -> TokenStream {
         ("align_of::<$T>()".to_owned(), quote!(::core::mem::align_of::<Self>())),
     ];
     if let Data::Struct(data) = &item.data {
-        facts.extend(data.fields.members().map(|member| {
-            (
-                format!("::core::mem::offset_of!($T, {})", member.to_token_stream()),
-                quote!(::core::mem::offset_of!(Self, #member)),
-            )
+        facts.extend(data.fields.members().enumerate().map(|(index, member)| {
+            (format!("<$T>::__OFFSETS[{index}]"), quote!(::core::mem::offset_of!(Self, #member)))
         }));
     }
     let checks = facts.iter().map(|(there, here)| {
@@ -84,10 +125,14 @@ pub(crate) fn describe(item: &DeriveInput) -> TokenStream {
             }
         }
     });
+    let [fields, field_checks] = field_checks(item, is_opened);
     quote! {
+        #fields
         unsafe impl #described #support::Describe for #name #own #clause {
-            const DESC: &'static #support::Desc =
-                #support::list!(#support::TYPE, #support::text!(#template), #support::text!(#checks), #(#arguments),*);
+            const DESC: &'static #support::Desc = {
+                const { #field_checks };
+                #support::list!(#support::TYPE, #support::text!(#template), #support::text!(#checks), #(#arguments),*)
+            };
         }
         impl #concrete #support::Concrete for #name #own #clause {}
         #open
@@ -135,7 +180,7 @@ pub(crate) fn value_on_host(item: &DeriveInput) -> syn::Result<TokenStream> {
             if data.variants.iter().all(|variant| matches!(variant.fields, syn::Fields::Unit)) =>
         {
             let variants = data.variants.iter().map(|variant| &variant.ident);
-            quote!((false #(|| Self::#variants as i128 == 0)*))
+            quote!((false #(|| Self::#variants as ::core::primitive::i128 == 0)*))
         }
         Data::Enum(_) => quote!(false),
         _ => quote!(true),
@@ -144,8 +189,9 @@ pub(crate) fn value_on_host(item: &DeriveInput) -> syn::Result<TokenStream> {
         (matches!(item.data, Data::Struct(_)), fields.iter().map(|field| &field.ty));
     Ok(quote! {
         unsafe impl #parameters #support::traits::DeviceValue for #name #own #clause {
-            const ZEROABLE: bool = #has_zero #(& #zeroable)*;
-            const ANY_BITS: bool = #is_struct #(& <#types as #support::traits::DeviceValue>::ANY_BITS)*;
+            const ZEROABLE: ::core::primitive::bool = #has_zero #(& #zeroable)*;
+            const ANY_BITS: ::core::primitive::bool = #is_struct #(& <#types as #support::traits::DeviceValue>::ANY_BITS)*;
+            #support::precision_unchanged!();
         }
     })
 }
@@ -155,7 +201,10 @@ pub(crate) fn value_on_gpu(item: &DeriveInput) -> TokenStream {
     let (name, generics) =
         (&item.ident, bounded(&item.generics, &quote!(::warpiter_device::DeviceValue)));
     let (parameters, own, clause) = generics.split_for_impl();
-    quote!(unsafe impl #parameters ::warpiter_device::DeviceValue for #name #own #clause { const ZEROABLE: bool = false; })
+    quote!(unsafe impl #parameters ::warpiter_device::DeviceValue for #name #own #clause {
+        const ZEROABLE: bool = false;
+        ::warpiter_device::precision_unchanged!();
+    })
 }
 
 /// Reduces a type to its layout: no attributes but `repr`, no bounds, and nothing private.
@@ -187,14 +236,16 @@ fn strip(item: &mut DeriveInput, resolver: &mut Resolver) {
     }
 }
 
-pub(crate) fn expand(item: DeriveInput) -> syn::Result<TokenStream> {
-    let value = value_on_host(&item)?;
+pub(crate) fn expand(mut item: DeriveInput) -> syn::Result<TokenStream> {
+    Grouping.visit_derive_input_mut(&mut item);
+    let (value, clone) = (value_on_host(&item)?, crate::clones::check(&item)?);
     let mut resolver = Resolver::new(Side::Gpu, Unit::new(0), &item.generics);
     let mut gpu = item.clone();
     strip(&mut gpu, &mut resolver);
     resolver.errors.finish()?;
-    let gpu_value = value_on_gpu(&gpu);
-    let constant = resolver.unit.constant(quote!(#[derive(Clone, Copy)] #gpu #gpu_value));
-    let description = describe(&item);
-    Ok(quote!(const _: () = { #constant #description #value };))
+    let (gpu_value, offsets) = (value_on_gpu(&gpu), offsets_on_gpu(&gpu));
+    let constant = resolver.unit.constant(quote!(#[derive(Clone, Copy)] #gpu #gpu_value #offsets));
+    let description = describe(&item, |vis| !matches!(vis, Visibility::Public(_)));
+    let names = resolver.name_checks;
+    Ok(quote!(const _: () = { #constant #description #value #clone #names };))
 }

@@ -1,8 +1,11 @@
 //! `#[device] fn`: a unit of one function.
 
+use crate::grouping::Grouping;
+use crate::hygiene::Hygiene;
 use crate::portable::{Check, Remainders};
 use crate::resolve::{Resolver, Side};
 use crate::unit::{self, Unit};
+use crate::{lookup, recursion};
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use syn::visit_mut::VisitMut;
@@ -61,12 +64,16 @@ fn resolve(function: &ItemFn, side: Side) -> syn::Result<(ItemFn, Resolver)> {
 }
 
 pub(crate) fn expand(mut function: ItemFn) -> syn::Result<TokenStream> {
+    Grouping.visit_item_fn_mut(&mut function);
     let mut check = Check::default();
     check.visit_item_fn_mut(&mut function);
     if let Some(receiver) = function.sig.receiver() {
         check.0.add(receiver, "for a method, put the type and its `impl` in a `#[device] mod`");
     }
     check.0.finish()?;
+    let mut hygiene = Hygiene::of(&function);
+    hygiene.visit_item_fn_mut(&mut function);
+    let recursive = recursion::find(&mut [function.clone().into()]);
     let ((mut host, names), (mut gpu, resolver)) =
         (resolve(&function, Side::Host)?, resolve(&function, Side::Gpu)?);
     gpu.attrs.retain(|attribute| !attribute.path().is_ident("doc"));
@@ -80,7 +87,15 @@ pub(crate) fn expand(mut function: ItemFn) -> syn::Result<TokenStream> {
         .insert(0, parse_quote!(#[allow(unused_imports)] use #support::traits::Float as _;));
     let constant = resolver.unit.constant(quote!(use ::num_traits::Float as _; #gpu));
     let [declaration, impls] = marker(&host);
-    let checks = [unit::edition_check(function.sig.ident.span()), names.binding_checks()];
+    let edition = unit::edition_check(function.sig.ident.span());
+    let checks = [
+        edition,
+        hygiene.binding_checks(),
+        names.name_checks,
+        lookup::probe_fn(&host).unwrap_or_default(),
+    ];
+    let mut host = host.into();
+    recursion::count_calls(&mut host, &recursive);
     Ok(
         quote!(#[allow(unused_parens)] #host #declaration const _: () = { #(#checks)* #constant #impls };),
     )

@@ -2,6 +2,8 @@
 //!
 //! The body is the unit of an op without arguments. The kernel's arguments are that op's captures.
 
+use crate::grouping::Grouping;
+use crate::hygiene::Hygiene;
 use crate::op::{RESERVED, capture_at, local};
 use crate::portable::{Check, Remainders};
 use crate::resolve::{Resolver, Side};
@@ -49,9 +51,6 @@ fn bound_kind(bounds: &syn::TypeImplTrait) -> Option<Kind> {
 fn classify(parameter: &mut PatType) -> syn::Result<Kind> {
     let is_shared =
         parameter.attrs.extract_if(.., |attribute| attribute.path().is_ident("shared")).count() > 0;
-    while let Type::Group(group) = &*parameter.ty {
-        parameter.ty = group.elem.clone();
-    }
     let refuse = |message| Err(syn::Error::new_spanned(&parameter.ty, message));
     match &*parameter.ty {
         Type::Reference(reference) if reference.mutability.is_some() => {
@@ -177,6 +176,7 @@ fn gpu_unit(function: &ItemFn, kinds: &[(Ident, Kind)]) -> syn::Result<[TokenStr
         pub struct Op(#captures);
         impl ::warpiter_device::op::RawOp<()> for Op {
             type Out = ();
+            type Precision = ::warpiter_device::op::Unchanged;
             #[inline(always)]
             unsafe fn apply(&self, (): ()) {
                 let #names = &self.0;
@@ -217,10 +217,13 @@ fn launcher_parameter((name, kind): &(Ident, Kind)) -> Option<[TokenStream; 3]> 
 }
 
 pub(crate) fn expand(mut function: ItemFn) -> syn::Result<TokenStream> {
+    Grouping.visit_item_fn_mut(&mut function);
     let (root, support, kinds) = (unit::root(), unit::support(), parameters(&mut function)?);
     let mut check = Check::default();
     check.visit_item_fn_mut(&mut function);
     check.0.finish()?;
+    let mut hygiene = Hygiene::of(&function);
+    hygiene.visit_item_fn_mut(&mut function);
     let mut generics = function.sig.generics.clone();
     generics
         .type_params_mut()
@@ -229,7 +232,7 @@ pub(crate) fn expand(mut function: ItemFn) -> syn::Result<TokenStream> {
         .sig
         .generics
         .type_params_mut()
-        .for_each(|param| param.bounds.push(parse_quote!(DeviceValue)));
+        .for_each(|param| param.bounds.push(parse_quote!(warpiter::DeviceValue)));
     let ([code, described], (mut body, names)) =
         (gpu_unit(&function, &kinds)?, resolve(&function, Side::Host)?);
     body.block
@@ -262,7 +265,12 @@ pub(crate) fn expand(mut function: ItemFn) -> syn::Result<TokenStream> {
     let (name, vis, checks) = (
         &function.sig.ident,
         &function.vis,
-        [unit::edition_check(function.sig.ident.span()), names.binding_checks()],
+        [
+            unit::edition_check(function.sig.ident.span()),
+            hygiene.binding_checks(),
+            names.name_checks,
+            crate::lookup::probe_fn(&body).unwrap_or_default(),
+        ],
     );
     let docs = function.attrs.iter().filter(|attribute| attribute.path().is_ident("doc"));
     Ok(quote! {

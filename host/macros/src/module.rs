@@ -3,9 +3,11 @@
 //! On the host the module loses the standard prelude and gets `core`'s, so a name that the GPU
 //! would not have fails at `cargo build`.
 
+use crate::grouping::Grouping;
+use crate::hygiene::Hygiene;
 use crate::portable::{Check, Errors, Remainders};
 use crate::unit::{self, Unit};
-use crate::{crates, derive, function, imports};
+use crate::{crates, derive, function, imports, lookup, recursion};
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::punctuated::Punctuated;
@@ -49,7 +51,12 @@ impl VisitMut for Isolate {
 
     fn visit_visibility_mut(&mut self, vis: &mut Visibility) {
         if let Visibility::Restricted(restricted) = vis {
-            *vis = Visibility::Public(restricted.pub_token);
+            let is_private = restricted.path.is_ident("self");
+            *vis = if is_private {
+                Visibility::Inherited
+            } else {
+                Visibility::Public(restricted.pub_token)
+            };
         }
     }
 }
@@ -78,7 +85,12 @@ struct Parts {
 }
 
 impl Parts {
-    fn add(&mut self, mut item: Item) -> syn::Result<()> {
+    fn add(
+        &mut self,
+        mut item: Item,
+        recursive: &recursion::Names,
+        hygiene: &mut Hygiene,
+    ) -> syn::Result<()> {
         if let Item::Struct(syn::ItemStruct { attrs, .. })
         | Item::Enum(syn::ItemEnum { attrs, .. }) = &mut item
         {
@@ -88,7 +100,9 @@ impl Parts {
                 self.impls.extend(derive::value_on_host(&declaration)?);
                 self.gpu.extend(derive::value_on_gpu(&declaration));
             }
-            self.impls.extend(derive::describe(&declaration));
+            let is_opened = |vis: &Visibility| matches!(vis, Visibility::Restricted(to) if !to.path.is_ident("self"));
+            self.impls.extend(derive::describe(&declaration, is_opened));
+            self.gpu.extend(derive::offsets_on_gpu(&declaration));
         }
         if let Item::Fn(function) = &item
             && !matches!(function.vis, Visibility::Inherited)
@@ -97,30 +111,35 @@ impl Parts {
             self.host.extend(declaration);
             self.impls.extend(impls);
         }
-        item.to_tokens(&mut self.host);
+        let mut host = item.clone();
+        recursion::count_calls(&mut host, recursive);
+        host.to_tokens(&mut self.host);
 
-        let (mut check, mut isolate) = (Check::default(), Isolate::default());
-        check.visit_item_mut(&mut item);
-        check.0.finish()?;
+        hygiene.visit_item_mut(&mut item);
+        let mut isolate = Isolate::default();
         isolate.visit_item_mut(&mut item);
         isolate.0.finish()?;
         Remainders.visit_item_mut(&mut item);
-        if let Item::Struct(item) = &mut item {
-            // Their offsets are asserted from outside the module.
-            item.fields.iter_mut().for_each(|field| field.vis = parse_quote!(pub));
-        }
         item.to_tokens(&mut self.gpu);
         Ok(())
     }
 }
 
 pub(crate) fn expand(module: ItemMod) -> syn::Result<TokenStream> {
-    let ItemMod { attrs, vis, ident, content: Some((_, items)), .. } = module else {
+    let ItemMod { attrs, vis, ident, content: Some((_, mut items)), .. } = module else {
         return Err(syn::Error::new_spanned(
             module,
             "a device module needs its items in braces, not in another file",
         ));
     };
+    let mut check = Check::default();
+    for item in items.iter_mut().filter(|item| !matches!(item, Item::ExternCrate(_))) {
+        Grouping.visit_item_mut(item);
+        check.visit_item_mut(item);
+    }
+    check.0.finish()?;
+    let (guards, recursive) = (lookup::guard_types(&items)?, recursion::find(&mut items));
+    let mut hygiene = Hygiene::of(&quote!(#(#items)*));
     let uses =
         items.iter().filter_map(|item| if let Item::Use(item) = item { Some(item) } else { None });
     let crates = items.iter().filter_map(|item| {
@@ -136,12 +155,9 @@ pub(crate) fn expand(module: ItemMod) -> syn::Result<TokenStream> {
             continue;
         }
         let Item::Use(mut item) = item else {
-            parts.add(item)?;
+            parts.add(item, &recursive, &mut hygiene)?;
             continue;
         };
-        let mut check = Check::default();
-        check.visit_item_use_mut(&mut item);
-        check.0.finish()?;
         if !matches!(item.vis, Visibility::Inherited) {
             item.vis = parse_quote!(pub);
         }
@@ -163,6 +179,7 @@ pub(crate) fn expand(module: ItemMod) -> syn::Result<TokenStream> {
             #(#inner)*
             #prelude
             #host
+            #guards
             #[doc(hidden)]
             #[derive(Clone, Copy, Debug)]
             pub struct __Module;

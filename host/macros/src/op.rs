@@ -3,6 +3,8 @@
 //! The expansion is one bare closure from a request to a reply. Anything around it would keep
 //! rustc from inferring the argument types.
 
+use crate::grouping::Grouping;
+use crate::hygiene::Hygiene;
 use crate::portable::{Check, Remainders};
 use crate::resolve::{Resolver, Side, held};
 use crate::unit::{self, Unit, argument, ours_at};
@@ -176,6 +178,7 @@ fn gpu_items(op: &mut Resolved, parameters: &[Ident], span: Span) -> syn::Result
         pub struct Op(#captures);
         impl ::warpiter_device::op::RawOp<#arguments> for Op {
             type Out = #result;
+            type Precision = ::warpiter_device::op::Unchanged;
             #[inline(always)]
             unsafe fn apply(&self, arguments: #arguments) -> #result {
                 body::<#(#actual),*>(&self.0, arguments)
@@ -192,9 +195,12 @@ fn gpu_items(op: &mut Resolved, parameters: &[Ident], span: Span) -> syn::Result
 }
 
 pub(crate) fn expand(mut input: Input) -> syn::Result<TokenStream> {
+    Grouping.visit_expr_closure_mut(&mut input.closure);
     let mut check = Check::default();
     check.visit_expr_closure_mut(&mut input.closure);
     check.0.finish()?;
+    let mut hygiene = Hygiene::of(&input.closure);
+    hygiene.visit_expr_closure_mut(&mut input.closure);
     let (host, mut gpu) = (resolve(&input, Side::Host)?, resolve(&input, Side::Gpu)?);
     let (span, support) = (input.closure.or1_token.span, unit::support());
     let parameters: Vec<_> =
@@ -205,7 +211,9 @@ pub(crate) fn expand(mut input: Input) -> syn::Result<TokenStream> {
     let (request, captures, function) = (local("__request"), local("__captures"), local("__body"));
     let Resolved { resolver, generics, patterns, body, .. } = &host;
     let mut checks =
-        [unit::edition_check(span), resolver.binding_checks()].into_iter().collect::<TokenStream>();
+        [unit::edition_check(span), hygiene.binding_checks(), resolver.name_checks.clone()]
+            .into_iter()
+            .collect::<TokenStream>();
     if !parameters.is_empty() {
         checks.extend(quote!(fn __bounds #generics() {} __bounds::<#(#parameters),*>();));
     } else if resolver.calls_methods {
@@ -226,13 +234,14 @@ pub(crate) fn expand(mut input: Input) -> syn::Result<TokenStream> {
         host.types.iter().map(|given| given.as_ref().map_or(quote!(_), ToTokens::to_token_stream));
     let result = host.result.as_ref().map(|result| quote!(-> #result));
     let holds = hold_captures(host.captures.len(), &quote!(#support::Captured));
+    let probes = crate::lookup::probe_expr(body);
     Ok(quote! {
         move |#request: #support::Request<'_, (#(#types,)*)>| {
             #[allow(unused_imports)]
             use #support::traits::Float as _;
             let #captures = #captured;
             #[allow(unused_parens, unused_braces, unreachable_code)]
-            let #function = #request.body(&#captures, |#captures, (#(#patterns,)*)| #result { #holds return #body; });
+            let #function = #request.body(&#captures, |#captures, (#(#patterns,)*)| #result { #holds return #body; #probes });
             #checks
             #code
             let __described = #described;

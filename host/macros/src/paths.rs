@@ -60,8 +60,10 @@ const TRAITS: [&str; 48] = [
     "Zero",
 ];
 
-pub(crate) fn is_primitive(name: &Ident) -> bool {
-    PRIMITIVES.iter().any(|known| name == known)
+/// Whether the path starts with the name of a primitive type, and not with that of its module.
+pub(crate) fn starts_with_primitive(path: &Path) -> bool {
+    let is_module = path.segments.get(1).is_some_and(|next| next.ident == "consts");
+    !is_module && PRIMITIVES.iter().any(|known| path.segments[0].ident == known)
 }
 
 pub(crate) fn is_known_trait(name: &Ident) -> bool {

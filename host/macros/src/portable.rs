@@ -91,8 +91,7 @@ impl Parse for Matches {
     }
 }
 
-/// Reports what is refused, and leaves a tree in which no name hides inside a `matches!` and no
-/// grouping is invisible.
+/// Reports what is refused, and leaves a tree in which no name hides inside a `matches!`.
 #[derive(Default)]
 pub(crate) struct Check(pub(crate) Errors);
 
@@ -124,13 +123,6 @@ impl VisitMut for Check {
                     Ok(Matches(replacement)) => *expr = replacement,
                     Err(error) => return self.0.add(call, error),
                 }
-            }
-            Expr::Group(group) => {
-                let (inner, span) = (&group.expr, crate::unit::ours_at(group.span()));
-                *expr = match **inner {
-                    Expr::Path(_) | Expr::Lit(_) => (**inner).clone(),
-                    _ => parse_quote_spanned!(span=> (#inner)),
-                };
             }
             _ => {}
         }

@@ -41,12 +41,9 @@ pub(crate) fn edition_check(span: Span) -> TokenStream {
 
 /// Whether the crate being compiled has overflow checks. No stable `cfg` tells, but this macro runs
 /// inside rustc, and cargo passes the flag whenever it differs from `debug_assertions`.
-pub(crate) fn overflow_checks() -> TokenStream {
-    let mut setting = std::env::args_os().filter_map(|argument| {
-        let value = argument.to_str()?.trim_start_matches("-C").strip_prefix("overflow-checks")?;
-        Some(!["=off", "=no", "=n", "=false"].contains(&value))
-    });
-    setting.next_back().map_or(quote!(::core::cfg!(debug_assertions)), |on| quote!(#on))
+fn overflow_checks() -> TokenStream {
+    let setting = crate::crates::rustc::Flags::own().overflow_checks.pop();
+    setting.map_or(quote!(::core::cfg!(debug_assertions)), |on| quote!(#on))
 }
 
 /// Collects a unit's arguments. Each is a host expression whose type carries a description.
@@ -99,9 +96,9 @@ impl Unit {
             unsafe impl #support::Code for __Code {
                 const TEXT: &'static #support::Desc = #support::text!(#text);
                 const FILE: &'static #support::Desc = #support::text!(#file);
-                const LINE: usize = #line;
-                const OVERFLOW_CHECKS: bool = #overflow_checks;
-                const DEBUG_ASSERTIONS: bool = ::core::cfg!(debug_assertions);
+                const LINE: ::core::primitive::usize = #line;
+                const OVERFLOW_CHECKS: ::core::primitive::bool = #overflow_checks;
+                const DEBUG_ASSERTIONS: ::core::primitive::bool = ::core::cfg!(debug_assertions);
             }
         }
     }
@@ -127,7 +124,7 @@ fn probe(path: &impl ToTokens, modules: &[syn::Path], span: Span) -> TokenStream
     let found = quote_spanned! {ours_at(span)=> {
         #[allow(unused_imports)]
         use __item::*;
-        #support::Probe((__probe, ::core::cmp::min::<u8>, ::core::cmp::max::<u8>))
+        #support::Probe((__probe, ::core::cmp::min::<::core::primitive::u8>, ::core::cmp::max::<::core::primitive::u8>))
     }};
     let found = aliases
         .iter()

@@ -118,6 +118,7 @@ fn expression(
         ("Sized", &[tuple]) => Expression::Sized(tuple, detail.extract()?),
         ("Cast", &[a]) => Expression::Cast(a, convert::dtype(&detail)?),
         ("Weaken", &[a]) => Expression::Weaken(a, convert::dtype(&detail)?),
+        ("Real", &[a]) => Expression::Real(a),
         ("Select", &[condition, a, b]) => Expression::Select(condition, a, b),
         (_, &[a]) => Expression::Unary(Unary::named(&name).ok_or_else(unknown)?, a),
         (_, &[a, b]) => match Comparison::named(&name) {

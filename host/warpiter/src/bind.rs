@@ -4,8 +4,9 @@
 //! are ordered by it, and failures spread along it.
 
 use crate::Layout;
+use crate::backend::lock;
 use crate::bindings::Fills;
-use crate::memory::{Allocation, Memory, Region};
+use crate::memory::{Allocation, Loan, Memory, Region};
 use smallvec::SmallVec;
 use std::cell::OnceCell;
 use std::sync::Arc;
@@ -15,8 +16,24 @@ use warpiter_device::index::{Table, Walk};
 pub(crate) enum Mode {
     Read,
     Write,
-    /// It can do either, to any of the bytes.
+    /// It writes some of the bytes, and the host does not know which.
+    WriteSome,
+    /// It can read or write any of the bytes.
     Update,
+}
+
+impl Mode {
+    pub(crate) fn reads(self) -> bool {
+        matches!(self, Self::Read | Self::Update)
+    }
+}
+
+/// How many items a job takes from the start of the arrays that are being bound.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Prefix {
+    Known(usize),
+    /// The count at this address, in the allocation of the access with this index.
+    OnDevice(usize, *mut u8),
 }
 
 #[derive(Clone, Debug)]
@@ -37,6 +54,11 @@ impl Access {
         Some(Self { allocation: allocation.clone(), region, mode })
     }
 
+    /// Whether its bytes are already known to be spoiled.
+    fn is_spoiled(&self) -> bool {
+        lock(&self.allocation.history).doubts.is_spoiled(self.region)
+    }
+
     /// Whether whoever may do this may do the other.
     pub(crate) fn covers(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.allocation, &other.allocation)
@@ -49,7 +71,15 @@ impl Access {
 #[derive(Debug, Default)]
 pub struct Binder {
     pub(crate) accesses: SmallVec<[Access; 16]>,
-    /// An op answered with a reply whose buffers are not on this list.
+    /// The indices of reads that have a failure, but only in items that the job does not take.
+    unspoiled: Vec<usize>,
+    pub(crate) prefix: Option<Prefix>,
+    /// If it is there, iterators get copies of their counts on the host, which it keeps.
+    pub(crate) counts_on_host: Option<Vec<Arc<usize>>>,
+    pub(crate) loans: SmallVec<[Loan; 1]>,
+    /// The size of the largest item that is in an array or passes through an op.
+    pub(crate) largest_item: usize,
+    /// An op answered with a reply whose buffers are not on this list, or has an output on loan.
     pub(crate) has_stale_op: bool,
     /// An op can write memory. Most algorithms rely on an op giving the same result each time.
     pub(crate) has_atomics: bool,
@@ -97,7 +127,44 @@ impl Binder {
     pub(crate) fn add(&mut self, memory: Memory<'_>, region: Region, mode: Mode) {
         self.has_host_memory |= memory.is_host;
         if let Some(access) = Access::to(memory, region, mode) {
+            self.has_stale_op |= access.allocation.wait_for_loans(mode).is_err();
             self.accesses.push(access);
         }
+    }
+
+    /// Lists an array of `len` items as read, by an iterator that takes them in order.
+    #[inline]
+    pub(crate) fn add_array(&mut self, memory: Memory<'_>, len: usize, item_bytes: usize) {
+        self.largest_item = self.largest_item.max(item_bytes);
+        let first = |count: usize| Region::dense(count.min(len) * item_bytes);
+        match self.prefix {
+            None => self.add(memory, first(len), Mode::Read),
+            Some(Prefix::Known(count)) => self.add(memory, first(count), Mode::Read),
+            Some(Prefix::OnDevice(access, address)) => {
+                let index = self.accesses.len();
+                self.add(memory, first(len), Mode::Read);
+                // Only an array that has failed is worth a wait for the count.
+                let count =
+                    Memory { first: address, ..Memory::of(&self.accesses[access].allocation) };
+                if self.accesses.get(index).is_some_and(Access::is_spoiled)
+                    && let Ok(count) = count.read_count()
+                    && let Some(taken) = Access::to(memory, first(count), Mode::Read)
+                    && lock(&taken.allocation.history).doubts.is_good(taken.region)
+                {
+                    self.unspoiled.push(index);
+                }
+            }
+        }
+    }
+
+    /// The accesses through which a failure can reach the job's outputs.
+    pub(crate) fn doubtful_accesses(&self) -> impl Iterator<Item = &Access> {
+        let numbered = self.accesses.iter().enumerate();
+        numbered.filter(|(index, _)| !self.unspoiled.contains(index)).map(|(_, access)| access)
+    }
+
+    /// Whether the job may leave a failure in an output that it writes only in part.
+    pub(crate) fn may_leave_failures(&self) -> bool {
+        self.accesses.iter().any(|access| access.mode == Mode::WriteSome && access.is_spoiled())
     }
 }

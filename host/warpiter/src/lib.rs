@@ -249,17 +249,19 @@ pub fn embed_bundle(bytes: &'static [u8]) -> Result<()> {
 pub mod __private {
     pub use crate::bind::Binder;
     pub use crate::foreign::argument::{Cursor, struct_layout};
-    pub use crate::op::Request;
     pub use crate::op::closure::{Code, flags, unit};
     pub use crate::op::constant::{arguments, bits_of, constant};
     pub use crate::op::probe::*;
+    pub use crate::op::{Request, methods};
     pub use crate::own::{
         OwnLaunch, bind_function, bind_sequence, bind_value, kernel_body, own_kernel,
     };
+    pub use crate::rename_the_method_or_move_it_into_the_device_module;
     pub use warpiter_device::desc::{CRATE, Desc, Describe, TYPE};
     pub use warpiter_device::op::{Both, Captured};
     pub use warpiter_device::own::glue;
-    pub use warpiter_device::{Concrete, list, named, number, text, traits};
+    pub use warpiter_device::recursion::Call;
+    pub use warpiter_device::{Concrete, list, named, number, precision_unchanged, text, traits};
 }
 
 #[cfg(doctest)]

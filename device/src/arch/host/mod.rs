@@ -1,8 +1,11 @@
 //! The host's versions of the GPU instructions.
 
+mod faults;
 mod own;
 mod sync;
 
+pub use faults::on_own_stack;
+pub(crate) use faults::raise;
 pub(crate) use own::*;
 pub(crate) use sync::*;
 

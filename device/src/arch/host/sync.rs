@@ -1,19 +1,9 @@
 //! The host's atomics. Emulated threads run one at a time, so plain accesses will do.
 
 use super::shared_word;
-use crate::failure::Fault;
 use core::mem::MaybeUninit;
 
 type Pair = (MaybeUninit<u32>, u32);
-
-#[cold]
-pub(crate) fn raise(fault: Fault) {
-    let message = Fault::MESSAGES[fault as usize - 1].1;
-    if super::super::emulator::note_failure(message) {
-        return;
-    }
-    panic!("{message}")
-}
 
 pub(crate) unsafe fn load_pairs<const N: usize>(from: *const u64) -> [Pair; N] {
     super::check_alignment(from.cast(), 8 * N);

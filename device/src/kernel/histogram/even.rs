@@ -1,11 +1,9 @@
-//! Bins of equal width. Integers are binned exactly, by a fixed-point scale.
+//! Bins of equal width, into which every sample goes exactly. Integers go by a fixed-point scale.
 
 use super::{Binning, OUTSIDE};
 use crate::DeviceValue;
 use crate::iter::{Footprint, Raw};
-use crate::op::CastTo;
 use crate::unroll::array;
-use half::{bf16, f16};
 
 /// A number type that a histogram can count: any integer or float.
 pub trait Sample: crate::value::Sealed + DeviceValue + PartialOrd {
@@ -21,22 +19,21 @@ pub trait Sample: crate::value::Sealed + DeviceValue + PartialOrd {
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Even<T> {
-    lower: T,
-    last: T,
+    pub(super) lower: T,
+    pub(super) last: T,
     /// Whether `last` is counted. For integers it always is.
-    is_closed: bool,
-    bins: u32,
+    pub(super) is_closed: bool,
+    pub(super) bins: u32,
     /// For integers, bins for each value: the whole part, and the fraction rounded up, upper word first.
     whole: u32,
     fraction: [u64; 2],
-    /// For floats, a factor that keeps the range's width finite, and then bins for each unit.
-    shrink: f64,
-    scale: f64,
+    /// For floats.
+    pub(super) scale: super::floats::Scale,
 }
 describe!(kernel::histogram::Even<T> as "<$0>");
 
 impl<T> Even<T> {
-    fn unscaled(lower: T, last: T, bins: u32) -> Self {
+    pub(super) fn unscaled(lower: T, last: T, bins: u32) -> Self {
         Self {
             lower,
             last,
@@ -44,8 +41,7 @@ impl<T> Even<T> {
             bins,
             whole: 0,
             fraction: [0; 2],
-            shrink: 1.0,
-            scale: 0.0,
+            scale: Default::default(),
         }
     }
 
@@ -112,40 +108,6 @@ integers! {
     u64 as u64, i64 as u64: Some(2), |even, distance, last| even.wide_bin(distance);
     usize as usize, isize as usize: Some(2), |even, distance, last| even.wide_bin(distance as u64);
     u128 as u128, i128 as u128: None, |even, distance, last| even.widest_bin(distance, last);
-}
-
-macro_rules! floats {
-    ($($float:ty: $wide:ty;)*) => {$(
-        impl Sample for $float {
-            fn even(lower: Self, upper: Self, is_closed: bool, bins: u32) -> Option<Even<Self>> {
-                let [low, high]: [$wide; 2] = [lower.cast_to(), upper.cast_to()];
-                // A power of two that brings the width near enough to 1 for the scale to be finite.
-                let shrink = match high - low {
-                    width if width > 1e30 => 1.0 / (1u128 << 64) as $wide,
-                    width if width < 1e-20 => (1u128 << 100) as $wide,
-                    _ => 1.0,
-                };
-                let scale = bins as $wide / (high * shrink - low * shrink);
-                let is_good = low < high && low.is_finite() && high.is_finite() && scale.is_finite();
-                let even = Even { is_closed, shrink: shrink.into(), scale: scale.into(), ..Even::unscaled(lower, upper, bins) };
-                is_good.then_some(even)
-            }
-
-            #[inline(always)]
-            fn bin(self, even: &Even<Self>) -> u32 {
-                let [sample, low, high]: [$wide; 3] = [self.cast_to(), even.lower.cast_to(), even.last.cast_to()];
-                let (shrink, scale) = (even.shrink as $wide, even.scale as $wide);
-                let bin = (((sample * shrink - low * shrink) * scale) as u32).min(even.bins - 1);
-                if low <= sample && (sample < high || sample == high && even.is_closed) { bin } else { OUTSIDE }
-            }
-        }
-    )*};
-}
-floats! {
-    f16: f32;
-    bf16: f32;
-    f32: f32;
-    f64: f64;
 }
 
 impl<T: Copy> Raw for Even<T> {

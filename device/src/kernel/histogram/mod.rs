@@ -6,6 +6,7 @@
 //! Samples of one byte are counted by value, and binned at the end.
 
 mod even;
+mod floats;
 
 pub use even::{Even, Sample};
 

@@ -75,7 +75,7 @@ where
     #[inline(always)]
     pub unsafe fn merge(&self, a: Option<T>, b: Option<T>) -> Option<T> {
         // SAFETY: passed on from the caller.
-        unsafe { Lifted(self.op).apply((a, b)) }
+        unsafe { Lifted(self.op).fold(a, b) }
     }
 
     /// Writes a segment's result, given the fold of its items.

@@ -59,14 +59,14 @@ impl<S: RawInput<Item: Index>> Path<S> {
     #[inline(always)]
     pub(super) unsafe fn fetch_end(&self, segment: usize) -> S::Fetched {
         // SAFETY: the caller gives a segment that exists.
-        unsafe { self.offsets.0.fetch(segment + 1) }
+        unsafe { self.offsets.offsets.fetch(segment + 1) }
     }
 
     /// The other half.
     #[inline(always)]
     pub(super) unsafe fn finish_end(&self, fetched: S::Fetched) -> usize {
         // SAFETY: passed on from the caller.
-        unsafe { self.offsets.0.finish(fetched).to_index() }
+        unsafe { self.offsets.offsets.finish(fetched).to_index() }
     }
 
     /// Whether a segment has ended after this many steps.

@@ -169,7 +169,7 @@ pub(crate) fn sort<'a>(
         ($key:ty, {$($value:ty)?}) => {
             // SAFETY: the spans are as this module says, and the op only computes.
             visitor.visit(|sort| unsafe {
-                let order = Ascending { zero: <$key>::from_word(sort.order.zero), flips: sort.order.flips.map(<$key>::from_word) };
+                let order = Ascending { zero: <$key>::from_word(sort.order.zero), beyond: sort.order.beyond.map(<$key>::from_word), flips: sort.order.flips.map(<$key>::from_word) };
                 radix_sort(sort.keys[0].slice::<$key>(), sort.keys[1].slice_mut())
                     .by_key(raw_op(order))
                     .bits(sort.bits)

@@ -1,13 +1,14 @@
-//! Reductions and scans. They fold in the type of their output.
+//! Reductions and scans. They fold in the type that [`totals`] chooses, and convert each result once.
 
 use super::bundled::{self, Element, Fold, read, reduction};
 use super::copy::{copy_to_start, duplicate, packed, through_fit};
 use super::evaluate::{Pairwise, Written, fuse, launch};
-use super::{Run, common_len, with_packed};
+use super::totals::{self, Totals};
+use super::{Run, common_len, transform, with_packed};
 use crate::array::memory_order;
 use crate::dtype::Class;
 use crate::error::refuse;
-use crate::program::{Builder, Form, Lowered, Packing};
+use crate::program::{Builder, Form, Lowered, Packing, Typed};
 use crate::{Array, Binary, Builtin, Constant, DType, Op, Result, Sequence, Stream};
 use warpiter::DeviceValue;
 use warpiter::bindings::{Parts, Span};
@@ -30,7 +31,7 @@ pub fn reduce(
     if len == 0 && init.is_none() {
         return Err(warpiter::Error::EmptyInput.into());
     }
-    Folder::new(stream, Fold::Reduce, (output, &outputs), op, len)?.run(input, init)
+    run(stream, Fold::Reduce, input, (output, &outputs), op, len, init)
 }
 
 /// Sets slot `i` to the fold of `init`, if there is one, and items `0..=i`.
@@ -43,7 +44,7 @@ pub fn inclusive_scan(
     init: Option<&[Constant]>,
 ) -> Result<()> {
     let (outputs, len) = (output.targets()?, common_len(stream, &[input, output], len)?);
-    Folder::new(stream, Fold::InclusiveScan, (output, &outputs), op, len)?.run(input, init)
+    run(stream, Fold::InclusiveScan, input, (output, &outputs), op, len, init)
 }
 
 /// Sets slot `i` to the fold of `init` and items `0..i`.
@@ -56,10 +57,35 @@ pub fn exclusive_scan(
     init: &[Constant],
 ) -> Result<()> {
     let (outputs, len) = (output.targets()?, common_len(stream, &[input, output], len)?);
-    Folder::new(stream, Fold::ExclusiveScan, (output, &outputs), op, len)?.run(input, Some(init))
+    run(stream, Fold::ExclusiveScan, input, (output, &outputs), op, len, Some(init))
 }
 
-/// A fold, but for its input.
+/// Folds into the outputs, or into temporaries that are then converted if the fold works in other types.
+fn run(
+    stream: &Stream,
+    fold: Fold,
+    input: &Sequence,
+    (output, outputs): (&Sequence, &[Array]),
+    op: &Op,
+    len: usize,
+    init: Option<&[Constant]>,
+) -> Result<()> {
+    let mut builder = Builder::default();
+    let item = builder.item(input, len)?;
+    let Totals { dtypes, init } = Totals::choose((input, &item), outputs, op, init, fold)?;
+    let (items, init) = ((input, builder, item), init.as_deref());
+    if outputs.iter().map(|output| output.dtype).eq(dtypes.iter().copied()) {
+        return Folder::new(stream, fold, (output, outputs), op, len)?.run(items, init);
+    }
+    let slots = if fold == Fold::Reduce { 1 } else { len };
+    let temporary = |&dtype| Array::new(stream, &[slots], dtype, false);
+    let temporaries = dtypes.iter().map(temporary).collect::<Result<Vec<_>>>()?;
+    let wide = totals::shaped_as(output, &mut temporaries.iter());
+    Folder::new(stream, fold, (&wide, &temporaries), op, len)?.run(items, init)?;
+    transform(stream, &wide, output, Some(slots))
+}
+
+/// A fold, but for its input. It works in the types of its outputs.
 struct Folder<'a> {
     stream: &'a Stream,
     fold: Fold,
@@ -113,7 +139,12 @@ impl<'a> Folder<'a> {
         if self.fold == Fold::Reduce { 1 } else { self.len }
     }
 
-    fn run(&self, input: &Sequence, init: Option<&[Constant]>) -> Result<()> {
+    /// `item` is that of `input`, in `builder`.
+    fn run(
+        &self,
+        (input, mut builder, item): (&Sequence, Builder, Typed),
+        init: Option<&[Constant]>,
+    ) -> Result<()> {
         let (stream, len, word) =
             (self.stream, self.len, init.map(|init| self.packing.pack(init)).transpose()?);
         // The kernel of an inclusive scan has no initial value.
@@ -124,6 +155,8 @@ impl<'a> Folder<'a> {
         };
         if let (Some(array), Some(_), None) = (input.as_array(), self.bundled, first)
             && array.dtype == self.outputs[0].dtype
+            // The bundle's folds are bitwise, and a true byte need not be 1.
+            && array.dtype != DType::Bool
         {
             let turns = self.fold == Fold::Reduce && !array.is_flat() && array.len() == len;
             let array = if turns { &array.permuted(&memory_order(array))? } else { array };
@@ -158,8 +191,6 @@ impl<'a> Folder<'a> {
                 return Ok(outcome?);
             }
         }
-        let mut builder = Builder::default();
-        let item = builder.item(input, len)?;
         let mut item = builder.converted(
             &item,
             self.output,

@@ -9,6 +9,7 @@ mod evaluate;
 mod fold;
 mod pairs;
 mod sort;
+mod totals;
 mod transform;
 
 pub use copy::copy;

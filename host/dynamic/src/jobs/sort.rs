@@ -7,7 +7,7 @@ use super::{Run, common_len, transform, with_packed};
 use crate::dtype::Class;
 use crate::error::refuse;
 use crate::program::{Builder, Packing};
-use crate::{Array, Builtin, Error, Op, Result, Sequence, Stream};
+use crate::{Array, Builtin, Error, Op, Result, Sequence, Stream, Value};
 use warpiter::Job;
 use warpiter::bindings::Parts;
 use warpiter_device::dynamic::Ascending;
@@ -23,17 +23,6 @@ pub struct Order {
 
 /// An input, and the output that its items go to.
 type Pair<'a> = [&'a Sequence; 2];
-
-/// Sorts keys, in the type of their output, and moves any values with them. Floats are in the order of `total_cmp`.
-pub fn radix_sort(
-    stream: &Stream,
-    keys: Pair<'_>,
-    values: Option<Pair<'_>>,
-    order: Order,
-    len: Option<usize>,
-) -> Result<()> {
-    by_bits(stream, keys, values, (order, false), len)
-}
 
 /// The outputs of both, and the number of items.
 fn check(
@@ -52,11 +41,12 @@ fn check(
     Ok((outputs.concat(), common_len(stream, &sequences, len)?))
 }
 
-fn by_bits(
+/// Sorts keys, in the type of their output, and moves any values with them. -0 equals +0, and every NaN is greatest.
+pub fn radix_sort(
     stream: &Stream,
     keys: Pair<'_>,
     values: Option<Pair<'_>>,
-    (order, joins_zeros): (Order, bool),
+    order: Order,
     len: Option<usize>,
 ) -> Result<()> {
     let (outputs, len) = check(stream, keys, values, len)?;
@@ -77,13 +67,17 @@ fn by_bits(
         .into());
     }
     let sign = 1 << (all - 1);
-    let (zero, flips) = match dtype.class() {
-        Class::Float => (if joins_zeros { sign } else { 0 }, [sign, u64::MAX]),
-        Class::Signed => (0, [sign; 2]),
-        _ => (0, [0; 2]),
+    let (zero, beyond, flips) = match dtype.class() {
+        Class::Float => {
+            let infinity = Value::Float(f64::INFINITY).word(dtype);
+            (sign, [sign - 1, infinity, sign - 1], [sign, u64::MAX])
+        }
+        Class::Signed => (0, [0; 3], [sign; 2]),
+        Class::Bool => (0, [u64::MAX, 0, 1], [0; 2]),
+        _ => (0, [0; 3], [0; 2]),
     };
-    let order =
-        Ascending { zero, flips: flips.map(|flip| if order.is_descending { !flip } else { flip }) };
+    let flips = flips.map(|flip| if order.is_descending { !flip } else { flip });
+    let order = Ascending { zero, beyond, flips };
     // The sort would write its keys' slots while it read those of its values.
     let is_fit: fn(&Array) -> bool =
         if outputs[1..].iter().any(|values| values.may_overlap(&outputs[0])) {
@@ -136,7 +130,7 @@ pub fn merge_sort(
         && outputs.len() == 1 + usize::from(values.is_some())
     {
         let order = Order { is_descending: *builtin == Builtin::Greater, ..Order::default() };
-        return by_bits(stream, keys, values, (order, true), Some(len));
+        return radix_sort(stream, keys, values, order, Some(len));
     }
     let packing = Packing::new(outputs.iter().map(|output| output.dtype))?;
     let less = Builder::pairwise(less, &packing, keys[1], true)?;

@@ -41,6 +41,16 @@ impl Typed {
         }
     }
 
+    /// The type of each of its numbers. A constant of Python's own has none.
+    pub(crate) fn own_dtypes(&self) -> SmallVec<[Option<DType>; 4]> {
+        match self {
+            Self::Number(number) => {
+                [number.exact().is_none().then(|| number.dtype())].into_iter().collect()
+            }
+            Self::Tuple(items) => items.iter().flat_map(Self::own_dtypes).collect(),
+        }
+    }
+
     /// The next numbers, in the tuples that an output's zips make.
     fn like(output: &Sequence, next: &mut dyn FnMut() -> Number) -> Self {
         match output {
@@ -72,11 +82,17 @@ pub(crate) struct Lowered {
 impl Builder {
     fn source(&mut self, source: Source, dtype: DType) -> Number {
         self.sources.push(source);
-        Number::Computed {
-            node: self.push(dtype.scalar(), Node::Field(0, self.sources.len() - 1)),
-            dtype,
-            is_weak: false,
+        self.field(0, self.sources.len() - 1, dtype)
+    }
+
+    fn field(&mut self, argument: usize, field: usize, dtype: DType) -> Number {
+        let mut node = self.push(dtype.scalar(), Node::Field(argument, field));
+        // NumPy takes any byte but 0 for true.
+        if dtype == DType::Bool {
+            let zero = self.push(dtype.scalar(), Node::Literal(0));
+            node = self.push(dtype.scalar(), Node::Compare(Comparison::NotEqual, node, zero));
         }
+        Number::Computed { node, dtype, is_weak: false }
     }
 
     fn index(&mut self) -> Number {
@@ -95,11 +111,6 @@ impl Builder {
                 return items(parts).and_then(|arguments| self.call(op, &arguments));
             }
             Sequence::Constant(constant) => known(*constant),
-            // NumPy takes any byte but 0 for true.
-            Sequence::Array(array, policy) if array.dtype == DType::Bool => {
-                let byte = self.source(Source::Array(array.clone(), *policy), DType::U8);
-                self.cast(byte, DType::Bool, false)?
-            }
             Sequence::Array(array, policy) => {
                 self.source(Source::Array(array.clone(), *policy), array.dtype)
             }
@@ -180,7 +191,7 @@ impl Builder {
             .into_iter()
             .map(|number| self.node(number, number.dtype()))
             .collect::<Result<_>>()?;
-        let Self { nodes, values, sources, has_functions } = self;
+        let Self { nodes, values, sources, has_functions, .. } = self;
         Ok(Lowered {
             program: Arc::new(Program { arguments, nodes, results, result }),
             values,
@@ -211,11 +222,7 @@ impl Builder {
             Typed::like(output, &mut || {
                 let dtype = packing.fields[field].0;
                 field += 1;
-                Number::Computed {
-                    node: builder.push(dtype.scalar(), Node::Field(argument, field - 1)),
-                    dtype,
-                    is_weak: false,
-                }
+                builder.field(argument, field - 1, dtype)
             })
         });
         let (item, packed) = (builder.call(op, &arguments)?, Form::Packed(packing.clone()));
@@ -374,8 +381,9 @@ impl Builder {
             Expression::Binary(Binary::Divide, a, b) => self.divide(number(a)?, number(b)?),
             Expression::Binary(op, a, b) => self.binary(op, number(a)?, number(b)?),
             Expression::Compare(op, a, b) => self.compare_all(op, at(done, a)?, at(done, b)?),
-            Expression::Cast(a, dtype) => self.cast(number(a)?, dtype, false),
-            Expression::Weaken(a, dtype) => self.cast(number(a)?, dtype, true),
+            Expression::Cast(a, dtype) => self.convert(number(a)?, dtype, false),
+            Expression::Weaken(a, dtype) => self.convert(number(a)?, dtype, true),
+            Expression::Real(a) => self.real(number(a)?),
             _ => unreachable!("the others can give tuples"),
         }
     }

@@ -1,11 +1,13 @@
 //! Programs: straight-line code over typed numbers, into which a job's iterators and ops are lowered.
 
+mod compare;
+mod fractions;
 mod lower;
 mod numbers;
 mod steps;
 mod text;
 
-pub(crate) use lower::{Lowered, Source};
+pub(crate) use lower::{Lowered, Source, Typed};
 pub(crate) use numbers::Builder;
 pub(crate) use steps::Location;
 

@@ -1,9 +1,10 @@
 //! Arithmetic on numbers, with NumPy's rules for its types.
 //!
 //! Python's own numbers are *weak*: they take the type of what they meet. Arithmetic on those that the host knows is done
-//! here, exactly.
+//! here, exactly. An integer of Python's that only the device knows may not fit what it meets, and so stays 64 bits wide.
 
 use super::Node;
+use super::fractions::Fraction;
 use crate::dtype::Class;
 use crate::error::refuse;
 use crate::{Binary, Comparison, Constant, DType, Result, Unary, Value};
@@ -35,15 +36,15 @@ impl Number {
         }
     }
 
-    fn is_weak(self) -> bool {
+    pub(super) fn is_weak(self) -> bool {
         match self {
             Self::Known { constant, .. } => constant.dtype.is_none(),
-            Self::Computed { dtype, is_weak, .. } => is_weak || dtype == DType::Bool,
+            Self::Computed { is_weak, .. } => is_weak,
         }
     }
 
     /// Its value and whether that is a literal, if it is one of Python's own that the host knows.
-    fn exact(self) -> Option<(Value, bool)> {
+    pub(super) fn exact(self) -> Option<(Value, bool)> {
         match self {
             Self::Known { constant: Constant { value, dtype: None }, is_literal } => {
                 Some((value, is_literal))
@@ -51,10 +52,31 @@ impl Number {
             _ => None,
         }
     }
+
+    /// Whether it is one of Python's own numbers, and only the device knows it.
+    fn is_own_and_unknown(self) -> bool {
+        self.is_weak() && self.exact().is_none() && self.dtype() != DType::Bool
+    }
+
+    pub(super) fn may_be_negative(self) -> bool {
+        self.exact().map_or(self.dtype().class() >= Class::Signed, |(value, _)| value.real() < 0.0)
+    }
 }
 
 /// The type of arithmetic on the two.
 pub(super) fn common(a: Number, b: Number) -> DType {
+    if [a, b].iter().all(|number| number.dtype().class() < Class::Float)
+        && [a, b].iter().any(|number| number.is_own_and_unknown())
+    {
+        let is_huge = |number: Number| {
+            number
+                .exact()
+                .map_or(number.dtype() == DType::U64, |(value, _)| !DType::I64.has(value.whole()))
+        };
+        let is_unsigned =
+            (is_huge(a) || is_huge(b)) && !a.may_be_negative() && !b.may_be_negative();
+        return if is_unsigned { DType::U64 } else { DType::I64 };
+    }
     let (strong, weak) = match (a.is_weak(), b.is_weak()) {
         (false, true) => (a.dtype(), b.dtype()),
         (true, false) => (b.dtype(), a.dtype()),
@@ -92,6 +114,8 @@ pub(crate) struct Builder {
     pub(super) sources: Vec<super::Source>,
     /// Whether it has anything but built-in operators.
     pub(super) has_functions: bool,
+    /// The integer nodes that may stand for a fraction.
+    pub(super) fractions: Vec<(usize, Fraction)>,
 }
 
 impl Builder {
@@ -110,6 +134,8 @@ impl Builder {
                 "{complex} can only be copied, and summed or multiplied up from a plain array"
             );
         }
+        let number =
+            self.fraction(number).filter(|_| !to.is_integer()).map_or(number, |own| own.value);
         Ok(match number {
             Number::Known { constant, is_literal: true } => {
                 self.push(to.scalar(), Node::Literal(constant.word(to)?))
@@ -136,8 +162,46 @@ impl Builder {
         Ok(Number::Computed { node: self.node(number, dtype)?, dtype, is_weak })
     }
 
+    /// A conversion that the op asks for.
+    pub(super) fn convert(
+        &mut self,
+        number: Number,
+        dtype: DType,
+        is_weak: bool,
+    ) -> Result<Number> {
+        let dtype = if is_weak && (number.dtype(), dtype) == (DType::U64, DType::I64) {
+            DType::U64
+        } else {
+            dtype
+        };
+        if let (Some((value, is_literal)), true) = (number.exact(), is_weak) {
+            let value = match dtype {
+                DType::Bool => Value::Bool(value.real() != 0.0),
+                DType::F64 => Value::Float(value.real()),
+                _ => Value::Int(value.whole()),
+            };
+            return Ok(Number::Known { constant: value.into(), is_literal });
+        }
+        let mut node = self.node(number, dtype)?;
+        if dtype.is_integer() && self.fraction(number).is_some() {
+            node = self.push(dtype.scalar(), Node::Cast(node));
+        }
+        Ok(Number::Computed { node, dtype, is_weak })
+    }
+
+    /// See [`Expression::Real`](crate::Expression::Real).
+    pub(super) fn real(&mut self, number: Number) -> Result<Number> {
+        match number.dtype() {
+            DType::F16 | DType::Bf16 => self.cast(number, DType::F32, false),
+            dtype if dtype.class() < Class::Float => {
+                self.convert(number, DType::F64, number.exact().is_some())
+            }
+            _ => Ok(number),
+        }
+    }
+
     /// The nodes of operands of this type, and the type that they are worked on in.
-    fn operands<const N: usize>(
+    pub(super) fn operands<const N: usize>(
         &mut self,
         numbers: [Number; N],
         dtype: DType,
@@ -163,10 +227,13 @@ impl Builder {
         self.cast(Number::Computed { node, dtype: wide, is_weak }, dtype, is_weak)
     }
 
-    pub(super) fn unary(&mut self, op: Unary, a: Number) -> Result<Number> {
+    /// As [`unary`](Self::unary), but an integer stays one.
+    pub(super) fn typed_unary(&mut self, op: Unary, a: Number) -> Result<Number> {
         use Unary::*;
         let dtype = match (op, a.dtype().class()) {
-            (Invert, Class::Bool) => {
+            (Abs, Class::Bool) if !a.is_weak() => return Ok(a),
+            (Invert | Negate, Class::Unsigned) if a.is_weak() => DType::I64,
+            (Invert, Class::Bool) if !a.is_weak() => {
                 return self.binary(Binary::Xor, a, Number::literal(Value::Bool(true)));
             }
             (Invert, Class::Float) => refuse!(Type, "a float has no bits to invert"),
@@ -189,8 +256,8 @@ impl Builder {
         }
     }
 
-    /// `Divide` truncates integers.
-    pub(super) fn binary(&mut self, op: Binary, a: Number, b: Number) -> Result<Number> {
+    /// As [`binary`](Self::binary), but integers stay integers.
+    pub(super) fn typed_binary(&mut self, op: Binary, a: Number, b: Number) -> Result<Number> {
         use Binary::*;
         let dtype = match (op, common(a, b)) {
             (And | Or | Xor | ShiftLeft | ShiftRight, dtype) if dtype.class() >= Class::Float => {
@@ -208,6 +275,18 @@ impl Builder {
             {
                 DType::F64
             }
+            (Add | Multiply, DType::Bool) if !(a.is_weak() && b.is_weak()) => {
+                return self.typed_binary(if op == Add { Or } else { And }, a, b);
+            }
+            (Subtract, DType::U64) if a.is_weak() && b.is_weak() => DType::I64,
+            (ShiftLeft, wide)
+                if b.is_own_and_unknown() && !a.is_weak() && a.dtype().is_integer() =>
+            {
+                let shifted = self.apply([a, b], wide, |[a, b]| Node::Binary(op, a, b))?;
+                return self.cast(shifted, a.dtype(), false);
+            }
+            // A negative count has no meaning, so it does not make a huge number negative.
+            (ShiftRight, _) if a.dtype() == DType::U64 && b.is_own_and_unknown() => DType::U64,
             (_, DType::Bool) => DType::I64,
             (_, dtype) => dtype,
         };
@@ -240,29 +319,25 @@ impl Builder {
         self.binary(Binary::Divide, dividend, b)
     }
 
-    pub(super) fn compare(&mut self, op: Comparison, a: Number, b: Number) -> Result<Number> {
-        let fits = |dtype: DType| {
-            let has = |number: Number| {
-                number.exact().map_or(
-                    number.dtype().promoted(dtype) == dtype || number.is_weak(),
-                    |(value, _)| dtype.has(value.whole()),
-                )
-            };
-            !dtype.is_integer() || has(a) && has(b)
-        };
-        let dtype =
-            [common(a, b), DType::I64].into_iter().find(|&dtype| fits(dtype)).unwrap_or(DType::F64);
-        let ([a, b], _) = self.operands([a, b], dtype)?;
-        Ok(Number::Computed {
-            node: self.push(Scalar::U8, Node::Compare(op, a, b)),
-            dtype: DType::Bool,
-            is_weak: false,
-        })
-    }
-
-    /// `condition` is the node of a truth value.
-    pub(super) fn select(&mut self, condition: usize, a: Number, b: Number) -> Result<Number> {
-        let (dtype, is_weak) = (common(a, b), a.is_weak() && b.is_weak());
+    /// As [`select`](Self::select), but integers stay integers.
+    pub(super) fn typed_select(
+        &mut self,
+        condition: usize,
+        a: Number,
+        b: Number,
+    ) -> Result<Number> {
+        let (mut dtype, is_weak) = (common(a, b), a.is_weak() && b.is_weak());
+        // Python gives the chosen number as it is.
+        for number in [a, b] {
+            if number.is_own_and_unknown() && dtype.class() == Class::Float {
+                dtype = DType::F64;
+            } else if number
+                .exact()
+                .is_some_and(|(value, _)| dtype.is_integer() && !dtype.has(value.whole()))
+            {
+                dtype = DType::I64;
+            }
+        }
         let node = Node::Select(condition, self.node(a, dtype)?, self.node(b, dtype)?);
         Ok(Number::Computed { node: self.push(dtype.scalar(), node), dtype, is_weak })
     }

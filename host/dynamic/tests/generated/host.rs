@@ -93,7 +93,11 @@ pub fn is_bundled(source: &Source) -> bool {
     BUNDLE.windows(16).take(1 << 16).any(|bytes| bytes == source.key().to_le_bytes())
 }
 
-pub fn emulated() -> Stream {
+pub fn device() -> Device {
     // SAFETY: it builds the source that it is given.
-    Stream::new(&unsafe { Device::compiling(compile) }).unwrap()
+    unsafe { Device::compiling(compile) }
+}
+
+pub fn emulated() -> Stream {
+    Stream::new(&device()).unwrap()
 }

@@ -5,8 +5,9 @@
 //! GPU's, so that no name is ever looked up in a scope other than the user's own.
 
 mod names;
-mod scopes;
+mod walk;
 
+use crate::hygiene::identity;
 use crate::portable::Errors;
 use crate::unit::{Unit, ours_at};
 use proc_macro2::{Ident, Span, TokenStream};
@@ -34,23 +35,9 @@ pub(crate) struct Resolver {
     declared: Vec<Ident>,
     /// The variables in scope.
     locals: Vec<Ident>,
-    /// Every variable that the code binds, once for each hygiene context.
-    bound: Vec<Ident>,
+    /// What fails to compile if a name that is taken for `core`'s means something else.
+    pub(crate) name_checks: TokenStream,
     in_constant: bool,
-}
-
-/// Tells apart names that are spelled alike but come from different `macro_rules` expansions.
-/// A span's debug form, `#3 bytes(..)`, is the only stable window on that.
-fn identity(name: &Ident) -> (String, String) {
-    let span = format!("{:?}", name.span());
-    (
-        name.to_string(),
-        span.split(' ')
-            .next()
-            .filter(|context| context.starts_with('#'))
-            .unwrap_or_default()
-            .to_owned(),
-    )
 }
 
 /// The variable that holds capture `index` inside an op.
@@ -72,7 +59,7 @@ impl Resolver {
                 .chain(generics.const_params().map(|param| param.ident.clone()))
                 .collect(),
             locals: Vec::new(),
-            bound: Vec::new(),
+            name_checks: TokenStream::new(),
             in_constant: false,
         }
     }
@@ -81,32 +68,18 @@ impl Resolver {
         self.declared.push(name.clone());
     }
 
-    /// Fails to compile if the host takes any of the code's variables for a constant. In a pattern
-    /// on the GPU, where the constant is missing, it would match everything.
-    pub(crate) fn binding_checks(&self) -> TokenStream {
-        let names = &self.bound;
-        quote!(#[allow(warnings, clippy::all)] const _: () = { #(let #names @ _ = ();)* };)
-    }
-
-    /// The name that a variable goes by once hygiene is gone.
-    fn unique_name(&self, name: &Ident) -> Ident {
-        let mut namesakes = self.bound.iter().filter(|bound| *bound == name);
-        match namesakes.position(|bound| identity(bound) == identity(name)) {
-            Some(index) if index > 0 => format_ident!("{name}_{index}_", span = name.span()),
-            _ => name.clone(),
-        }
-    }
-
-    fn bind(&mut self, name: &mut Ident) {
-        if !self.bound.iter().any(|bound| identity(bound) == identity(name)) {
-            self.bound.push(name.clone());
-        }
-        self.locals.push(name.clone());
-        *name = self.unique_name(name);
-    }
-
+    /// [`Hygiene`](crate::hygiene::Hygiene) has renamed the variables whose spelling could mislead.
     fn is_local(&self, name: &Ident) -> bool {
-        self.locals.iter().any(|local| identity(local) == identity(name))
+        self.locals.contains(name)
+    }
+
+    /// Has the host check that the surrounding scope gives `name` no other meaning than the one in `module`. An import is
+    /// ambiguous if a glob and an outer scope disagree.
+    fn check_name(&mut self, module: TokenStream, name: &Ident) {
+        let name = Ident::new(&name.to_string(), ours_at(name.span()));
+        self.name_checks.extend(
+            quote!(#[allow(unused_imports)] const _: () = { use #module::*; use #name as _; };),
+        );
     }
 
     /// Replaces a constant from outside by its value, in code that can capture nothing.
@@ -139,12 +112,7 @@ impl Resolver {
             return;
         };
         if self.in_constant {
-            let support = crate::unit::support();
-            let index = self.unit.add(quote!(#support::Length::<{ #expr }>));
-            if self.side == Side::Gpu {
-                *expr = Expr::Verbatim(crate::unit::argument(index).into_token_stream());
-            }
-            return;
+            return self.fix_value(expr);
         }
         let Some(captures) = &mut self.captures else {
             return self.fix_value(expr);

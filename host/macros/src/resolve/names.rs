@@ -12,8 +12,7 @@ impl Resolver {
     /// Whether the path starts with a name that needs no resolving.
     fn is_settled(&self, path: &Path) -> bool {
         let first = &path.segments[0].ident;
-        let is_module = path.segments.get(1).is_some_and(|next| next.ident == "consts");
-        self.declared.contains(first) || paths::is_primitive(first) && !is_module
+        self.declared.contains(first) || first == "str"
     }
 
     /// Whether generic arguments leave something for the code around them to decide.
@@ -38,6 +37,10 @@ impl Resolver {
             || ["num_traits", "warpiter"].iter().any(|known| path.segments[0].ident == known);
         if paths::anchor_in_core(path) {
         } else if is_ours && paths::is_known_trait(&name) {
+            if at == 0 {
+                let support = unit::support();
+                self.check_name(quote::quote!(#support::traits), &name);
+            }
             let root = if self.side == Side::Host {
                 unit::support()
             } else {
@@ -74,10 +77,20 @@ impl Resolver {
             qself.position = path.segments.len() - after;
             return;
         }
+        let first = path.segments[0].ident.clone();
+        if first == "size_of" || first == "align_of" {
+            self.check_name(quote::quote!(::core::mem), &first);
+        }
         if self.is_settled(path) || paths::anchor_in_core(path) {
             return self.visit_generic_arguments(path);
         }
-        let at = first_capitalised(path).unwrap_or(path.segments.len() - 1);
+        // The surrounding scope may have given a primitive's name to another type.
+        let is_primitive = paths::starts_with_primitive(path);
+        let at = if is_primitive {
+            0
+        } else {
+            first_capitalised(path).unwrap_or(path.segments.len() - 1)
+        };
         let (span, arguments) =
             (path.segments[0].ident.span(), path.segments[at].arguments.clone());
         if !in_type
@@ -87,8 +100,11 @@ impl Resolver {
             return self.trait_path(path, at);
         }
         let mut named = prefix(path, at + 1);
-        let is_whole =
-            if arguments.is_none() { in_type } else { !self.is_open(arguments.to_token_stream()) };
+        let is_whole = if arguments.is_none() {
+            in_type || is_primitive
+        } else {
+            !self.is_open(arguments.to_token_stream())
+        };
         let described = if is_whole {
             let support = unit::support();
             quote_spanned!(ours_at(span)=> #support::named::<#named>())
@@ -120,6 +136,7 @@ impl Resolver {
         if expr.qself.is_some()
             || is_local
             || self.is_settled(path)
+            || paths::starts_with_primitive(path) && path.segments.len() > 1
             || paths::anchor_in_core(&mut path.clone())
         {
             return false;
@@ -132,9 +149,7 @@ impl Resolver {
     /// Resolves a path in an expression that is not a free value.
     pub(super) fn other_value(&mut self, expr: &mut ExprPath) {
         match expr.path.get_ident() {
-            Some(name) if expr.qself.is_none() && self.is_local(name) => {
-                expr.path = self.unique_name(name).into()
-            }
+            Some(name) if expr.qself.is_none() && self.is_local(name) => {}
             _ => {
                 self.calls_methods |= expr.qself.is_some() || expr.path.segments.len() > 1;
                 self.type_path(&mut expr.qself, &mut expr.path, false);

@@ -44,6 +44,10 @@ pub(crate) fn try_import(
     if let Some(imported) = dlpack::exchange(object)? {
         return Ok(Some(imported));
     }
+    if object.hasattr(intern!(object.py(), "_mask"))? {
+        let message = "a masked array cannot be used, as its mask would be ignored: pass `.filled(..)` or `.compressed()`";
+        return Err(pyo3::exceptions::PyTypeError::new_err(message));
+    }
     let has_dlpack = || object.hasattr(intern!(object.py(), "__dlpack__"));
     // Only version 3 names a stream, and none has every type that DLPack has.
     let described = match interface::import(object) {

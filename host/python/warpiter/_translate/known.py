@@ -34,6 +34,19 @@ def _converted(name: str, dtype: str) -> Rule:
     return lambda graph, a: graph.step(name, dtype, a)
 
 
+def _truth(rule: Rule) -> Rule:
+    """The rule of a test that gives one of Python's own bools, which add up as integers."""
+    return lambda graph, a: graph.step("Weaken", "bool", rule(graph, a))
+
+
+def _real_unary(name: str) -> Rule:
+    return lambda graph, a: graph.apply(name, graph.apply("Real", a))
+
+
+def _real_binary(name: str) -> Rule:
+    return lambda graph, a, b: graph.apply(name, graph.apply("Real", a), graph.apply("Real", b))
+
+
 def _extreme(beats: Rule, graph: Graph, first: Value, second: Value, *rest: Value) -> Value:
     """Python's `min` or `max`, which keep the first of equals."""
     return reduce(
@@ -80,19 +93,15 @@ _OPERATORS: list[tuple[str, str, str, Rule]] = [
     (">=", "ge", "greater_equal", _swapped("LessOrEqual")),
     ("UNARY_NEGATIVE", "neg", "negative", _unary("Negate")),
     ("UNARY_INVERT", "invert", "invert", _unary("Invert")),
-    ("UNARY_NOT", "not_", "logical_not", Graph.negate),
+    ("UNARY_NOT", "not_", "logical_not", _truth(Graph.negate)),
 ]
 OPERATORS = {symbol: rule for symbol, _, _, rule in _OPERATORS}
 
 _SMOOTH = "sqrt exp exp2 expm1 log log2 log10 log1p sin cos tan sinh cosh tanh"
 _DTYPES = "bool uint8 uint16 uint32 uint64 int8 int16 int32 int64 float16 float32 float64"
 
-_MATHEMATICS: dict[str, Rule] = {
-    **{name: _unary(name.capitalize()) for name in _SMOOTH.split()},
-    "fabs": _unary("Abs"),
-    "hypot": _binary("Hypot"),
-    "copysign": _binary("CopySign"),
-    "fmod": _binary("Remainder"),
+_BINARY = {"hypot": "Hypot", "copysign": "CopySign", "fmod": "Remainder"}
+_TESTS: dict[str, Rule] = {
     "isnan": _twice("NotEqual"),
     "isinf": _size_beside_infinity("Equal"),
     "isfinite": _size_beside_infinity("Less"),
@@ -108,21 +117,27 @@ _FUNCTIONS: dict[str, dict[str, Rule]] = {
         "divmod": lambda graph, a, b: graph.apply(
             "Tuple", OPERATORS["//"](graph, a, b), OPERATORS["%"](graph, a, b)
         ),
-        "bool": _converted("Cast", "bool"),
+        "bool": _converted("Weaken", "bool"),
         "int": _converted("Weaken", "int64"),
         "float": _converted("Weaken", "float64"),
     },
     "_operator": {name: rule for _, name, _, rule in _OPERATORS},
     "math": {
-        **_MATHEMATICS,
-        **{name: _unary(name.capitalize()) for name in ("asin", "acos", "atan")},
+        **{name: _real_unary(name.capitalize()) for name in f"{_SMOOTH} asin acos atan".split()},
+        **{name: _real_binary(step) for name, step in _BINARY.items()},
+        **{name: _truth(rule) for name, rule in _TESTS.items()},
         **{name: _whole(name.capitalize()) for name in ("floor", "ceil", "trunc")},
-        "atan2": _binary("Atan2"),
-        "pow": lambda graph, a, b: graph.apply("Power", graph.apply("Divide", a, Literal(1)), b),
+        "fabs": _real_unary("Abs"),
+        "atan2": _real_binary("Atan2"),
+        "pow": _real_binary("Power"),
     },
     "numpy": {
-        **_MATHEMATICS,
+        **{name: _unary(name.capitalize()) for name in _SMOOTH.split()},
+        **{name: _binary(step) for name, step in _BINARY.items()},
+        **_TESTS,
         **{name: rule for _, _, name, rule in _OPERATORS},
+        "logical_not": Graph.negate,
+        "fabs": lambda graph, a: graph.apply("Abs", graph.apply("Divide", a, Literal(1))),
         **{f"arc{name}": _unary(f"A{name}") for name in ("sin", "cos", "tan")},
         **{name: _unary(name.capitalize()) for name in ("floor", "ceil", "trunc")},
         **{name: _converted("Cast", name) for name in _DTYPES.split()},

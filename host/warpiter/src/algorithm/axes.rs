@@ -1,8 +1,10 @@
 //! `reduce_axes`, which also does the commutative folds of whole views.
 
+use super::reduce::{self, In, Out};
 use super::{Job, opaque_debug};
 use crate::backend::cpu;
 use crate::bind::Binder;
+use crate::op::precision::Of;
 use crate::output::Usage;
 use crate::plan::Operands;
 use crate::plan::axes::{self, Fold, Sizes};
@@ -12,7 +14,7 @@ use warpiter_device::desc::{Desc, Describe};
 use warpiter_device::iter::{MAX_OPERANDS, Raw, RawInput, RawOutput};
 use warpiter_device::kernel::axes::{AxesPlan, FOLDED_RUNS, KEPT_RUNS, SINGLES};
 use warpiter_device::kernel::{Axes, Entry, Scratch};
-use warpiter_device::op::{Commuting, RawOp};
+use warpiter_device::op::{Commuting, Precision, RawOp};
 
 /// Folds the chosen axes of `input` with `op`, and keeps the others.
 ///
@@ -97,8 +99,10 @@ where
             return Err(Error::PartialView);
         }
         let mut binder = Binder::planned(Arc::default());
-        let (input, op) = (self.input.bind(&mut binder), binder.bind_op(&self.op));
-        let (output, init) = (self.output.bind(&mut binder, Usage::All), Some(self.init));
+        let input = Of::<F, I::Item>::input(self.input.bind(&mut binder));
+        let op = Of::<F, I::Item>::op(binder.bind_op(&self.op));
+        let output = Of::<F, I::Item>::output(self.output.bind(&mut binder, Usage::All));
+        let init = Some(Of::<F, I::Item>::total(self.init));
         let shaped = Shaped { stream, binder: &binder, shape: &shape, folded, operands: &operands };
         // SAFETY: the shapes were checked above, and `binder` lists all of the memory.
         unsafe {
@@ -118,9 +122,9 @@ where
         if const { !can_fold::<I::Raw, O::Raw>() } {
             Vec::new()
         } else if COMMUTATIVE {
-            kernels::<_, I::Raw, O::Raw, Commuting<F::Raw>, true>()
+            kernels::<_, In<I, F>, Out<I, O, F>, Commuting<reduce::Fold<I, F>>, true>()
         } else {
-            kernels::<_, I::Raw, O::Raw, F::Raw, true>()
+            kernels::<_, In<I, F>, Out<I, O, F>, reduce::Fold<I, F>, true>()
         }
     }
 }

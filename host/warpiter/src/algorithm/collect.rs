@@ -1,6 +1,7 @@
 //! `to_vec` and `count`.
 
 use super::{Job, Transform, opaque_debug, transform};
+use crate::backend::cpu;
 use crate::bind::Binder;
 use crate::iter::Extent;
 use crate::iter::filter::Stored;
@@ -9,6 +10,7 @@ use crate::stream::Lent;
 use crate::{
     Buffer, DeviceIterator, DeviceValue, FilterIterator, Output, Result, SliceMut, Stream,
 };
+use std::cell::Cell;
 use warpiter_device::desc::Desc;
 use warpiter_device::iter::{self as raw, ContiguousOut, Raw};
 
@@ -84,6 +86,24 @@ impl<I: DeviceIterator> Job for ToBuffer<I> {
     }
 }
 
+impl<T: DeviceValue, I: DeviceIterator<Item = Option<T>>> CollectFiltered<I> {
+    fn on_host(self, stream: &Stream) -> Result<Vec<T>> {
+        let (most, binder, kept) = (self.0.most()?, &mut Binder::default(), Cell::new(Vec::new()));
+        let input = self.0.bind(binder);
+        // SAFETY: the slot only carries a failure, and on the CPU it starts as zero.
+        // `binder` lists all of the memory, and `fetch` refuses a stream that records, so the work runs at once.
+        unsafe {
+            stream.fetch(|slot: SliceMut<'_, u8>| {
+                slot.bind(binder, Usage::All);
+                stream.run_on_host(binder, || {
+                    cpu::collect_present(input, most).map(|items| kept.set(items))
+                })
+            })?;
+        }
+        Ok(kept.into_inner())
+    }
+}
+
 impl<T: DeviceValue, I: DeviceIterator<Item = Option<T>>> Job for CollectFiltered<I> {
     type Output = Vec<T>;
 
@@ -92,6 +112,9 @@ impl<T: DeviceValue, I: DeviceIterator<Item = Option<T>>> Job for CollectFiltere
     }
 
     fn run_with(self, stream: &Stream, lent: Lent<'_>) -> Result<Vec<T>> {
+        if stream.is_cpu() {
+            return self.on_host(stream);
+        }
         // SAFETY: a selection that succeeds writes its count, and that many items.
         unsafe {
             let mut items = stream.uninitialised(self.0.most()?)?;

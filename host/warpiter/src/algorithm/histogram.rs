@@ -14,8 +14,8 @@ use warpiter_device::kernel::{self, Entry};
 /// Sets each of `bins` to the number of samples in its equal share of `range`.
 ///
 /// The range is `lower..upper`, or `lower..=upper` to count `upper` too. Samples outside it, and NaN,
-/// are dropped. An integer is in bin `(sample - lower) * bins / width`, worked out exactly. A float that
-/// is within rounding of an edge can fall on either side.
+/// are dropped. A sample is in bin `(sample - lower) * bins / width`, worked out exactly and rounded down, so
+/// one that is on an edge falls in the bin that starts there.
 ///
 /// ```
 /// # use warpiter::prelude::*;

@@ -1,11 +1,11 @@
 //! `merge`.
 
 use super::search::Ascending;
-use super::{Job, opaque_debug};
+use super::{Job, opaque_debug, partial};
 use crate::backend::cpu;
 use crate::bind::Binder;
 use crate::iter::Extent;
-use crate::op::less;
+use crate::op::ascending;
 use crate::output::Usage;
 use crate::{DeviceIterator, IntoDeviceIterator, Op, Output, Result, Stream};
 use warpiter_device::desc::Desc;
@@ -13,6 +13,7 @@ use warpiter_device::kernel::{self, Entry};
 
 /// Merges two sorted inputs into one. Of equal items, `a`'s come first.
 ///
+/// Floats are in the order of [`radix_sort`](crate::radix_sort), also in tuples, arrays and options.
 /// If an input is not sorted, each slot gets some item of the inputs. To merge pairs, zip them and
 /// compare their keys with [`by`](Merge::by).
 ///
@@ -34,7 +35,7 @@ where
     B: IntoDeviceIterator<Item = A::Item>,
     O: Output<Item = A::Item>,
 {
-    Merge { a: a.into_device_iter(), b: b.into_device_iter(), output, less: less() }
+    Merge { a: a.into_device_iter(), b: b.into_device_iter(), output, less: ascending() }
 }
 
 /// The job of [`merge`].
@@ -70,12 +71,20 @@ where
         let both = Extent::flat(lens[0] + lens[1]);
         let both = if a.is_bounded() || b.is_bounded() { both.bounded() } else { both };
         both.filling(self.output.extent()?)?.len()?;
+        let usage = if both.is_bounded() {
+            partial::usage_of_range(stream, &self.output, || {
+                let from_a = partial::len_of(lens[0], |binder| self.a.bind(binder));
+                Ok(0..from_a + partial::len_of(lens[1], |binder| self.b.bind(binder)))
+            })
+        } else {
+            Usage::All
+        };
         let kernel = kernel::Merge {
             lens,
             tiles: 1,
             a: self.a.bind(binder),
             b: self.b.bind(binder),
-            output: self.output.bind(binder, Usage::All),
+            output: self.output.bind(binder, usage),
             less: binder.bind_op(&self.less),
         };
         // SAFETY: the lengths were checked, `binder` lists all of the memory, and the grid is the plan's.

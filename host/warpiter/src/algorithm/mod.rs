@@ -10,6 +10,7 @@ mod fold;
 mod histogram;
 mod merge;
 mod neighbours;
+mod partial;
 mod parts;
 mod reduce;
 mod runs;

@@ -1,11 +1,14 @@
 //! Where the items of a scan or a sort come from, and what cuts them into segments.
 
+use super::partial;
+use super::transform::{kernels, run_in_order};
 use crate::bind::Binder;
 use crate::iter::Extent;
 use crate::output::Usage;
-use crate::{DeviceIterator, Error, InPlace, Op, Output, Result};
-use warpiter_device::desc::Describe;
-use warpiter_device::iter::{Index, RawInput, RawUpdate};
+use crate::{DeviceIterator, Error, InPlace, Op, Output, Result, Stream};
+use std::ops::Range;
+use warpiter_device::desc::{Desc, Describe};
+use warpiter_device::iter::{ContiguousOut, Ends, Index, RawInput, RawUpdate, Zip2};
 use warpiter_device::kernel::heads::{self, Heads};
 
 /// The input of a job that writes `O`.
@@ -15,7 +18,27 @@ pub trait Feed<O: Output>: Send + Sync {
 
     fn extent<'a>(&'a self, output: &'a O) -> Result<Extent<'a>>;
 
-    fn bind(&self, output: &O, binder: &mut Binder) -> (Self::Raw, O::Raw);
+    /// `usage` is that of the output, unless the job works in place.
+    fn bind(&self, output: &O, binder: &mut Binder, usage: Usage) -> (Self::Raw, O::Raw);
+
+    /// How a job over these segments of at most `most` items uses its output.
+    fn usage<H: Segmenting>(
+        &self,
+        output: &O,
+        segments: &H,
+        stream: &Stream,
+        most: usize,
+    ) -> Usage {
+        if Self::IS_OUTPUT {
+            Usage::Update
+        } else if const { H::Raw::HAS_OFFSETS } {
+            partial::usage_of_range(stream, output, || segments.covered(stream))
+        } else {
+            partial::usage(stream, output, most, |binder| {
+                Zip2(self.bind(output, binder, Usage::UNKNOWN).0, segments.bind(binder))
+            })
+        }
+    }
 }
 
 impl<I: DeviceIterator, O: Output<Item = I::Item>> Feed<O> for I {
@@ -25,8 +48,8 @@ impl<I: DeviceIterator, O: Output<Item = I::Item>> Feed<O> for I {
         DeviceIterator::extent(self)
     }
 
-    fn bind(&self, output: &O, binder: &mut Binder) -> (I::Raw, O::Raw) {
-        (DeviceIterator::bind(self, binder), output.bind(binder, Usage::All))
+    fn bind(&self, output: &O, binder: &mut Binder, usage: Usage) -> (I::Raw, O::Raw) {
+        (DeviceIterator::bind(self, binder), output.bind(binder, usage))
     }
 }
 
@@ -42,7 +65,7 @@ impl<O: InPlace> Feed<O> for Itself {
         output.extent()
     }
 
-    fn bind(&self, output: &O, binder: &mut Binder) -> (Self::Raw, O::Raw) {
+    fn bind(&self, output: &O, binder: &mut Binder, _: Usage) -> (Self::Raw, O::Raw) {
         let output = output.bind(binder, Usage::Update);
         (output.current(), output)
     }
@@ -56,6 +79,16 @@ pub trait Segmenting: Send + Sync {
     fn fit<'a>(&'a self, input: Extent<'a>) -> Result<Extent<'a>>;
 
     fn bind(&self, binder: &mut Binder) -> Self::Raw;
+
+    /// If there are offsets, waits for the first and the last.
+    fn covered(&self, _: &Stream) -> Result<Range<usize>> {
+        Ok(0..0)
+    }
+
+    /// The kernels that [`covered`](Self::covered) launches.
+    fn kernels() -> Vec<&'static Desc> {
+        Vec::new()
+    }
 }
 
 #[derive(Debug)]
@@ -107,6 +140,24 @@ impl<S: DeviceIterator<Item: Index>> Segmenting for Offsets<S> {
     }
 
     fn bind(&self, binder: &mut Binder) -> Self::Raw {
-        heads::Offsets(DeviceIterator::bind(&self.0, binder), self.most().unwrap_or(0))
+        heads::Offsets::new(DeviceIterator::bind(&self.0, binder), self.most().unwrap_or(0))
+    }
+
+    fn covered(&self, stream: &Stream) -> Result<Range<usize>> {
+        // A stream of its own keeps a failure of this job from the caller's next wait.
+        let (side, binder) = (&stream.device().stream()?, &mut Binder::default());
+        let ends = Ends(DeviceIterator::bind(&self.0, binder), self.most()?);
+        // SAFETY: the transform writes the slot, and `binder` lists all of the memory.
+        let [first, last] = unsafe {
+            side.fetch(|slot| {
+                let slot = slot.bind(binder, Usage::All);
+                run_in_order(side, binder, ends, slot, 1)
+            })?
+        };
+        Ok(first..last)
+    }
+
+    fn kernels() -> Vec<&'static Desc> {
+        kernels::<Ends<S::Raw>, ContiguousOut<[usize; 2]>>()
     }
 }

@@ -4,6 +4,7 @@ use super::axes::{self, Shaped};
 use super::{Job, opaque_debug};
 use crate::backend::cpu;
 use crate::bind::Binder;
+use crate::op::precision::{Of, TotalsIn, TotalsOp, TotalsOut};
 use crate::output::Usage;
 use crate::plan::Operands;
 use crate::stream::can_launch;
@@ -13,7 +14,7 @@ use warpiter_device::desc::{Desc, Describe};
 use warpiter_device::iter::{RawInput, RawOutput};
 use warpiter_device::kernel::axes::SINGLES;
 use warpiter_device::kernel::{Axes, Entry, Reduce};
-use warpiter_device::op::{Commuting, RawOp};
+use warpiter_device::op::{Commuting, Precision, RawOp};
 
 /// Folds `init` and the first `len` items of `input` with `op`, into the first slot of `output`.
 ///
@@ -73,6 +74,11 @@ impl<I: DeviceIterator, O, F> ReduceInto<I, O, F> {
     }
 }
 
+/// The raw input, output and op of a fold of the input `I` by `F`.
+pub(super) type In<I, F> = TotalsIn<F, <I as DeviceIterator>::Item, <I as DeviceIterator>::Raw>;
+pub(super) type Out<I, O, F> = TotalsOut<F, <I as DeviceIterator>::Item, <O as Output>::Raw>;
+pub(super) type Fold<I, F> = TotalsOp<F, <I as DeviceIterator>::Item>;
+
 impl<I, O, F, const COMMUTATIVE: bool> Job for ReduceInto<I, O, F, COMMUTATIVE>
 where
     I: DeviceIterator,
@@ -94,7 +100,7 @@ where
         };
         self.output.extent()?.require(1)?;
         let mut whole = None;
-        if const { is_planned::<_, I::Raw, O::Raw, F::Raw>(COMMUTATIVE) } {
+        if const { is_planned::<_, In<I, F>, Out<I, O, F>, Fold<I, F>>(COMMUTATIVE) } {
             let operands =
                 Operands::of(|to| self.input.operands(to), |to| self.output.operands(to));
             let is_whole = |shape: &&[usize]| {
@@ -105,8 +111,10 @@ where
         }
         let mut binder =
             if whole.is_some() { Binder::planned(Arc::default()) } else { Binder::default() };
-        let (input, op) = (self.input.bind(&mut binder), binder.bind_op(&self.op));
-        let output = self.output.bind(&mut binder, Usage::First);
+        let input = Of::<F, I::Item>::input(self.input.bind(&mut binder));
+        let op = Of::<F, I::Item>::op(binder.bind_op(&self.op));
+        let output = Of::<F, I::Item>::output(self.output.bind(&mut binder, Usage::First));
+        let init = init.map(Of::<F, I::Item>::total);
         let binder = &binder;
         let whole = whole.as_ref().map(|(shape, operands)| Shaped {
             stream,
@@ -127,9 +135,9 @@ where
 
     fn kernels() -> Vec<&'static Desc> {
         if COMMUTATIVE {
-            kernels::<_, I::Raw, O::Raw, Commuting<F::Raw>>()
+            kernels::<_, In<I, F>, Out<I, O, F>, Commuting<Fold<I, F>>>()
         } else {
-            kernels::<_, I::Raw, O::Raw, F::Raw>()
+            kernels::<_, In<I, F>, Out<I, O, F>, Fold<I, F>>()
         }
     }
 }

@@ -1,17 +1,18 @@
 //! `reduce_by_key` and `run_length_encode`.
 
 use super::select::{Firsts, Sieve, sink};
-use super::{Job, opaque_debug};
+use super::{Job, opaque_debug, partial};
 use crate::backend::cpu;
 use crate::bind::Binder;
+use crate::op::precision::{Of, TotalsIn, TotalsOp, TotalsOut};
 use crate::op::{Builtin, equal};
 use crate::output::Usage;
 use crate::stream::{Lent, chain_bytes};
 use crate::{ConstantIterator, DeviceIterator, IntoDeviceIterator, Op, Output, Result, Stream};
 use warpiter_device::desc::{Desc, Describe};
 use warpiter_device::iter::Zip2;
-use warpiter_device::kernel::{self, Chain, Chained, Entry};
-use warpiter_device::op::{Equal, Sum};
+use warpiter_device::kernel::{self, Chain, Chained, Entry, Sink};
+use warpiter_device::op::{Equal, Precision, Sum};
 
 type WithEqualKeys<K, V, KO, VO, C, F> = ReduceByKey<K, Builtin<Twice<K>, Equal>, V, KO, VO, C, F>;
 type Twice<I> = (<I as DeviceIterator>::Item, <I as DeviceIterator>::Item);
@@ -102,11 +103,11 @@ impl<K: DeviceIterator, E, V: DeviceIterator, KO, VO, C, F> ReduceByKey<K, E, V,
 
 type Kernel<K, E, V, KO, VO, C, F> = kernel::Runs<
     <Firsts<K, E> as Sieve>::Raw,
-    <V as DeviceIterator>::Raw,
+    TotalsIn<F, <V as DeviceIterator>::Item, <V as DeviceIterator>::Raw>,
     <KO as Output>::Raw,
-    <VO as Output>::Raw,
+    TotalsOut<F, <V as DeviceIterator>::Item, <VO as Output>::Raw>,
     <C as Output>::Raw,
-    <F as Op<Twice<V>>>::Raw,
+    TotalsOp<F, <V as DeviceIterator>::Item>,
 >;
 
 impl<K, E, V, KO, VO, C, F> ReduceByKey<K, E, V, KO, VO, C, F>
@@ -129,22 +130,30 @@ where
     ) -> Result<()> {
         let (len, binder) = (self.len()?, &mut Binder::default());
         self.count.extent()?.require(1)?;
+        let Sink { room, output } = sink(&self.out_values, binder)?;
         let kernel = kernel::Runs {
             chain: Chain::NONE,
             len,
-            input: Zip2(self.keys.bind(binder), self.values.bind(binder)),
+            input: Zip2(self.keys.bind(binder), Of::<F, V::Item>::input(self.values.bind(binder))),
             keys: sink(&self.out_keys, binder)?,
-            folds: sink(&self.out_values, binder)?,
+            folds: Sink { room, output: Of::<F, V::Item>::output(output) },
             count: self.count.bind(binder, Usage::First),
-            op: binder.bind_op(&self.op),
+            op: Of::<F, V::Item>::op(binder.bind_op(&self.op)),
         };
+        let has_failures = binder.may_leave_failures();
         // SAFETY: the lengths were checked, `binder` lists all of the memory, and the grid is the kernel's.
         unsafe {
             if stream.is_cpu() {
-                return stream.run_on_host(binder, move || cpu::reduce_runs(&kernel));
+                stream.run_on_host(binder, move || cpu::reduce_runs(&kernel))?;
+            } else {
+                stream.launch_chained(binder, lent, wrap(kernel), W::tiles(len))?;
             }
-            stream.launch_chained(binder, lent, wrap(kernel), W::tiles(len))
         }
+        if has_failures && let Some(counts) = partial::read_counts(stream, &self.count, 1) {
+            partial::clear_first(&self.out_keys, counts[0]);
+            partial::clear_first(&self.out_values, counts[0]);
+        }
+        Ok(())
     }
 }
 

@@ -3,16 +3,16 @@
 use super::{Job, Transform, opaque_debug, transform};
 use crate::bind::Binder;
 use crate::iter::Extent;
-use crate::op::{Builtin, less};
+use crate::op::{Builtin, ascending};
 use crate::{DeviceIterator, IntoDeviceIterator, Op, Output, Result, Stream};
 use warpiter_device::desc::Desc;
 use warpiter_device::iter::Searched;
-use warpiter_device::op::Less;
 
-pub(super) type Ascending<T> = Builtin<(T, T), Less>;
+pub(super) type Ascending<T> = Builtin<(T, T), warpiter_device::op::Ascending>;
 
 /// Sets `output[i]` to the number of items of `sorted` that are less than `values[i]`.
 ///
+/// Floats are in the order of [`radix_sort`](crate::radix_sort), also in tuples, arrays and options.
 /// The values can be in any order. If `sorted` is not sorted, the results are some of its indices, or its length.
 ///
 /// ```
@@ -38,7 +38,7 @@ where
         Places {
             sorted: sorted.into_device_iter(),
             values: values.into_device_iter(),
-            less: less(),
+            less: ascending(),
         },
         output,
     )
@@ -59,7 +59,7 @@ where
         Places {
             sorted: sorted.into_device_iter(),
             values: values.into_device_iter(),
-            less: less(),
+            less: ascending(),
         },
         output,
     )

@@ -1,10 +1,12 @@
 //! Folds of segments, which are given by offsets or by one size.
 
-use super::{Job, opaque_debug};
+use super::reduce::{Fold, In, Out};
+use super::{Job, opaque_debug, partial};
 use super::{ReduceAxes, reduce_axes};
 use crate::backend::cpu;
 use crate::bind::Binder;
 use crate::iter::Extent;
+use crate::op::precision::Of;
 use crate::output::Usage;
 use crate::plan::Operands;
 use crate::stream::{Lent, chain_bytes};
@@ -17,6 +19,7 @@ use warpiter_device::iter::{Chunks, Index, Raw};
 use warpiter_device::kernel::heads::Offsets;
 use warpiter_device::kernel::segments::SEGMENT_COST;
 use warpiter_device::kernel::{self, Chain, Chained, Entry};
+use warpiter_device::op::Precision;
 
 /// More blocks than any GPU runs at once.
 const MOST_BLOCKS: usize = 4096;
@@ -102,12 +105,8 @@ opaque_debug! {
     SegmentedReduceFixed [I: DeviceIterator, O, F] [I, O, F];
 }
 
-type Kernel<I, S, O, F> = kernel::Segments<
-    <I as DeviceIterator>::Raw,
-    <S as DeviceIterator>::Raw,
-    <O as Output>::Raw,
-    <F as Op<(<I as DeviceIterator>::Item, <I as DeviceIterator>::Item)>>::Raw,
->;
+type Kernel<I, S, O, F> =
+    kernel::Segments<In<I, F>, <S as DeviceIterator>::Raw, Out<I, O, F>, Fold<I, F>>;
 
 /// The blocks that have a tile's worth of work each.
 fn most_blocks<K: Chained>(len: usize, segments: usize) -> usize {
@@ -152,14 +151,22 @@ where
 
     fn run_with(self, stream: &Stream, lent: Lent<'_>) -> Result<()> {
         let ((len, offsets), binder) = (self.lens()?, &mut Binder::default());
+        let usage = if const { S::Raw::FOOTPRINT.is_bounded } {
+            partial::usage_of_range(stream, &self.output, || {
+                Ok(0..partial::len_of(offsets, |binder| self.offsets.bind(binder))
+                    .saturating_sub(1))
+            })
+        } else {
+            Usage::All
+        };
         let kernel: Kernel<I, S, O, F> = kernel::Segments {
             chain: Chain::NONE,
             len,
-            init: self.init,
-            input: self.input.bind(binder),
-            offsets: Offsets(self.offsets.bind(binder), offsets),
-            output: self.output.bind(binder, Usage::All),
-            op: binder.bind_op(&self.op),
+            init: Of::<F, I::Item>::total(self.init),
+            input: Of::<F, I::Item>::input(self.input.bind(binder)),
+            offsets: Offsets::new(self.offsets.bind(binder), offsets),
+            output: Of::<F, I::Item>::output(self.output.bind(binder, usage)),
+            op: Of::<F, I::Item>::op(binder.bind_op(&self.op)),
         };
         // SAFETY: the lengths were checked, `binder` lists all of the memory, and any grid will do.
         unsafe {
@@ -181,14 +188,7 @@ where
     }
 }
 
-type Short<I, O, F> = kernel::Transform<
-    Chunks<
-        <I as DeviceIterator>::Raw,
-        <F as Op<(<I as DeviceIterator>::Item, <I as DeviceIterator>::Item)>>::Raw,
-    >,
-    <O as Output>::Raw,
-    false,
->;
+type Short<I, O, F> = kernel::Transform<Chunks<In<I, F>, Fold<I, F>>, Out<I, O, F>, false>;
 
 /// A flat input, seen as rows.
 struct Rows<I>(I, Layout);
@@ -258,12 +258,12 @@ where
             let binder = &mut Binder::default();
             let folds = Chunks {
                 size: size as u32,
-                init,
-                input: input.bind(binder),
-                op: binder.bind_op(&op),
+                init: Of::<F, I::Item>::total(init),
+                input: Of::<F, I::Item>::input(input.bind(binder)),
+                op: Of::<F, I::Item>::op(binder.bind_op(&op)),
             };
-            let kernel =
-                Short::<I, O, F>::plan(folds, output.bind(binder, Usage::All), 0, rows.shape()[0]);
+            let output = Of::<F, I::Item>::output(output.bind(binder, Usage::All));
+            let kernel = Short::<I, O, F>::plan(folds, output, 0, rows.shape()[0]);
             // SAFETY: the lengths were checked, `binder` lists all of the memory, and the grid is the plan's.
             unsafe { stream.launch(binder, |_| kernel) }
         } else if const { Self::HAS_ROWS } {

@@ -1,6 +1,6 @@
 //! `transform`, `update` and `fill`.
 
-use super::{Job, copy, opaque_debug, shaped};
+use super::{Job, copy, opaque_debug, partial, shaped};
 use crate::backend::cpu;
 use crate::bind::Binder;
 use crate::iter::Extent;
@@ -117,7 +117,9 @@ impl<I: DeviceIterator, O: Output<Item = I::Item>> Job for Transform<I, O> {
         let input = self.input;
         let extent = input.extent()?.filling(self.output.extent()?)?;
         let operands = || Operands::of(|to| input.operands(to), |to| self.output.operands(to));
-        let bind = |binder: &mut Binder| (input.bind(binder), self.output.bind(binder, Usage::All));
+        let usage =
+            partial::usage(stream, &self.output, extent.len()?, |binder| input.bind(binder));
+        let bind = |binder: &mut Binder| (input.bind(binder), self.output.bind(binder, usage));
         if const { Self::IS_COPY } {
             let list = |binder: &mut Binder| _ = bind(binder);
             // SAFETY: both sides have this extent, and the borrows keep them apart.

@@ -78,6 +78,7 @@ pub(super) fn unit(code: &Arc<dyn Code>, values: usize, words: usize) -> Tree {
 pub struct Op([u64; VALUES], [::core::mem::MaybeUninit<u64>; {}]);
 impl ::warpiter_device::op::RawOp<Arguments> for Op {{
     type Out = Out;
+    type Precision = ::warpiter_device::op::Unchanged;
     #[inline(always)]
     unsafe fn apply(&self, arguments: Arguments) -> Out {{
         body(&self.0, arguments)

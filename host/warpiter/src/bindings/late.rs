@@ -350,6 +350,7 @@ unsafe impl<Out> Describe for RawLateOp<Out> {
 
 impl<T: Copy, Out: Copy> RawOp<(T, T)> for RawLateOp<Out> {
     type Out = Out;
+    type Precision = warpiter_device::op::Unchanged;
 
     unsafe fn apply(&self, (mut a, mut b): (T, T)) -> Out {
         let mut out = MaybeUninit::<Out>::zeroed();
@@ -403,7 +404,10 @@ pub unsafe fn late_op<'a, T: DeviceValue, Out: DeviceValue>(
 /// It reaches no memory.
 pub unsafe fn raw_op<Args, R>(raw: R) -> impl Op<Args, Out = R::Out>
 where
-    R: RawOp<Args, Out: DeviceValue> + Describe + Send + Sync,
+    R: RawOp<Args, Out: DeviceValue, Precision = warpiter_device::op::Unchanged>
+        + Describe
+        + Send
+        + Sync,
 {
     move |request: Request<'_, Args>| request.answer(raw)
 }

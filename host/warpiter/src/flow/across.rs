@@ -4,11 +4,12 @@ use super::dependency::{Cut, Needs};
 use super::lent::{Cursor, Lends};
 use super::submit::Where;
 use super::{Data, Dependencies, Flow, Input, Views, Write};
+use crate::op::precision::{Of, Totals, on_totals};
 use crate::place::{Grid, Part, Partition};
 use crate::{
     DeviceIterator, DeviceValue, Error, Job, Op, Result, SliceMut, Stream, reduce_into, transform,
 };
-use warpiter_device::op::RawOp;
+use warpiter_device::op::{Precision, RawOp};
 
 /// The tasks of [`Flow::across`].
 #[derive(Debug)]
@@ -124,6 +125,7 @@ impl Across<'_, '_> {
             return Err(Error::LengthMismatch { expected: 1, found: output.len() });
         }
         let (partition, tally) = plan_fold(partition, <F::Raw as RawOp<_>>::COMMUTES)?;
+        let init = Of::<F, I::Item>::total(init);
         let mut partials = flow.unwritten(tally.shape(), init)?;
         let mut slots = partials.write();
         slots.0.cut = Cut::Tally(&tally);
@@ -131,11 +133,13 @@ impl Across<'_, '_> {
             if slot.is_empty() {
                 Ok(())
             } else {
-                input.iterator(&mut { cursor }).reduce(&op).store(slot).run(stream)
+                let items = Totals::<_, F>::new(input.iterator(&mut { cursor }));
+                items.reduce(on_totals(&op)).store(slot).run(stream)
             }
         })?;
         flow.task_in(Where::Anywhere, (&partials, output.write()), |stream, (partials, total)| {
-            reduce_into(partials, total, &op, partials.len(), init).run(stream)
+            let total = Totals::<_, F>::new(total);
+            reduce_into(partials, total, on_totals(&op), partials.len(), init).run(stream)
         })
     }
 }

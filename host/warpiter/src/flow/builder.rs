@@ -81,6 +81,7 @@ impl Builder {
             next: (0, None),
             trace: self.is_traced.then(Trace::default),
             errors: [None, None],
+            refused: None,
             logs: Vec::new(),
             is_finished: false,
             _relaxed: relaxed,

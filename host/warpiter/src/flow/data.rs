@@ -152,9 +152,11 @@ impl<'a> Flow<'a> {
         item_bytes: usize,
         origin: Origin,
     ) -> Result<Replica> {
+        let mode = if origin == Origin::ReadOnly { Mode::Read } else { Mode::Update };
+        memory.allocation.map_or(Ok(()), |allocation| allocation.wait_for_loans(mode))?;
         let mut piece = Piece::new(memory, layout, item_bytes);
         if let Some(caller) = self.caller.filter(|_| self.target == Target::Recording) {
-            match piece.access(if origin == Origin::ReadOnly { Mode::Read } else { Mode::Update }) {
+            match piece.access(mode) {
                 Some(access) => caller.permit(&access)?,
                 None if memory.is_host => {
                     return Err(crate::stream::not_in_a_recording("ordinary host memory"));

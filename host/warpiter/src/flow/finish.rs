@@ -3,6 +3,7 @@
 use super::lanes::Role;
 use super::{Data, Flow, Target};
 use crate::{DeviceValue, Error, Result, Stream};
+use std::io::Write;
 
 /// The order in which errors win.
 fn rank(error: &Error) -> u64 {
@@ -37,7 +38,7 @@ impl<'a> Flow<'a> {
     pub fn synchronize(&mut self) -> Result<()> {
         self.leave_recording("a wait")?;
         self.drain();
-        self.errors[1] = None;
+        (self.errors[1], self.refused) = (None, None);
         self.errors[0].clone().map_or(Ok(()), Err)
     }
 
@@ -76,6 +77,7 @@ impl<'a> Flow<'a> {
         let slot = self.store.slot_of(&data.key)?;
         self.leave_recording("a wait")?;
         self.drain();
+        self.refused = None;
         self.errors[1].take().map_or(Ok(slot), Err)
     }
 
@@ -127,6 +129,12 @@ impl<'a> Flow<'a> {
 
     fn end(&mut self) -> Result<()> {
         self.is_finished = true;
+        self.wait_and_write_back()?;
+        self.errors[0].clone().map_or(Ok(()), Err)
+    }
+
+    /// The tasks' failures are only noted.
+    fn wait_and_write_back(&mut self) -> Result<()> {
         if let Some(caller) = self.caller.filter(|_| self.target == Target::Capture)
             && !caller.is_captured()?
         {
@@ -140,13 +148,13 @@ impl<'a> Flow<'a> {
             self.drain();
         }
         self.write_back(false);
-        self.errors[0].clone().map_or(Ok(()), Err)
+        Ok(())
     }
 }
 
-/// A flow whose work has all been enqueued, from [`Flow::finalize_async`]. Dropping it waits, and ignores errors.
+/// A flow whose work has all been enqueued, from [`Flow::finalize_async`]. Dropping it does what dropping the flow does.
 #[derive(Debug)]
-#[must_use = "dropping it waits, and ignores errors"]
+#[must_use = "dropping it waits, and only prints an error"]
 pub struct Pending<'a>(Flow<'a>);
 
 impl Pending<'_> {
@@ -181,7 +189,22 @@ impl Drop for Flow<'_> {
         if std::thread::panicking() {
             self.drain();
         } else {
-            let _ = (self.join(), self.end());
+            if let Err(error) = self.join() {
+                self.note_error(error);
+            }
+            if let Err(error) = self.wait_and_write_back() {
+                self.note_error(error);
+            }
+        }
+        if let Some(error) =
+            self.errors[1].as_ref().filter(|error| Some(rank(error)) != self.refused)
+        {
+            tracing::error!(%error, "a flow was dropped with a failure that nothing has reported");
+            // `eprintln!` would panic if it could not write.
+            let _ = writeln!(
+                std::io::stderr(),
+                "warpiter: a flow was dropped with a failure that nothing has reported: {error}"
+            );
         }
     }
 }

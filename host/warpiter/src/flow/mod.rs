@@ -70,8 +70,8 @@ enum Target {
 
 /// Takes tasks in order, and runs each when its data is ready. See [the module](self).
 ///
-/// It borrows what it imports, and the caller's stream, for `'a`. Dropping it does what [`finalize`](Self::finalize) does,
-/// and ignores errors.
+/// It borrows what it imports, and the caller's stream, for `'a`. Dropping it does what [`finalize`](Self::finalize) does.
+/// A failure that no call has reported by then goes to stderr and to `tracing`.
 pub struct Flow<'a> {
     /// Where tasks run unless they say otherwise.
     home: Place,
@@ -88,6 +88,8 @@ pub struct Flow<'a> {
     trace: Option<Trace>,
     /// The first error of all, and the first that no wait has reported.
     errors: [Option<Error>; 2],
+    /// The first task since the last wait whose own call has returned its failure.
+    refused: Option<u64>,
     /// Those of the work that has gone into a capture.
     logs: Vec<Arc<Logs>>,
     is_finished: bool,

@@ -53,7 +53,7 @@ pub(super) type Body<'b> = &'b mut dyn FnMut(&Stream, &Task, &Member<'_>) -> Res
 
 fn call(body: Body<'_>, stream: &Stream, task: &Task, member: &Member<'_>) -> Result<()> {
     let mut outcome = Ok(());
-    panics::catch(&mut || outcome = body(stream, task, member))
+    panics::catch_in_task(&mut || outcome = body(stream, task, member))
         .and(outcome)
         .map_err(|error| task.blame(error))
 }
@@ -131,10 +131,12 @@ impl Flow<'_> {
     pub(super) fn check(&self, need: &Need<'_>) -> Result<()> {
         let slot = self.store.slot_of(need.key)?;
         match need.mode {
-            Mode::Write | Mode::Update if self.store[slot].origin == Origin::ReadOnly => {
+            Mode::Write | Mode::WriteSome | Mode::Update
+                if self.store[slot].origin == Origin::ReadOnly =>
+            {
                 Err(Error::ReadOnly)
             }
-            Mode::Read | Mode::Update => self.check_written(slot),
+            Mode::Read | Mode::WriteSome | Mode::Update => self.check_written(slot),
             Mode::Write => Ok(()),
         }
     }
@@ -160,6 +162,9 @@ impl Flow<'_> {
         } else {
             self.enqueue_members(&task, &members, needs, body)?
         };
+        if outcome.is_err() {
+            self.refused.get_or_insert(task.number);
+        }
         let place = || match at {
             Where::Host => "host".into(),
             Where::Across(partition) => format!("grid {:?}", partition.grid().shape()),

@@ -178,6 +178,9 @@ impl Flow<'_> {
             outcome =
                 self.push_branches(&task, accesses, branch.map(|branch| smallvec![branch]))?;
         }
+        if outcome.is_err() {
+            self.refused.get_or_insert(task.number);
+        }
         outcome.and(self.conclude(&task, written, || place.to_string(), uses.into_iter()))
     }
 

@@ -1,7 +1,7 @@
 //! The items of a buffer or a slice.
 
 use super::{DeviceIterator, Extent, inputs};
-use crate::bind::{Binder, Mode};
+use crate::bind::Binder;
 use crate::plan::Operands;
 use crate::{Buffer, DeviceValue, Result, Slice, SliceMut};
 use warpiter_device::iter::Contiguous;
@@ -22,7 +22,7 @@ unsafe impl<T: DeviceValue> DeviceIterator for BufferIterator<'_, T> {
     }
 
     fn bind(&self, binder: &mut Binder) -> Self::Raw {
-        Contiguous::new(self.0.bind(binder, Mode::Read))
+        Contiguous::new(self.0.bind_array(binder))
     }
 
     fn operands<'a>(&'a self, operands: &mut Operands<'a>) {

@@ -1,7 +1,7 @@
 //! The items of a buffer, loaded with a chosen cache policy.
 
 use super::{DeviceIterator, Extent};
-use crate::bind::{Binder, Mode};
+use crate::bind::Binder;
 use crate::cache::CacheModifier;
 use crate::plan::Operands;
 use crate::{DeviceValue, Result, Slice};
@@ -42,7 +42,7 @@ unsafe impl<T: DeviceValue, M: CacheModifier> DeviceIterator
     }
 
     fn bind(&self, binder: &mut Binder) -> Self::Raw {
-        Contiguous::new(self.0.bind(binder, Mode::Read))
+        Contiguous::new(self.0.bind_array(binder))
     }
 
     fn operands<'a>(&'a self, operands: &mut Operands<'a>) {

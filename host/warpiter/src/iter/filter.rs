@@ -171,6 +171,10 @@ impl<T: DeviceValue, I: DeviceIterator<Item = Option<T>>> FilterIterator<I> {
         select(self.0, TransformOutputIterator::new(unwrap, output), count, is_present)
     }
 
+    pub(crate) fn bind(&self, binder: &mut Binder) -> I::Raw {
+        self.0.bind(binder)
+    }
+
     pub(crate) fn most(&self) -> Result<usize> {
         self.0.extent()?.len()
     }

@@ -1,11 +1,12 @@
 //! The start of a sequence.
 
 use super::{DeviceIterator, Extent};
-use crate::bind::{Binder, Mode};
+use crate::bind::{Binder, Mode, Prefix};
 use crate::plan::Operands;
 use crate::{Buffer, Result, Slice};
+use std::sync::Arc;
 use warpiter_device::desc::Describe;
-use warpiter_device::iter::{Bounded, Contiguous, RawInput};
+use warpiter_device::iter::{Bounded, Contiguous, Raw, RawInput};
 
 /// What [`take`](DeviceIterator::take) takes: a `usize`, or a buffer or a slice whose first item is one.
 ///
@@ -19,7 +20,22 @@ pub unsafe trait Count: Send + Sync {
     fn cut<'a>(&self, extent: Extent<'a>) -> Result<Extent<'a>>;
 
     #[doc(hidden)]
-    fn bind<I: RawInput + Describe>(&self, binder: &mut Binder, input: I) -> Self::Raw<I>;
+    fn bind<I: DeviceIterator>(&self, binder: &mut Binder, input: &I) -> Self::Raw<I::Raw>;
+}
+
+/// Binds an input of which the job takes only a prefix. Its arrays then carry only the failures of that.
+fn bind_prefix<I: DeviceIterator>(
+    binder: &mut Binder,
+    input: &I,
+    prefix: Option<Prefix>,
+) -> I::Raw {
+    let outer = binder.prefix;
+    if !I::Raw::FOOTPRINT.is_by_index {
+        binder.prefix = outer.or(prefix);
+    }
+    let raw = input.bind(binder);
+    binder.prefix = outer;
+    raw
 }
 
 // SAFETY: it is the input.
@@ -30,8 +46,8 @@ unsafe impl Count for usize {
         extent.zip(Extent::flat(*self))
     }
 
-    fn bind<I: RawInput + Describe>(&self, _: &mut Binder, input: I) -> I {
-        input
+    fn bind<I: DeviceIterator>(&self, binder: &mut Binder, input: &I) -> I::Raw {
+        bind_prefix(binder, input, Some(Prefix::Known(*self)))
     }
 }
 
@@ -45,8 +61,14 @@ macro_rules! on_device {
                 Extent::flat(self.len()).require(1).map(|()| extent.bounded())
             }
 
-            fn bind<I: RawInput + Describe>(&self, binder: &mut Binder, input: I) -> Bounded<I> {
-                Bounded(input, Contiguous::new(Slice::from(*self).bind_prefix(binder, 1, Mode::Read)))
+            fn bind<I: DeviceIterator>(&self, binder: &mut Binder, input: &I) -> Bounded<I::Raw> {
+                let (count, index) = (Slice::from(*self), binder.accesses.len());
+                let mut address = count.bind_prefix(binder, 1, Mode::Read).cast_const();
+                if let Some(copies) = &mut binder.counts_on_host {
+                    address = Arc::as_ptr(copies.push_mut(Arc::new(count.memory.read_count().unwrap_or(0))));
+                }
+                let prefix = count.memory.allocation.map(|_| Prefix::OnDevice(index, count.memory.first));
+                Bounded(bind_prefix(binder, input, prefix), Contiguous::new(address))
             }
         }
     )*};
@@ -71,8 +93,7 @@ unsafe impl<I: DeviceIterator, C: Count> DeviceIterator for TakeIterator<I, C> {
     }
 
     fn bind(&self, binder: &mut Binder) -> Self::Raw {
-        let input = self.input.bind(binder);
-        self.count.bind(binder, input)
+        self.count.bind(binder, &self.input)
     }
 
     fn operands<'a>(&'a self, operands: &mut Operands<'a>) {

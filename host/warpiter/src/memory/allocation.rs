@@ -46,6 +46,8 @@ pub(crate) struct Allocation {
     pub(crate) history: Mutex<History>,
     /// The address of a queue, if the history has no other. Its jobs then need not look for conflicts.
     pub(crate) only_queue: AtomicUsize,
+    /// How many [`Loan`](super::Loan)s it has.
+    pub(super) loans: AtomicUsize,
     /// Each job on it records an event, so that others can wait for just that job.
     pub(crate) is_marked: bool,
     is_pinned: bool,
@@ -74,6 +76,7 @@ impl Allocation {
             device,
             history,
             only_queue: AtomicUsize::new(0),
+            loans: AtomicUsize::new(0),
             is_marked: false,
             is_pinned: false,
             is_held: AtomicBool::new(false),

@@ -5,6 +5,7 @@ mod allocator;
 mod buffer;
 mod captures;
 mod host;
+mod loan;
 mod pinned;
 mod region;
 mod slice;
@@ -15,6 +16,7 @@ pub(crate) use allocator::Allocators;
 pub use allocator::{DeviceAllocator, HostAllocator};
 pub use buffer::Buffer;
 pub use captures::{AtomicSlice, Ranked};
+pub(crate) use loan::Loan;
 pub use pinned::PinnedBuffer;
 pub(crate) use region::Region;
 pub use slice::{Slice, SliceMut};
@@ -46,14 +48,33 @@ impl<'a> Memory<'a> {
 
     /// Waits for the jobs that an access from the host must come after.
     pub(crate) fn wait(self, mode: Mode) -> Result<()> {
-        self.allocation
-            .map_or(Ok(()), |allocation| crate::stream::wait_for_uses(&allocation.history, mode))
+        self.allocation.map_or(Ok(()), |allocation| {
+            allocation.wait_for_loans(mode)?;
+            crate::stream::wait_for_uses(&allocation.history, mode)
+        })
+    }
+
+    /// Waits for the jobs that write the count at this address, and reads it. It reports no other job's failure.
+    pub(crate) fn read_count(self) -> Result<usize> {
+        let untracked =
+            Error::BadPointer { address: self.first.addr(), alignment: align_of::<usize>() };
+        let (device, mut count) = (&self.allocation.ok_or(untracked)?.device, 0usize);
+        self.wait(Mode::Read)?;
+        self.check(Region::dense(size_of::<usize>()))?;
+        // SAFETY: callers name a slot of `usize` that they have borrowed, and its writers have ended.
+        unsafe {
+            let Some(gpu) = device.gpu() else { return Ok(self.first.cast::<usize>().read()) };
+            let current = gpu.enter()?;
+            current.copy(self.first, (&raw mut count).cast(), size_of::<usize>(), gpu.transfers)?;
+            current.synchronize(gpu.transfers).map(|()| count)
+        }
     }
 
     /// The panic that spoiled `region`, whose bytes count from `first`. Its writers have ended.
     pub(crate) fn check(self, region: Region) -> Result<()> {
         self.allocation.map_or(Ok(()), |allocation| {
             lock(&allocation.history)
+                .doubts
                 .check(region.shifted(self.first.addr() - allocation.first().addr()))
         })
     }

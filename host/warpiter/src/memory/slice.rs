@@ -103,6 +103,7 @@ impl<'a, T: DeviceValue> Slice<'a, T> {
 
     /// Lists the first `len` items as accessed, and returns their address.
     pub(crate) fn bind_prefix(&self, binder: &mut Binder, len: usize, mode: Mode) -> *mut T {
+        binder.largest_item = binder.largest_item.max(size_of::<T>());
         binder.add(self.memory, Region::dense(len.min(self.len) * size_of::<T>()), mode);
         self.first()
     }
@@ -111,7 +112,13 @@ impl<'a, T: DeviceValue> Slice<'a, T> {
         self.bind_prefix(binder, self.len, mode)
     }
 
-    /// The same, as device code's slice of `U`, which is `T` or a cell of it.
+    /// The same, for an iterator that reads the items in order.
+    pub(crate) fn bind_array(&self, binder: &mut Binder) -> *mut T {
+        binder.add_array(self.memory, self.len, size_of::<T>());
+        self.first()
+    }
+
+    /// Lists all of the items, as device code's slice of `U`, which is `T` or a cell of it.
     pub(crate) fn table<U>(&self, binder: &mut Binder, mode: Mode) -> Table<U> {
         Table { first: self.bind(binder, mode).cast(), len: self.len }
     }

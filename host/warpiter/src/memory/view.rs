@@ -50,6 +50,7 @@ impl<'a, T: DeviceValue> View<'a, T> {
 
     /// Lists the view as accessed.
     pub(crate) fn bind_all(&self, binder: &mut Binder, mode: Mode) {
+        binder.largest_item = binder.largest_item.max(size_of::<T>());
         binder.add(self.base.memory, Region::of(&self.layout, size_of::<T>()), mode);
     }
 
@@ -61,6 +62,22 @@ impl<'a, T: DeviceValue> View<'a, T> {
             Region::dense(bytes).shifted(self.layout.offset() as usize * bytes),
             Mode::Write,
         );
+    }
+
+    /// Lists the view as written in part. The items in `surely` are, as far as they can be named as one region.
+    pub(crate) fn bind_some(&self, binder: &mut Binder, surely: std::ops::Range<usize>) {
+        self.bind_all(binder, Mode::WriteSome);
+        let (bytes, end) = (size_of::<T>(), surely.end.min(self.layout.len()));
+        if surely.start >= end {
+            return;
+        }
+        if end - surely.start == self.layout.len() {
+            self.bind_all(binder, Mode::Write);
+        } else if matches!(self.layout.merged_axes()[..], [(_, 1)]) {
+            let start = self.layout.offset() as usize + surely.start;
+            let region = Region::dense((end - surely.start) * bytes).shifted(start * bytes);
+            binder.add(self.base.memory, region, Mode::Write);
+        }
     }
 
     pub(crate) fn raw(&self, binder: &Binder) -> Strided<T> {

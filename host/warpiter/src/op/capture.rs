@@ -1,6 +1,7 @@
 //! What an op can take from the scope around it.
 
 use crate::bind::{Binder, Mode};
+use crate::memory::Loan;
 use crate::{AtomicSlice, Buffer, DeviceValue, Ranked, Slice};
 use warpiter_device::op::{Borrowed, Captured, Table, Value};
 use warpiter_device::own::{Atomic, AtomicValue, NdTable};
@@ -47,8 +48,16 @@ macro_rules! tables {
 tables! {
     |slice: Slice<'_, T>| slice;
     |slice: &Slice<'_, T>| slice;
-    |buffer: Buffer<T>| buffer.as_slice();
     |buffer: &Buffer<T>| buffer.as_slice();
+}
+
+impl<T: DeviceValue> Capture<2> for Buffer<T> {
+    type Raw = Table<T>;
+
+    fn capture(&self, binder: &mut Binder) -> Table<T> {
+        binder.loans.extend(self.as_slice().memory.allocation.map(Loan::new));
+        self.as_slice().table(binder, Mode::Read)
+    }
 }
 
 impl<T: AtomicValue> Capture<3> for AtomicSlice<'_, T> {

@@ -89,6 +89,7 @@ where
     Body: Fn(&Captures, Args) -> Out + Copy,
 {
     type Out = Out;
+    type Precision = warpiter_device::op::Unchanged;
 
     unsafe fn apply(&self, args: Args) -> Out {
         (self.body)(&self.captures, args)

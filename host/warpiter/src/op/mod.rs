@@ -6,6 +6,8 @@
 mod capture;
 pub(crate) mod closure;
 pub(crate) mod constant;
+pub mod methods;
+pub(crate) mod precision;
 pub(crate) mod probe;
 
 use crate::DeviceValue;
@@ -13,7 +15,7 @@ use crate::bind::Binder;
 use std::marker::PhantomData;
 use std::sync::atomic::{AtomicU64, Ordering};
 use warpiter_device::desc::Describe;
-use warpiter_device::op::{self as raw, Arithmetic, Bits, Ordered, RawOp};
+use warpiter_device::op::{self as raw, Arithmetic, Bits, Ordered, Precision, RawOp};
 
 /// A function of the tuple `Args` that can run on any device: an [`op!`](crate::op!) closure, or a
 /// built-in operator such as [`Sum`].
@@ -32,13 +34,14 @@ pub trait Op<Args>: Fn(Request<'_, Args>) -> Reply<<Self as Op<Args>>::Raw> + Se
     /// What it returns.
     type Out: DeviceValue;
     #[doc(hidden)]
-    type Raw: RawOp<Args, Out = <Self as Op<Args>>::Out> + Describe;
+    type Raw: RawOp<Args, Out = <Self as Op<Args>>::Out, Precision: Precision<<Self as Op<Args>>::Out>>
+        + Describe;
 }
 
 impl<Args, R, F> Op<Args> for F
 where
     F: Fn(Request<'_, Args>) -> Reply<R> + Send + Sync,
-    R: RawOp<Args, Out: DeviceValue> + Describe,
+    R: RawOp<Args, Out: DeviceValue, Precision: Precision<R::Out>> + Describe,
 {
     type Out = R::Out;
     type Raw = R;
@@ -79,9 +82,9 @@ pub(crate) fn equal<T>() -> Builtin<(T, T), raw::Equal> {
     |request| request.answer(raw::Equal)
 }
 
-/// Likewise, `a < b`.
-pub(crate) fn less<T>() -> Builtin<(T, T), raw::Less> {
-    |request| request.answer(raw::Less)
+/// Likewise, `a < b` with floats in the order of sorts.
+pub(crate) fn ascending<T>() -> Builtin<(T, T), raw::Ascending> {
+    |request| request.answer(raw::Ascending)
 }
 
 /// The op that gives its argument.
@@ -90,10 +93,13 @@ pub(crate) fn identity<T>() -> Builtin<(T,), raw::Identity> {
 }
 
 /// The op on `Args` whose raw form is `op`'s, wrapped.
-pub(crate) fn wrapped<Inner, Args, F: Op<Inner>, R: RawOp<Args, Out: DeviceValue> + Describe>(
+pub(crate) fn wrapped<Inner, Args, F: Op<Inner>, R>(
     op: F,
     wrap: fn(F::Raw) -> R,
-) -> impl Op<Args, Out = R::Out> {
+) -> impl Op<Args, Out = R::Out>
+where
+    R: RawOp<Args, Out: DeviceValue, Precision: Precision<R::Out>> + Describe,
+{
     move |request: Request<'_, Args>| request.answer_with(|binder| wrap(binder.bind_op(&op)))
 }
 
@@ -104,6 +110,7 @@ impl Binder {
         static SERIAL: AtomicU64 = AtomicU64::new(0);
         let serial = SERIAL.fetch_add(1, Ordering::Relaxed);
         let reply = op(Request { binder: (&mut *self).into(), serial, arguments: PhantomData });
+        self.largest_item = self.largest_item.max(size_of::<Args>()).max(size_of::<F::Out>());
         self.has_stale_op |= reply.serial != serial;
         reply.raw
     }
@@ -119,9 +126,9 @@ macro_rules! builtins {
     )*};
 }
 builtins! {
-    /// The op `a + b`. Integers wrap.
+    /// The op `a + b`. Integers wrap. A fold or a scan of `f16` or `bf16` works in `f32`, and rounds each result once.
     Sum: Arithmetic;
-    /// The op `a * b`. Integers wrap.
+    /// The op `a * b`. Integers wrap, and 16-bit floats are folded as for [`Sum`].
     Product: Arithmetic;
     /// The op that gives the lesser operand. It skips NaN, and puts -0 before +0.
     Min: Ordered;

@@ -28,14 +28,28 @@ pub enum Usage {
     Update,
     /// It overwrites item 0, which exists.
     First,
+    /// It overwrites some items, and surely those from `start` up to `end`.
+    Some { start: usize, end: usize },
 }
 
 impl Usage {
+    /// That of a job that does not know which items it will overwrite.
+    pub(crate) const UNKNOWN: Self = Self::Some { start: 0, end: 0 };
+
     fn bind<T: DeviceValue>(self, slice: Slice<'_, T>, binder: &mut Binder) -> *mut T {
-        if let Self::Update = self {
-            slice.bind(binder, Mode::Read);
+        let written = match self {
+            Self::All => Some(slice),
+            Self::Update => return slice.bind(binder, Mode::Update),
+            Self::First => slice.slice(..1).ok(),
+            Self::Some { start, end } => {
+                slice.bind(binder, Mode::WriteSome);
+                slice.slice(start..end.min(slice.len())).ok().filter(|surely| !surely.is_empty())
+            }
+        };
+        if let Some(written) = written {
+            written.bind(binder, Mode::Write);
         }
-        slice.bind_prefix(binder, if let Self::First = self { 1 } else { slice.len() }, Mode::Write)
+        slice.first()
     }
 }
 
@@ -126,13 +140,11 @@ unsafe impl<T: DeviceValue> Output for ViewMut<'_, T> {
     }
 
     fn bind(&self, binder: &mut Binder, usage: Usage) -> Self::Raw {
-        if let Usage::Update = usage {
-            self.0.bind_all(binder, Mode::Read);
-        }
-        if let Usage::First = usage {
-            self.0.bind_first(binder);
-        } else {
-            self.0.bind_all(binder, Mode::Write);
+        match usage {
+            Usage::All => self.0.bind_all(binder, Mode::Write),
+            Usage::Update => self.0.bind_all(binder, Mode::Update),
+            Usage::First => self.0.bind_first(binder),
+            Usage::Some { start, end } => self.0.bind_some(binder, start..end),
         }
         self.0.raw(binder)
     }

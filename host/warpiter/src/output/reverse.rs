@@ -36,7 +36,16 @@ unsafe impl<O: Output> Output for ReverseOutputIterator<O> {
     }
 
     fn bind(&self, binder: &mut Binder, usage: Usage) -> Self::Raw {
-        let usage = if let Usage::First = usage { Usage::Update } else { usage };
-        Reversed(self.0.bind(binder, usage), self.extent().and_then(Extent::len).unwrap_or(0))
+        let len = self.extent().and_then(Extent::len).unwrap_or(0);
+        let mirrored = |start: usize, end: usize| Usage::Some {
+            start: len.saturating_sub(end),
+            end: len.saturating_sub(start),
+        };
+        let usage = match usage {
+            Usage::First => mirrored(0, 1),
+            Usage::Some { start, end } => mirrored(start, end),
+            Usage::All | Usage::Update => usage,
+        };
+        Reversed(self.0.bind(binder, usage), len)
     }
 }

@@ -1,6 +1,6 @@
 //! Closures that run on the host, in a stream's order.
 
-use super::history::Causes;
+use super::doubts::Causes;
 use super::record::Command;
 use super::{Queue, Stream, Task};
 use crate::Result;
@@ -41,7 +41,7 @@ impl HostCall {
 
     pub(super) fn run(&self) -> Result<()> {
         let mut outcome = Ok(());
-        panics::catch(&mut || outcome = lock(&self.work)())
+        panics::catch_in_task(&mut || outcome = lock(&self.work)())
             .and(outcome)
             .map_err(|error| self.task.blame(error))
     }
@@ -85,7 +85,7 @@ impl Stream {
         }
         let (causes, turn) = (Causes::of(accesses), lock(&self.queue.turn));
         let (job, _) = lock(&self.queue.failures).start();
-        call.expect(Run { causes, queue: self.queue.clone(), job });
+        call.expect(Run { causes, queue: self.queue.clone(), job: job.last() });
         let Some(cuda) = self.queue.cuda() else {
             drop(turn);
             call.take_turn();

@@ -3,11 +3,12 @@
 use super::Task;
 use super::graph::Logs;
 use crate::backend::cuda::Gpu;
+use crate::backend::lock;
 use crate::{Error, Result};
 use std::collections::VecDeque;
 use std::ops::RangeInclusive;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
 use warpiter_device::failure::{Log, RECORDS};
 
 /// The reading end of the ring that a GPU writes failures to.
@@ -30,14 +31,72 @@ pub(super) struct Watch {
     pub(super) logs: Arc<Logs>,
 }
 
+/// The failures among a run of a queue's jobs. A new epoch starts after each failure, so a failure is freed once the
+/// queue has moved on and no allocation depends on a job of its epoch.
+#[derive(Debug, Default)]
+struct Epoch {
+    /// In the order of their ends. A range has several jobs only if the ring was full, and then any may have failed.
+    failures: Mutex<Vec<(RangeInclusive<u64>, Arc<Error>)>>,
+    has_failures: AtomicBool,
+    /// Whether all of its failures are known.
+    is_complete: AtomicBool,
+}
+
+/// Neighbouring jobs of one epoch.
+#[derive(Clone, Debug)]
+pub(crate) struct Jobs {
+    epoch: Arc<Epoch>,
+    pub(super) numbers: RangeInclusive<u64>,
+}
+
+impl Jobs {
+    pub(super) fn last(&self) -> u64 {
+        *self.numbers.end()
+    }
+
+    /// Just the one with this number.
+    pub(super) fn only(&self, job: u64) -> Self {
+        Self { epoch: self.epoch.clone(), numbers: job..=job }
+    }
+
+    /// Takes in the others and those in between, if they are of this epoch and are neighbours or `at_any_distance`.
+    pub(super) fn absorb(&mut self, others: &Self, at_any_distance: bool) -> bool {
+        let (a, b) = (&self.numbers, &others.numbers);
+        let are_neighbours = *a.start() <= b.end() + 1 && *b.start() <= a.end() + 1;
+        let can = Arc::ptr_eq(&self.epoch, &others.epoch) && (are_neighbours || at_any_distance);
+        if can {
+            self.numbers = *a.start().min(b.start())..=*a.end().max(b.end());
+        }
+        can
+    }
+
+    /// Whether no more failures can be found among them.
+    pub(super) fn are_complete(&self) -> bool {
+        self.epoch.is_complete.load(Ordering::Acquire)
+    }
+
+    /// The first failure among them that has been read.
+    pub(super) fn known_failure(&self) -> Option<Arc<Error>> {
+        if !self.epoch.has_failures.load(Ordering::Acquire) {
+            return None;
+        }
+        let known = lock(&self.epoch.failures);
+        let index = known.partition_point(|(failed, _)| failed.end() < self.numbers.start());
+        let found = known[index..].iter().find(|(failed, _)| failed.start() <= self.numbers.end());
+        found.map(|(_, error)| error.clone())
+    }
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Failures {
     reader: Option<Reader>,
     started: u64,
-    /// Every failure up to this job is in `known`.
+    /// Every failure up to this job is known.
     settled: u64,
-    /// In the order of their ends. A range has several jobs only if the ring was full, and then any may have failed.
-    known: Vec<(RangeInclusive<u64>, Arc<Error>)>,
+    /// The epoch that new jobs are in, and its first job.
+    current: (u64, Arc<Epoch>),
+    /// The same for the earlier epochs that are not complete, in order.
+    earlier: VecDeque<(u64, Arc<Epoch>)>,
     /// The first failure that no wait has reported, and its job.
     unreported: Option<(u64, Error)>,
     /// The jobs up to this one were an earlier owner's, and no wait reports them.
@@ -60,30 +119,50 @@ impl Failures {
     }
 
     /// Numbers a job that is about to be launched, and makes room in the log, which it also returns.
-    pub(super) fn start(&mut self) -> (u64, *mut Log) {
+    pub(super) fn start(&mut self) -> (Jobs, *mut Log) {
         self.read_log();
-        self.started += 1;
-        (self.started, self.reader.as_ref().map_or(std::ptr::null_mut(), |reader| reader.log))
+        (self.start_many(1), self.reader.as_ref().map_or(std::ptr::null_mut(), |reader| reader.log))
     }
 
     /// Numbers several jobs that do not use the log.
-    pub(super) fn start_many(&mut self, count: usize) -> RangeInclusive<u64> {
+    pub(super) fn start_many(&mut self, count: usize) -> Jobs {
+        self.end_epoch_if_failed();
         let first = self.started + 1;
         self.started += count as u64;
-        first..=self.started
+        Jobs { epoch: self.current.1.clone(), numbers: first..=self.started }
+    }
+
+    /// The jobs of a task stay in one epoch.
+    fn end_epoch_if_failed(&mut self) {
+        if self.current.1.has_failures.load(Ordering::Relaxed) && self.open_tasks.is_empty() {
+            let ended = std::mem::replace(&mut self.current, (self.started + 1, Arc::default()));
+            self.earlier.push_back(ended);
+            // Jobs on the host have ended, and a GPU logs its failures in order.
+            self.settle(self.reader.as_ref().map_or(self.started, |reader| reader.last_job));
+        }
     }
 
     /// Numbers a job that has just failed on the host.
-    pub(super) fn add_on_host(&mut self, panic: Error) -> u64 {
+    pub(super) fn add_on_host(&mut self, panic: Error) -> Jobs {
         let (job, _) = self.start();
-        self.add(job..=job, panic);
+        self.add(job.numbers.clone(), panic);
         job
+    }
+
+    /// The epochs that have any of these jobs, from the last.
+    fn epochs_of(&self, jobs: &RangeInclusive<u64>) -> impl Iterator<Item = &Arc<Epoch>> {
+        let mut end = u64::MAX;
+        let all = std::iter::once(&self.current).chain(self.earlier.iter().rev());
+        all.take_while(move |(first, _)| *jobs.start() < std::mem::replace(&mut end, *first))
+            .filter(|(first, _)| first <= jobs.end())
+            .map(|(_, epoch)| epoch)
     }
 
     /// Takes note of a failure, in the name of the task whose job it is.
     pub(super) fn add(&mut self, jobs: RangeInclusive<u64>, error: Error) {
         let job = *jobs.end();
-        let closed = self.tasks.iter().find(|(jobs, _)| jobs.contains(&job)).map(|(_, task)| task);
+        let later = self.tasks.range(self.tasks.partition_point(|(jobs, _)| *jobs.end() < job)..);
+        let closed = { later }.find(|(jobs, _)| jobs.contains(&job)).map(|(_, task)| task);
         let open = self.open_tasks.iter().rfind(|(first, _)| *first <= job).map(|(_, task)| task);
         let error = match closed.or(open) {
             Some(task) => task.blame(error),
@@ -92,23 +171,25 @@ impl Failures {
         if job > self.disowned && self.unreported.as_ref().is_none_or(|(first, _)| job < *first) {
             self.unreported = Some((job, error.clone()));
         }
-        // A buffer may ask after a failure at any time, so each is kept, and one that repeats takes little room.
-        let text = error.to_string();
-        let same = self.known.iter().rev().take(4).find(|(_, old)| old.to_string() == text);
-        let error = same.map_or_else(|| Arc::new(error), |(_, old)| old.clone());
-        self.known
-            .insert(self.known.partition_point(|(known, _)| *known.end() <= job), (jobs, error));
+        let error = Arc::new(error);
+        for epoch in self.epochs_of(&jobs) {
+            let mut known = lock(&epoch.failures);
+            let place = known.partition_point(|(known, _)| *known.end() <= job);
+            known.insert(place, (jobs.clone(), error.clone()));
+            epoch.has_failures.store(true, Ordering::Release);
+        }
     }
 
     pub(super) fn open_task(&mut self, task: &Task) {
+        self.end_epoch_if_failed();
         self.open_tasks.push((self.started + 1, task.clone()));
     }
 
     /// Gives the jobs that the task has started, if any.
-    pub(super) fn close_task(&mut self) -> Option<RangeInclusive<u64>> {
+    pub(super) fn close_task(&mut self) -> Option<Jobs> {
         let (first, task) = self.open_tasks.pop().filter(|(first, _)| *first <= self.started)?;
         self.tasks.push_back((first..=self.started, task));
-        Some(first..=self.started)
+        Some(Jobs { epoch: self.current.1.clone(), numbers: first..=self.started })
     }
 
     pub(super) fn watch(&mut self, watch: Watch) {
@@ -160,8 +241,12 @@ impl Failures {
             );
         }
         for (job, error) in found {
-            if self.known_among(&(job..=job)).is_none() {
-                self.add(job..=job, error);
+            let numbers = job..=job;
+            let is_new = |epoch: &Arc<Epoch>| {
+                Jobs { epoch: epoch.clone(), numbers: job..=job }.known_failure().is_none()
+            };
+            if self.epochs_of(&numbers).any(is_new) {
+                self.add(numbers, error);
             }
         }
     }
@@ -173,6 +258,11 @@ impl Failures {
         self.settled = self.settled.max(job);
         while self.watches.pop_front_if(|watch| *watch.jobs.end() <= job).is_some() {}
         while self.tasks.pop_front_if(|(jobs, _)| *jobs.end() <= job).is_some() {}
+        while self.earlier.get(1).unwrap_or(&self.current).0 <= job + 1
+            && let Some((_, epoch)) = self.earlier.pop_front()
+        {
+            epoch.is_complete.store(true, Ordering::Release);
+        }
     }
 
     /// The first failure that is not yet reported. The others that are known by now never will be.
@@ -180,19 +270,10 @@ impl Failures {
         self.unreported.take().map_or(Ok(()), |(_, error)| Err(error))
     }
 
-    /// The first failure among these jobs that has been read.
-    pub(super) fn known_among(&self, jobs: &RangeInclusive<u64>) -> Option<&Error> {
-        let index = self.known.partition_point(|(failed, _)| failed.end() < jobs.start());
-        self.known[index..]
-            .iter()
-            .find(|(failed, _)| failed.start() <= jobs.end())
-            .map(|(_, error)| &**error)
-    }
-
     /// The first failure so far among these jobs.
-    pub(super) fn among(&mut self, jobs: &RangeInclusive<u64>) -> Option<&Error> {
+    pub(super) fn among(&mut self, jobs: &Jobs) -> Option<Arc<Error>> {
         self.read_log();
-        self.read_watches(jobs);
-        self.known_among(jobs)
+        self.read_watches(&jobs.numbers);
+        jobs.known_failure()
     }
 }

@@ -210,7 +210,9 @@ impl Stream {
         }
         self.queue.enqueue(binder, &mut |turn| {
             let fallible = loaded.can_fail.then(|| lock(&self.queue.failures).start());
-            let (job, log) = fallible.unwrap_or((0, std::ptr::null_mut()));
+            let (job, log) = fallible
+                .as_ref()
+                .map_or((0, std::ptr::null_mut()), |(job, log)| (job.last(), *log));
             let grid = self.grid(resident, loaded.shared_bytes, turn);
             let (parameter, launch) = kernel.prepare(
                 &grid,

@@ -3,6 +3,7 @@
 mod arena;
 mod callback;
 mod chain;
+mod doubts;
 mod event;
 mod failures;
 mod graph;
@@ -19,9 +20,10 @@ mod transfer;
 pub(crate) use arena::{Arena, Chunks};
 pub(crate) use callback::HostWork;
 pub(crate) use chain::chain_bytes;
+pub(crate) use doubts::{clear_failures, spread_failures};
 pub use event::Event;
 pub(crate) use graph::{Draft, Executable, Logs, Order, Passes, Script, Unit, drop_released};
-pub(crate) use history::{History, spread_failures, wait_for_uses};
+pub(crate) use history::{History, wait_for_uses};
 pub(crate) use launch::can_launch;
 pub(crate) use queue::Queue;
 pub(crate) use record::{Branch, not_in_a_recording};
@@ -30,7 +32,7 @@ pub(crate) use task::{Begun, Name, Task};
 pub(crate) use transfer::Purpose;
 
 use crate::backend::cuda::{Gpu, OwnedStream, RawStream, refuse_in_callback};
-use crate::backend::lock;
+use crate::backend::{lock, panics};
 use crate::bind::Binder;
 use crate::memory::Allocators;
 use crate::place::{Kind, Place};
@@ -246,6 +248,8 @@ impl Stream {
         work: impl Fn() -> Result<()>,
     ) -> Result<()> {
         debug_assert!(self.is_cpu(), "even a job with no items can read a count from the device");
+        let largest_item = binder.largest_item;
+        let work = move || panics::with_items_of(largest_item, &work);
         if self.is_recording() {
             // SAFETY: passed on from the caller.
             unsafe { self.record_on_host(binder, Box::new(work)) }
@@ -277,7 +281,7 @@ impl Stream {
     fn finish_now(&self, binder: &Binder, work: &dyn Fn() -> Result<()>) -> Result<()> {
         self.admit(binder)?;
         let failed = work().err().map(|panic| lock(&self.queue.failures).add_on_host(panic));
-        history::spread_failures(binder, failed.map(|job| (&self.queue, job)));
+        spread_failures(binder, failed.map(|job| (&self.queue, job)));
         Ok(())
     }
 }

@@ -1,8 +1,9 @@
 //! The state behind a stream, which buffers keep alive after the stream is dropped.
 
 use super::Keeper;
-use super::failures::Failures;
-use super::history::{self, Conflict};
+use super::doubts::spread_failures;
+use super::failures::{Failures, Jobs};
+use super::history::Conflict;
 use super::milestones::Milestones;
 use super::pace::Pace;
 use crate::backend::cuda::{Gpu, Marker, Page, RawStream, Relaxed};
@@ -11,7 +12,6 @@ use crate::bind::{Access, Binder, Mode};
 use crate::memory::{Allocation, Allocators};
 use crate::place::Kind;
 use crate::{Device, Result};
-use std::ops::RangeInclusive;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 use warpiter_device::failure::{Log, Word};
@@ -170,10 +170,9 @@ impl Queue {
         job <= self.ended.load(Ordering::Acquire)
     }
 
-    /// Whether all of these jobs that can panic are known to have ended well.
-    pub(super) fn has_succeeded(&self, jobs: &RangeInclusive<u64>) -> bool {
-        (self.cuda.is_none() || *jobs.end() <= self.settled.load(Ordering::Acquire))
-            && lock(&self.failures).known_among(jobs).is_none()
+    /// Whether the jobs that can panic are known to have ended, up to this one.
+    pub(super) fn has_settled(&self, job: u64) -> bool {
+        self.cuda.is_none() || job <= self.settled.load(Ordering::Acquire)
     }
 
     /// Makes this queue's later work wait for another job.
@@ -235,7 +234,7 @@ impl Queue {
             }
             let only_queue = if history.has_one_queue() { Arc::as_ptr(self).addr() } else { 0 };
             access.allocation.only_queue.store(only_queue, Ordering::Release);
-            has_doubts |= history.has_doubts();
+            has_doubts |= !history.doubts.is_empty();
         }
         has_doubts
     }
@@ -246,13 +245,13 @@ impl Queue {
     pub(super) fn enqueue(
         self: &Arc<Self>,
         binder: &Binder,
-        work: &mut impl FnMut(&mut Turn) -> Result<Option<u64>>,
+        work: &mut impl FnMut(&mut Turn) -> Result<Option<Jobs>>,
     ) -> Result<()> {
         let mut turn = lock(&self.turn);
         self.follow_all(&mut turn, &binder.accesses)?;
         let fallible = work(&mut turn)?;
         if self.note(&turn, &binder.accesses) || fallible.is_some() {
-            history::spread_failures(binder, fallible.map(|job| (self, job)));
+            spread_failures(binder, fallible.map(|job| (self, job)));
         }
         Ok(())
     }

@@ -1,7 +1,8 @@
 //! A run of jobs that is ordered, and fails, as one.
 
 use super::Stream;
-use super::history::{Causes, wait_for_uses};
+use super::doubts::Causes;
+use super::history::wait_for_uses;
 use crate::backend::lock;
 use crate::bind::{Access, Mode};
 use crate::{Error, Result};

@@ -211,7 +211,7 @@ impl Stream {
         binder
             .accesses
             .iter()
-            .try_for_each(|access| lock(&access.allocation.history).check(access.region))?;
+            .try_for_each(|access| lock(&access.allocation.history).doubts.check(access.region))?;
         waited
     }
 

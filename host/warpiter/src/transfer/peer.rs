@@ -27,7 +27,7 @@ pub(super) unsafe fn copy(
     unsafe {
         match mode {
             Mode::Read => side::copy(stream, &from.raw(), &to)?,
-            Mode::Write | Mode::Update => side::copy(stream, &from, &to.raw())?,
+            Mode::Write | Mode::WriteSome | Mode::Update => side::copy(stream, &from, &to.raw())?,
         }
     }
     let ordered = (stream.record().and_then(|end| stand_in.wait_for_event(&end)))

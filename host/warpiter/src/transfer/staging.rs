@@ -88,7 +88,7 @@ impl Ring {
             )?),
         };
         // What an earlier copy left here is not this one's concern.
-        lock(&slot.history).forget_doubts();
+        lock(&slot.history).doubts = Default::default();
         Ok(self.slots[SLOTS - 1].insert(slot).clone())
     }
 }

@@ -13,7 +13,7 @@ mod segments;
 use super::{Side, Sides, Workspace};
 use crate::iter::{Index, RawInput, RawUpdate};
 use crate::kernel::heads::{Heads, Offsets, Unbroken};
-use crate::kernel::{Kernel, THREADS, WARPS};
+use crate::kernel::{Kernel, Shifted, THREADS, WARPS};
 use crate::op::RawOp;
 use crate::tile::{Crew, Tickets};
 use crate::unroll::instance;
@@ -51,9 +51,6 @@ struct Control {
 /// What cuts a sort's items into segments. The methods are safe to call as those of [`Heads`] are.
 #[expect(clippy::missing_safety_doc, reason = "stated once, above")]
 pub trait Segmentation: Heads {
-    /// Whether there are offsets at all.
-    const HAS_OFFSETS: bool = false;
-
     /// One of the [`parts`](Heads::parts).
     unsafe fn offset(&self, _part: usize) -> usize {
         0
@@ -66,8 +63,6 @@ pub trait Segmentation: Heads {
 impl Segmentation for Unbroken {}
 
 impl<S: RawInput<Item: Index>> Segmentation for Offsets<S> {
-    const HAS_OFFSETS: bool = true;
-
     #[inline(always)]
     unsafe fn offset(&self, part: usize) -> usize {
         // SAFETY: passed on from the caller.
@@ -76,7 +71,7 @@ impl<S: RawInput<Item: Index>> Segmentation for Offsets<S> {
 
     #[inline(always)]
     fn prefetch_offsets(&self, part: usize, count: usize) {
-        self.0.prefetch(part, count);
+        self.offsets.prefetch(part, count);
     }
 }
 
@@ -132,6 +127,23 @@ where
     /// The size of the grid, on a device that runs `resident` blocks at once.
     pub fn blocks(&self, resident: usize) -> usize {
         self.sides.len.div_ceil(Self::TILE).clamp(1, resident)
+    }
+
+    /// The sort of just the items that are in a segment.
+    ///
+    /// # Safety
+    /// The memory behind the iterators is alive.
+    #[inline(always)]
+    pub unsafe fn covered(&self) -> MergeSort<Shifted<I>, Shifted<O>, S, F> {
+        // SAFETY: the caller keeps the memory alive.
+        let (range, segments) = unsafe { self.segments.covered(self.sides.items()) };
+        let sides = Sides {
+            len: range.len(),
+            input: Shifted { whole: self.sides.input, first: range.start },
+            output: Shifted { whole: self.sides.output, first: range.start },
+            spare: self.sides.spare,
+        };
+        MergeSort { workspace: self.workspace, sides, segments, less: self.less }
     }
 
     #[inline(always)]
@@ -252,7 +264,14 @@ where
 
     #[inline(always)]
     unsafe fn run(&self) {
-        // SAFETY: passed on from the caller.
-        unsafe { self.sort(&mut Self::join(self.workspace), self.sides.items(), true) }
+        // SAFETY: the caller follows the plan, whose workspace serves any part of the items.
+        unsafe {
+            if const { S::HAS_OFFSETS } {
+                let covered = self.covered();
+                covered.sort(&mut Self::join(self.workspace), covered.sides.len, true)
+            } else {
+                self.sort(&mut Self::join(self.workspace), self.sides.items(), true)
+            }
+        }
     }
 }

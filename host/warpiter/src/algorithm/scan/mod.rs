@@ -4,13 +4,14 @@ use super::parts::{Feed, Itself, Keys, Offsets, Segmenting, Unbroken};
 use super::{Job, opaque_debug};
 use crate::backend::cpu;
 use crate::bind::Binder;
+use crate::op::precision::{Of, TotalsIn, TotalsOp, TotalsOut};
 use crate::op::{Builtin, equal};
 use crate::stream::{Lent, chain_bytes};
 use crate::{DeviceIterator, InPlace, IntoDeviceIterator, Op, Output, Result, Stream};
 use warpiter_device::desc::Desc;
 use warpiter_device::iter::Index;
 use warpiter_device::kernel::{self, Chain, Chained, Entry};
-use warpiter_device::op::Equal;
+use warpiter_device::op::{Equal, Precision};
 
 /// Sets `output[i]` to the fold of `input[0]` to `input[i]`.
 ///
@@ -140,8 +141,8 @@ where
     }
 }
 
-/// [`inclusive_scan`] of each segment. The offsets go from 0 to the input's length and never decrease,
-/// or the job fails with [`Error::BadOffsets`](crate::Error::BadOffsets).
+/// [`inclusive_scan`] of each segment. Slots before the first offset and after the last stay as they are. If the offsets
+/// decrease or pass the input's end, the job fails with [`Error::BadOffsets`](crate::Error::BadOffsets).
 ///
 /// ```
 /// # use warpiter::prelude::*;
@@ -221,9 +222,9 @@ impl<I, O: Output, F, K: DeviceIterator, E, const EXCLUSIVE: bool>
 }
 
 type Kernel<I, O, F, H, const EXCLUSIVE: bool> = kernel::Scan<
-    <I as Feed<O>>::Raw,
-    <O as Output>::Raw,
-    <F as Op<(<O as Output>::Item, <O as Output>::Item)>>::Raw,
+    TotalsIn<F, <O as Output>::Item, <I as Feed<O>>::Raw>,
+    TotalsOut<F, <O as Output>::Item, <O as Output>::Raw>,
+    TotalsOp<F, <O as Output>::Item>,
     <H as Segmenting>::Raw,
     EXCLUSIVE,
 >;
@@ -249,10 +250,17 @@ where
 
     fn run_with(self, stream: &Stream, lent: Lent<'_>) -> Result<()> {
         let (len, binder) = (self.len()?, &mut Binder::default());
-        let (input, output) = self.input.bind(&self.output, binder);
-        let (op, heads) = (binder.bind_op(&self.op), self.segments.bind(binder));
-        let kernel: Kernel<I, O, F, H, EXCLUSIVE> =
-            kernel::Scan { chain: Chain::NONE, len, init: self.init, input, output, op, heads };
+        let usage = self.input.usage(&self.output, &self.segments, stream, len);
+        let (input, output) = self.input.bind(&self.output, binder, usage);
+        let kernel: Kernel<I, O, F, H, EXCLUSIVE> = kernel::Scan {
+            chain: Chain::NONE,
+            len,
+            init: self.init.map(Of::<F, O::Item>::total),
+            input: Of::<F, O::Item>::input(input),
+            output: Of::<F, O::Item>::output(output),
+            op: Of::<F, O::Item>::op(binder.bind_op(&self.op)),
+            heads: self.segments.bind(binder),
+        };
         // SAFETY: the lengths were checked, `binder` lists all of the memory, and the grid is the kernel's.
         unsafe {
             if stream.is_cpu() {
@@ -269,6 +277,6 @@ where
     }
 
     fn kernels() -> Vec<&'static Desc> {
-        vec![Entry::<Kernel<I, O, F, H, EXCLUSIVE>>::DESC]
+        [vec![Entry::<Kernel<I, O, F, H, EXCLUSIVE>>::DESC], H::kernels()].concat()
     }
 }

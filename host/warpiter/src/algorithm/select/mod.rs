@@ -5,7 +5,7 @@ mod sieves;
 pub(crate) use sieves::Where;
 pub(super) use sieves::{Firsts, Sieve};
 
-use super::{Job, opaque_debug};
+use super::{Job, opaque_debug, partial};
 use crate::backend::cpu;
 use crate::bind::Binder;
 use crate::op::{Builtin, equal};
@@ -206,7 +206,7 @@ type Kernel<S, A, B, R, C> = kernel::Select<
 
 /// An output that is filled from its start, as far as the data asks.
 pub(super) fn sink<O: Output>(output: &O, binder: &mut Binder) -> Result<Sink<O::Raw>> {
-    Ok(Sink { room: output.extent()?.addressable()?, output: output.bind(binder, Usage::All) })
+    Ok(Sink { room: output.extent()?.addressable()?, output: output.bind(binder, Usage::UNKNOWN) })
 }
 
 impl<S, A, B, R, C> Select<S, A, B, R, C>
@@ -252,15 +252,27 @@ where
             first: sink(&self.first, binder)?,
             second: sink(&self.second, binder)?,
             rest: sink(&self.rest, binder)?,
-            counts: self.counts.bind(binder, if counts == 1 { Usage::First } else { Usage::All }),
+            counts: self.counts.bind(
+                binder,
+                if counts == 1 { Usage::First } else { Usage::Some { start: 0, end: counts } },
+            ),
         };
+        let has_failures = binder.may_leave_failures();
         // SAFETY: the lengths were checked, `binder` lists all of the memory, and the grid is the kernel's.
         unsafe {
             if stream.is_cpu() {
-                return stream.run_on_host(binder, move || cpu::select(&kernel));
+                stream.run_on_host(binder, move || cpu::select(&kernel))?;
+            } else {
+                stream.launch_chained(binder, lent, kernel, Kernel::<S, A, B, R, C>::tiles(len))?;
             }
-            stream.launch_chained(binder, lent, kernel, Kernel::<S, A, B, R, C>::tiles(len))
         }
+        if has_failures && let Some(counts) = partial::read_counts(stream, &self.counts, counts) {
+            let len = partial::len_of(len, |binder| self.sieve.bind(binder));
+            partial::clear_first(&self.first, counts[0]);
+            partial::clear_first(&self.second, counts.get(1).copied().unwrap_or(0));
+            partial::clear_first(&self.rest, len.saturating_sub(counts.iter().sum()));
+        }
+        Ok(())
     }
 
     fn scratch_bytes(&self) -> Result<usize> {

@@ -85,10 +85,10 @@ impl<I: Feed<O>, O: InPlace> Ends<I, O> {
         S: Segmenting<Raw: Segmentation>,
         F: RawOp<(O::Item, O::Item), Out = bool> + Describe,
     {
-        let segments = segments.fit(self.output.extent()?).map(|_| segments.bind(binder))?;
+        segments.fit(self.output.extent()?)?;
         let (sides, workspace) =
-            self.bind((stream, lent), binder, Kernel::<I, O, S::Raw, F>::workspace)?;
-        let kernel = sort::MergeSort { workspace, sides, segments, less };
+            self.bind((stream, lent), binder, segments, Kernel::<I, O, S::Raw, F>::workspace)?;
+        let kernel = sort::MergeSort { workspace, sides, segments: segments.bind(binder), less };
         // SAFETY: the lengths were checked, `binder` lists all of the memory, and any grid will do.
         unsafe {
             if stream.is_cpu() {

@@ -13,7 +13,7 @@ pub use radix::{RadixSort, radix_sort, radix_sort_in_place};
 pub use segmented::{SegmentedSort, segmented_sort, segmented_sort_in_place};
 pub use top::{TopK, top_k};
 
-use super::parts::Feed;
+use super::parts::{Feed, Segmenting};
 use crate::bind::Binder;
 use crate::iter::Extent;
 use crate::op::Builtin;
@@ -98,9 +98,12 @@ impl<I: Feed<O>, O: InPlace> Ends<I, O> {
         &self,
         (stream, lent): (&Stream, Lent<'_>),
         binder: &mut Binder,
+        segments: &impl Segmenting,
         workspace: fn(usize) -> Workspace,
     ) -> Result<(Sides<I::Raw, O::Raw>, *mut u8)> {
-        let (len, (input, output)) = (self.len()?, self.input.bind(&self.output, binder));
+        let len = self.len()?;
+        let usage = self.input.usage(&self.output, segments, stream, len);
+        let (input, output) = self.input.bind(&self.output, binder, usage);
         let (bytes, workspace) = (Self::scratch_bytes(len, workspace), workspace(len));
         let first = stream.scratch(binder, lent, bytes, [ALIGNMENT, workspace.zeroed])?;
         Ok((Sides { len, input, output, spare: Self::lay_out(len, workspace, first).0 }, first))

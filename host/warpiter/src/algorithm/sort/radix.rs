@@ -1,6 +1,6 @@
 //! `radix_sort`.
 
-use super::super::parts::{Feed, Itself};
+use super::super::parts::{Feed, Itself, Unbroken};
 use super::super::{Job, opaque_debug};
 use super::{Ends, Pairs, Whole, key_options};
 use crate::backend::cpu;
@@ -18,8 +18,8 @@ use warpiter_device::op::OfKey;
 
 /// Writes the items of `input` to `output` in ascending order. Equal keys keep their order.
 ///
-/// It is the quickest sort, for items that are or have a [`SortKey`]. Floats are in the order of
-/// [`f32::total_cmp`]. The items move once for each byte of the key that is not the same in all of them.
+/// It is the quickest sort, for items that are or have a [`SortKey`]. Floats go by value, with -0 equal to
+/// +0 and every NaN last. The items move once for each byte of the key that is not the same in all of them.
 ///
 /// ```
 /// # use warpiter::prelude::*;
@@ -96,7 +96,7 @@ impl<I, O: Output, F> RadixSort<I, O, F> {
     /// Sorts by this range of each key's bits alone. The lowest is 0, and a tuple's last field has it.
     ///
     /// The bits are those whose unsigned order is the keys': a signed number has its top bit flipped, and
-    /// a negative float all of its bits. A `bool` has eight.
+    /// a negative float all of its bits. -0 has those of +0, and a NaN has all set. A `bool` has eight.
     pub fn bits(self, bits: impl RangeBounds<u32>) -> Self {
         Self { order: self.order.with_bits(bits), ..self }
     }
@@ -144,7 +144,7 @@ impl<I: Feed<O>, O: InPlace, F: Op<(O::Item,), Out: SortKey>> Job for RadixSort<
         let digits = Digits { begin: bits.start as u32, end: bits.end as u32, is_descending };
         let key = binder.bind_op(&self.key);
         let (sides, workspace) =
-            self.ends.bind((stream, lent), binder, Kernel::<I, O, F>::workspace)?;
+            self.ends.bind((stream, lent), binder, &Unbroken, Kernel::<I, O, F>::workspace)?;
         let kernel = Kernel::<I, O, F> {
             workspace,
             sides,

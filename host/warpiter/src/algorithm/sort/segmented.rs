@@ -1,6 +1,6 @@
 //! `segmented_sort`.
 
-use super::super::parts::{Feed, Itself, Offsets};
+use super::super::parts::{Feed, Itself, Offsets, Segmenting};
 use super::super::{Job, opaque_debug};
 use super::{Ends, Pairs, Whole, key_options, merge};
 use crate::bind::Binder;
@@ -16,8 +16,8 @@ use warpiter_device::op::{Follows, OfKey, Precedes, RawOp};
 /// Sorts each `input[offsets[s]..offsets[s + 1]]` into the same slots of `output`, in the order of
 /// [`radix_sort`](crate::radix_sort). Equal keys keep their order.
 ///
-/// The offsets go from 0 to the input's length. If they do not, or decrease, the job fails with
-/// [`Error::BadOffsets`](crate::Error::BadOffsets). The work is shared evenly, however long each segment is.
+/// Slots before the first offset and after the last stay as they are. If the offsets decrease or pass the input's end,
+/// the job fails with [`Error::BadOffsets`](crate::Error::BadOffsets). The work is shared evenly, however long each segment is.
 ///
 /// ```
 /// # use warpiter::prelude::*;
@@ -167,6 +167,6 @@ where
     }
 
     fn kernels() -> Vec<&'static Desc> {
-        vec![Entry::<Kernel<I, S, O, F, D>>::DESC]
+        [vec![Entry::<Kernel<I, S, O, F, D>>::DESC], Offsets::<S>::kernels()].concat()
     }
 }

@@ -1,11 +1,10 @@
 //! `top_k`.
 
-use super::super::{Job, opaque_debug};
+use super::super::{Job, opaque_debug, partial};
 use super::{ALIGNMENT, Ends, Pairs, Whole, key_options};
 use crate::backend::cpu;
 use crate::bind::Binder;
 use crate::op::{identity, wrapped};
-use crate::output::Usage;
 use crate::stream::Lent;
 use crate::{
     CountingIterator, DeviceIterator, Error, IntoDeviceIterator, Op, Output, Result, Stream,
@@ -118,13 +117,15 @@ impl<I: DeviceIterator, O: Output<Item = I::Item>, F: Op<(I::Item,), Out: SortKe
 
     fn run_with(self, stream: &Stream, lent: Lent<'_>) -> Result<()> {
         let ((len, k), binder) = (self.lens()?, &mut Binder::default());
+        let usage =
+            partial::usage(stream, &self.ends.output, k, |binder| self.ends.input.bind(binder));
         let mut kernel = Kernel::<I, O, F> {
             workspace: std::ptr::null_mut(),
             len,
             k,
             room: 0,
             input: self.ends.input.bind(binder),
-            output: self.ends.output.bind(binder, Usage::All),
+            output: self.ends.output.bind(binder, usage),
             key: binder.bind_op(&self.key),
             is_descending: self.is_descending,
         };

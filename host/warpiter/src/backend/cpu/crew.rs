@@ -20,6 +20,7 @@ struct Crew {
     work: *const dyn Fn(usize),
     blocks: usize,
     threads: usize,
+    largest_item: usize,
     next: AtomicUsize,
     done: AtomicUsize,
     first_panic: Mutex<(usize, Result<()>)>,
@@ -45,11 +46,13 @@ impl Crew {
         for helper in (2 * rank + 1..self.threads).take(2) {
             if self.next.load(Relaxed) < self.blocks {
                 let crew = self.clone();
-                rayon::spawn(move || crew.work(helper));
+                rayon::spawn(move || {
+                    panics::with_items_of(crew.largest_item, || crew.work(helper))
+                });
             }
         }
         while let Some(stretch) = self.take() {
-            let (mut ended, mut at) = (stretch.len(), 0);
+            let (mut ended, mut at) = (stretch.len(), stretch.start);
             let outcome = panics::catch(&mut || {
                 for block in stretch.clone() {
                     at = block;
@@ -91,6 +94,7 @@ pub(crate) unsafe fn for_each_block_of(
         work: unsafe { std::mem::transmute::<&dyn Fn(usize), &'static dyn Fn(usize)>(work) },
         blocks,
         threads: rayon::current_num_threads().min(blocks),
+        largest_item: panics::largest_item(),
         next: AtomicUsize::new(0),
         done: AtomicUsize::new(0),
         first_panic: Mutex::new((usize::MAX, Ok(()))),

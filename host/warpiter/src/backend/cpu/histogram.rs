@@ -1,7 +1,7 @@
 //! Histograms. Each thread counts its share of the samples apart, and the counts are added up.
 
-use super::{SMALLEST_BLOCK, for_each_block, map_blocks};
-use crate::{Error, Result};
+use super::{SMALLEST_BLOCK, for_each_block, map_blocks, reserve};
+use crate::Result;
 use warpiter_device::iter::RawInput;
 use warpiter_device::kernel::Histogram;
 use warpiter_device::kernel::histogram::{Binning, Counter, Sample};
@@ -21,11 +21,8 @@ pub(crate) unsafe fn histogram<T: Sample, I: RawInput<Item = T>, B: Binning<T>, 
         let len = kernel.input.len_within(kernel.len);
         let share = len.div_ceil(rayon::current_num_threads()).max(SMALLEST_BLOCK).max(bins);
         let tables = map_blocks(share, len, &|samples| {
-            let (kernel, mut table) = (*kernel, Vec::<usize>::new());
-            table
-                .try_reserve_exact(bins)
-                .map_err(|_| Error::OutOfMemory { bytes: bins * size_of::<usize>() })?;
-            table.resize(bins, 0);
+            let (kernel, mut table) =
+                (*kernel, reserve::collect(std::iter::repeat_n(0usize, bins))?);
             let mut count =
                 |bin: u32| table.get_mut(bin as usize).into_iter().for_each(|count| *count += 1);
             let batched = samples.end - samples.len() % BATCH;

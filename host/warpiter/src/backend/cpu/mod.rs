@@ -2,9 +2,11 @@
 
 mod copy;
 mod crew;
+mod filter;
 mod histogram;
 mod loops;
 mod prefix;
+mod reserve;
 mod search;
 mod segments;
 mod sort;
@@ -12,6 +14,7 @@ mod tiles;
 
 pub(crate) use copy::{TASK_BYTES, copy};
 pub(crate) use crew::for_each_block_of;
+pub(crate) use filter::collect_present;
 pub(crate) use histogram::histogram;
 pub(crate) use prefix::{reduce_runs, scan, select};
 pub(crate) use search::{find, merge};
@@ -22,7 +25,8 @@ pub(crate) use tiles::transform_tiles;
 use super::panics;
 use crate::{DeviceValue, Result};
 use std::ops::Range;
-use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use warpiter_device::failure::Fault;
 use warpiter_device::iter::{RawInput, RawOutput};
 use warpiter_device::kernel::Axes;
@@ -33,6 +37,8 @@ const SMALLEST_BLOCK: usize = 1 << 14;
 const MOST_BLOCKS: usize = 1 << 12;
 /// Independent totals in a commutative fold, which the compiler can keep in vector registers.
 const LANES: usize = 16;
+/// Totals that are larger than this fit in no register, and get no lanes.
+const LANE_BYTES: usize = 256;
 
 /// Blocks depend on the length alone, so float results do not depend on the number of threads.
 fn block_len(len: usize) -> usize {
@@ -57,12 +63,24 @@ unsafe fn map_blocks<S>(
     len: usize,
     work: &dyn Fn(Range<usize>) -> S,
 ) -> Result<Vec<S>> {
-    let results: Vec<_> = (0..len.div_ceil(block)).map(|_| OnceLock::new()).collect();
-    // SAFETY: passed on from the caller. Each block has a result of its own.
+    let mut results = reserve::with_capacity::<S>(len.div_ceil(block))?;
+    let first = results.as_mut_ptr();
+    let written = reserve::collect((0..len.div_ceil(block)).map(|_| AtomicBool::new(false)))?;
+    // SAFETY: the caller vouches for `work`. Each block writes a result of its own, and only those are kept or dropped.
     unsafe {
-        for_each_block_of(block, len, &|range| _ = results[range.start / block].set(work(range)))?
-    };
-    Ok(results.into_iter().filter_map(OnceLock::into_inner).collect())
+        let outcome = for_each_block_of(block, len, &|range| {
+            let number = range.start / block;
+            first.add(number).write(work(range));
+            written[number].store(true, Relaxed);
+        });
+        if outcome.is_ok() {
+            results.set_len(written.len());
+        } else {
+            let numbers = (0..written.len()).filter(|&number| written[number].load(Relaxed));
+            numbers.for_each(|number| first.add(number).drop_in_place());
+        }
+        outcome.map(|()| results)
+    }
 }
 
 /// # Safety
@@ -92,7 +110,7 @@ unsafe fn fold_block<T: Copy, I: RawInput<Item = T>, F: RawOp<(T, T), Out = T>>(
     // SAFETY: passed on from the caller.
     unsafe {
         let mut total;
-        if F::COMMUTES && range.len() >= LANES {
+        if const { F::COMMUTES && size_of::<T>() <= LANE_BYTES } && range.len() >= LANES {
             let mut lanes: [T; LANES] = std::array::from_fn(|lane| input.get(range.start + lane));
             for step in 1..range.len() / LANES {
                 // LLVM would otherwise vectorise across the steps, with a shuffle for each item.
@@ -170,28 +188,26 @@ where
         let merge = |a: Option<T>, b: Option<T>| {
             a.into_iter().chain(b).reduce(|a, b| kernel.op.apply((a, b)))
         };
-        let partials = vec![OnceLock::new(); if splits > 1 { groups * splits } else { 0 }];
-        for_each_block_of(1, groups * splits, &|task| {
-            let (outputs, split) = (outputs(task.start / splits), task.start % splits);
-            let (mut totals, end) = (vec![None; outputs.len()], folded.min((split + 1) * share));
+        let fold_task = |task: usize| -> Result<Vec<Option<T>>> {
+            let (outputs, split) = (outputs(task / splits), task % splits);
+            let end = folded.min((split + 1) * share);
+            let mut totals = reserve::collect(outputs.clone().map(|_| None))?;
             for start in (split * share..end).step_by(step) {
                 for (total, output) in totals.iter_mut().zip(outputs.clone()) {
-                    *total = kernel.fold_on_host(
-                        output,
-                        *total,
-                        start..end.min(start.saturating_add(step)),
-                    );
+                    let items = start..end.min(start.saturating_add(step));
+                    *total = kernel.fold_on_host(output, *total, items);
                 }
             }
-            match partials.get(task.start) {
-                Some(partial) => _ = partial.set(totals),
-                None => outputs
-                    .zip(totals)
-                    .for_each(|(output, total)| kernel.store_on_host(output, total)),
+            if splits > 1 {
+                return Ok(totals);
             }
-        })?;
-        for_each_block_of(1, partials.len() / splits, &|task| {
-            let parts = partials[task.start * splits..][..splits].iter().filter_map(OnceLock::get);
+            outputs.zip(totals).for_each(|(output, total)| kernel.store_on_host(output, total));
+            Ok(Vec::new())
+        };
+        let partials = map_blocks(1, groups * splits, &|task| fold_task(task.start))?;
+        partials.iter().try_for_each(|part| part.as_ref().map(drop).map_err(Clone::clone))?;
+        for_each_block_of(1, if splits > 1 { groups } else { 0 }, &|task| {
+            let parts = partials[task.start * splits..][..splits].iter().flatten();
             for (k, output) in outputs(task.start).enumerate() {
                 kernel
                     .store_on_host(output, parts.clone().map(|totals| totals[k]).fold(None, merge));

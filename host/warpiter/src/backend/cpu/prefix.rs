@@ -45,10 +45,28 @@ where
     F: RawOp<(T, T), Out = T>,
     H: Heads,
 {
+    // SAFETY: the caller vouches for the kernel, and `covered` keeps to its items.
+    unsafe {
+        if const { H::HAS_OFFSETS } {
+            scan_all(&panics::value_of(|| kernel.covered())?)
+        } else {
+            scan_all(kernel)
+        }
+    }
+}
+
+unsafe fn scan_all<T: Copy, I, O, F, H, const EXCLUSIVE: bool>(
+    kernel: &Scan<I, O, F, H, EXCLUSIVE>,
+) -> Result<()>
+where
+    I: RawInput<Item = T>,
+    O: RawOutput<Item = T>,
+    F: RawOp<(T, T), Out = T>,
+    H: Heads,
+{
     // SAFETY: passed on from the caller. Each item is read before its slot is written.
     unsafe {
-        let (len, mut parts) = (kernel.count(), 0);
-        panics::catch(&mut || parts = kernel.heads.parts())?;
+        let (len, parts) = (kernel.count(), panics::value_of(|| kernel.heads.parts())?);
         for_each_block(parts, &|parts| parts.for_each(|part| kernel.heads.check(part, len)))?;
         let summarise = |range: Range<usize>| {
             // A local copy cannot be changed by stores, and so stays in registers.

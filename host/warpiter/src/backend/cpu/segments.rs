@@ -23,11 +23,8 @@ where
     // SAFETY: passed on from the caller. Items are read only in the path's range, and the places
     // ascend, so each segment is one block's.
     unsafe {
-        let mut path = None;
-        panics::catch(&mut || {
-            path = Some(Path::new(kernel.offsets, kernel.input.len_within(kernel.len)))
-        })?;
-        let Some(path) = path else { return Ok(()) };
+        let path =
+            panics::value_of(|| Path::new(kernel.offsets, kernel.input.len_within(kernel.len)))?;
         let place = |steps| {
             let segment = super::search::partition_point(0..path.segments, |segment| {
                 path.has_ended(segment, steps)

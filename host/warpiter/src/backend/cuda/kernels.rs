@@ -2,12 +2,13 @@
 
 use super::Gpu;
 use super::driver::{Function, Property};
+use crate::backend::lock;
 use crate::bindings::Fills;
 use crate::launch::Limits;
 use crate::{Error, Location, Result};
 use rustc_hash::FxHashMap;
 use std::ffi::CString;
-use std::sync::{Arc, OnceLock, PoisonError, RwLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock};
 use warpiter_compile::{Source, Tree};
 use warpiter_device::desc::Desc;
 use warpiter_device::failure::Record;
@@ -76,6 +77,14 @@ impl Gpu {
         let source = Source::new(tree)?;
         let ptx = warpiter_compile::find(&source)?;
         let current = self.enter()?;
+        if let Some(bytes) = ptx.stack_bytes() {
+            // The limit is the context's, and two threads must not lower each other's.
+            static RAISING: Mutex<()> = Mutex::new(());
+            let _alone = lock(&RAISING);
+            if current.stack_bytes()? < bytes {
+                current.set_stack_bytes(bytes)?;
+            }
+        }
         // A cubin from a newer toolkit than the driver does not load, and the PTX still does.
         let cubin = warpiter_compile::find_cubin(&source, self.capability as u32);
         let module = match cubin.and_then(|cubin| current.load_module(&cubin).ok()) {

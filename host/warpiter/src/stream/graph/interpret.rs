@@ -4,7 +4,7 @@ use super::Unit;
 use super::draft::{Node, Script};
 use crate::bind::Access;
 use crate::stream::Task;
-use crate::stream::history::Causes;
+use crate::stream::doubts::Causes;
 use crate::stream::record::Command;
 use crate::stream::transfer::copy_on_host;
 use crate::{Result, Stream};

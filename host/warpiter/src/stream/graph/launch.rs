@@ -8,8 +8,8 @@ use crate::backend::lock;
 use crate::bind::Access;
 use crate::stream::Task;
 use crate::stream::callback::Run;
+use crate::stream::doubts::Causes;
 use crate::stream::failures::Watch;
-use crate::stream::history::Causes;
 use crate::{Error, Result, Stream};
 use std::sync::Arc;
 
@@ -77,7 +77,7 @@ impl Stream {
     pub(super) fn spoil(&self, script: &Script, error: &Error) {
         let (mut causes, job) =
             (Causes::default(), lock(&self.queue.failures).add_on_host(error.clone()));
-        causes.add(&self.queue, job..=job);
+        causes.add(&self.queue, job);
         causes.add_to(script.dependencies());
     }
 
@@ -89,7 +89,7 @@ impl Stream {
         unit: Unit<'_>,
         logs: Option<&Arc<Logs>>,
     ) {
-        let has_doubts = |access: &Access| lock(&access.allocation.history).has_doubts();
+        let has_doubts = |access: &Access| !lock(&access.allocation.history).doubts.is_empty();
         if !script.can_fail() && !script.dependencies().iter().any(has_doubts) {
             return;
         }
@@ -104,11 +104,11 @@ impl Stream {
         let jobs = lock(&self.queue.failures).start_many(units.len());
         let (mut calls, last) = (program.calls.iter().peekable(), units.len() - 1);
         for ((number, (accesses, can_fail, failure)), job) in
-            units.into_iter().enumerate().zip(jobs.clone())
+            units.into_iter().enumerate().zip(jobs.numbers.clone())
         {
             let mut causes = Causes::of(accesses);
             if can_fail {
-                causes.add(&self.queue, job..=job);
+                causes.add(&self.queue, jobs.only(job));
             }
             if let Some(error) = failure {
                 lock(&self.queue.failures).add(job..=job, error.clone());
@@ -120,7 +120,7 @@ impl Stream {
             causes.replace_in(accesses);
         }
         if let Some(logs) = logs.filter(|_| !program.guards.is_empty()) {
-            lock(&self.queue.failures).watch(Watch { jobs, logs: logs.clone() });
+            lock(&self.queue.failures).watch(Watch { jobs: jobs.numbers, logs: logs.clone() });
         }
     }
 }

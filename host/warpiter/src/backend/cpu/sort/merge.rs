@@ -2,7 +2,9 @@
 //! merge the pieces. The standard library's sorts are not used, as they can panic if a comparison contradicts itself.
 
 use super::super::search::partition_point;
-use super::super::{SMALLEST_BLOCK, for_each_block, for_each_block_of, map_blocks, panics};
+use super::super::{
+    SMALLEST_BLOCK, for_each_block, for_each_block_of, map_blocks, panics, reserve,
+};
 use crate::Result;
 use std::hint::select_unpredictable;
 use std::ops::Range;
@@ -98,8 +100,8 @@ impl Piece {
 
 /// The ranges that make each of a round's pieces, given how many items before each are from its first run.
 /// Each split is held to the one before it, so every item is taken once whatever the comparison said.
-fn share_out(pieces: &[Piece], round: u32, splits: &[usize]) -> Vec<[Range<usize>; 2]> {
-    let mut ranges: Vec<[Range<usize>; 2]> = Vec::with_capacity(pieces.len());
+fn share_out(pieces: &[Piece], round: u32, splits: &[usize]) -> Result<Vec<[Range<usize>; 2]>> {
+    let mut ranges = reserve::with_capacity::<[Range<usize>; 2]>(pieces.len())?;
     for (index, piece) in pieces.iter().enumerate() {
         let ([a, b], slots) = (piece.runs(round), piece.slots());
         let [i, j] = if slots.start == a.start {
@@ -112,10 +114,10 @@ fn share_out(pieces: &[Piece], round: u32, splits: &[usize]) -> Vec<[Range<usize
         let from_a = wanted.clamp(allowed.start, allowed.end);
         ranges.push([i..i + from_a, j..j + slots.len() - from_a]);
     }
-    ranges
+    Ok(ranges)
 }
 
-type SortRange<'a, T> = dyn Fn(Range<usize>, Side, &mut Room<T>) + 'a;
+type SortRange<'a, T> = dyn Fn(Range<usize>, Side, &mut Room<T>) -> Result<()> + 'a;
 
 /// The segments that start in each block: it sorts the short ones, and returns the others' pieces.
 unsafe fn sort_short<S: Segmentation, T>(
@@ -132,13 +134,13 @@ unsafe fn sort_short<S: Segmentation, T>(
         }
         let offset = |part: usize| if S::HAS_OFFSETS { segments.offset(part) } else { part * len };
         // Each offset is checked as it is used, as an op with state could give another each time.
-        let mut starts = Vec::new();
+        let mut starts = reserve::with_capacity(len.div_ceil(PIECE) + 1)?;
         panics::catch(&mut || {
             let first_from = |index| match partition_point(0..parts, |part| offset(part) < index) {
                 part if part < parts => (part, offset(part)),
                 part => (part, usize::MAX),
             };
-            starts = (0..=len.div_ceil(PIECE)).map(|k| first_from(len.min(k * PIECE))).collect();
+            starts.extend((0..=len.div_ceil(PIECE)).map(|k| first_from(len.min(k * PIECE))));
             let is_whole = starts[0].1 == 0 && starts[starts.len() - 1].1 == len;
             Fault::Offsets.unless(
                 len == 0
@@ -154,15 +156,17 @@ unsafe fn sort_short<S: Segmentation, T>(
                 Fault::Offsets.unless(start <= stop && stop <= limit);
                 let segment = std::mem::replace(&mut start, stop)..stop;
                 match segment.len().div_ceil(PIECE) {
-                    0 | 1 => sort(segment, Side::Output, &mut room),
-                    count => pieces.extend(
-                        (0..count).map(|number| Piece { segment: segment.clone(), number }),
-                    ),
+                    0 | 1 => sort(segment, Side::Output, &mut room)?,
+                    count => {
+                        reserve::reserve(&mut pieces, count)?;
+                        let piece = |number| Piece { segment: segment.clone(), number };
+                        pieces.extend((0..count).map(piece));
+                    }
                 }
             }
-            pieces
+            Ok(pieces)
         })?;
-        Ok(pieces.concat())
+        reserve::concat(pieces)
     }
 }
 
@@ -184,7 +188,7 @@ unsafe fn merge_round<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>>(
                 !less(q, p)
             })
         })?;
-        let ranges = share_out(pieces, round, &splits);
+        let ranges = share_out(pieces, round, &splits)?;
         for_each_block_of(1, pieces.len(), &|task| {
             let (piece, ranges) = (&pieces[task.start], ranges[task.start].clone());
             let (start, output) = (piece.slots().start, sides.output.current());
@@ -215,27 +219,46 @@ where
     S: Segmentation,
     F: RawOp<(T, T), Out = bool>,
 {
+    // SAFETY: the caller vouches for the kernel, and `covered` keeps to its items.
+    unsafe {
+        if const { S::HAS_OFFSETS } {
+            sort_all(&panics::value_of(|| kernel.covered())?)
+        } else {
+            sort_all(kernel)
+        }
+    }
+}
+
+unsafe fn sort_all<T: Copy, I, O, S, F>(kernel: &MergeSort<I, O, S, F>) -> Result<()>
+where
+    I: RawInput<Item = T>,
+    O: RawUpdate<Item = T>,
+    S: Segmentation,
+    F: RawOp<(T, T), Out = bool>,
+{
     let MergeSort { sides, segments, less, .. } = *kernel;
     // SAFETY: passed on from the caller. A range is read whole before it is written, and only by its own task.
     unsafe {
         let less = move |a, b| less.apply((a, b));
         let sort_range = |range: Range<usize>, to: Side, room: &mut Room<T>| {
-            room[0].clear();
+            for copy in &mut *room {
+                copy.clear();
+                reserve::reserve(copy, range.len())?;
+            }
             room[0].extend(range.clone().map(|index| sides.input.get(index)));
             sort(room, less);
             writing!(sides, to, |to| range
                 .zip(&room[0])
                 .for_each(|(slot, &item)| to.put(slot, item)));
+            Ok(())
         };
         let (mut pieces, mut round) = (sort_short(&segments, sides.items(), &sort_range)?, 0);
-        for_each_block_of(1, pieces.len(), &|task| {
+        let sorted = map_blocks(1, pieces.len(), &|task| {
             let piece = &pieces[task.start];
-            sort_range(
-                piece.slots(),
-                Side::with_moves_left(piece.rounds()),
-                &mut [Vec::new(), Vec::new()],
-            );
+            let side = Side::with_moves_left(piece.rounds());
+            sort_range(piece.slots(), side, &mut [Vec::new(), Vec::new()])
         })?;
+        sorted.into_iter().collect::<Result<()>>()?;
         while !pieces.is_empty() {
             merge_round(&sides, &pieces, round, less)?;
             round += 1;

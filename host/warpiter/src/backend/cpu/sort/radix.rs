@@ -1,6 +1,6 @@
 //! Radix sort: for each digit, each block counts its bins, and then writes its items to their places.
 
-use super::super::{SMALLEST_BLOCK, for_each_block_of, map_blocks, transform};
+use super::super::{SMALLEST_BLOCK, for_each_block_of, map_blocks, reserve, transform};
 use crate::Result;
 use std::ops::Range;
 use warpiter_device::failure::Fault;
@@ -37,18 +37,19 @@ unsafe fn allot<I: RawInput, F: RawOp<(I::Item,), Out: SortKey>>(
             counts
         })?
     };
-    Ok(slots_for(&counts))
+    slots_for(&counts)
 }
 
-fn slots_for(counts: &[[usize; BINS]]) -> Vec<[Range<usize>; BINS]> {
-    let (mut slots, mut end) = (vec![[const { 0..0 }; BINS]; counts.len()], 0);
+fn slots_for(counts: &[[usize; BINS]]) -> Result<Vec<[Range<usize>; BINS]>> {
+    let (mut slots, mut end) =
+        (reserve::collect(counts.iter().map(|_| [const { 0..0 }; BINS]))?, 0);
     for bin in 0..BINS {
         for (slots, counts) in slots.iter_mut().zip(counts) {
             slots[bin] = end..end + counts[bin];
             end = slots[bin].end;
         }
     }
-    slots
+    Ok(slots)
 }
 
 unsafe fn pass<I: RawInput, F: RawOp<(I::Item,), Out: SortKey>>(
@@ -65,7 +66,7 @@ unsafe fn pass<I: RawInput, F: RawOp<(I::Item,), Out: SortKey>>(
             let (from, to, key, digit, mut slots) =
                 (from, to, key, digit, slots[range.start / block].clone());
             for item in range.map(|index| from.get(index)) {
-                // An op that makes NaNs need not give the bits that were counted.
+                // An op with state need not give the key that was counted.
                 match slots[bin(key, digit, item)].next() {
                     Some(slot) => to.put(slot, item),
                     None => Fault::Index.unless(false),

@@ -1,8 +1,9 @@
 //! Top-k: each block keeps its own first `k` items, and the first `k` of those are sorted.
 
-use super::super::{block_len, for_each_block, map_blocks};
+use super::super::{
+    SMALLEST_BLOCK, block_len, for_each_block, for_each_block_of, map_blocks, reserve,
+};
 use crate::Result;
-use rayon::slice::ParallelSliceMut;
 use warpiter_device::iter::{RawInput, RawOutput};
 use warpiter_device::kernel::sort::{Candidate, TopK};
 use warpiter_device::key::{Ordinal, SortKey};
@@ -18,6 +19,30 @@ fn keep_first<C: Ord + Copy>(candidates: &mut Vec<C>, k: usize) -> Option<C> {
     next
 }
 
+/// Each round halves every part at its median, until there are a few parts for each thread to sort.
+fn sort<C: Ord + Send>(candidates: &mut [C]) -> Result<()> {
+    let (first, len) = (candidates.as_mut_ptr(), candidates.len());
+    let shortest = len.div_ceil(4 * rayon::current_num_threads()).max(SMALLEST_BLOCK);
+    let mut part = shortest * len.div_ceil(shortest).next_power_of_two();
+    loop {
+        // SAFETY: the blocks are parts of `candidates` that do not overlap.
+        unsafe {
+            for_each_block_of(part, len, &|range| {
+                let own = std::slice::from_raw_parts_mut(first.add(range.start), range.len());
+                if part == shortest {
+                    own.sort_unstable();
+                } else if part / 2 < own.len() {
+                    own.select_nth_unstable(part / 2);
+                }
+            })?;
+        }
+        if part == shortest {
+            return Ok(());
+        }
+        part /= 2;
+    }
+}
+
 pub(crate) unsafe fn top_k<T: Copy, K: SortKey, I, O, F>(kernel: &TopK<I, O, F>) -> Result<()>
 where
     I: RawInput<Item = T>,
@@ -29,7 +54,8 @@ where
     unsafe {
         let len = input.len_within(kernel.len);
         let kept = map_blocks(block_len(len).max(k.saturating_mul(BLOCK_FACTOR)), len, &|range| {
-            let (kernel, mut kept, mut bound) = (*kernel, Vec::new(), None::<Candidate<K>>);
+            let (kernel, mut bound) = (*kernel, None::<Candidate<K>>);
+            let mut kept = reserve::with_capacity(range.len().min(2 * k + 1))?;
             for index in range {
                 let key = kernel.ordinal(kernel.input.get(index));
                 if bound.is_none_or(|bound| key.is_below(bound.0)) {
@@ -40,11 +66,11 @@ where
                 }
             }
             keep_first(&mut kept, k);
-            kept
+            Ok(kept)
         })?;
-        let mut kept = kept.concat();
+        let mut kept = reserve::concat(kept)?;
         keep_first(&mut kept, k);
-        kept.par_sort_unstable();
+        sort(&mut kept)?;
         for_each_block(kept.len(), &|slots| {
             slots.for_each(|slot| output.put(slot, input.get(kept[slot].1 as usize)))
         })

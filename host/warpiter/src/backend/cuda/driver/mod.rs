@@ -95,6 +95,8 @@ entry_points! {
     cuFuncGetAttribute(*mut c_int, sys::CUfunction_attribute, Function);
     cuModuleUnload(Module);
     cuCtxSynchronize();
+    cuCtxGetLimit(*mut usize, sys::CUlimit);
+    cuCtxSetLimit(sys::CUlimit, usize);
     cuCtxGetDevice(*mut c_int);
     cuCtxGetId(Context, *mut u64);
     cuStreamDestroy_v2(RawStream);
@@ -308,6 +310,8 @@ methods! {
     [unsafe] fn free_pinned(memory: *mut u8) -> () = call!(table, cuMemFreeHost(memory));
     [] fn synchronize(stream: RawStream) -> () = call!(table, cuStreamSynchronize(stream));
     [] fn is_idle(stream: RawStream) -> bool = Ok((table.cuStreamQuery)(stream) == 0);
+    [] fn stack_bytes() -> usize = get!(table, cuCtxGetLimit(sys::CUlimit::CU_LIMIT_STACK_SIZE));
+    [] fn set_stack_bytes(bytes: usize) -> () = call!(table, cuCtxSetLimit(sys::CUlimit::CU_LIMIT_STACK_SIZE, bytes));
     [] fn trim(pool: Pool) -> () = call!(table, cuMemPoolTrimTo(pool, 0));
     /// The memory is whole vectors, as kernels load the vector around an array's last byte.
     [] fn allocate(bytes: usize, pool: Pool, stream: RawStream) -> *mut u8 =

@@ -2,19 +2,41 @@
 
 use super::{Resolver, Side};
 use crate::paths;
-use crate::portable::{Arguments, edit_arguments};
+use crate::portable::edit_arguments;
+use crate::scopes::Scoped;
 use crate::unit::ours_at;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Expr, GenericArgument, Ident, Item, Lit, Pat, Stmt, parse_quote, parse_quote_spanned};
+use syn::{Expr, GenericArgument, Item, Pat, Stmt, parse_quote, parse_quote_spanned};
 
-impl Resolver {
+impl Scoped for Resolver {
     fn scoped(&mut self, visit: impl FnOnce(&mut Self)) {
         let (locals, declared) = (self.locals.len(), self.declared.len());
         visit(self);
         self.locals.truncate(locals);
         self.declared.truncate(declared);
     }
+}
 
+impl Resolver {
+    /// Resolves an array's length or a constant generic argument. One that is just a name may be a generic parameter.
+    fn length(&mut self, expr: &mut Expr) {
+        if let Expr::Block(braces) = expr
+            && let [Stmt::Expr(inner, None)] = &mut braces.block.stmts[..]
+        {
+            return self.length(inner);
+        }
+        if !matches!(expr, Expr::Path(path) if self.is_free_value(path)) {
+            return self.constant(expr);
+        }
+        let support = crate::unit::support();
+        let index = self.unit.add(quote::quote!(#support::Length::<{ #expr }>));
+        if self.side == Side::Gpu {
+            *expr =
+                Expr::Verbatim(quote::ToTokens::into_token_stream(crate::unit::argument(index)));
+        }
+    }
+
+    /// Resolves what the compiler evaluates. Constants from outside keep their types in it.
     pub(crate) fn constant(&mut self, expr: &mut Expr) {
         let outer = std::mem::replace(&mut self.in_constant, true);
         self.visit_expr_mut(expr);
@@ -27,28 +49,6 @@ impl Resolver {
             Expr::Field(field) => self.is_free_place(&field.base),
             Expr::Path(path) => self.is_free_value(path),
             _ => false,
-        }
-    }
-
-    /// Passes the free variables that a format string names as arguments, so that they are captured.
-    fn name_format_arguments(&self, arguments: &mut Arguments) {
-        let Some(format) = arguments.iter().find_map(|argument| match argument {
-            Expr::Lit(syn::ExprLit { lit: Lit::Str(format), .. }) => Some(format.clone()),
-            _ => None,
-        }) else {
-            return;
-        };
-        for field in format.value().replace("{{", "").split('{').skip(1) {
-            let Ok(mut name) =
-                syn::parse_str::<Ident>(field.split(['}', ':']).next().unwrap_or_default())
-            else {
-                continue;
-            };
-            name.set_span(format.span());
-            let is_named = |argument: &Expr| matches!(argument, Expr::Assign(assign) if matches!(&*assign.left, Expr::Path(left) if left.path.is_ident(&name)));
-            if !self.is_local(&name) && !arguments.iter().any(is_named) {
-                arguments.push(parse_quote!(#name = #name));
-            }
         }
     }
 }
@@ -74,32 +74,23 @@ impl VisitMut for Resolver {
             }
             Expr::Repeat(repeat) => {
                 self.visit_expr_mut(&mut repeat.expr);
-                self.constant(&mut repeat.len);
+                self.length(&mut repeat.len);
             }
-            Expr::Let(condition) => {
-                self.visit_expr_mut(&mut condition.expr);
-                self.visit_pat_mut(&mut condition.pat);
-            }
-            Expr::If(choice) => {
-                self.scoped(|this| {
-                    this.visit_expr_mut(&mut choice.cond);
-                    this.visit_block_mut(&mut choice.then_branch);
-                });
-                choice.else_branch.iter_mut().for_each(|(_, branch)| self.visit_expr_mut(branch));
-            }
-            Expr::ForLoop(each) => self.scoped(|this| {
-                this.visit_expr_mut(&mut each.expr);
-                this.visit_pat_mut(&mut each.pat);
-                this.visit_block_mut(&mut each.body);
-            }),
-            Expr::While(_) | Expr::Closure(_) => {
-                self.scoped(|this| visit_mut::visit_expr_mut(this, expr))
+            Expr::Const(evaluated) => {
+                let outer = std::mem::replace(&mut self.in_constant, true);
+                self.visit_block_mut(&mut evaluated.block);
+                self.in_constant = outer;
             }
             _ => {
                 self.calls_methods |= matches!(expr, Expr::MethodCall(_));
-                visit_mut::visit_expr_mut(self, expr);
+                self.walk_expr(expr);
             }
         }
+    }
+
+    fn visit_item_const_mut(&mut self, item: &mut syn::ItemConst) {
+        self.visit_type_mut(&mut item.ty);
+        self.constant(&mut item.expr);
     }
 
     fn visit_arm_mut(&mut self, arm: &mut syn::Arm) {
@@ -123,8 +114,7 @@ impl VisitMut for Resolver {
     }
 
     fn visit_local_mut(&mut self, local: &mut syn::Local) {
-        local.init.iter_mut().for_each(|init| self.visit_local_init_mut(init));
-        self.visit_pat_mut(&mut local.pat);
+        self.walk_local(local);
     }
 
     fn visit_pat_mut(&mut self, pat: &mut Pat) {
@@ -138,7 +128,7 @@ impl VisitMut for Resolver {
                 self.errors.add(binding, message);
             }
             Pat::Ident(binding) => {
-                self.bind(&mut binding.ident);
+                self.locals.push(binding.ident.clone());
                 binding.subpat.iter_mut().for_each(|(_, inner)| self.visit_pat_mut(inner));
             }
             Pat::Path(path) => self.type_path(&mut path.qself, &mut path.path, false),
@@ -148,13 +138,7 @@ impl VisitMut for Resolver {
             }
             Pat::Struct(pattern) => {
                 self.type_path(&mut pattern.qself, &mut pattern.path, false);
-                for field in &mut pattern.fields {
-                    self.visit_pat_mut(&mut field.pat);
-                    if !matches!((&field.member, &*field.pat), (syn::Member::Named(name), Pat::Ident(binding)) if binding.ident == *name)
-                    {
-                        field.colon_token.get_or_insert_default();
-                    }
-                }
+                pattern.fields.iter_mut().for_each(|field| self.visit_pat_mut(&mut field.pat));
             }
             Pat::Range(range) => {
                 for end in [&mut range.start, &mut range.end].into_iter().flatten() {
@@ -173,7 +157,6 @@ impl VisitMut for Resolver {
             mac.path = parse_quote_spanned!(name.span()=> ::core::#name);
         }
         edit_arguments(mac, |arguments| {
-            self.name_format_arguments(arguments);
             for argument in arguments {
                 match argument {
                     Expr::Assign(named) => self.visit_expr_mut(&mut named.right),
@@ -196,19 +179,19 @@ impl VisitMut for Resolver {
                 }) =>
             {
                 let mut value: Expr = parse_quote!(#named);
-                self.constant(&mut value);
+                self.length(&mut value);
                 if self.side == Side::Gpu {
                     *argument = GenericArgument::Const(parse_quote!({ #value }));
                 }
             }
-            GenericArgument::Const(value) => self.constant(value),
+            GenericArgument::Const(value) => self.length(value),
             _ => visit_mut::visit_generic_argument_mut(self, argument),
         }
     }
 
     fn visit_type_array_mut(&mut self, array: &mut syn::TypeArray) {
         self.visit_type_mut(&mut array.elem);
-        self.constant(&mut array.len);
+        self.length(&mut array.len);
     }
 
     fn visit_trait_bound_mut(&mut self, bound: &mut syn::TraitBound) {

@@ -1,0 +1,59 @@
+//! How a fault in the data stops an algorithm on the CPU.
+//!
+//! It unwinds. Where panics abort, the algorithm runs on a stack of its own instead, which the fault abandons.
+
+use crate::failure::Fault;
+use core::cell::Cell;
+use corosensei::stack::DefaultStack;
+use corosensei::{Coroutine, CoroutineResult, Yielder};
+
+std::thread_local! {
+    /// The way out of the innermost `on_own_stack`.
+    static EXIT: Cell<*const Yielder<(), Fault>> = const { Cell::new(core::ptr::null()) };
+    /// The last stack that this thread has used, and its size.
+    static SPARE: Cell<Option<(DefaultStack, usize)>> = const { Cell::new(None) };
+}
+
+#[cold]
+pub(crate) fn raise(fault: Fault) {
+    let message = Fault::MESSAGES[fault as usize - 1].1;
+    if super::super::emulator::note_failure(message) {
+        return;
+    }
+    // SAFETY: `on_own_stack` keeps the pointer set only while its coroutine runs.
+    if let Some(exit) = unsafe { EXIT.get().as_ref() }.filter(|_| cfg!(panic = "abort")) {
+        exit.suspend(fault);
+    }
+    panic!("{message}")
+}
+
+/// Runs `work` on a stack of at least so many bytes, unless there is no memory for one. Where panics abort, the error
+/// is the fault that stopped it.
+pub fn on_own_stack(bytes: usize, work: &mut dyn FnMut()) -> Option<Result<(), Fault>> {
+    struct Restore(*const Yielder<(), Fault>);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            EXIT.set(self.0);
+        }
+    }
+
+    let spare = SPARE.take().filter(|&(_, size)| size >= bytes);
+    let (stack, bytes) = spare.or_else(|| Some((DefaultStack::new(bytes).ok()?, bytes)))?;
+    // SAFETY: the coroutine ends or is reset before this returns, so it does not outlive the borrow.
+    let work = unsafe { core::mem::transmute::<&mut dyn FnMut(), &'static mut dyn FnMut()>(work) };
+    let _restore = Restore(EXIT.get());
+    let mut coroutine = Coroutine::with_stack(stack, |exit: &Yielder<(), Fault>, ()| {
+        EXIT.set(exit);
+        work();
+    });
+    let outcome = match coroutine.resume(()) {
+        CoroutineResult::Return(()) => Ok(()),
+        CoroutineResult::Yield(fault) => {
+            // SAFETY: only this library's loops raise faults, and nothing points into their frames.
+            unsafe { coroutine.force_reset() };
+            Err(fault)
+        }
+    };
+    SPARE.set(Some((coroutine.into_stack(), bytes)));
+    Some(outcome)
+}

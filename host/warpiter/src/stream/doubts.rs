@@ -1,0 +1,185 @@
+//! Which jobs may have spoiled which bytes of an allocation, and how that spreads from a job's inputs to its outputs.
+
+use super::Queue;
+use super::failures::Jobs;
+use crate::backend::lock;
+use crate::bind::{Access, Binder, Mode};
+use crate::memory::Region;
+use crate::{Error, Result};
+use smallvec::SmallVec;
+use std::sync::Arc;
+
+/// Beyond this many doubts, an allocation merges some. A merged doubt can blame it for a panic in
+/// an unrelated job on the same stream, but never hides one.
+const MOST_DOUBTS: usize = 32;
+
+/// Why some bytes may be bad.
+#[derive(Clone, Debug)]
+enum Cause {
+    /// They are good only if none of these jobs fails.
+    Pending(Arc<Queue>, Jobs),
+    Failed(Arc<Error>),
+}
+
+impl Cause {
+    /// Takes in the other, if one cause can stand for both. Unless `loosely`, that blames no further job.
+    fn absorb(&mut self, other: &Self, loosely: bool) -> bool {
+        match (self, other) {
+            (Self::Pending(_, own), Self::Pending(_, others)) => own.absorb(others, loosely),
+            (Self::Failed(_), Self::Failed(_)) => true,
+            _ => false,
+        }
+    }
+
+    /// Brings it up to date with what is known without asking the device. Returns whether it is still a cause.
+    fn update(&mut self) -> bool {
+        let Self::Pending(queue, jobs) = self else { return true };
+        let is_settled = queue.has_settled(jobs.last()) || jobs.are_complete();
+        jobs.known_failure().map(|error| *self = Self::Failed(error)).is_some() || !is_settled
+    }
+
+    /// Its failure, once its jobs have ended.
+    fn check(&self) -> Result<()> {
+        let failure = match self {
+            Self::Pending(queue, jobs) => lock(&queue.failures).among(jobs),
+            Self::Failed(error) => Some(error.clone()),
+        };
+        failure.map_or(Ok(()), |error| Err(Error::clone(&error)))
+    }
+}
+
+#[derive(Debug)]
+struct Doubt {
+    cause: Cause,
+    region: Region,
+}
+
+/// Those of one allocation.
+#[derive(Debug, Default)]
+pub(crate) struct Doubts(SmallVec<[Doubt; 2]>);
+
+impl Doubts {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    fn about(&self, region: Region) -> impl Iterator<Item = &Cause> {
+        let doubts = self.0.iter().filter(move |doubt| doubt.region.may_overlap(region));
+        doubts.map(|doubt| &doubt.cause)
+    }
+
+    /// The failure that spoiled `region`, once the jobs that wrote it have ended.
+    pub(crate) fn check(&self, region: Region) -> Result<()> {
+        self.about(region).try_for_each(Cause::check)
+    }
+
+    /// Whether `region` is already known to be spoiled.
+    pub(crate) fn is_spoiled(&mut self, region: Region) -> bool {
+        self.update();
+        self.about(region).any(|cause| matches!(cause, Cause::Failed(_)))
+    }
+
+    /// Whether no job can have spoiled `region`.
+    pub(crate) fn is_good(&mut self, region: Region) -> bool {
+        self.update();
+        self.about(region).next().is_none()
+    }
+
+    fn update(&mut self) {
+        self.0.retain(|doubt| doubt.cause.update());
+    }
+
+    fn add(&mut self, cause: &Cause, region: Region) {
+        let (is_full, mut cause) = (self.0.len() >= MOST_DOUBTS, cause.clone());
+        if !cause.update() {
+            return;
+        }
+        for old in self.0.iter_mut().rev().filter(|old| is_full || old.region == region) {
+            if old.cause.absorb(&cause, is_full) {
+                old.region = old.region.hull(region);
+                return;
+            }
+        }
+        self.0.push(Doubt { cause, region });
+    }
+
+    fn overwrite(&mut self, written: Region) {
+        self.0.retain(|doubt| doubt.region != written);
+        for doubt in std::mem::take(&mut self.0) {
+            doubt.region.without(written).for_each(|region| self.add(&doubt.cause, region));
+        }
+    }
+}
+
+/// Why what a job computes may be bad. The first failure that is known stands for all later causes.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Causes(SmallVec<[Cause; 8]>);
+
+impl Causes {
+    /// Those of what is read.
+    pub(super) fn of<'a>(accesses: impl IntoIterator<Item = &'a Access>) -> Self {
+        let mut causes = Self::default();
+        for read in accesses.into_iter().filter(|access| access.mode.reads()) {
+            let doubts = &mut lock(&read.allocation.history).doubts;
+            doubts.update();
+            doubts.about(read.region).for_each(|cause| causes.push(cause.clone()));
+        }
+        causes
+    }
+
+    pub(super) fn add(&mut self, queue: &Arc<Queue>, jobs: Jobs) {
+        self.push(Cause::Pending(queue.clone(), jobs));
+    }
+
+    fn push(&mut self, cause: Cause) {
+        let has_failed = matches!(self.0.last(), Some(Cause::Failed(_)));
+        if !has_failed && !self.0.iter_mut().any(|old| old.absorb(&cause, false)) {
+            self.0.push(cause);
+        }
+    }
+
+    /// The failure of one of them, all of which have ended.
+    pub(super) fn check(&self) -> Result<()> {
+        self.0.iter().try_for_each(Cause::check)
+    }
+
+    /// Makes what is written depend on these too.
+    pub(super) fn add_to(&self, accesses: &[Access]) {
+        if !self.0.is_empty() {
+            self.spread(accesses, false);
+        }
+    }
+
+    /// Makes what is surely written depend on these alone, and what may be written on these too.
+    pub(super) fn replace_in(&self, accesses: &[Access]) {
+        self.spread(accesses, true);
+    }
+
+    fn spread(&self, accesses: &[Access], overwrites: bool) {
+        for write in accesses.iter().filter(|access| access.mode != Mode::Read) {
+            let doubts = &mut lock(&write.allocation.history).doubts;
+            if overwrites && write.mode != Mode::WriteSome {
+                doubts.overwrite(write.region);
+            } else {
+                doubts.update();
+            }
+            self.0.iter().for_each(|cause| doubts.add(cause, write.region));
+        }
+    }
+}
+
+/// Makes a job's outputs depend on whatever its inputs did, and on the job itself if it can panic.
+pub(crate) fn spread_failures(binder: &Binder, fallible: Option<(&Arc<Queue>, Jobs)>) {
+    let mut causes = Causes::of(binder.doubtful_accesses());
+    if let Some((queue, job)) = fallible {
+        causes.add(queue, job);
+    }
+    causes.replace_in(&binder.accesses);
+}
+
+/// Forgets the earlier failures of what `binder` lists as surely written, by a job that has succeeded.
+pub(crate) fn clear_failures(binder: &Binder) {
+    for write in binder.accesses.iter().filter(|access| access.mode == Mode::Write) {
+        lock(&write.allocation.history).doubts.overwrite(write.region);
+    }
+}
