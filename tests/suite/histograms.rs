@@ -75,6 +75,33 @@ fn integers_are_exact_at_every_edge() {
 }
 
 #[test]
+fn a_float_on_an_edge_is_in_the_bin_that_starts_there() {
+    macro_rules! check {
+        ($s:ident: $($float:ident)*) => {$(
+            let random = noise(6).take(40).map(|bits| ((bits % 400) as i32 - 300, (bits >> 9) as i32 & 511 | 1, (bits >> 20) as usize % 300 + 1));
+            for (lower, width, bins) in [(0, 164, 4), (0, 1, 10), (-7, 21, 7), (0, 256, 256)].into_iter().chain(random) {
+                let (low, high) = (lower as $float, (lower + width) as $float);
+                let edges = (0..=bins).map(|k| (f64::from(lower) + f64::from(width) * k as f64 / bins as f64) as $float);
+                let samples: Vec<_> = edges.flat_map(|edge| [edge.next_down(), edge, edge.next_up()]).collect();
+                // Scaled by 2^90, each sample is whole, unless it is next to zero, where only its sign matters.
+                let bin = |&v: &$float| {
+                    let distance = (f64::from(v) * 2f64.powi(90)).floor() as i128 - (i128::from(lower) << 90);
+                    (distance * bins as i128).div_euclid(i128::from(width) << 90) as usize
+                };
+                assert_eq!(even($s, &samples, bins, low..high)?, tally(bins, samples.iter().map(bin)), "{low}..{high}");
+            }
+        )*};
+    }
+    everywhere(|s| {
+        assert_eq!(even(s, &[0.0f32, 41.0, 82.0, 123.0], 4, 0.0..164.0)?, [1; 4]);
+        let halves = [0.0, 41.0, 82.0, 123.0, 164.0].map(f16::from_f32);
+        assert_eq!(even(s, &halves, 4, halves[0]..halves[4])?, [1; 4]);
+        check!(s: f32 f64);
+        Ok(())
+    });
+}
+
+#[test]
 fn floats_drop_nan_and_what_is_outside() {
     everywhere(|s| {
         let samples = [-0.1, -0.0, 0.24, 0.25, 1f32.next_down(), 1.0, f32::NAN, f32::INFINITY];

@@ -1,4 +1,4 @@
-//! What can only be seen in a process of its own: a lost context, and the memory that many threads use.
+//! What can only be seen in a process of its own: a lost context, what goes to stderr, and the memory that is in use.
 
 use crate::{assert_error, words};
 use std::process::Command;
@@ -8,25 +8,24 @@ use warpiter::foreign::Module;
 use warpiter::prelude::*;
 use warpiter::{Error, Result};
 
-/// Whether this is the process that runs just that test. If not, it runs that process, which must print no error.
-fn is_alone(test: &str) -> bool {
+/// Runs a test in a process of its own after a line of shell, and gives what it printed as errors. In that process, it gives nothing.
+pub fn errors_alone(test: &str, setup: &str) -> Option<String> {
     if std::env::var_os("IS_CHILD").is_some() {
-        return true;
+        return None;
     }
-    let mut child = Command::new(std::env::current_exe().unwrap());
-    let output = child
-        .args(["--exact", "--nocapture", &format!("processes::{test}")])
-        .env("IS_CHILD", "1")
-        .output()
-        .unwrap();
+    let mut child = Command::new("sh");
+    child.args(["-ec", &format!("{setup}\nexec \"$0\" --exact --nocapture {test}")]);
+    let output = child.arg(std::env::current_exe().unwrap()).env("IS_CHILD", "1").output().unwrap();
     let [text, errors] =
         [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
-    assert!(
-        output.status.success() && text.contains("1 passed") && errors.is_empty(),
-        "{text}{errors}"
-    );
+    assert!(output.status.success() && text.contains("1 passed"), "{text}{errors}");
     println!("{text}");
-    false
+    Some(errors.into_owned())
+}
+
+/// Whether this is the process that runs just that test. If not, it runs that process, which must print no error.
+pub fn is_alone(test: &str) -> bool {
+    errors_alone(test, "").inspect(|errors| assert_eq!(errors, "")).is_none()
 }
 
 #[test]
@@ -34,7 +33,7 @@ fn a_fault_loses_the_context_and_nothing_hangs() -> Result<()> {
     const FAULT: &str = ".version 7.0\n.target sm_70\n.address_size 64
 .visible .entry fault() { .reg .u64 a; mov.u64 a, 8; st.global.u32 [a], 1; }";
     let device = Device::best()?;
-    if !device.is_cuda() || !is_alone("a_fault_loses_the_context_and_nothing_hangs") {
+    if !device.is_cuda() || !is_alone("processes::a_fault_loses_the_context_and_nothing_hangs") {
         return Ok(());
     }
     let (s, other, fault) =
@@ -123,7 +122,7 @@ fn memory(stream: &Stream) -> [usize; 2] {
 /// `WARPITER_SOAK_SECONDS` says for how long. Memory is compared only then, as other tests share the GPU otherwise.
 #[test]
 fn sixteen_threads_share_a_device() -> Result<()> {
-    if !is_alone("sixteen_threads_share_a_device") {
+    if !is_alone("processes::sixteen_threads_share_a_device") {
         return Ok(());
     }
     let seconds = std::env::var("WARPITER_SOAK_SECONDS").ok().map(|text| text.parse().unwrap());
@@ -146,9 +145,74 @@ fn sixteen_threads_share_a_device() -> Result<()> {
         (threads.into_iter().map(|thread| thread.join().unwrap()).sum::<usize>(), samples)
     });
     println!("{rounds} rounds; bytes on the host and the GPU went from {early:?} to {late:?}");
-    // Streams keep 32 bytes for each panic, and a GPU's pool grows in steps of 32 MiB.
+    // A GPU's pool grows in steps of 32 MiB.
     assert!(
         seconds.is_none() || late[0] <= early[0] + (4 << 20) && late[1] <= early[1] + (64 << 20)
     );
+    Ok(())
+}
+
+#[test]
+fn repeated_failures_take_no_memory() -> Result<()> {
+    if !is_alone("processes::repeated_failures_take_no_memory") {
+        return Ok(());
+    }
+    let device = Device::best()?;
+    let s = &device.stream()?;
+    let (table, mut y) = (&s.upload(&[1u32; 4])?, s.zeros::<u32>(1)?);
+    let mut fail = |rounds: std::ops::Range<usize>| -> Result<usize> {
+        for at in rounds {
+            transform(ConstantIterator::new(at).map(op!(|i| table[i])), &mut y).run(s)?;
+            assert_error!(s.synchronize(), Panic { .. });
+        }
+        // Each of these inherits the failures before it.
+        for _ in 0..1000 {
+            let own = &device.stream()?;
+            update(&mut y, ConstantIterator::new(9usize), op!(|y, i| y + table[i])).run(own)?;
+            assert_error!(own.synchronize(), Panic { .. });
+        }
+        assert_error!(y.to_vec(s), Panic { .. });
+        Ok(memory(s)[0])
+    };
+    let (early, late) = (fail(10..2000)?, fail(2000..52_000)?);
+    assert!(late <= early + (512 << 10), "from {early} bytes to {late}");
+    Ok(())
+}
+
+#[test]
+fn a_dropped_flow_tells_of_a_failure_that_nothing_has_reported() -> Result<()> {
+    let test = "processes::a_dropped_flow_tells_of_a_failure_that_nothing_has_reported";
+    if let Some(errors) = errors_alone(test, "") {
+        let told = |start: &str| {
+            let lines = errors
+                .lines()
+                .filter(|line| line.starts_with(start) && line.contains("was dropped"));
+            lines
+                .map(|line| [line.contains(file!()), line.contains("my check")])
+                .collect::<Vec<_>>()
+        };
+        for start in ["warpiter:", "ERROR"] {
+            assert_eq!(told(start), [[true, false], [true, true]], "{errors}");
+        }
+        return Ok(());
+    }
+    tracing_subscriber::fmt().without_time().with_writer(std::io::stderr).init();
+    let (device, mut items) = (Device::best()?, [1u32, 0, 3]);
+    for ending in ["dropped", "finalized", "synchronized", "on the host"] {
+        let mut flow = Flow::new(&device);
+        let mut x = flow.import_mut(&mut items)?;
+        if ending == "on the host" {
+            flow.host_task(&mut x, |_| panic!("my check"))?;
+        } else {
+            flow.task(&mut x, |s, x| {
+                update(x, ConstantIterator::new(6), op!(|x, k| k / x)).run(s)
+            })?;
+        }
+        match ending {
+            "finalized" => assert!(flow.finalize().is_err()),
+            "synchronized" => assert!(flow.synchronize().is_err()),
+            _ => {}
+        }
+    }
     Ok(())
 }

@@ -1,6 +1,8 @@
 //! Ways in which safe code might try to reach memory that it must not.
 
 use crate::{assert_error, everywhere, on_best};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use warpiter::kernel::Slot;
 use warpiter::prelude::*;
 
@@ -89,4 +91,38 @@ fn lent_scratch_has_no_padding_left_in_it_on_the_host() -> warpiter::Result<()> 
     );
     assert!(x.to_vec(s)?.is_sorted());
     Ok(())
+}
+
+#[test]
+fn no_thread_writes_a_buffer_that_an_op_reads_after_its_borrow_has_ended() {
+    struct Holder {
+        cell: Buffer<u32>,
+    }
+    fn as_op<F: Op<(u32,)>>(closure: F) -> F {
+        closure
+    }
+    let s = &Device::cpu().stream().unwrap();
+    let (shared, is_over) =
+        (&Mutex::new(Holder { cell: s.zeros(1).unwrap() }), &AtomicBool::new(false));
+    // The lock is given up as soon as the inner op has answered.
+    let poser = as_op(move |request| {
+        let holder = &*shared.lock().unwrap();
+        as_op(op!(|_: u32| {
+            let first = holder.cell[0];
+            (0..200_000).any(|_| holder.cell[0] != first)
+        }))(request)
+    });
+    let has_changed = std::thread::scope(|scope| {
+        scope.spawn(|| {
+            let own = &Device::cpu().stream().unwrap();
+            for value in (1..).take_while(|_| !is_over.load(Relaxed)) {
+                fill(&mut shared.lock().unwrap().cell, value).run(own).unwrap();
+                std::thread::yield_now();
+            }
+        });
+        let found = CountingIterator::new(0u32).take(50).map(&poser).to_vec().run(s);
+        is_over.store(true, Relaxed);
+        found
+    });
+    assert_eq!(has_changed.unwrap(), [false; 50]);
 }

@@ -2,6 +2,7 @@
 
 mod cache;
 mod deployment;
+mod projects;
 mod ptx;
 mod refusals;
 mod stateful;

@@ -86,14 +86,11 @@ fn is_refused(result: Result<Vec<Item>>) -> bool {
 fn a_second_pass_that_differs_is_an_error() -> Result<()> {
     let (s, mut count) = (&cpu(), cpu().zeros(1)?);
     let (mut y, mut z) = (s.full(LEN, Item::Seven)?, s.full(LEN, Item::Seven)?);
-    assert!(is_refused(
-        items()
-            .zip(dice(2))
-            .filter(op!(|(_, side)| side == 0))
-            .map(op!(|(item, _)| item))
-            .to_vec()
-            .run(s)
-    ));
+    let lucky =
+        || items().zip(dice(2)).filter(op!(|(_, side)| side == 0)).map(op!(|(item, _)| item));
+    assert!(is_refused(lucky().store(&mut y, &mut count).run(s).and_then(|()| y.to_vec(s))));
+    // This has just one pass.
+    assert!(!is_refused(lucky().to_vec().run(s)));
     assert!(is_refused(
         reduce_by_key(dice(2), items(), DiscardIterator::new(), &mut y, &mut count, op!(|a, _| a))
             .run(s)

@@ -102,7 +102,8 @@ integers!(u8 u16 u32 u64 i8 i16 i32 i64 i128);
 #[inline(always)]
 fn remainder<T: core::ops::Rem<Output = T>>(a: T, b: T) -> T {
     #[cfg(target_arch = "nvptx64")]
-    return crate::runtime::rem(a, b);
+    // SAFETY: the bound gives the remainder's type.
+    return unsafe { crate::runtime::float_remainder(&a, &b) }.unwrap_or_else(|| a % b);
     #[cfg(not(target_arch = "nvptx64"))]
     return a % b;
 }

@@ -382,7 +382,7 @@ warpiter_status warpiter_stream_cuda_handle(const warpiter_stream *stream, void 
 // Waits for its jobs.
 warpiter_status warpiter_stream_synchronize(const warpiter_stream *stream);
 
-// Frees it. If it has not been finalized, this does that and ignores errors.
+// Frees it. If it has not been finalized, this does that, and prints any failure that has not been reported.
 void warpiter_flow_free(warpiter_flow *flow);
 
 // A flow whose tasks run on this device unless they name a place.
@@ -482,7 +482,7 @@ warpiter_status warpiter_binary_transform(const warpiter_stream *stream,
                                           warpiter_op op);
 
 // Folds `init` and all of `input` into the first item of `output`. `init` is on the host and has the output's type, or is
-// null if there is none. `op` is associative.
+// null if there is none. `op` is associative. It works in the common type of the input and the output, as scans do.
 warpiter_status warpiter_reduce(const warpiter_stream *stream,
                                 const warpiter_array *input,
                                 const warpiter_array *output,
@@ -503,7 +503,7 @@ warpiter_status warpiter_exclusive_scan(const warpiter_stream *stream,
                                         warpiter_op op,
                                         const void *init);
 
-// A stable radix sort. -0 comes before +0, and a NaN is at the end that its sign bit says.
+// A stable radix sort. -0 equals +0, and every NaN is equal and greatest.
 warpiter_status warpiter_sort(const warpiter_stream *stream,
                               const warpiter_array *input,
                               const warpiter_array *output,

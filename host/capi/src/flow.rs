@@ -30,7 +30,7 @@ fn new_flow(device: &Device, caller: Option<&Stream>, flags: u32) -> Result<warp
 #[derive(Debug)]
 pub struct warpiter_flow(pub(crate) SharedFlow);
 
-/// Frees it. If it has not been finalized, this does that and ignores errors.
+/// Frees it. If it has not been finalized, this does that, and prints any failure that has not been reported.
 #[unsafe(no_mangle)]
 pub extern "C" fn warpiter_flow_free(flow: Option<Box<warpiter_flow>>) {
     free(flow)

@@ -12,14 +12,19 @@ use std::fs;
 
 pub(crate) const CRATE_ROOT: &str = include_str!("../gpu-workspace/kernels.rs");
 
-/// The macros turn `%` into `__rem!`. The operator infers types best, so it is tried first.
+/// The macros turn `%` into `__rem!`. The plain operator is tried first, and is right unless it meets floats.
 const PLAIN_REMAINDER: &str = "\
 macro_rules! __rem { ($a:expr, $b:expr) => { $a % $b } }
 macro_rules! __rem_assign { ($a:expr, $b:expr) => { $a %= $b } }
 ";
+/// The operator is still there, so that literals get the types that it gives them on the host.
 const EXACT_REMAINDER: &str = "\
-macro_rules! __rem { ($a:expr, $b:expr) => { ::warpiter_device::runtime::rem($a, $b) } }
-macro_rules! __rem_assign { ($a:expr, $b:expr) => { ::warpiter_device::runtime::rem_assign($b, &mut $a) } }
+macro_rules! __rem { ($a:expr, $b:expr) => { match ($a, $b) { (a, b) => {
+    match unsafe { ::warpiter_device::runtime::float_remainder(&a, &b) } { ::core::option::Option::Some(exact) => exact, _ => a % b }
+}}}}
+macro_rules! __rem_assign { ($a:expr, $b:expr) => { match ($b, &mut $a) { (b, a) => {
+    match unsafe { ::warpiter_device::runtime::float_remainder(&*a, &b) } { ::core::option::Option::Some(exact) => *a = exact, _ => *a %= b }
+}}}}
 ";
 
 /// The fallbacks that an attempt uses. The first attempt uses none.

@@ -28,6 +28,17 @@ impl VisitMut for Isolate {
         visit_mut::visit_path_mut(self, path);
     }
 
+    fn visit_expr_path_mut(&mut self, expr: &mut syn::ExprPath) {
+        match &mut expr.qself {
+            // In `<T>::NAME`, the colons do not start a path.
+            Some(own) if own.position == 0 => {
+                self.visit_qself_mut(own);
+                expr.path.segments.iter_mut().for_each(|part| self.visit_path_segment_mut(part));
+            }
+            _ => visit_mut::visit_expr_path_mut(self, expr),
+        }
+    }
+
     fn visit_item_use_mut(&mut self, item: &mut syn::ItemUse) {
         if matches!(&item.tree, syn::UseTree::Path(path) if path.ident == "super" || path.ident == "crate")
         {

@@ -216,7 +216,10 @@ def reduce_into(
     h_init: _Initial | None = None,
     stream: _Stream | None = None,
 ) -> None:
-    """Folds `h_init` and the items into `d_out[0]`, in that's type. `op` must be associative."""
+    """Folds `h_init` and the items into `d_out[0]`. `op` must be associative.
+
+    It works in the type of `h_init`, if that has one, and else in the common type of input and output.
+    """
 
 def inclusive_scan(
     d_in: _Input,

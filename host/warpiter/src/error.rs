@@ -59,7 +59,7 @@ pub enum Error {
     /// A job's views have too many axes between them that cannot be merged.
     #[error("this job's views need {words} words to describe their axes, and the limit is {limit}")]
     TooManyAxes { words: usize, limit: usize },
-    /// An op was not made by `op!`, and answered with another request's reply.
+    /// An op was not made by `op!`, and answered with another request's reply or let go of a buffer too early.
     #[error("an op gave a reply that belongs to another job")]
     StaleOp,
     /// An op that captured atomics was given to a job that may call it any number of times.
@@ -98,7 +98,7 @@ pub enum Error {
     /// A gather or a scatter met an index outside its sequence.
     #[error("an index in the data is out of range")]
     BadIndex,
-    /// Offsets decrease or pass the input's end. A scan's must also go from 0 to that end.
+    /// Offsets decrease, or pass the input's end.
     #[error("the offsets decrease, or do not fit the input")]
     BadOffsets,
     /// A histogram's edges decrease, or one is NaN or missing.

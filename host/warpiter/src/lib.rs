@@ -101,7 +101,7 @@ pub use warpiter_device::{DeviceValue, half, num_complex, num_traits};
 /// ```
 ///
 /// Statics, `cfg`, `unsafe`, and macros other than the assertions, `panic!` and its kin and
-/// `matches!` are refused. Traits from the surrounding module do not go to the GPU. A panic comes
+/// `matches!` are refused, and so are the methods of the surrounding module's traits. A panic comes
 /// back as [`Error::Panic`] at the next wait.
 pub use warpiter_macros::op;
 

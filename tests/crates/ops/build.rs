@@ -44,7 +44,7 @@ const FORMS: &[&str] = &[
     "#.wrapping_mul(#)",
     "(# & 0xffff | # >> 9)",
     "((# & 0xffff) * ~)",
-    "(~ * 3 + (# >> 4) - ~ % 2)",
+    "(~ * 3 + (# >> 4) + 1 - ~ % 2)",
     "(# / (# | 1) ^ # % (~ + 1))",
     "(!~ >> 3)",
     "(~ as u8 as u32 ^ ~.pow(2))",
@@ -78,9 +78,11 @@ const FORMS: &[&str] = &[
 ];
 
 const VARIABLES: [&str; 4] = ["a", "b", "$a", "$b"];
-const LABELS: [&str; 3] = ["'a", "'b", "$l"];
+/// Loops take them in turn from the outside in, since the compiler warns of a label that shadows another.
+const LABELS: [&str; 6] = ["$l", "'a", "'b", "'c", "'d", "'e"];
 
-struct Generator(Rng);
+/// The random numbers, and how many loops are open.
+struct Generator(Rng, usize);
 
 impl Generator {
     fn pick(&mut self, choices: &[&'static str]) -> &'static str {
@@ -108,7 +110,8 @@ impl Generator {
                 }
                 ('^', Some("^")) => (variable.into(), 2),
                 ('\'', Some("_")) => {
-                    labels.push(self.pick(&LABELS));
+                    labels.push(LABELS[self.1]);
+                    self.1 += 1;
                     (labels[labels.len() - 1].into(), 2)
                 }
                 ('\'', Some("^")) => (labels[labels.len() - 1].into(), 2),
@@ -116,8 +119,13 @@ impl Generator {
                 _ => (first.into(), 1),
             };
             text += &piece;
+            // Short lines make a failure readable.
+            if first == ';' {
+                text.push('\n');
+            }
             rest = &rest[len..];
         }
+        self.1 -= labels.len();
         text
     }
 
@@ -129,9 +137,12 @@ impl Generator {
         let (ty, pattern) = (self.pick(&["u8", "i8", "u16"]), self.pick(&["1 | 2", "0..=1", "3"]));
         let function = format!("fn of($a: u32, $b: u32) -> u32 {shared}");
         let closure = |[first, second]: [&str; 2]| {
-            format!("|($a, $b): (u32, u32)| {{ let (a, b) = ($a ^ scale.0, 3u32); [{shared}, {first}, {second}, {own}] }}")
+            format!(
+                "|($a, $b): (u32, u32)| {{ let (a, b) = ($a ^ scale.0, 3u32); [{shared}, {first}, {second}, {own}] }}"
+            )
         };
-        let (op, plain) = (closure(["of($a, $b)", "module::of($a, $b)"]), closure(["plain::of($a, $b)"; 2]));
+        let (op, plain) =
+            (closure(["of($a, $b)", "module::of($a, $b)"]), closure(["plain::of($a, $b)"; 2]));
         // A device module sees only what it imports, and that must be device code.
         let module = "use super::{pairs, Level}; const SHIFT: usize = 35; const MASK: u8 = 0x5a; const BIAS: i16 = -300; type Wide = u64;";
         format!(
@@ -158,7 +169,7 @@ fn setting(name: &str, default: u64) -> u64 {
 }
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let mut generator = Generator(Rng::with_seed(setting("WARPITER_OPS_SEED", 1)));
+    let mut generator = Generator(Rng::with_seed(setting("WARPITER_OPS_SEED", 1)), 0);
     let (mut text, mut all) = (ITEMS.to_owned(), String::new());
     for index in 0..setting("WARPITER_OPS_COUNT", 8) {
         text += &generator.case(&format!("case{index}"));

@@ -1,6 +1,6 @@
 //! Merge sort.
 
-use super::{LENGTHS, LONG, awkward_floats, bits, order_of, sorted_by_key, tied};
+use super::{LENGTHS, LONG, bits, order_of, sorted_by_key, tied};
 use crate::{everywhere, on_best, sized, words};
 use warpiter::Result;
 use warpiter::prelude::*;
@@ -84,7 +84,7 @@ fn a_comparison_that_contradicts_itself_loses_nothing() {
     everywhere(|s| {
         check_contradictions(s, 5000)?;
         check_contradictions(s, 70_000)?;
-        let host = awkward_floats(40_000);
+        let host = super::floats::awkward(40_000);
         let mut x = s.upload(&host)?;
         merge_sort_in_place(&mut x, Less).run(s)?;
         assert!(sorted_by_key(&bits(x.to_vec(s)?), |&v| v) == sorted_by_key(&bits(host), |&v| v));

@@ -1,11 +1,12 @@
 //! Sorts, against the standard library's stable ones.
 
+mod floats;
 mod merge;
 mod radix;
 mod segmented;
 mod top;
 
-use crate::{noise, words};
+use crate::words;
 use warpiter::prelude::*;
 
 /// Lengths around a warp's batch and the tiles, and of more tiles than a portion of the emulator's.
@@ -29,33 +30,8 @@ fn order_of<K: Ord>(len: usize, key: impl Fn(usize) -> K) -> Vec<u32> {
     sorted_by_key(&(0..len as u32).collect::<Vec<_>>(), |&index| key(index as usize))
 }
 
-/// Both NaNs, both zeros and both infinities among other floats.
-fn awkward_floats(len: usize) -> Vec<f32> {
-    let special = [1.0, -f32::NAN, f32::NEG_INFINITY, f32::NAN, -2.0, 0.0, -0.0, f32::INFINITY];
-    special.into_iter().chain(noise(3).map(|bits| f32::from_bits(bits as u32))).take(len).collect()
-}
-
 fn bits(floats: Vec<f32>) -> Vec<u32> {
     floats.into_iter().map(f32::to_bits).collect()
-}
-
-#[test]
-fn every_sort_puts_floats_in_their_total_order() {
-    crate::everywhere(|s| {
-        for len in [5, 200, 20_000] {
-            let mut host = awkward_floats(len);
-            let (x, mut y, mut top) = (s.upload(&host)?, s.zeros(len)?, s.zeros(len.min(300))?);
-            host.sort_by(f32::total_cmp);
-            radix_sort(&x, &mut y).run(s)?;
-            assert_eq!(bits(y.to_vec(s)?), bits(host.clone()));
-            top_k(&x, &mut top).ascending().run(s)?;
-            assert_eq!(bits(top.to_vec(s)?), bits(host[..top.len()].to_vec()));
-            segmented_sort(&x, &s.upload(&[0, len as i32])?, &mut y).descending().run(s)?;
-            host.reverse();
-            assert_eq!(bits(y.to_vec(s)?), bits(host));
-        }
-        Ok(())
-    });
 }
 
 #[test]

@@ -5,7 +5,6 @@ use crate::failure::{FILE_BYTES, Fault, Log, RECORDS, Record, Reporter, Word};
 use core::any::type_name;
 use core::arch::asm;
 use core::mem::transmute_copy;
-use core::ops::{Rem, RemAssign};
 use half::{bf16, f16};
 
 /// Declares what every crate of kernels needs once.
@@ -138,9 +137,13 @@ fn panic(info: &core::panic::PanicInfo<'_>) -> ! {
     }
 }
 
-/// The exact remainder, if `A` and `B` are one float type. (`TypeId` would rule out references.)
+/// The exact remainder, if `A` and `B` are one float type. (`TypeId` would rule out references.) LLVM divides, truncates and
+/// multiplies, which is wrong for large quotients.
+///
+/// # Safety
+/// `R` is the type of `a % b`.
 #[inline(always)]
-fn float_remainder<A, B, R>(a: &A, b: &B) -> Option<R> {
+pub unsafe fn float_remainder<A, B, R>(a: &A, b: &B) -> Option<R> {
     macro_rules! exact {
         ($($float:ty => $remainder:expr;)*) => {$(
             if type_name::<A>() == type_name::<$float>() && type_name::<B>() == type_name::<$float>() {
@@ -157,24 +160,4 @@ fn float_remainder<A, B, R>(a: &A, b: &B) -> Option<R> {
         bf16 => |a, b| bf16::from_f32(std::libm::fmodf(a.to_f32(), b.to_f32()));
     }
     None
-}
-
-/// `a % b`. LLVM divides, truncates and multiplies floats, which is wrong for large quotients.
-#[inline(always)]
-#[track_caller]
-pub fn rem<A: Rem<B>, B>(a: A, b: B) -> A::Output {
-    match float_remainder(&a, &b) {
-        Some(exact) => exact,
-        None => a % b,
-    }
-}
-
-/// `a %= b`, as [`rem`] does it. The right side is evaluated first, as for numbers.
-#[inline(always)]
-#[track_caller]
-pub fn rem_assign<A: RemAssign<B>, B>(b: B, a: &mut A) {
-    match float_remainder(a, &b) {
-        Some(exact) => *a = exact,
-        None => *a %= b,
-    }
 }

@@ -58,6 +58,11 @@ impl Number {
         self.is_weak() && self.exact().is_none() && self.dtype() != DType::Bool
     }
 
+    /// Whether it is NumPy's, and so wraps below zero. One of Python's that is unsigned does not.
+    fn is_uint64(&self) -> bool {
+        self.dtype() == DType::U64 && !self.is_weak()
+    }
+
     pub(super) fn may_be_negative(self) -> bool {
         self.exact().map_or(self.dtype().class() >= Class::Signed, |(value, _)| value.real() < 0.0)
     }
@@ -221,8 +226,9 @@ impl Builder {
         dtype: DType,
         node: impl FnOnce([usize; N]) -> Node,
     ) -> Result<Number> {
-        let ((nodes, wide), is_weak) =
-            (self.operands(numbers, dtype)?, numbers.iter().all(|number| number.is_weak()));
+        let (nodes, wide) = self.operands(numbers, dtype)?;
+        let is_weak = numbers.iter().all(|number| number.is_weak())
+            || dtype == DType::U64 && !numbers.iter().any(Number::is_uint64);
         let node = self.push(wide.scalar(), node(nodes));
         self.cast(Number::Computed { node, dtype: wide, is_weak }, dtype, is_weak)
     }
@@ -278,7 +284,7 @@ impl Builder {
             (Add | Multiply, DType::Bool) if !(a.is_weak() && b.is_weak()) => {
                 return self.typed_binary(if op == Add { Or } else { And }, a, b);
             }
-            (Subtract, DType::U64) if a.is_weak() && b.is_weak() => DType::I64,
+            (Subtract, DType::U64) if ![a, b].iter().any(Number::is_uint64) => DType::I64,
             (ShiftLeft, wide)
                 if b.is_own_and_unknown() && !a.is_weak() && a.dtype().is_integer() =>
             {

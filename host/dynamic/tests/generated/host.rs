@@ -20,6 +20,10 @@ thread_local! {
 const ROOT: &str = r#"
 #![allow(warnings)]
 use warpiter_device::emulator;
+extern crate self as num_traits;
+pub use warpiter_device::num_traits::Float;
+macro_rules! __rem { ($a:expr, $b:expr) => { $a % $b } }
+macro_rules! __rem_assign { ($a:expr, $b:expr) => { $a %= $b } }
 mod warpiter {}
 mod kernel { use crate::kernel as __kernel; include!("kernel.rs"); }
 
@@ -32,7 +36,10 @@ pub unsafe fn launch(shape: emulator::Shape, parameter: *const u8) -> Result<(),
 fn build(source: &Source) -> HostKernel {
     let (dir, libraries) =
         (tempfile::tempdir().unwrap(), env::current_exe().unwrap().with_file_name(""));
-    fs::write(dir.path().join("kernel.rs"), source.text()).unwrap();
+    // On the host a device value needs a description too. No kernel here has a type of its own as an item.
+    let value = "unsafe impl :: warpiter_device :: DeviceValue";
+    let text = source.text().replace(value, &format!("#[cfg(false)] {value}"));
+    fs::write(dir.path().join("kernel.rs"), text).unwrap();
     fs::write(dir.path().join("root.rs"), ROOT).unwrap();
     // Any build of the crate's present source will do, and the newest is one.
     let is_device = |entry: &fs::DirEntry| {

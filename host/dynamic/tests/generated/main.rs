@@ -388,10 +388,3 @@ fn the_bundle_has_every_typed_kernel_that_the_library_can_launch() {
         sources.iter().filter(|source| !is_bundled(source)).map(|source| source.text()).collect();
     assert!(sources.len() > 200 && missing.is_empty(), "of {}: {missing:#?}", sources.len());
 }
-
-#[test]
-fn the_source_of_random_ops_means_what_their_text_does() -> warpiter::Result<()> {
-    test_ops::check(&host::device().stream()?)?;
-    assert!(LAUNCHED.with_borrow(|all| all.iter().any(|(source, _)| source.contains("Boxed"))));
-    Ok(())
-}

@@ -55,8 +55,7 @@ fn names_from_traits(name: &Ident, attributes: &[Attribute], items: &[Item]) -> 
         let Item::Impl(block @ ItemImpl { trait_: Some((_, path, _)), .. }) = item else {
             continue;
         };
-        let is_source =
-            path.to_token_stream().into_iter().any(|token| token.to_string() == name.to_string());
+        let is_source = path.to_token_stream().into_iter().any(|token| *name == token.to_string());
         if is_for(block, name) {
             names.extend(block.items.iter().filter_map(name_of).cloned());
             traits.push(last_name(path).clone());

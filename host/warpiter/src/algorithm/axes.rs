@@ -3,6 +3,7 @@
 use super::reduce::{self, In, Out};
 use super::{Job, opaque_debug};
 use crate::backend::cpu;
+use crate::backend::panics::with_room_for;
 use crate::bind::Binder;
 use crate::op::precision::Of;
 use crate::output::Usage;
@@ -88,34 +89,40 @@ where
     type Output = ();
 
     fn run(self, stream: &Stream) -> Result<()> {
-        let shape = self.input.extent()?.shape()?;
-        let folded = mask(&self.axes, shape.len())?;
-        let kept = (0..shape.len()).filter(|axis| folded >> axis & 1 == 0).map(|axis| shape[axis]);
-        let outputs = self.output.extent()?.holding(&kept.collect::<crate::layout::Axes<_>>())?;
-        let operands = Operands::of(|to| self.input.operands(to), |to| self.output.operands(to));
-        if I::Raw::FOOTPRINT.and(O::Raw::FOOTPRINT).is_by_index
-            || !operands.have_shape(operands.inputs, &shape)
-        {
-            return Err(Error::PartialView);
-        }
-        let mut binder = Binder::planned(Arc::default());
-        let input = Of::<F, I::Item>::input(self.input.bind(&mut binder));
-        let op = Of::<F, I::Item>::op(binder.bind_op(&self.op));
-        let output = Of::<F, I::Item>::output(self.output.bind(&mut binder, Usage::All));
-        let init = Some(Of::<F, I::Item>::total(self.init));
-        let shaped = Shaped { stream, binder: &binder, shape: &shape, folded, operands: &operands };
-        // SAFETY: the shapes were checked above, and `binder` lists all of the memory.
-        unsafe {
-            if outputs == 0 {
-                stream.run_empty(&binder)
-            } else if const { !can_fold::<I::Raw, O::Raw>() } {
-                Err(Error::TooManyOperands { found: operands.list.len(), limit: MAX_OPERANDS })
-            } else if COMMUTATIVE {
-                shaped.run::<_, _, _, _, true>(input, (output, Commuting(op), init))
-            } else {
-                shaped.run::<_, _, _, _, true>(input, (output, op, init))
+        with_room_for::<I::Item>(|| {
+            let shape = self.input.extent()?.shape()?;
+            let folded = mask(&self.axes, shape.len())?;
+            let kept =
+                (0..shape.len()).filter(|axis| folded >> axis & 1 == 0).map(|axis| shape[axis]);
+            let outputs =
+                self.output.extent()?.holding(&kept.collect::<crate::layout::Axes<_>>())?;
+            let operands =
+                Operands::of(|to| self.input.operands(to), |to| self.output.operands(to));
+            if I::Raw::FOOTPRINT.and(O::Raw::FOOTPRINT).is_by_index
+                || !operands.have_shape(operands.inputs, &shape)
+            {
+                return Err(Error::PartialView);
             }
-        }
+            let mut binder = Binder::planned(Arc::default());
+            let input = Of::<F, I::Item>::input(self.input.bind(&mut binder));
+            let op = Of::<F, I::Item>::op(binder.bind_op(&self.op));
+            let output = Of::<F, I::Item>::output(self.output.bind(&mut binder, Usage::All));
+            let init = Some(Of::<F, I::Item>::total(self.init));
+            let shaped =
+                Shaped { stream, binder: &binder, shape: &shape, folded, operands: &operands };
+            // SAFETY: the shapes were checked above, and `binder` lists all of the memory.
+            unsafe {
+                if outputs == 0 {
+                    stream.run_empty(&binder)
+                } else if const { !can_fold::<I::Raw, O::Raw>() } {
+                    Err(Error::TooManyOperands { found: operands.list.len(), limit: MAX_OPERANDS })
+                } else if COMMUTATIVE {
+                    shaped.run::<_, _, _, _, true>(input, (output, Commuting(op), init))
+                } else {
+                    shaped.run::<_, _, _, _, true>(input, (output, op, init))
+                }
+            }
+        })
     }
 
     fn kernels() -> Vec<&'static Desc> {

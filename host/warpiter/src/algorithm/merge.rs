@@ -50,7 +50,7 @@ pub struct Merge<A, B, O, F> {
 opaque_debug!(Merge [A, B, O, F] [A, B, O, F];);
 
 impl<A: DeviceIterator, B, O, F> Merge<A, B, O, F> {
-    /// Has `less`, in place of `<`, say whether one item comes before another.
+    /// Has `less`, in place of `<` and the sorts' order of floats, say whether one item comes before another.
     pub fn by<G: Op<(A::Item, A::Item), Out = bool>>(self, less: G) -> Merge<A, B, O, G> {
         Merge { a: self.a, b: self.b, output: self.output, less }
     }

@@ -3,6 +3,7 @@
 use super::axes::{self, Shaped};
 use super::{Job, opaque_debug};
 use crate::backend::cpu;
+use crate::backend::panics::with_room_for;
 use crate::bind::Binder;
 use crate::op::precision::{Of, TotalsIn, TotalsOp, TotalsOut};
 use crate::output::Usage;
@@ -88,49 +89,51 @@ where
     type Output = ();
 
     fn run(self, stream: &Stream) -> Result<()> {
-        let extent = self.input.extent()?;
-        let (len, init) = match self.start {
-            Start::Init { len, init } => extent.require(len).map(|()| (len, Some(init)))?,
-            Start::FirstItem(if_empty) if extent.most()? == 0 => {
-                (0, Some(if_empty.ok_or(Error::EmptyInput)?))
-            }
-            Start::FirstItem(if_empty) => {
-                (extent.most()?, if_empty.filter(|_| extent.is_bounded()))
-            }
-        };
-        self.output.extent()?.require(1)?;
-        let mut whole = None;
-        if const { is_planned::<_, In<I, F>, Out<I, O, F>, Fold<I, F>>(COMMUTATIVE) } {
-            let operands =
-                Operands::of(|to| self.input.operands(to), |to| self.output.operands(to));
-            let is_whole = |shape: &&[usize]| {
-                shape.iter().product::<usize>() == len
-                    && operands.have_shape(operands.inputs, shape)
+        with_room_for::<I::Item>(|| {
+            let extent = self.input.extent()?;
+            let (len, init) = match self.start {
+                Start::Init { len, init } => extent.require(len).map(|()| (len, Some(init)))?,
+                Start::FirstItem(if_empty) if extent.most()? == 0 => {
+                    (0, Some(if_empty.ok_or(Error::EmptyInput)?))
+                }
+                Start::FirstItem(if_empty) => {
+                    (extent.most()?, if_empty.filter(|_| extent.is_bounded()))
+                }
             };
-            whole = extent.view_shape().filter(is_whole).map(|shape| (shape, operands));
-        }
-        let mut binder =
-            if whole.is_some() { Binder::planned(Arc::default()) } else { Binder::default() };
-        let input = Of::<F, I::Item>::input(self.input.bind(&mut binder));
-        let op = Of::<F, I::Item>::op(binder.bind_op(&self.op));
-        let output = Of::<F, I::Item>::output(self.output.bind(&mut binder, Usage::First));
-        let init = init.map(Of::<F, I::Item>::total);
-        let binder = &binder;
-        let whole = whole.as_ref().map(|(shape, operands)| Shaped {
-            stream,
-            binder,
-            shape,
-            folded: u64::MAX,
-            operands,
-        });
-        // SAFETY: the lengths were checked above, and `binder` lists all of the memory.
-        unsafe {
-            if COMMUTATIVE {
-                run(stream, binder, whole, (input, len), (output, Commuting(op), init))
-            } else {
-                run(stream, binder, whole, (input, len), (output, op, init))
+            self.output.extent()?.require(1)?;
+            let mut whole = None;
+            if const { is_planned::<_, In<I, F>, Out<I, O, F>, Fold<I, F>>(COMMUTATIVE) } {
+                let operands =
+                    Operands::of(|to| self.input.operands(to), |to| self.output.operands(to));
+                let is_whole = |shape: &&[usize]| {
+                    shape.iter().product::<usize>() == len
+                        && operands.have_shape(operands.inputs, shape)
+                };
+                whole = extent.view_shape().filter(is_whole).map(|shape| (shape, operands));
             }
-        }
+            let mut binder =
+                if whole.is_some() { Binder::planned(Arc::default()) } else { Binder::default() };
+            let input = Of::<F, I::Item>::input(self.input.bind(&mut binder));
+            let op = Of::<F, I::Item>::op(binder.bind_op(&self.op));
+            let output = Of::<F, I::Item>::output(self.output.bind(&mut binder, Usage::First));
+            let init = init.map(Of::<F, I::Item>::total);
+            let binder = &binder;
+            let whole = whole.as_ref().map(|(shape, operands)| Shaped {
+                stream,
+                binder,
+                shape,
+                folded: u64::MAX,
+                operands,
+            });
+            // SAFETY: the lengths were checked above, and `binder` lists all of the memory.
+            unsafe {
+                if COMMUTATIVE {
+                    run(stream, binder, whole, (input, len), (output, Commuting(op), init))
+                } else {
+                    run(stream, binder, whole, (input, len), (output, op, init))
+                }
+            }
+        })
     }
 
     fn kernels() -> Vec<&'static Desc> {

@@ -104,7 +104,7 @@ pub struct Search<S, V, O, F, const UPPER: bool>(Places<S, V, F, UPPER>, O);
 opaque_debug!(Search [S, V, O, F, const U: bool] [S, V, O, F, U];);
 
 impl<S: DeviceIterator, V, O, F, const UPPER: bool> Search<S, V, O, F, UPPER> {
-    /// Has `less`, in place of `<`, say whether one item comes before another.
+    /// Has `less`, in place of `<` and the sorts' order of floats, say whether one item comes before another.
     pub fn by<G: Op<(S::Item, S::Item), Out = bool>>(self, less: G) -> Search<S, V, O, G, UPPER> {
         Search(Places { sorted: self.0.sorted, values: self.0.values, less }, self.1)
     }

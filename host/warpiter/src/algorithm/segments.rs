@@ -4,6 +4,7 @@ use super::reduce::{Fold, In, Out};
 use super::{Job, opaque_debug, partial};
 use super::{ReduceAxes, reduce_axes};
 use crate::backend::cpu;
+use crate::backend::panics::with_room_for;
 use crate::bind::Binder;
 use crate::iter::Extent;
 use crate::op::precision::Of;
@@ -150,32 +151,34 @@ where
     }
 
     fn run_with(self, stream: &Stream, lent: Lent<'_>) -> Result<()> {
-        let ((len, offsets), binder) = (self.lens()?, &mut Binder::default());
-        let usage = if const { S::Raw::FOOTPRINT.is_bounded } {
-            partial::usage_of_range(stream, &self.output, || {
-                Ok(0..partial::len_of(offsets, |binder| self.offsets.bind(binder))
-                    .saturating_sub(1))
-            })
-        } else {
-            Usage::All
-        };
-        let kernel: Kernel<I, S, O, F> = kernel::Segments {
-            chain: Chain::NONE,
-            len,
-            init: Of::<F, I::Item>::total(self.init),
-            input: Of::<F, I::Item>::input(self.input.bind(binder)),
-            offsets: Offsets::new(self.offsets.bind(binder), offsets),
-            output: Of::<F, I::Item>::output(self.output.bind(binder, usage)),
-            op: Of::<F, I::Item>::op(binder.bind_op(&self.op)),
-        };
-        // SAFETY: the lengths were checked, `binder` lists all of the memory, and any grid will do.
-        unsafe {
-            if stream.is_cpu() {
-                return stream.run_on_host(binder, move || cpu::reduce_segments(&kernel));
+        with_room_for::<I::Item>(|| {
+            let ((len, offsets), binder) = (self.lens()?, &mut Binder::default());
+            let usage = if const { S::Raw::FOOTPRINT.is_bounded } {
+                partial::usage_of_range(stream, &self.output, || {
+                    Ok(0..partial::len_of(offsets, |binder| self.offsets.bind(binder))
+                        .saturating_sub(1))
+                })
+            } else {
+                Usage::All
+            };
+            let kernel: Kernel<I, S, O, F> = kernel::Segments {
+                chain: Chain::NONE,
+                len,
+                init: Of::<F, I::Item>::total(self.init),
+                input: Of::<F, I::Item>::input(self.input.bind(binder)),
+                offsets: Offsets::new(self.offsets.bind(binder), offsets),
+                output: Of::<F, I::Item>::output(self.output.bind(binder, usage)),
+                op: Of::<F, I::Item>::op(binder.bind_op(&self.op)),
+            };
+            // SAFETY: the lengths were checked, `binder` lists all of the memory, and any grid will do.
+            unsafe {
+                if stream.is_cpu() {
+                    return stream.run_on_host(binder, move || cpu::reduce_segments(&kernel));
+                }
+                let most = most_blocks::<Kernel<I, S, O, F>>(len, offsets);
+                stream.launch_chained(binder, lent, kernel, most)
             }
-            let most = most_blocks::<Kernel<I, S, O, F>>(len, offsets);
-            stream.launch_chained(binder, lent, kernel, most)
-        }
+        })
     }
 
     fn scratch_bytes(&self) -> Result<usize> {
@@ -248,31 +251,33 @@ where
     }
 
     fn run_with(self, stream: &Stream, lent: Lent<'_>) -> Result<()> {
-        let (rows, Self { input, size, output, op, init }) = (self.shape()?, self);
-        if const { !I::Raw::FOOTPRINT.is_bounded }
-            && size <= SHORT_ITEMS
-            && size * size_of::<I::Item>() <= SHORT_BYTES
-            && !rows.is_empty()
-            && !stream.is_cpu()
-        {
-            let binder = &mut Binder::default();
-            let folds = Chunks {
-                size: size as u32,
-                init: Of::<F, I::Item>::total(init),
-                input: Of::<F, I::Item>::input(input.bind(binder)),
-                op: Of::<F, I::Item>::op(binder.bind_op(&op)),
-            };
-            let output = Of::<F, I::Item>::output(output.bind(binder, Usage::All));
-            let kernel = Short::<I, O, F>::plan(folds, output, 0, rows.shape()[0]);
-            // SAFETY: the lengths were checked, `binder` lists all of the memory, and the grid is the plan's.
-            unsafe { stream.launch(binder, |_| kernel) }
-        } else if const { Self::HAS_ROWS } {
-            reduce_axes(Rows(input, rows), &[1], output, op, init).run(stream)
-        } else {
-            let offsets = CountingIterator::with_step(0, size).take(rows.shape()[0] + 1);
-            segmented_reduce(input.take(rows.len()), offsets, output, op, init)
-                .run_with(stream, lent)
-        }
+        with_room_for::<I::Item>(|| {
+            let (rows, Self { input, size, output, op, init }) = (self.shape()?, self);
+            if const { !I::Raw::FOOTPRINT.is_bounded }
+                && size <= SHORT_ITEMS
+                && size * size_of::<I::Item>() <= SHORT_BYTES
+                && !rows.is_empty()
+                && !stream.is_cpu()
+            {
+                let binder = &mut Binder::default();
+                let folds = Chunks {
+                    size: size as u32,
+                    init: Of::<F, I::Item>::total(init),
+                    input: Of::<F, I::Item>::input(input.bind(binder)),
+                    op: Of::<F, I::Item>::op(binder.bind_op(&op)),
+                };
+                let output = Of::<F, I::Item>::output(output.bind(binder, Usage::All));
+                let kernel = Short::<I, O, F>::plan(folds, output, 0, rows.shape()[0]);
+                // SAFETY: the lengths were checked, `binder` lists all of the memory, and the grid is the plan's.
+                unsafe { stream.launch(binder, |_| kernel) }
+            } else if const { Self::HAS_ROWS } {
+                reduce_axes(Rows(input, rows), &[1], output, op, init).run(stream)
+            } else {
+                let offsets = CountingIterator::with_step(0, size).take(rows.shape()[0] + 1);
+                segmented_reduce(input.take(rows.len()), offsets, output, op, init)
+                    .run_with(stream, lent)
+            }
+        })
     }
 
     fn scratch_bytes(&self) -> Result<usize> {

@@ -48,6 +48,18 @@ pub(crate) fn with_items_of<R>(bytes: usize, work: impl FnOnce() -> R) -> R {
     result
 }
 
+/// Runs the host's part of a job that passes a `T` around, on a stack of its own if that is large.
+#[inline(always)]
+pub(crate) fn with_room_for<T>(work: impl FnOnce() -> Result<()>) -> Result<()> {
+    if const { size_of::<T>() * COPIES <= PLAIN_STACK_BYTES / 2 } {
+        return work();
+    }
+    let (bytes, mut work) = (size_of::<T>() * COPIES + PLAIN_STACK_BYTES, Some(work));
+    let mut outcome = Err(Error::OutOfMemory { bytes });
+    on_own_stack(bytes, &mut || outcome = work.take().map_or(Ok(()), |work| work()));
+    outcome
+}
+
 /// Runs ops on this thread. They get a stack of their own if their items are large, or if a fault could not unwind.
 pub(crate) fn catch(work: &mut dyn FnMut()) -> Result<()> {
     let (for_items, mut outcome) = (largest_item().saturating_mul(COPIES), Ok(()));

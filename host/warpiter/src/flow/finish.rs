@@ -114,7 +114,10 @@ impl<'a> Flow<'a> {
         for slot in self.stale(by_stream) {
             // Ordinary memory cannot say that it is spoiled, so it gets all of the parts or none.
             let checked = if by_stream { Ok(()) } else { self.store[slot].check() };
-            if let Err(error) = checked.and_then(|()| self.ensure(slot, 0)) {
+            if let Err(cause) = checked {
+                // The task that has spoiled it is no news.
+                self.errors[0].get_or_insert(cause);
+            } else if let Err(error) = self.ensure(slot, 0) {
                 self.note_error(error);
             }
         }

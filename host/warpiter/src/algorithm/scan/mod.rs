@@ -3,6 +3,7 @@
 use super::parts::{Feed, Itself, Keys, Offsets, Segmenting, Unbroken};
 use super::{Job, opaque_debug};
 use crate::backend::cpu;
+use crate::backend::panics::with_room_for;
 use crate::bind::Binder;
 use crate::op::precision::{Of, TotalsIn, TotalsOp, TotalsOut};
 use crate::op::{Builtin, equal};
@@ -249,25 +250,32 @@ where
     }
 
     fn run_with(self, stream: &Stream, lent: Lent<'_>) -> Result<()> {
-        let (len, binder) = (self.len()?, &mut Binder::default());
-        let usage = self.input.usage(&self.output, &self.segments, stream, len);
-        let (input, output) = self.input.bind(&self.output, binder, usage);
-        let kernel: Kernel<I, O, F, H, EXCLUSIVE> = kernel::Scan {
-            chain: Chain::NONE,
-            len,
-            init: self.init.map(Of::<F, O::Item>::total),
-            input: Of::<F, O::Item>::input(input),
-            output: Of::<F, O::Item>::output(output),
-            op: Of::<F, O::Item>::op(binder.bind_op(&self.op)),
-            heads: self.segments.bind(binder),
-        };
-        // SAFETY: the lengths were checked, `binder` lists all of the memory, and the grid is the kernel's.
-        unsafe {
-            if stream.is_cpu() {
-                return stream.run_on_host(binder, move || cpu::scan(&kernel));
+        with_room_for::<O::Item>(|| {
+            let (len, binder) = (self.len()?, &mut Binder::default());
+            let usage = self.input.usage(&self.output, &self.segments, stream, len);
+            let (input, output) = self.input.bind(&self.output, binder, usage);
+            let kernel: Kernel<I, O, F, H, EXCLUSIVE> = kernel::Scan {
+                chain: Chain::NONE,
+                len,
+                init: self.init.map(Of::<F, O::Item>::total),
+                input: Of::<F, O::Item>::input(input),
+                output: Of::<F, O::Item>::output(output),
+                op: Of::<F, O::Item>::op(binder.bind_op(&self.op)),
+                heads: self.segments.bind(binder),
+            };
+            // SAFETY: the lengths were checked, `binder` lists all of the memory, and the grid is the kernel's.
+            unsafe {
+                if stream.is_cpu() {
+                    return stream.run_on_host(binder, move || cpu::scan(&kernel));
+                }
+                stream.launch_chained(
+                    binder,
+                    lent,
+                    kernel,
+                    Kernel::<I, O, F, H, EXCLUSIVE>::tiles(len),
+                )
             }
-            stream.launch_chained(binder, lent, kernel, Kernel::<I, O, F, H, EXCLUSIVE>::tiles(len))
-        }
+        })
     }
 
     fn scratch_bytes(&self) -> Result<usize> {

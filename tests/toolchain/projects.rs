@@ -1,0 +1,113 @@
+//! A project of its own, which cargo builds in several ways: see `tests/outside/project`.
+//!
+//! Its program prints what each op gives on the CPU, and the constant that the op's PTX has.
+
+use crate::deployment::Result;
+use crate::needs_core;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+const FILES: [(&str, &str); 8] = [
+    ("Cargo.toml", MANIFEST),
+    ("src/main.rs", include_str!("../outside/project/main.rs")),
+    (
+        "physics/Cargo.toml",
+        "package = { name = 'physics', edition = '2024' }\nfeatures = { metric = [], fine = [] }",
+    ),
+    ("physics/src/lib.rs", include_str!("../outside/project/physics.rs")),
+    ("base/Cargo.toml", "package = { name = 'base', edition = '2024' }\nfeatures = { area = [] }"),
+    ("base/src/lib.rs", include_str!("../outside/project/base.rs")),
+    (
+        "shapes/Cargo.toml",
+        "package = { name = 'shapes', edition = '2024' }\ndependencies.base = { path = '../base', features = ['area'] }",
+    ),
+    (
+        "shapes/src/lib.rs",
+        "#![no_std]\npub fn twice(square: base::Square) -> u32 { 2 * square.area() }",
+    ),
+];
+
+const MANIFEST: &str = r#"
+[package]
+name = "project"
+edition = "2024"
+
+[features]
+default = ["metric"]
+metric = ["physics/metric"]
+
+[dependencies]
+base.path = "base"
+half = "2"
+physics.path = "physics"
+shapes.path = "shapes"
+warpiter.path = 'CHECKOUT/host/warpiter'
+
+[workspace]
+
+[profile.dev]
+debug = false
+incremental = false
+panic = "abort"
+"#;
+
+struct Project(PathBuf);
+
+impl Project {
+    fn new() -> Result<Self> {
+        let (dir, checkout) =
+            (Path::new(env!("CARGO_TARGET_TMPDIR")).join("project"), env!("CARGO_MANIFEST_DIR"));
+        for (name, text) in FILES {
+            fs::create_dir_all(dir.join(name).with_file_name(""))?;
+            fs::write(dir.join(name), text.replace("CHECKOUT", checkout))?;
+        }
+        fs::copy(Path::new(checkout).join("Cargo.lock"), dir.join("Cargo.lock"))?;
+        Ok(Self(dir))
+    }
+
+    #[track_caller]
+    fn prints(&self, arguments: &str, lines: &[&str]) -> Result<()> {
+        let mut cargo = Command::new(env!("CARGO"));
+        cargo.args(["run", "--offline", "--target-dir=target"]).args(arguments.split_whitespace());
+        let output = cargo.current_dir(&self.0).output()?;
+        let [text, errors] =
+            [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+        assert!(output.status.success(), "{text}{errors}");
+        for line in lines {
+            assert!(
+                text.lines().any(|own| own == *line),
+                "`cargo run {arguments}` did not print `{line}`:\n{text}"
+            );
+        }
+        Ok(())
+    }
+}
+
+#[test]
+fn crates_are_built_for_a_gpu_as_cargo_built_them_for_the_host() -> Result<()> {
+    needs_core!();
+    let project = Project::new()?;
+    let overflows = "overflow: no value in the PTX";
+    let faults = "faults: BadIndex BadIndex BadOffsets BadOffsets BadEdges OutputTooShort, then 6";
+    let always = ["area: 270000 on the CPU, 270000 in the PTX", "half: the same", faults];
+    project.prints(
+        "",
+        &[&always[..], &["unit: 100000 on the CPU, 100000 in the PTX", overflows]].concat(),
+    )?;
+    project.prints("--no-default-features", &["unit: 304800 on the CPU, 304800 in the PTX"])?;
+    project.prints("--features physics/fine", &["unit: 100001 on the CPU, 100001 in the PTX"])?;
+
+    let manifest = project.0.join("Cargo.toml");
+    let more = "\n[profile.dev.package.physics]\noverflow-checks = false\n";
+    let changed =
+        fs::read_to_string(&manifest)?.replace(r#"["physics/metric"]"#, r#"["physics/fine"]"#);
+    fs::write(&manifest, changed + more)?;
+    project.prints(
+        "",
+        &[
+            "unit: 304801 on the CPU, 304801 in the PTX",
+            "overflow: 199999 on the CPU, 199999 in the PTX",
+        ],
+    )
+}
