@@ -28,9 +28,13 @@ pub(crate) fn run(is_thorough: bool, one_in: NonZeroUsize) -> Result<()> {
         return Ok(());
     };
     let mut spills = Vec::new();
-    for ((source, _), assembled) in
+    for ((source, ptx), assembled) in
         kernels.iter().zip(ptxas::assemble_all(&ptxas, &kernels, CAPABILITY)?)
     {
+        // A recursive function must save its registers, and ptxas counts that as a spill.
+        if ptx.stack_bytes().is_some() {
+            continue;
+        }
         let lines = assembled
             .report
             .lines()
