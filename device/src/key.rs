@@ -111,7 +111,7 @@ keys! {
 }
 
 macro_rules! floats {
-    ($(|$key:ident| $unsigned_zero:expr, for $($type:ty => $bits:ty),*;)*) => {$($(
+    ($(|$key:ident| $is_negative:expr, for $($type:ty => $bits:ty),*;)*) => {$($(
         impl SortKey for $type {
             type Ordinal = $bits;
 
@@ -119,9 +119,9 @@ macro_rules! floats {
             fn ordinal(self, is_reversed: bool) -> $bits {
                 const SIGN: $bits = !(<$bits>::MAX >> 1);
                 let $key = self;
-                let bits = if self.is_nan() { !SIGN } else { $unsigned_zero };
-                let flips = (bits.cast_signed() >> (<$bits>::BITS - 1)).cast_unsigned() | SIGN;
-                bits ^ flips ^ <$bits>::from(is_reversed).wrapping_neg()
+                let flips = if $is_negative { !SIGN } else { SIGN };
+                let bits = if self.is_nan() { <$bits>::MAX } else { (self.to_bits() & !SIGN) ^ flips };
+                bits ^ <$bits>::from(is_reversed).wrapping_neg()
             }
 
             #[inline(always)]
@@ -132,9 +132,8 @@ macro_rules! floats {
     )*)*};
 }
 floats! {
-    |key| if key.to_bits() == SIGN { 0 } else { key.to_bits() }, for f16 => u16, bf16 => u16;
-    // Adding +0 changes only -0.
-    |key| (key + 0.0).to_bits(), for f32 => u32, f64 => u64;
+    |key| key.to_bits() > SIGN, for f16 => u16, bf16 => u16;
+    |key| key < 0.0, for f32 => u32, f64 => u64;
 }
 
 macro_rules! tuples {

@@ -107,7 +107,9 @@ fn offsets_can_cover_a_part() {
 
         let host: Vec<_> = noise(2).take(30_000).map(|bits| bits as u32 % 1000).collect();
         let x = s.upload(&host)?;
-        let cases: [&[usize]; 7] = [
+        let cases: [&[usize]; 9] = [
+            &[4560, 9121, 9130, 18_240],
+            &[4559, 4561, 22_799],
             &[0, 7],
             &[13, 13],
             &[29_999, 30_000],

@@ -135,19 +135,8 @@ impl<S: RawInput<Item: Index>> Offsets<S> {
     unsafe fn is_good(&self, part: usize, parts: usize, len: usize) -> bool {
         // SAFETY: the caller vouches for the index.
         let (offset, next) = unsafe { (self.get(part), self.get((part + 1).min(parts - 1))) };
-        is_good_offset(part, [offset, next], parts, len)
+        offset <= next && (part > 0 || offset == 0) && (part + 1 < parts || offset == len)
     }
-}
-
-/// The same, given the offset and the next, or itself again if it is the last.
-#[inline(always)]
-pub(super) fn is_good_offset(
-    part: usize,
-    [offset, next]: [usize; 2],
-    parts: usize,
-    len: usize,
-) -> bool {
-    offset <= next && (part > 0 || offset == 0) && (part + 1 < parts || offset == len)
 }
 
 /// The heads of a warp's stretches, as a word for each lane in shared memory.

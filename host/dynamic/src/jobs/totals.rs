@@ -62,7 +62,7 @@ impl Totals {
                 Some(given) if item.check_fits(given).is_ok() => given,
                 _ => common(item, output),
             };
-            total.check_fits(output)?;
+            item.check_fits(output).and(total.check_fits(output))?;
             let is_arithmetic = matches!(op, Op::Builtin(Builtin::Plus | Builtin::Multiplies));
             let is_narrow = matches!(total, DType::F16 | DType::Bf16);
             Ok(if is_arithmetic && is_narrow && !is_widened(total) { DType::F32 } else { total })

@@ -69,7 +69,11 @@ impl<'a> Flow<'a> {
     /// Puts all of the flow's work, and the write-back to buffers, before whatever comes next on the caller's stream. It does
     /// not wait.
     pub fn finalize_async(mut self) -> Result<Pending<'a>> {
-        self.join().map(|()| Pending(self))
+        if let Err(error) = self.join() {
+            self.refused.get_or_insert(rank(&error));
+            return Err(error);
+        }
+        Ok(Pending(self))
     }
 
     /// The part of [`wait`](Self::wait) before the download.

@@ -88,7 +88,7 @@ pub struct Flow<'a> {
     trace: Option<Trace>,
     /// The first error of all, and the first that no wait has reported.
     errors: [Option<Error>; 2],
-    /// The first task since the last wait whose own call has returned its failure.
+    /// The rank of the first failure since the last wait that a call has returned itself.
     refused: Option<u64>,
     /// Those of the work that has gone into a capture.
     logs: Vec<Arc<Logs>>,

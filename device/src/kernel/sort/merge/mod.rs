@@ -129,7 +129,7 @@ where
         self.sides.len.div_ceil(Self::TILE).clamp(1, resident)
     }
 
-    /// The sort of just the items that are in a segment.
+    /// The sort of just the items that are in a segment, for the CPU. The kernel has no registers to spare for it.
     ///
     /// # Safety
     /// The memory behind the iterators is alive.
@@ -264,14 +264,7 @@ where
 
     #[inline(always)]
     unsafe fn run(&self) {
-        // SAFETY: the caller follows the plan, whose workspace serves any part of the items.
-        unsafe {
-            if const { S::HAS_OFFSETS } {
-                let covered = self.covered();
-                covered.sort(&mut Self::join(self.workspace), covered.sides.len, true)
-            } else {
-                self.sort(&mut Self::join(self.workspace), self.sides.items(), true)
-            }
-        }
+        // SAFETY: passed on from the caller.
+        unsafe { self.sort(&mut Self::join(self.workspace), self.sides.items(), true) }
     }
 }

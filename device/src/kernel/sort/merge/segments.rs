@@ -8,7 +8,6 @@ use super::{Bench, EDGES, MergeSort, Segmentation, Side, Span};
 use crate::failure::Fault;
 use crate::iter::{RawInput, RawUpdate};
 use crate::kernel::THREADS;
-use crate::kernel::heads::is_good_offset;
 use crate::op::RawOp;
 use crate::warp::{self, LANES};
 use crate::{arch, memory, shared, thread};
@@ -39,34 +38,36 @@ where
     S: Segmentation,
     F: RawOp<(T, T), Out = bool>,
 {
-    /// Has a warp find a tile's edge.
+    /// Has a warp find a tile's edge. Edges stay between the first offset and the last, so no tile has the items outside.
     #[inline(always)]
     unsafe fn find_edge(&self, tile: usize, len: usize, parts: usize) -> Edge {
         let at = tile * Self::TILE;
-        if at >= len {
-            return Edge { segment: [0; 2], start: len, part: parts };
-        }
         // SAFETY: each part is below `parts`, of which there are some.
         unsafe {
-            let part = warp::partition_point(
-                0..parts,
-                LANES,
-                #[inline(always)]
-                |part| self.segments.offset(part) <= at,
-            );
-            let (start, end) = (
-                self.segments.offset(part.max(1) - 1).min(at),
-                self.segments.offset(part.min(parts - 1)).min(len),
-            );
-            if at - start <= Self::SLACK {
-                Edge { segment: [0; 2], start, part }
-            } else {
-                Edge { segment: [start, end], start: at, part }
+            let (first, last) = (self.segments.offset(0), self.segments.offset(parts - 1).min(len));
+            let mut edge = Edge { segment: [0; 2], start: len, part: parts };
+            if at < len {
+                edge.part = warp::partition_point(
+                    0..parts,
+                    LANES,
+                    #[inline(always)]
+                    |part| self.segments.offset(part) <= at,
+                );
+                let (start, end) = (
+                    self.segments.offset(edge.part.max(1) - 1).min(at),
+                    self.segments.offset(edge.part.min(parts - 1)).min(len),
+                );
+                edge.start = start;
+                if at - start > Self::SLACK {
+                    (edge.segment, edge.start) = ([start, end], at);
+                }
             }
+            let part = if tile == 0 { 0 } else { edge.part };
+            Edge { start: edge.start.max(first).min(last), part, ..edge }
         }
     }
 
-    /// Checks and marks the offsets between two edges. The first tile has those at 0 too.
+    /// Checks and marks the offsets between two edges.
     #[inline(always)]
     unsafe fn mark<const N: usize>(
         &self,
@@ -75,7 +76,7 @@ where
         len: usize,
         parts: usize,
     ) {
-        let first = if head.start == 0 { 0 } else { head.part.saturating_sub(1) };
+        let first = head.part.saturating_sub(1);
         let (mut part, mut longest, mut are_good) =
             (first + thread::thread_here() as usize, 0, true);
         // SAFETY: each part is below `parts`, and each place is in the tile.
@@ -84,7 +85,7 @@ where
                 arch::keep_rolled();
                 let (offset, next) =
                     (self.segments.offset(part), self.segments.offset((part + 1).min(parts - 1)));
-                are_good &= is_good_offset(part, [offset, next], parts, len);
+                are_good &= (offset <= next) & (next <= len);
                 if offset < tail.start {
                     marks.mark(offset.saturating_sub(head.start) as u32);
                     longest = next.wrapping_sub(offset).max(longest);

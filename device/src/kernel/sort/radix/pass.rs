@@ -4,7 +4,7 @@
 //! bins, and then to put each item at its place in shared memory. That takes few registers, and lets the
 //! plan choose the tile's size. The block then writes each bin's items side by side.
 //!
-//! Every place is checked, since an op that makes NaNs need not give the same bits twice.
+//! Every place is checked, since a key op need not give the same answer twice.
 
 use super::super::{Side, Sides, Spare};
 use super::{BINS, Digit, Ledger};
