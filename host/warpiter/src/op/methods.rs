@@ -1,6 +1,6 @@
 //! What the macros' checks on method look-up are written with. None of it ever runs.
 //!
-//! As in [`probe`](super::probe), a method that is called on `&&Step` takes the first impl that applies.
+//! As in `probe`, a method that is called on `&&Step` takes the first impl that applies.
 
 #![expect(missing_docs, reason = "only the macros name these items")]
 
