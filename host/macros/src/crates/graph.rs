@@ -6,10 +6,12 @@
 use super::Result;
 use super::command::{Invocation, cargo};
 use super::rustc::{Checks, Flags};
-use cargo_metadata::{MetadataCommand, Package};
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use std::collections::BTreeMap;
 use std::env;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 #[derive(Deserialize)]
 pub(super) struct Unit {
@@ -46,6 +48,30 @@ struct Plan {
     units: Vec<Unit>,
 }
 
+/// The `cargo_metadata` crate has this too, but its dependencies need a later Rust than ours.
+#[derive(Deserialize)]
+pub(super) struct Package {
+    pub(super) manifest_path: PathBuf,
+    pub(super) features: BTreeMap<String, Vec<String>>,
+    targets: Vec<Target>,
+}
+
+#[derive(Deserialize)]
+struct Metadata {
+    packages: Vec<Package>,
+}
+
+/// The JSON that a cargo command prints.
+fn answer<T: DeserializeOwned>(command: &mut Command) -> Result<T> {
+    let output = command.output().map_err(|error| format!("cannot run cargo: {error}"))?;
+    serde_json::from_slice(&output.stdout).map_err(|_| {
+        format!(
+            "cargo cannot say how it builds this crate:\n{}",
+            String::from_utf8_lossy(&output.stderr)
+        )
+    })
+}
+
 impl Profile {
     /// The settings of `-C overflow-checks` and of `-C debug-assertions` that cargo passes for it. It leaves defaults out.
     fn passed(&self) -> [Option<bool>; 2] {
@@ -72,8 +98,8 @@ impl Unit {
         let missing = || format!("{} is in no package", self.target.src_path.display());
         let manifests = self.target.src_path.ancestors().map(|dir| dir.join("Cargo.toml"));
         let manifest = { manifests }.find(|file| file.is_file()).ok_or_else(missing)?;
-        let metadata = MetadataCommand::new().no_deps().manifest_path(manifest).exec();
-        let packages = metadata.map_err(|error| error.to_string())?.packages;
+        let arguments = ["metadata", "--format-version=1", "--no-deps", "--manifest-path"];
+        let Metadata { packages } = answer(cargo().args(arguments).arg(manifest))?;
         let is_own = |package: &Package| {
             package.targets.iter().any(|target| target.src_path == self.target.src_path)
         };
@@ -101,13 +127,7 @@ impl Graph {
         command
             .args(["--unit-graph", "-Zunstable-options", "--offline"])
             .env("RUSTC_BOOTSTRAP", "1");
-        let output = command.output().map_err(|error| format!("cannot run cargo: {error}"))?;
-        let Plan { units } = serde_json::from_slice(&output.stdout).map_err(|_| {
-            format!(
-                "cargo cannot say how it builds this crate:\n{}",
-                String::from_utf8_lossy(&output.stderr)
-            )
-        })?;
+        let Plan { units } = answer(&mut command)?;
 
         let name = env::var("CARGO_CRATE_NAME").unwrap_or_default();
         let is_own = |unit: &Unit| {

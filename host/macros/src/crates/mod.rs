@@ -113,7 +113,7 @@ fn describe(graph: &Graph, unit: &graph::Unit) -> Result<TokenStream> {
              `cargo build` or its kin, and with no RUSTC_WRAPPER that compiles in a server"
         ));
     }
-    let dir = package.manifest_path.parent().unwrap_or(&package.manifest_path).as_std_path();
+    let dir = package.manifest_path.parent().unwrap_or(&package.manifest_path);
     let files = files_of(dir, root)?;
     let changes_meaning = |file: &PathBuf| {
         let is_rust = file.extension().is_some_and(|extension| extension == "rs");
@@ -145,7 +145,7 @@ fn describe(graph: &Graph, unit: &graph::Unit) -> Result<TokenStream> {
     let rustc::Checks { overflow, debug_assertions } = graph.checks(unit);
     let texts = [&name, &unit.target.edition, &name_in(dir, root), &features.join(" ")];
     let (texts, sources) = (texts.map(|text| quote!(#support::text!(#text))), sources(dir, &files));
-    let manifest = package.manifest_path.as_str();
+    let manifest = package.manifest_path.to_string_lossy();
     Ok(quote!({
         // Cargo rebuilds this crate when a file that it includes has changed.
         const _: &[::core::primitive::u8] = ::core::include_bytes!(#manifest);
