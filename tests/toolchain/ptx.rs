@@ -147,3 +147,24 @@ fn adaptors_can_nest_deeply() -> Result<()> {
     assert_eq!(job.run(&cpu())?, (0..32).fold(0u32, |v, _| v.rotate_left(3) ^ 1));
     Ok(())
 }
+
+#[test]
+fn only_a_recursive_kernel_checks_its_depth() -> Result<()> {
+    needs_core!();
+    #[device]
+    fn scramble(n: u32) -> u32 {
+        if n == 0 { 1 } else { scramble(n >> 1).rotate_left(n) ^ 5 }
+    }
+    let x = cpu().zeros::<u32>(1)?;
+    for ptx in x.iter().map(op!(|n| scramble(n))).to_vec().ptx()? {
+        // It is declared, called and defined, and its panic can be reported.
+        assert_eq!(
+            ptx.lines().filter(|line| line.contains(".func warpiter_too_deep(")).count(),
+            2,
+            "{ptx}"
+        );
+        assert!(ptx.contains("call warpiter_too_deep") && ptx.contains("warpiter_reporter"));
+    }
+    assert!(!x.iter().map(op!(|n| n ^ 5)).to_vec().ptx()?.concat().contains("too_deep"));
+    Ok(())
+}

@@ -163,7 +163,7 @@ impl<'a> Module<'a> {
         let entries = self.by_name.keys().copied().filter(|name| *name == entry);
         let mut used = reach(entries.collect(), next);
         let recursive = self.recursive(&used);
-        if !recursive.is_empty() {
+        if !recursive.is_empty() && self.by_name.contains_key(TOO_DEEP) {
             used.extend(reach(vec![TOO_DEEP], next));
         }
         let items =

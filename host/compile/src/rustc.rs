@@ -3,6 +3,7 @@
 use crate::cache::Cache;
 use crate::crates::{KEEP_CHECKS, extern_flag};
 use crate::ptx::Module;
+use crate::recursion::TOO_DEEP;
 use crate::toolchain::{Compiler, Toolchain};
 use crate::{CompileError, Ptx, Result, Source, error};
 use std::collections::BTreeMap;
@@ -33,6 +34,8 @@ struct Fallbacks {
     exact_remainder: bool,
     parameter_in_place: bool,
     inline_all: bool,
+    /// Whether the crate has the function that the checks on recursion call. It would slow every other build.
+    too_deep: bool,
 }
 
 enum Outcome {
@@ -68,6 +71,10 @@ fn run(sources: &[&Source], fallbacks: Fallbacks) -> Result<Outcome> {
     let remainder = if fallbacks.exact_remainder { EXACT_REMAINDER } else { PLAIN_REMAINDER };
     let start = [CRATE_ROOT, remainder].concat();
     let mut root = start.clone() + "warpiter_device::runtime!();\n";
+    if fallbacks.too_deep {
+        let _ =
+            writeln!(root, "#[unsafe(no_mangle)] extern \"C\" fn {TOO_DEEP}() -> ! {{ panic!() }}");
+    }
     for source in sources {
         let (entry, file, parts) = (source.entry(), source.file_name(), source.parts());
         for (number, (flags, text)) in parts.iter().enumerate() {
@@ -153,6 +160,9 @@ fn extract(source: &Source, module: &Module<'_>, fallbacks: Fallbacks) -> Result
     match ptx.unresolved() {
         Some(name) => {
             Err(refuse(source, &format!("this needs `{name}`, which does not exist on a GPU")))
+        }
+        None if ptx.stack_bytes().is_some() && !fallbacks.too_deep => {
+            build(&[source], Fallbacks { too_deep: true, ..fallbacks }).swap_remove(0)
         }
         None if ptx.misuses_threads() => {
             Err(refuse(source, "only a `#[kernel]` can use `thread`, `warp` and `block`"))

@@ -16,12 +16,6 @@ macro_rules! runtime {
             ".shared .align 8 .b8 warpiter_reporter[32]; // if-fallible",
         );
 
-        /// The checks on recursion call this. They are added to the PTX.
-        #[unsafe(no_mangle)]
-        extern "C" fn warpiter_too_deep() -> ! {
-            ::core::panic!()
-        }
-
         /// `==` on arrays calls this, and no library that we link has it.
         #[unsafe(no_mangle)]
         unsafe extern "C" fn memcmp(a: *const u8, b: *const u8, len: usize) -> i32 {
