@@ -7,11 +7,14 @@
 #![no_std]
 #![cfg_attr(
     target_arch = "nvptx64",
-    feature(asm_experimental_arch, link_llvm_intrinsics, stdarch_nvptx)
+    feature(asm_experimental_arch, stdarch_nvptx)
 )]
 
 // On the GPU this is the crate in `../std`: `core` and the float methods.
 extern crate std;
+// warpiter-compile builds this from its `gpu-workspace/spaces.rs`.
+#[cfg(target_arch = "nvptx64")]
+extern crate warpiter_spaces;
 
 #[macro_use]
 pub mod desc;

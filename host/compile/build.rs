@@ -3,13 +3,18 @@
 use std::process::Command;
 
 /// With the device library, these decide what PTX a kernel's source becomes.
-const RECIPE: [&str; 11] = [
+const RECIPE: [&str; 16] = [
+    "gpu-workspace/config.toml",
     "gpu-workspace/device.lock",
     "gpu-workspace/device.toml",
     "gpu-workspace/kernels.rs",
+    "gpu-workspace/spaces.rs",
     "gpu-workspace/std.toml",
+    "src/cargo.rs",
+    "src/compiler.rs",
     "src/crates.rs",
     "src/half.rs",
+    "src/library.rs",
     "src/ptx.rs",
     "src/recursion.rs",
     "src/rustc.rs",

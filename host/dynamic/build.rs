@@ -57,6 +57,7 @@ fn bundle() -> Result<Vec<u8>, Box<dyn Error>> {
         |desc: &'static Desc| Source::new(&desc.into()).map(|source| (source.key(), source));
     let sources = kernels()?.into_iter().map(keyed).collect::<Result<BTreeMap<_, _>, _>>()?;
     let sources: Vec<_> = sources.values().collect();
+    warpiter_compile::fetch_core()?;
     warpiter_compile::prepare()?;
     let compiled: Vec<_> =
         sources.par_chunks(BATCH).flat_map_iter(warpiter_compile::compile).collect();

@@ -77,7 +77,11 @@ enum Task {
 }
 
 fn main() -> Result<()> {
-    match Task::parse() {
+    let task = Task::parse();
+    if !matches!(task, Task::CHeader | Task::Chart { .. }) {
+        warpiter_compile::fetch_core()?;
+    }
+    match task {
         Task::Setup { ptxas, peers } => {
             warpiter_compile::prepare()?;
             if ptxas {

@@ -4,13 +4,12 @@
 //! every thread reaches is a panic. In users' kernels, as on a GPU, threads that have returned are not waited for.
 
 use super::Register;
+use super::coroutine::{Coroutine, CoroutineResult, DefaultStack, Yielder};
 use crate::recursion::{MOST_DEPTH, swap_calls_left};
 use crate::warp::LANES;
 use core::any::Any;
-use core::cell::{Cell, RefCell};
+use core::cell::{Cell, OnceCell, RefCell};
 use core::mem::MaybeUninit;
-use corosensei::stack::DefaultStack;
-use corosensei::{Coroutine, CoroutineResult, Yielder};
 use std::boxed::Box;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::vec::Vec;
@@ -61,22 +60,29 @@ struct Current {
     block: usize,
     shared: *mut u8,
     yielder: *const Yielder<Answer, State>,
+    /// The launch's first panic or fault.
+    failure: *const OnceCell<Payload>,
 }
 
 thread_local! {
     static CURRENT: Cell<Option<Current>> = const { Cell::new(None) };
-    /// The launch's first panic or fault.
-    static FAILURE: RefCell<Option<Payload>> = const { RefCell::new(None) };
     static STACKS: RefCell<Vec<DefaultStack>> = const { RefCell::new(Vec::new()) };
 }
 
-fn fail(payload: Payload) {
-    FAILURE.with_borrow_mut(|first| _ = first.get_or_insert(payload));
+impl Current {
+    fn failure(&self) -> &OnceCell<Payload> {
+        // SAFETY: `launch` keeps the cell until all of its coroutines have ended.
+        unsafe { &*self.failure }
+    }
+
+    fn fail(&self, payload: Payload) {
+        _ = self.failure().set(payload);
+    }
 }
 
 /// Fails the launch that this thread is in, and says whether there is one.
 pub(super) fn note_failure(message: &'static str) -> bool {
-    CURRENT.get().map(|_| fail(Box::new(message))).is_some()
+    CURRENT.get().map(|me| me.fail(Box::new(message))).is_some()
 }
 
 pub(super) mod instructions {
@@ -176,7 +182,7 @@ pub(super) mod instructions {
 
     /// Earlier blocks have ended, so only a failure can explain a wait for one.
     pub(crate) fn pause(_: u32) {
-        assert!(FAILURE.with_borrow(Option::is_some), "a block would wait for ever");
+        assert!(current().failure().get().is_some(), "a block would wait for ever");
         resume_unwind(Box::new(Leave))
     }
 
@@ -237,6 +243,7 @@ fn run_block(place: Current, kernel: &'static dyn Fn()) {
             stack.unwrap_or_else(|| DefaultStack::new(STACK_BYTES).expect("no memory for a stack"));
         Coroutine::with_stack(stack, move |yielder: &Yielder<Answer, State>, _| {
             CURRENT.set(Some(Current { thread, yielder, ..place }));
+            swap_calls_left(MOST_DEPTH);
             catch_unwind(AssertUnwindSafe(kernel))
         })
     };
@@ -249,7 +256,7 @@ fn run_block(place: Current, kernel: &'static dyn Fn()) {
                 CoroutineResult::Yield(waiting) => waiting,
                 CoroutineResult::Return(Ok(())) => State::Returned,
                 CoroutineResult::Return(Err(payload)) => {
-                    fail(payload);
+                    place.fail(payload);
                     State::Failed
                 }
             };
@@ -264,7 +271,7 @@ fn run_block(place: Current, kernel: &'static dyn Fn()) {
             break;
         }
         if !moved {
-            fail(Box::new("not all threads reached a barrier or shuffle"));
+            place.fail(Box::new("not all threads reached a barrier or shuffle"));
             let waiting =
                 states.iter_mut().filter(|state| !matches!(state, State::Returned | State::Failed));
             waiting.for_each(|state| *state = State::Ready(None));
@@ -278,7 +285,7 @@ fn run_block(place: Current, kernel: &'static dyn Fn()) {
 pub fn launch(shape: Shape, kernel: &dyn Fn()) -> Result<(), Payload> {
     // SAFETY: `run_block` ends or drops every coroutine, so none outlives the borrow.
     let kernel = unsafe { core::mem::transmute::<&dyn Fn(), &'static dyn Fn()>(kernel) };
-    FAILURE.set(None);
+    let (failure, calls_left) = (OnceCell::new(), swap_calls_left(MOST_DEPTH));
     let blocks = shape.grid.iter().product();
     let (odd, even) = ((1..blocks).step_by(2), (0..blocks).step_by(2));
     for block in odd.rev().chain(even) {
@@ -290,11 +297,13 @@ pub fn launch(shape: Shape, kernel: &dyn Fn()) -> Result<(), Payload> {
                 block,
                 shared: memory.as_mut_ptr().cast(),
                 yielder: core::ptr::null(),
+                failure: &raw const failure,
             },
             kernel,
         );
+        CURRENT.set(None);
         assert_eq!(memory.last(), Some(&GARBAGE), "a write went past the end of shared memory");
     }
-    CURRENT.set(None);
-    FAILURE.take().map_or(Ok(()), Err)
+    swap_calls_left(calls_left);
+    failure.into_inner().map_or(Ok(()), Err)
 }

@@ -6,6 +6,8 @@ pub(crate) mod nvptx;
 pub(crate) use nvptx::*;
 
 #[cfg(not(target_arch = "nvptx64"))]
+mod coroutine;
+#[cfg(not(target_arch = "nvptx64"))]
 pub mod emulator;
 #[cfg(not(target_arch = "nvptx64"))]
 mod host;

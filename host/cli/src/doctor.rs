@@ -32,11 +32,12 @@ fn job() -> impl Job<Output = u64> {
 }
 
 /// Says whether kernels can be compiled.
-fn check_compiler(report: &mut Report) -> bool {
+fn check_compiler(report: &mut Report, may_fetch: bool) -> bool {
     // A project here would be built by this one, which need not be the one that built us.
     let rustc = std::env::var_os("RUSTC").unwrap_or("rustc".into());
     Build::by(rustc.as_ref()).into_iter().for_each(|build| _ = build.adopt());
-    match warpiter_compile::prepare().map_err(Error::from).and_then(|ready| job().ptx().map(|_| ready)) {
+    let fetched = if may_fetch { warpiter_compile::fetch_core() } else { Ok(()) };
+    match fetched.and_then(|()| warpiter_compile::prepare()).map_err(Error::from).and_then(|ready| job().ptx().map(|_| ready)) {
         Ok((version, library)) => {
             report.good("compiler", format!("{version} compiles kernels, with the library in {}", library.display()));
             return true;
@@ -47,7 +48,7 @@ fn check_compiler(report: &mut Report) -> bool {
         Err(Error::Compile(CompileError::NoCore { version, tried })) => report.fault(
             "compiler",
             format!("rustc {version} has no `core` for the GPU: {tried}"),
-            "run `rustup target add nvptx64-nvidia-cuda`, or name that version's `library` folder in WARPITER_RUST_SRC.",
+            "run `rustup target add nvptx64-nvidia-cuda` or `cargo warpiter doctor --fix`, or name that version's `library` folder in WARPITER_RUST_SRC.",
         ),
         Err(error) => report.fault("compiler", error, "the first build needs cargo, with its registry or the crates that it has fetched, and room in the cache."),
     }
@@ -90,9 +91,9 @@ fn check_gpus(report: &mut Report, can_compile: bool) {
     }
 }
 
-pub(crate) fn run() -> Result<()> {
+pub(crate) fn run(may_fetch: bool) -> Result<()> {
     let report = &mut Report::default();
-    let can_compile = check_compiler(report);
+    let can_compile = check_compiler(report, may_fetch);
     match warpiter_compile::check_cache() {
         Ok((dir, bytes, most)) => report.good(
             "cache",

@@ -18,7 +18,11 @@ enum Task {
     /// Compile every kernel in some programs into a bundle, so that they run with no Rust
     BuildPtx(bundle::Options),
     /// Report on the driver, the GPUs, the compiler and the cache, and say how to mend what is missing
-    Doctor,
+    Doctor {
+        /// Fetch the source of `core` from conda-forge if the compiler lacks it (needs micromamba, mamba or conda)
+        #[arg(long)]
+        fix: bool,
+    },
 }
 
 fn main() -> Result<()> {
@@ -26,6 +30,6 @@ fn main() -> Result<()> {
         Cargo::Warpiter(Task::BuildPtx(options)) => {
             options.run(|| cargo::build(".".as_ref(), &["--release"]))
         }
-        Cargo::Warpiter(Task::Doctor) => doctor::run(),
+        Cargo::Warpiter(Task::Doctor { fix }) => doctor::run(fix),
     }
 }

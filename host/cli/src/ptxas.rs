@@ -19,7 +19,7 @@ pub fn find(tool: &str) -> Option<PathBuf> {
     let path = env::var_os("PATH").unwrap_or_default();
     std::iter::once(home(tool).join("bin"))
         .chain(env::split_paths(&path))
-        .map(|dir| dir.join(tool))
+        .map(|dir| dir.join(tool).with_extension(env::consts::EXE_EXTENSION))
         .find(|file| file.is_file())
 }
 

@@ -110,7 +110,7 @@ impl Cache {
 
 /// The folder of compiled kernels, their bytes and the limit on those, or why none can be stored.
 pub fn check_cache() -> Result<(PathBuf, u64, u64)> {
-    let cache = Cache::new(crate::toolchain::Compiler::version());
+    let cache = Cache::new(crate::compiler::Compiler::version());
     cache.new_file()?.write_all(&[0; 4096]).map_err(error::at(&cache.dir))?;
     Ok((kernels_dir(), cache.files().iter().map(|file| file.1).sum(), cache.most_bytes))
 }

@@ -89,14 +89,13 @@ impl Crate {
         }
         let mut rustc = toolchain.rustc_for(self.flags);
         for (name, dependency) in &self.dependencies {
-            let path = match dependency {
-                Dependency::Provided(name) => toolchain.library(name)?,
+            match dependency {
+                Dependency::Provided(provided) => rustc.args(toolchain.externs(name, provided)?),
                 Dependency::Own(own) => match own.build(dir)? {
-                    Ok(path) => path,
+                    Ok(path) => rustc.arg(extern_flag(name, &path)),
                     failed => return Ok(failed),
                 },
             };
-            rustc.arg(extern_flag(name, &path));
         }
         for [name, text] in &self.files {
             let path = home.join(&**name);

@@ -52,8 +52,8 @@ pub enum CompileError {
     /// The compiler has no `core` for the GPU, and none could be built.
     #[error(
         "rustc {version} has no `core` for nvptx64-nvidia-cuda ({tried}). Run \
-         `rustup target add nvptx64-nvidia-cuda`, or set WARPITER_RUST_SRC to that version's \
-         `library` folder, or put micromamba or conda on the path so that it can be fetched."
+         `rustup target add nvptx64-nvidia-cuda`, or `cargo warpiter doctor --fix` to fetch it with micromamba or \
+         conda, or set WARPITER_RUST_SRC to that version's `library` folder."
     )]
     NoCore {
         /// The compiler's version.

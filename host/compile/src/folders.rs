@@ -57,7 +57,7 @@ pub(crate) fn spare() -> Result<PathBuf> {
 
 /// Takes note that a file or a folder has been used, if it can.
 pub(crate) fn touch(path: &Path) {
-    _ = fs::File::open(path).and_then(|file| file.set_modified(SystemTime::now()));
+    _ = filetime::set_file_mtime(path, filetime::FileTime::now());
 }
 
 /// What is in a folder, and when each was last used.

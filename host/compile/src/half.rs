@@ -3,12 +3,14 @@
 //! On the host, `half` uses the processor's instructions. Its portable code, which a GPU would get, drops the low half of
 //! the `f64` first and so rounds some values the other way.
 
+use crate::cargo::Package;
 use crate::{CompileError, Result, error};
 use std::fs;
 use std::path::Path;
 
-/// What makes cargo take the copy.
-pub(crate) const CONFIG: &str = "--config=patch.crates-io.half.path='half'";
+/// The settings that make cargo take the copy. A path in them counts from above their folder.
+pub(crate) const CONFIG: &str = "half/patch.toml";
+const PATCH: &str = "patch.warpiter.half.path = 'half'";
 
 const PORTABLE: &str = "f64_to_f16_fallback";
 const AS_HOST: &str = "f64_to_f16_as_on_the_host";
@@ -33,20 +35,31 @@ fn copy_folder(from: &Path, to: &Path) -> std::io::Result<()> {
     })
 }
 
-/// Writes the changed copy into the workspace. `metadata` is what `cargo metadata` says of that.
-pub(crate) fn patch(workspace: &Path, metadata: &str) -> Result<()> {
-    let manifests =
-        metadata.split("\"manifest_path\":\"").skip(1).filter_map(|rest| rest.split('"').next());
-    let source = (manifests
-        .map(|manifest| Path::new(&manifest.replace("\\\\", "\\")).with_file_name("")))
-    .find(|dir| dir.join("src/binary16/arch.rs").is_file())
-    .ok_or(CompileError::Malformed)?;
-    let (copy, file) = (workspace.join("half"), workspace.join("half/src/binary16/arch.rs"));
-    copy_folder(&source, &copy).map_err(error::at(&copy))?;
-    let text = fs::read_to_string(&file).map_err(error::at(&file))?;
-    let text = text
-        .replace(PORTABLE, AS_HOST)
-        .replace(&format!("fn {AS_HOST}"), &format!("fn {PORTABLE}"));
-    fs::write(&file, format!("{text}\n#[inline]\nfn {AS_HOST}(value: f64) -> u16 {{ {BODY} }}\n"))
-        .map_err(error::at(&file))
+fn edit(file: &Path, change: impl FnOnce(String) -> String) -> Result<()> {
+    fs::read_to_string(file).and_then(|text| fs::write(file, change(text))).map_err(error::at(file))
+}
+
+/// Writes the changed copy into the workspace, unless an earlier build has.
+pub(crate) fn patch(workspace: &Path, packages: &[Package]) -> Result<()> {
+    let (copy, config) = (workspace.join("half"), workspace.join(CONFIG));
+    if config.exists() {
+        return Ok(());
+    }
+    let half = packages.iter().find(|package| package.name == "half").ok_or(CompileError::Malformed)?;
+    copy_folder(&Path::new(&half.manifest_path).with_file_name(""), &copy).map_err(error::at(&copy))?;
+    edit(&copy.join("src/binary16/arch.rs"), |text| {
+        let text = text
+            .replace(PORTABLE, AS_HOST)
+            .replace(&format!("fn {AS_HOST}"), &format!("fn {PORTABLE}"));
+        format!("{text}\n#[inline]\nfn {AS_HOST}(value: f64) -> u16 {{ {BODY} }}\n")
+    })?;
+    // The copy must take its dependencies from the workspace's registry. A published manifest has a table for each.
+    edit(&copy.join("Cargo.toml"), |text| {
+        let lines = text.lines().flat_map(|line| {
+            let is_dependency = line.starts_with('[') && line.contains("dependencies.");
+            [line, if is_dependency { "\nregistry = 'warpiter'\n" } else { "\n" }]
+        });
+        lines.collect()
+    })?;
+    fs::write(&config, PATCH).map_err(error::at(&config))
 }

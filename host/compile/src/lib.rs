@@ -6,10 +6,13 @@
 
 mod bundle;
 mod cache;
+mod cargo;
+mod compiler;
 mod crates;
 mod error;
 mod folders;
 mod half;
+mod library;
 mod mark;
 mod progress;
 mod ptx;
@@ -29,6 +32,7 @@ pub use ptx::Ptx;
 pub use rustc::compile;
 pub use scan::{record, record_path, scan};
 pub use source::Source;
+pub use sysroot::fetch_core;
 pub use toolchain::prepare;
 pub use tree::Tree;
 

@@ -8,7 +8,7 @@ use std::collections::HashSet;
 use std::fmt::Write;
 use warpiter_device::recursion::MOST_DEPTH;
 
-/// The device library's function that panics.
+/// The function that panics, which only a crate with a recursive kernel has.
 pub(crate) const TOO_DEEP: &str = "warpiter_too_deep";
 /// Starts the line that says how much stack a thread needs.
 pub(crate) const STACK_MARK: &str = "// stack bytes: ";

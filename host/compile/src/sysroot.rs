@@ -1,7 +1,7 @@
 //! Gets `core` for the GPU: the installed target if there is one, else a build from source.
 
-use crate::folders::{self, build_once};
-use crate::toolchain::{Compiler, TARGET, run};
+use crate::compiler::{Compiler, TARGET, release, run};
+use crate::folders::{self, build_once, create_private};
 use crate::{CompileError, Result, cache, error};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -14,26 +14,39 @@ fn libraries(sysroot: &Path) -> PathBuf {
     sysroot.join("lib/rustlib").join(TARGET).join("lib")
 }
 
-/// Fetches conda-forge's `rust-src` into `prefix`, or says why it could not.
-fn fetch_source(version: &str, prefix: &Path) -> std::result::Result<PathBuf, String> {
+/// Where [`fetch_core`] keeps the source that belongs to a compiler.
+fn fetched(compiler: &Compiler) -> PathBuf {
+    cache::cache_dir().join("rust-src").join(release(&compiler.version))
+}
+
+fn no_core(compiler: &Compiler, tried: String) -> CompileError {
+    let version = compiler.version.split(' ').nth(1).unwrap_or_default().to_owned();
+    CompileError::NoCore { version, tried }
+}
+
+fn find_source(compiler: &Compiler) -> Result<PathBuf> {
+    let mut folders = [compiler.sysroot.join(LIBRARY)]
+        .into_iter()
+        .chain(cache::path_from_env("WARPITER_RUST_SRC"))
+        .chain([fetched(compiler)]);
+    let folder = folders.find(|folder| folder.join("core/src/lib.rs").is_file()).ok_or_else(|| {
+        no_core(compiler, "neither rust-src nor WARPITER_RUST_SRC has its source".into())
+    })?;
+    std::path::absolute(&folder).map_err(error::at(&folder))
+}
+
+/// Installs conda-forge's `rust-src` in `prefix`, or says why it could not.
+fn install_source(release: &str, prefix: &Path) -> Result<(), String> {
     if std::env::var("CARGO_NET_OFFLINE").is_ok_and(|value| value == "true") {
         return Err("CARGO_NET_OFFLINE forbids a download".into());
     }
     let mut failure = "no conda client is on the path".to_owned();
     for client in ["micromamba", "mamba", "conda"] {
         let mut command = Command::new(client);
-        command.args([
-            "create",
-            "--yes",
-            "--quiet",
-            "--no-deps",
-            "--override-channels",
-            "-c",
-            "conda-forge",
-            "-p",
-        ]);
-        match command.arg(prefix).arg(format!("rust-src={version}")).output() {
-            Ok(output) if output.status.success() => return Ok(prefix.join(LIBRARY)),
+        command.args(["create", "--yes", "--quiet", "--no-deps", "--override-channels"]);
+        command.args(["-c", "conda-forge", &format!("rust-src={release}"), "-p"]).arg(prefix);
+        match command.output() {
+            Ok(output) if output.status.success() => return Ok(()),
             Ok(output) => {
                 failure =
                     format!("{client} said: {}", String::from_utf8_lossy(&output.stderr).trim())
@@ -44,18 +57,28 @@ fn fetch_source(version: &str, prefix: &Path) -> std::result::Result<PathBuf, St
     Err(failure)
 }
 
-fn find_source(compiler: &Compiler, download_to: &Path) -> Result<PathBuf> {
-    let mut folders = [compiler.sysroot.join(LIBRARY)]
-        .into_iter()
-        .chain(cache::path_from_env("WARPITER_RUST_SRC"));
-    if let Some(folder) = folders.find(|folder| folder.join("core/src/lib.rs").is_file()) {
-        return std::path::absolute(&folder).map_err(error::at(&folder));
+/// Fetches the source of `core` from conda-forge, if the compiler cannot do without it. Only tools and tests call this:
+/// a user's program never downloads it.
+pub fn fetch_core() -> Result<()> {
+    let compiler = Compiler::find()?;
+    if libraries(&compiler.sysroot).is_dir() || find_source(compiler).is_ok() {
+        return Ok(());
     }
-    let version = compiler.version.split(' ').nth(1).unwrap_or_default().to_owned();
-    fetch_source(&version, download_to).map_err(|failure| CompileError::NoCore {
-        version,
-        tried: format!("neither rust-src nor WARPITER_RUST_SRC has its source, and {failure}"),
+    let library = fetched(compiler);
+    create_private(library.parent().unwrap_or(&library))?;
+    build_once(&library, "the source of `core`", |out| {
+        let prefix = out.join("conda");
+        install_source(release(&compiler.version), &prefix)
+            .map_err(|failure| no_core(compiler, format!("its source cannot be fetched: {failure}")))?;
+        // conda puts a package's files under `Library` on Windows.
+        let installed = prefix.join(if cfg!(windows) { "Library" } else { "" }).join(LIBRARY);
+        let mut parts = ["core", "portable-simd", "stdarch"].into_iter();
+        parts
+            .try_for_each(|part| std::fs::rename(installed.join(part), out.join(part)))
+            .and_then(|()| std::fs::remove_dir_all(&prefix))
+            .map_err(error::at(&installed))
     })
+    .map(drop)
 }
 
 /// Changes when its `core` is built again, as what was linked with the old one is then of no use.
@@ -70,7 +93,7 @@ pub(crate) fn get(compiler: &Compiler, home: &Path) -> Result<PathBuf> {
     }
     build_once(&home.join("sysroot"), "`core` for the GPU", |sysroot| {
         let scratch = tempfile::tempdir().map_err(error::at(&std::env::temp_dir()))?;
-        let library = find_source(compiler, &scratch.path().join("rust-src"))?;
+        let library = find_source(compiler)?;
         let builtins = scratch.path().join("builtins.rs");
         std::fs::write(&builtins, BUILTINS).map_err(error::at(&builtins))?;
         for (name, root) in

@@ -2,10 +2,9 @@
 //!
 //! It unwinds. Where panics abort, the algorithm runs on a stack of its own instead, which the fault abandons.
 
+use crate::arch::coroutine::{Coroutine, CoroutineResult, DefaultStack, Yielder};
 use crate::failure::Fault;
 use core::cell::Cell;
-use corosensei::stack::DefaultStack;
-use corosensei::{Coroutine, CoroutineResult, Yielder};
 
 std::thread_local! {
     /// The way out of the innermost `on_own_stack`.
@@ -46,14 +45,11 @@ pub fn on_own_stack(bytes: usize, work: &mut dyn FnMut()) -> Option<Result<(), F
         EXIT.set(exit);
         work();
     });
-    let outcome = match coroutine.resume(()) {
-        CoroutineResult::Return(()) => Ok(()),
-        CoroutineResult::Yield(fault) => {
-            // SAFETY: only this library's loops raise faults, and nothing points into their frames.
-            unsafe { coroutine.force_reset() };
-            Err(fault)
-        }
-    };
+    if let CoroutineResult::Yield(fault) = coroutine.resume(()) {
+        // SAFETY: only this library's loops raise faults, and nothing points into their frames.
+        unsafe { coroutine.force_reset() };
+        return Some(Err(fault));
+    }
     SPARE.set(Some((coroutine.into_stack(), bytes)));
-    Some(outcome)
+    Some(Ok(()))
 }

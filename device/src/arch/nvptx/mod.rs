@@ -16,17 +16,6 @@ use half::f16;
 
 type Word = MaybeUninit<u32>;
 
-#[allow(improper_ctypes)]
-unsafe extern "C" {
-    // `MaybeUninit` lets padding travel.
-    #[link_name = "llvm.nvvm.shfl.sync.bfly.i32"]
-    fn shuffle_butterfly(members: u32, value: Word, bit: u32, clamp: u32) -> Word;
-    #[link_name = "llvm.nvvm.shfl.sync.up.i32"]
-    fn shuffle_upwards(members: u32, value: Word, distance: u32, clamp: u32) -> Word;
-    #[link_name = "llvm.nvvm.shfl.sync.idx.i32"]
-    fn shuffle_indexed(members: u32, value: Word, lane: u32, clamp: u32) -> Word;
-}
-
 macro_rules! registers {
     ($($name:ident = $intrinsic:ident;)*) => {$(
         #[inline(always)]
@@ -90,23 +79,32 @@ pub(crate) fn leave_if_a_lane_failed() {
     }
 }
 
-#[inline(always)]
-pub(crate) fn shuffle_xor(value: Word, bit: u32) -> Word {
-    // SAFETY: the warp's folds are called by all lanes together.
-    unsafe { shuffle_butterfly(u32::MAX, value, bit, 31) }
+/// A `Word` may be uninitialised, so padding can travel in a shuffle.
+macro_rules! shuffles {
+    ($($(#[$doc:meta])* $name:ident = $mode:literal, clamp $clamp:literal;)*) => {$(
+        $(#[$doc])*
+        #[inline(always)]
+        pub(crate) fn $name(value: Word, lane: u32) -> Word {
+            let taken;
+            // SAFETY: the warp's folds are called by all lanes together. The assembly is not `pure`, so LLVM keeps it in
+            // the branch where it is written.
+            unsafe {
+                asm!(
+                    concat!("shfl.sync.", $mode, ".b32 {}, {}, {}, ", $clamp, ", -1;"),
+                    out(reg32) taken, in(reg32) value, in(reg32) lane, options(nomem, nostack)
+                );
+            }
+            taken
+        }
+    )*};
 }
-
-#[inline(always)]
-pub(crate) fn shuffle_from(value: Word, lane: u32) -> Word {
-    // SAFETY: as above.
-    unsafe { shuffle_indexed(u32::MAX, value, lane, 31) }
-}
-
-/// Lanes that have none so far before them keep their own.
-#[inline(always)]
-pub(crate) fn shuffle_up(value: Word, distance: u32) -> Word {
-    // SAFETY: as above.
-    unsafe { shuffle_upwards(u32::MAX, value, distance, 0) }
+shuffles! {
+    /// Takes the value of the lane whose number differs in these bits.
+    shuffle_xor = "bfly", clamp 31;
+    /// Takes the value of this lane.
+    shuffle_from = "idx", clamp 31;
+    /// Takes the value from so many lanes before. A lane that has none there keeps its own.
+    shuffle_up = "up", clamp 0;
 }
 
 #[inline(always)]

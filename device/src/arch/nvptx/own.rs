@@ -5,6 +5,7 @@ use super::{Word, opaque};
 use crate::own::Class;
 use core::arch::{asm, nvptx};
 use core::mem::MaybeUninit;
+use warpiter_spaces::is_shared;
 
 /// Marks the PTX of a user's kernel.
 #[inline(always)]
@@ -81,12 +82,6 @@ pub(crate) fn barrier() {
 pub(crate) fn fence() {
     // SAFETY: it only orders accesses.
     unsafe { asm!("fence.acq_rel.gpu;", options(nostack)) }
-}
-
-#[allow(improper_ctypes)]
-unsafe extern "C" {
-    #[link_name = "llvm.nvvm.isspacep.shared"]
-    safe fn is_shared(address: *const u8) -> bool;
 }
 
 /// The start of the block's shared memory. LLVM is told where that is, and so picks the quicker loads and stores.

@@ -48,32 +48,43 @@ pub(crate) fn with_items_of<R>(bytes: usize, work: impl FnOnce() -> R) -> R {
     result
 }
 
+/// The stack that a job with items of this size needs, if a thread's own is too small.
+const fn stack_for(item_bytes: usize) -> Option<usize> {
+    match item_bytes.saturating_mul(COPIES) {
+        bytes if bytes <= PLAIN_STACK_BYTES / 2 => None,
+        bytes => Some(bytes.saturating_add(PLAIN_STACK_BYTES)),
+    }
+}
+
+/// On some hosts the stack is another thread's, which does not see this thread's variables.
+fn with_stack(bytes: usize, work: &mut dyn FnMut() -> Result<()>) -> Result<()> {
+    let (item_bytes, mut outcome) = (largest_item(), Err(Error::OutOfMemory { bytes }));
+    match on_own_stack(bytes, &mut || outcome = with_items_of(item_bytes, &mut *work)) {
+        Some(Err(fault)) => Err(Error::of_fault(fault)),
+        _ => outcome,
+    }
+}
+
 /// Runs the host's part of a job that passes a `T` around, on a stack of its own if that is large.
 #[inline(always)]
 pub(crate) fn with_room_for<T>(work: impl FnOnce() -> Result<()>) -> Result<()> {
-    if const { size_of::<T>() * COPIES <= PLAIN_STACK_BYTES / 2 } {
-        return work();
-    }
-    let (bytes, mut work) = (size_of::<T>() * COPIES + PLAIN_STACK_BYTES, Some(work));
-    let mut outcome = Err(Error::OutOfMemory { bytes });
-    on_own_stack(bytes, &mut || outcome = work.take().map_or(Ok(()), |work| work()));
-    outcome
+    let Some(bytes) = (const { stack_for(size_of::<T>()) }) else { return work() };
+    let mut work = Some(work);
+    with_stack(bytes, &mut || work.take().map_or(Ok(()), |work| work()))
 }
 
 /// Runs ops on this thread. They get a stack of their own if their items are large, or if a fault could not unwind.
 pub(crate) fn catch(work: &mut dyn FnMut()) -> Result<()> {
-    let (for_items, mut outcome) = (largest_item().saturating_mul(COPIES), Ok(()));
-    let outer = (IN_OP.replace(true), swap_calls_left(MOST_DEPTH));
-    if for_items <= PLAIN_STACK_BYTES / 2 && cfg!(panic = "unwind") {
-        outcome = catch_here(work);
-    } else {
-        let bytes = for_items.saturating_add(PLAIN_STACK_BYTES);
-        match on_own_stack(bytes, &mut || outcome = catch_here(work)) {
-            Some(Ok(())) => {}
-            Some(Err(fault)) => outcome = Err(Error::of_fault(fault)),
-            None => outcome = Err(Error::OutOfMemory { bytes }),
-        }
-    }
+    let outer = (IN_OP.get(), swap_calls_left(MOST_DEPTH));
+    let mut as_op = || {
+        IN_OP.set(true);
+        swap_calls_left(MOST_DEPTH);
+        catch_here(work)
+    };
+    let outcome = match stack_for(largest_item()) {
+        None if cfg!(panic = "unwind") => as_op(),
+        bytes => with_stack(bytes.unwrap_or(PLAIN_STACK_BYTES), &mut as_op),
+    };
     IN_OP.set(outer.0);
     swap_calls_left(outer.1);
     outcome
