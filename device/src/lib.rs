@@ -5,10 +5,7 @@
 //! the `warpiter` crate, not on this one.
 
 #![no_std]
-#![cfg_attr(
-    target_arch = "nvptx64",
-    feature(asm_experimental_arch, stdarch_nvptx)
-)]
+#![cfg_attr(target_arch = "nvptx64", feature(asm_experimental_arch, stdarch_nvptx))]
 
 // On the GPU this is the crate in `../std`: `core` and the float methods.
 extern crate std;

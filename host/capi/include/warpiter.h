@@ -373,7 +373,7 @@ void warpiter_stream_free(warpiter_stream *stream);
 warpiter_status warpiter_stream_new(const warpiter_device *device, warpiter_stream **stream);
 
 // Runs jobs on your CUstream or cudaStream_t, where null is the legacy default stream. It must outlive this, and every
-// array and flow that has been used with this.
+// flow and place that has been made from this. Jobs can be captured in your graphs.
 warpiter_status warpiter_stream_from_cuda(const warpiter_device *device, void *cuda_stream, warpiter_stream **stream);
 
 // Its CUstream, for your own work. On the CPU that is null.

@@ -92,7 +92,7 @@ pub unsafe extern "C" fn warpiter_stream_new(
 }
 
 /// Runs jobs on your CUstream or cudaStream_t, where null is the legacy default stream. It must outlive this, and every
-/// array and flow that has been used with this.
+/// flow and place that has been made from this. Jobs can be captured in your graphs.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn warpiter_stream_from_cuda(
     device: Option<&warpiter_device>,
@@ -100,11 +100,7 @@ pub unsafe extern "C" fn warpiter_stream_from_cuda(
     stream: *mut *mut warpiter_stream,
 ) -> warpiter_status {
     // SAFETY: passed on from the caller.
-    unsafe {
-        make(stream, || {
-            Stream::adopt(&given!(device).0, cuda_stream, Box::new(())).map(warpiter_stream)
-        })
-    }
+    unsafe { make(stream, || Stream::adopt(&given!(device).0, cuda_stream).map(warpiter_stream)) }
 }
 
 /// Its CUstream, for your own work. On the CPU that is null.

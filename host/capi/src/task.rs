@@ -7,6 +7,7 @@ use crate::{
 };
 use std::ffi::{c_char, c_int, c_void};
 use std::ptr::{from_ref, null};
+use warpiter::bindings::Runner;
 use warpiter::place::DataPlace;
 use warpiter_dynamic::{Access, Array, Dependency, Result};
 
@@ -195,7 +196,7 @@ pub unsafe extern "C" fn warpiter_task_on_host(
             let (dependencies, work, context) =
                 (read(dependencies, count)?, given!(work), context.expose_provenance());
             let typed = typed(&dependencies);
-            given!(flow).0.take()?.host_task(&dependencies, move |arrays| {
+            given!(flow).0.take()?.host_task(&dependencies, Runner::Driver, move |arrays| {
                 call_back(&typed, arrays.to_vec(), |arrays| {
                     work(std::ptr::with_exposed_provenance_mut(context), arrays)
                 })

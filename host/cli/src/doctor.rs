@@ -1,7 +1,7 @@
 //! `doctor`: tries each thing that a program needs.
 
 use anyhow::{Result, ensure};
-use warpiter::cudarc::driver::sys;
+use warpiter::bindings::Streams;
 use warpiter::prelude::*;
 use warpiter::{CompileError, Error};
 use warpiter_compile::Build;
@@ -66,9 +66,7 @@ fn check_gpus(report: &mut Report, can_compile: bool) {
             Err(Error::NoDevice { .. }) => return,
             Err(error) => return report.fault("driver", error, DRIVER),
         };
-        let mut version = 0;
-        // SAFETY: the driver is loaded, and only fills in the number.
-        if ordinal == 0 && unsafe { sys::cuDriverGetVersion(&mut version) }.result().is_ok() {
+        if let (0, Ok(version)) = (ordinal, Streams::driver_version(&device)) {
             let limit = if version < 12_050 {
                 ": foreign kernels and loops in graphs need 12.4, and green places 12.5"
             } else {

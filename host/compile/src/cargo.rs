@@ -103,7 +103,11 @@ impl<'a> Cargo<'a> {
         cargo
             .env("CARGO_ENCODED_RUSTFLAGS", flags)
             .env("RUSTC", &self.compiler.rustc)
-            .envs([("RUSTC_WRAPPER", ""), ("RUSTC_WORKSPACE_WRAPPER", ""), ("CARGO_INCREMENTAL", "0")])
+            .envs([
+                ("RUSTC_WRAPPER", ""),
+                ("RUSTC_WORKSPACE_WRAPPER", ""),
+                ("CARGO_INCREMENTAL", "0"),
+            ])
             .envs([("CARGO_TARGET_DIR", &target), ("CARGO_BUILD_BUILD_DIR", &target)])
             .current_dir(&self.current_dir)
             .args([subcommand, "--manifest-path"])

@@ -81,7 +81,9 @@ impl Compiler {
             }
             // Generated source asserts each layout, so another compiler cannot disagree with the program in silence.
             later.ok_or_else(|| {
-                missing(format!("neither {compiler}, which built the program, nor a later one is installed"))
+                missing(format!(
+                    "neither {compiler}, which built the program, nor a later one is installed"
+                ))
             })
         });
         FOUND.as_ref().map_err(Clone::clone)
@@ -118,7 +120,8 @@ impl Build {
 
 #[test]
 fn releases_are_ordered_by_their_numbers() {
-    let versions = ["rustc 1.95.0 (59807616e 2026-04-14)", "rustc 1.95.1", "rustc 1.100.0-nightly (0)"];
+    let versions =
+        ["rustc 1.95.0 (59807616e 2026-04-14)", "rustc 1.95.1", "rustc 1.100.0-nightly (0)"];
     assert_eq!(versions.map(release), ["1.95.0", "1.95.1", "1.100.0"]);
     assert!(versions.is_sorted_by(|a, b| numbers(a) < numbers(b)));
 }

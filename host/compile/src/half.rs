@@ -45,8 +45,10 @@ pub(crate) fn patch(workspace: &Path, packages: &[Package]) -> Result<()> {
     if config.exists() {
         return Ok(());
     }
-    let half = packages.iter().find(|package| package.name == "half").ok_or(CompileError::Malformed)?;
-    copy_folder(&Path::new(&half.manifest_path).with_file_name(""), &copy).map_err(error::at(&copy))?;
+    let half =
+        packages.iter().find(|package| package.name == "half").ok_or(CompileError::Malformed)?;
+    copy_folder(&Path::new(&half.manifest_path).with_file_name(""), &copy)
+        .map_err(error::at(&copy))?;
     edit(&copy.join("src/binary16/arch.rs"), |text| {
         let text = text
             .replace(PORTABLE, AS_HOST)

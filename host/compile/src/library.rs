@@ -46,14 +46,20 @@ fn copy_libraries(messages: &[Message], to: &Path) -> Result<()> {
     for files in messages.iter().filter_map(Message::library) {
         for file in files.iter().map(Path::new) {
             let name = Path::new(&files[0]).with_extension(file.extension().unwrap_or_default());
-            fs::copy(file, to.join(name.file_name().unwrap_or_default())).map_err(error::at(file))?;
+            fs::copy(file, to.join(name.file_name().unwrap_or_default()))
+                .map_err(error::at(file))?;
         }
     }
     Ok(())
 }
 
 /// Builds `spaces.rs` in the first of its forms that this compiler takes.
-fn build_spaces(compiler: &Compiler, sysroot: &Path, workspace: &Path, library: &Path) -> Result<()> {
+fn build_spaces(
+    compiler: &Compiler,
+    sysroot: &Path,
+    workspace: &Path,
+    library: &Path,
+) -> Result<()> {
     let attempt = |abi: &str| {
         let mut rustc = compiler.for_gpu(sysroot);
         rustc.args(["--crate-name=warpiter_spaces", "--crate-type=rlib", "--edition=2024"]);
@@ -64,7 +70,12 @@ fn build_spaces(compiler: &Compiler, sysroot: &Path, workspace: &Path, library: 
 }
 
 /// Builds in `workspace`, and copies the libraries to `out`.
-pub(crate) fn build(compiler: &Compiler, sysroot: &Path, workspace: &Path, out: &Path) -> Result<()> {
+pub(crate) fn build(
+    compiler: &Compiler,
+    sysroot: &Path,
+    workspace: &Path,
+    out: &Path,
+) -> Result<()> {
     write_workspace(workspace)?;
     let mut cargo = Cargo::new(compiler, sysroot, workspace);
     let packages = cargo.fetch(LOCK)?;

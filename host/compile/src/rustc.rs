@@ -1,11 +1,11 @@
 //! Runs rustc on generated source, many kernels at a time, and explains its refusals.
 
 use crate::cache::Cache;
+use crate::compiler::Compiler;
 use crate::crates::{KEEP_CHECKS, extern_flag};
 use crate::ptx::Module;
 use crate::recursion::TOO_DEEP;
 use crate::toolchain::Toolchain;
-use crate::compiler::Compiler;
 use crate::{CompileError, Ptx, Result, Source, error};
 use std::collections::BTreeMap;
 use std::ffi::OsString;

@@ -29,9 +29,10 @@ fn find_source(compiler: &Compiler) -> Result<PathBuf> {
         .into_iter()
         .chain(cache::path_from_env("WARPITER_RUST_SRC"))
         .chain([fetched(compiler)]);
-    let folder = folders.find(|folder| folder.join("core/src/lib.rs").is_file()).ok_or_else(|| {
-        no_core(compiler, "neither rust-src nor WARPITER_RUST_SRC has its source".into())
-    })?;
+    let folder =
+        folders.find(|folder| folder.join("core/src/lib.rs").is_file()).ok_or_else(|| {
+            no_core(compiler, "neither rust-src nor WARPITER_RUST_SRC has its source".into())
+        })?;
     std::path::absolute(&folder).map_err(error::at(&folder))
 }
 
@@ -68,8 +69,9 @@ pub fn fetch_core() -> Result<()> {
     create_private(library.parent().unwrap_or(&library))?;
     build_once(&library, "the source of `core`", |out| {
         let prefix = out.join("conda");
-        install_source(release(&compiler.version), &prefix)
-            .map_err(|failure| no_core(compiler, format!("its source cannot be fetched: {failure}")))?;
+        install_source(release(&compiler.version), &prefix).map_err(|failure| {
+            no_core(compiler, format!("its source cannot be fetched: {failure}"))
+        })?;
         // conda puts a package's files under `Library` on Windows.
         let installed = prefix.join(if cfg!(windows) { "Library" } else { "" }).join(LIBRARY);
         let mut parts = ["core", "portable-simd", "stdarch"].into_iter();

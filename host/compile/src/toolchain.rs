@@ -107,4 +107,3 @@ impl Toolchain {
 pub fn prepare() -> Result<(&'static str, PathBuf)> {
     Toolchain::get().map(|toolchain| (&*toolchain.compiler.version, toolchain.libraries.clone()))
 }
-

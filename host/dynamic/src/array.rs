@@ -133,6 +133,17 @@ impl Array {
         self.is_writable
     }
 
+    /// The same array, which cannot be an output.
+    #[must_use]
+    pub fn read_only(self) -> Self {
+        Self { is_writable: false, ..self }
+    }
+
+    /// Takes note that another library has it, and may use it on any stream.
+    pub fn export(&self) {
+        self.span.export();
+    }
+
     /// What keeps it alive, if it is another library's.
     pub fn owner(&self) -> Option<&Owner> {
         self.owner.as_ref()

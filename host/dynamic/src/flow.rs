@@ -4,7 +4,7 @@ use crate::error::refuse;
 use crate::{Array, Constant, DType, Owner, Result, Stream, fill};
 use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
 use warpiter::Device;
-use warpiter::bindings::{Datum, Ending, OpenTask, Span, Streams, Use};
+use warpiter::bindings::{Datum, Ending, OpenTask, Runner, Span, Streams, Use};
 use warpiter::flow::{Builder, Graph};
 use warpiter::place::{DataPlace, Part, Partition, Place};
 
@@ -111,7 +111,7 @@ pub struct Flow {
     /// It goes before what it borrows.
     own: Option<warpiter::flow::Flow<'static>>,
     imports: Vec<Array>,
-    _caller: Option<Stream>,
+    caller: Option<Stream>,
 }
 
 impl Flow {
@@ -128,7 +128,7 @@ impl Flow {
             scopes: Vec::new(),
             own: Some(own),
             imports: Vec::new(),
-            _caller: caller.cloned(),
+            caller: caller.cloned(),
         })
     }
 
@@ -139,6 +139,11 @@ impl Flow {
             (None, _) => refuse!(State, "this flow has been finalized"),
             (_, Some(_)) => refuse!(State, "this flow has a task open, which must end first"),
         }
+    }
+
+    /// The caller's stream that it is on, until it has ended.
+    pub fn caller(&self) -> Option<&Stream> {
+        self.caller.as_ref()
     }
 
     /// Data with the items of an array, which is up to date once the flow has ended. Tasks can write it if `is_mutable`.
@@ -223,9 +228,10 @@ impl Flow {
     pub fn host_task(
         &mut self,
         dependencies: &[Dependency],
+        runner: Runner,
         mut work: impl FnMut(&[Array]) -> warpiter::Result<()> + Send + 'static,
     ) -> Result<()> {
-        Ok(self.get()?.or_unnamed().task_on_host(&uses(dependencies)?, |spans| {
+        Ok(self.get()?.or_unnamed().task_on_host(&uses(dependencies)?, runner, |spans| {
             let arrays = arrays(dependencies, spans, None);
             Box::new(move || work(&arrays))
         })?)
@@ -282,6 +288,7 @@ impl Flow {
         }
         let ended = self.own.take().map_or(Ok(()), warpiter::flow::Flow::finalize);
         self.imports.clear();
+        self.caller = None;
         Ok(ended?)
     }
 }

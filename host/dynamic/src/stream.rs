@@ -6,7 +6,6 @@ use std::ffi::c_void;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
 use warpiter::Device;
-use warpiter::bindings::Streams;
 
 /// A queue of jobs on one device. Clones share it.
 #[derive(Clone, Debug)]
@@ -31,12 +30,15 @@ impl Stream {
     /// Runs jobs on a caller's `CUstream`.
     ///
     /// # Safety
-    /// As for [`warpiter::Stream::from_cuda_handle`]. Holding `keeper` may be what keeps the stream alive.
-    pub unsafe fn adopt(
-        device: &Device,
-        handle: *mut c_void,
-        keeper: Box<dyn std::any::Any + Send + Sync>,
-    ) -> Result<Self> {
+    /// As for [`warpiter::Stream::from_cuda_handle`].
+    pub unsafe fn adopt(device: &Device, handle: *mut c_void) -> Result<Self> {
+        Self::check_shareable(handle)?;
+        // SAFETY: the caller vouches for the stream, which is not the per-thread one.
+        Ok(unsafe { warpiter::Stream::from_cuda_handle(device, handle)? }.into())
+    }
+
+    /// Checks that a `CUstream` means one stream on every thread.
+    pub fn check_shareable(handle: *mut c_void) -> Result<()> {
         /// `CU_STREAM_PER_THREAD`
         const PER_THREAD: usize = 2;
         if handle.addr() == PER_THREAD {
@@ -45,8 +47,7 @@ impl Stream {
                 "the per-thread stream is another one on each thread, and cannot be adopted"
             );
         }
-        // SAFETY: passed on from the caller.
-        Ok(unsafe { Streams::adopt(device, handle, keeper)? }.into())
+        Ok(())
     }
 
     pub(crate) fn lent(stream: warpiter::Stream) -> Self {

@@ -10,9 +10,6 @@ use crate::{Buffer, Device, DeviceValue, Error, Result, Stream};
 use cudarc::driver::{CudaContext, CudaSlice, CudaStream, CudaViewMut, DevicePtrMut, DriverError};
 use std::sync::Arc;
 
-/// `CU_STREAM_PER_THREAD`, which is another stream on each thread.
-const PER_THREAD: usize = 2;
-
 fn raw(stream: &CudaStream) -> RawStream {
     RawStream(stream.cu_stream().cast())
 }
@@ -25,7 +22,7 @@ fn from_driver(error: DriverError) -> Error {
 fn gpu_of(stream: &CudaStream) -> Result<&'static Gpu> {
     let reason = match stream.context().is_primary() {
         false => "cudarc's context is not the GPU's primary one",
-        true if stream.cu_stream().addr() == PER_THREAD => "cudarc's stream is the per-thread one",
+        true if raw(stream) == RawStream::PER_THREAD => "cudarc's stream is the per-thread one",
         true => return Gpu::get(stream.context().ordinal()),
     };
     Err(Error::UnsupportedDevice { reason: reason.into() })

@@ -10,9 +10,11 @@ mod span;
 mod streams;
 
 pub use crate::flow::untyped::{Datum, Ending, OpenTask, Use};
+pub use crate::memory::Neighbours;
+pub use crate::stream::{Mark, Runner};
 pub(crate) use holes::Fills;
 pub use holes::{Code, HostCompiler, HostKernel};
 pub use late::{Late, Leaf, interpreted, late_op, raw_op};
 pub use parts::Parts;
 pub use span::Span;
-pub use streams::{Mark, Streams};
+pub use streams::Streams;

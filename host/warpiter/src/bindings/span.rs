@@ -8,6 +8,7 @@ use crate::stream::Purpose;
 use crate::{Device, DeviceValue, Error, Layout, Result, Slice, SliceMut, Stream};
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 const TOO_LARGE: Error = Error::Overflow { what: "the size of an array" };
 
@@ -197,6 +198,11 @@ impl Span {
         let views = [source, self].map(|span| (span.memory(), span.layout.clone()));
         // SAFETY: passed on from the caller.
         unsafe { crate::transfer::copy_items(stream, views, self.item_bytes) }
+    }
+
+    /// Takes note that another library has it. If it is ours, it is freed only after all the work that its GPU then has.
+    pub fn export(&self) {
+        self.allocation.iter().for_each(|own| own.is_exported.store(true, Ordering::Relaxed));
     }
 
     /// Counts as a job on `stream` that reads it, or updates it. It is memory of that stream's device.

@@ -3,9 +3,8 @@
 use super::lanes::Lanes;
 use super::store::Store;
 use super::{Flow, Target, Trace};
-use crate::backend::cuda::Relaxed;
+use crate::backend::cuda::Gpu;
 use crate::place::{Place, Resources};
-use crate::stream::drop_released;
 use crate::{Device, Error, Result, Stream};
 use std::marker::PhantomData;
 
@@ -67,8 +66,7 @@ impl Builder {
     }
 
     fn build<'a>(self, device: &Device, caller: Option<&'a Stream>, target: Target) -> Flow<'a> {
-        let relaxed = (target == Target::Capture).then(Relaxed::new);
-        drop_released();
+        device.gpu().into_iter().for_each(Gpu::drop_unused);
         Flow {
             home: Place::from(device),
             caller,
@@ -84,7 +82,6 @@ impl Builder {
             refused: None,
             logs: Vec::new(),
             is_finished: false,
-            _relaxed: relaxed,
             imports: PhantomData,
         }
     }

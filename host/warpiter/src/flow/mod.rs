@@ -51,7 +51,6 @@ pub use lent::{Items, Views};
 pub use scope::{Condition, Graph};
 pub use trace::Trace;
 
-use crate::backend::cuda::Relaxed;
 use crate::place::Place;
 use crate::stream::{Draft, Logs, Name};
 use crate::{Device, Error, Stream};
@@ -93,8 +92,6 @@ pub struct Flow<'a> {
     /// Those of the work that has gone into a capture.
     logs: Vec<Arc<Logs>>,
     is_finished: bool,
-    /// It comes last, to cover the dropping of the rest.
-    _relaxed: Option<Relaxed>,
     imports: PhantomData<&'a mut ()>,
 }
 

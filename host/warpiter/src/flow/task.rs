@@ -6,7 +6,7 @@ use super::store::Piece;
 use super::submit::Where;
 use super::{Dependencies, Flow, Items, Views};
 use crate::place::Place;
-use crate::stream::HostWork;
+use crate::stream::{HostWork, Runner};
 use crate::{Result, Stream};
 
 impl Flow<'_> {
@@ -89,7 +89,9 @@ impl Flow<'_> {
             let erased = work
                 .take()
                 .map(|work| unsafe { erase::<D::Lends>(work, pieces, needs.lengths.clone()) });
-            erased.map_or(Ok(()), |work| stream.call_host(task, &member.accesses, work))
+            erased.map_or(Ok(()), |work| {
+                stream.call_host(task, &member.accesses, Runner::Driver, work)
+            })
         })
     }
 }

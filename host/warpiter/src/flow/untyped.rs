@@ -1,5 +1,6 @@
 //! Flows for the bindings: data without a type, and tasks and scopes that are opened and closed by two calls.
 
+use super::Target;
 use super::dependency::{Cut, Need, Needs};
 use super::scope::{Purpose, Scope};
 use super::store::{Blank, Origin, Piece};
@@ -9,6 +10,7 @@ use crate::bind::{Accesses, Mode};
 use crate::bindings::Span;
 use crate::layout::Axes;
 use crate::place::{DataPlace, Part, Partition, Place};
+use crate::stream::Runner;
 use crate::stream::{Begun, Name, Passes};
 use crate::{Layout, Result, Stream};
 use smallvec::{SmallVec, smallvec};
@@ -203,13 +205,22 @@ impl Flow<'_> {
     pub fn task_on_host(
         &mut self,
         uses: &[Use<'_>],
+        runner: Runner,
         make: impl FnOnce(Vec<Span>) -> Box<dyn FnMut() -> Result<()> + Send>,
     ) -> Result<()> {
         let (sizes, mut make) = (self.sizes(uses)?, Some(make));
-        self.submit_task(Where::Host, &needs(uses), &mut |stream, task, member| {
+        // A graph with such a task runs a step at a time, so the graph back end keeps it out of its own.
+        let was_recorded = self.is_recorded;
+        if runner == Runner::Submitter && self.scopes.is_empty() && self.target == Target::Streams {
+            self.flush()?;
+            self.is_recorded = false;
+        }
+        let submitted = self.submit_task(Where::Host, &needs(uses), &mut |stream, task, member| {
             let work = make.take().map(|make| make(spans(&member.pieces, &sizes)));
-            work.map_or(Ok(()), |work| stream.call_host(task, &member.accesses, work))
-        })
+            work.map_or(Ok(()), |work| stream.call_host(task, &member.accesses, runner, work))
+        });
+        self.is_recorded = was_recorded;
+        submitted
     }
 
     /// The first half of a scope.

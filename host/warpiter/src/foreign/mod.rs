@@ -53,8 +53,13 @@ struct Loaded {
 
 impl Drop for Loaded {
     fn drop(&mut self) {
-        // SAFETY: none of its kernels is left to launch.
-        unsafe { self.gpu.unload(self.module) }
+        if cuda::refuse_in_callback().is_err() {
+            return self.gpu.drop_later(Box::new(Self { ..*self }));
+        }
+        let _ = self.gpu.enter().and_then(|current| {
+            // SAFETY: the wait ends its launches, and a graph that has one of its kernels keeps the module.
+            current.wait_for_all().and_then(|()| unsafe { current.unload(self.module) })
+        });
     }
 }
 
@@ -63,6 +68,11 @@ impl Drop for Loaded {
 pub struct Module(Arc<Loaded>);
 
 impl Module {
+    /// A number that only its clones share.
+    pub(crate) fn identity(&self) -> usize {
+        Arc::as_ptr(&self.0).addr()
+    }
+
     /// Loads the text of PTX, or the bytes of a cubin or a fatbin. If that fails, [`Error::BadModule`] has the
     /// driver's log.
     pub fn load(device: &Device, image: impl AsRef<[u8]>) -> Result<Self> {

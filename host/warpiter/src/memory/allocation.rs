@@ -1,11 +1,12 @@
 //! One block of memory, which is freed only after the work that uses it.
 
-use super::{Allocators, DeviceAllocator, HostAllocator};
-use crate::backend::cuda::{Current, RawStream};
+use super::{Allocators, DeviceAllocator, HostAllocator, NEIGHBOURS};
+use crate::backend::cuda::{Current, Gpu, RawStream, refuse_in_callback};
 use crate::bind::Mode;
 use crate::place::Kind;
 use crate::stream::{History, wait_for_uses};
 use crate::{Device, Error, Result};
+use std::any::Any;
 use std::ptr::{NonNull, null_mut};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -34,6 +35,8 @@ enum Owner {
     Device(Arc<dyn DeviceAllocator>),
     Host(Arc<dyn HostAllocator>),
     Foreign(Box<dyn Foreign>),
+    /// It is from another library's cache, whose streams are not known.
+    Borrowed(#[expect(dead_code, reason = "it is only kept alive")] Box<dyn Any + Send + Sync>),
 }
 
 #[derive(Debug)]
@@ -55,6 +58,8 @@ pub(crate) struct Allocation {
     pub(crate) is_held: AtomicBool,
     /// It is the library's own, and never changes. Any graph can read it.
     pub(crate) is_constant: AtomicBool,
+    /// Another library has been given it, and may use it on any stream.
+    pub(crate) is_exported: AtomicBool,
 }
 
 // SAFETY: the memory is reached only through borrows of the buffer that owns it.
@@ -64,6 +69,27 @@ unsafe impl Sync for Allocation {}
 
 fn enter(device: &Device) -> Result<Option<Current>> {
     if let Kind::Cuda(gpu) = device.0 { gpu.enter().map(Some) } else { Ok(None) }
+}
+
+/// If the pool has no room, our own spare memory goes first, and then that of other libraries' caches.
+fn from_pool(gpu: &Gpu, bytes: usize, stream: RawStream) -> Result<(*mut u8, Owner)> {
+    let attempt = || gpu.allocate(bytes, stream).map(|first| (first, Owner::Pool));
+    let is_full = |result: &Result<_>| matches!(result, Err(Error::OutOfMemory { .. }));
+    let mut result = attempt();
+    if is_full(&result) {
+        result = gpu.trim().and_then(|()| attempt());
+    }
+    let Some(neighbours) = NEIGHBOURS.get().filter(|_| is_full(&result) && gpu.context.is_none())
+    else {
+        return result;
+    };
+    let _relaxed = gpu.enter()?;
+    neighbours.empty_caches(gpu.ordinal);
+    result = attempt();
+    // A cache cannot give back a segment of which any part is in use.
+    let borrowed =
+        is_full(&result).then(|| neighbours.borrow(gpu.ordinal, bytes.next_multiple_of(ALIGNMENT)));
+    borrowed.flatten().map_or(result, |(first, keeper)| Ok((first, Owner::Borrowed(keeper))))
 }
 
 impl Allocation {
@@ -81,6 +107,7 @@ impl Allocation {
             is_pinned: false,
             is_held: AtomicBool::new(false),
             is_constant: AtomicBool::new(false),
+            is_exported: AtomicBool::new(false),
         }
     }
 
@@ -146,7 +173,8 @@ impl Allocation {
                 })
             }
             (None, Kind::Cuda(gpu), Some(stream)) => {
-                Ok(Self::new(gpu.allocate(bytes, stream)?, bytes, Owner::Pool, device))
+                let (first, owner) = from_pool(gpu, bytes, stream)?;
+                Ok(Self::new(first, bytes, owner, device))
             }
             (None, ..) => Self::on_heap(bytes, device),
         }
@@ -170,9 +198,10 @@ impl Allocation {
         Ok(allocation)
     }
 
-    /// Memory that the driver moves to whichever side uses it. Jobs take it for pinned memory.
+    /// Memory that the driver moves to whichever side uses it. Jobs take it for pinned memory. It is pinned memory
+    /// where the host would fault on managed memory while any kernel runs.
     pub(crate) fn managed(bytes: usize, device: &Device) -> Result<Self> {
-        let Kind::Cuda(gpu) = device.0 else {
+        let Some(gpu) = device.gpu().filter(|gpu| gpu.shares_managed_memory) else {
             return Self::pinned(bytes, device, &Allocators::default());
         };
         let mut allocation =
@@ -203,45 +232,63 @@ impl Allocation {
         self.first
     }
 
+    /// Whether dropping it frees anything.
+    pub(crate) fn is_owned(&self) -> bool {
+        !matches!(self.owner, Owner::Nobody)
+    }
+
+    /// Moves the memory and its history to a new allocation, which can be dropped later.
+    fn take(&mut self) -> Self {
+        let owner = mem::replace(&mut self.owner, Owner::Nobody);
+        let mut moved = Self::new(self.first, self.bytes, owner, &self.device);
+        mem::swap(&mut moved.history, &mut self.history);
+        moved.is_pinned = self.is_pinned;
+        moved
+    }
+
     /// Frees the memory behind all work that uses it.
     fn free(&mut self) -> Result<()> {
-        let (Some(first), bytes) =
-            (NonNull::new(self.first), self.bytes.next_multiple_of(ALIGNMENT))
-        else {
-            return Ok(());
+        let Some(first) = NonNull::new(self.first) else { return Ok(()) };
+        let gpu = match (&self.owner, self.device.gpu()) {
+            (Owner::Nobody | Owner::Alias(_), _) => return Ok(()),
+            (Owner::Heap(_), _) | (_, None) => None,
+            (_, Some(gpu)) if refuse_in_callback().is_err() => {
+                let mut moved = self.take();
+                mem::swap(&mut moved.is_exported, &mut self.is_exported);
+                gpu.drop_later(Box::new(moved));
+                return Ok(());
+            }
+            (_, Some(gpu)) if *self.is_exported.get_mut() => {
+                return gpu.drop_exported(Box::new(self.take()), self.bytes);
+            }
+            (_, gpu) => gpu,
         };
-        if let Owner::Nobody | Owner::Alias(_) = self.owner {
-            return Ok(());
-        }
         // If the driver fails here the context is lost, and the memory with it.
         let owner = mem::ManuallyDrop::new(mem::replace(&mut self.owner, Owner::Nobody));
-        let current = if let Owner::Heap(_) = *owner { None } else { enter(&self.device)? };
-        let last = if self.is_pinned {
-            wait_for_uses(&self.history, Mode::Write).map(|()| None)?
-        } else {
-            self.history.get_mut().unwrap_or_else(PoisonError::into_inner).join()?
-        };
-        let last = if let Kind::Cuda(gpu) = self.device.0 {
-            Some((gpu, last.unwrap_or(gpu.transfers)))
-        } else {
-            None
-        };
+        let (current, bytes) = (gpu.map(Gpu::enter).transpose()?, self.bytes);
+        if self.is_pinned || matches!(*owner, Owner::Borrowed(_)) {
+            wait_for_uses(&self.history, Mode::Write)?;
+        }
+        let history = self.history.get_mut().unwrap_or_else(PoisonError::into_inner);
+        let rounded = bytes.next_multiple_of(ALIGNMENT);
         // SAFETY: each owner gets back what it gave. Host jobs end before their `run` returns, work
         // on pinned memory has ended, and `last` is behind all other work.
         unsafe {
-            match (&*owner, &current, last) {
-                (&Owner::Heap(layout), ..) => alloc::dealloc(first.as_ptr(), layout),
-                (Owner::Pool, Some(current), Some((_, last))) => {
-                    current.free(first.as_ptr(), last)?
+            match (&*owner, gpu.zip(current.as_ref())) {
+                (&Owner::Heap(layout), _) => alloc::dealloc(first.as_ptr(), layout),
+                (Owner::Pool, Some((gpu, _))) => {
+                    history.join(gpu, |last| gpu.free(first.as_ptr(), bytes, last))?
                 }
-                (Owner::Pinned, Some(current), _) => current.free_pinned(first.as_ptr())?,
-                (Owner::Managed, Some(current), _) => current.free_managed(first.as_ptr())?,
-                (Owner::Device(allocator), ..) => {
-                    allocator.free(first, bytes, last.map_or(null_mut(), |last| last.1.0))
-                }
-                (Owner::Host(allocator), ..) => allocator.free(first, bytes),
-                (Owner::Foreign(foreign), _, Some((gpu, last))) => {
-                    gpu.order_after(foreign.stream(), last)?
+                (Owner::Pinned, Some((_, current))) => current.free_pinned(first.as_ptr())?,
+                (Owner::Managed, Some((_, current))) => current.free_now(first.as_ptr())?,
+                (Owner::Device(allocator), Some((gpu, _))) => history.join(gpu, |last| {
+                    allocator.free(first, rounded, last.0);
+                    Ok(())
+                })?,
+                (Owner::Device(allocator), None) => allocator.free(first, rounded, null_mut()),
+                (Owner::Host(allocator), _) => allocator.free(first, rounded),
+                (Owner::Foreign(foreign), Some((gpu, _))) => {
+                    history.join(gpu, |last| gpu.order_after(foreign.stream(), last))?
                 }
                 _ => {}
             }

@@ -80,14 +80,18 @@ impl Device {
         if let Kind::Cuda(gpu) = self.0 { Some(gpu) } else { None }
     }
 
+    pub(crate) fn gpu_for_handles(&self) -> Result<&'static Gpu> {
+        let reason = || format!("a `CUstream` needs a GPU, and this is {self}");
+        self.gpu().ok_or_else(|| Error::UnsupportedDevice { reason: reason() })
+    }
+
     /// A new stream. Jobs on one stream run in order; jobs on different streams may overlap.
     pub fn stream(&self) -> Result<Stream> {
         Stream::new(self.clone())
     }
 
-    /// Gives back to the system the memory of dropped buffers, which is otherwise kept for reuse.
+    /// Gives back to the system the memory of dropped buffers, which is otherwise kept for a second or two.
     pub fn trim(&self) -> Result<()> {
-        crate::stream::drop_released();
         self.gpu().map_or(Ok(()), Gpu::trim)
     }
 }

@@ -67,7 +67,7 @@ impl Place {
         let address = match &self.extent {
             Extent::Whole => 0,
             Extent::Share(share) => Arc::as_ptr(share).addr(),
-            Extent::Stream(stream) => Arc::as_ptr(stream).addr(),
+            Extent::Stream(stream) => stream.identity(),
         };
         (&self.device, address)
     }

@@ -13,6 +13,16 @@ use std::sync::{Arc, Mutex};
 
 pub(crate) type HostWork = Box<dyn FnMut() -> Result<()> + Send>;
 
+/// The thread that runs a host task on a GPU.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Runner {
+    /// One of the driver's, while the stream waits for it.
+    Driver,
+    /// The one that submits or launches the task, which first waits for its inputs. This is for work that needs a lock, as
+    /// Python's does: whoever holds that lock could be waiting for the GPU.
+    Submitter,
+}
+
 /// One run that has been enqueued.
 pub(super) struct Run {
     /// It is skipped if one of these has failed.
@@ -24,6 +34,7 @@ pub(super) struct Run {
 /// The driver's thread only borrows it: dropping any part could call the driver.
 pub(crate) struct HostCall {
     task: Task,
+    pub(super) runner: Runner,
     work: Mutex<HostWork>,
     /// The runs, which happen in this order, and how many of them have. A caller's graph repeats the last.
     runs: Mutex<(VecDeque<Run>, usize)>,
@@ -74,9 +85,16 @@ impl HostCall {
 
 impl Stream {
     /// Has `work` run on the host in its turn, unless what `accesses` reads is spoiled. This is the body of a task.
-    pub(crate) fn call_host(&self, task: &Task, accesses: &[Access], work: HostWork) -> Result<()> {
+    pub(crate) fn call_host(
+        &self,
+        task: &Task,
+        accesses: &[Access],
+        runner: Runner,
+        work: HostWork,
+    ) -> Result<()> {
         let call = Arc::new(HostCall {
             task: task.clone(),
+            runner,
             work: Mutex::new(work),
             runs: Mutex::default(),
         });
@@ -91,11 +109,15 @@ impl Stream {
             call.take_turn();
             return Ok(());
         };
+        if runner == Runner::Submitter {
+            drop(turn);
+            return self.queue.drain().map(|()| as_callback(|| call.take_turn()));
+        }
         // SAFETY: the queue keeps the call until the job has ended.
         unsafe {
             cuda.gpu.enter()?.call_back(cuda.stream, HostCall::ENTRY, Arc::as_ptr(&call).cast())?
         };
-        self.queue.note(&turn, &[]);
+        self.queue.note(&turn, &[], None);
         self.queue.keep(Box::new(call));
         Ok(())
     }

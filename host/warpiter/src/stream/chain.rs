@@ -16,9 +16,9 @@ pub(crate) fn chain_bytes<K: Chained>(tiles: usize) -> usize {
 }
 
 impl Stream {
-    /// Memory of this size for a chain: the user's, else the stream's own, else new. Recorded jobs can overlap, and share none.
+    /// Memory of this size for a chain: the user's, else the stream's own, else new. A graph's jobs can run beside the stream's, and never use that.
     fn chain(&self, binder: &mut Binder, lent: Lent<'_>, needed: usize) -> Result<Chain> {
-        if lent.is_some() || needed > CHAIN_BYTES || self.is_recording() {
+        if lent.is_some() || needed > CHAIN_BYTES || self.is_recording() || self.is_captured()? {
             let memory = self.scratch(binder, lent, needed, [VECTOR, needed - VECTOR])?;
             return Ok(Chain { memory: memory.cast() });
         }

@@ -2,6 +2,7 @@
 
 use super::Queue;
 use super::failures::Jobs;
+use super::replays::Replays;
 use crate::backend::lock;
 use crate::bind::{Access, Binder, Mode};
 use crate::memory::Region;
@@ -19,6 +20,8 @@ enum Cause {
     /// They are good only if none of these jobs fails.
     Pending(Arc<Queue>, Jobs),
     Failed(Arc<Error>),
+    /// They are good only if the last replay of a caller's graph has not failed.
+    Replayed(Arc<Replays>),
 }
 
 impl Cause {
@@ -27,13 +30,18 @@ impl Cause {
         match (self, other) {
             (Self::Pending(_, own), Self::Pending(_, others)) => own.absorb(others, loosely),
             (Self::Failed(_), Self::Failed(_)) => true,
+            (Self::Replayed(own), Self::Replayed(others)) => Arc::ptr_eq(own, others),
             _ => false,
         }
     }
 
     /// Brings it up to date with what is known without asking the device. Returns whether it is still a cause.
     fn update(&mut self) -> bool {
-        let Self::Pending(queue, jobs) = self else { return true };
+        let (queue, jobs) = match self {
+            Self::Pending(queue, jobs) => (queue, jobs),
+            Self::Failed(_) => return true,
+            Self::Replayed(replays) => return replays.can_run() || replays.has_ever_failed(),
+        };
         let is_settled = queue.has_settled(jobs.last()) || jobs.are_complete();
         jobs.known_failure().map(|error| *self = Self::Failed(error)).is_some() || !is_settled
     }
@@ -43,6 +51,7 @@ impl Cause {
         let failure = match self {
             Self::Pending(queue, jobs) => lock(&queue.failures).among(jobs),
             Self::Failed(error) => Some(error.clone()),
+            Self::Replayed(replays) => return replays.check(),
         };
         failure.map_or(Ok(()), |error| Err(Error::clone(&error)))
     }
@@ -129,6 +138,10 @@ impl Causes {
 
     pub(super) fn add(&mut self, queue: &Arc<Queue>, jobs: Jobs) {
         self.push(Cause::Pending(queue.clone(), jobs));
+    }
+
+    pub(super) fn of_replays(replays: &Arc<Replays>) -> Self {
+        Self(smallvec::smallvec![Cause::Replayed(replays.clone())])
     }
 
     fn push(&mut self, cause: Cause) {

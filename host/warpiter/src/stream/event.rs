@@ -123,7 +123,7 @@ impl Stream {
     /// been run when it is called.
     pub fn finished(&self) -> impl Future<Output = Result<()>> + Send + use<> {
         let (queue, progress) = (self.queue.clone(), self.queue.progress());
-        let event = self.record();
+        let event = self.refuse_wait().and_then(|()| self.record());
         async move {
             event?.await?;
             queue.settle(progress)

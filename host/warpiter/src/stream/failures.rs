@@ -2,6 +2,7 @@
 
 use super::Task;
 use super::graph::Logs;
+use super::replays::Replays;
 use crate::backend::cuda::Gpu;
 use crate::backend::lock;
 use crate::{Error, Result};
@@ -105,6 +106,8 @@ pub(super) struct Failures {
     tasks: VecDeque<(RangeInclusive<u64>, Task)>,
     open_tasks: Vec<(u64, Task)>,
     watches: VecDeque<Watch>,
+    /// The callers' graphs that were captured from the queue and can fail.
+    replays: Vec<Arc<Replays>>,
 }
 
 impl Failures {
@@ -196,7 +199,17 @@ impl Failures {
         self.watches.push_back(watch);
     }
 
+    pub(super) fn watch_replays(&mut self, replays: Arc<Replays>) {
+        self.replays.retain(|old| old.can_run() || old.has_ever_failed());
+        self.replays.push(replays);
+    }
+
+    pub(super) fn has_replays(&self) -> bool {
+        self.replays.iter().any(|replays| replays.can_run())
+    }
+
     pub(super) fn disown(&mut self) {
+        self.replays.clear();
         (self.disowned, self.unreported) = (self.started, None);
     }
 
@@ -267,7 +280,13 @@ impl Failures {
 
     /// The first failure that is not yet reported. The others that are known by now never will be.
     pub(super) fn report(&mut self) -> Result<()> {
-        self.unreported.take().map_or(Ok(()), |(_, error)| Err(error))
+        let mut first = self.unreported.take().map(|(_, error)| error);
+        self.replays.retain(|replays| {
+            let can_run = replays.can_run();
+            first = first.take().or(replays.take_unreported());
+            can_run
+        });
+        first.map_or(Ok(()), Err)
     }
 
     /// The first failure so far among these jobs.

@@ -2,9 +2,10 @@
 
 use super::Queue;
 use super::doubts::Doubts;
+use super::milestones::End;
 use super::queue::Turn;
 use crate::Result;
-use crate::backend::cuda::{Marker, RawStream};
+use crate::backend::cuda::{Gpu, Marker, RawStream};
 use crate::backend::lock;
 use crate::bind::Mode;
 use smallvec::SmallVec;
@@ -26,6 +27,16 @@ pub(super) struct Conflict<'a> {
     pub(super) job: u64,
     /// An event at or after its end.
     pub(super) marker: Option<&'a Arc<Marker>>,
+}
+
+impl Conflict<'_> {
+    /// As [`Queue::end_of`].
+    pub(super) fn end(&self, capture: Option<u64>) -> Result<Option<End>> {
+        match self.marker.filter(|_| !self.queue.has_ended(self.job)) {
+            Some(marker) => Ok(Some(End::Live(marker.clone(), self.job))),
+            None => self.queue.end_of(self.job, capture),
+        }
+    }
 }
 
 #[derive(Debug, Default)]
@@ -79,36 +90,22 @@ impl History {
         self.uses.len() == 1
     }
 
-    /// A stream that is behind every job that may still use the allocation, if any may.
-    pub(crate) fn join(&self) -> Result<Option<RawStream>> {
-        let Some(Use { queue, .. }) =
-            self.uses.iter().rfind(|used| !used.queue.has_ended(used.last))
-        else {
-            return Ok(None);
-        };
-        let mut turn = lock(&queue.turn);
-        self.conflicts(Mode::Write).try_for_each(|conflict| queue.follow(&mut turn, conflict))?;
-        Ok(queue.cuda().map(|cuda| cuda.stream))
+    /// Gives `work` a stream that is behind every job that may still use the allocation.
+    pub(crate) fn join(&self, gpu: &Gpu, work: impl FnOnce(RawStream) -> Result<()>) -> Result<()> {
+        match self.uses.iter().rfind(|used| !used.queue.has_ended(used.last)) {
+            Some(last) => last.queue.behind(self.conflicts(Mode::Write), work),
+            None => work(gpu.transfers),
+        }
     }
 }
 
 /// Waits for the jobs that an access from the host must come after. It reports none of their panics.
 pub(crate) fn wait_for_uses(history: &Mutex<History>, mode: Mode) -> Result<()> {
-    wait_for_others(history, mode, None)
-}
-
-/// The same, except for the jobs of one queue.
-pub(super) fn wait_for_others(
-    history: &Mutex<History>,
-    mode: Mode,
-    own: Option<&Arc<Queue>>,
-) -> Result<()> {
     let pending: SmallVec<[_; 2]> = (lock(history).conflicts(mode))
-        .filter(|conflict| own.is_none_or(|own| !Arc::ptr_eq(own, conflict.queue)))
         .filter(|conflict| !conflict.queue.has_ended(conflict.job))
-        .map(|conflict| (conflict.queue.clone(), conflict.marker.cloned()))
+        .map(|conflict| (conflict.queue.clone(), conflict.job, conflict.marker.cloned()))
         .collect();
-    pending.into_iter().try_for_each(|(queue, marker)| {
-        marker.map_or_else(|| queue.drain(), |marker| marker.wait())
+    pending.into_iter().try_for_each(|(queue, job, marker)| {
+        marker.map_or_else(|| queue.wait_for(job), |marker| marker.wait())
     })
 }

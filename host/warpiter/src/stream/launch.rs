@@ -1,6 +1,8 @@
 //! Launches a kernel, on a GPU or on the emulated block.
 
 use super::Stream;
+use super::capture::Capture;
+use super::doubts::Causes;
 use super::queue::{Cuda, PARTIALS_BYTES, Queue, Turn};
 use super::record::{Command, KernelCall, Recorder, copy_parameters};
 use crate::backend::cuda::{Function, Loaded};
@@ -9,9 +11,9 @@ use crate::bind::Binder;
 use crate::foreign::Module;
 use crate::launch::Limits;
 use crate::{Error, Launch, Result};
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::mem::MaybeUninit;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use warpiter_device::desc::{Desc, Describe};
 use warpiter_device::emulator::{self, Shape};
 use warpiter_device::failure::Reporter;
@@ -44,7 +46,8 @@ pub(crate) struct Grid<'a> {
 enum Source<'a> {
     /// With the banks that the next kernels take, of single tickets and of groups' tickets.
     Queue(&'a Queue, [Cell<usize>; 2]),
-    Arena(&'a dyn Fn(usize, usize) -> Scratch),
+    /// A graph's own. The function takes the kind of tickets and the bytes for partials.
+    Graph(&'a dyn Fn(usize, usize) -> Scratch),
 }
 
 impl Grid<'_> {
@@ -63,7 +66,7 @@ impl Grid<'_> {
             Source::Queue(queue, banks) => {
                 queue.scratch(kind, banks[kind].replace(1 - banks[kind].get()))
             }
-            Source::Arena(take) => take([1, Scratch::GROUP_TICKETS][kind], bytes.min(self.room)),
+            Source::Graph(take) => take(kind, bytes.min(self.room)),
         }
     }
 
@@ -104,6 +107,24 @@ impl Untyped<'_> {
             parameter,
             self.shape.copied().unwrap_or(Launch::new(blocks, THREADS).shared_bytes(shared_bytes)),
         ))
+    }
+
+    /// The same, with scratch from a function that takes the kind of tickets and the bytes for partials.
+    fn prepare_for_graph(
+        &mut self,
+        [resident, shared_bytes]: [usize; 2],
+        reporter: Reporter,
+        scratch: impl FnMut(usize, usize) -> Result<Scratch>,
+    ) -> Result<(*const u8, Launch)> {
+        let (scratch, failure) = (RefCell::new(scratch), Cell::new(None));
+        let take = |kind, bytes| {
+            let taken = scratch.borrow_mut()(kind, bytes);
+            taken.map_err(|error| failure.set(Some(error))).unwrap_or(Scratch::NONE)
+        };
+        let grid =
+            Grid { resident, shared_bytes, room: PARTIALS_BYTES, source: Source::Graph(&take) };
+        let prepared = self.prepare(&grid, reporter);
+        failure.take().map_or(prepared, Err)
     }
 }
 
@@ -194,8 +215,7 @@ impl Stream {
             // SAFETY: passed on from the caller.
             return unsafe { self.emulate(binder, kernel) };
         };
-        let share = kernel.sharers.map_or(0, |blocks| gpu.shared_between(blocks));
-        let loaded = gpu.kernel(kernel.desc, &binder.fills, kernel.shared_bytes.max(share))?;
+        let loaded = gpu.kernel(kernel.desc, &binder.fills, kernel.shared_bytes, kernel.sharers)?;
         if let Some(shape) = kernel.shape {
             gpu.check(loaded.function, loaded.limits(gpu)?, shape)?;
             if shape.is_empty() {
@@ -208,7 +228,11 @@ impl Stream {
         if let Some(recorder) = &self.recorder {
             return self.record_launch(recorder, binder, kernel, (&loaded, resident));
         }
-        self.queue.enqueue(binder, &mut |turn| {
+        if let Some(capture) = self.queue.capture()? {
+            // SAFETY: the caller vouches for the kernel and for `binder`.
+            return unsafe { self.capture_launch(&capture, binder, kernel, (&loaded, resident)) };
+        }
+        self.queue.enqueue_in(None, binder, &mut |turn| {
             let fallible = loaded.can_fail.then(|| lock(&self.queue.failures).start());
             let (job, log) = fallible
                 .as_ref()
@@ -257,7 +281,11 @@ impl Stream {
                 _module: Some(module.clone()),
             };
             self.recorded(binder, || Some(Command::Kernel(call()))).unwrap_or_else(|| {
-                self.queue.enqueue(binder, &mut |_| {
+                let capture = self.queue.capture()?;
+                capture
+                    .iter()
+                    .for_each(|own| own.keep(module.identity(), || Box::new(module.clone())));
+                self.queue.enqueue_in(capture.as_deref(), binder, &mut |_| {
                     gpu.driver.launch(function, launch, stream, (first, len)).map(|()| None)
                 })
             })
@@ -281,19 +309,40 @@ impl Stream {
         [resident, shared_bytes]: [usize; 2],
         (can_fail, tag): (bool, u64),
     ) -> Result<(*const u8, Launch)> {
-        let failure = Cell::new(None);
-        let take = |tickets, bytes| {
+        let reporter = Reporter { job: 1, kernel: tag, ..NO_REPORTER };
+        kernel.prepare_for_graph([resident, shared_bytes], reporter, |kind, bytes| {
             let arena = &mut lock(recorder).arena;
             arena.can_spoil |= can_fail;
-            arena
-                .scratch(&self.twin(), tickets, bytes)
-                .map_err(|error| failure.set(Some(error)))
-                .unwrap_or(Scratch::NONE)
-        };
-        let grid =
-            Grid { resident, shared_bytes, room: PARTIALS_BYTES, source: Source::Arena(&take) };
-        let prepared = kernel.prepare(&grid, Reporter { job: 1, kernel: tag, ..NO_REPORTER });
-        failure.take().map_or(prepared, Err)
+            arena.scratch(&self.twin(), [1, Scratch::GROUP_TICKETS][kind], bytes)
+        })
+    }
+
+    /// # Safety
+    /// As for [`launch`](Self::launch).
+    #[inline(never)]
+    unsafe fn capture_launch(
+        &self,
+        capture: &Arc<Capture>,
+        binder: &Binder,
+        mut kernel: Untyped<'_>,
+        (loaded, resident): (&Loaded, usize),
+    ) -> Result<()> {
+        let ((gpu, stream), mut shared) = (self.on_gpu()?, lock(&capture.kernels));
+        let reporter =
+            if loaded.can_fail { shared.reporter(self, capture, loaded.tag)? } else { NO_REPORTER };
+        let scratch = |kind, bytes| shared.scratch(self, kind, bytes);
+        let (first, launch) =
+            kernel.prepare_for_graph([resident, loaded.shared_bytes], reporter, scratch)?;
+        // SAFETY: the function was built from this parameter's description, and the graph keeps its scratch.
+        self.queue.enqueue_in(Some(capture), binder, &mut |_| unsafe {
+            gpu.driver
+                .launch(loaded.function, &launch, stream, (first, kernel.parameter_bytes))
+                .map(|()| None)
+        })?;
+        if let Some(replays) = shared.replays.as_ref().filter(|_| loaded.can_fail) {
+            Causes::of_replays(replays).add_to(&binder.accesses);
+        }
+        Ok(())
     }
 
     #[inline(never)]

@@ -1,9 +1,15 @@
-//! Events between a queue's jobs, by which another queue can wait for those before and not for those after.
+//! How others wait for a queue's jobs, without waiting for later ones and without a stream that they must not touch.
+//!
+//! A queue's stream cannot take an event while it is being captured, nor once its owner may have destroyed it.
 
-use super::queue::Cuda;
+use super::queue::{Cuda, Queue};
 use crate::Result;
 use crate::backend::cuda::{Gpu, Marker};
+use crate::backend::lock;
 use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::thread::{self, ThreadId};
 
 /// A job that is older than all of these is waited for with the oldest.
 const MOST: usize = 16;
@@ -11,37 +17,120 @@ const MOST: usize = 16;
 #[derive(Debug)]
 pub(super) struct Milestones {
     /// Each with the number of the jobs before it, which ascends.
-    ring: VecDeque<(u64, Marker)>,
-    /// For a job that has none after it. It is not kept, as the stream may be being captured.
-    end: Marker,
+    ring: VecDeque<(u64, Arc<Marker>)>,
+    /// For a job that has none after it.
+    end: Arc<Marker>,
+    /// The end of the jobs in the capture with this number, when the stream was last let go.
+    captured: Option<(u64, Arc<Marker>)>,
+    /// How many handles vouch that the stream is alive. It falls only under the queue's turn too, so either lock pins it.
+    pub(super) holders: usize,
+    /// The only thread on which the handle means this stream, if it is the per-thread one.
+    pub(super) thread: Option<ThreadId>,
+}
+
+/// An event at or after the end of a job.
+pub(super) enum End {
+    /// With the number of the jobs that are before it.
+    Live(Arc<Marker>, u64),
+    /// It is in the waiter's capture.
+    Captured(Arc<Marker>),
 }
 
 impl Milestones {
     pub(super) fn new(gpu: &'static Gpu) -> Result<Self> {
-        Ok(Self { ring: VecDeque::new(), end: Marker::new(gpu)? })
+        let end = Arc::new(Marker::new(gpu)?);
+        Ok(Self { ring: VecDeque::new(), end, captured: None, holders: 1, thread: None })
     }
 
-    /// Adds one at the end of their queue, which has had so many jobs.
-    pub(super) fn add(&mut self, queue: &Cuda, jobs: u64) -> Result<()> {
-        if self.ring.back().is_none_or(|(last, _)| *last < jobs) {
-            let oldest = (self.ring.len() == MOST).then(|| self.ring.pop_front()).flatten();
-            let marker = oldest.map_or_else(|| Marker::new(queue.gpu), |(_, marker)| Ok(marker))?;
-            self.ring.push_back((jobs, marker.recorded(queue.stream)?));
+    /// Whether this thread can name the stream.
+    pub(super) fn is_held(&self) -> bool {
+        self.holders > 0 && self.thread.is_none_or(|own| own == thread::current().id())
+    }
+
+    /// The first one after a job.
+    pub(super) fn after(&self, job: u64) -> Option<&(u64, Arc<Marker>)> {
+        self.ring.iter().find(|(before, _)| *before >= job)
+    }
+
+    /// Adds one at the end of a held stream that has had so many jobs.
+    pub(super) fn add(&mut self, cuda: &Cuda, jobs: u64) -> Result<()> {
+        if self.ring.back().is_some_and(|(last, _)| *last >= jobs) {
+            return Ok(());
         }
-        Ok(())
+        if let Some(capture) = cuda.gpu.driver.capture_id(cuda.stream)? {
+            self.captured =
+                Some((capture, Arc::new(Marker::new(cuda.gpu)?.recorded(cuda.stream)?)));
+            return Ok(());
+        }
+        let oldest = (self.ring.len() == MOST).then(|| self.ring.pop_front()).flatten();
+        let marker = oldest.map_or_else(|| Marker::new(cuda.gpu).map(Arc::new), |old| Ok(old.1))?;
+        marker.record(cuda.stream).map(|()| self.ring.push_back((jobs, marker)))
     }
 
-    /// Makes `waiter` wait for a job of their queue, which has had so many. Says how many it then waits for.
-    pub(super) fn hold_back(
-        &self,
-        waiter: &Cuda,
-        job: u64,
-        (queue, jobs): (&Cuda, u64),
-    ) -> Result<u64> {
-        let (upto, marker) = match self.ring.iter().find(|(before, _)| *before >= job) {
-            Some((before, marker)) => (*before, marker),
-            None => self.end.record(queue.stream).map(|()| (jobs, &self.end))?,
-        };
-        marker.hold_back(waiter.gpu, waiter.stream).map(|()| upto)
+    /// The end of the stream's work in this capture, if it is in that.
+    fn end_in(&self, cuda: &Cuda, capture: u64) -> Result<Option<Arc<Marker>>> {
+        if !self.is_held() {
+            return Ok(self
+                .captured
+                .clone()
+                .filter(|(own, _)| *own == capture)
+                .map(|(_, end)| end));
+        }
+        let is_in = cuda.gpu.driver.capture_id(cuda.stream).is_ok_and(|own| own == Some(capture));
+        is_in.then(|| Marker::new(cuda.gpu)?.recorded(cuda.stream).map(Arc::new)).transpose()
+    }
+}
+
+impl Queue {
+    /// What a waiter, which may be in a capture, must come after to be behind a job. With nothing, the job has ended.
+    ///
+    /// Most jobs record no event, which keeps work on one stream cheap. This gives the next milestone, or else the end of
+    /// all that the stream has now. If there can be neither, it waits for the whole GPU.
+    pub(super) fn end_of(&self, job: u64, capture: Option<u64>) -> Result<Option<End>> {
+        let Some(cuda) = self.cuda().filter(|_| !self.has_ended(job)) else { return Ok(None) };
+        let milestones = lock(&cuda.milestones);
+        if let Some(end) =
+            capture.map(|capture| milestones.end_in(cuda, capture)).transpose()?.flatten()
+        {
+            return Ok(Some(End::Captured(end)));
+        }
+        let live = |(upto, marker): &(u64, Arc<Marker>)| Some(End::Live(marker.clone(), *upto));
+        if let Some(milestone) = milestones.after(job) {
+            return Ok(live(milestone));
+        }
+        if milestones.is_held() && cuda.gpu.driver.is_live(cuda.stream)? {
+            let now = self.enqueued.load(Ordering::Acquire);
+            milestones.end.record(cuda.stream)?;
+            return Ok(Some(End::Live(milestones.end.clone(), now)));
+        }
+        // A captured job is not running, so only those before it count.
+        let launched = self.launched.load(Ordering::Acquire);
+        if self.has_ended(job.min(launched)) {
+            return Ok(None);
+        } else if let Some(milestone) = milestones.after(job.min(launched)) {
+            return Ok(live(milestone));
+        }
+        drop(milestones);
+        cuda.gpu.enter()?.wait_for_all()?;
+        self.note_ended(launched);
+        Ok(None)
+    }
+
+    /// Waits for a job, from any thread and at any time.
+    pub(super) fn wait_for(&self, job: u64) -> Result<()> {
+        match self.end_of(job, None)? {
+            Some(End::Live(marker, _)) => marker.wait(),
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether the jobs up to this one are known, or found by a milestone, to have ended.
+    pub(super) fn has_reached(&self, job: u64) -> bool {
+        let job = job.min(self.launched.load(Ordering::Acquire));
+        let Some(cuda) = self.cuda().filter(|_| !self.has_ended(job)) else { return true };
+        let milestone = lock(&cuda.milestones).after(job).cloned();
+        // If the context is lost, nothing runs any more.
+        let reached = milestone.filter(|(_, marker)| marker.is_done().unwrap_or(true));
+        reached.map(|(upto, _)| self.note_ended(upto)).is_some()
     }
 }

@@ -2,27 +2,33 @@
 
 mod arena;
 mod callback;
+mod capture;
 mod chain;
 mod doubts;
 mod event;
 mod failures;
 mod graph;
+mod guest;
 mod history;
 mod launch;
 mod milestones;
 mod pace;
 mod queue;
 mod record;
+mod replays;
 mod scratch;
 mod task;
 mod transfer;
 
 pub(crate) use arena::{Arena, Chunks};
 pub(crate) use callback::HostWork;
+pub use callback::Runner;
 pub(crate) use chain::chain_bytes;
 pub(crate) use doubts::{clear_failures, spread_failures};
 pub use event::Event;
-pub(crate) use graph::{Draft, Executable, Logs, Order, Passes, Script, Unit, drop_released};
+pub(crate) use graph::{Draft, Executable, Logs, Order, Passes, Script, Unit};
+pub(crate) use guest::Guests;
+pub use guest::Mark;
 pub(crate) use history::{History, wait_for_uses};
 pub(crate) use launch::can_launch;
 pub(crate) use queue::Queue;
@@ -62,6 +68,8 @@ pub struct Stream {
     recorder: Option<Arc<Mutex<Recorder>>>,
     /// Another stream owns the queue.
     is_twin: bool,
+    /// If the driver's stream is a caller's, what vouches for it.
+    hold: Option<Arc<guest::Hold>>,
 }
 
 impl Stream {
@@ -78,6 +86,7 @@ impl Stream {
             multiprocessors: None,
             recorder: None,
             is_twin: false,
+            hold: None,
         }
     }
 
@@ -95,6 +104,7 @@ impl Stream {
         let mut twin = Self::with(self.queue.clone(), self.device.clone());
         (twin.allocators, twin.multiprocessors, twin.is_twin) =
             (self.allocators.clone(), self.multiprocessors, true);
+        twin.hold.clone_from(&self.hold);
         twin
     }
 
@@ -107,13 +117,18 @@ impl Stream {
 
     /// Runs jobs on a caller's `CUstream`, which is never destroyed.
     ///
-    /// Once this and every buffer that it has used are dropped, the last drop waits for the stream.
+    /// Dropping the result puts an event on the stream, unless its jobs have been waited for, and nothing uses the handle
+    /// afterwards. Once every buffer that it has used is dropped too, the last drop waits for its jobs.
     ///
     /// # Safety
-    /// The stream is in the device's context, is not the per-thread one, and is alive until then.
+    /// The stream is in the device's context, is not the per-thread one, and outlives the result and the flows on it.
     pub unsafe fn from_cuda_handle(device: &Device, handle: *mut std::ffi::c_void) -> Result<Self> {
-        // SAFETY: passed on from the caller.
-        unsafe { crate::bindings::Streams::adopt(device, handle, Box::new(())) }
+        Self::on_callers(device.gpu_for_handles()?, RawStream(handle))
+    }
+
+    /// A number that only its twins share.
+    pub(crate) fn identity(&self) -> usize {
+        Arc::as_ptr(&self.queue).addr()
     }
 
     /// Keeps the driver's stream for the life of the process, if it would otherwise be ours to destroy.

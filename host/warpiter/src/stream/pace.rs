@@ -2,17 +2,14 @@
 
 use super::{Queue, Stream};
 use crate::Result;
-use crate::backend::cuda::Marker;
+use crate::backend::cuda::{Kept, Marker};
 use crate::backend::lock;
-use std::any::Any;
 use std::collections::VecDeque;
 use std::sync::atomic::Ordering;
 
 /// The tasks between two checkpoints, and the checkpoints that the host can be ahead by.
 const STRIDE: usize = 256;
 const AHEAD: usize = 3;
-
-pub(crate) type Kept = Box<dyn Any + Send>;
 
 #[derive(Debug, Default)]
 pub(super) struct Pace {
@@ -40,7 +37,7 @@ impl Queue {
 impl Stream {
     /// Keeps something until all that is now on the stream has ended. Holding it costs as much as a long run of tasks.
     pub(crate) fn keep(&self, kept: Kept) -> Result<()> {
-        self.queue.note(&lock(&self.queue.turn), &[]);
+        self.queue.note(&lock(&self.queue.turn), &[], None);
         self.queue.keep(kept);
         self.pace(STRIDE / 8)
     }

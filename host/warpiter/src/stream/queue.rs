@@ -1,17 +1,19 @@
 //! The state behind a stream, which buffers keep alive after the stream is dropped.
 
 use super::Keeper;
+use super::capture::Capture;
 use super::doubts::spread_failures;
 use super::failures::{Failures, Jobs};
 use super::history::Conflict;
-use super::milestones::Milestones;
+use super::milestones::{End, Milestones};
 use super::pace::Pace;
-use crate::backend::cuda::{Gpu, Marker, Page, RawStream, Relaxed};
+use crate::backend::cuda::{Gpu, Marker, OwnedStream, Page, RawStream};
 use crate::backend::lock;
 use crate::bind::{Access, Binder, Mode};
 use crate::memory::{Allocation, Allocators};
 use crate::place::Kind;
 use crate::{Device, Result};
+use std::mem::offset_of;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 use warpiter_device::failure::{Log, Word};
@@ -27,16 +29,42 @@ pub(super) const CHAIN_BYTES: usize = 2 << 20;
 struct Workspace {
     partials: [u8; PARTIALS_BYTES],
     chain: [u8; CHAIN_BYTES],
+    control: Control,
+}
+
+/// The tickets and the failure word of kernels that run in turn.
+#[repr(C, align(16))]
+pub(super) struct Control {
     group_tickets: [[u32; Scratch::GROUP_TICKETS]; 2],
     word: Word,
     tickets: [u32; 2],
 }
 
+impl Control {
+    /// Scratch with no room for partials. Kind 0 has one ticket, and kind 1 has one for each group.
+    pub(super) fn tickets(control: *mut Self, kind: usize, bank: usize) -> Scratch {
+        let (offset, count) = [
+            (offset_of!(Self, tickets), 1),
+            (offset_of!(Self, group_tickets), Scratch::GROUP_TICKETS),
+        ][kind];
+        let tickets = control.wrapping_byte_add(offset).cast::<u32>();
+        let [ticket, next_ticket] = [bank, 1 - bank].map(|bank| tickets.wrapping_add(bank * count));
+        Scratch { ticket, next_ticket, ..Scratch::NONE }
+    }
+
+    pub(super) fn word(control: *mut Self) -> *mut Word {
+        control.wrapping_byte_add(offset_of!(Self, word)).cast()
+    }
+}
+
 #[derive(Debug)]
 pub(super) struct Cuda {
     pub(super) gpu: &'static Gpu,
+    /// Only a `Stream` on this queue can use it without asking the milestones.
     pub(super) stream: RawStream,
     pub(super) milestones: Mutex<Milestones>,
+    /// The last capture that it has had jobs in, and the number of that.
+    pub(super) capture: Mutex<(u64, Weak<Capture>)>,
     _log: Page,
     /// Only a queue that has one is ever dropped.
     pub(super) keeper: Option<Keeper>,
@@ -49,6 +77,8 @@ pub(super) struct Turn {
     pub(super) banks: [usize; 2],
     /// For other queues, how many of their jobs this one has been put behind.
     follows: Vec<(Weak<Queue>, u64)>,
+    /// Memory is freed on this while the queue's own stream cannot be used. With whether that one is still to follow it.
+    stand_in: Option<(OwnedStream, bool)>,
 }
 
 impl Turn {
@@ -71,6 +101,8 @@ pub(crate) struct Queue {
     /// How many jobs have been enqueued on the GPU, and how many are known to have ended.
     pub(super) enqueued: AtomicU64,
     ended: AtomicU64,
+    /// The last of those that was not captured.
+    pub(super) launched: AtomicU64,
     /// How many of the jobs that can panic are known to have ended.
     settled: AtomicU64,
     /// How many launches have used the workspace's chain.
@@ -93,7 +125,7 @@ impl Queue {
     }
 
     fn with(cuda: Option<Cuda>, workspace: Allocation, failures: Failures) -> Arc<Self> {
-        let (pace, turn, enqueued, ended, settled, chained) = Default::default();
+        let (pace, turn, enqueued, ended, launched, settled, chained) = Default::default();
         Arc::new(Self {
             pace,
             cuda,
@@ -102,6 +134,7 @@ impl Queue {
             failures: Mutex::new(failures),
             enqueued,
             ended,
+            launched,
             settled,
             chained,
         })
@@ -114,7 +147,6 @@ impl Queue {
         keeper: Option<Keeper>,
     ) -> Result<Arc<Self>> {
         // A caller's stream may be being captured, and the workspace must not become part of that.
-        let _relaxed = keeper.is_some().then(Relaxed::new);
         let first = if keeper.is_some() { gpu.transfers } else { stream };
         let (current, ours) = (gpu.enter()?, Allocators::default());
         let workspace = Allocation::on_device(size_of::<Workspace>(), device, &ours, Some(first))?;
@@ -127,8 +159,8 @@ impl Queue {
         if first != stream {
             current.synchronize(first)?;
         }
-        let cuda =
-            Cuda { gpu, stream, milestones: Mutex::new(Milestones::new(gpu)?), _log: log, keeper };
+        let milestones = Mutex::new(Milestones::new(gpu)?);
+        let cuda = Cuda { gpu, stream, milestones, capture: Mutex::default(), _log: log, keeper };
         Ok(Self::with(Some(cuda), workspace, failures))
     }
 
@@ -136,38 +168,46 @@ impl Queue {
     fn take_spare(gpu: &Gpu) -> Result<Option<Arc<Self>>> {
         let (current, mut spares) = (gpu.enter()?, lock(&gpu.spare_queues));
         let is_idle = |queue: &Arc<Self>| {
-            queue.cuda().is_some_and(|cuda| current.is_idle(cuda.stream).unwrap_or(false))
+            let is_idle =
+                |cuda: &Cuda| Ok(gpu.driver.is_live(cuda.stream)? && current.is_idle(cuda.stream)?);
+            queue.cuda().map(is_idle).is_some_and(|is_idle: Result<_>| is_idle.unwrap_or(false))
         };
         let spare = spares.iter().position(is_idle).map(|index| spares.swap_remove(index));
         // The last owner's panics stay with their buffers, and are not the new owner's.
-        Ok(spare.inspect(|queue| drop(queue.wait())))
+        drop(spares);
+        Ok(spare.inspect(|queue| {
+            let _ = queue.wait();
+            lock(&queue.failures).disown();
+        }))
     }
 
     pub(super) fn cuda(&self) -> Option<&Cuda> {
         self.cuda.as_ref()
     }
 
-    /// Kind 0 has one ticket, and kind 1 has one for each group.
+    fn control(&self) -> *mut Control {
+        self.workspace.first().wrapping_add(offset_of!(Workspace, control)).cast()
+    }
+
     pub(super) fn scratch(&self, kind: usize, bank: usize) -> Scratch {
-        let (offset, count) = [
-            (std::mem::offset_of!(Workspace, tickets), 1),
-            (std::mem::offset_of!(Workspace, group_tickets), Scratch::GROUP_TICKETS),
-        ][kind];
-        let tickets = self.workspace.first().wrapping_add(offset).cast::<u32>();
-        let [ticket, next_ticket] = [bank, 1 - bank].map(|bank| tickets.wrapping_add(bank * count));
-        Scratch { partials: self.workspace.first(), bytes: PARTIALS_BYTES, ticket, next_ticket }
+        let tickets = Control::tickets(self.control(), kind, bank);
+        Scratch { partials: self.workspace.first(), bytes: PARTIALS_BYTES, ..tickets }
     }
 
     pub(super) fn chain(&self) -> *mut u8 {
-        self.workspace.first().wrapping_add(std::mem::offset_of!(Workspace, chain))
+        self.workspace.first().wrapping_add(offset_of!(Workspace, chain))
     }
 
     pub(super) fn failure_word(&self) -> *mut Word {
-        self.workspace.first().wrapping_add(std::mem::offset_of!(Workspace, word)).cast()
+        Control::word(self.control())
     }
 
     pub(super) fn has_ended(&self, job: u64) -> bool {
         job <= self.ended.load(Ordering::Acquire)
+    }
+
+    pub(super) fn note_ended(&self, job: u64) {
+        self.ended.fetch_max(job, Ordering::AcqRel);
     }
 
     /// Whether the jobs that can panic are known to have ended, up to this one.
@@ -175,21 +215,29 @@ impl Queue {
         self.cuda.is_none() || job <= self.settled.load(Ordering::Acquire)
     }
 
-    /// Makes this queue's later work wait for another job.
-    ///
-    /// Most jobs record no event, which keeps work on one stream cheap. This then waits for the other
-    /// queue's next milestone, or for all that it has now.
-    pub(super) fn follow(&self, turn: &mut Turn, conflict: Conflict<'_>) -> Result<()> {
-        let (other, job) = (&**conflict.queue, conflict.job);
-        let (Some(ours), Some(theirs)) = (&self.cuda, &other.cuda) else { return Ok(()) };
-        if std::ptr::eq(self, other) || turn.is_behind(other, job) {
+    /// Makes this queue's later work, which may be in a capture, wait for another job.
+    fn follow(
+        &self,
+        turn: &mut Turn,
+        conflict: Conflict<'_>,
+        capture: Option<&Capture>,
+    ) -> Result<()> {
+        let other = &**conflict.queue;
+        let Some(ours) = self.cuda.as_ref().filter(|_| !std::ptr::eq(self, other)) else {
+            return Ok(());
+        };
+        if capture.is_none() && turn.is_behind(other, conflict.job) {
             return Ok(());
         }
-        if let Some(marker) = conflict.marker {
-            return marker.hold_back(ours.gpu, ours.stream);
-        }
-        let now = other.enqueued.load(Ordering::Acquire);
-        let upto = lock(&theirs.milestones).hold_back(ours, job, (theirs, now))?;
+        let upto = match conflict.end(capture.map(|capture| capture.id))? {
+            None => return Ok(()),
+            Some(End::Captured(marker)) => return marker.hold_back(ours.gpu, ours.stream),
+            // A capture cannot wait for work outside it, so the host does.
+            Some(End::Live(marker, _)) if capture.is_some() => return marker.wait(),
+            Some(End::Live(marker, upto)) => {
+                marker.hold_back(ours.gpu, ours.stream).map(|()| upto)?
+            }
+        };
         match turn.follows.iter_mut().find(|(queue, _)| std::ptr::eq(queue.as_ptr(), other)) {
             Some(known) => known.1 = upto,
             None => {
@@ -202,26 +250,78 @@ impl Queue {
 
     /// Makes this queue's later work wait for the jobs that these accesses conflict with.
     #[inline]
-    pub(super) fn follow_all(&self, turn: &mut Turn, accesses: &[Access]) -> Result<()> {
+    pub(super) fn follow_all(
+        &self,
+        turn: &mut Turn,
+        accesses: &[Access],
+        capture: Option<&Capture>,
+    ) -> Result<()> {
         for access in accesses {
             if access.allocation.only_queue.load(Ordering::Acquire)
                 != std::ptr::from_ref(self).addr()
             {
                 lock(&access.allocation.history)
                     .conflicts(access.mode)
-                    .try_for_each(|conflict| self.follow(turn, conflict))?;
+                    .try_for_each(|conflict| self.follow(turn, conflict, capture))?;
             }
+        }
+        Ok(())
+    }
+
+    /// Gives `work` a stream that is behind these jobs, the last of which is this queue's. That is its own stream if it can
+    /// be, where memory that is freed can be used again at once.
+    pub(super) fn behind<'a>(
+        &self,
+        jobs: impl Iterator<Item = Conflict<'a>>,
+        work: impl FnOnce(RawStream) -> Result<()>,
+    ) -> Result<()> {
+        let Some(cuda) = &self.cuda else { unreachable!("only a GPU's jobs can be unfinished") };
+        let (turn, mut jobs) = (&mut *lock(&self.turn), jobs);
+        if lock(&cuda.milestones).is_held() && cuda.gpu.driver.is_live(cuda.stream)? {
+            jobs.try_for_each(|job| self.follow(turn, job, None))?;
+            return work(cuda.stream);
+        }
+        let stand_in = turn
+            .stand_in
+            .take()
+            .map_or_else(|| OwnedStream::new(cuda.gpu, None), |old| Ok(old.0))?;
+        let stream = turn.stand_in.insert((stand_in, true)).0.raw;
+        for job in jobs {
+            if let Some(End::Live(marker, _)) = job.end(None)? {
+                marker.hold_back(cuda.gpu, stream)?;
+            }
+        }
+        work(stream)
+    }
+
+    /// Lets the next allocation on the queue's stream take what has been freed on its stand-in.
+    pub(super) fn follow_stand_in(&self) -> Result<()> {
+        if let (Some(cuda), Some((stand_in, is_ahead))) =
+            (&self.cuda, &mut lock(&self.turn).stand_in)
+            && std::mem::take(is_ahead)
+        {
+            cuda.gpu.order_after(cuda.stream, stand_in.raw)?;
         }
         Ok(())
     }
 
     /// Counts a job that has followed its conflicts and is on its way. Says whether any of its memory may have doubts.
     #[inline]
-    pub(super) fn note(self: &Arc<Self>, turn: &Turn, accesses: &[Access]) -> bool {
+    pub(super) fn note(
+        self: &Arc<Self>,
+        turn: &Turn,
+        accesses: &[Access],
+        capture: Option<&Capture>,
+    ) -> bool {
         let Some(cuda) = &self.cuda else { return true };
         let (job, mut has_doubts) = (self.enqueued.fetch_add(1, Ordering::AcqRel) + 1, false);
+        match capture {
+            Some(capture) => capture.keep_memory(accesses),
+            None => self.launched.store(job, Ordering::Release),
+        }
         // The job must be noted. Without its event, others wait for more.
-        let is_marked = accesses.iter().any(|access| access.allocation.is_marked);
+        let is_marked =
+            capture.is_none() && accesses.iter().any(|access| access.allocation.is_marked);
         let marker = is_marked
             .then(|| Marker::new(cuda.gpu)?.recorded(cuda.stream).map(Arc::new))
             .and_then(Result::ok);
@@ -241,16 +341,27 @@ impl Queue {
 
     /// Puts `work` on the GPU behind every job that conflicts with it. `work` returns the job's
     /// number among those that can panic, if it can.
-    #[inline] // The driver leaves our code cold, so a launch's path is kept short and in one piece.
+    #[inline]
     pub(super) fn enqueue(
         self: &Arc<Self>,
         binder: &Binder,
         work: &mut impl FnMut(&mut Turn) -> Result<Option<Jobs>>,
     ) -> Result<()> {
+        self.enqueue_in(self.capture()?.as_deref(), binder, work)
+    }
+
+    /// The same, for a caller that knows which capture the stream is in.
+    #[inline] // The driver leaves our code cold, so a launch's path is kept short and in one piece.
+    pub(super) fn enqueue_in(
+        self: &Arc<Self>,
+        capture: Option<&Capture>,
+        binder: &Binder,
+        work: &mut impl FnMut(&mut Turn) -> Result<Option<Jobs>>,
+    ) -> Result<()> {
         let mut turn = lock(&self.turn);
-        self.follow_all(&mut turn, &binder.accesses)?;
+        self.follow_all(&mut turn, &binder.accesses, capture)?;
         let fallible = work(&mut turn)?;
-        if self.note(&turn, &binder.accesses) || fallible.is_some() {
+        if self.note(&turn, &binder.accesses, capture) || fallible.is_some() {
             spread_failures(binder, fallible.map(|job| (self, job)));
         }
         Ok(())
@@ -264,7 +375,7 @@ impl Queue {
 
     /// Takes note that those jobs have ended.
     pub(super) fn observe(&self, (enqueued, fallible): (u64, u64)) {
-        self.ended.fetch_max(enqueued, Ordering::AcqRel);
+        self.note_ended(enqueued);
         lock(&self.failures).settle(fallible);
         self.settled.fetch_max(fallible, Ordering::AcqRel);
         // Dropping these can run the user's code, so no lock is held.
@@ -278,9 +389,9 @@ impl Queue {
         lock(&self.failures).report()
     }
 
-    /// Waits for the work so far.
+    /// Waits for the work so far on its stream, which the caller holds.
     pub(super) fn drain(&self) -> Result<()> {
-        self.cuda.as_ref().map_or(Ok(()), |cuda| cuda.gpu.enter()?.synchronize(cuda.stream))
+        self.cuda.as_ref().map_or(Ok(()), |cuda| cuda.gpu.synchronize(cuda.stream))
     }
 
     /// The same, and reports the first panic that no wait has reported.
@@ -293,7 +404,10 @@ impl Queue {
 impl Drop for Queue {
     /// Its kernels use its workspace and its log.
     fn drop(&mut self) {
-        let _ = self.drain();
+        let is_held = self.cuda.as_ref().is_some_and(|cuda| lock(&cuda.milestones).is_held());
+        if !is_held || self.drain().is_err() {
+            let _ = self.wait_for(self.enqueued.load(Ordering::Acquire));
+        }
         if let Some(cuda) = &mut self.cuda {
             // Another library may make the context current to destroy its stream.
             let _current = cuda.gpu.enter();

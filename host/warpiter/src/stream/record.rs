@@ -150,13 +150,14 @@ impl Recorder {
     }
 
     fn begin_capture(&mut self, stream: OwnedStream) -> Result<RawStream> {
-        stream.gpu.begin_capture(stream.raw)?;
+        stream.gpu.enter()?.begin_capture(stream.raw)?;
         Ok(self.foreign.insert(stream).raw)
     }
 
     fn end_capture(&mut self) -> Result<Option<OwnedStream>> {
         let Some(stream) = self.foreign.take() else { return Ok(None) };
-        let graph = stream.gpu.end_capture(stream.raw)?;
+        let graph =
+            OwnedGraph { gpu: stream.gpu, raw: stream.gpu.enter()?.end_capture(stream.raw)? };
         if stream.gpu.enter()?.count_nodes(graph.raw)? > 0 {
             self.branch.commands.push(Command::Captured(Arc::new(graph)));
         }
@@ -220,6 +221,12 @@ impl Stream {
 
     pub(crate) fn refuse_if_recording(&self, what: &'static str) -> Result<()> {
         if self.is_recording() { Err(not_in_a_recording(what)) } else { Ok(()) }
+    }
+
+    /// Jobs that are recorded or captured have not run, and cannot be waited for.
+    pub(super) fn refuse_wait(&self) -> Result<()> {
+        self.refuse_if_recording("a wait")?;
+        self.queue.cuda().map_or(Ok(()), |cuda| cuda.gpu.refuse_wait(cuda.stream))
     }
 
     /// Checks that a recording stream's task may make this access.

@@ -23,7 +23,7 @@ impl Stream {
         let all = match lent {
             Some(lent) => lent.0.slice(..bytes)?.memory,
             None => {
-                new = self.allocate(bytes, Purpose::Plain)?;
+                new = self.allocate(bytes, Purpose::Scratch)?;
                 Memory::of(&new)
             }
         };

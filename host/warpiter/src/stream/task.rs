@@ -54,7 +54,7 @@ impl Stream {
     /// Makes later work come after whatever conflicts with these accesses, on any device.
     pub(crate) fn come_after(&self, accesses: &[Access]) -> Result<()> {
         match self.queue.cuda() {
-            Some(_) => self.queue.follow_all(&mut lock(&self.queue.turn), accesses),
+            Some(_) => self.queue.follow_all(&mut lock(&self.queue.turn), accesses, None),
             None => accesses
                 .iter()
                 .try_for_each(|access| wait_for_uses(&access.allocation.history, access.mode)),
@@ -90,8 +90,8 @@ impl Stream {
         drop(failures);
         causes.add_to(accesses);
         // Only another member of the same grid task can have come between.
-        let followed = self.queue.follow_all(&mut turn, accesses);
-        self.queue.note(&turn, accesses);
+        let followed = self.queue.follow_all(&mut turn, accesses, None);
+        self.queue.note(&turn, accesses, None);
         followed
     }
 

@@ -14,6 +14,8 @@ use std::sync::Arc;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Purpose {
     Plain,
+    /// Only the job that is being run uses it. It can be larger than was asked.
+    Scratch,
     Zeroed,
     /// See [`Allocation::is_marked`].
     Marked,
@@ -108,12 +110,15 @@ impl Stream {
         let cuda = self.queue.cuda().filter(|_| bytes > 0);
         // A job on the host that fails leaves its temporaries unwritten, and the next job still reads them.
         let zeroed = zeroed || cuda.is_none();
-        let mut allocation = Allocation::on_device(
-            bytes,
-            &self.device,
-            &self.allocators,
-            cuda.map(|cuda| cuda.stream),
-        )?;
+        let mut allocation = match cuda.map(|_| self.queue.capture()).transpose()?.flatten() {
+            Some(capture) if purpose == Purpose::Scratch => return capture.scratch(self, bytes),
+            Some(_) => self.allocate_apart(bytes)?,
+            None => {
+                self.queue.follow_stand_in()?;
+                let stream = cuda.map(|cuda| cuda.stream);
+                Allocation::on_device(bytes, &self.device, &self.allocators, stream)?
+            }
+        };
         allocation.is_marked = purpose == Purpose::Marked;
         let allocation = Arc::new(allocation);
         if zeroed && bytes > 0 && !allocation.is_zeroed() {
@@ -189,7 +194,7 @@ impl Stream {
         to: *mut u8,
         bytes: usize,
     ) -> Result<()> {
-        self.refuse_if_recording("a wait")?;
+        self.refuse_wait()?;
         let mut binder = Binder::default();
         binder.add(from, Region::dense(bytes), Mode::Read);
         let is_staged = self.queue.cuda().is_some() && bytes >= LEAST_STAGED_BYTES;
@@ -223,7 +228,7 @@ impl Stream {
         &self,
         job: impl FnOnce(SliceMut<'_, T>) -> Result<()>,
     ) -> Result<T> {
-        self.refuse_if_recording("a wait")?;
+        self.refuse_wait()?;
         let slot = self.take_slot(size_of::<T>())?;
         // SAFETY: the slot has room, and is read only after the job has written it.
         let mut buffer = unsafe { Buffer::<T>::new(slot.clone(), 1) };

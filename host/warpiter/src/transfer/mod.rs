@@ -215,6 +215,17 @@ unsafe fn run(stream: &Stream, from: Side<'_>, to: Side<'_>) -> Result<()> {
             _ if stream.is_recording() => side::copy(stream, &from, &to),
             (Site::Own, Site::Own) if !to.is_borrowed() => side::copy(stream, &from, &to),
             (Site::Own, Site::Own) => side::copy_on_host(&from, &to),
+            (Site::Host, Site::Host) => side::copy_on_host(&from, &to),
+            // A replay cannot have the host's help.
+            sites if stream.is_captured()? => match sites {
+                (Site::Own | Site::Pinned, Site::Own | Site::Pinned) => {
+                    side::copy(stream, &from, &to)
+                }
+                _ => Err(Error::NotRecordable {
+                    what: "a copy of ordinary host memory or between devices",
+                    whole: "a capture",
+                }),
+            },
             (Site::Host | Site::Pinned, Site::Host | Site::Pinned) => {
                 side::copy_on_host(&from, &to)
             }

@@ -14,9 +14,9 @@ impl Gpu {
     pub(crate) fn open_up(&self, function: Function) -> Result<Limits> {
         let (current, device) = (self.enter()?, |attribute| self.driver.attribute(attribute));
         let own = |property| current.property(function, property);
-        let shared_bytes =
-            device(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?
-                .saturating_sub(own(Property::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?);
+        let shared_bytes = self
+            .block_shared_bytes
+            .saturating_sub(own(Property::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?);
         current.set_property(
             function,
             Property::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,

@@ -1,12 +1,13 @@
 //! One GPU, and what all of its streams share.
 
 use super::Marker;
-use super::captures::Captures;
 use super::driver::{Context, Current, Driver, Function, Pool, RawStream};
 use super::kernels::Kernels;
+use super::pool::Memory;
+use super::reclaim::Released;
 use crate::backend::lock;
 use crate::memory::Allocation;
-use crate::stream::Queue;
+use crate::stream::{Guests, Queue};
 use crate::{Error, Result};
 use cudarc::driver::sys::CUdevice_attribute as Attribute;
 use std::collections::BinaryHeap;
@@ -14,6 +15,8 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 /// The oldest compute capability that our PTX runs on.
 const OLDEST_CAPABILITY: usize = 70;
+
+static OPEN: Mutex<Vec<&'static Gpu>> = Mutex::new(Vec::new());
 
 /// A GPU. It is opened once and stays open, as its primary context does.
 pub(crate) struct Gpu {
@@ -26,11 +29,14 @@ pub(crate) struct Gpu {
     pub(crate) multiprocessors: usize,
     /// The shared memory of each, and what the driver keeps of that for each block.
     pub(super) shared_bytes: [usize; 2],
+    /// The most shared memory that one block can opt in to.
+    pub(super) block_shared_bytes: usize,
+    /// Whether the host can touch managed memory while a kernel runs.
+    pub(crate) shares_managed_memory: bool,
     pub(super) kernels: Kernels,
-    pub(super) captures: Mutex<Captures>,
-    pool: Pool,
-    /// Each GPU that has asked to use the pool's memory, and whether it can.
-    peers: Mutex<Vec<(usize, bool)>>,
+    pub(super) memory: Memory,
+    pub(super) released: Mutex<Released>,
+    pub(crate) guests: Mutex<Guests>,
     /// Uploads wait on this stream, so that they do not wait for the user's jobs.
     pub(crate) transfers: RawStream,
     /// The queues of dropped streams. Destroying one would wait for the whole GPU.
@@ -38,8 +44,8 @@ pub(crate) struct Gpu {
     /// Pinned memory into which kernels write results for the host.
     pub(crate) spare_slots: Mutex<Vec<Arc<Allocation>>>,
     pub(super) spare_pages: Mutex<BinaryHeap<usize>>,
-    /// The kernels that enter and end a graph's loops.
-    pub(crate) gates: OnceLock<[Function; 2]>,
+    /// The kernels of a graph's loops.
+    pub(crate) gates: OnceLock<[Function; 3]>,
 }
 
 impl Gpu {
@@ -58,14 +64,20 @@ impl Gpu {
         if primary.driver.is(&driver) {
             return Ok(primary);
         }
-        Self::find((ordinal, Some(id)), || Self::open(ordinal, driver, Some((id, primary.pool))))
+        Self::find((ordinal, Some(id)), || {
+            Self::open(ordinal, driver, Some((id, primary.memory.pool)))
+        })
+    }
+
+    /// The open GPUs whose contexts are the primary ones. A caller's context can be destroyed at any time.
+    pub(super) fn primaries() -> Vec<&'static Self> {
+        lock(&OPEN).iter().copied().filter(|gpu| gpu.context.is_none()).collect()
     }
 
     fn find(
         key: (usize, Option<u64>),
         open: impl FnOnce() -> Result<Self>,
     ) -> Result<&'static Self> {
-        static OPEN: Mutex<Vec<&'static Gpu>> = Mutex::new(Vec::new());
         let mut all = lock(&OPEN);
         if let Some(gpu) = all.iter().find(|gpu| (gpu.ordinal, gpu.context) == key) {
             return Ok(gpu);
@@ -76,7 +88,7 @@ impl Gpu {
     }
 
     /// A borrowed context comes with its number, and with the pool that all of the GPU's contexts share.
-    fn open(ordinal: usize, driver: Driver, borrowed: Option<(u64, Pool)>) -> Result<Self> {
+    fn open(ordinal: usize, driver: Driver, borrowed: Option<(u64, Option<Pool>)>) -> Result<Self> {
         let name = driver.name()?;
         let capability = 10
             * driver.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
@@ -102,10 +114,15 @@ impl Gpu {
                 driver
                     .attribute(Attribute::CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK)?,
             ],
+            block_shared_bytes: driver
+                .attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
+            shares_managed_memory: driver
+                .attribute(Attribute::CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS)?
+                != 0,
             kernels: Kernels::default(),
-            pool: borrowed.map_or_else(|| current.new_pool(), |(_, pool)| Ok(pool))?,
-            captures: Mutex::default(),
-            peers: Mutex::default(),
+            memory: Memory::new(borrowed.map_or_else(|| current.new_pool(), |(_, pool)| Ok(pool))?),
+            released: Mutex::default(),
+            guests: Mutex::default(),
             transfers: current.new_stream()?,
             spare_queues: Mutex::default(),
             spare_slots: Mutex::default(),
@@ -119,34 +136,29 @@ impl Gpu {
         self.driver.enter()
     }
 
-    /// Memory that work on `stream` can use from now on.
-    pub(crate) fn allocate(&self, bytes: usize, stream: RawStream) -> Result<*mut u8> {
-        self.enter()?.allocate(bytes, self.pool, stream)
+    /// Waits for what is now on a stream.
+    pub(crate) fn synchronize(&self, stream: RawStream) -> Result<()> {
+        self.refuse_wait(stream)?;
+        self.enter()?.synchronize(stream)
     }
 
-    /// Lets kernels on `peer` use the pool's memory, and says whether they can.
-    pub(crate) fn opens_to(&self, peer: &Self) -> bool {
-        if self.ordinal == peer.ordinal {
-            return true;
-        }
-        let mut peers = lock(&self.peers);
-        let known = peers.iter().find(|known| known.0 == peer.ordinal).map(|known| known.1);
-        known.unwrap_or_else(|| {
-            let opened = self.enter().and_then(|current| current.open_pool(self.pool, peer.driver));
-            peers.push((peer.ordinal, opened.unwrap_or(false)));
-            peers[peers.len() - 1].1
-        })
+    /// A wait for a stream that is being captured would spoil the capture.
+    pub(crate) fn refuse_wait(&self, stream: RawStream) -> Result<()> {
+        let refusal = Error::NotRecordable { what: "a wait", whole: "a capture" };
+        self.driver.capture_id(stream)?.map_or(Ok(()), |_| Err(refusal))
     }
 
-    /// Makes later work on `stream` wait for what is now on `other`.
+    /// Makes later work on `stream` wait for what is now on `other`. If only `other` is being captured, `stream` joins
+    /// that capture. A capture cannot wait for work outside it, so the host does.
     pub(crate) fn order_after(&'static self, stream: RawStream, other: RawStream) -> Result<()> {
+        if self.driver.capture_id(stream)?.is_some() {
+            match self.driver.capture_id(other) {
+                Ok(Some(_)) => {}
+                Ok(None) => return self.enter()?.synchronize(other),
+                Err(_) => return self.enter()?.wait_for_all(),
+            }
+        }
         Marker::new(self)?.recorded(other)?.hold_back(self, stream)
-    }
-
-    pub(crate) fn trim(&self) -> Result<()> {
-        let current = self.enter()?;
-        current.synchronize(self.transfers)?;
-        current.trim(self.pool)
     }
 }
 

@@ -4,7 +4,7 @@ use super::Gpu;
 use super::driver::{Function, Property};
 use crate::backend::lock;
 use crate::bindings::Fills;
-use crate::launch::Limits;
+use crate::launch::{Limits, at_most};
 use crate::{Error, Location, Result};
 use rustc_hash::FxHashMap;
 use std::ffi::CString;
@@ -14,7 +14,7 @@ use warpiter_device::desc::Desc;
 use warpiter_device::failure::Record;
 use warpiter_device::kernel::THREADS;
 
-/// A kernel must ask for more shared memory than this. Every GPU that we support can give 64 KiB.
+/// Any plan may use this much dynamic shared memory.
 const DEFAULT_SHARED_BYTES: usize = 48 << 10;
 
 /// A kernel that is ready to launch.
@@ -44,24 +44,28 @@ pub(super) struct Kernels(RwLock<FxHashMap<u128, Arc<Loaded>>>);
 impl Gpu {
     /// The shared memory that each of so many blocks on a multiprocessor can have. A kernel that can panic has
     /// a little of its own.
-    pub(crate) fn shared_between(&self, blocks: usize) -> usize {
+    fn shared_between(&self, blocks: usize) -> usize {
         let [all, reserved] = self.shared_bytes;
         (all / blocks).saturating_sub(reserved + 512)
     }
 
     /// The kernel that `desc` describes. Only the first call for each is slow, and it holds no lock.
+    ///
+    /// Its blocks need `shared_bytes`. If there are `sharers`, that many divide a multiprocessor's shared memory.
     pub(crate) fn kernel(
         &self,
         desc: &'static Desc,
         fills: &Fills,
         shared_bytes: usize,
+        sharers: Option<usize>,
     ) -> Result<Arc<Loaded>> {
         let id = fills.identity(desc);
         if let Some(loaded) = self.kernels.0.read().unwrap_or_else(PoisonError::into_inner).get(&id)
         {
             return Ok(loaded.clone());
         }
-        let loaded = Arc::new(self.load(&fills.describe(desc), id as u64, shared_bytes)?);
+        let share = sharers.map_or(0, |blocks| self.shared_between(blocks));
+        let loaded = Arc::new(self.load(&fills.describe(desc), id as u64, shared_bytes, share)?);
         Ok(self
             .kernels
             .0
@@ -72,7 +76,9 @@ impl Gpu {
             .clone())
     }
 
-    fn load(&self, tree: &Tree, tag: u64, shared_bytes: usize) -> Result<Loaded> {
+    fn load(&self, tree: &Tree, tag: u64, needed: usize, share: usize) -> Result<Loaded> {
+        let check_room = |bytes| at_most("bytes of shared memory", bytes, self.block_shared_bytes);
+        check_room(needed)?;
         warpiter_compile::record(tree)?;
         let source = Source::new(tree)?;
         let ptx = warpiter_compile::find(&source)?;
@@ -93,13 +99,19 @@ impl Gpu {
         };
         let function =
             current.function(module, &CString::new(source.entry()).unwrap_or_default())?;
-        if shared_bytes > DEFAULT_SHARED_BYTES {
-            current.set_property(
-                function,
-                Property::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-                shared_bytes,
-            )?;
+        let static_bytes =
+            current.property(function, Property::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?;
+        if let Err(error) = check_room(needed + static_bytes) {
+            // SAFETY: nothing has launched the kernel.
+            return unsafe { current.unload(module) }.and(Err(error));
         }
+        // A kernel must opt in once its static and dynamic parts together pass 48 KiB.
+        let shared_bytes = needed.max(share).min(self.block_shared_bytes - static_bytes);
+        current.set_property(
+            function,
+            Property::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+            shared_bytes.max(DEFAULT_SHARED_BYTES).min(self.block_shared_bytes - static_bytes),
+        )?;
         let resident = self.resident(function, THREADS, shared_bytes)?;
         tracing::debug!(kernel = %source, gpu = self.ordinal, resident, "loaded");
         Ok(Loaded {

@@ -1,6 +1,5 @@
 //! The CUDA back end. Only `driver` calls the driver.
 
-mod captures;
 mod driver;
 mod function;
 mod gpu;
@@ -8,15 +7,18 @@ mod kernels;
 mod marker;
 mod owned;
 mod page;
+mod pool;
+mod reclaim;
 mod share;
 
 pub(crate) use driver::{
     Callback, Context, Current, Driver, Event, Exec, Function, Graph, KernelNode, Module, Node,
-    RawStream, Relaxed, Spot, as_callback, refuse_in_callback,
+    RawStream, Spot, as_callback, refuse_in_callback,
 };
 pub(crate) use gpu::Gpu;
 pub(crate) use kernels::Loaded;
 pub(crate) use marker::Marker;
 pub(crate) use owned::{OwnedExec, OwnedGraph, OwnedStream};
 pub(crate) use page::Page;
+pub(crate) use reclaim::Kept;
 pub(crate) use share::Share;

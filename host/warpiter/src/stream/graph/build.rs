@@ -11,7 +11,7 @@ use crate::{Launch, Result, Stream};
 use std::mem::offset_of;
 use std::ptr::with_exposed_provenance_mut as at;
 use warpiter_device::failure::{Reporter, Word};
-use warpiter_device::kernel::LANES;
+use warpiter_device::kernel::{LANES, THREADS};
 
 /// A graph's own device memory: a word for each kernel that can fail, and then a count of passes for each loop. It is
 /// all zero between launches.
@@ -42,14 +42,15 @@ impl State {
     }
 }
 
-/// The kernels `enter` and `gate`.
-fn gates(gpu: &Gpu) -> Result<[Function; 2]> {
+/// The kernels `enter`, `gate` and `move`.
+fn gates(gpu: &Gpu) -> Result<[Function; 3]> {
     if let Some(gates) = gpu.gates.get() {
         return Ok(*gates);
     }
     let current = gpu.enter()?;
     let module = current.load_module(include_bytes!("gates.ptx"))?;
-    let gates = [current.function(module, c"enter")?, current.function(module, c"gate")?];
+    let function = |name| current.function(module, name);
+    let gates = [function(c"enter")?, function(c"gate")?, function(c"move")?];
     Ok(*gpu.gates.get_or_init(|| gates))
 }
 
@@ -69,6 +70,17 @@ pub(super) struct Built {
 }
 
 impl Builder<'_> {
+    /// The arguments of `move`, if the step is in a loop and copies or clears managed memory.
+    fn managed_move(self, step: &Step) -> Result<Option<[usize; 3]>> {
+        let words @ [to, from, _] = match step.action {
+            Action::Copy { from, to, bytes } if step.within.is_some() => [to, from, bytes],
+            Action::Zero { first, bytes } if step.within.is_some() => [first, 0, bytes],
+            _ => return Ok(None),
+        };
+        let current = self.gpu.enter()?;
+        Ok((current.is_managed(to) || from != 0 && current.is_managed(from)).then_some(words))
+    }
+
     /// Gives `work` the step's launch, if it is one.
     pub(super) fn with_kernel<R>(
         self,
@@ -113,7 +125,15 @@ impl Builder<'_> {
                     bytes(&[handles[number], count, most, flag, first, end]),
                 )
             }
-            _ => return Ok(None),
+            _ => {
+                let Some(words @ [.., len]) = self.managed_move(step)? else { return Ok(None) };
+                let blocks = len.div_ceil(16 * THREADS).min(8 * self.gpu.multiprocessors);
+                (
+                    gates(self.gpu)?[2],
+                    Launch::new(blocks, THREADS),
+                    bytes(&words.map(|word| word as u64)),
+                )
+            }
         };
         work(KernelNode { function, launch: &launch, parameters: &parameters }).map(Some)
     }

@@ -48,7 +48,9 @@ impl Stream {
         uses.extend(ready.as_ref().map(|(executable, _)| executable.state.memory.clone()));
 
         let mut turn = lock(&self.queue.turn);
-        self.queue.follow_all(&mut turn, &uses).inspect_err(|error| self.spoil(script, error))?;
+        self.queue
+            .follow_all(&mut turn, &uses, None)
+            .inspect_err(|error| self.spoil(script, error))?;
         self.account(script, program, unit, ready.as_ref().map(|(_, logs)| logs));
         if let Some((executable, logs)) = ready {
             // SAFETY: as above.
@@ -67,7 +69,7 @@ impl Stream {
             }
             cache.push(executable);
         }
-        self.queue.note(&turn, &uses);
+        self.queue.note(&turn, &uses, None);
         self.queue.keep(Box::new(program.clone()));
         drop(turn);
         self.pace(script.nodes.len().max(1))

@@ -14,7 +14,6 @@ mod order;
 mod program;
 mod stepwise;
 
-pub(crate) use capture::drop_released;
 pub(crate) use draft::{Draft, Passes, Script};
 pub(crate) use executable::Executable;
 pub(crate) use launch::Unit;

@@ -1,11 +1,13 @@
 //! Runs a program a step at a time, with the host as its loops' gate.
 //!
-//! compute-sanitizer cannot follow conditional nodes, so `WARPITER_HOST_LOOPS` asks for this.
+//! compute-sanitizer cannot follow conditional nodes, so `WARPITER_HOST_LOOPS` asks for this. So does a host task that
+//! must run on the thread that launches it.
 
 use super::build::Builder;
 use super::program::{Action, Program, Step};
 use crate::Result;
 use crate::backend::cuda::{Current, OwnedExec, OwnedGraph, RawStream};
+use crate::stream::callback::{HostCall, Runner};
 use std::collections::hash_map::{Entry, HashMap};
 use std::sync::LazyLock;
 
@@ -14,6 +16,7 @@ pub(super) fn is_wanted(program: &Program) -> bool {
         std::env::var_os("WARPITER_HOST_LOOPS").is_some_and(|value| !value.is_empty())
     });
     program.loops > 0 && *IS_ASKED
+        || program.calls.iter().any(|(_, call)| call.runner == Runner::Submitter)
 }
 
 /// Whether the bytes at an address are all zero, once the stream's work has ended.
@@ -58,6 +61,11 @@ impl Builder<'_> {
             next += 1;
             match step.action {
                 Action::Enter(_) => {}
+                Action::Host { call } => {
+                    current.synchronize(stream)?;
+                    // SAFETY: the program keeps the call at that address.
+                    unsafe { HostCall::ENTRY(std::ptr::with_exposed_provenance(call)) }
+                }
                 Action::Loop(_) => open.push((next, 0)),
                 Action::Gate { most, flag, ref guards } => {
                     let Some((first, passes)) = open.pop() else {

@@ -4,33 +4,12 @@ use super::{Context, Driver, Table};
 use crate::{Error, Result};
 use std::cell::Cell;
 use std::ffi::c_int;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 /// `CU_STREAM_CAPTURE_MODE_RELAXED`.
 pub(super) const RELAXED: c_int = 2;
 
-static RELAXATIONS: AtomicUsize = AtomicUsize::new(0);
-
 thread_local! {
     static IN_CALLBACK: Cell<bool> = const { Cell::new(false) };
-}
-
-/// While one exists, our calls are made in the relaxed capture mode. They can then allocate, and wait for
-/// other streams, without spoiling a caller's capture.
-#[derive(Debug)]
-pub(crate) struct Relaxed(());
-
-impl Relaxed {
-    pub(crate) fn new() -> Self {
-        RELAXATIONS.fetch_add(1, Ordering::Relaxed);
-        Self(())
-    }
-}
-
-impl Drop for Relaxed {
-    fn drop(&mut self) {
-        RELAXATIONS.fetch_sub(1, Ordering::Relaxed);
-    }
 }
 
 /// Runs `work`, which does not unwind, where the driver must not be called.
@@ -46,11 +25,14 @@ pub(crate) fn refuse_in_callback() -> Result<()> {
 }
 
 /// Keeps the context current on this thread, and then puts back the caller's.
+///
+/// Meanwhile the thread is in the relaxed capture mode. It can then allocate, free, and wait for other streams without
+/// spoiling a capture of its own or of another thread's.
 pub(crate) struct Current {
     pub(super) driver: Driver,
     was_pushed: bool,
-    /// The thread's own capture mode, if we have changed that.
-    mode: Option<c_int>,
+    /// The thread's own capture mode.
+    mode: c_int,
 }
 
 impl Driver {
@@ -82,12 +64,8 @@ impl Driver {
             if was_pushed {
                 call!(self.table, cuCtxPushCurrent_v2(self.context))?;
             }
-            let mut current = Current { driver: self, was_pushed, mode: None };
-            if RELAXATIONS.load(Ordering::Relaxed) > 0 {
-                let mut mode = RELAXED;
-                call!(self.table, cuThreadExchangeStreamCaptureMode(&mut mode))?;
-                current.mode = Some(mode);
-            }
+            let mut current = Current { driver: self, was_pushed, mode: RELAXED };
+            call!(self.table, cuThreadExchangeStreamCaptureMode(&mut current.mode))?;
             Ok(current)
         }
     }
@@ -98,9 +76,7 @@ impl Drop for Current {
         let table = self.driver.table;
         // SAFETY: this undoes what `enter` did, and a `Current` stays in the function that made it.
         unsafe {
-            if let Some(mode) = &mut self.mode {
-                let _ = call!(table, cuThreadExchangeStreamCaptureMode(mode));
-            }
+            let _ = call!(table, cuThreadExchangeStreamCaptureMode(&mut self.mode));
             if self.was_pushed {
                 let _ = get!(table, cuCtxPopCurrent_v2());
             }

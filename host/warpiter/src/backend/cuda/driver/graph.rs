@@ -99,10 +99,6 @@ methods! {
         let mut graph = Graph(null_mut());
         call!(table, cuStreamEndCapture(stream, &mut graph)).map(|()| graph)
     };
-    [] fn is_capturing(stream: RawStream) -> bool = {
-        let mut status = 0;
-        call!(table, cuStreamIsCapturing(stream, &mut status)).map(|()| status != 0)
-    };
     /// The graph that a stream is being captured into, and the nodes that its next work would follow.
     [] fn capture_of(stream: RawStream) -> Option<(Graph, Vec<Node>)> = {
         let (mut status, mut graph, mut nodes, mut count) = (0, Graph(null_mut()), null(), 0);
@@ -197,6 +193,7 @@ impl Current {
         // SAFETY: that is its signature, and it only fills in its first argument.
         let code = unsafe {
             newer!(
+                self.driver.table,
                 "loops",
                 "12.4",
                 cuGraphConditionalHandleCreate(*mut u64, Graph, Context, c_uint, c_uint)
@@ -221,6 +218,7 @@ impl Current {
         // SAFETY: that is its signature, and if it succeeds it has pointed `body` at one graph.
         unsafe {
             let add = newer!(
+                self.driver.table,
                 "loops",
                 "12.4",
                 cuGraphAddNode_v2(

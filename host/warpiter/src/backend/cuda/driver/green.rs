@@ -2,7 +2,6 @@
 
 use super::{Context, Current, Driver, Green, RawStream};
 use crate::{Error, Result};
-use cudarc::driver::sys;
 use std::ffi::{c_int, c_uint, c_void};
 use std::ptr::null_mut;
 
@@ -26,7 +25,7 @@ impl Sms {
 
 macro_rules! green {
     ($table:expr, $name:ident($($type:ty = $argument:expr),*)) => {
-        $table.check(stringify!($name), newer!("green places", "12.5", $name($($type),*))?($($argument),*))
+        $table.check(stringify!($name), newer!($table, "green places", "12.5", $name($($type),*))?($($argument),*))
     };
 }
 

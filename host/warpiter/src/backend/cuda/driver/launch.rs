@@ -1,4 +1,4 @@
-//! The calls that put a kernel or an event on a stream, and that ask about a kernel's parameters.
+//! The calls that put a kernel or an event on a stream, and that ask about a stream or a kernel's parameters.
 
 use super::{Current, Driver, Event, Function, RawStream, refuse_in_callback};
 use crate::{Error, Launch, Result};
@@ -12,8 +12,18 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 const INVALID_VALUE: u32 = 1;
 const INVALID_CONTEXT: u32 = 201;
 const INVALID_HANDLE: u32 = 400;
-/// The handles up to this one are the current context's default streams.
-const LAST_DEFAULT_STREAM: usize = 2;
+/// The legacy stream was used while a blocking stream was being captured.
+const CAPTURE_IMPLICIT: u32 = 906;
+
+impl RawStream {
+    /// `CU_STREAM_PER_THREAD`, which is another stream on each thread. It and the handles below it are the current context's.
+    pub(crate) const PER_THREAD: Self = Self(without_provenance_mut(2));
+
+    /// Whether it is the legacy default stream, which is never destroyed.
+    pub(crate) fn is_legacy(self) -> bool {
+        self.0 < Self::PER_THREAD.0
+    }
+}
 
 /// `CUlaunchAttribute`, for values of up to three words.
 #[derive(Clone, Copy)]
@@ -161,16 +171,62 @@ impl Driver {
         })
     }
 
+    /// The number of the capture that a stream is in, if it is in one. Asking spoils no capture.
+    #[inline]
+    pub(crate) fn capture_id(&self, stream: RawStream) -> Result<Option<u64>> {
+        static NEEDS_CONTEXT: AtomicBool = AtomicBool::new(false);
+        refuse_in_callback()?;
+        // SAFETY: the calls only fill in the arguments that are not null.
+        let ask = || unsafe {
+            let (mut status, mut id) = (0, 0);
+            call!(self.table, cuStreamIsCapturing(stream, &mut status))?;
+            if status == 0 {
+                return Ok(None);
+            }
+            let (graph, nodes, count) = (null_mut(), null_mut(), null_mut());
+            call!(
+                self.table,
+                cuStreamGetCaptureInfo_v2(stream, &mut status, &mut id, graph, nodes, count)
+            )?;
+            Ok(Some(id))
+        };
+        self.on_stream(stream, &NEEDS_CONTEXT, ask).map_err(|error| match error {
+            Error::Driver { code: CAPTURE_IMPLICIT, .. } => Error::NotRecordable {
+                what: "work on the default stream",
+                whole: "the capture of a blocking stream",
+            },
+            other => other,
+        })
+    }
+
+    /// Whether an event or a wait can be put on a stream without touching any capture.
+    pub(crate) fn is_live(&self, stream: RawStream) -> Result<bool> {
+        match self.capture_id(stream) {
+            Err(Error::NotRecordable { .. }) => Ok(false),
+            id => id.map(|id| id.is_none()),
+        }
+    }
+
+    /// A number that no other stream has had or will have, unlike a handle. Asking spoils the stream's capture.
+    pub(crate) fn stream_id(&self, stream: RawStream) -> Result<u64> {
+        static NEEDS_CONTEXT: AtomicBool = AtomicBool::new(false);
+        self.on_stream(stream, &NEEDS_CONTEXT, || {
+            let mut id = 0;
+            // SAFETY: the call only fills in its last argument.
+            unsafe { call!(self.table, cuStreamGetId(stream, &mut id)).map(|()| id) }
+        })
+    }
+
     /// Makes a call that has no effect if it is refused. A driver that takes the context from the stream is not made to
     /// switch to it, which would add a tenth to a launch's time and more to an event's.
     #[inline]
-    fn on_stream(
+    fn on_stream<R>(
         &self,
         stream: RawStream,
         needs_context: &AtomicBool,
-        call: impl Fn() -> Result<()>,
-    ) -> Result<()> {
-        if stream.0.addr() > LAST_DEFAULT_STREAM && !needs_context.load(Relaxed) {
+        call: impl Fn() -> Result<R>,
+    ) -> Result<R> {
+        if stream.0 > RawStream::PER_THREAD.0 && !needs_context.load(Relaxed) {
             match call() {
                 Err(Error::Driver { code: INVALID_CONTEXT | INVALID_HANDLE, .. }) => {
                     needs_context.store(true, Relaxed)
@@ -189,6 +245,7 @@ impl Current {
         // SAFETY: that is its signature, and it only fills in its last two arguments.
         unsafe {
             let ask = newer!(
+                self.driver.table,
                 "foreign kernels, and cooperative ones in graphs,",
                 "12.4",
                 cuFuncGetParamInfo(Function, usize, *mut usize, *mut usize)

@@ -1,23 +1,24 @@
 //! The CUDA driver's entry points.
 //!
-//! cudarc finds the library and supplies the types. The calls go through pointers of our own,
-//! because cudarc's panic on a missing symbol and return a closed enum, which a code from a newer
-//! driver would make undefined.
+//! cudarc supplies the types. The calls go through pointers of our own, because cudarc's panic on a missing symbol and
+//! return a closed enum, which a code from a newer driver would make undefined.
 
 use crate::{Error, Result};
 use cudarc::driver::sys;
+use libloading::Library;
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::sync::LazyLock;
 
 pub(super) use sys::CUfunction_attribute as Property;
 
-const OUT_OF_MEMORY: u32 = 2;
+/// The driver installs this name. A plain `libcuda.so` can be the toolkit's stub.
+const LIBRARY: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
+
 const STUB_LIBRARY: u32 = 34;
 const NO_DEVICE: u32 = 100;
 const NOT_READY: u32 = 600;
 /// The codes that every later call gives too.
 const STICKY: [u32; 13] = [226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721, 810, 911];
-const ON_DEVICE: c_int = sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE as c_int;
 const OLDEST_DRIVER: c_int = 12_000;
 
 macro_rules! handles {
@@ -41,15 +42,16 @@ macro_rules! entry_points {
         #[expect(non_snake_case)]
         struct Table {
             $($name: unsafe extern "system" fn($($argument),*) -> u32,)*
+            library: Library,
         }
 
         impl Table {
             /// # Safety
-            /// The driver library is present.
-            unsafe fn load() -> Result<Self> {
+            /// The library is the driver.
+            unsafe fn load(library: Library) -> Result<Self> {
                 let missing = |name| Error::UnsupportedDevice { reason: format!("the driver is too old: it has no {name}") };
-                // SAFETY: the signatures are those of `cuda.h`, and cudarc never unloads the library.
-                unsafe { Ok(Self { $($name: *sys::culib().get(stringify!($name).as_bytes()).map_err(|_| missing(stringify!($name)))?,)* }) }
+                // SAFETY: the signatures are those of `cuda.h`, and the table keeps the library loaded.
+                unsafe { Ok(Self { $($name: *library.get(stringify!($name).as_bytes()).map_err(|_| missing(stringify!($name)))?,)* library }) }
             }
         }
     };
@@ -70,6 +72,7 @@ entry_points! {
     cuCtxPopCurrent_v2(*mut Context);
     cuMemPoolCreate(*mut Pool, *const sys::CUmemPoolProps);
     cuMemPoolSetAttribute(Pool, sys::CUmemPool_attribute, *const u64);
+    cuMemPoolGetAttribute(Pool, sys::CUmemPool_attribute, *mut u64);
     cuMemPoolSetAccess(Pool, *const [c_int; 3], usize);
     cuMemPoolTrimTo(Pool, usize);
     cuMemAllocFromPoolAsync(*mut *mut u8, usize, Pool, RawStream);
@@ -79,6 +82,7 @@ entry_points! {
     cuMemsetD8Async(*mut u8, u8, usize, RawStream);
     cuMemcpyAsync(*mut u8, *const u8, usize, RawStream);
     cuStreamCreate(*mut RawStream, c_uint);
+    cuStreamGetId(RawStream, *mut u64);
     cuStreamQuery(RawStream);
     cuStreamSynchronize(RawStream);
     cuStreamWaitEvent(RawStream, Event, c_uint);
@@ -94,13 +98,13 @@ entry_points! {
     cuOccupancyMaxActiveBlocksPerMultiprocessor(*mut c_int, Function, c_int, usize);
     cuFuncGetAttribute(*mut c_int, sys::CUfunction_attribute, Function);
     cuModuleUnload(Module);
-    cuCtxSynchronize();
     cuCtxGetLimit(*mut usize, sys::CUlimit);
     cuCtxSetLimit(sys::CUlimit, usize);
     cuCtxGetDevice(*mut c_int);
     cuCtxGetId(Context, *mut u64);
     cuStreamDestroy_v2(RawStream);
     cuMemAllocManaged(*mut *mut u8, usize, c_uint);
+    cuMemAlloc_v2(*mut *mut u8, usize);
     cuMemFree_v2(*mut u8);
     cuLaunchHostFunc(RawStream, Callback, *const c_void);
     cuThreadExchangeStreamCaptureMode(*mut c_int);
@@ -146,10 +150,10 @@ macro_rules! get {
 
 /// Finds an entry point that not every driver has, for `what`, which needs CUDA `version`.
 macro_rules! newer {
-    ($what:literal, $version:literal, $name:ident($($argument:ty),* $(,)?)) => {{
+    ($table:expr, $what:literal, $version:literal, $name:ident($($argument:ty),* $(,)?)) => {{
         type Entry = unsafe extern "system" fn($($argument),*) -> u32;
         let reason = concat!($what, " need a driver for CUDA ", $version, " or later");
-        let found = sys::culib().get::<Entry>(stringify!($name).as_bytes());
+        let found = $table.library.get::<Entry>(stringify!($name).as_bytes());
         found.map(|entry| *entry).map_err(|_| Error::UnsupportedDevice { reason: reason.into() })
     }};
 }
@@ -173,8 +177,9 @@ mod context;
 mod graph;
 mod green;
 mod launch;
+mod memory;
 
-pub(crate) use context::{Current, Relaxed, as_callback, refuse_in_callback};
+pub(crate) use context::{Current, as_callback, refuse_in_callback};
 pub(crate) use graph::{KernelNode, Spot};
 pub(crate) use green::Sms;
 
@@ -205,13 +210,18 @@ impl Table {
 
     /// The initialised driver, or why the machine has no GPU.
     fn get() -> Result<Result<&'static Self, &'static str>> {
-        // SAFETY: the library is used only if it is present, and `cuInit` comes first.
+        // SAFETY: the library of that name is the driver, and `cuInit` is its first call.
         static TABLE: LazyLock<Result<Result<Table, &'static str>>> = LazyLock::new(|| unsafe {
-            if !sys::is_culib_present() {
+            let Ok(library) = Library::new(LIBRARY) else {
                 return Ok(Err("the NVIDIA driver is not installed"));
-            }
-            let table = Table::load()?;
+            };
+            let table = Table::load(library)?;
             match (table.cuInit)(0) {
+                STUB_LIBRARY if std::path::Path::new("/dev/nvidiactl").exists() => {
+                    let reason =
+                        format!("a stub of {LIBRARY} hides the driver on the library path");
+                    return Err(Error::UnsupportedDevice { reason });
+                }
                 STUB_LIBRARY => return Ok(Err("libcuda is only a stub")),
                 NO_DEVICE => return Ok(Err("the driver finds no GPU")),
                 code => table.check("cuInit", code)?,
@@ -264,6 +274,12 @@ impl Driver {
         }
     }
 
+    /// The driver's CUDA version, as in 12050 for 12.5.
+    pub(crate) fn version(&self) -> Result<usize> {
+        // SAFETY: the call only fills in its argument.
+        unsafe { get!(self.table, cuDriverGetVersion()).map(|version| version as usize) }
+    }
+
     pub(super) fn name(&self) -> Result<String> {
         let mut name = [0u8; 256];
         // SAFETY: the length leaves the last byte zero.
@@ -280,24 +296,11 @@ impl Driver {
     }
 }
 
-fn naming_size(bytes: usize) -> impl FnOnce(Error) -> Error {
-    move |error| {
-        if matches!(error, Error::Driver { code: OUT_OF_MEMORY, .. }) {
-            Error::OutOfMemory { bytes }
-        } else {
-            error
-        }
-    }
-}
-
 methods! {
     table;
     [] fn new_stream() -> RawStream = get!(table, cuStreamCreate(sys::CUstream_flags::CU_STREAM_NON_BLOCKING as c_uint));
     [unsafe] fn destroy_stream(stream: RawStream) -> () = call!(table, cuStreamDestroy_v2(stream));
     [unsafe] fn call_back(stream: RawStream, function: Callback, data: *const c_void) -> () = call!(table, cuLaunchHostFunc(stream, function, data));
-    [] fn allocate_managed(bytes: usize) -> *mut u8 =
-        get!(table, cuMemAllocManaged(bytes.next_multiple_of(16), sys::CUmemAttach_flags::CU_MEM_ATTACH_GLOBAL as c_uint)).map_err(naming_size(bytes));
-    [unsafe] fn free_managed(memory: *mut u8) -> () = call!(table, cuMemFree_v2(memory));
     [] fn new_event() -> Event = get!(table, cuEventCreate(sys::CUevent_flags::CU_EVENT_DISABLE_TIMING as c_uint));
     [] fn new_timed_event() -> Event = get!(table, cuEventCreate(sys::CUevent_flags::CU_EVENT_BLOCKING_SYNC as c_uint));
     [] fn wait_for_event(event: Event) -> () = call!(table, cuEventSynchronize(event));
@@ -307,72 +310,19 @@ methods! {
     };
     [] fn milliseconds(start: Event, end: Event) -> f32 = get!(table, cuEventElapsedTime(start, end));
     [unsafe] fn destroy_event(event: Event) -> () = call!(table, cuEventDestroy_v2(event));
-    [unsafe] fn free_pinned(memory: *mut u8) -> () = call!(table, cuMemFreeHost(memory));
     [] fn synchronize(stream: RawStream) -> () = call!(table, cuStreamSynchronize(stream));
     [] fn is_idle(stream: RawStream) -> bool = Ok((table.cuStreamQuery)(stream) == 0);
     [] fn stack_bytes() -> usize = get!(table, cuCtxGetLimit(sys::CUlimit::CU_LIMIT_STACK_SIZE));
     [] fn set_stack_bytes(bytes: usize) -> () = call!(table, cuCtxSetLimit(sys::CUlimit::CU_LIMIT_STACK_SIZE, bytes));
-    [] fn trim(pool: Pool) -> () = call!(table, cuMemPoolTrimTo(pool, 0));
-    /// The memory is whole vectors, as kernels load the vector around an array's last byte.
-    [] fn allocate(bytes: usize, pool: Pool, stream: RawStream) -> *mut u8 =
-        get!(table, cuMemAllocFromPoolAsync(bytes.next_multiple_of(16), pool, stream)).map_err(naming_size(bytes));
-    /// Host memory that the GPU can reach at the same address. Freeing it can wait for the GPU.
-    [] fn allocate_pinned(bytes: usize) -> *mut u8 =
-        get!(table, cuMemHostAlloc(bytes.next_multiple_of(16), sys::CU_MEMHOSTALLOC_DEVICEMAP)).map_err(naming_size(bytes));
     [] fn function(module: Module, name: &CStr) -> Function = get!(table, cuModuleGetFunction(module, name.as_ptr()));
     [] fn property(function: Function, property: Property) -> usize = get!(table, cuFuncGetAttribute(property, function)).map(|value| value as usize);
     [] fn set_property(function: Function, property: Property, value: usize) -> () = call!(table, cuFuncSetAttribute(function, property, value as c_int));
-    /// Waits for the whole context first, as its kernels may be running.
-    [unsafe] fn unload(module: Module) -> () = call!(table, cuCtxSynchronize()).and_then(|()| call!(table, cuModuleUnload(module)));
+    [unsafe] fn unload(module: Module) -> () = call!(table, cuModuleUnload(module));
     [] fn blocks_per_sm(function: Function, threads: usize, shared_bytes: usize) -> c_int =
         get!(table, cuOccupancyMaxActiveBlocksPerMultiprocessor(function, threads as c_int, shared_bytes));
-    [unsafe] fn free(memory: *mut u8, stream: RawStream) -> () = call!(table, cuMemFreeAsync(memory, stream));
-    [unsafe] fn zero(memory: *mut u8, bytes: usize, stream: RawStream) -> () = call!(table, cuMemsetD8Async(memory, 0, bytes, stream));
-    [unsafe] fn copy(from: *const u8, to: *mut u8, bytes: usize, stream: RawStream) -> () = call!(table, cuMemcpyAsync(to, from, bytes, stream));
 }
 
 impl Current {
-    /// A pool that keeps freed memory. The default one gives it back at every wait.
-    pub(super) fn new_pool(&self) -> Result<Pool> {
-        let table = self.driver.table;
-        let mut properties = std::mem::MaybeUninit::<sys::CUmemPoolProps>::zeroed();
-        let fields = properties.as_mut_ptr();
-        // SAFETY: the driver wants every other field zero.
-        unsafe {
-            (&raw mut (*fields).allocType)
-                .write(sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED);
-            // A location is its kind and its number, under names that differ between CUDA versions.
-            (&raw mut (*fields).location)
-                .cast::<[c_int; 2]>()
-                .write([ON_DEVICE, self.driver.device]);
-            let pool = get!(table, cuMemPoolCreate(fields))?;
-            call!(
-                table,
-                cuMemPoolSetAttribute(
-                    pool,
-                    sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD,
-                    &u64::MAX
-                )
-            )?;
-            Ok(pool)
-        }
-    }
-
-    /// Maps a pool's memory, old and new, for another GPU. Returns whether that one has peer access.
-    pub(super) fn open_pool(&self, pool: Pool, peer: Driver) -> Result<bool> {
-        const { assert!(size_of::<sys::CUmemAccessDesc>() == size_of::<[c_int; 3]>()) };
-        let table = self.driver.table;
-        let rights = sys::CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_READWRITE as c_int;
-        // SAFETY: an access is a location and then the rights.
-        unsafe {
-            if get!(table, cuDeviceCanAccessPeer(peer.device, self.driver.device))? == 0 {
-                return Ok(false);
-            }
-            call!(table, cuMemPoolSetAccess(pool, &[ON_DEVICE, peer.device, rights], 1))?;
-        }
-        Ok(true)
-    }
-
     /// Loads PTX or a cubin. An error has the driver's log.
     pub(crate) fn load_module(&self, image: &[u8]) -> Result<Module> {
         let image = [image, &[0]].concat();
