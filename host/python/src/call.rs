@@ -1,12 +1,13 @@
 //! One call's arrays, and the choice of its stream.
 
-use crate::arrays::{self, Foreign, Imported, LEGACY};
-use crate::device::{Given, handle_of, kept};
+use crate::arrays::{self, Imported, LEGACY, torch};
+use crate::device::{Given, borrow, handle_of};
 use crate::error::Raise;
-use crate::keep::{Borrowed, keep};
+use crate::keep::keep;
 use pyo3::prelude::*;
+use std::sync::LazyLock;
 use warpiter::Device;
-use warpiter::bindings::Streams;
+use warpiter::bindings::{Mark, Streams};
 use warpiter_dynamic::{Array, Result, Stream};
 
 pub(crate) struct Call<'py> {
@@ -15,8 +16,12 @@ pub(crate) struct Call<'py> {
     /// That of the first array on a GPU, and the stream of the first that is a task's.
     gpu: Option<Device>,
     home: Option<Stream>,
-    producers: Vec<(Device, Foreign)>,
-    borrowed: Borrowed,
+    producers: Vec<(Device, usize)>,
+    /// Other libraries' arrays on GPUs.
+    borrowed: Vec<Imported<'py>>,
+    /// Whether the arrays that are being imported are outputs, and the tensors among those so far.
+    takes_outputs: bool,
+    written: Vec<Bound<'py, PyAny>>,
 }
 
 /// Makes later work on the first stream wait for what is now on the second.
@@ -42,36 +47,46 @@ impl<'py> Call<'py> {
             gpu: None,
             home: None,
             producers: Vec::new(),
-            borrowed: Borrowed::default(),
+            borrowed: Vec::new(),
+            takes_outputs: false,
+            written: Vec::new(),
         })
     }
 
-    fn consumer(&self) -> Option<Foreign> {
-        if let Some(Given::Foreign(foreign, _)) = self.given { Some(foreign) } else { None }
+    fn consumer(&self) -> Option<usize> {
+        if let Some(Given::Foreign(handle, _)) = self.given { Some(handle) } else { None }
     }
 
-    /// Outputs come first, so that the call runs on the stream of one.
-    pub(crate) fn array(&mut self, object: &Bound<'_, PyAny>) -> PyResult<Array> {
-        Ok(self.note(arrays::import(object, self.consumer())?))
+    /// Has the arrays that `import` takes count as written. They come first, so that the call runs on the stream of one.
+    pub(crate) fn outputs<R>(&mut self, import: impl FnOnce(&mut Self) -> R) -> R {
+        self.takes_outputs = true;
+        let result = import(self);
+        self.takes_outputs = false;
+        result
     }
 
-    pub(crate) fn try_array(&mut self, object: &Bound<'_, PyAny>) -> PyResult<Option<Array>> {
-        Ok(arrays::try_import(object, self.consumer())?.map(|imported| self.note(imported)))
+    pub(crate) fn array(&mut self, object: &Bound<'py, PyAny>) -> PyResult<Array> {
+        self.note(arrays::import(object, self.consumer())?)
     }
 
-    fn note(&mut self, Imported { array, producer }: Imported) -> Array {
-        let device = array.device();
+    pub(crate) fn try_array(&mut self, object: &Bound<'py, PyAny>) -> PyResult<Option<Array>> {
+        arrays::try_import(object, self.consumer())?.map(|imported| self.note(imported)).transpose()
+    }
+
+    pub(crate) fn note(&mut self, imported: Imported<'py>) -> PyResult<Array> {
+        if let Some(tensor) = imported.tensor().filter(|_| self.takes_outputs) {
+            torch::check_output(tensor)?;
+            self.written.push(tensor.clone());
+        }
+        let (array, device) = (imported.array.clone(), imported.array.device());
         self.home = self.home.take().or_else(|| array.home().cloned());
         if device.is_cuda() {
-            let is_new = |new: &Foreign| {
-                !self.producers.iter().any(|(own, old)| *own == device && old.handle == new.handle)
-            };
-            self.producers
-                .extend(producer.filter(is_new).map(|producer| (device.clone(), producer)));
-            self.borrowed.add(&array);
+            let producer = imported.producer.map(|handle| (device.clone(), handle));
+            self.producers.extend(producer.filter(|new| !self.producers.contains(new)));
+            self.borrowed.extend(imported.source.is_some().then_some(imported));
             self.gpu.get_or_insert(device);
         }
-        array
+        Ok(array)
     }
 
     /// Has it run on this device, or else on that of its stream or on the best, even if no array is there.
@@ -93,62 +108,70 @@ impl<'py> Call<'py> {
         &mut self,
         job: impl FnOnce(&Stream) -> Result<R> + Send,
     ) -> PyResult<R> {
-        let Self { py, given, gpu, home, mut producers, mut borrowed } =
-            std::mem::replace(self, Self::new(self.py, None)?);
-        let given = given.or(home.map(Given::Ours));
-        let Some(device) = gpu else {
-            let stream = if let Some(Given::Ours(stream)) = given {
-                Some(stream).filter(|stream| !stream.device().is_cuda())
-            } else {
-                None
-            };
-            return py
-                .detach(|| job(&stream.map_or_else(|| kept(&Device::cpu(), None, None), Ok)?))
-                .raise();
-        };
-        // Without `stream=`, the producers' later work comes after the job.
-        let mut followers: Vec<_> = producers
-            .iter()
-            .filter(|(own, _)| given.is_none() && *own == device)
-            .map(|(_, own)| own.handle)
-            .collect();
-        let first = producers
-            .iter()
-            .find(|(own, _)| *own == device)
-            .map_or(Foreign::new(LEGACY, true), |(_, first)| *first);
-        py.detach(|| {
-            let stream = match given.unwrap_or(Given::Foreign(first, None)) {
-                Given::Ours(stream) => stream,
-                Given::Foreign(foreign, object) if foreign.is_lasting => {
-                    kept(&device, Some(foreign.handle), object)?
+        static CPU: LazyLock<Result<Stream>> = LazyLock::new(|| Stream::new(&Device::cpu()));
+        let (py, given) = (self.py, self.given.take().or(self.home.take().map(Given::Ours)));
+        let outcome = match (&self.gpu, given) {
+            (Some(device), given) => {
+                let (producers, has_borrowed) = (&self.producers, !self.borrowed.is_empty());
+                let (outcome, end) = py
+                    .detach(|| run_on_gpu(device, given, producers, has_borrowed, job))
+                    .raise()?;
+                if let Some((device, handle, mark)) = end {
+                    keep(py, &self.borrowed, (&device, handle), &mark)?;
                 }
-                // It could be destroyed while we still knew it, so one of ours stands in.
-                Given::Foreign(foreign, _) => {
-                    if !followers.contains(&foreign.handle) {
-                        followers.push(foreign.handle);
-                        producers.push((device.clone(), foreign));
-                    }
-                    kept(&device, None, None)?
-                }
-            };
-            // A recorded task refuses other libraries' arrays.
-            let is_live = *stream.device() == device && !Streams::is_recording(stream.get()?);
-            let own = if is_live { handle_of(&stream)? } else { None };
-            for (theirs, Foreign { handle, .. }) in &producers {
-                match own {
-                    Some(own) if *theirs == device => order(&device, [own, *handle])?,
-                    _ if Streams::is_recording(stream.get()?) => {}
-                    _ => wait_for(theirs, *handle)?,
-                }
+                outcome
             }
-            // Part of a job that fails can be on its way.
-            let outcome = job(&stream);
-            keep(stream.get()?, &mut borrowed)?;
-            own.into_iter().try_for_each(|own| {
-                followers.iter().try_for_each(|&follower| order(&device, [follower, own]))
-            })?;
-            outcome
-        })
-        .raise()
+            (None, Some(Given::Ours(stream))) if !stream.device().is_cuda() => {
+                py.detach(|| job(&stream))
+            }
+            (None, _) => py.detach(|| job(CPU.as_ref().map_err(Clone::clone)?)),
+        };
+        let result = outcome.raise()?;
+        self.written.iter().try_for_each(torch::note_written).map(|()| result)
     }
+}
+
+fn is_captured(device: &Device, handle: usize) -> bool {
+    // SAFETY: as for `order`.
+    unsafe { Streams::is_captured(device, std::ptr::with_exposed_provenance_mut(handle)) }
+}
+
+/// A stream's device and handle, and the end of its jobs.
+type End = (Device, usize, Mark);
+
+/// Gives the job's outcome, and its end if that is wanted and the job is running. Part of a job that fails can be on its way.
+fn run_on_gpu<R>(
+    device: &Device,
+    given: Option<Given>,
+    producers: &[(Device, usize)],
+    wants_end: bool,
+    job: impl FnOnce(&Stream) -> Result<R>,
+) -> Result<(Result<R>, Option<End>)> {
+    // Without `stream=`, the job runs on a producer's stream, and the other producers' later work comes after it.
+    let own_producers = producers.iter().filter(|(own, _)| given.is_none() && own == device);
+    let mut followers: Vec<_> = own_producers.map(|(_, handle)| *handle).collect();
+    if followers.len() > 1 && followers.iter().any(|&handle| is_captured(device, handle)) {
+        followers.retain(|&handle| is_captured(device, handle));
+    }
+    let stream = match given {
+        Some(Given::Ours(stream)) => stream,
+        Some(Given::Foreign(handle, _)) => borrow(device, handle, None)?,
+        None => borrow(device, followers.first().copied().unwrap_or(LEGACY), None)?,
+    };
+    // A recorded task refuses other libraries' arrays.
+    if Streams::is_recording(stream.get()?) {
+        return Ok((job(&stream), None));
+    }
+    let handle = handle_of(&stream)?;
+    for (theirs, producer) in producers {
+        match handle {
+            Some(handle) if theirs == stream.device() => order(theirs, [handle, *producer])?,
+            _ => wait_for(theirs, *producer)?,
+        }
+    }
+    let outcome = job(&stream);
+    let Some(handle) = handle else { return Ok((outcome, None)) };
+    let mark = if wants_end { Mark::new(stream.get()?)? } else { None };
+    followers.iter().try_for_each(|&follower| order(device, [follower, handle]))?;
+    Ok((outcome, mark.map(|mark| (stream.device().clone(), handle, mark))))
 }

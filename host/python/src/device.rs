@@ -1,18 +1,15 @@
 //! Devices and streams, ours and those of other libraries.
 
-use crate::arrays::{Foreign, LEGACY};
+use crate::arrays::LEGACY;
 use crate::convert::Size;
+use crate::drops::Detached;
 use crate::error::{Raise, not_a};
-use crate::keep::Detached;
 use crate::place::Place;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::PyInt;
-use std::sync::Mutex;
-use warpiter_dynamic::{self as dynamic, Result, lock};
-
-/// The streams that are kept for use again. Each has 4 MiB of its device's memory.
-const MOST_KEPT: usize = 64;
+use warpiter::bindings::Streams;
+use warpiter_dynamic::{self as dynamic, Result};
 
 #[pyclass(module = "warpiter", frozen, eq, hash, str = "{0}")]
 #[derive(Clone, Debug, PartialEq, Hash)]
@@ -107,19 +104,17 @@ impl Stream {
 /// What `stream=` was.
 pub(crate) enum Given {
     Ours(dynamic::Stream),
-    /// With the object that keeps it alive.
-    Foreign(Foreign, Option<Py<PyAny>>),
+    /// A `CUstream`, with the object that was given for it.
+    Foreign(usize, Option<Py<PyAny>>),
 }
 
 impl Given {
     pub(crate) fn of(object: &Bound<'_, PyAny>) -> PyResult<Self> {
-        /// `CU_STREAM_PER_THREAD`
-        const PER_THREAD: usize = 2;
         let py = object.py();
         if let Ok(stream) = object.cast::<Stream>() {
             return Ok(Self::Ours(dynamic::Stream::clone(&stream.get().0)));
         } else if object.is_instance_of::<PyInt>() {
-            return Ok(Self::Foreign(Foreign::new(object.extract::<Size>()?.0, false), None));
+            return Ok(Self::Foreign(object.extract::<Size>()?.0.max(LEGACY), None));
         }
         let handle = if let Some(handle) = object.getattr_opt(intern!(py, "cuda_stream"))? {
             handle.extract()?
@@ -132,7 +127,7 @@ impl Given {
         } else {
             return Err(not_a("a stream", object));
         };
-        Ok(Self::Foreign(Foreign::new(handle, handle != PER_THREAD), Some(object.clone().unbind())))
+        Ok(Self::Foreign(LEGACY.max(handle), Some(object.clone().unbind())))
     }
 
     /// Its device, as far as it says. Otherwise that is the best one.
@@ -156,58 +151,22 @@ impl Given {
         let device = self.device(py)?;
         match self {
             Self::Ours(stream) => Ok(stream),
-            Self::Foreign(foreign, object) => {
-                let is_kept = foreign.is_lasting;
-                py.detach(|| {
-                    if is_kept {
-                        kept(&device, Some(foreign.handle), object)
-                    } else {
-                        adopt(&device, foreign.handle, object)
-                    }
-                })
-                .raise()
+            Self::Foreign(handle, object) => {
+                dynamic::Stream::check_shareable(std::ptr::with_exposed_provenance_mut(handle))
+                    .raise()?;
+                py.detach(|| borrow(&device, handle, object)).raise()
             }
         }
     }
 }
 
-fn adopt(
+/// Our stream for a handle. It is dropped before the call returns, unless the caller has vouched for the handle for longer.
+pub(crate) fn borrow(
     device: &warpiter::Device,
     handle: usize,
     object: Option<Py<PyAny>>,
 ) -> Result<dynamic::Stream> {
-    // SAFETY: the handle is that of a stream, which lives for as long as its object, or for ever, or as its giver promises.
-    unsafe {
-        dynamic::Stream::adopt(
-            device,
-            std::ptr::with_exposed_provenance_mut(handle),
-            Box::new(object),
-        )
-    }
-}
-
-/// Our stream for a lasting handle, or else the one that calls on this device share. It is called without the GIL.
-pub(crate) fn kept(
-    device: &warpiter::Device,
-    handle: Option<usize>,
-    object: Option<Py<PyAny>>,
-) -> Result<dynamic::Stream> {
-    static KEPT: Mutex<Vec<(Option<usize>, dynamic::Stream)>> = Mutex::new(Vec::new());
-    let mut all = lock(&KEPT);
-    let entry =
-        match all.iter().rposition(|(own, stream)| *own == handle && stream.device() == device) {
-            Some(index) => all.remove(index),
-            None => (
-                handle,
-                handle.map_or_else(
-                    || dynamic::Stream::new(device),
-                    |handle| adopt(device, handle, object),
-                )?,
-            ),
-        };
-    let stream = all.push_mut(entry).1.clone();
-    // Dropping one waits for it.
-    let oldest = (all.len() > MOST_KEPT).then(|| all.remove(0));
-    drop((all, oldest));
-    Ok(stream)
+    let handle = std::ptr::with_exposed_provenance_mut(handle);
+    // SAFETY: the handle's owner has just given it, and only `exactly` lets the result outlive the call.
+    Ok(unsafe { Streams::borrow(device, handle, Box::new(object))? }.into())
 }

@@ -1,18 +1,23 @@
 //! The calls under the flows of `_flow.py`.
 
+use crate::arrays::{self, torch};
 use crate::call::Call;
 use crate::convert::{self, Shape};
 use crate::device::{Device, Given, Stream, or_best};
+use crate::drops::Detached;
 use crate::error::{Error, Raise};
-use crate::keep::Detached;
 use crate::place::{Partition, place_of};
 use crate::view::StridedView;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
+use std::sync::Mutex;
+use warpiter::bindings::Runner;
 use warpiter::flow::Backend;
 use warpiter::place::DataPlace;
-use warpiter_dynamic::{self as dynamic, Access, Array, Dependency, Result, Scope, SharedFlow};
+use warpiter_dynamic::{
+    self as dynamic, Access, Array, Dependency, Result, Scope, SharedFlow, lock,
+};
 
 type Object<'a, 'py> = &'a Bound<'py, PyAny>;
 /// Data, an access and a place.
@@ -20,18 +25,28 @@ type Named<'py> = (Bound<'py, Data>, String, Option<String>);
 
 #[pyclass(module = "warpiter._native", frozen)]
 #[derive(Debug)]
-pub(crate) struct Data(dynamic::Data);
+pub(crate) struct Data {
+    own: dynamic::Data,
+    /// The tensor that it is written back to, if there is one.
+    tensor: Option<Py<PyAny>>,
+}
+
+impl From<dynamic::Data> for Data {
+    fn from(own: dynamic::Data) -> Self {
+        Self { own, tensor: None }
+    }
+}
 
 #[pymethods]
 impl Data {
     #[getter]
     fn shape<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
-        PyTuple::new(py, self.0.shape())
+        PyTuple::new(py, self.own.shape())
     }
 
     #[getter]
     fn dtype(&self) -> Option<&'static str> {
-        self.0.dtype().map(dynamic::DType::name)
+        self.own.dtype().map(dynamic::DType::name)
     }
 }
 
@@ -39,7 +54,7 @@ impl Data {
 #[derive(Debug)]
 pub(crate) struct Graph(Detached<warpiter::flow::Graph>);
 
-fn dependencies(named: Vec<Named<'_>>) -> PyResult<Vec<Dependency>> {
+fn parse(named: Vec<Named<'_>>) -> PyResult<Vec<Dependency>> {
     let dependency = |(data, access, place): Named<'_>| {
         let access = match &*access {
             "read" => Access::Read,
@@ -57,7 +72,7 @@ fn dependencies(named: Vec<Named<'_>>) -> PyResult<Vec<Dependency>> {
                 )));
             }
         };
-        Ok(Dependency { data: data.get().0.clone(), access, place })
+        Ok(Dependency { data: data.get().own.clone(), access, place })
     };
     named.into_iter().map(dependency).collect()
 }
@@ -80,15 +95,33 @@ fn call_back(work: impl FnOnce(Python<'_>) -> PyResult<Py<PyAny>>) -> warpiter::
 
 #[pyclass(module = "warpiter._native", frozen)]
 #[derive(Debug)]
-pub(crate) struct Flow(Detached<SharedFlow>, Option<Py<Stream>>);
+pub(crate) struct Flow {
+    own: Detached<SharedFlow>,
+    /// The imported tensors that tasks write.
+    written: Mutex<Vec<Py<PyAny>>>,
+}
 
 impl Flow {
+    /// A tensor changes when a task writes it where it is, and when the flow writes it back.
+    fn dependencies(&self, named: Vec<Named<'_>>) -> PyResult<Vec<Dependency>> {
+        for (data, ..) in named.iter().filter(|(_, access, _)| access.ends_with("write")) {
+            let Some(tensor) = &data.get().tensor else { continue };
+            torch::check_output(tensor.bind(data.py()))?;
+            torch::note_written(tensor.bind(data.py()))?;
+            let mut written = lock(&self.written);
+            if !written.iter().any(|known| known.is(tensor)) {
+                written.push(tensor.clone_ref(data.py()));
+            }
+        }
+        parse(named)
+    }
+
     fn with<R: Send>(
         &self,
         py: Python<'_>,
         work: impl FnOnce(&mut dynamic::Flow) -> Result<R> + Send,
     ) -> PyResult<R> {
-        py.detach(|| work(&mut *self.0.take()?)).raise()
+        py.detach(|| work(&mut *self.own.take()?)).raise()
     }
 
     /// The same, for a call that submits a task or begins a scope.
@@ -137,25 +170,28 @@ impl Flow {
                 )
             })
             .raise()?;
-        Ok(Self(
-            SharedFlow(flow.into()).into(),
-            stream.map(|stream| Py::new(py, Stream::from(stream))).transpose()?,
-        ))
+        Ok(Self { own: SharedFlow(flow.into()).into(), written: Mutex::default() })
     }
 
     fn logical_data(&self, py: Python<'_>, array: Object, is_read_only: bool) -> PyResult<Data> {
-        let mut call = Call::new(py, self.1.as_ref().map(|stream| stream.bind(py).as_any()))?;
-        let array = call.array(array)?;
+        let caller = self.with(py, |flow| Ok(flow.caller().cloned()))?;
+        let caller = caller.map(|stream| Bound::new(py, Stream::from(stream))).transpose()?;
+        let (mut call, imported) =
+            (Call::new(py, caller.as_deref())?, arrays::import(array, None)?);
+        let tensor = imported.tensor().map(|tensor| tensor.clone().unbind());
+        let array = call.note(imported)?;
         if array.device().is_cuda() && array.home().is_none() {
             // Its tasks then come after the producer's work, as they would after a job's.
             call.run(|stream| array.order_with(stream, true))?;
         }
-        self.with(py, |flow| flow.import(&array, array.is_writable() && !is_read_only)).map(Data)
+        let is_mutable = array.is_writable() && !is_read_only;
+        let own = self.with(py, |flow| flow.import(&array, is_mutable))?;
+        Ok(Data { own, tensor: tensor.filter(|_| is_mutable) })
     }
 
     fn empty(&self, py: Python<'_>, shape: Shape, dtype: Object) -> PyResult<Data> {
         let dtype = convert::dtype(dtype)?;
-        self.with(py, |flow| flow.empty(&shape.0, dtype)).map(Data)
+        self.with(py, |flow| flow.empty(&shape.0, dtype)).map(Data::from)
     }
 
     fn full(
@@ -167,11 +203,11 @@ impl Flow {
         dtype: Object,
     ) -> PyResult<Data> {
         let (dtype, value) = (convert::dtype(dtype)?, convert::constant(value)?);
-        self.named(py, name, |flow| flow.full(&shape.0, dtype, value)).map(Data)
+        self.named(py, name, |flow| flow.full(&shape.0, dtype, value)).map(Data::from)
     }
 
     fn token(&self, py: Python<'_>) -> PyResult<Data> {
-        self.with(py, dynamic::Flow::token).map(Data)
+        self.with(py, dynamic::Flow::token).map(Data::from)
     }
 
     fn begin_task(
@@ -181,7 +217,7 @@ impl Flow {
         place: Option<Object>,
         named: Vec<Named<'_>>,
     ) -> PyResult<(Stream, Vec<StridedView>)> {
-        let (place, dependencies) = (place.map(place_of).transpose()?, dependencies(named)?);
+        let (place, dependencies) = (place.map(place_of).transpose()?, self.dependencies(named)?);
         let (stream, arrays) =
             self.named(py, name, |flow| flow.begin_task(place.as_ref(), &dependencies))?;
         Ok((stream.into(), views(arrays)))
@@ -201,7 +237,7 @@ impl Flow {
         body: Py<PyAny>,
         named: Vec<Named<'_>>,
     ) -> PyResult<()> {
-        let dependencies = dependencies(named)?;
+        let dependencies = self.dependencies(named)?;
         self.named(py, name, |flow| {
             flow.across(&partition.0, &dependencies, |stream, part, arrays| {
                 call_back(|py| {
@@ -218,11 +254,11 @@ impl Flow {
         work: Py<PyAny>,
         named: Vec<Named<'_>>,
     ) -> PyResult<()> {
-        let dependencies = dependencies(named)?;
+        let dependencies = self.dependencies(named)?;
         let work = move |arrays: &[Array]| {
             call_back(|py| work.call1(py, PyTuple::new(py, views(arrays.to_vec()))?))
         };
-        self.named(py, name, |flow| flow.host_task(&dependencies, work))
+        self.named(py, name, |flow| flow.host_task(&dependencies, Runner::Submitter, work))
     }
 
     fn begin_scope(
@@ -234,7 +270,7 @@ impl Flow {
         condition: Option<&Data>,
     ) -> PyResult<()> {
         let scope = match most {
-            Some(most) => Scope::Loop(most.0 as u64, condition.map(|data| data.0.clone())),
+            Some(most) => Scope::Loop(most.0 as u64, condition.map(|data| data.own.clone())),
             None if is_stored => Scope::Stored,
             None => Scope::Once,
         };
@@ -258,11 +294,13 @@ impl Flow {
     }
 
     fn wait(&self, py: Python<'_>, data: &Data) -> PyResult<StridedView> {
-        self.with(py, |flow| flow.wait(&data.0)).map(StridedView::from)
+        self.with(py, |flow| flow.wait(&data.own)).map(StridedView::from)
     }
 
     fn finalize(&self, py: Python<'_>) -> PyResult<()> {
-        self.with(py, dynamic::Flow::finalize)
+        let (ended, written) =
+            (self.with(py, dynamic::Flow::finalize), std::mem::take(&mut *lock(&self.written)));
+        ended.and(written.iter().try_for_each(|tensor| torch::note_written(tensor.bind(py))))
     }
 
     fn trace(&self, py: Python<'_>) -> PyResult<(Vec<(u64, u64)>, String)> {

@@ -28,7 +28,7 @@ fn transform(
     stream: Option<Object>,
 ) -> PyResult<()> {
     let call = &mut Call::new(d_out.py(), stream)?;
-    let output = sequence(call, d_out)?;
+    let output = call.outputs(|call| sequence(call, d_out))?;
     let input = Sequence::Map(
         inputs.iter().map(|input| sequence(call, input)).collect::<PyResult<_>>()?,
         sequence::op(op, inputs.len())?,
@@ -72,7 +72,7 @@ fn fold(
     stream: Option<Object>,
 ) -> PyResult<()> {
     let call = &mut Call::new(d_out.py(), stream)?;
-    let (output, input) = (sequence(call, d_out)?, sequence(call, d_in)?);
+    let (output, input) = (call.outputs(|call| sequence(call, d_out))?, sequence(call, d_in)?);
     let (op, init) = (sequence::op(op, 2)?, init.map(constants).transpose()?);
     call.run(|stream| job(stream, &input, &output, &op, count(num_items), init.as_deref()))
 }
@@ -122,13 +122,14 @@ pub(crate) fn exclusive_scan<'py>(
 type Pair = [Sequence; 2];
 
 /// The keys' input and output, and the values' if there are any.
-fn pairs(
-    call: &mut Call<'_>,
-    keys: (Object, Object),
-    values: (Option<Object>, Option<Object>),
+fn pairs<'py>(
+    call: &mut Call<'py>,
+    keys: (Object<'_, 'py>, Object<'_, 'py>),
+    values: (Option<Object<'_, 'py>>, Option<Object<'_, 'py>>),
 ) -> PyResult<(Pair, Option<Pair>)> {
-    let mut pair = |input: Object, output: Object| {
-        sequence(call, output).and_then(|output| Ok([sequence(call, input)?, output]))
+    let mut pair = |input: Object<'_, 'py>, output: Object<'_, 'py>| {
+        let output = call.outputs(|call| sequence(call, output))?;
+        sequence(call, input).map(|input| [input, output])
     };
     let keys = pair(keys.0, keys.1)?;
     match values {
@@ -208,7 +209,7 @@ pub(crate) fn synchronize(py: Python<'_>, stream: Option<Object>) -> PyResult<()
     let device = given.as_ref().map_or_else(|| or_best(py, None), |given| given.device(py))?;
     let waited = py.detach(|| match &given {
         Some(Given::Ours(stream)) => stream.synchronize(),
-        Some(Given::Foreign(foreign, _)) => wait_for(&device, foreign.handle),
+        Some(Given::Foreign(handle, _)) => wait_for(&device, *handle),
         None => wait_for(&device, LEGACY),
     });
     drop(py.detach(take_finished));

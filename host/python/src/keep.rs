@@ -1,93 +1,57 @@
-//! Dropping things at the right time, and with or without the GIL.
+//! Keeps other libraries' arrays alive until their jobs have ended, without letting deleted ones pile up.
 
+use crate::arrays::{Imported, Library, torch};
 use pyo3::prelude::*;
-use std::collections::VecDeque;
-use std::sync::{Mutex, OnceLock};
+use pyo3::{ffi, intern};
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::sync::{LazyLock, Mutex};
 use std::thread::{self, Thread};
 use std::time::Duration;
+use warpiter::Device;
 use warpiter::bindings::{Mark, Streams};
-use warpiter_dynamic::{Array, Owner, lock};
+use warpiter_dynamic::{Owner, lock};
 
 /// How long arrays can outlive their jobs, if no further call comes.
 const PAUSE: Duration = Duration::from_millis(10);
+/// A call waits rather than leave more of its stream's deleted arrays alive. The arrays are looked over after as many new bytes.
+const MOST_DELETED_BYTES: usize = 1 << 20;
+/// What a smaller array counts as towards the next look.
+const LEAST_BYTES: usize = 16 << 10;
 
-/// It is dropped without the GIL.
-#[derive(Debug)]
-pub(crate) struct Detached<T: Send>(Option<T>);
-
-impl<T: Send> From<T> for Detached<T> {
-    fn from(value: T) -> Self {
-        Self(Some(value))
-    }
+pub(crate) fn references(object: &Bound<'_, PyAny>) -> isize {
+    // SAFETY: the object is alive, and the GIL is held.
+    unsafe { ffi::Py_REFCNT(object.as_ptr()) }
 }
 
-impl<T: Send> std::ops::Deref for Detached<T> {
-    type Target = T;
-
-    fn deref(&self) -> &T {
-        self.0.as_ref().unwrap_or_else(|| unreachable!("only dropping takes it"))
-    }
-}
-
-impl<T: Send> Drop for Detached<T> {
-    fn drop(&mut self) {
-        // Once the interpreter is ending, no host task could run, and waiting for one would hang.
-        let mut value = std::mem::ManuallyDrop::new(self.0.take());
-        Python::try_attach(|py| py.detach(|| drop(value.take())));
-    }
-}
-
-/// It is called with the GIL when this is dropped, unless the interpreter has ended.
-pub(crate) struct Release<F: FnMut()>(pub(crate) F);
-
-// SAFETY: it is used only with the GIL.
-unsafe impl<F: FnMut()> Send for Release<F> {}
-// SAFETY: as above.
-unsafe impl<F: FnMut()> Sync for Release<F> {}
-
-impl<F: FnMut()> Drop for Release<F> {
-    fn drop(&mut self) {
-        Python::try_attach(|_| (self.0)());
-    }
-}
-
-/// Arrays on GPUs that belong to other libraries.
-#[derive(Default)]
-pub(crate) struct Borrowed {
-    owners: Vec<Owner>,
+pub(crate) struct Held {
+    /// It has been deleted once only we refer to this.
+    object: Py<PyAny>,
+    own_references: isize,
+    _owner: Option<Owner>,
     bytes: usize,
+    /// The end of its jobs on each stream.
+    marks: Vec<Mark>,
 }
 
-impl Borrowed {
-    pub(crate) fn add(&mut self, array: &Array) {
-        if let Some(owner) = array.owner() {
-            self.owners.push(owner.clone());
-            self.bytes =
-                self.bytes.saturating_add(array.len().saturating_mul(array.dtype().bytes()));
-        }
-    }
-
-    /// Small calls share a mark, as making and asking one takes as long as a launch.
-    fn has_room(&self) -> bool {
-        self.owners.len() < 64 && self.bytes < 1 << 20
-    }
+struct Kept {
+    /// By the addresses of the object and of its items.
+    arrays: BTreeMap<[usize; 2], Held>,
+    new_bytes: usize,
 }
 
-/// Each with the end of the jobs that use it.
-static KEPT: Mutex<VecDeque<(Mark, Borrowed)>> = Mutex::new(VecDeque::new());
+static KEPT: Mutex<Kept> = Mutex::new(Kept { arrays: BTreeMap::new(), new_bytes: 0 });
 
-/// Takes those whose jobs have ended, up to the first whose have not.
-pub(crate) fn take_finished() -> Vec<Owner> {
-    let (mut kept, mut finished) = (lock(&KEPT), Vec::new());
-    while let Some((_, borrowed)) = kept.pop_front_if(|(mark, _)| mark.is_reached()) {
-        finished.extend(borrowed.owners);
-    }
-    finished
+/// Takes those whose jobs have ended.
+pub(crate) fn take_finished() -> Vec<Held> {
+    let mut kept = lock(&KEPT);
+    let finished = kept.arrays.extract_if(.., |_, held| held.marks.iter().all(Mark::is_reached));
+    finished.map(|(_, held)| held).collect()
 }
 
 fn watch() {
     loop {
-        if lock(&KEPT).is_empty() {
+        if lock(&KEPT).arrays.is_empty() {
             thread::park();
         }
         thread::sleep(PAUSE);
@@ -98,29 +62,80 @@ fn watch() {
     }
 }
 
-/// Takes arrays until the stream's jobs have ended, and leaves some that are free to go. It is called without the GIL.
-pub(crate) fn keep(stream: &warpiter::Stream, new: &mut Borrowed) -> warpiter::Result<()> {
-    static WATCHER: OnceLock<Option<Thread>> = OnceLock::new();
-    let start = || {
-        Some(
-            thread::Builder::new().name("warpiter-keep".into()).spawn(watch).ok()?.thread().clone(),
-        )
+fn hold(imported: &Imported<'_>, mark: &Mark) -> PyResult<()> {
+    static WATCHER: LazyLock<Option<Thread>> = LazyLock::new(|| {
+        let spawned = thread::Builder::new().name("warpiter-keep".into()).spawn(watch);
+        spawned.ok().map(|handle| handle.thread().clone())
+    });
+    let (array, Some(source)) = (&imported.array, &imported.source) else { return Ok(()) };
+    let (py, mut object) = (source.object.py(), source.object.clone());
+    let (mut owner, mut own_references) = (array.owner().cloned(), 1 + source.owned_references);
+    let (mut first, mut bytes) =
+        (array.origin().addr(), array.len().saturating_mul(array.dtype().bytes()));
+    // CuPy's views of one array share an object, so that a deleted view does not count as deleted memory.
+    if source.library == Library::CuPy {
+        object = object.getattr(intern!(py, "data"))?.getattr(intern!(py, "mem"))?;
+        (owner, own_references, first) = (None, 1, 0);
+        bytes = object.getattr(intern!(py, "size"))?.extract()?;
+    }
+    let kept = &mut *lock(&KEPT);
+    let held = match kept.arrays.entry([object.as_ptr().addr(), first]) {
+        Entry::Occupied(entry) => entry.into_mut(),
+        Entry::Vacant(entry) => {
+            kept.new_bytes = kept.new_bytes.saturating_add(bytes.max(LEAST_BYTES));
+            WATCHER.iter().for_each(Thread::unpark);
+            let object = object.unbind();
+            entry.insert(Held { object, own_references, _owner: owner, bytes, marks: Vec::new() })
+        }
     };
-    if new.owners.is_empty() || !Streams::can_be_marked(stream)? {
+    match held.marks.iter_mut().find(|own| own.is_in_line_with(mark)) {
+        Some(own) => own.advance_to(mark),
+        None => held.marks.push(mark.clone()),
+    }
+    Ok(())
+}
+
+/// The end of the jobs on the arrays that only this stream keeps alive, if those take too much memory.
+fn end_of_deleted(py: Python<'_>, stream: &Mark) -> Option<Mark> {
+    let (mut end, mut bytes) = (None::<Mark>, 0usize);
+    for held in lock(&KEPT).arrays.values() {
+        if let Some(mark) = held.marks.iter().find(|mark| mark.is_in_line_with(stream))
+            && references(held.object.bind(py)) <= held.own_references
+        {
+            end.get_or_insert_with(|| mark.clone()).advance_to(mark);
+            bytes = bytes.saturating_add(held.bytes);
+        }
+    }
+    end.filter(|_| bytes > MOST_DELETED_BYTES)
+}
+
+/// Keeps a call's arrays until `mark`, which is on the stream of this device that has this handle.
+pub(crate) fn keep(
+    py: Python<'_>,
+    arrays: &[Imported<'_>],
+    (device, handle): (&Device, usize),
+    mark: &Mark,
+) -> PyResult<()> {
+    for imported in arrays {
+        let is_in_order = imported.producer == Some(handle) && imported.array.device() == *device;
+        let is_handed_over = match (imported.tensor(), Streams::ordinal(device)) {
+            (Some(tensor), Some(gpu)) if is_in_order => {
+                torch::hand_over(tensor, gpu, handle).unwrap_or(false)
+            }
+            _ => false,
+        };
+        if !is_handed_over {
+            hold(imported, mark)?;
+        }
+    }
+    let mut kept = lock(&KEPT);
+    if kept.new_bytes < MOST_DELETED_BYTES {
         return Ok(());
     }
-    if let Some((mark, last)) = lock(&KEPT).back_mut()
-        && last.has_room()
-        && new.has_room()
-        && mark.advance(stream)?
-    {
-        last.owners.append(&mut new.owners);
-        last.bytes += new.bytes;
-        return Ok(());
-    }
-    let entry = (Streams::mark(stream)?, std::mem::take(new));
-    new.owners = take_finished();
-    lock(&KEPT).push_back(entry);
-    WATCHER.get_or_init(start).iter().for_each(Thread::unpark);
+    kept.new_bytes = 0;
+    drop(kept);
+    // A wait that fails leaves its error to the next call.
+    let end = end_of_deleted(py, mark);
+    drop(py.detach(|| (end.map(|end| end.wait()), take_finished())));
     Ok(())
 }

@@ -4,8 +4,8 @@ use crate::arrays::buffer;
 use crate::call::Call;
 use crate::convert::{Shape, Size, own_number};
 use crate::device::Device;
+use crate::drops::Detached;
 use crate::error::Raise;
-use crate::keep::Detached;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyString, PyTuple};
@@ -61,7 +61,7 @@ fn is_named(object: Object, names: &[&str]) -> PyResult<bool> {
     Ok(object.get_type().mro().iter().any(is_one))
 }
 
-fn argument(call: &mut Call<'_>, object: Object) -> PyResult<Option<Argument>> {
+fn argument<'py>(call: &mut Call<'py>, object: Object<'_, 'py>) -> PyResult<Option<Argument>> {
     if let Some(value) = own_number(object)? {
         return Ok(Some(Argument::Number(value)));
     }
@@ -99,22 +99,22 @@ impl Kernel {
         text_signature = "($self, grid, block, *args, shared_bytes=0, cluster=None, cooperative=False, stream=None)"
     )]
     #[expect(clippy::too_many_arguments, reason = "they are keywords")]
-    fn launch(
+    fn launch<'py>(
         &self,
         grid: Shape,
         block: Shape,
-        args: &Bound<'_, PyTuple>,
+        args: &Bound<'py, PyTuple>,
         shared_bytes: Size,
         cluster: Option<Shape>,
         cooperative: bool,
-        stream: Option<Object>,
+        stream: Option<Object<'_, 'py>>,
     ) -> PyResult<()> {
         let launch = Launch::new(size(grid)?, size(block)?).shared_bytes(shared_bytes.0);
         let launch =
             cluster.map(size).transpose()?.map_or(launch, |cluster| launch.cluster(cluster));
         let (py, launch) = (args.py(), if cooperative { launch.cooperative() } else { launch });
         let call = &mut Call::new(py, stream)?;
-        let read = |(index, object): (usize, Bound<'_, PyAny>)| match argument(call, &object) {
+        let read = |(index, object): (usize, Bound<'py, PyAny>)| match argument(call, &object) {
             Ok(Some(argument)) => Ok(argument),
             Ok(None) => Err(PyTypeError::new_err(format!(
                 "argument {index} must be a scalar or an array, not {}",

@@ -1,26 +1,36 @@
 //! `warpiter._native`. Its signatures and their docs are in `warpiter/_native.pyi`.
 //!
-//! A host task needs the GIL on a thread of the driver's. So whatever can wait for a GPU, dropping included, is done
-//! without it.
+//! Whatever can wait for a GPU, dropping included, is done without the GIL.
 
 mod arrays;
 mod call;
 mod convert;
 mod device;
+mod drops;
 mod error;
 mod exit;
 mod flow;
 mod jobs;
 mod keep;
 mod kernel;
+mod neighbours;
 mod place;
 mod sequence;
 mod view;
 
 use pyo3::prelude::*;
 
-#[pymodule]
+// Arrays are released, and their references counted, under the GIL.
+#[pymodule(gil_used = true)]
 mod _native {
+    use pyo3::prelude::*;
+
+    #[pymodule_init]
+    fn init(_module: &Bound<'_, PyModule>) -> PyResult<()> {
+        warpiter::bindings::Streams::set_neighbours(&crate::neighbours::Caches);
+        Ok(())
+    }
+
     #[pymodule_export]
     use crate::{
         device::{Device, Stream},

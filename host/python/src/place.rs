@@ -2,8 +2,8 @@
 
 use crate::convert::{Shape, Size};
 use crate::device::{Device, Given};
+use crate::drops::Detached;
 use crate::error::Raise;
-use crate::keep::Detached;
 use pyo3::exceptions::{PyIndexError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;

@@ -79,7 +79,7 @@ impl Iterator {
 }
 
 /// An iterator or an array.
-pub(crate) fn sequence(call: &mut Call<'_>, object: Object) -> PyResult<Sequence> {
+pub(crate) fn sequence<'py>(call: &mut Call<'py>, object: Object<'_, 'py>) -> PyResult<Sequence> {
     let Ok(iterator) = object.cast::<Iterator>() else {
         return Ok(call
             .try_array(object)?

@@ -1,50 +1,32 @@
 //! `StridedView`.
 
-use crate::arrays::{self, Foreign, Imported, LEGACY, buffer, dlpack, interface};
+use crate::arrays::{self, Imported, LEGACY, buffer, dlpack, interface};
 use crate::call::{Call, order};
 use crate::convert::{self, Shape};
-use crate::device::{Device, handle_of, kept};
+use crate::device::{Device, borrow, handle_of};
+use crate::drops::Detached;
 use crate::error::Raise;
-use crate::keep::Detached;
 use pyo3::exceptions::{PyAttributeError, PyBufferError};
 use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 use std::ffi::c_int;
-use std::sync::atomic::{AtomicBool, Ordering};
 use warpiter::bindings::Streams;
 use warpiter_dynamic::{self as dynamic, Array, Result};
 
 type Object<'a, 'py> = &'a Bound<'py, PyAny>;
 
-#[derive(Debug)]
-struct Held {
-    array: Array,
-    /// Whether another library has been given memory of ours on a GPU.
-    is_exported: AtomicBool,
-}
-
-impl Drop for Held {
-    /// The memory is freed behind what the consumer has put on the default stream.
-    fn drop(&mut self) {
-        if *self.is_exported.get_mut() {
-            let _ = kept(&self.array.device(), Some(LEGACY), None)
-                .and_then(|legacy| self.array.order_with(&legacy, true));
-        }
-    }
-}
-
 #[pyclass(module = "warpiter", frozen)]
 #[derive(Debug)]
 pub(crate) struct StridedView {
-    held: Detached<Held>,
-    /// If it is another library's array on a GPU, the object that knows its stream.
+    array: Detached<Array>,
+    /// If it is another library's array, the object that knows its stream and its state.
     source: Option<Py<PyAny>>,
 }
 
 impl From<Array> for StridedView {
     fn from(array: Array) -> Self {
-        Self { held: Held { array, is_exported: false.into() }.into(), source: None }
+        Self { array: array.into(), source: None }
     }
 }
 
@@ -53,26 +35,28 @@ impl From<Array> for StridedView {
 #[pyo3(signature = (source, target, stream = None))]
 pub(crate) fn copy(source: Object, target: Object, stream: Option<Object>) -> PyResult<()> {
     let mut call = Call::new(source.py(), stream)?;
-    let (to, from) = (call.array(target)?, call.array(source)?);
+    let (to, from) = (call.outputs(|call| call.array(target))?, call.array(source)?);
     call.run(|stream| dynamic::copy(stream, &from, &to))
 }
 
 impl StridedView {
     fn array(&self) -> &Array {
-        &self.held.array
+        &self.array
     }
 
-    pub(crate) fn imported(&self, py: Python<'_>, consumer: Option<Foreign>) -> PyResult<Imported> {
+    pub(crate) fn imported<'py>(
+        &self,
+        py: Python<'py>,
+        consumer: Option<usize>,
+    ) -> PyResult<Imported<'py>> {
         self.array().home().map_or(Ok(()), |home| home.get().map(drop)).raise()?;
         let source = self
             .source
             .as_ref()
             .map(|source| arrays::import(source.bind(py), consumer))
             .transpose()?;
-        Ok(Imported {
-            array: self.array().clone(),
-            producer: source.and_then(|source| source.producer),
-        })
+        let (producer, source) = source.map_or((None, None), |own| (own.producer, own.source));
+        Ok(Imported { array: self.array().clone(), producer, source })
     }
 
     fn derived(&self, py: Python<'_>, array: Result<Array>) -> PyResult<Self> {
@@ -94,10 +78,10 @@ impl StridedView {
         call.run(|stream| Array::new(stream, &shape.0, dtype, is_zeroed)).map(Self::from)
     }
 
-    /// Checks that another library can use it, and gives the stream behind which its items are ready if it is on a GPU. A
-    /// recorded task's is one that is being captured.
-    fn ready_behind(&self, py: Python<'_>) -> PyResult<Option<usize>> {
-        let Imported { array, producer } = self.imported(py, None)?;
+    /// Checks that another library can use it, and gives the stream behind which its items are ready if it is on a GPU. That
+    /// is the consumer's, unless a task has lent it. A recorded task's is one that is being captured.
+    fn ready_behind(&self, py: Python<'_>, consumer: usize) -> PyResult<Option<usize>> {
+        let Imported { array, producer, .. } = self.imported(py, Some(consumer))?;
         let device = array.device();
         match array.home() {
             Some(home) if !device.is_cuda() && Streams::is_recording(home.get().raise()?) => {
@@ -108,13 +92,12 @@ impl StridedView {
             Some(home) => py.detach(|| handle_of(home)).raise(),
             None if !device.is_cuda() => Ok(None),
             None => {
-                self.held.is_exported.store(self.source.is_none(), Ordering::Relaxed);
+                array.export();
                 let ordered = py.detach(|| {
-                    producer
-                        .map_or(Ok(()), |producer| order(&device, [LEGACY, producer.handle]))?;
-                    array.order_with(&kept(&device, Some(LEGACY), None)?, array.is_writable())
+                    producer.map_or(Ok(()), |producer| order(&device, [consumer, producer]))?;
+                    array.order_with(&borrow(&device, consumer, None)?, array.is_writable())
                 });
-                ordered.map(|()| Some(LEGACY)).raise()
+                ordered.map(|()| Some(consumer)).raise()
             }
         }
     }
@@ -127,8 +110,9 @@ impl StridedView {
         if let Ok(view) = array.cast::<Self>() {
             return view.get().derived(array.py(), Ok(view.get().array().clone()));
         }
-        let Imported { array: own, producer } = arrays::import(array, None)?;
-        Ok(Self { source: producer.map(|_| array.clone().unbind()), ..own.into() })
+        let imported = arrays::import(array, None)?;
+        let has_state = imported.array.device().is_cuda() || imported.tensor().is_some();
+        Ok(Self { source: has_state.then(|| array.clone().unbind()), ..imported.array.into() })
     }
 
     #[staticmethod]
@@ -211,7 +195,7 @@ impl StridedView {
     #[pyo3(signature = (value, stream = None))]
     fn fill(slf: &Bound<'_, Self>, value: Object, stream: Option<Object>) -> PyResult<()> {
         let (value, mut call) = (convert::constant(value)?, Call::new(slf.py(), stream)?);
-        let array = call.array(slf)?;
+        let array = call.outputs(|call| call.array(slf))?;
         call.run(|stream| dynamic::fill(stream, &array, value))
     }
 
@@ -248,17 +232,19 @@ impl StridedView {
         let array = view.get().array();
         let is_recorded =
             array.home().is_some_and(|home| home.get().is_ok_and(Streams::is_recording));
-        if let (Some(ready), Ok(consumer), false) =
-            (view.get().ready_behind(py)?, usize::try_from(stream.unwrap_or(0)), is_recorded)
-        {
-            py.detach(|| order(&array.device(), [consumer.max(LEGACY), ready])).raise()?;
+        // A consumer that gives -1 orders its own work.
+        let consumer = usize::try_from(stream.unwrap_or(0)).ok().map(|handle| handle.max(LEGACY));
+        let ready = view.get().ready_behind(py, consumer.unwrap_or(LEGACY))?;
+        if let (Some(ready), Some(consumer), false) = (ready, consumer, is_recorded) {
+            py.detach(|| order(&array.device(), [consumer, ready])).raise()?;
         }
         dlpack::export(&view, array, max_version.is_some_and(|(major, _)| major >= 1), is_copied)
     }
 
     #[getter]
     fn __cuda_array_interface__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        let stream = if self.array().device().is_cuda() { self.ready_behind(py)? } else { None };
+        let stream =
+            if self.array().device().is_cuda() { self.ready_behind(py, LEGACY)? } else { None };
         interface::export(
             py,
             self.array(),
@@ -285,7 +271,7 @@ impl StridedView {
         if slf.get().array().device().is_cuda() {
             return Err(PyBufferError::new_err("this view is on a GPU: copy it to the host first"));
         }
-        slf.get().ready_behind(slf.py())?;
+        slf.get().ready_behind(slf.py(), LEGACY)?;
         // SAFETY: Python gives room for it, and releases it.
         unsafe { buffer::export(slf.clone().into_any(), slf.get().array(), view, flags) }
     }

@@ -7,6 +7,7 @@ import os
 
 import numpy as np
 import pytest
+from support import SIZE
 
 import warpiter as wp
 
@@ -50,8 +51,26 @@ def cupy():
 
 
 @pytest.fixture
+def jax():
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    return on_gpu("jax")
+
+
+@pytest.fixture
 def device():
     return wp.Device.best()
+
+
+@pytest.fixture
+def x(torch):
+    """Zeros. The kernels that tests of order use are loaded, as loading one can wait for the GPU."""
+    x = torch.zeros(SIZE, dtype=torch.int32, device="cuda")
+    wp.inclusive_scan(x, x, wp.OpKind.PLUS)
+    wp.copy(x, x.clone())
+    torch.cuda._sleep(1)
+    x.clone().add_(1).fill_(1)
+    torch.cuda.synchronize()
+    return x
 
 
 class Library:

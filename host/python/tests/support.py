@@ -30,3 +30,25 @@ def random(shape, dtype, seed=0, below=None):
 
 def same(found, expected):
     np.testing.assert_array_equal(found, np.asarray(expected, found.dtype), strict=True)
+
+
+#: About a tenth of a second. What is not ordered behind it overtakes it.
+CYCLES = 200_000_000
+SIZE = 100_000
+
+
+class OnlyInterface:
+    def __init__(self, array, **changes):
+        self.array = array
+        self.__cuda_array_interface__ = array.__cuda_array_interface__ | changes
+
+
+class OnlyDLPack:
+    def __init__(self, array):
+        self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+
+
+def as_old(tensor):
+    """The same tensor as PyTorch before 2.10 has it, with no exchange table."""
+    base = type(tensor)
+    return tensor.as_subclass(type("Old", (base,), {"__dlpack_c_exchange_api__": None}))

@@ -1,12 +1,15 @@
 """Python functions as ops. Each is checked against what Python makes of it, item by item."""
 
+import dataclasses
 import functools
+import gc
 import inspect
 import math
 import operator
 import os
 import subprocess
 import sys
+import weakref
 
 import numpy as np
 import pytest
@@ -259,3 +262,55 @@ for scale in 2, 3:
     first, second = run_with_no_compiler(program, tmp_path, WARPITER_RECORD=str(log)).stdout.split()
     assert first == second
     assert b"fn body" in log.read_bytes()
+
+
+@dataclasses.dataclass(frozen=True)
+class Scaled:
+    table: np.ndarray
+
+    def __call__(self, v):
+        return v * self.table[0]
+
+    def method(self, v):
+        return self(v)
+
+
+def scaled_by(table, v):
+    return v * table[0]
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        Scaled,
+        lambda table: Scaled(table).method,
+        lambda table: functools.partial(scaled_by, table),
+        lambda table: lambda v: scaled_by(table, v),
+        lambda table: lambda v, inner=Scaled(table): inner(v),
+    ],
+)
+def test_the_cache_keeps_no_object_of_an_ops_alive(make):
+    x, out, tables = np.ones(2), np.zeros(2), []
+    for factor in range(20):
+        table = np.full(3, float(factor))
+        tables.append(weakref.ref(table))
+        wp.unary_transform(x, out, make(table))
+        assert out.tolist() == [factor] * 2
+    del table
+    gc.collect()
+    assert not any(table() is not None for table in tables)
+
+
+def test_partials_and_objects_of_one_form_keep_their_own_meaning():
+    class Shifted(Scaled):
+        def __call__(self, v):
+            return v + self.table[0]
+
+    def subtract(a, b=1.0, c=2.0):
+        return a - b - c
+
+    x, out, table = np.full(1, 10.0), np.zeros(1), np.full(1, 3.0)
+    partials = [functools.partial(subtract, *given) for given in ([], [5.0], [5.0, 4.0])]
+    for op in 2 * [Scaled(table), Shifted(table), np.sqrt, np.square, abs, *partials]:
+        wp.unary_transform(x, out, op)
+        assert out[0] == op(x[0])

@@ -1,41 +1,17 @@
 """Ordering with other libraries' streams, lifetimes, and the GIL."""
 
+import contextlib
+import ctypes
 import threading
 import time
 import weakref
 
 import numpy as np
 import pytest
-from support import same
+from support import CYCLES, SIZE, OnlyDLPack, OnlyInterface, as_old, same
 
 import warpiter as wp
 from warpiter import OpKind
-
-#: About a tenth of a second. What is not ordered behind it overtakes it.
-CYCLES = 200_000_000
-SIZE = 100_000
-
-
-class OnlyInterface:
-    def __init__(self, array, **changes):
-        self.array = array
-        self.__cuda_array_interface__ = array.__cuda_array_interface__ | changes
-
-
-class OnlyDLPack:
-    def __init__(self, array):
-        self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
-
-
-@pytest.fixture
-def x(torch):
-    """Zeros. Every kernel of these tests is loaded, as loading one can wait for the GPU."""
-    x = torch.zeros(SIZE, dtype=torch.int32, device="cuda")
-    wp.inclusive_scan(x, x, OpKind.PLUS)
-    torch.cuda._sleep(1)
-    x.clone().add_(1).fill_(1)
-    torch.cuda.synchronize()
-    return x
 
 
 def slowly_fill(torch, x):
@@ -128,15 +104,113 @@ def test_a_read_only_interface_and_a_host_input_are_refused(cupy):
         wp.reduce_into(np.zeros(3), x, OpKind.PLUS)
 
 
-def test_a_cuda_graph_of_pytorchs_captures_jobs(torch, x):
-    graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
-    wp.inclusive_scan(x, x, OpKind.PLUS, stream=stream)
-    with torch.cuda.graph(graph, stream=stream):
-        wp.inclusive_scan(x, x, OpKind.PLUS)
-    for value in 1, 2:
-        x.fill_(value)
-        graph.replay()
-        same(x.cpu().numpy(), value * (np.arange(SIZE) + 1))
+def test_old_pytorchs_job_is_ahead_of_its_next_work(torch, x):
+    ones = torch.ones_like(x)
+    torch.cuda.synchronize()
+    torch.cuda._sleep(CYCLES)
+    with torch.cuda.stream(torch.cuda.Stream()):
+        wp.copy(as_old(ones), as_old(x))
+        assert x.cpu().all()
+
+
+def test_cupys_bfloat16_is_in_order_with_its_stream(torch, cupy, x):
+    bfloat16 = pytest.importorskip("ml_dtypes").bfloat16
+    source, target = (cupy.full(SIZE, value, "int16") for value in (1, 0))
+    torch.cuda.synchronize()
+    torch.cuda._sleep(CYCLES)
+    with cupy.cuda.Stream(non_blocking=True):
+        wp.copy(source.view(bfloat16), target.view(bfloat16))
+        assert target.get().all()
+
+
+def test_cupys_streams_do_not_wait_for_each_other(torch, cupy, x):
+    slow, quick = (cupy.cuda.Stream(non_blocking=True) for _ in range(2))
+    arrays = {stream: [cupy.zeros(1 << 22, "int32") for _ in range(4)] for stream in (slow, quick)}
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.ExternalStream(slow.ptr)):
+        torch.cuda._sleep(5 * CYCLES)
+    for stream, (first, *rest) in arrays.items():
+        with stream:
+            for other in rest:
+                wp.copy(first[:-1], other[1:])
+    quick.synchronize()
+    assert not slow.done
+
+
+def test_each_thread_has_its_own_per_thread_stream(torch, cupy, x):
+    def work(number):
+        with cupy.cuda.Stream.ptds:
+            own, view = cupy.full(SIZE, number, "int32"), wp.StridedView.empty(SIZE, "int32")
+            for _ in range(20):
+                wp.inclusive_scan(own, view, OpKind.PLUS)
+            views[number] = view
+
+    views = {}
+    threads = [threading.Thread(target=work, args=[number]) for number in range(4)]
+    for step in threading.Thread.start, threading.Thread.join:
+        for thread in threads:
+            step(thread)
+    for number in range(4):
+        wp.copy(views[number], x)
+        same(x.cpu().numpy(), number * (np.arange(SIZE) + 1))
+
+
+@pytest.mark.parametrize("given", ["current", "object", "handle", "flow"])
+def test_a_stream_can_be_destroyed_after_the_call(torch, cupy, x, given):
+    for value in range(1, 4):
+        stream, view = cupy.cuda.Stream(non_blocking=True), wp.StridedView.zeros(SIZE, "int32")
+        external, source = torch.cuda.ExternalStream(stream.ptr), torch.full_like(x, value)
+        torch.cuda.synchronize()
+        with torch.cuda.stream(external):
+            torch.cuda._sleep(CYCLES // 10)
+            if given == "current":
+                wp.copy(source, view)
+        if given == "flow":
+            with wp.Flow(stream=external) as flow:
+                with flow.task(flow.logical_data(view).write()) as (own,):
+                    own.fill(value)
+        elif given != "current":
+            wp.copy(source, view, external if given == "object" else stream.ptr)
+        del stream
+        litter = [b"\xab" * size for size in range(520, 4096, 8)]
+        wp.copy(view, x)
+        del view, source, litter
+        assert (x == value).all()
+
+
+@pytest.mark.parametrize("size", [SIZE, 1 << 23])
+@pytest.mark.parametrize("taker", ["torch", "interface"])
+def test_exported_memory_waits_for_any_stream_of_its_consumer(torch, cupy, x, taker, size):
+    view, found = wp.StridedView.zeros(size, "int32"), torch.ones(size, device="cuda").int()
+    sevens = 7 * found
+    taken = view.reshape([size])
+    tensor = torch.from_dlpack(taken if taker == "torch" else cupy.asarray(OnlyInterface(taken)))
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        torch.cuda._sleep(CYCLES)
+        found.copy_(tensor)
+    del tensor, taken, view
+    others = [wp.StridedView.empty(size, "int32") for _ in range(4)]
+    for other in others:
+        other.copy_from(sevens)
+    torch.cuda.synchronize()
+    assert not found.any()
+
+
+@pytest.mark.parametrize("how", ["streams", "graph", "scope"])
+def test_a_host_task_leaves_no_wait_that_needs_the_gil(torch, x, how):
+    seen = []
+    with wp.Flow(backend="graph" if how == "graph" else "streams") as flow:
+        torch.cuda._sleep(CYCLES)
+        data = flow.logical_data(x)
+        with flow.scope() if how == "scope" else contextlib.nullcontext():
+            with flow.task(data.write()) as (own,):
+                own.fill(5)
+            flow.host_task(lambda own: seen.append(np.asarray(own)[-1]), data.read())
+        flow.fence()
+        # A library that waits for the GPU with the GIL would hang if the task were still to run.
+        assert seen == [5]
+        assert ctypes.PyDLL("libcuda.so.1").cuCtxSynchronize() == 0
 
 
 @pytest.mark.parametrize("backend", ["streams", "graph"])

@@ -1,27 +1,30 @@
 //! The buffer protocol.
 
 use crate::convert::unknown_type;
+use crate::drops::Release;
 use crate::error::Raise;
-use crate::keep::Release;
 use pyo3::exceptions::PyBufferError;
 use pyo3::ffi;
 use pyo3::prelude::*;
-use std::ffi::{CStr, c_int};
+use std::ffi::{CStr, c_int, c_long};
 use std::ptr::null_mut;
 use std::sync::Arc;
 use warpiter::Device;
 use warpiter_dynamic::{Array, DType, Owner, Strides};
+
+/// On Windows a `long` has 4 bytes. Elsewhere it is what NumPy's `int64` is.
+const HAS_WIDE_LONG: bool = size_of::<c_long>() == 8;
 
 const FORMATS: [(&CStr, char, usize); 14] = [
     (c"?", 'b', 1),
     (c"B", 'u', 1),
     (c"H", 'u', 2),
     (c"I", 'u', 4),
-    (c"L", 'u', 8),
+    (if HAS_WIDE_LONG { c"L" } else { c"Q" }, 'u', 8),
     (c"b", 'i', 1),
     (c"h", 'i', 2),
     (c"i", 'i', 4),
-    (c"l", 'i', 8),
+    (if HAS_WIDE_LONG { c"l" } else { c"q" }, 'i', 8),
     (c"e", 'f', 2),
     (c"f", 'f', 4),
     (c"d", 'f', 8),
@@ -55,8 +58,8 @@ fn dtype_of(format: &str, bytes: usize) -> Option<DType> {
         &['@', '=', '<']
     });
     let letter = match code {
-        "q" | "n" => 'i',
-        "Q" | "N" | "c" => 'u',
+        "l" | "q" | "n" => 'i',
+        "L" | "Q" | "N" | "c" => 'u',
         _ => FORMATS.iter().find(|format| format.0.to_bytes() == code.as_bytes())?.1,
     };
     DType::of(letter, bytes)

@@ -1,19 +1,19 @@
 //! DLPack: capsules with and without a version, and the exchange table, which is far quicker.
 
-use super::{Foreign, Imported, LEGACY};
+use super::{Imported, LEGACY};
 use crate::convert::unknown_type;
+use crate::drops::Release;
 use crate::error::Raise;
-use crate::keep::Release;
 use pyo3::exceptions::{PyBufferError, PyTypeError};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyType};
 use pyo3::{ffi, intern};
 use std::ffi::{CStr, c_int, c_void};
 use std::ptr::null_mut;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use warpiter::Device;
 use warpiter::bindings::Streams;
-use warpiter_dynamic::{Array, DType, Owner, Strides, lock};
+use warpiter_dynamic::{Array, DType, Owner, Strides};
 
 const CPU: i32 = 1;
 const CUDA: i32 = 2;
@@ -182,74 +182,58 @@ fn take_from<M: Managed>(capsule: &Bound<'_, PyAny>) -> Option<PyResult<Array>> 
     })
 }
 
-/// The exchange table of a type, if it has one. Finding that it has none takes an exception, so recent ones are kept.
-fn table_of(class: Bound<'_, PyType>) -> PyResult<Option<*mut Exchange>> {
-    static LACKING: Mutex<Vec<Py<PyType>>> = Mutex::new(Vec::new());
-    if lock(&LACKING).iter().any(|known| known.is(&class)) {
-        return Ok(None);
-    }
-    let capsule = class.getattr_opt(intern!(class.py(), "__dlpack_c_exchange_api__"))?;
-    let table = capsule.and_then(|capsule| contents(capsule.as_ptr(), c"dlpack_exchange_api"));
-    if table.is_none() {
-        let mut lacking = lock(&LACKING);
-        lacking.push(class.unbind());
-        // Dropping a type can run any code.
-        let oldest = (lacking.len() > 8).then(|| lacking.remove(0));
-        drop((lacking, oldest));
-    }
-    Ok(table)
+/// Takes over the tensor in a capsule.
+pub(super) fn take_capsule(capsule: &Bound<'_, PyAny>) -> PyResult<Array> {
+    let array = take_from::<Versioned>(capsule).or_else(|| take_from::<Plain>(capsule));
+    array.ok_or_else(|| PyBufferError::new_err("__dlpack__ gave no capsule with a tensor"))?
 }
 
-/// By the exchange table, if the object's type has one.
-pub(super) fn exchange(object: &Bound<'_, PyAny>) -> PyResult<Option<Imported>> {
-    let py = object.py();
-    let Some(table) = table_of(object.get_type())? else { return Ok(None) };
-    // SAFETY: the table lasts for ever and starts with its version. Its functions need the GIL, and raise if they fail.
-    unsafe {
-        if (*table).version[0] != VERSION[0] {
-            return Ok(None);
+/// A type's exchange table, which lasts for ever.
+#[derive(Clone, Copy)]
+pub(super) struct Table(&'static Exchange);
+
+// SAFETY: a table never changes.
+unsafe impl Send for Table {}
+
+impl Table {
+    pub(super) fn of(class: &Bound<'_, PyType>) -> PyResult<Option<Self>> {
+        let capsule = class.getattr_opt(intern!(class.py(), "__dlpack_c_exchange_api__"))?;
+        let table = capsule
+            .and_then(|capsule| contents::<Exchange>(capsule.as_ptr(), c"dlpack_exchange_api"));
+        // SAFETY: a capsule of that name has a table, which starts with its version.
+        Ok(unsafe {
+            table.filter(|&table| (*table).version[0] == VERSION[0]).map(|table| Self(&*table))
+        })
+    }
+
+    /// The object has the table's type.
+    pub(super) fn import<'py>(self, object: &Bound<'py, PyAny>) -> PyResult<Imported<'py>> {
+        let (py, mut managed, mut stream) = (object.py(), null_mut(), null_mut());
+        // SAFETY: the table's functions need the GIL, which `object` vouches for, and raise if they fail.
+        unsafe {
+            if (self.0.export)(object.as_ptr(), &mut managed) != 0 {
+                return Err(PyErr::fetch(py));
+            }
+            let array = take(managed)?;
+            let gpu = Streams::ordinal(&array.device());
+            if gpu.is_some_and(|gpu| (self.0.current_stream)(CUDA, gpu as i32, &mut stream) != 0) {
+                return Err(PyErr::fetch(py));
+            }
+            Ok(Imported::new(array, gpu.map(|_| stream.expose_provenance())))
         }
-        let mut managed = null_mut();
-        if ((*table).export)(object.as_ptr(), &mut managed) != 0 {
-            return Err(PyErr::fetch(py));
-        }
-        let array = take(managed)?;
-        // PyTorch can negate or conjugate lazily, which DLPack cannot say. Its own streams are never destroyed.
-        let is_negated = object
-            .getattr_opt(intern!(py, "is_neg"))?
-            .map(|method| method.call0()?.is_truthy())
-            .transpose()?;
-        let may_be_conjugated = is_negated.is_some() && array.dtype().letter() == Some('c');
-        if is_negated == Some(true)
-            || may_be_conjugated && object.call_method0("is_conj")?.is_truthy()?
-        {
-            return Err(PyBufferError::new_err(
-                "this tensor is lazily negated or conjugated: call resolve_neg() or resolve_conj()",
-            ));
-        }
-        let (ordinal, mut stream) = (Streams::ordinal(&array.device()), null_mut());
-        if ordinal.is_some_and(|ordinal| {
-            ((*table).current_stream)(CUDA, ordinal as i32, &mut stream) != 0
-        }) {
-            return Err(PyErr::fetch(py));
-        }
-        Ok(Some(Imported {
-            array,
-            producer: ordinal
-                .map(|_| Foreign::new(stream.expose_provenance(), is_negated.is_some())),
-        }))
     }
 }
 
 /// By `__dlpack__`, which has the producer put a stream of our choice behind its own.
-pub(super) fn import(object: &Bound<'_, PyAny>, consumer: Option<Foreign>) -> PyResult<Imported> {
+pub(super) fn import<'py>(
+    object: &Bound<'py, PyAny>,
+    consumer: Option<usize>,
+) -> PyResult<Imported<'py>> {
     let (py, (kind, _)) =
         (object.py(), object.call_method0("__dlpack_device__")?.extract::<(i32, i32)>()?);
-    let (options, producer) = (
-        PyDict::new(py),
-        matches!(kind, CUDA | MANAGED).then(|| consumer.unwrap_or(Foreign::new(LEGACY, true))),
-    );
-    producer.map_or(Ok(()), |stream| options.set_item("stream", stream.handle))?;
+    let options = PyDict::new(py);
+    let producer = matches!(kind, CUDA | MANAGED).then(|| consumer.unwrap_or(0).max(LEGACY));
+    producer.map_or(Ok(()), |stream| options.set_item("stream", stream))?;
     options.set_item("max_version", (VERSION[0], VERSION[1]))?;
     let capsule = match object.call_method("__dlpack__", (), Some(&options)) {
         Err(error) if error.is_instance_of::<PyTypeError>(py) => options
@@ -257,12 +241,7 @@ pub(super) fn import(object: &Bound<'_, PyAny>, consumer: Option<Foreign>) -> Py
             .and_then(|()| object.call_method("__dlpack__", (), Some(&options))),
         capsule => capsule,
     }?;
-    let array = take_from::<Versioned>(&capsule).or_else(|| take_from::<Plain>(&capsule));
-    Ok(Imported {
-        array: array
-            .ok_or_else(|| PyBufferError::new_err("__dlpack__ gave no capsule with a tensor"))??,
-        producer,
-    })
+    Ok(Imported::new(take_capsule(&capsule)?, producer))
 }
 
 /// DLPack's type of device, and its number.

@@ -1,9 +1,9 @@
 //! The CUDA array interface.
 
-use super::{Foreign, Imported};
+use super::Imported;
 use crate::convert::{Shape, unknown_type};
+use crate::drops::Release;
 use crate::error::Raise;
-use crate::keep::Release;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
@@ -18,7 +18,13 @@ fn dtype_of(text: &str) -> Option<DType> {
     DType::of(rest.next()?, rest.as_str().parse().ok()?)
 }
 
-pub(super) fn import(object: &Bound<'_, PyAny>) -> PyResult<Option<Imported>> {
+/// The stream that an object's interface names, whatever its type of item.
+pub(super) fn stream_of(object: &Bound<'_, PyAny>) -> PyResult<Option<usize>> {
+    let interface = object.getattr_opt(intern!(object.py(), "__cuda_array_interface__"))?;
+    interface.map_or(Ok(None), |interface| interface.call_method1("get", ("stream",))?.extract())
+}
+
+pub(super) fn import<'py>(object: &Bound<'py, PyAny>) -> PyResult<Option<Imported<'py>>> {
     let py = object.py();
     let Some(interface) = object.getattr_opt(intern!(py, "__cuda_array_interface__"))? else {
         return Ok(None);
@@ -44,10 +50,7 @@ pub(super) fn import(object: &Bound<'_, PyAny>) -> PyResult<Option<Imported>> {
     let dtype = dtype_of(&text).ok_or_else(|| unknown_type(&text))?;
     let strides: Option<Vec<isize>> =
         entry!("strides").map(|strides| strides.extract()).transpose()?;
-    let producer = entry!("stream")
-        .map(|stream| stream.extract())
-        .transpose()?
-        .map(|handle| Foreign::new(handle, false));
+    let producer = entry!("stream").map(|stream| stream.extract()).transpose()?;
     // An array with no items need not have an address.
     let device = match address {
         0 => Device::cuda(
@@ -73,7 +76,7 @@ pub(super) fn import(object: &Bound<'_, PyAny>) -> PyResult<Option<Imported>> {
             Some(Arc::new(Release(move || drop(kept.take())))),
         )
     };
-    Ok(Some(Imported { array: array.raise()?, producer }))
+    Ok(Some(Imported::new(array.raise()?, producer)))
 }
 
 /// The interface of an array on a GPU, whose items are ready behind `stream`.

@@ -26,7 +26,7 @@ def _translate(op: Callable[..., Any], arity: int) -> _Translation:
     )
     # A function gives its last step.
     graph.step("Item", 0, graph.step("Tuple", None, result))
-    name = getattr(op, "__qualname__", None) or repr(op)
+    name = getattr(op, "__qualname__", type(op).__qualname__)
     return Function(name, arity, graph.steps), graph.captures, graph.guards
 
 

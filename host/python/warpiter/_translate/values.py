@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from types import FunctionType, MethodType
 from typing import Any, NoReturn
 
@@ -57,14 +58,26 @@ Value = Step | Literal | Host | Choice | Unbound
 
 
 def identity(value: Any) -> object:
-    """All that a translation depends on in a function or a tuple, but for what it has captured."""
+    """All that a translation depends on in a callable or a tuple, but for what it has captured.
+
+    The cache keeps this, so it refers to no object of the user's.
+    """
     if type(value) is FunctionType:
         return value.__code__, len(value.__defaults__ or ())
     if type(value) is MethodType:
         return identity(value.__func__), "method"
     if isinstance(value, tuple):
         return len(value)
-    return value if isinstance(value, Hashable) else type(value)
+    if isinstance(value, partial):
+        return identity(value.func), len(value.args), len(value.keywords)
+    if type(call := type(value).__call__) is FunctionType:
+        return identity(call), "object"
+    names = (
+        type(value).__name__,
+        getattr(value, "__module__", None),
+        getattr(value, "__name__", None),
+    )
+    return type(value).__module__, *names
 
 
 def _is_number(value: object) -> bool:
@@ -144,8 +157,9 @@ class Graph:
 
     def reach(self, host: Host, name: str, get: Fetch) -> Host:
         """Something that an object from outside has."""
+        fetch = host.fetch  # The cache keeps the function below, which must not keep `host`.
         try:
-            return Host(get(host.value), lambda op: get(host.fetch(op)), name)
+            return Host(get(host.value), lambda op: get(fetch(op)), name)
         except (AttributeError, LookupError, TypeError, ValueError):
             self.refuse(f"`{name}`, which does not exist")
 
