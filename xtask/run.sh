@@ -14,8 +14,8 @@ command=${1:-}
 case $command in
 test)
     for example in quickstart group_by stencil block_scan conjugate_gradients jacobi; do "$here/$example"; done
-    "$here/test-debug" "$@"
-    "$here/test-release" "$@"
+    "$here/test-debug" --include-ignored "$@"
+    "$here/test-release" --include-ignored "$@"
     ;;
 bindings)
     "$here/c/test-c"
@@ -27,7 +27,7 @@ sanitize)
     shift
     # Some tests make the driver refuse a call. Those that are skipped fault on purpose, or have billions of items.
     WARPITER_SMALL_TESTS=1 WARPITER_HOST_LOOPS=1 exec compute-sanitizer --tool "$tool" --error-exitcode 1 --report-api-errors no \
-        "$here/test-debug" --test-threads 1 --skip huge:: --skip processes:: --skip _to_the_32 --skip gibibytes "$@"
+        "$here/test-debug" --include-ignored --test-threads 1 --skip huge:: --skip processes:: --skip _to_the_32 --skip gibibytes "$@"
     ;;
 soak) WARPITER_SOAK_SECONDS=${1:-60} exec "$here/test-release" --nocapture sixteen_threads ;;
 bench)

@@ -1,17 +1,19 @@
 //! More than 2^32 items. Only a GPU has the time for most of these.
 
-use crate::on_best;
+use crate::{on_best, on_gpu};
 use warpiter::prelude::*;
 
 const LEN: usize = (1 << 32) + 5;
 
 #[test]
+fn counts_do_not_wrap_at_32_bits() {
+    on_best(|s| test_bulk::count_between(s, 1, LEN).map(|count| assert_eq!(count, LEN - 1)));
+}
+
+#[test]
+#[cfg_attr(not(gpu), ignore = "needs a GPU")]
 fn indices_do_not_wrap_at_32_bits() {
-    on_best(|s| {
-        assert_eq!(test_bulk::count_between(s, 1, LEN)?, LEN - 1);
-        if !s.device().is_cuda() {
-            return Ok(());
-        }
+    on_gpu(|s| {
         let (mut x, mut y) = (s.zeros::<u8>(LEN)?, s.zeros::<u8>(LEN)?);
         let (mut count, mut pair) = (s.zeros::<usize>(1)?, s.zeros::<usize>(3)?);
         let at =
@@ -41,11 +43,9 @@ fn indices_do_not_wrap_at_32_bits() {
 }
 
 #[test]
+#[cfg_attr(not(gpu), ignore = "needs a GPU")]
 fn more_than_2_to_the_32_keys_are_sorted() {
-    on_best(|s| {
-        if !s.device().is_cuda() {
-            return Ok(());
-        }
+    on_gpu(|s| {
         // An odd factor gives each `u32` once, and then five of them again.
         let keys = CountingIterator::new(0usize)
             .take(LEN)

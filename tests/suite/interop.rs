@@ -1,7 +1,7 @@
 //! Users' allocators, and sharing with cudarc.
 
 use crate::streams::stall;
-use crate::{assert_error, everywhere, on_best};
+use crate::{assert_error, everywhere, on_gpu};
 use cudarc::driver::{CudaContext, sys};
 use std::ffi::c_void;
 use std::ptr::{NonNull, null_mut};
@@ -86,13 +86,17 @@ fn users_supply_buffers_scratch_and_staging() {
 }
 
 #[test]
+fn the_cpu_has_nothing_for_cudarc() -> warpiter::Result<()> {
+    let s = &Device::cpu().stream()?;
+    assert_error!(s.to_cudarc(), UnsupportedDevice { .. });
+    assert_error!(s.zeros::<u8>(1)?.lend_to_cudarc(s, |_, _| ()), UnsupportedDevice { .. });
+    Ok(())
+}
+
+#[test]
+#[cfg_attr(not(gpu), ignore = "needs a GPU")]
 fn memory_and_streams_pass_to_and_from_cudarc() {
-    on_best(|s| {
-        if !s.device().is_cuda() {
-            assert_error!(s.to_cudarc(), UnsupportedDevice { .. });
-            assert_error!(s.zeros::<u8>(1)?.lend_to_cudarc(s, |_, _| ()), UnsupportedDevice { .. });
-            return Ok(());
-        }
+    on_gpu(|s| {
         let theirs = CudaContext::new(0).unwrap().new_stream().unwrap();
         let adopted = Stream::from_cudarc(theirs.clone())?;
         let (mut slice, ones) = (

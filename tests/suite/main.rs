@@ -5,6 +5,7 @@
 mod adaptors;
 mod agreement;
 mod axes;
+mod captures;
 mod copies;
 mod cpu;
 mod device_code;
@@ -50,6 +51,15 @@ const LENGTHS: [usize; 14] =
 /// Runs a test whose input is too large for the emulator.
 fn on_best(test: impl Fn(&Stream) -> Result<()>) {
     test(&Device::best().unwrap().stream().unwrap()).unwrap();
+}
+
+/// The GPU of a test that is ignored where there is none.
+fn gpu() -> Device {
+    Some(Device::best().unwrap()).filter(Device::is_cuda).expect("this test needs a GPU")
+}
+
+fn on_gpu(test: impl Fn(&Stream) -> Result<()>) {
+    test(&gpu().stream().unwrap()).unwrap();
 }
 
 fn everywhere(test: impl Fn(&Stream) -> Result<()>) {

@@ -14,7 +14,10 @@ pub fn errors_alone(test: &str, setup: &str) -> Option<String> {
         return None;
     }
     let mut child = Command::new("sh");
-    child.args(["-ec", &format!("{setup}\nexec \"$0\" --exact --nocapture {test}")]);
+    child.args([
+        "-ec",
+        &format!("{setup}\nexec \"$0\" --include-ignored --exact --nocapture {test}"),
+    ]);
     let output = child.arg(std::env::current_exe().unwrap()).env("IS_CHILD", "1").output().unwrap();
     let [text, errors] =
         [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
@@ -29,11 +32,12 @@ pub fn is_alone(test: &str) -> bool {
 }
 
 #[test]
+#[cfg_attr(not(gpu), ignore = "needs a GPU")]
 fn a_fault_loses_the_context_and_nothing_hangs() -> Result<()> {
     const FAULT: &str = ".version 7.0\n.target sm_70\n.address_size 64
 .visible .entry fault() { .reg .u64 a; mov.u64 a, 8; st.global.u32 [a], 1; }";
-    let device = Device::best()?;
-    if !device.is_cuda() || !is_alone("processes::a_fault_loses_the_context_and_nothing_hangs") {
+    let device = crate::gpu();
+    if !is_alone("processes::a_fault_loses_the_context_and_nothing_hangs") {
         return Ok(());
     }
     let (s, other, fault) =

@@ -18,7 +18,7 @@ fn entries(cache: &Path) -> Vec<PathBuf> {
 
 #[test]
 fn processes_fill_it_at_once_and_are_killed_and_damage_is_mended() -> Result<()> {
-    needs_core!();
+    needs_core();
     let (program, cache) =
         (&std::env::current_exe()?, tempfile::Builder::new().prefix("the cäche").tempdir()?);
     let (cache, litter) = (cache.path(), tempfile::tempdir()?);
@@ -51,7 +51,7 @@ fn processes_fill_it_at_once_and_are_killed_and_damage_is_mended() -> Result<()>
 
 #[test]
 fn a_cache_that_takes_nothing_only_costs_time() -> Result<()> {
-    needs_core!();
+    needs_core();
     let (program, dir) = (&std::env::current_exe()?, tempfile::tempdir()?);
     // Not even the administrator can make a folder in a file.
     assert!(run_child(program, &program.join("cache"), &[])?.contains("a kernel cannot be cached"));
@@ -63,7 +63,7 @@ fn a_cache_that_takes_nothing_only_costs_time() -> Result<()> {
 #[test]
 #[cfg(unix)]
 fn another_compiler_has_other_entries_and_tracing_says_what_happens() -> Result<()> {
-    needs_core!();
+    needs_core();
     let (program, dir) = (&std::env::current_exe()?, tempfile::tempdir()?);
     let (first, second) =
         (run_child(program, dir.path(), &[])?, run_child(program, dir.path(), &[])?);
@@ -95,7 +95,7 @@ fn another_compiler_has_other_entries_and_tracing_says_what_happens() -> Result<
 
 #[test]
 fn a_change_to_an_op_or_to_what_it_calls_is_a_new_kernel() -> Result<()> {
-    needs_core!();
+    needs_core();
     macro_rules! ptx {
         ($inner:literal, $outer:literal) => {{
             #[device]

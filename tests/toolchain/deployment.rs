@@ -8,7 +8,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 use warpiter::prelude::*;
-use warpiter_compile::{BUNDLE_FILE, BundleWriter, Source};
+use warpiter_compile::{BUNDLE_FILE, Build, BundleWriter, Source};
 
 pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 pub const NO_COMPILER: (&str, &str) = ("WARPITER_RUSTC", "no-such-rustc");
@@ -21,8 +21,11 @@ fn job(x: &Buffer<u64>) -> impl Job {
 #[test]
 fn child() -> Result<()> {
     if std::env::var_os("IS_CHILD").is_none() {
-        needs_core!();
+        needs_core();
     } else {
+        if let Ok(compiler) = std::env::var("BUILT_BY") {
+            Build { compiler, sysroot: "/gone".into(), ..Build::own() }.adopt()?;
+        }
         tracing_subscriber::fmt()
             .with_max_level(tracing_subscriber::filter::LevelFilter::DEBUG)
             .init();
@@ -57,7 +60,7 @@ pub fn run_child(
 
 #[test]
 fn a_bundle_stands_in_for_the_compiler() -> Result<()> {
-    needs_core!();
+    needs_core();
     let dir =
         tempfile::Builder::new().prefix("with späce").tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
     let (program, bundle, cache) =

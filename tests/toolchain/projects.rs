@@ -86,7 +86,7 @@ impl Project {
 
 #[test]
 fn crates_are_built_for_a_gpu_as_cargo_built_them_for_the_host() -> Result<()> {
-    needs_core!();
+    needs_core();
     let project = Project::new()?;
     let overflows = "overflow: no value in the PTX";
     let faults = "faults: BadIndex BadIndex BadOffsets BadOffsets BadEdges OutputTooShort, then 6";

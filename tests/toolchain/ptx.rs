@@ -6,7 +6,7 @@ use warpiter::prelude::*;
 
 #[test]
 fn each_cache_policy_is_its_own_load() -> Result<()> {
-    needs_core!();
+    needs_core();
     let (x, mut y) = (cpu().zeros::<u32>(1)?, cpu().zeros::<u32>(1)?);
     macro_rules! check {
         ($($policy:ident $operator:literal)*) => {$(
@@ -23,7 +23,7 @@ fn each_cache_policy_is_its_own_load() -> Result<()> {
 
 #[test]
 fn each_store_policy_is_its_own_store() -> Result<()> {
-    needs_core!();
+    needs_core();
     let (x, mut y) = (cpu().zeros::<u32>(1)?, cpu().zeros::<u32>(1)?);
     macro_rules! check {
         ($($policy:ident $operator:literal)*) => {$(
@@ -40,7 +40,7 @@ fn each_store_policy_is_its_own_store() -> Result<()> {
 
 #[test]
 fn adaptors_keep_vector_loads_and_pay_nothing_for_panics() -> Result<()> {
-    needs_core!();
+    needs_core();
     let (x, y) = (cpu().zeros::<f32>(1)?, cpu().zeros::<f32>(1)?);
     let ptx = x.iter().zip(&y).map(op!(|(a, b)| a * b)).sum().ptx()?.remove(0);
     assert!(ptx.contains("ld.global.nc.v4.b32") && ptx.contains(".target sm_70"));
@@ -52,7 +52,7 @@ fn adaptors_keep_vector_loads_and_pay_nothing_for_panics() -> Result<()> {
 
 #[test]
 fn float_methods_need_no_stack_and_halves_convert_in_hardware() -> Result<()> {
-    needs_core!();
+    needs_core();
     let x = cpu().zeros::<f16>(1)?;
     let ptx =
         x.iter().cast::<f32>().map(op!(|v| v.exp().ln().powf(v).sqrt())).to_vec().ptx()?.remove(0);
@@ -63,7 +63,7 @@ fn float_methods_need_no_stack_and_halves_convert_in_hardware() -> Result<()> {
 
 #[test]
 fn indexed_parameters_are_not_copied_to_local_memory() -> Result<()> {
-    needs_core!();
+    needs_core();
     let (x, weights) = (cpu().zeros::<u8>(1)?, [1.0f32; 8]);
     let lookups = x.iter().map(op!(|i| weights[i as usize % 8])).to_vec().ptx()?;
     let (view, mut y) = (strided_iter(x.view(Layout::row_major(&[1, 1])?)?), cpu().zeros::<u8>(1)?);
@@ -77,7 +77,7 @@ fn indexed_parameters_are_not_copied_to_local_memory() -> Result<()> {
 
 #[test]
 fn values_lengths_and_strides_are_not_part_of_a_kernel() -> Result<()> {
-    needs_core!();
+    needs_core();
     let x = cpu().zeros::<u8>(100)?;
     let ptx = |k: u8, layout| strided_iter(x.view(layout)?).map(op!(|v| v ^ k)).max().ptx();
     assert_eq!(ptx(1, Layout::row_major(&[7])?)?, ptx(2, Layout::new(&[3, 2], &[1, 30], 5)?)?);
@@ -93,7 +93,7 @@ fn values_lengths_and_strides_are_not_part_of_a_kernel() -> Result<()> {
 
 #[test]
 fn shared_memory_has_its_own_loads_and_stores() -> Result<()> {
-    needs_core!();
+    needs_core();
     use warpiter::kernel::{Slot, thread};
     #[kernel]
     fn mirror(input: &[u32], output: &[Slot<u32>], #[shared] tile: &[Slot<u32>; 64]) {
@@ -112,7 +112,7 @@ fn shared_memory_has_its_own_loads_and_stores() -> Result<()> {
 
 #[test]
 fn no_algorithm_pays_for_panics_that_its_op_cannot_have() -> Result<()> {
-    needs_core!();
+    needs_core();
     let s = &cpu();
     let (x, offsets, mut y, mut count) =
         (&s.zeros::<u32>(1)?, &s.zeros::<u32>(2)?, s.zeros::<u32>(1)?, s.zeros(1)?);
@@ -137,7 +137,7 @@ fn no_algorithm_pays_for_panics_that_its_op_cannot_have() -> Result<()> {
 
 #[test]
 fn adaptors_can_nest_deeply() -> Result<()> {
-    needs_core!();
+    needs_core();
     macro_rules! twice {
         ($input:expr;) => { $input.map(op!(|v: u32| v.rotate_left(3) ^ 1)) };
         ($input:expr; $level:tt $($rest:tt)*) => { twice!(twice!($input; $($rest)*); $($rest)*) };
@@ -150,7 +150,7 @@ fn adaptors_can_nest_deeply() -> Result<()> {
 
 #[test]
 fn only_a_recursive_kernel_checks_its_depth() -> Result<()> {
-    needs_core!();
+    needs_core();
     #[device]
     fn scramble(n: u32) -> u32 {
         if n == 0 { 1 } else { scramble(n >> 1).rotate_left(n) ^ 5 }
@@ -166,5 +166,23 @@ fn only_a_recursive_kernel_checks_its_depth() -> Result<()> {
         assert!(ptx.contains("call warpiter_too_deep") && ptx.contains("warpiter_reporter"));
     }
     assert!(!x.iter().map(op!(|n| n ^ 5)).to_vec().ptx()?.concat().contains("too_deep"));
+    Ok(())
+}
+
+/// ptxas would leave generic loads and stores as they are, and they are slower.
+#[test]
+fn a_kernels_shared_memory_has_instructions_of_its_own() -> Result<()> {
+    use warpiter::kernel::*;
+
+    #[kernel]
+    fn reverse(items: &[Slot<f32>], #[shared] tile: &[Slot<f32>; 64]) {
+        let own = thread::thread_idx().x % 64;
+        tile[own].set(items[own].get());
+        thread::sync_threads();
+        items[own].set(tile[63 - own].get());
+    }
+    needs_core();
+    let ptx = reverse(Launch::new(1, 64), &mut cpu().zeros(64)?).ptx()?.remove(0);
+    assert!(ptx.contains("st.shared.b32") && ptx.contains("ld.shared.b32"), "{ptx}");
     Ok(())
 }

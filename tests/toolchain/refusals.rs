@@ -21,7 +21,7 @@ fn assert_refused(job: impl Job, line: u32, words: &str) {
 
 #[test]
 fn impls_outside_device_code_do_not_travel() -> Result<()> {
-    needs_core!();
+    needs_core();
     #[derive(Clone, Copy, DeviceValue)]
     struct Point(f32);
     impl Point {
@@ -36,7 +36,7 @@ fn impls_outside_device_code_do_not_travel() -> Result<()> {
 
 #[test]
 fn what_llvm_cannot_do_for_a_gpu() -> Result<()> {
-    needs_core!();
+    needs_core();
     let x = cpu().zeros::<f32>(1)?;
     assert_refused(x.iter().map(op!(|v| core::ops::Rem::rem(v, 3.0))).sum(), line!(), "inexact");
     assert_refused(x.iter().map(op!(|v| v as i128)).sum(), line!(), "`i128`");
@@ -45,7 +45,7 @@ fn what_llvm_cannot_do_for_a_gpu() -> Result<()> {
 
 #[test]
 fn an_op_has_no_barrier() -> Result<()> {
-    needs_core!();
+    needs_core();
     use warpiter::kernel::thread;
     assert_refused(for_each(1, op!(|_| thread::sync_threads())), line!(), "kernel");
     Ok(())
@@ -53,7 +53,7 @@ fn an_op_has_no_barrier() -> Result<()> {
 
 #[test]
 fn a_layout_that_differs() -> Result<()> {
-    needs_core!();
+    needs_core();
     #[derive(Clone, Copy)]
     struct Liar(#[expect(dead_code)] u64);
     // SAFETY: not sound, and never run: the compiler must catch it.

@@ -125,28 +125,60 @@ fn by_git(project: &Project, url: &str, commit: &str) -> Result<()> {
     project.fails("cargo build --quiet --release", "device code needs edition 2021 or later")
 }
 
-/// The newest Rust that conda-forge has.
-fn newest_rust() -> Result<PathBuf> {
+/// The folder of programs of the newest Rust that conda-forge has, with `std` for this host and for these targets.
+pub(crate) fn newest_rust(targets: &[&str]) -> Result<PathBuf> {
     let prefix = warpiter_compile::cache_dir().join("newest-rust");
-    let mut fetch = Command::new("micromamba");
-    fetch.args([
-        if prefix.exists() { "update" } else { "create" },
-        "--yes",
-        "--quiet",
-        "--no-deps",
-        "-c",
-        "conda-forge",
-        "-p",
-    ]);
-    output(
-        fetch
-            .arg(&prefix)
-            .args(["rust", &format!("rust-std-{}-unknown-linux-gnu", env::consts::ARCH)]),
-    )?;
+    let fetch = |verb: &str, packages: &[String]| {
+        let mut client = Command::new("micromamba");
+        client.args([verb, "--yes", "--quiet", "--no-deps", "-c", "conda-forge", "-p"]);
+        output(client.arg(&prefix).args(packages))
+    };
+    let own = ["rust".into(), format!("rust-std-{}-unknown-linux-gnu", env::consts::ARCH)];
+    fetch(if prefix.exists() { "update" } else { "create" }, &own)?;
+    let version = output(Command::new(prefix.join("bin/rustc")).arg("--version"))?;
+    for target in targets {
+        fetch(
+            "install",
+            &[format!("rust-std-{target}={}", version.split(' ').nth(1).unwrap_or_default())],
+        )?;
+    }
     Ok(prefix.join("bin"))
 }
 
-/// This also links with LTO, and starts from an empty cache, on a terminal, after a first try has been killed.
+/// Settings of a user's that would break the device library's build. The patched `libm` has none of its functions.
+const SETTINGS: &str = r#"
+[build]
+rustc-wrapper = "false"
+rustflags = ["--no-such-flag"]
+
+[patch.crates-io]
+libm.path = "patched/libm"
+unrelated.path = "patched/unrelated"
+
+[profile.release]
+panic = "unwind"
+lto = "off"
+"#;
+
+/// Leaves the project with vendored crates and those settings.
+fn vendor(project: &Project) -> Result<()> {
+    project.passes("mkdir .cargo && cargo vendor >vendoring 2>/dev/null")?;
+    let vendoring = fs::read_to_string(project.dir.join("vendoring"))?;
+    fs::write(project.dir.join(".cargo/config.toml"), vendoring + SETTINGS)?;
+    for name in ["libm", "unrelated"] {
+        let dir = project.dir.join("patched").join(name);
+        fs::create_dir_all(dir.join("src"))?;
+        fs::write(
+            dir.join("Cargo.toml"),
+            format!("package = {{ name = '{name}', version = '0.2.999' }}"),
+        )?;
+        fs::write(dir.join("src/lib.rs"), "")?;
+    }
+    Ok(())
+}
+
+/// This also links with LTO, and starts from an empty cache, on a terminal, after a first try has been killed. The
+/// device library is built offline from vendored crates, in cargo's new layout.
 fn by_package(project: &mut Project, checkout: &Path, commit: &str) -> Result<()> {
     let (version, mut patches) = (env!("CARGO_PKG_VERSION"), String::from("[patch.crates-io]\n"));
     project.passes(&format!("rm -r target Cargo.lock && git clone --quiet '{}' copy && git -C copy checkout --quiet {commit}", checkout.display()))?;
@@ -163,17 +195,29 @@ fn by_package(project: &mut Project, checkout: &Path, commit: &str) -> Result<()
         "2024",
         &patches,
     )?;
-    project.tools.insert(0, newest_rust()?);
+    project.tools.insert(0, newest_rust(&[])?);
     let build = "CARGO_PROFILE_RELEASE_LTO=thin cargo build --quiet --release";
     print!("{}", project.passes(&format!("rm -r copy && rustc --version && {build}"))?);
 
-    let fresh = "export WARPITER_CACHE_DIR=\"$PWD/cäche dir\"";
+    let empty = "export WARPITER_CACHE_DIR=\"$PWD/cäche dir\"";
+    project.says(&format!("{empty} && ! target/release/app"), "NoCore")?;
+    // With no crates to be had, the tool fetches and builds `core`, and stops at the device library.
+    let offline =
+        "mkdir home && echo net.offline=true >home/config.toml && export CARGO_HOME=\"$PWD/home\"";
+    project.says(
+        &format!("{empty} && {offline} && ! cargo warpiter doctor --fix"),
+        "building the device library failed",
+    )?;
+    vendor(project)?;
+    let layout = "RUSTC_BOOTSTRAP=1 CARGO_UNSTABLE_BUILD_DIR_NEW_LAYOUT=true";
+    let fresh = format!("{empty} CARGO_HOME=\"$PWD/home\" {layout}");
     project
         .passes(&format!("{fresh} && ! timeout --foreground --signal=KILL 6 target/release/app"))?;
     project.says(
         &format!("{fresh} && script --quiet --return --command target/release/app /dev/null"),
         "warpiter: building the device library",
     )?;
+    project.passes("cd cäche*/toolchain-*/workspace-*/target/nvptx*/release && ! test -d deps")?;
     // The tool was built by the other compiler.
     project
         .passes(&format!("{fresh} && cargo warpiter build-ptx target/release/app && {BARE}"))

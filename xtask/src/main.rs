@@ -7,6 +7,7 @@ mod check;
 mod install;
 mod nvidia;
 mod pack;
+mod platforms;
 mod python;
 
 use anyhow::Result;
@@ -38,6 +39,8 @@ enum Task {
     },
     /// Use the last commit as another project would: by git, as packages, with the newest Rust, and without any
     CheckInstall,
+    /// Check the build for Windows and macOS, and beside a crate that links cudarc; compile kernels with rustup's nightly, if it has one
+    CheckPlatforms,
     /// Write the C library's header
     CHeader,
     /// Build the C library, and install it with its header and its pkg-config file
@@ -95,6 +98,7 @@ fn main() -> Result<()> {
         Task::BuildPtx(options) => options.run(|| cargo::build(&["--release", "--examples"])),
         Task::CheckPtx { all_architectures, one_in } => check::run(all_architectures, one_in),
         Task::CheckInstall => install::run(),
+        Task::CheckPlatforms => platforms::run(),
         Task::CHeader => capi::write_header(),
         Task::InstallC { prefix } => capi::install(&prefix, &capi::RELEASE),
         Task::CheckC => capi::check(),

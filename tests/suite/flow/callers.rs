@@ -82,6 +82,7 @@ fn an_asynchronous_end_does_not_wait_and_its_guard_writes_back() {
 }
 
 #[test]
+#[cfg_attr(not(gpu), ignore = "needs a GPU")]
 fn another_library_can_put_work_on_a_tasks_stream() {
     on_gpu(|device| {
         for (backend, passes) in

@@ -2,12 +2,12 @@
 
 use super::{add, blamed, mix, on_gpu};
 use crate::assert_error;
+use crate::captures::Captured;
 use cudarc::driver::sys;
 use std::ptr::null_mut;
 use warpiter::Result;
 use warpiter::prelude::*;
 
-/// Unloading a module waits for the whole context, which spoils any capture in it. So these tests have their own.
 fn in_own_context(test: impl Fn(&Device, &Stream) -> Result<()>) {
     on_gpu(|_| {
         let (mut context, mut handle) = (null_mut(), null_mut());
@@ -21,56 +21,8 @@ fn in_own_context(test: impl Fn(&Device, &Stream) -> Result<()>) {
     });
 }
 
-struct Captured(sys::CUgraph);
-
-impl Captured {
-    fn of<R>(stream: &Stream, work: impl FnOnce() -> Result<R>) -> Result<(Self, R)> {
-        let (raw, mut graph) = (stream.cuda_handle().unwrap().cast(), null_mut());
-        // SAFETY: the stream is alive.
-        unsafe {
-            sys::cuStreamBeginCapture_v2(
-                raw,
-                sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL,
-            )
-            .result()
-            .unwrap();
-            let result = work();
-            let ended = sys::cuStreamEndCapture(raw, &mut graph).result();
-            result.map(|result| (ended.map(|()| Self(graph)).unwrap(), result))
-        }
-    }
-
-    fn launch(self, stream: &Stream, times: usize) {
-        let (raw, mut exec) = (stream.cuda_handle().unwrap().cast(), null_mut());
-        // SAFETY: the graph keeps its memory.
-        unsafe {
-            sys::cuGraphInstantiateWithFlags(&mut exec, self.0, 0).result().unwrap();
-            sys::cuGraphDestroy(self.0).result().unwrap();
-            (0..times).for_each(|_| sys::cuGraphLaunch(exec, raw).result().unwrap());
-            sys::cuGraphExecDestroy(exec).result().unwrap();
-        }
-    }
-
-    /// By the order in which the nodes were made.
-    fn edges(&self) -> Vec<(usize, usize)> {
-        let ([mut nodes, mut from, mut to], [mut count, mut edges]) =
-            ([[null_mut(); 64]; 3], [64; 2]);
-        // SAFETY: each array has that much room.
-        unsafe {
-            sys::cuGraphGetNodes(self.0, nodes.as_mut_ptr(), &mut count).result().unwrap();
-            sys::cuGraphGetEdges(self.0, from.as_mut_ptr(), to.as_mut_ptr(), &mut edges)
-                .result()
-                .unwrap();
-        }
-        let number = |node| nodes.iter().position(|&own| own == node).unwrap();
-        let mut edges: Vec<_> = (0..edges).map(|k| (number(from[k]), number(to[k]))).collect();
-        edges.sort_unstable();
-        edges
-    }
-}
-
-/// 3 and 4.
 #[test]
+#[cfg_attr(not(gpu), ignore = "needs a GPU")]
 fn independent_tasks_stay_unordered_in_the_callers_graph() {
     in_own_context(|_, s| {
         for backend in [Backend::Streams, Backend::Graph] {
@@ -111,6 +63,7 @@ fn independent_tasks_stay_unordered_in_the_callers_graph() {
 }
 
 #[test]
+#[cfg_attr(not(gpu), ignore = "needs a GPU")]
 fn loops_graphs_host_tasks_and_host_data_can_be_captured() {
     in_own_context(|device, s| {
         let (mut items, table) = ([0u32; 2], [1u32, 2]);

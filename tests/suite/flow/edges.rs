@@ -67,6 +67,7 @@ fn sibling_scopes_that_read_the_same_data_have_no_edge_and_can_be_drawn() {
 }
 
 #[test]
+#[cfg_attr(not(gpu), ignore = "needs a GPU")]
 fn a_chain_stays_on_one_stream_and_readers_overtake_each_other() {
     on_gpu(|device| {
         let resources = Resources::new();
@@ -100,6 +101,7 @@ fn a_chain_stays_on_one_stream_and_readers_overtake_each_other() {
 }
 
 #[test]
+#[cfg_attr(not(gpu), ignore = "needs a GPU")]
 fn the_members_of_a_grid_task_overtake_each_other() {
     on_gpu(|device| {
         let (partition, resources) =

@@ -175,6 +175,7 @@ fn a_failure_does_not_reach_the_next_flow_that_has_the_same_resources() {
 }
 
 #[test]
+#[cfg_attr(not(gpu), ignore = "needs a GPU")]
 fn a_host_task_cannot_use_a_gpu() {
     on_gpu(|device| {
         let (mut flow, stream) = (Flow::new(device), device.stream()?);
@@ -204,6 +205,7 @@ fn an_array_with_one_spoiled_part_is_not_written_back_at_all() {
 
 /// 8.
 #[test]
+#[cfg_attr(not(gpu), ignore = "needs a GPU")]
 fn a_bodys_error_wins_over_that_of_the_capture_that_it_has_spoiled() {
     on_gpu(|device| {
         let mut flow = Flow::new(device);

@@ -32,10 +32,7 @@ fn each_backend(test: impl Fn(&Device, warpiter::flow::Builder) -> Result<()>) {
 }
 
 fn on_gpu(test: impl Fn(&Device) -> Result<()>) {
-    let device = Device::best().unwrap();
-    if device.is_cuda() {
-        test(&device).unwrap();
-    }
+    test(&crate::gpu()).unwrap();
 }
 
 /// `3 * item + addend` for each item, which does not commute with itself.

@@ -47,6 +47,7 @@ fn places_are_values() -> Result<()> {
 
 /// 17.
 #[test]
+#[cfg_attr(not(gpu), ignore = "needs a GPU")]
 fn green_places_run_on_their_own_multiprocessors() {
     on_gpu(|device| {
         let (places, mark) = (device.split(3)?, Module::load(device, MARK)?.kernel("mark")?);
@@ -161,6 +162,7 @@ fn data_follows_tasks_between_devices() -> Result<()> {
 }
 
 #[test]
+#[cfg_attr(not(gpu), ignore = "needs a GPU")]
 fn a_callers_context_is_a_place() {
     on_gpu(|primary| {
         let mut context = null_mut();

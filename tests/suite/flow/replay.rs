@@ -183,6 +183,7 @@ fn every_algorithm_can_be_replayed_in_a_while_loop() -> Result<()> {
 }
 
 #[test]
+#[cfg_attr(not(gpu), ignore = "needs a GPU")]
 fn a_graph_keeps_launch_attributes_and_moves_more_than_four_gibibytes() {
     const RANK: &str = ".version 7.8\n.target sm_90\n.address_size 64
 .visible .entry rank(.param .u64 to) {

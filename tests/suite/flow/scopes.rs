@@ -335,3 +335,19 @@ fn a_cached_graph_takes_new_values_addresses_and_lengths() {
         })
     });
 }
+
+#[test]
+fn a_loop_can_move_data_through_managed_memory() {
+    each_backend(|device, builder| {
+        let mut flow = builder.on(device);
+        for len in [64, 100_003] {
+            let mut x = flow.full(&[len], 1u32)?;
+            flow.repeat(3, |flow| {
+                flow.task(x.read_write().at(DataPlace::Managed), |s, x| step(s, x, 1))?;
+                flow.task(&mut x, |s, x| step(s, x, 0))
+            })?;
+            assert!(flow.wait(&x)? == vec![1002; len]);
+        }
+        flow.finalize()
+    });
+}

@@ -1,7 +1,7 @@
 //! Foreign kernels. With no GPU, only layouts and refusals can be checked.
 
 use crate::streams::stall;
-use crate::{assert_error, on_best, words};
+use crate::{assert_error, on_gpu, words};
 use std::alloc::{GlobalAlloc, System};
 use std::cell::Cell;
 use std::path::PathBuf;
@@ -54,23 +54,16 @@ struct Outer<'a> {
 #[repr(C, align(32))]
 struct Wide<T>(T);
 
-fn on_gpu(test: impl Fn(&Stream) -> Result<()>) {
-    on_best(|s| {
-        if s.device().is_cuda() {
-            return test(s);
-        }
-        assert_error!(Module::load(s.device(), ADD), UnsupportedDevice { .. });
-        Ok(())
-    });
+#[test]
+fn the_cpu_refuses_modules() {
+    assert_error!(Module::load(&Device::cpu(), ADD), UnsupportedDevice { .. });
 }
 
 /// Runs a test with each form of `kernels.cu`, which a packed folder has.
 fn with_each_form(test: impl Fn(&Stream, &Module) -> Result<()>) {
     on_gpu(|s| {
-        let Some(dir) = std::env::var_os("WARPITER_PACKED").map(PathBuf::from) else {
-            eprintln!("SKIPPED: this needs the kernels that `cargo xtask pack` builds");
-            return Ok(());
-        };
+        let dir =
+            PathBuf::from(std::env::var_os("WARPITER_PACKED").expect("this test needs a pack"));
         ["ptx", "cubin", "fatbin"].into_iter().try_for_each(|form| {
             let image = std::fs::read(dir.join("foreign").with_extension(form)).unwrap();
             assert_error!(Module::load(s.device(), &image[..image.len() / 2]), BadModule { .. });
@@ -103,6 +96,7 @@ fn word<T: Copy>(value: T) -> u64 {
 }
 
 #[test]
+#[cfg_attr(not(gpu), ignore = "needs a GPU")]
 fn a_large_argument_arrives_whole() {
     on_gpu(|s| {
         let (last, mut found) =
@@ -116,6 +110,7 @@ fn a_large_argument_arrives_whole() {
 }
 
 #[test]
+#[ignore = "needs a GPU, and the kernels that `cargo xtask pack` builds"]
 fn every_type_of_argument_arrives_whole() {
     with_each_form(|s, module| {
         let (echo, data) = (module.kernel("echo")?, &s.upload(&[i32::MIN + 5])?);
@@ -154,6 +149,7 @@ fn every_type_of_argument_arrives_whole() {
 }
 
 #[test]
+#[ignore = "needs a GPU, and the kernels that `cargo xtask pack` builds"]
 fn large_shared_memory_and_cooperative_grids_and_clusters_are_launched() {
     with_each_form(|s, module| {
         let (mut host, reverse, meet) =
@@ -199,6 +195,7 @@ fn large_shared_memory_and_cooperative_grids_and_clusters_are_launched() {
 }
 
 #[test]
+#[cfg_attr(not(gpu), ignore = "needs a GPU")]
 fn mistakes_are_named_before_anything_runs() {
     assert_error!(Module::load(&Device::cpu(), ""), BadModule { .. });
     on_gpu(|s| {
@@ -269,6 +266,7 @@ unsafe impl GlobalAlloc for Counting {
 static ALLOCATOR: Counting = Counting;
 
 #[test]
+#[cfg_attr(not(gpu), ignore = "needs a GPU")]
 fn a_launch_allocates_nothing_and_is_ordered_by_its_buffers() {
     on_gpu(|s| {
         let (add, other) = (Module::load(s.device(), ADD)?.kernel("add")?, s.device().stream()?);

@@ -2,8 +2,9 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::process::Command;
-use std::sync::Mutex;
+use std::sync::{LazyLock, Mutex};
 use std::{env, fs};
 use warpiter::bindings::HostKernel;
 use warpiter::{CompileError, Device};
@@ -33,37 +34,40 @@ pub unsafe fn launch(shape: emulator::Shape, parameter: *const u8) -> Result<(),
 }
 "#;
 
+/// The flags that let rustc link the device crate for the host.
+static LIBRARIES: LazyLock<Vec<String>> = LazyLock::new(|| {
+    let here = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let messages =
+        cargo_warpiter::cargo::build_messages(here, &["--package=warpiter-device"]).unwrap();
+    let mut flags = Vec::new();
+    for message in messages.iter().filter(|message| message["target"]["kind"][0] != "custom-build")
+    {
+        for file in message["filenames"].as_array().into_iter().flatten() {
+            let file = file.as_str().unwrap();
+            flags.push(match message["target"]["name"].as_str() {
+                Some("warpiter_device") => format!("--extern=warpiter_device={file}"),
+                _ => format!("-Ldependency={}", Path::new(file).parent().unwrap().display()),
+            });
+        }
+    }
+    flags
+});
+
 fn build(source: &Source) -> HostKernel {
-    let (dir, libraries) =
-        (tempfile::tempdir().unwrap(), env::current_exe().unwrap().with_file_name(""));
+    let dir = tempfile::tempdir().unwrap();
     // On the host a device value needs a description too. No kernel here has a type of its own as an item.
     let value = "unsafe impl :: warpiter_device :: DeviceValue";
     let text = source.text().replace(value, &format!("#[cfg(false)] {value}"));
     fs::write(dir.path().join("kernel.rs"), text).unwrap();
     fs::write(dir.path().join("root.rs"), ROOT).unwrap();
-    // Any build of the crate's present source will do, and the newest is one.
-    let is_device = |entry: &fs::DirEntry| {
-        entry
-            .file_name()
-            .to_str()
-            .is_some_and(|name| name.starts_with("libwarpiter_device-") && name.ends_with(".rlib"))
-    };
-    let builds = fs::read_dir(&libraries).unwrap().flatten().filter(is_device);
-    let device =
-        builds.max_by_key(|entry| entry.metadata().unwrap().modified().unwrap()).unwrap().path();
     let mut rustc = Command::new(env::var_os("RUSTC").unwrap_or("rustc".into()));
-    rustc
-        .args([
-            "--edition=2024",
-            "--crate-type=cdylib",
-            "-Cdebug-assertions=off",
-            "-Cstrip=symbols",
-            "-L",
-        ])
-        .arg(libraries);
-    rustc
-        .arg(format!("--extern=warpiter_device={}", device.display()))
-        .arg(dir.path().join("root.rs"));
+    rustc.args([
+        "--edition=2024",
+        "--crate-type=cdylib",
+        "-Cdebug-assertions=off",
+        "-Cstrip=symbols",
+    ]);
+    rustc.args(&*LIBRARIES).arg(dir.path().join("root.rs"));
     let output = rustc.arg("-o").arg(dir.path().join("kernel.so")).output().unwrap();
     assert!(
         output.status.success(),
