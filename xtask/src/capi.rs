@@ -6,7 +6,12 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-const SONAME: &str = "libwarpiter.so.0";
+/// The name that `host/capi/build.rs` gives the library, and the one that linkers look for.
+const NAMES: [&str; 2] = if cfg!(target_vendor = "apple") {
+    ["libwarpiter.0.dylib", "libwarpiter.dylib"]
+} else {
+    ["libwarpiter.so.0", "libwarpiter.so"]
+};
 pub(crate) const RELEASE: [&str; 2] = ["--package=warpiter-capi", "--release"];
 
 fn home() -> PathBuf {
@@ -31,15 +36,20 @@ pub(crate) fn write_header() -> Result<()> {
 
 /// Builds the library with these arguments of cargo's, and puts it, its header and its pkg-config file under `prefix`.
 pub(crate) fn install(prefix: &Path, build: &[&str]) -> Result<()> {
+    ensure!(
+        cfg!(unix),
+        "on Windows, run `cargo build --release -p warpiter-capi`, and take warpiter_c.dll and the header"
+    );
     let built = cargo::build_library(build, "warpiter_c")?;
     let (lib, include) = (prefix.join("lib"), prefix.join("include"));
     [&lib.join("pkgconfig"), &include].into_iter().try_for_each(fs::create_dir_all)?;
     // Programs that have the old one open keep it.
-    for name in [SONAME, "libwarpiter.so"] {
+    for name in NAMES {
         let _ = fs::remove_file(lib.join(name));
     }
-    fs::copy(built, lib.join(SONAME))?;
-    std::os::unix::fs::symlink(SONAME, lib.join("libwarpiter.so"))?;
+    fs::copy(built, lib.join(NAMES[0]))?;
+    #[cfg(unix)]
+    std::os::unix::fs::symlink(NAMES[0], lib.join(NAMES[1]))?;
     fs::copy(home().join("include/warpiter.h"), include.join("warpiter.h"))?;
     let package = concat!(
         "prefix=${pcfiledir}/../..\n\n",

@@ -32,9 +32,9 @@ fn check_targets() -> Result<()> {
         let mut cargo = Command::new(tools.join("cargo"));
         cargo.env("RUSTC", tools.join("rustc")).current_dir(workspace());
         cargo.args(["check", "--locked", "--target", target]);
-        cargo.args(["-pwarpiter-capi", "-pwarpiter-python", "-pcargo-warpiter"]);
+        cargo.args(["-pwarpiter-capi", "-pwarpiter-python", "-pcargo-warpiter", "-pxtask"]);
         check(cargo)?;
-        println!("the libraries and the tool pass `cargo check` for {target}");
+        println!("the libraries and the tools pass `cargo check` for {target}");
     }
     Ok(())
 }

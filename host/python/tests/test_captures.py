@@ -121,3 +121,15 @@ def test_cupy_captures_a_sort(cupy, non_blocking):
         keys.set(items := np.random.default_rng(seed).integers(0, 1 << 30, SIZE, "int32"))
         graph.launch()
         same(out.get(), np.sort(items))
+
+
+def test_a_flow_can_be_captured(torch, x):
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        x.add_(1)
+        with wp.Flow(stream=torch.cuda.current_stream()) as flow:
+            data = flow.logical_data(x)
+            with flow.repeat(3), flow.task(data.read_write()) as (own,):
+                wp.binary_transform(own, own, own, OpKind.PLUS)
+    for expected in 8, 72:
+        graph.replay()
+        assert (x == expected).all()

@@ -124,17 +124,23 @@ def test_cupys_bfloat16_is_in_order_with_its_stream(torch, cupy, x):
 
 
 def test_cupys_streams_do_not_wait_for_each_other(torch, cupy, x):
-    slow, quick = (cupy.cuda.Stream(non_blocking=True) for _ in range(2))
-    arrays = {stream: [cupy.zeros(1 << 22, "int32") for _ in range(4)] for stream in (slow, quick)}
-    torch.cuda.synchronize()
-    with torch.cuda.stream(torch.cuda.ExternalStream(slow.ptr)):
-        torch.cuda._sleep(5 * CYCLES)
-    for stream, (first, *rest) in arrays.items():
-        with stream:
-            for other in rest:
-                wp.copy(first[:-1], other[1:])
-    quick.synchronize()
-    assert not slow.done
+    def overtakes(nap):
+        torch.cuda.synchronize()
+        with torch.cuda.stream(torch.cuda.ExternalStream(slow.ptr)):
+            torch.cuda._sleep(nap)
+        for stream, (first, *rest) in zip((slow, quick), arrays, strict=True):
+            with stream:
+                for other in rest:
+                    wp.copy(first[:-1], other[1:])
+        quick.synchronize()
+        return not slow.done
+
+    arrays, outcomes = [[cupy.zeros(1 << 22, "int32") for _ in range(4)] for _ in range(2)], []
+    # Loading a kernel waits for the GPU, and two streams can share one of its hardware queues.
+    for _ in range(4):
+        slow, quick = (cupy.cuda.Stream(non_blocking=True) for _ in range(2))
+        outcomes.append(overtakes(CYCLES))
+    assert sum(outcomes) >= 2, outcomes
 
 
 def test_each_thread_has_its_own_per_thread_stream(torch, cupy, x):
@@ -166,9 +172,9 @@ def test_a_stream_can_be_destroyed_after_the_call(torch, cupy, x, given):
             if given == "current":
                 wp.copy(source, view)
         if given == "flow":
-            with wp.Flow(stream=external) as flow:
-                with flow.task(flow.logical_data(view).write()) as (own,):
-                    own.fill(value)
+            flow = wp.Flow(stream=external)
+            with flow, flow.task(flow.logical_data(view).write()) as (own,):
+                own.fill(value)
         elif given != "current":
             wp.copy(source, view, external if given == "object" else stream.ptr)
         del stream

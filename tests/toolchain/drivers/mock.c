@@ -28,8 +28,8 @@ ACCEPT(cuInit)
 #endif
 GIVE(int, cuDriverGetVersion, 12000) GIVE(int, cuDeviceGetCount, 1) GIVE(int, cuDeviceGet, 0)
 GIVE(intptr_t, cuDevicePrimaryCtxRetain, 8) GIVE(intptr_t, cuCtxGetCurrent, 8)
-int cuDeviceGetName(char *name) { return strcpy(name, "mock"), 0; }
-int cuGetErrorString(int code, const char **text) { return (void)code, *text = "mock", 0; }
+int cuDeviceGetName(char *name) { strcpy(name, "mock"); return 0; }
+int cuGetErrorString(int code, const char **text) { (void)code; *text = "mock"; return 0; }
 
 int cuDeviceGetAttribute(int *value, int attribute) {
   switch (attribute) {
@@ -55,84 +55,91 @@ static int on_live(Stream *stream) { FORBID(alive(stream)->is_captured); return 
 static void check_relaxed(void) { FORBID(captures && mode != RELAXED); }
 
 GIVE(void *, cuStreamCreate, calloc(1, sizeof(Stream))) GIVE(void *, cuEventCreate, calloc(1, sizeof(int)))
-int cuStreamDestroy_v2(Stream *stream) { return alive(stream)->is_destroyed = 1, 0; }
-int cuStreamSynchronize(Stream *stream) { return check_relaxed(), on_live(stream); }
+int cuStreamDestroy_v2(Stream *stream) { alive(stream)->is_destroyed = 1; return 0; }
+int cuStreamSynchronize(Stream *stream) { check_relaxed(); return on_live(stream); }
 int cuStreamQuery(Stream *stream) { return cuStreamSynchronize(stream); }
-int cuStreamGetId(Stream *stream, uint64_t *id) { return *id = (uintptr_t)stream, on_live(stream); }
-int cuEventRecord(int *is_captured, Stream *stream) { return *is_captured = alive(stream)->is_captured, 0; }
-int cuEventSynchronize(int *is_captured) { FORBID(*is_captured); return check_relaxed(), 0; }
+int cuStreamGetId(Stream *stream, uint64_t *id) { *id = (uintptr_t)stream; return on_live(stream); }
+int cuEventRecord(int *is_captured, Stream *stream) { *is_captured = alive(stream)->is_captured; return 0; }
+int cuEventSynchronize(int *is_captured) { FORBID(*is_captured); check_relaxed(); return 0; }
 int cuEventQuery(int *is_captured) { return cuEventSynchronize(is_captured); }
-int cuEventDestroy_v2(int *event) { return free(event), 0; }
+int cuEventDestroy_v2(int *event) { free(event); return 0; }
 int cuStreamWaitEvent(Stream *stream, int *is_captured) { FORBID(alive(stream)->is_captured != *is_captured); return 0; }
-int cuThreadExchangeStreamCaptureMode(int *other) { int own = mode; return mode = *other, *other = own, 0; }
-int cuStreamBeginCapture_v2(Stream *stream) { return alive(stream)->is_captured = 1, captures++, graphs++, 0; }
-int cuStreamEndCapture(Stream *stream) { return alive(stream)->is_captured = 0, captures--, 0; }
-int cuStreamIsCapturing(Stream *stream, int *status) { return *status = alive(stream)->is_captured, 0; }
+int cuThreadExchangeStreamCaptureMode(int *other) { int own = mode; mode = *other; *other = own; return 0; }
+int cuStreamBeginCapture_v2(Stream *stream) { alive(stream)->is_captured = 1; captures++; graphs++; return 0; }
+int cuStreamEndCapture(Stream *stream) { alive(stream)->is_captured = 0; captures--; return 0; }
+int cuStreamIsCapturing(Stream *stream, int *status) { *status = alive(stream)->is_captured; return 0; }
 int cuStreamGetCaptureInfo_v2(Stream *stream, int *status, uint64_t *id) {
   if (id) *id = graphs;
   return cuStreamIsCapturing(stream, status);
 }
 int cuUserObjectCreate(void **object, void *data, void (*release)(void *)) {
-  return user_object.data = data, user_object.release = release, *object = &user_object, 0;
+  user_object.data = data; user_object.release = release; *object = &user_object; return 0;
 }
 ACCEPT(cuGraphRetainUserObject)
-int cuGraphDestroy(void) { return user_object.release(user_object.data), 0; }
+int cuGraphDestroy(void) { user_object.release(user_object.data); return 0; }
 
 // Memory. `cuMemGetInfo_v2` gives what the process holds, and how many allocations it has made.
 
 static atomic_size_t held, used, peak, allocations;
 
-int cuMemGetInfo_v2(size_t *bytes, size_t *count) { return *bytes = held, *count = allocations, 0; }
-int cuMemHostAlloc(void **memory, size_t bytes) { return check_relaxed(), *memory = calloc(1, bytes), 0; }
-int cuMemFreeHost(void *memory) { return check_relaxed(), free(memory), 0; }
+int cuMemGetInfo_v2(size_t *bytes, size_t *count) { *bytes = held; *count = allocations; return 0; }
+int cuMemHostAlloc(void **memory, size_t bytes) { check_relaxed(); *memory = calloc(1, bytes); return 0; }
+int cuMemFreeHost(void *memory) { check_relaxed(); free(memory); return 0; }
 int cuMemAlloc_v2(void **memory, size_t bytes) {
   cuMemHostAlloc(memory, bytes);
-  return held += malloc_usable_size(*memory), allocations++, 0;
+  held += malloc_usable_size(*memory); allocations++; return 0;
 }
-int cuMemFree_v2(void *memory) { return held -= malloc_usable_size(memory), cuMemFreeHost(memory); }
+int cuMemFree_v2(void *memory) { held -= malloc_usable_size(memory); return cuMemFreeHost(memory); }
 int cuMemAllocManaged(void **memory, size_t bytes) {
   FORBID(setting("NO_CONCURRENT_MANAGED", 0));
   return cuMemAlloc_v2(memory, bytes);
 }
-int cuMemPoolCreate(intptr_t *pool) { return *pool = 8, setting("NO_POOLS", 0) ? NOT_SUPPORTED : 0; }
+int cuMemPoolCreate(intptr_t *pool) { *pool = 8; return setting("NO_POOLS", 0) ? NOT_SUPPORTED : 0; }
 int cuMemAllocFromPoolAsync(void **memory, size_t bytes, void *pool, Stream *stream) {
   FORBID(!pool);
   cuMemHostAlloc(memory, bytes);
-  used += malloc_usable_size(*memory), allocations++;
+  used += malloc_usable_size(*memory);
+  allocations++;
   if (used > peak) peak = used;
   if (used > held) held = used;
   return on_live(stream);
 }
 int cuMemFreeAsync(void *memory, Stream *stream) {
   FORBID(setting("NO_POOLS", 0));
-  return used -= malloc_usable_size(memory), cuMemFreeHost(memory), on_live(stream);
+  used -= malloc_usable_size(memory); cuMemFreeHost(memory); return on_live(stream);
 }
-int cuMemPoolGetAttribute(void *pool, int attribute, uint64_t *value) { return (void)pool, *value = attribute == 8 ? peak : used, 0; }
-int cuMemPoolSetAttribute(void *pool, int attribute) { return (void)pool, peak = attribute == 8 ? 0 : peak, 0; }
+int cuMemPoolGetAttribute(void *pool, int attribute, uint64_t *value) {
+  (void)pool;
+  *value = attribute == 8 ? peak : used;
+  return 0;
+}
+int cuMemPoolSetAttribute(void *pool, int attribute) { (void)pool; peak = attribute == 8 ? 0 : peak; return 0; }
 int cuMemPoolTrimTo(void *pool, size_t kept) {
   size_t least = kept > used ? kept : used;
-  return (void)pool, check_relaxed(), held = held > least ? least : held, 0;
+  (void)pool; check_relaxed(); held = held > least ? least : held; return 0;
 }
-int cuMemsetD8Async(void *to, int value, size_t bytes, Stream *stream) { return alive(stream), memset(to, value, bytes), 0; }
-int cuMemcpyAsync(void *to, void *from, size_t bytes, Stream *stream) { return alive(stream), memcpy(to, from, bytes), 0; }
+int cuMemsetD8Async(void *to, int value, size_t bytes, Stream *stream) { alive(stream); memset(to, value, bytes); return 0; }
+int cuMemcpyAsync(void *to, void *from, size_t bytes, Stream *stream) { alive(stream); memcpy(to, from, bytes); return 0; }
 
 // Kernels. A function is the dynamic shared memory that it may be launched with.
 
 static int static_bytes(void) { return setting("STATIC_BYTES", 0); }
 
-int cuModuleLoadDataEx(void **module) { return check_relaxed(), *module = &graphs, 0; }
-int cuModuleUnload(void) { return check_relaxed(), 0; }
-int cuModuleGetFunction(int **function) { return *function = malloc(sizeof(int)), **function = (48 << 10) - static_bytes(), 0; }
-int cuFuncGetAttribute(int *value, int attribute) { return *value = attribute == 1 ? static_bytes() : 1024, 0; }
+int cuModuleLoadDataEx(void **module) { check_relaxed(); *module = &graphs; return 0; }
+int cuModuleUnload(void) { check_relaxed(); return 0; }
+int cuModuleGetFunction(int **function) { *function = malloc(sizeof(int)); **function = (48 << 10) - static_bytes(); return 0; }
+int cuFuncGetAttribute(int *value, int attribute) { *value = attribute == 1 ? static_bytes() : 1024; return 0; }
 int cuFuncSetAttribute(int *function, int attribute, int bytes) {
   FORBID(attribute != 8);
-  return bytes + static_bytes() > shared_bytes() ? INVALID_VALUE : (*function = bytes, 0);
+  if (bytes + static_bytes() > shared_bytes()) return INVALID_VALUE;
+  *function = bytes;
+  return 0;
 }
 GIVE(int, cuOccupancyMaxActiveBlocksPerMultiprocessor, 1)
 int cuLaunchKernel(int *function, int gx, int gy, int gz, int bx, int by, int bz, int bytes, Stream *stream) {
-  return alive(stream), bytes > *function || !gx || !gy || !gz || !bx || !by || !bz ? INVALID_VALUE : 0;
+  alive(stream); return bytes > *function || !gx || !gy || !gz || !bx || !by || !bz ? INVALID_VALUE : 0;
 }
-int cuLaunchHostFunc(Stream *stream, void (*work)(void *), void *data) { return on_live(stream), work(data), 0; }
+int cuLaunchHostFunc(Stream *stream, void (*work)(void *), void *data) { on_live(stream); work(data); return 0; }
 
 LACK(cuDeviceCanAccessPeer) LACK(cuPointerGetAttribute) LACK(cuCtxPushCurrent_v2) LACK(cuCtxPopCurrent_v2)
 LACK(cuMemPoolSetAccess) LACK(cuEventElapsedTime) LACK(cuCtxGetLimit) LACK(cuCtxSetLimit) LACK(cuCtxGetDevice)

@@ -9,8 +9,8 @@ mod parts;
 mod span;
 mod streams;
 
+pub use crate::backend::cuda::Neighbours;
 pub use crate::flow::untyped::{Datum, Ending, OpenTask, Use};
-pub use crate::memory::Neighbours;
 pub use crate::stream::{Mark, Runner};
 pub(crate) use holes::Fills;
 pub use holes::{Code, HostCompiler, HostKernel};

@@ -1,7 +1,6 @@
 //! Ordering with other libraries' streams, which are known only by their handles.
 
-use crate::backend::cuda::{Driver, Gpu, RawStream};
-use crate::memory::{NEIGHBOURS, Neighbours};
+use crate::backend::cuda::{Driver, Gpu, NEIGHBOURS, Neighbours, RawStream};
 use crate::{Device, Result, Stream};
 use std::any::Any;
 use std::ffi::c_void;

@@ -1,6 +1,6 @@
 //! One block of memory, which is freed only after the work that uses it.
 
-use super::{Allocators, DeviceAllocator, HostAllocator, NEIGHBOURS};
+use super::{Allocators, DeviceAllocator, HostAllocator};
 use crate::backend::cuda::{Current, Gpu, RawStream, refuse_in_callback};
 use crate::bind::Mode;
 use crate::place::Kind;
@@ -71,25 +71,16 @@ fn enter(device: &Device) -> Result<Option<Current>> {
     if let Kind::Cuda(gpu) = device.0 { gpu.enter().map(Some) } else { Ok(None) }
 }
 
-/// If the pool has no room, our own spare memory goes first, and then that of other libraries' caches.
 fn from_pool(gpu: &Gpu, bytes: usize, stream: RawStream) -> Result<(*mut u8, Owner)> {
-    let attempt = || gpu.allocate(bytes, stream).map(|first| (first, Owner::Pool));
-    let is_full = |result: &Result<_>| matches!(result, Err(Error::OutOfMemory { .. }));
-    let mut result = attempt();
-    if is_full(&result) {
-        result = gpu.trim().and_then(|()| attempt());
+    match gpu.with_room(|| gpu.allocate(bytes, stream)) {
+        // A cache cannot give back a segment of which any part is in use.
+        Err(error @ Error::OutOfMemory { .. }) => {
+            let (_relaxed, bytes) = (gpu.enter()?, bytes.next_multiple_of(ALIGNMENT));
+            let borrowed = gpu.neighbours().and_then(|own| own.borrow(gpu.ordinal, bytes));
+            borrowed.map(|(first, keeper)| (first, Owner::Borrowed(keeper))).ok_or(error)
+        }
+        first => Ok((first?, Owner::Pool)),
     }
-    let Some(neighbours) = NEIGHBOURS.get().filter(|_| is_full(&result) && gpu.context.is_none())
-    else {
-        return result;
-    };
-    let _relaxed = gpu.enter()?;
-    neighbours.empty_caches(gpu.ordinal);
-    result = attempt();
-    // A cache cannot give back a segment of which any part is in use.
-    let borrowed =
-        is_full(&result).then(|| neighbours.borrow(gpu.ordinal, bytes.next_multiple_of(ALIGNMENT)));
-    borrowed.flatten().map_or(result, |(first, keeper)| Ok((first, Owner::Borrowed(keeper))))
 }
 
 impl Allocation {

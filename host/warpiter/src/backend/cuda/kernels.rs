@@ -95,10 +95,10 @@ impl Gpu {
         let cubin = warpiter_compile::find_cubin(&source, self.capability as u32);
         let module = match cubin.and_then(|cubin| current.load_module(&cubin).ok()) {
             Some(module) => module,
-            None => current.load_module(ptx.text().as_bytes())?,
+            None => self.with_room(|| current.load_module(ptx.text().as_bytes()))?,
         };
-        let function =
-            current.function(module, &CString::new(source.entry()).unwrap_or_default())?;
+        let name = CString::new(source.entry()).unwrap_or_default();
+        let function = self.with_room(|| current.function(module, &name))?;
         let static_bytes =
             current.property(function, Property::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?;
         if let Err(error) = check_room(needed + static_bytes) {

@@ -5,6 +5,7 @@ mod function;
 mod gpu;
 mod kernels;
 mod marker;
+mod neighbours;
 mod owned;
 mod page;
 mod pool;
@@ -18,6 +19,8 @@ pub(crate) use driver::{
 pub(crate) use gpu::Gpu;
 pub(crate) use kernels::Loaded;
 pub(crate) use marker::Marker;
+pub(crate) use neighbours::NEIGHBOURS;
+pub use neighbours::Neighbours;
 pub(crate) use owned::{OwnedExec, OwnedGraph, OwnedStream};
 pub(crate) use page::Page;
 pub(crate) use reclaim::Kept;

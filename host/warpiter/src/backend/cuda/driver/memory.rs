@@ -5,7 +5,7 @@ use crate::{Error, Result};
 use cudarc::driver::sys;
 use std::ffi::{c_int, c_uint};
 
-const OUT_OF_MEMORY: u32 = 2;
+pub(crate) const OUT_OF_MEMORY: u32 = 2;
 const NOT_SUPPORTED: u32 = 801;
 const ON_DEVICE: c_int = sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE as c_int;
 

@@ -182,6 +182,7 @@ mod memory;
 pub(crate) use context::{Current, as_callback, refuse_in_callback};
 pub(crate) use graph::{KernelNode, Spot};
 pub(crate) use green::Sms;
+pub(super) use memory::OUT_OF_MEMORY;
 
 impl Table {
     #[inline]
