@@ -65,6 +65,9 @@ pub fn fetch_core() -> Result<()> {
     if libraries(&compiler.sysroot).is_dir() || find_source(compiler).is_ok() {
         return Ok(());
     }
+    if compiler.version.split(' ').nth(1) != Some(release(&compiler.version)) {
+        return Err(no_core(compiler, "conda-forge has only the source of releases".into()));
+    }
     let library = fetched(compiler);
     create_private(library.parent().unwrap_or(&library))?;
     build_once(&library, "the source of `core`", |out| {

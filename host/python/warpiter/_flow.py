@@ -186,7 +186,8 @@ class Flow:
     ) -> None:
         """Has `work` called with a view on the host for each datum, when those are ready.
 
-        It cannot use a GPU or this flow. Its exception is raised again at the next wait.
+        Outside a scope, this call waits and runs it. It cannot use a GPU or this flow.
+        Its exception is raised again at the next wait.
         """
         if not callable(work):
             raise TypeError(f"expected a function, not {type(work).__name__}")
