@@ -3,7 +3,7 @@
 use std::process::Command;
 
 /// With the device library, these decide what PTX a kernel's source becomes.
-const RECIPE: [&str; 16] = [
+const RECIPE: [&str; 17] = [
     "gpu-workspace/config.toml",
     "gpu-workspace/device.lock",
     "gpu-workspace/device.toml",
@@ -15,6 +15,7 @@ const RECIPE: [&str; 16] = [
     "src/crates.rs",
     "src/half.rs",
     "src/library.rs",
+    "src/packages.rs",
     "src/ptx.rs",
     "src/recursion.rs",
     "src/rustc.rs",

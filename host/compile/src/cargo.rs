@@ -4,7 +4,7 @@
 //! what is built are overridden. Every path comes from cargo's messages, as the layout of its folders is not stable.
 
 use crate::compiler::{Compiler, FLAGS, TARGET, run};
-use crate::{CompileError, Result, cache, error, folders, half};
+use crate::{CompileError, Result, cache, error, folders, half, packages};
 use miniserde::{Deserialize, json};
 use std::env::consts::EXE_SUFFIX;
 use std::path::{Path, PathBuf};
@@ -31,7 +31,13 @@ const INHERITED: [&str; 4] = ["CARGO_BUILD_", "CARGO_PROFILE_", "CARGO_TARGET_",
 #[derive(Deserialize)]
 pub(crate) struct Package {
     pub(crate) name: String,
-    pub(crate) manifest_path: String,
+    manifest_path: String,
+}
+
+impl Package {
+    pub(crate) fn folder(&self) -> &Path {
+        Path::new(&self.manifest_path).parent().unwrap_or(Path::new(""))
+    }
 }
 
 #[derive(Deserialize)]
@@ -74,11 +80,19 @@ pub(crate) struct Cargo<'a> {
     workspace: &'a Path,
     /// Cargo reads the settings in this folder and above it.
     current_dir: PathBuf,
+    /// Our own files of settings, of which the last wins.
+    settings: Vec<PathBuf>,
 }
 
 impl<'a> Cargo<'a> {
     pub(crate) fn new(compiler: &'a Compiler, sysroot: &'a Path, workspace: &'a Path) -> Self {
-        Self { compiler, sysroot, workspace, current_dir: workspace.into() }
+        Self {
+            compiler,
+            sysroot,
+            workspace,
+            current_dir: workspace.into(),
+            settings: vec![workspace.join(CONFIG)],
+        }
     }
 
     /// The folder in which every crate looks for libraries that it has not declared.
@@ -112,27 +126,31 @@ impl<'a> Cargo<'a> {
             .current_dir(&self.current_dir)
             .args([subcommand, "--manifest-path"])
             .arg(self.workspace.join("Cargo.toml"))
-            .arg("--config")
-            .arg(self.workspace.join(CONFIG));
+            .args(self.settings.iter().flat_map(|file| [Path::new("--config"), file]));
         cargo
+    }
+
+    fn resolve(&mut self, dir: &Path, lock: &str, options: &[&str]) -> Result<Vec<Package>> {
+        let lock_path = self.workspace.join("Cargo.lock");
+        fs::write(&lock_path, lock).map_err(error::at(&lock_path))?;
+        self.current_dir = dir.into();
+        let mut cargo = self.command("metadata");
+        cargo.args(["--format-version=1", "--filter-platform", TARGET]).args(options);
+        let metadata: Metadata = json::from_str(&run(&mut cargo, STEP)?).map_err(unreadable)?;
+        Ok(metadata.packages)
     }
 
     /// Gets the source of every crate, in the versions of `lock` if those can be had. It uses the network only if it must.
     pub(crate) fn fetch(&mut self, lock: &str) -> Result<Vec<Package>> {
-        let (own, lock_path) = (self.workspace, self.workspace.join("Cargo.lock"));
-        let project = project().unwrap_or_else(|| own.into());
-        let mut attempt = |dir: &Path, lock: &str, options: &[&str]| {
-            self.current_dir = dir.into();
-            fs::write(&lock_path, lock).map_err(error::at(&lock_path))?;
-            let mut cargo = self.command("metadata");
-            run(cargo.args(["--format-version=1", "--filter-platform", TARGET]).args(options), STEP)
-        };
+        let (own, project) = (self.workspace, project().unwrap_or_else(|| self.workspace.into()));
         // A project's vendored folder has the versions of its own lock file.
-        let text = attempt(own, lock, &["--offline"])
-            .or_else(|_| attempt(&project, lock, &["--offline"]))
-            .or_else(|_| attempt(&project, lock, &[]))
-            .or_else(|error| attempt(&project, "", &["--offline"]).map_err(|_| error))?;
-        json::from_str::<Metadata>(&text).map(|metadata| metadata.packages).map_err(unreadable)
+        let packages = (self.resolve(own, lock, &["--offline"]))
+            .or_else(|_| self.resolve(&project, lock, &["--offline"]))
+            .or_else(|_| self.resolve(&project, lock, &[]))
+            .or_else(|error| self.resolve(&project, "", &["--offline"]).map_err(|_| error))?;
+        let Some(vendoring) = packages::vendor(own, &packages, lock)? else { return Ok(packages) };
+        self.settings.push(vendoring);
+        self.resolve(own, "", &["--offline"])
     }
 
     /// Builds a package whose dependencies have been fetched.

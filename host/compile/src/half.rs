@@ -4,6 +4,7 @@
 //! the `f64` first and so rounds some values the other way.
 
 use crate::cargo::Package;
+use crate::packages::{copy_package, edit};
 use crate::{CompileError, Result, error};
 use std::fs;
 use std::path::Path;
@@ -26,19 +27,6 @@ const BODY: &str = if cfg!(any(target_arch = "x86", target_arch = "x86_64")) {
     "f64_to_f16_fallback(value)"
 };
 
-fn copy_folder(from: &Path, to: &Path) -> std::io::Result<()> {
-    fs::create_dir_all(to)?;
-    fs::read_dir(from)?.try_for_each(|entry| {
-        let (from, to) = entry.map(|entry| (entry.path(), to.join(entry.file_name())))?;
-        // A plain copy would keep a vendored file read-only.
-        if from.is_dir() { copy_folder(&from, &to) } else { fs::write(to, fs::read(from)?) }
-    })
-}
-
-fn edit(file: &Path, change: impl FnOnce(String) -> String) -> Result<()> {
-    fs::read_to_string(file).and_then(|text| fs::write(file, change(text))).map_err(error::at(file))
-}
-
 /// Writes the changed copy into the workspace, unless an earlier build has.
 pub(crate) fn patch(workspace: &Path, packages: &[Package]) -> Result<()> {
     let (copy, config) = (workspace.join("half"), workspace.join(CONFIG));
@@ -47,21 +35,12 @@ pub(crate) fn patch(workspace: &Path, packages: &[Package]) -> Result<()> {
     }
     let half =
         packages.iter().find(|package| package.name == "half").ok_or(CompileError::Malformed)?;
-    copy_folder(&Path::new(&half.manifest_path).with_file_name(""), &copy)
-        .map_err(error::at(&copy))?;
+    copy_package(half.folder(), &copy)?;
     edit(&copy.join("src/binary16/arch.rs"), |text| {
         let text = text
             .replace(PORTABLE, AS_HOST)
             .replace(&format!("fn {AS_HOST}"), &format!("fn {PORTABLE}"));
         format!("{text}\n#[inline]\nfn {AS_HOST}(value: f64) -> u16 {{ {BODY} }}\n")
-    })?;
-    // The copy must take its dependencies from the workspace's registry. A published manifest has a table for each.
-    edit(&copy.join("Cargo.toml"), |text| {
-        let lines = text.lines().flat_map(|line| {
-            let is_dependency = line.starts_with('[') && line.contains("dependencies.");
-            [line, if is_dependency { "\nregistry = 'warpiter'\n" } else { "\n" }]
-        });
-        lines.collect()
     })?;
     fs::write(&config, PATCH).map_err(error::at(&config))
 }

@@ -14,6 +14,7 @@ mod folders;
 mod half;
 mod library;
 mod mark;
+mod packages;
 mod progress;
 mod ptx;
 mod recursion;

@@ -23,7 +23,14 @@ fn files() -> impl Iterator<Item = (&'static str, &'static str)> {
 /// All that the build of the library's dependencies follows from.
 pub(crate) fn recipe() -> String {
     let manifests = files().filter(|(path, _)| !path.starts_with("src/")).map(|(_, text)| text);
-    manifests.chain([LOCK, include_str!("half.rs"), include_str!("cargo.rs")]).collect()
+    manifests
+        .chain([
+            LOCK,
+            include_str!("half.rs"),
+            include_str!("cargo.rs"),
+            include_str!("packages.rs"),
+        ])
+        .collect()
 }
 
 /// Writes the device library's files. Other versions use the same folder, and their modules must go.
