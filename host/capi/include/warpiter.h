@@ -318,7 +318,8 @@ typedef int (*warpiter_host_work)(void *context, const warpiter_array *const *ar
 extern "C" {
 #endif // __cplusplus
 
-// Frees it. Memory from warpiter_array_new goes with its last handle, after the jobs that use it.
+// Frees it. Memory from warpiter_array_new goes with its last handle, after the jobs that use it. If you have asked
+// for its address, it goes after all the work on its GPU, and this call can wait for that.
 void warpiter_array_free(warpiter_array *array);
 
 // A new array of zeros in C order, on the stream's device.

@@ -72,7 +72,8 @@ pub struct warpiter_array_info {
 #[derive(Debug)]
 pub struct warpiter_array(pub(crate) Array);
 
-/// Frees it. Memory from warpiter_array_new goes with its last handle, after the jobs that use it.
+/// Frees it. Memory from warpiter_array_new goes with its last handle, after the jobs that use it. If you have asked
+/// for its address, it goes after all the work on its GPU, and this call can wait for that.
 #[unsafe(no_mangle)]
 pub extern "C" fn warpiter_array_free(array: Option<Box<warpiter_array>>) {
     free(array)
@@ -156,6 +157,7 @@ pub unsafe extern "C" fn warpiter_array_describe(
     unsafe {
         answer(info, || {
             let array = &given!(array).0;
+            array.export();
             let dtype = DType::ALL.iter().take_while(|&&dtype| dtype != array.dtype()).count()
                 as warpiter_dtype;
             let mut info = warpiter_array_info {

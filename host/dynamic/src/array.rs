@@ -139,9 +139,11 @@ impl Array {
         Self { is_writable: false, ..self }
     }
 
-    /// Takes note that another library has it, and may use it on any stream.
+    /// Takes note that another library has it, and may use it on any stream. A task's array is used on the task's.
     pub fn export(&self) {
-        self.span.export();
+        if self.home.is_none() {
+            self.span.export();
+        }
     }
 
     /// What keeps it alive, if it is another library's.

@@ -171,6 +171,7 @@ impl StridedView {
 
     #[getter]
     fn ptr(&self) -> usize {
+        self.array().export();
         self.array().origin().expose_provenance()
     }
 
