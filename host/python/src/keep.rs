@@ -55,9 +55,9 @@ fn watch() {
             thread::park();
         }
         thread::sleep(PAUSE);
-        let finished = take_finished();
-        if !finished.is_empty() {
-            crate::exit::attach(|_| drop(finished));
+        // An array that this thread had taken out while it waited for the GIL would escape a call's wait.
+        if lock(&KEPT).arrays.values().any(|held| held.marks.iter().all(Mark::is_reached)) {
+            crate::exit::attach(|_| drop(take_finished()));
         }
     }
 }
