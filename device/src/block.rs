@@ -2,14 +2,9 @@
 
 use crate::memory::VECTOR;
 use crate::op::Arithmetic;
+use crate::tuning::{LANES, WARPS};
 use crate::unroll::each;
-use crate::warp::{self, LANES};
-use crate::{shared, thread};
-
-/// Threads in each block of this crate's kernels.
-pub const THREADS: usize = 256;
-/// Warps in a block.
-pub const WARPS: usize = THREADS / LANES;
+use crate::{shared, thread, warp};
 
 /// The shared memory that [`reduce_warps`] needs.
 pub(crate) const fn reduce_bytes<T>() -> usize {
@@ -59,14 +54,11 @@ pub(crate) unsafe fn sum_before<T: Arithmetic>(value: T, room: u32) -> T {
             #[inline(always)]
             |at| room + at,
         );
-        each::<WARPS>(
-            #[inline(always)]
-            |k| {
-                if (k as u32) < warp {
-                    sum = T::plus(sum, totals[k])
-                }
-            },
-        );
+        each!(WARPS, |k| {
+            if (k as u32) < warp {
+                sum = T::plus(sum, totals[k])
+            }
+        });
     }
     sum
 }

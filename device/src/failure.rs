@@ -1,6 +1,6 @@
 //! How a kernel tells the host that an op panicked, or that its data was bad.
 //!
-//! The first thread of a job to panic claims the stream's [`Word`] and fills a [`Record`] in the
+//! The first thread of a job to panic claims the stream's [`FailureFlag`] and fills a [`Record`] in the
 //! stream's [`Log`]. It then exits, and takes its warp and block with it at their next shuffle or
 //! barrier. No `trap` is executed, so the context stays usable.
 //!
@@ -18,7 +18,7 @@ pub enum Fault {
     /// A histogram's edges decrease.
     Edges,
     /// An output has too few slots.
-    Room,
+    Capacity,
     /// A fold has no items and no initial value.
     Empty,
 }
@@ -29,17 +29,9 @@ impl Fault {
         (Self::Index, "warpiter: bad index"),
         (Self::Offsets, "warpiter: bad offsets"),
         (Self::Edges, "warpiter: bad edges"),
-        (Self::Room, "warpiter: output too short"),
+        (Self::Capacity, "warpiter: output too short"),
         (Self::Empty, "warpiter: empty input"),
     ];
-
-    /// Fails the job unless `holds`. On the CPU it unwinds, and in a kernel it returns.
-    #[inline(always)]
-    pub fn unless(self, holds: bool) {
-        if !holds {
-            crate::arch::raise(self);
-        }
-    }
 }
 
 /// Records in a log. Failures that find it full are reported without a location.
@@ -52,7 +44,7 @@ pub const FILE_BYTES: usize = 96;
 #[repr(C)]
 pub struct Reporter {
     /// The stream's word, in device memory.
-    pub word: *mut Word,
+    pub flag: *mut FailureFlag,
     /// The stream's log, in host memory that the device can write.
     pub log: *mut Log,
     /// Counts the stream's jobs that can panic, from 1.
@@ -64,7 +56,7 @@ pub struct Reporter {
 /// A stream's failure word.
 #[derive(Debug)]
 #[repr(C)]
-pub struct Word {
+pub struct FailureFlag {
     /// The last job that failed.
     pub job: u64,
     /// How many records were written.

@@ -106,31 +106,31 @@ impl Table {
     /// usually strides. Extents under 2 are passed over.
     ///
     /// On the host the walk points into this table, which must not move while it is in use.
-    pub fn walk<S: IntoIterator<Item = isize>>(
+    pub fn calculator<S: IntoIterator<Item = isize>>(
         &self,
         width: usize,
         axes: impl Iterator<Item = (usize, S)> + Clone,
-    ) -> Walk {
+    ) -> OffsetCalculator {
         let here = || self.len.get() as u32 * WORD;
         let (host, first) = (self.words.as_ptr().cast(), here());
-        let mut walk = Walk { host, first, wide_end: first, last: first };
+        let mut calculator = OffsetCalculator { host, first, wide_end: first, last: first };
         let axes = axes.filter(|axis| axis.0 > 1);
         let mut rest = axes.clone().fold(1usize, |count, axis| count.saturating_mul(axis.0));
         for (extent, words) in axes {
             let divisor = if rest > NARROW { Divisor::new } else { Divisor::narrow }(extent as u64);
-            walk.last = here();
+            calculator.last = here();
             self.push(divisor.value);
             self.push(divisor.multiplier);
             words.into_iter().take(width).for_each(|word| self.push(word as u64));
             if rest > NARROW {
-                walk.wide_end = here();
+                calculator.wide_end = here();
             }
             rest /= extent;
         }
         if here() == first {
             (0..2 + width).for_each(|_| self.push(0));
         }
-        walk
+        calculator
     }
 
     /// Forgets all walks.
@@ -147,7 +147,7 @@ impl Table {
 /// One shape's place in a [`Table`].
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub struct Walk {
+pub struct OffsetCalculator {
     host: *const u64,
     /// In bytes: the fastest axis, the end of those that need 64 bits, and the slowest axis.
     first: u32,
@@ -155,7 +155,7 @@ pub struct Walk {
     last: u32,
 }
 
-impl Default for Walk {
+impl Default for OffsetCalculator {
     fn default() -> Self {
         Self { host: core::ptr::null(), first: 0, wide_end: 0, last: 0 }
     }
@@ -184,7 +184,7 @@ impl Step {
     }
 }
 
-impl Walk {
+impl OffsetCalculator {
     /// Calls `visit` for each axis, with each position's coordinate along it. Unless `LONG`, the
     /// shape has at most 2^31 positions, and the code for more is left out.
     ///
@@ -205,13 +205,10 @@ impl Walk {
             let mut coordinates = [0; U];
             macro_rules! divide {
                 ($div_rem:ident) => {{
-                    each::<U>(
-                        #[inline(always)]
-                        |u| {
-                            let (quotient, remainder) = divisor.$div_rem(rest[u] as _);
-                            (rest[u], coordinates[u]) = (quotient as usize, remainder as usize);
-                        },
-                    );
+                    each!(U, |u| {
+                        let (quotient, remainder) = divisor.$div_rem(rest[u] as _);
+                        (rest[u], coordinates[u]) = (quotient as usize, remainder as usize);
+                    });
                     visit(step, coordinates)
                 }};
             }
@@ -275,16 +272,10 @@ impl Walk {
                 positions,
                 #[inline(always)]
                 |step, coordinates| {
-                    each::<M>(
-                        #[inline(always)]
-                        |m| {
-                            let stride = step.word(m);
-                            each::<U>(
-                                #[inline(always)]
-                                |u| offsets[u][m] += coordinates[u] as isize * stride,
-                            )
-                        },
-                    )
+                    each!(M, |m| {
+                        let stride = step.word(m);
+                        each!(U, |u| offsets[u][m] += coordinates[u] as isize * stride)
+                    })
                 },
             );
         }
@@ -318,8 +309,9 @@ mod tests {
     #[test]
     fn a_walk_changes_to_32_bits_on_its_way() {
         let (table, shape) = (Table::default(), [7, 1, 100_003, 5, 65_537, 3]);
-        let walk = table.walk(1, shape.iter().zip(1..).map(|(&e, axis)| (e, [-axis * 1_000_003])));
-        assert!(walk.first < walk.wide_end && walk.wide_end < walk.last);
+        let calculator =
+            table.calculator(1, shape.iter().zip(1..).map(|(&e, axis)| (e, [-axis * 1_000_003])));
+        assert!(calculator.first < calculator.wide_end && calculator.wide_end < calculator.last);
         let len: usize = shape.iter().product();
         for position in (0..len).step_by(len / 1001).chain([len - 1]) {
             let (mut rest, mut expected) = (position, 9);
@@ -328,7 +320,7 @@ mod tests {
                 rest /= extent;
             }
             // SAFETY: the table is in place, and has one stride for each axis.
-            assert_eq!(unsafe { walk.offsets(1, [9], [position]) }, [[expected]]);
+            assert_eq!(unsafe { calculator.offsets(1, [9], [position]) }, [[expected]]);
         }
     }
 }

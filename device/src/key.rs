@@ -1,6 +1,6 @@
 //! The types that have a natural order, as bits.
 
-use crate::DeviceValue;
+use crate::plumbing::value::DeviceValue;
 use half::{bf16, f16};
 
 /// A type that can be sorted without a comparison: an integer, `bool`, `char`, a float, or a tuple of
@@ -11,7 +11,7 @@ use half::{bf16, f16};
     message = "`{Self}` has no natural order to sort by",
     note = "take a number or a tuple of numbers from it with `.by_key(op)`, or use `merge_sort`"
 )]
-pub trait SortKey: crate::value::Sealed + DeviceValue {
+pub trait SortKey: crate::plumbing::value::Sealed + DeviceValue {
     #[doc(hidden)]
     type Ordinal: Ordinal;
 

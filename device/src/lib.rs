@@ -15,8 +15,6 @@ extern crate warpiter_spaces;
 
 #[macro_use]
 pub mod desc;
-#[macro_use]
-mod value;
 
 mod arch;
 mod block;
@@ -29,19 +27,21 @@ pub mod kernel;
 pub mod key;
 pub mod memory;
 pub mod op;
-pub mod own;
+mod plumbing;
 pub mod recursion;
 mod shared;
 mod thread;
 mod tile;
+pub mod tuning;
 mod unroll;
+pub mod user;
 mod warp;
 
 #[cfg(target_arch = "nvptx64")]
 pub use arch::nvptx::runtime;
 #[cfg(not(target_arch = "nvptx64"))]
 pub use arch::{emulator, on_own_stack};
-pub use value::{Concrete, DeviceValue};
+pub use plumbing::value::{Concrete, DeviceValue};
 pub use {half, num_complex, num_traits};
 
 #[cfg(test)]
@@ -61,7 +61,7 @@ pub mod prelude {
 pub mod traits {
     pub use crate::DeviceValue;
     pub use crate::op::{Arithmetic, Bits};
-    pub use crate::own::{AtomicValue, Sequence};
+    pub use crate::user::{AtomicValue, Sequence};
     pub use core::clone::Clone;
     pub use core::cmp::{Eq, Ord, PartialEq, PartialOrd};
     pub use core::convert::{From, Into, TryFrom, TryInto};

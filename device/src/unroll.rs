@@ -70,3 +70,15 @@ macro_rules! instance {
     };
 }
 pub(crate) use instance;
+
+/// The macro forms of the functions above, which mark their closures `#[inline(always)]`.
+macro_rules! array_of {
+    ($($closure:tt)*) => { $crate::unroll::array(#[inline(always)] $($closure)*) };
+}
+macro_rules! each_of {
+    ($count:tt, $($closure:tt)*) => { $crate::unroll::each::<$count>(#[inline(always)] $($closure)*) };
+}
+macro_rules! inlined_of {
+    ($($closure:tt)*) => { $crate::unroll::inlined(#[inline(always)] $($closure)*) };
+}
+pub(crate) use {array_of as array, each_of as each, inlined_of as inlined};

@@ -3,12 +3,10 @@
 //! Every lane must call these together. Each op is applied to the folds of two neighbouring
 //! ranges, never to a value twice or to one that is not from the input.
 
+use crate::tuning::LANES;
 use crate::unroll::each;
 use crate::{arch, thread};
 use core::mem::MaybeUninit;
-
-/// Lanes in a warp.
-pub const LANES: usize = 32;
 
 /// This thread's lane.
 #[inline(always)]
@@ -190,26 +188,19 @@ pub(crate) fn reduce_rows<T: Copy, const ROWS: usize>(
     mut rows: [T; ROWS],
     op: &impl Fn(T, T) -> T,
 ) -> T {
-    each::<5>(
-        #[inline(always)]
-        |step| {
-            let bit = 1 << step;
-            if bit >= ROWS {
-                rows[0] = exchange::<T, true>(rows[0], rows[0], bit, op);
+    each!(5, |step| {
+        let bit = 1 << step;
+        if bit >= ROWS {
+            rows[0] = exchange::<T, true>(rows[0], rows[0], bit, op);
+        }
+        each!(ROWS, |row| {
+            if 2 * row + 1 < ROWS / bit {
+                let (even, odd) = (rows[2 * row], rows[2 * row + 1]);
+                let (keep, give) = if lane_id() & bit == 0 { (even, odd) } else { (odd, even) };
+                rows[row] = exchange::<T, true>(keep, give, bit, op);
             }
-            each::<ROWS>(
-                #[inline(always)]
-                |row| {
-                    if 2 * row + 1 < ROWS / bit {
-                        let (even, odd) = (rows[2 * row], rows[2 * row + 1]);
-                        let (keep, give) =
-                            if lane_id() & bit == 0 { (even, odd) } else { (odd, even) };
-                        rows[row] = exchange::<T, true>(keep, give, bit, op);
-                    }
-                },
-            );
-        },
-    );
+        });
+    });
     // The low bits of the lane number now say which row's total it holds.
     reduce::<T, true>(rows[0], ROWS, op)
 }

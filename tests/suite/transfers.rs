@@ -1,4 +1,4 @@
-//! Copies between device, pinned and ordinary memory, and events.
+//! Copies between device, pinned and pageable memory, and events.
 
 use crate::layouts::Random;
 use crate::streams::stall;

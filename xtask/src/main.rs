@@ -5,6 +5,7 @@ mod cargo;
 mod chart;
 mod check;
 mod install;
+mod layers;
 mod nvidia;
 mod pack;
 mod platforms;
@@ -41,6 +42,8 @@ enum Task {
     CheckInstall,
     /// Check the build for Windows and macOS, and beside a crate that links cudarc; compile kernels with rustup's nightly, if it has one
     CheckPlatforms,
+    /// Check that each crate's modules use only those below them, in the order of `docs/architecture.md`
+    CheckLayers,
     /// Write the C library's header
     CHeader,
     /// Build the C library, and install it with its header and its pkg-config file
@@ -81,7 +84,7 @@ enum Task {
 
 fn main() -> Result<()> {
     let task = Task::parse();
-    if !matches!(task, Task::CHeader | Task::Chart { .. }) {
+    if !matches!(task, Task::CheckLayers | Task::CHeader | Task::Chart { .. }) {
         warpiter_compile::fetch_core()?;
     }
     match task {
@@ -99,6 +102,7 @@ fn main() -> Result<()> {
         Task::CheckPtx { all_architectures, one_in } => check::run(all_architectures, one_in),
         Task::CheckInstall => install::run(),
         Task::CheckPlatforms => platforms::run(),
+        Task::CheckLayers => layers::run(),
         Task::CHeader => capi::write_header(),
         Task::InstallC { prefix } => capi::install(&prefix, &capi::RELEASE),
         Task::CheckC => capi::check(),

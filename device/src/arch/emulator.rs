@@ -6,21 +6,21 @@
 use super::Register;
 use super::coroutine::{Coroutine, CoroutineResult, DefaultStack, Yielder};
 use crate::recursion::{MOST_DEPTH, swap_calls_left};
-use crate::warp::LANES;
+use crate::tuning::LANES;
 use core::any::Any;
 use core::cell::{Cell, OnceCell, RefCell};
 use core::mem::MaybeUninit;
 use std::boxed::Box;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::vec::Vec;
-use std::{thread_local, vec};
+use std::thread_local;
+use std::{vec, vec::Vec};
 
 const STACK_BYTES: usize = 512 << 10;
 const GARBAGE: u128 = u128::MAX / 255 * 0xa5;
 
-type Word = MaybeUninit<u32>;
+type Bits32 = MaybeUninit<u32>;
 /// What a thread is resumed with: a shuffled word, or `None` if a thread that it waited for failed.
-type Answer = Option<Word>;
+type Answer = Option<Bits32>;
 type Payload = Box<dyn Any + Send>;
 
 #[derive(Clone, Copy)]
@@ -30,7 +30,7 @@ enum State {
     AtBarrier(bool),
     AtBallot(bool),
     /// With what it gives, and the lane that it takes from.
-    AtShuffle(Word, usize),
+    AtShuffle(Bits32, usize),
     /// With the byte that it looks for in other lanes.
     AtMatch(u8),
     Returned,
@@ -50,7 +50,7 @@ pub struct Shape {
     /// The shared memory of each.
     pub shared_bytes: usize,
     /// Whether the kernel is a user's.
-    pub is_own: bool,
+    pub is_user: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -92,7 +92,7 @@ pub(super) mod instructions {
         CURRENT.get().expect("called outside a kernel")
     }
 
-    fn wait(state: State) -> Word {
+    fn wait(state: State) -> Bits32 {
         let (me, calls_left) = (current(), swap_calls_left(MOST_DEPTH));
         // SAFETY: the yielder lives on this coroutine's own stack.
         let answer = unsafe { &*me.yielder }.suspend(state);
@@ -115,7 +115,7 @@ pub(super) mod instructions {
 
     pub(crate) fn only_in_own_kernels() {
         assert!(
-            CURRENT.get().is_some_and(|me| me.shape.is_own),
+            CURRENT.get().is_some_and(|me| me.shape.is_user),
             "only a `#[kernel]` has threads and blocks"
         );
     }
@@ -189,24 +189,24 @@ pub(super) mod instructions {
     /// The emulated shuffle makes this check itself.
     pub(crate) fn leave_if_a_lane_failed() {}
 
-    pub(crate) fn shuffle_xor(value: Word, bit: u32) -> Word {
+    pub(crate) fn shuffle_xor(value: Bits32, bit: u32) -> Bits32 {
         shuffle_from(value, thread_idx_x() as u32 ^ bit)
     }
 
-    pub(crate) fn shuffle_up(value: Word, distance: u32) -> Word {
+    pub(crate) fn shuffle_up(value: Bits32, distance: u32) -> Bits32 {
         let lane = (thread_idx_x() % LANES) as u32;
         shuffle_from(value, lane.checked_sub(distance).unwrap_or(lane))
     }
 
-    pub(crate) fn shuffle_from(value: Word, lane: u32) -> Word {
+    pub(crate) fn shuffle_from(value: Bits32, lane: u32) -> Bits32 {
         wait(State::AtShuffle(value, lane as usize % LANES))
     }
 }
 
 /// Lets a group go on if all of its live threads wait at `here`. Returns whether it did.
-fn release(group: &mut [State], is_own: bool, here: fn(&State) -> bool) -> bool {
+fn release(group: &mut [State], is_user: bool, here: fn(&State) -> bool) -> bool {
     let failed = |state: &State| matches!(state, State::Failed);
-    let is_gone = |state: &State| failed(state) || is_own && matches!(state, State::Returned);
+    let is_gone = |state: &State| failed(state) || is_user && matches!(state, State::Returned);
     if !group.iter().any(here) || !group.iter().all(|state| here(state) || is_gone(state)) {
         return false;
     }
@@ -217,7 +217,7 @@ fn release(group: &mut [State], is_own: bool, here: fn(&State) -> bool) -> bool 
         votes | u32::from(holds) << (thread % LANES)
     });
     for state in group.iter_mut().filter(|state| here(state)) {
-        let mut word = Word::new(votes);
+        let mut word = Bits32::new(votes);
         if let State::AtShuffle(_, lane) = *state
             && let Some(&State::AtShuffle(theirs, _)) = before.get(lane)
         {
@@ -226,7 +226,7 @@ fn release(group: &mut [State], is_own: bool, here: fn(&State) -> bool) -> bool 
         if let State::AtMatch(own) = *state {
             let is_alike =
                 |other: &State| matches!(*other, State::AtMatch(theirs) if theirs == own);
-            word = Word::new(
+            word = Bits32::new(
                 before.iter().rfold(0, |lanes, other| lanes << 1 | u32::from(is_alike(other))),
             );
         }
@@ -236,7 +236,7 @@ fn release(group: &mut [State], is_own: bool, here: fn(&State) -> bool) -> bool 
 }
 
 fn run_block(place: Current, kernel: &'static dyn Fn()) {
-    let (threads, is_own) = (place.shape.block.iter().product(), place.shape.is_own);
+    let (threads, is_user) = (place.shape.block.iter().product(), place.shape.is_user);
     let start = |thread| {
         let stack = STACKS.with_borrow_mut(Vec::pop);
         let stack =
@@ -261,11 +261,11 @@ fn run_block(place: Current, kernel: &'static dyn Fn()) {
                 }
             };
         }
-        let mut moved = release(&mut states, is_own, |state| matches!(state, State::AtBarrier(_)));
+        let mut moved = release(&mut states, is_user, |state| matches!(state, State::AtBarrier(_)));
         for warp in states.chunks_mut(LANES) {
-            moved |= release(warp, is_own, |state| matches!(state, State::AtShuffle(..)));
-            moved |= release(warp, is_own, |state| matches!(state, State::AtBallot(_)));
-            moved |= release(warp, is_own, |state| matches!(state, State::AtMatch(_)));
+            moved |= release(warp, is_user, |state| matches!(state, State::AtShuffle(..)));
+            moved |= release(warp, is_user, |state| matches!(state, State::AtBallot(_)));
+            moved |= release(warp, is_user, |state| matches!(state, State::AtMatch(_)));
         }
         if coroutines.iter().all(Coroutine::done) {
             break;

@@ -36,3 +36,21 @@ pub(crate) enum Change {
     Or,
     Xor,
 }
+
+/// What the hardware takes a number's bits for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    Unsigned,
+    Signed,
+    Float,
+}
+
+impl crate::failure::Fault {
+    /// Fails the job unless `holds`. On the CPU it unwinds, and in a kernel it returns.
+    #[inline(always)]
+    pub fn unless(self, holds: bool) {
+        if !holds {
+            raise(self);
+        }
+    }
+}

@@ -1,6 +1,6 @@
 //! The CPU's interpreter. Each step is a loop over a batch of items, which vectorises.
 
-use super::{Action, Number, REGISTERS, Step, Word};
+use super::{Action, Number, Packed, REGISTERS, Step};
 use crate::op::CastTo;
 use crate::{with_number, with_word};
 use core::mem::MaybeUninit;

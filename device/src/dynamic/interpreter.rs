@@ -1,9 +1,9 @@
 //! Runs a list of steps, which needs no compiler.
 
 use super::{Binary, Comparison, Scalar, Unary, words};
-use crate::DeviceValue;
 use crate::op::{RawOp, Table};
-use crate::warp::LANES;
+use crate::plumbing::value::DeviceValue;
+use crate::tuning::LANES;
 
 /// The most values that a program can hold at once.
 pub const REGISTERS: usize = 64;
@@ -56,7 +56,7 @@ describe!(dynamic::Step);
 // SAFETY: it holds no reference.
 unsafe impl DeviceValue for Step {
     const ZEROABLE: bool = false;
-    precision_unchanged!();
+    crate::precision_unchanged!();
 }
 
 /// The op of a `for_each`, which runs a program for `len` items from `start`. They are stored from 0.

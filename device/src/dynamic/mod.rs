@@ -12,7 +12,7 @@ mod words;
 #[cfg(not(target_arch = "nvptx64"))]
 pub use batches::run_once;
 pub use interpreter::{Action, GPU_REGISTERS, Interpreter, REGISTERS, Step};
-pub use number::{Number, Word};
+pub use number::{Number, Packed};
 pub use pairs::{Arithmetic, Operand, Relation};
 
 use crate::op::RawOp;
@@ -37,7 +37,7 @@ pub enum Scalar {
     Bf16,
 }
 
-/// Evaluates `$body` with `$T` as the [`Word`] that a [`Scalar`] names.
+/// Evaluates `$body` with `$T` as the [`Packed`] that a [`Scalar`] names.
 #[macro_export]
 macro_rules! with_word {
     ($scalar:expr, $T:ident => $body:expr) => {

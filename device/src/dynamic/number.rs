@@ -5,7 +5,7 @@ use crate::op::Ordered;
 use half::{bf16, f16};
 
 /// A number that can travel in the low bits of a `u64`.
-pub trait Word: Copy {
+pub trait Packed: Copy {
     /// The one in those bits.
     fn from_word(word: u64) -> Self;
     /// Its bits, with zeros above them.
@@ -14,7 +14,7 @@ pub trait Word: Copy {
 
 macro_rules! words {
     ($($type:ty: $bits:ty),*) => {$(
-        impl Word for $type {
+        impl Packed for $type {
             #[inline(always)]
             fn from_word(word: u64) -> Self {
                 Self::from_ne_bytes((word as $bits).to_ne_bytes())

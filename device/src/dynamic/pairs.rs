@@ -2,14 +2,14 @@
 //!
 //! Unsigned integers serve for signed ones, whose order they have once the top bit is flipped.
 
-use super::{Binary, Number, Word};
+use super::{Binary, Number, Packed};
 use crate::op::{CastTo, RawOp};
 use crate::unroll::array;
 use core::hint::select_unpredictable as select;
 use half::{bf16, f16};
 
 /// What these ops take.
-pub trait Operand: Word {
+pub trait Operand: Packed {
     /// Whether [`Arithmetic`] can divide it.
     const IS_FLOAT: bool;
     /// What it is worked on as.
@@ -61,13 +61,10 @@ impl<T: Operand> Arithmetic<T> {
     fn by<const N: usize>(&self, op: Binary, pairs: [(T, T); N]) -> [T; N] {
         let flip =
             if matches!(op, Binary::Min | Binary::Max) { self.flip } else { T::from_word(0) };
-        array(
-            #[inline(always)]
-            |k| {
-                let (a, b) = (pairs[k].0.widened(flip), pairs[k].1.widened(flip));
-                T::narrowed(Number::binary(op, a, b), flip)
-            },
-        )
+        array!(|k| {
+            let (a, b) = (pairs[k].0.widened(flip), pairs[k].1.widened(flip));
+            T::narrowed(Number::binary(op, a, b), flip)
+        })
     }
 }
 
@@ -83,10 +80,7 @@ impl<T: Operand> RawOp<((T, T),)> for Arithmetic<T> {
 
     #[inline(always)]
     unsafe fn apply_all<const N: usize>(&self, args: impl Fn(usize) -> ((T, T),)) -> [T; N] {
-        let pairs = array(
-            #[inline(always)]
-            |k| args(k).0,
-        );
+        let pairs = array!(|k| args(k).0);
         let results = self.op.basic(
             #[inline(always)]
             |op| self.by(op, pairs),

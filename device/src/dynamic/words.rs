@@ -4,10 +4,10 @@
 //! extended. Four types then do the arithmetic of all. There are only the built-in operators, and no cast from a float to an
 //! integer.
 
-use super::{Action, Binary, GPU_REGISTERS, Number, Scalar, Step, Word};
+use super::{Action, Binary, GPU_REGISTERS, Number, Packed, Scalar, Step};
 use crate::op::CastTo;
+use crate::tuning::LANES;
 use crate::unroll::{array, each};
-use crate::warp::LANES;
 use crate::{arch, cache, memory};
 use core::mem::MaybeUninit;
 use core::ops::Range;
@@ -43,19 +43,13 @@ macro_rules! with_widest {
 }
 
 #[inline(always)]
-fn map<T: Word, U: Word>(words: Words, work: impl Fn(T) -> U) -> Words {
-    array(
-        #[inline(always)]
-        |k| work(T::from_word(words[k])).to_word(),
-    )
+fn map<T: Packed, U: Packed>(words: Words, work: impl Fn(T) -> U) -> Words {
+    array!(|k| work(T::from_word(words[k])).to_word())
 }
 
 #[inline(always)]
-fn zip<T: Word, U: Word>(a: Words, b: Words, work: impl Fn(T, T) -> U) -> Words {
-    array(
-        #[inline(always)]
-        |k| work(T::from_word(a[k]), T::from_word(b[k])).to_word(),
-    )
+fn zip<T: Packed, U: Packed>(a: Words, b: Words, work: impl Fn(T, T) -> U) -> Words {
+    array!(|k| work(T::from_word(a[k]), T::from_word(b[k])).to_word())
 }
 
 /// Wraps integers to their type's range.
@@ -101,7 +95,7 @@ fn cast(words: Words, from: Scalar, to: Scalar) -> Words {
 
 /// Divides the words in two registers into a third. The code is too long to be there for each item.
 #[inline(always)]
-unsafe fn divide<T: Number + Word>(op: Binary, [a, b, to]: [*mut u64; 3]) {
+unsafe fn divide<T: Number + Packed>(op: Binary, [a, b, to]: [*mut u64; 3]) {
     let (op, mut k) = (if op == Binary::Divide { op } else { Binary::Remainder }, 0);
     while k < ITEMS {
         arch::keep_rolled();
@@ -116,13 +110,8 @@ unsafe fn divide<T: Number + Word>(op: Binary, [a, b, to]: [*mut u64; 3]) {
 /// The addresses of these items of an array. Those past its end are of no use.
 #[inline(always)]
 fn addresses(first: u64, axes: &[Step], index: usize) -> Words {
-    let (mut addresses, mut rests): (_, Words) = (
-        [first; ITEMS],
-        array(
-            #[inline(always)]
-            |k| (index + k * LANES) as u64,
-        ),
-    );
+    let (mut addresses, mut rests): (_, Words) =
+        ([first; ITEMS], array!(|k| (index + k * LANES) as u64));
     let mut axes = axes.as_chunks::<2>().0;
     while let [[extent, stride], slower @ ..] = axes {
         arch::keep_rolled();
@@ -153,21 +142,22 @@ fn addresses(first: u64, axes: &[Step], index: usize) -> Words {
 
 /// Loads or stores the words of the first `count` items.
 #[inline(always)]
-unsafe fn transfer<T: Word, const STORES: bool>(addresses: Words, words: &mut Words, count: usize) {
-    each::<ITEMS>(
-        #[inline(always)]
-        |k| {
-            let at = core::ptr::with_exposed_provenance_mut::<T>(addresses[k] as usize);
-            // SAFETY: the caller vouches for those items.
-            unsafe {
-                match (k < count, STORES) {
-                    (true, true) => memory::store::<T, false>(at, T::from_word(words[k])),
-                    (true, false) => words[k] = memory::load::<T, cache::All, false>(at).to_word(),
-                    _ => {}
-                }
+unsafe fn transfer<T: Packed, const STORES: bool>(
+    addresses: Words,
+    words: &mut Words,
+    count: usize,
+) {
+    each!(ITEMS, |k| {
+        let at = core::ptr::with_exposed_provenance_mut::<T>(addresses[k] as usize);
+        // SAFETY: the caller vouches for those items.
+        unsafe {
+            match (k < count, STORES) {
+                (true, true) => memory::store::<T, false>(at, T::from_word(words[k])),
+                (true, false) => words[k] = memory::load::<T, cache::All, false>(at).to_word(),
+                _ => {}
             }
-        },
-    );
+        }
+    });
 }
 
 #[inline(always)]
@@ -209,10 +199,7 @@ pub(super) unsafe fn run(steps: &[Step], start: usize, slots: Range<usize>) {
             (axes, rest) = later.split_at_unchecked(2 * usize::from(rank));
             let words = match action {
                 Action::Constant | Action::Axis => [value; ITEMS],
-                Action::Index => array(
-                    #[inline(always)]
-                    |k| (start + slots.start + k * LANES) as u64,
-                ),
+                Action::Index => array!(|k| (start + slots.start + k * LANES) as u64),
                 Action::Load(_) => transfer_sized::<false>(
                     scalar,
                     addresses(value, axes, start + slots.start),
@@ -248,10 +235,7 @@ pub(super) unsafe fn run(steps: &[Step], start: usize, slots: Range<usize>) {
                 }
                 Action::Select => {
                     let (a, b, c) = (get(a), get(b), get(c));
-                    array(
-                        #[inline(always)]
-                        |k| if a[k] != 0 { b[k] } else { c[k] },
-                    )
+                    array!(|k| if a[k] != 0 { b[k] } else { c[k] })
                 }
             };
             registers.add(to.into()).write(extended(words, scalar));

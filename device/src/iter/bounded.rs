@@ -5,26 +5,31 @@ use super::{Contiguous, Footprint, Index, Raw, RawInput};
 /// The input's items, up to the number in the array's first slot.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub struct Bounded<I>(pub I, pub Contiguous<usize>);
+pub struct Bounded<I> {
+    /// The input.
+    pub base: I,
+    /// The array whose first slot has the count.
+    pub count: Contiguous<usize>,
+}
 describe!(iter::Bounded<I> as "<$0>");
 
 impl<I: Raw> Raw for Bounded<I> {
     const FOOTPRINT: Footprint = Footprint { is_bounded: true, ..I::FOOTPRINT.by_index() };
 
     #[inline(always)]
-    fn is_aligned(&self, index: usize, run: usize) -> bool {
-        self.0.is_aligned(index, run)
+    fn is_aligned(&self, index: usize, width: usize) -> bool {
+        self.base.is_aligned(index, width)
     }
 
     #[inline(always)]
     unsafe fn limit(&self) -> usize {
         // SAFETY: the count is part of the memory behind this iterator.
-        unsafe { self.0.len_within(self.1.get(0)) }
+        unsafe { self.base.len_within(self.count.get(0)) }
     }
 
     #[inline(always)]
     fn prefetch(&self, index: usize, count: usize) {
-        self.0.prefetch(index, count);
+        self.base.prefetch(index, count);
     }
 }
 
@@ -35,26 +40,31 @@ impl<I: RawInput> RawInput for Bounded<I> {
     #[inline(always)]
     unsafe fn fetch(&self, index: usize) -> Self::Fetched {
         // SAFETY: the caller's promise is the input's.
-        unsafe { self.0.fetch(index) }
+        unsafe { self.base.fetch(index) }
     }
 
     #[inline(always)]
-    unsafe fn fetch_run<const N: usize>(&self, index: usize) -> [Self::Fetched; N] {
+    unsafe fn fetch_vector<const N: usize>(&self, index: usize) -> [Self::Fetched; N] {
         // SAFETY: the caller's promise is the input's.
-        unsafe { self.0.fetch_run(index) }
+        unsafe { self.base.fetch_vector(index) }
     }
 
     #[inline(always)]
     unsafe fn finish(&self, fetched: Self::Fetched) -> Self::Item {
         // SAFETY: the caller's promise is the input's.
-        unsafe { self.0.finish(fetched) }
+        unsafe { self.base.finish(fetched) }
     }
 }
 
 /// Every item is the length of the input, which is at most the second field.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub struct Length<I>(pub I, pub usize);
+pub struct Length<I> {
+    /// The input.
+    pub base: I,
+    /// The most items that the input can have.
+    pub most: usize,
+}
 describe!(iter::Length<I> as "<$0>");
 
 impl<I: Raw> Raw for Length<I> {
@@ -68,7 +78,7 @@ impl<I: Raw> RawInput for Length<I> {
     #[inline(always)]
     unsafe fn fetch(&self, _: usize) -> Self::Fetched {
         // SAFETY: the caller's promise is the input's.
-        unsafe { self.0.len_within(self.1) }
+        unsafe { self.base.len_within(self.most) }
     }
 
     #[inline(always)]
@@ -81,7 +91,12 @@ impl<I: Raw> RawInput for Length<I> {
 /// offsets that there can be.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub struct Ends<S>(pub S, pub usize);
+pub struct Ends<S> {
+    /// The offsets.
+    pub offsets: S,
+    /// The most offsets that there can be.
+    pub most: usize,
+}
 describe!(iter::Ends<S> as "<$0>");
 
 impl<S: Raw> Raw for Ends<S> {
@@ -96,9 +111,11 @@ impl<S: RawInput<Item: Index>> RawInput for Ends<S> {
     unsafe fn fetch(&self, _: usize) -> [usize; 2] {
         // SAFETY: both indices are below the length, and the caller keeps the memory alive.
         unsafe {
-            let Some(last) = self.0.len_within(self.1).checked_sub(1) else { return [0, 0] };
-            let [first, last] = [self.0.fetch(0), self.0.fetch(last)];
-            [self.0.finish(first).to_index(), self.0.finish(last).to_index()]
+            let Some(last) = self.offsets.len_within(self.most).checked_sub(1) else {
+                return [0, 0];
+            };
+            let [first, last] = [self.offsets.fetch(0), self.offsets.fetch(last)];
+            [self.offsets.finish(first).to_index(), self.offsets.finish(last).to_index()]
         }
     }
 

@@ -1,6 +1,7 @@
 //! The fold of each few items.
 
 use super::{Footprint, Raw, RawInput};
+use crate::op::FoldOp;
 use crate::op::RawOp;
 use crate::unroll::{array, each};
 
@@ -24,7 +25,7 @@ impl<I: RawInput, F: Copy> Raw for Chunks<I, F> {
         Footprint { bytes: 4 * I::FOOTPRINT.bytes, ..I::FOOTPRINT.looked_up() };
 }
 
-impl<T: Copy, I: RawInput<Item = T>, F: RawOp<(T, T), Out = T>> RawInput for Chunks<I, F> {
+impl<T: Copy, I: RawInput<Item = T>, F: FoldOp<T>> RawInput for Chunks<I, F> {
     type Item = T;
     type Fetched = T;
 
@@ -35,24 +36,15 @@ impl<T: Copy, I: RawInput<Item = T>, F: RawOp<(T, T), Out = T>> RawInput for Chu
         // SAFETY: the caller vouches for the chunk.
         unsafe {
             while left >= AT_ONCE as u32 {
-                let fetched: [_; AT_ONCE] = array(
-                    #[inline(always)]
-                    |k| self.input.fetch(next + k),
-                );
-                each::<AT_ONCE>(
-                    #[inline(always)]
-                    |k| total = self.op.apply((total, self.input.finish(fetched[k]))),
-                );
+                let fetched: [_; AT_ONCE] = array!(|k| self.input.fetch(next + k));
+                each!(AT_ONCE, |k| total = self.op.apply((total, self.input.finish(fetched[k]))));
                 (next, left) = (next + AT_ONCE, left - AT_ONCE as u32);
             }
-            each::<{ AT_ONCE - 1 }>(
-                #[inline(always)]
-                |k| {
-                    if (k as u32) < left {
-                        total = self.op.apply((total, self.input.get(next + k)));
-                    }
-                },
-            );
+            each!({ AT_ONCE - 1 }, |k| {
+                if (k as u32) < left {
+                    total = self.op.apply((total, self.input.get(next + k)));
+                }
+            });
         }
         total
     }

@@ -1,6 +1,7 @@
 //! Items that are kept as a plain array for each of their parts, and so without the padding between those.
 
 use super::{ContiguousOut, RawUpdate, Zip2, Zip3, Zip4};
+use crate::memory::word;
 use crate::shared;
 
 /// Such arrays in global memory, which can have their like in shared memory.
@@ -26,7 +27,13 @@ impl<T: Copy> Columns for ContiguousOut<T> {
     #[inline(always)]
     unsafe fn held(at: u32, _: u32, place: u32) -> T {
         // SAFETY: passed on from the caller.
-        unsafe { crate::tile::Stage::<false>(at).read::<T, 1>(place)[0] }
+        unsafe {
+            shared::load_words(
+                const { word(size_of::<T>()) },
+                #[inline(always)]
+                |byte| at + place * size_of::<T>() as u32 + byte,
+            )
+        }
     }
 }
 

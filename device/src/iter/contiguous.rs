@@ -3,7 +3,7 @@
 use super::{Footprint, Raw, RawInput, RawOutput, RawUpdate, Reader, Writer};
 use crate::cache::{self, CacheModifier, StoreModifier, StoreOperator};
 use crate::memory::{load, store_as, word};
-use crate::{arch, block, thread};
+use crate::{arch, thread};
 use core::marker::PhantomData;
 
 /// What one prefetch brings.
@@ -45,14 +45,14 @@ impl<T: Copy, M: CacheModifier> Raw for Contiguous<T, M> {
         while at < (count * size_of::<T>()) as u32 {
             arch::keep_rolled();
             arch::prefetch(self.0.wrapping_add(index).cast::<u8>().wrapping_add(at as usize));
-            at += (block::THREADS * LINE_BYTES) as u32;
+            at += (crate::tuning::THREADS * LINE_BYTES) as u32;
         }
     }
 
     #[inline(always)]
-    fn is_aligned(&self, index: usize, run: usize) -> bool {
+    fn is_aligned(&self, index: usize, width: usize) -> bool {
         size_of::<T>() == 0
-            || self.0.wrapping_add(index).addr().is_multiple_of(word(run * size_of::<T>()))
+            || self.0.wrapping_add(index).addr().is_multiple_of(word(width * size_of::<T>()))
     }
 }
 
@@ -67,7 +67,7 @@ impl<T: Copy, M: CacheModifier> RawInput for Contiguous<T, M> {
     }
 
     #[inline(always)]
-    unsafe fn fetch_run<const N: usize>(&self, index: usize) -> [T; N] {
+    unsafe fn fetch_vector<const N: usize>(&self, index: usize) -> [T; N] {
         // SAFETY: the caller vouches for the indices and has checked `is_aligned`.
         unsafe { load::<[T; N], M, true>(self.0.add(index).cast()) }
     }
@@ -91,8 +91,8 @@ impl<T: Copy, M: StoreModifier> Raw for ContiguousOut<T, M> {
     };
 
     #[inline(always)]
-    fn is_aligned(&self, index: usize, run: usize) -> bool {
-        self.current().is_aligned(index, run)
+    fn is_aligned(&self, index: usize, width: usize) -> bool {
+        self.current().is_aligned(index, width)
     }
 }
 
@@ -127,7 +127,7 @@ impl<T: Copy, M: StoreModifier> RawOutput for ContiguousOut<T, M> {
     }
 
     #[inline(always)]
-    unsafe fn put_run<const N: usize>(&self, index: usize, items: [T; N]) {
+    unsafe fn put_vector<const N: usize>(&self, index: usize, items: [T; N]) {
         // SAFETY: the caller vouches for the indices and has checked `is_aligned`.
         unsafe { store_as::<[T; N], M, true>(self.0.add(index).cast(), items) }
     }

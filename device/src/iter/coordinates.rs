@@ -47,25 +47,14 @@ impl<const RANK: usize> RawInput for Coordinates<RANK> {
         first: usize,
         reader: &impl Reader<N>,
     ) -> [[usize; RANK]; N] {
-        let axes: [_; RANK] = array(
-            #[inline(always)]
-            |axis| {
-                if axis + 1 < RANK {
-                    reader.slow_coordinates(first + axis)
-                } else {
-                    reader.indices(first + axis)
-                }
-            },
-        );
-        array(
-            #[inline(always)]
-            |k| {
-                array(
-                    #[inline(always)]
-                    |axis| axes[axis][k],
-                )
-            },
-        )
+        let axes: [_; RANK] = array!(|axis| {
+            if axis + 1 < RANK {
+                reader.slow_coordinates(first + axis)
+            } else {
+                reader.indices(first + axis)
+            }
+        });
+        array!(|k| { array!(|axis| axes[axis][k]) })
     }
 
     #[inline(always)]

@@ -1,11 +1,11 @@
 //! Evenly spaced numbers.
 
 use super::{Footprint, Raw, RawInput};
-use crate::DeviceValue;
+use crate::plumbing::value::DeviceValue;
 use crate::unroll::array;
 
 /// A number type that a counter can run over: any integer, `f32` or `f64`.
-pub trait Countable: crate::value::Sealed + DeviceValue {
+pub trait Countable: crate::plumbing::value::Sealed + DeviceValue {
     #[doc(hidden)]
     const ONE: Self;
 
@@ -95,16 +95,13 @@ impl<T: Countable> RawInput for Counting<T> {
     }
 
     #[inline(always)]
-    unsafe fn fetch_run<const N: usize>(&self, index: usize) -> [T; N] {
+    unsafe fn fetch_vector<const N: usize>(&self, index: usize) -> [T; N] {
         let mut next = None;
-        array(
-            #[inline(always)]
-            |k| {
-                let item = next.unwrap_or_else(|| T::nth(self.start, self.step, index + k));
-                next = item.next(self.step);
-                item
-            },
-        )
+        array!(|k| {
+            let item = next.unwrap_or_else(|| T::nth(self.start, self.step, index + k));
+            next = item.next(self.step);
+            item
+        })
     }
 
     #[inline(always)]

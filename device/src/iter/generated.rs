@@ -1,7 +1,7 @@
 //! Sequences that users write.
 
 use super::{Footprint, Indices, Raw, RawInput};
-use crate::DeviceValue;
+use crate::plumbing::value::DeviceValue;
 
 /// A sequence whose items are computed from their index. Implement it in a `#[device] mod`, and
 /// wrap it in a `GeneratorIterator`.

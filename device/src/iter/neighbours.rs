@@ -26,14 +26,15 @@ impl<I: RawInput> RawInput for Neighbours<I> {
     }
 
     #[inline(always)]
-    unsafe fn fetch_run<const N: usize>(&self, index: usize) -> [Self::Fetched; N] {
+    unsafe fn fetch_vector<const N: usize>(&self, index: usize) -> [Self::Fetched; N] {
         // SAFETY: the caller's promise is the input's.
-        let (run, before) =
-            unsafe { (self.0.fetch_run::<N>(index), self.0.fetch(index.saturating_sub(1))) };
-        array(
-            #[inline(always)]
-            |k| if k == 0 { (run[0], before, index > 0) } else { (run[k], run[k - 1], true) },
-        )
+        let (vector, before) =
+            unsafe { (self.0.fetch_vector::<N>(index), self.0.fetch(index.saturating_sub(1))) };
+        array!(|k| if k == 0 {
+            (vector[0], before, index > 0)
+        } else {
+            (vector[k], vector[k - 1], true)
+        })
     }
 
     #[inline(always)]

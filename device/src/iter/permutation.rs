@@ -41,19 +41,13 @@ impl<V: RawInput, I: RawInput<Item: Index>> Gather<V, I> {
         // SAFETY: the caller keeps the memory alive, and only indices in range are used.
         unsafe {
             let (len, mut are_good) = (self.values.len_within(self.len), true);
-            let indices: [usize; N] = array(
-                #[inline(always)]
-                |k| {
-                    let index = self.indices.finish(fetched[k]).to_index();
-                    are_good &= index < len;
-                    if index < len { index } else { 0 }
-                },
-            );
+            let indices: [usize; N] = array!(|k| {
+                let index = self.indices.finish(fetched[k]).to_index();
+                are_good &= index < len;
+                if index < len { index } else { 0 }
+            });
             Fault::Index.unless(are_good);
-            array(
-                #[inline(always)]
-                |k| self.values.fetch(indices[k]),
-            )
+            array!(|k| self.values.fetch(indices[k]))
         }
     }
 }
@@ -75,9 +69,9 @@ impl<V: RawInput, I: RawInput<Item: Index>> RawInput for Gather<V, I> {
     }
 
     #[inline(always)]
-    unsafe fn fetch_run<const N: usize>(&self, index: usize) -> [Self::Fetched; N] {
+    unsafe fn fetch_vector<const N: usize>(&self, index: usize) -> [Self::Fetched; N] {
         // SAFETY: the caller's promise is the input's.
-        unsafe { self.look_up(self.indices.fetch_run(index)) }
+        unsafe { self.look_up(self.indices.fetch_vector(index)) }
     }
 
     #[inline(always)]
@@ -105,16 +99,13 @@ impl<O: RawOutput, I: RawInput<Item: Index>> Scatter<O, I> {
     unsafe fn send<const N: usize>(&self, fetched: [I::Fetched; N], items: [O::Item; N]) {
         let mut are_good = true;
         // SAFETY: the caller keeps the memory alive, and only indices in range are used.
-        each::<N>(
-            #[inline(always)]
-            |k| unsafe {
-                let index = self.indices.finish(fetched[k]).to_index();
-                are_good &= index < self.len;
-                if index < self.len {
-                    self.slots.put(index, items[k]);
-                }
-            },
-        );
+        each!(N, |k| unsafe {
+            let index = self.indices.finish(fetched[k]).to_index();
+            are_good &= index < self.len;
+            if index < self.len {
+                self.slots.put(index, items[k]);
+            }
+        });
         Fault::Index.unless(are_good);
     }
 }
@@ -126,8 +117,8 @@ impl<O: Raw, I: Raw> Raw for Scatter<O, I> {
             .by_index();
 
     #[inline(always)]
-    fn is_aligned(&self, index: usize, run: usize) -> bool {
-        I::FOOTPRINT.is_bounded || self.indices.is_aligned(index, run)
+    fn is_aligned(&self, index: usize, width: usize) -> bool {
+        I::FOOTPRINT.is_bounded || self.indices.is_aligned(index, width)
     }
 }
 
@@ -139,23 +130,20 @@ impl<O: RawOutput, I: RawInput<Item: Index>> RawOutput for Scatter<O, I> {
         // SAFETY: the caller vouches for the index, but for a bound on the device.
         unsafe {
             if I::FOOTPRINT.is_bounded && index >= self.indices.limit() {
-                return Fault::Room.unless(false);
+                return Fault::Capacity.unless(false);
             }
             self.send([self.indices.fetch(index)], [item])
         }
     }
 
     #[inline(always)]
-    unsafe fn put_run<const N: usize>(&self, index: usize, items: [O::Item; N]) {
+    unsafe fn put_vector<const N: usize>(&self, index: usize, items: [O::Item; N]) {
         // SAFETY: the caller's promise is the indices'.
         unsafe {
             if const { I::FOOTPRINT.is_bounded } {
-                each::<N>(
-                    #[inline(always)]
-                    |k| self.put(index + k, items[k]),
-                );
+                each!(N, |k| self.put(index + k, items[k]));
             } else {
-                self.send(self.indices.fetch_run(index), items);
+                self.send(self.indices.fetch_vector(index), items);
             }
         }
     }

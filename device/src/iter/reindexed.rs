@@ -6,40 +6,42 @@ use crate::unroll::array;
 /// The input or output from its end. The second field is its length, or the host's bound on that.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub struct Reversed<I>(pub I, pub usize);
+pub struct Reversed<I> {
+    /// The input or the output.
+    pub base: I,
+    /// The length of `base`, or the host's bound on that length.
+    pub len: usize,
+}
 describe!(iter::Reversed<I> as "<$0>");
 
 impl<I: Raw> Reversed<I> {
-    /// Where the `run` items from `index` start in the other direction.
+    /// Where the `width` items from `index` start in the other direction.
     #[inline(always)]
-    unsafe fn mirror(&self, index: usize, run: usize) -> usize {
+    unsafe fn mirror(&self, index: usize, width: usize) -> usize {
         // SAFETY: passed on from the caller.
-        unsafe { self.0.len_within(self.1).saturating_sub(index + run) }
+        unsafe { self.base.len_within(self.len).saturating_sub(index + width) }
     }
 }
 
 #[inline(always)]
 fn reversed<T: Copy, const N: usize>(items: [T; N]) -> [T; N] {
-    array(
-        #[inline(always)]
-        |k| items[N - 1 - k],
-    )
+    array!(|k| items[N - 1 - k])
 }
 
 impl<I: Raw> Raw for Reversed<I> {
-    // The host cannot tell where the runs of a bounded input would be.
+    // The host cannot tell where the vectors of a bounded input would be.
     const FOOTPRINT: Footprint =
         if I::FOOTPRINT.is_bounded { I::FOOTPRINT.singly() } else { I::FOOTPRINT.by_index() };
 
     #[inline(always)]
-    fn is_aligned(&self, index: usize, run: usize) -> bool {
-        I::FOOTPRINT.is_bounded || self.0.is_aligned(self.1.wrapping_sub(index + run), run)
+    fn is_aligned(&self, index: usize, width: usize) -> bool {
+        I::FOOTPRINT.is_bounded || self.base.is_aligned(self.len.wrapping_sub(index + width), width)
     }
 
     #[inline(always)]
     unsafe fn limit(&self) -> usize {
         // SAFETY: passed on from the caller.
-        unsafe { self.0.limit() }
+        unsafe { self.base.limit() }
     }
 }
 
@@ -50,20 +52,17 @@ impl<I: RawInput> RawInput for Reversed<I> {
     #[inline(always)]
     unsafe fn fetch(&self, index: usize) -> Self::Fetched {
         // SAFETY: the caller's promise is the input's.
-        unsafe { self.0.fetch(self.mirror(index, 1)) }
+        unsafe { self.base.fetch(self.mirror(index, 1)) }
     }
 
     #[inline(always)]
-    unsafe fn fetch_run<const N: usize>(&self, index: usize) -> [Self::Fetched; N] {
+    unsafe fn fetch_vector<const N: usize>(&self, index: usize) -> [Self::Fetched; N] {
         // SAFETY: the caller's promise is the input's.
         unsafe {
             if const { I::FOOTPRINT.is_bounded } {
-                array(
-                    #[inline(always)]
-                    |k| self.fetch(index + k),
-                )
+                array!(|k| self.fetch(index + k))
             } else {
-                reversed(self.0.fetch_run(self.mirror(index, N)))
+                reversed(self.base.fetch_vector(self.mirror(index, N)))
             }
         }
     }
@@ -71,7 +70,7 @@ impl<I: RawInput> RawInput for Reversed<I> {
     #[inline(always)]
     unsafe fn finish(&self, fetched: Self::Fetched) -> Self::Item {
         // SAFETY: the caller's promise is the input's.
-        unsafe { self.0.finish(fetched) }
+        unsafe { self.base.finish(fetched) }
     }
 }
 
@@ -81,13 +80,13 @@ impl<O: RawOutput> RawOutput for Reversed<O> {
     #[inline(always)]
     unsafe fn put(&self, index: usize, item: O::Item) {
         // SAFETY: the caller's promise is the output's.
-        unsafe { self.0.put(self.mirror(index, 1), item) }
+        unsafe { self.base.put(self.mirror(index, 1), item) }
     }
 
     #[inline(always)]
-    unsafe fn put_run<const N: usize>(&self, index: usize, items: [O::Item; N]) {
+    unsafe fn put_vector<const N: usize>(&self, index: usize, items: [O::Item; N]) {
         // SAFETY: the caller's promise is the output's.
-        unsafe { self.0.put_run(self.mirror(index, N), reversed(items)) }
+        unsafe { self.base.put_vector(self.mirror(index, N), reversed(items)) }
     }
 }
 
@@ -100,29 +99,34 @@ impl<O: RawUpdate> RawUpdate for Reversed<O> {
     }
 
     fn current(&self) -> Self::Current {
-        Reversed(self.0.current(), self.1)
+        Reversed { base: self.base.current(), len: self.len }
     }
 }
 
 /// The input, less this many items at its start.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub struct Skipped<I>(pub I, pub usize);
+pub struct Skipped<I> {
+    /// The input.
+    pub base: I,
+    /// The items that are left out.
+    pub count: usize,
+}
 describe!(iter::Skipped<I> as "<$0>");
 
 impl<I: Raw> Raw for Skipped<I> {
     const FOOTPRINT: Footprint = I::FOOTPRINT.by_index();
 
     #[inline(always)]
-    fn is_aligned(&self, index: usize, run: usize) -> bool {
-        self.0.is_aligned(index.wrapping_add(self.1), run)
+    fn is_aligned(&self, index: usize, width: usize) -> bool {
+        self.base.is_aligned(index.wrapping_add(self.count), width)
     }
 
     #[inline(always)]
     unsafe fn limit(&self) -> usize {
         if I::FOOTPRINT.is_bounded {
             // SAFETY: passed on from the caller.
-            unsafe { self.0.limit().saturating_sub(self.1) }
+            unsafe { self.base.limit().saturating_sub(self.count) }
         } else {
             usize::MAX
         }
@@ -130,7 +134,7 @@ impl<I: Raw> Raw for Skipped<I> {
 
     #[inline(always)]
     fn prefetch(&self, index: usize, count: usize) {
-        self.0.prefetch(index + self.1, count);
+        self.base.prefetch(index + self.count, count);
     }
 }
 
@@ -141,26 +145,31 @@ impl<I: RawInput> RawInput for Skipped<I> {
     #[inline(always)]
     unsafe fn fetch(&self, index: usize) -> Self::Fetched {
         // SAFETY: the caller's promise is the input's.
-        unsafe { self.0.fetch(index + self.1) }
+        unsafe { self.base.fetch(index + self.count) }
     }
 
     #[inline(always)]
-    unsafe fn fetch_run<const N: usize>(&self, index: usize) -> [Self::Fetched; N] {
+    unsafe fn fetch_vector<const N: usize>(&self, index: usize) -> [Self::Fetched; N] {
         // SAFETY: the caller's promise is the input's.
-        unsafe { self.0.fetch_run(index + self.1) }
+        unsafe { self.base.fetch_vector(index + self.count) }
     }
 
     #[inline(always)]
     unsafe fn finish(&self, fetched: Self::Fetched) -> Self::Item {
         // SAFETY: the caller's promise is the input's.
-        unsafe { self.0.finish(fetched) }
+        unsafe { self.base.finish(fetched) }
     }
 }
 
 /// The input's items at the multiples of this step, which is not 0.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub struct Stepped<I>(pub I, pub core::num::NonZeroUsize);
+pub struct Stepped<I> {
+    /// The input.
+    pub base: I,
+    /// The distance between the items that are taken.
+    pub step: core::num::NonZeroUsize,
+}
 describe!(iter::Stepped<I> as "<$0>");
 
 impl<I: Raw> Raw for Stepped<I> {
@@ -170,7 +179,7 @@ impl<I: Raw> Raw for Stepped<I> {
     unsafe fn limit(&self) -> usize {
         if I::FOOTPRINT.is_bounded {
             // SAFETY: passed on from the caller.
-            unsafe { self.0.limit().div_ceil(self.1.get()) }
+            unsafe { self.base.limit().div_ceil(self.step.get()) }
         } else {
             usize::MAX
         }
@@ -184,12 +193,12 @@ impl<I: RawInput> RawInput for Stepped<I> {
     #[inline(always)]
     unsafe fn fetch(&self, index: usize) -> Self::Fetched {
         // SAFETY: the caller's promise is the input's.
-        unsafe { self.0.fetch(index * self.1.get()) }
+        unsafe { self.base.fetch(index * self.step.get()) }
     }
 
     #[inline(always)]
     unsafe fn finish(&self, fetched: Self::Fetched) -> Self::Item {
         // SAFETY: the caller's promise is the input's.
-        unsafe { self.0.finish(fetched) }
+        unsafe { self.base.finish(fetched) }
     }
 }

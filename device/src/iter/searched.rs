@@ -1,6 +1,7 @@
 //! Where values belong in a sorted sequence.
 
 use super::{Footprint, Raw, RawInput, alongside};
+use crate::op::CompareOp;
 use crate::op::RawOp;
 use crate::unroll::each;
 use num_traits::{AsPrimitive, PrimInt};
@@ -25,19 +26,14 @@ pub(crate) unsafe fn partition_points<
     while places > P::one() {
         let half = places >> 1;
         // SAFETY: a start plus `places` is at most `len + 1`.
-        let probes: [_; N] = crate::unroll::array(
-            #[inline(always)]
-            |k| unsafe { sorted.fetch((starts[k] + (half - P::one())).as_()) },
-        );
-        each::<N>(
-            #[inline(always)]
-            |k| {
-                // SAFETY: as above.
-                let is_before = is_before(k, unsafe { sorted.finish(probes[k]) });
-                starts[k] =
-                    core::hint::select_unpredictable(is_before, starts[k] + half, starts[k]);
-            },
-        );
+        let probes: [_; N] = crate::unroll::array!(|k| unsafe {
+            sorted.fetch((starts[k] + (half - P::one())).as_())
+        });
+        each!(N, |k| {
+            // SAFETY: as above.
+            let is_before = is_before(k, unsafe { sorted.finish(probes[k]) });
+            starts[k] = core::hint::select_unpredictable(is_before, starts[k] + half, starts[k]);
+        });
         places = places - half;
     }
     starts
@@ -59,11 +55,8 @@ pub struct Searched<S, V, F, const UPPER: bool> {
 }
 describe!(iter::Searched<S, V, F; const UPPER: bool> as "<$0, $1, $2, { $3 != 0 }>");
 
-impl<T: Copy, S, V, F, const UPPER: bool> Searched<S, V, F, UPPER>
-where
-    S: RawInput<Item = T>,
-    V: RawInput<Item = T>,
-    F: RawOp<(T, T), Out = bool>,
+impl<T: Copy, S: RawInput<Item = T>, V: RawInput<Item = T>, F: CompareOp<T>, const UPPER: bool>
+    Searched<S, V, F, UPPER>
 {
     #[inline(always)]
     unsafe fn search<const N: usize>(&self, fetched: [V::Fetched; N]) -> [usize; N] {
@@ -92,11 +85,8 @@ impl<S: Raw, V: Raw, F: Copy, const UPPER: bool> Raw for Searched<S, V, F, UPPER
     alongside!(values);
 }
 
-impl<T: Copy, S, V, F, const UPPER: bool> RawInput for Searched<S, V, F, UPPER>
-where
-    S: RawInput<Item = T>,
-    V: RawInput<Item = T>,
-    F: RawOp<(T, T), Out = bool>,
+impl<T: Copy, S: RawInput<Item = T>, V: RawInput<Item = T>, F: CompareOp<T>, const UPPER: bool>
+    RawInput for Searched<S, V, F, UPPER>
 {
     type Item = usize;
     type Fetched = usize;
@@ -108,9 +98,9 @@ where
     }
 
     #[inline(always)]
-    unsafe fn fetch_run<const N: usize>(&self, index: usize) -> [Self::Fetched; N] {
+    unsafe fn fetch_vector<const N: usize>(&self, index: usize) -> [Self::Fetched; N] {
         // SAFETY: the caller's promise is the input's.
-        unsafe { self.search(self.values.fetch_run(index)) }
+        unsafe { self.search(self.values.fetch_vector(index)) }
     }
 
     #[inline(always)]

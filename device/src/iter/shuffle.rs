@@ -43,10 +43,7 @@ impl Shuffle {
         let mask = u32::MAX >> (32 - self.half_bits);
         loop {
             let (mut high, mut low) = ((index >> self.half_bits) as u32, index as u32 & mask);
-            each::<ROUNDS>(
-                #[inline(always)]
-                |round| (high, low) = (low, (high ^ mix(low ^ self.keys[round])) & mask),
-            );
+            each!(ROUNDS, |round| (high, low) = (low, (high ^ mix(low ^ self.keys[round])) & mask));
             index = (high as usize) << self.half_bits | low as usize;
             if index < self.len {
                 return index;

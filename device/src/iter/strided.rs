@@ -2,7 +2,7 @@
 
 use super::{ContiguousOut, Footprint, Raw, RawInput, RawOutput, RawUpdate, Reader, Writer};
 use crate::cache::{self, CacheModifier};
-use crate::index::Walk;
+use crate::index::OffsetCalculator;
 use crate::memory::{load, store};
 use core::marker::PhantomData;
 
@@ -11,7 +11,7 @@ use core::marker::PhantomData;
 #[repr(C)]
 pub struct Strided<T, M = cache::NonCoherent> {
     origin: *mut T,
-    walk: Walk,
+    calculator: OffsetCalculator,
     policy: PhantomData<M>,
 }
 describe!(iter::Strided<T, M> as "<$0, $1>");
@@ -19,14 +19,14 @@ describe!(iter::Strided<T, M> as "<$0, $1>");
 impl<T, M> Strided<T, M> {
     /// `origin` is the item whose coordinates are all zero, and `walk` has strides in items.
     #[inline(always)]
-    pub fn new(origin: *mut T, walk: Walk) -> Self {
-        Self { origin, walk, policy: PhantomData }
+    pub fn new(origin: *mut T, calculator: OffsetCalculator) -> Self {
+        Self { origin, calculator, policy: PhantomData }
     }
 
     #[inline(always)]
     unsafe fn address(&self, index: usize) -> *mut T {
         // SAFETY: the caller vouches for the index, and the view for every offset in its shape.
-        unsafe { self.origin.offset(self.walk.offsets(1, [0], [index])[0][0]) }
+        unsafe { self.origin.offset(self.calculator.offsets(1, [0], [index])[0][0]) }
     }
 }
 
@@ -67,7 +67,7 @@ impl<T: Copy> RawUpdate for Strided<T> {
     }
 
     fn current(&self) -> Self::Current {
-        Strided::new(self.origin, self.walk)
+        Strided::new(self.origin, self.calculator)
     }
 }
 

@@ -34,17 +34,17 @@ macro_rules! zips {
             }
 
             #[inline(always)]
-            unsafe fn fetch_run<const N: usize>(&self, index: usize) -> [Self::Fetched; N] {
+            unsafe fn fetch_vector<const N: usize>(&self, index: usize) -> [Self::Fetched; N] {
                 // SAFETY: the caller's promise covers each part.
-                let runs = unsafe { ($(self.$field.fetch_run::<N>(index),)*) };
-                array(#[inline(always)] |k| ($(runs.$field[k],)*))
+                let vectors = unsafe { ($(self.$field.fetch_vector::<N>(index),)*) };
+                array!(|k| ($(vectors.$field[k],)*))
             }
 
             #[inline(always)]
             unsafe fn fetch_from<const N: usize>(&self, mut first: usize, reader: &impl Reader<N>) -> [Self::Fetched; N] {
                 // SAFETY: the caller's promise covers each part.
-                let runs = unsafe { ($(self.$field.fetch_from(take_operands::<$part>(&mut first), reader),)*) };
-                array(#[inline(always)] |k| ($(runs.$field[k],)*))
+                let vectors = unsafe { ($(self.$field.fetch_from(take_operands::<$part>(&mut first), reader),)*) };
+                array!(|k| ($(vectors.$field[k],)*))
             }
 
             #[inline(always)]
@@ -79,13 +79,13 @@ macro_rules! zips {
             #[inline(always)]
             unsafe fn put_to<const N: usize>(&self, mut first: usize, writer: &impl Writer<N>, items: [Self::Item; N]) {
                 // SAFETY: the caller's promise covers each part.
-                unsafe { $(self.$field.put_to(take_operands::<$part>(&mut first), writer, array(#[inline(always)] |k| items[k].$field));)* }
+                unsafe { $(self.$field.put_to(take_operands::<$part>(&mut first), writer, array!(|k| items[k].$field));)* }
             }
 
             #[inline(always)]
-            unsafe fn put_run<const N: usize>(&self, index: usize, items: [Self::Item; N]) {
+            unsafe fn put_vector<const N: usize>(&self, index: usize, items: [Self::Item; N]) {
                 // SAFETY: the caller's promise covers each part.
-                unsafe { $(self.$field.put_run::<N>(index, array(#[inline(always)] |k| items[k].$field));)* }
+                unsafe { $(self.$field.put_vector::<N>(index, array!(|k| items[k].$field));)* }
             }
         }
     )*};

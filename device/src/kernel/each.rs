@@ -1,33 +1,11 @@
 //! Calls an op for each place in a box of coordinates.
 
-use super::{Kernel, THREADS};
 use crate::index::Divisor;
-use crate::op::RawOp;
+use crate::op::{Point, RawOp};
+use crate::tile::{Grid, Kernel, Occupancy};
+use crate::tuning::THREADS;
 use crate::unroll::each;
 use crate::{arch, thread};
-
-/// The most places that a thread takes. One each would leave a GPU waiting for blocks to start.
-const MOST_STEPS: usize = 4;
-
-/// What an op gets for a place with `RANK` coordinates.
-pub trait Place<const RANK: usize>: Copy {
-    /// The one with these.
-    fn at(coordinates: [usize; RANK]) -> Self;
-}
-
-impl Place<1> for usize {
-    #[inline(always)]
-    fn at([index]: [usize; 1]) -> Self {
-        index
-    }
-}
-
-impl<const RANK: usize> Place<RANK> for [usize; RANK] {
-    #[inline(always)]
-    fn at(coordinates: Self) -> Self {
-        coordinates
-    }
-}
 
 /// The for-each kernel. Neighbouring threads take neighbours along the last axis.
 #[derive(Clone, Copy, Debug)]
@@ -44,37 +22,26 @@ pub struct ForEach<P, F, const RANK: usize> {
 }
 describe!(kernel::ForEach<P, F; const RANK: usize> as "<$0, $1, $2>");
 
-impl<P: Place<RANK>, F: RawOp<(P,)>, const RANK: usize> ForEach<P, F, RANK> {
+impl<P: Point<RANK>, F: RawOp<(P,)>, const RANK: usize> ForEach<P, F, RANK> {
     /// The product of the extents is `len`, and fits in an `isize`.
     pub fn new(starts: [usize; RANK], extents: [usize; RANK], len: usize, op: F) -> Self {
         let divisors = extents.map(|extent| Divisor::new(extent.clamp(2, len.max(2)) as u64));
         Self { len, steps: 1, starts, extents, divisors, op, place: core::marker::PhantomData }
     }
 
-    /// Plans for a device that runs `resident` blocks at once. Returns the size of the grid too.
-    pub fn plan(self, resident: usize) -> (Self, usize) {
-        let rows = self.len.div_ceil(THREADS);
-        let steps =
-            (rows / (8 * resident)).clamp(1, MOST_STEPS).max(rows.div_ceil(i32::MAX as usize));
-        (Self { steps, ..self }, rows.div_ceil(steps))
-    }
-
     /// The coordinates of the place with this index, in C order.
     #[inline(always)]
     fn coordinates(&self, index: usize) -> [usize; RANK] {
         let (mut coordinates, mut rest) = (self.starts, index as u64);
-        each::<RANK>(
-            #[inline(always)]
-            |k| {
-                let axis = RANK - 1 - k;
-                if axis == 0 {
-                    coordinates[0] += rest as usize;
-                } else if self.extents[axis] > 1 {
-                    let (quotient, remainder) = self.divisors[axis].div_rem(rest);
-                    (rest, coordinates[axis]) = (quotient, coordinates[axis] + remainder as usize);
-                }
-            },
-        );
+        each!(RANK, |k| {
+            let axis = RANK - 1 - k;
+            if axis == 0 {
+                coordinates[0] += rest as usize;
+            } else if self.extents[axis] > 1 {
+                let (quotient, remainder) = self.divisors[axis].div_rem(rest);
+                (rest, coordinates[axis]) = (quotient, coordinates[axis] + remainder as usize);
+            }
+        });
         coordinates
     }
 
@@ -101,8 +68,16 @@ impl<P: Place<RANK>, F: RawOp<(P,)>, const RANK: usize> ForEach<P, F, RANK> {
     }
 }
 
-impl<P: Place<RANK>, F: RawOp<(P,)>, const RANK: usize> Kernel for ForEach<P, F, RANK> {
+impl<P: Point<RANK>, F: RawOp<(P,)>, const RANK: usize> Kernel for ForEach<P, F, RANK> {
     const USES_TABLE: bool = false;
+
+    fn plan(&mut self, grid: &mut Grid<'_>) -> usize {
+        let (rows, Occupancy { resident, tuning, .. }) =
+            (self.len.div_ceil(THREADS), grid.occupancy);
+        let steps = (rows / (8 * resident)).clamp(1, tuning.for_each_items);
+        self.steps = steps.max(rows.div_ceil(i32::MAX as usize));
+        rows.div_ceil(self.steps)
+    }
 
     #[inline(always)]
     unsafe fn run(&self) {

@@ -1,12 +1,13 @@
 //! Finds the first item for which a predicate holds, and stops soon after it.
 
-use super::{Kernel, Scratch};
+use crate::iter::OutputOf;
 use crate::iter::{RawInput, RawOutput};
 use crate::memory::store;
 use crate::op::RawOp;
-use crate::tile::{Visitor, sweep, sweep_len};
+use crate::plumbing::value::DeviceValue;
+use crate::tile::{Grid, Kernel, Scratch, Tickets, Visitor, sweep, sweep_len};
 use crate::unroll::each;
-use crate::{DeviceValue, arch, thread, warp};
+use crate::{arch, thread, warp};
 
 /// What a search is for.
 pub trait Question<T>: Copy {
@@ -82,15 +83,12 @@ impl<T: Copy, F: RawOp<(T,), Out = bool>> Visitor<T> for Seeker<F> {
     #[inline(always)]
     unsafe fn visit<const N: usize>(&mut self, offset: u32, items: [T; N]) {
         let mut first = N as u32;
-        each::<N>(
-            #[inline(always)]
-            |k| {
-                // SAFETY: passed on from the caller.
-                if unsafe { self.op.apply((items[N - 1 - k],)) } == self.sought {
-                    first = (N - 1 - k) as u32;
-                }
-            },
-        );
+        each!(N, |k| {
+            // SAFETY: passed on from the caller.
+            if unsafe { self.op.apply((items[N - 1 - k],)) } == self.sought {
+                first = (N - 1 - k) as u32;
+            }
+        });
         if first < N as u32 {
             self.offset = self.offset.min(offset + first);
         }
@@ -101,8 +99,11 @@ impl<T: Copy, F: RawOp<(T,), Out = bool>> Visitor<T> for Seeker<F> {
         // SAFETY: the word is the scratch's. Tiles are taken in order, so later ones cannot do better.
         unsafe {
             if arch::any_in_block(self.offset != u32::MAX || !self.seen < start as u64) {
-                let offset =
-                    warp::reduce::<_, false>(self.offset, warp::rolled(warp::LANES), &u32::min);
+                let offset = warp::reduce::<_, false>(
+                    self.offset,
+                    warp::rolled(crate::tuning::LANES),
+                    &u32::min,
+                );
                 if offset != u32::MAX && warp::lane_id() == 0 {
                     arch::raise_to(self.best, !((start + offset as usize) as u64));
                 }
@@ -119,15 +120,10 @@ impl<T: Copy, F: RawOp<(T,), Out = bool>> Visitor<T> for Seeker<F> {
 impl<T: Copy, In, O, F, Q> Find<In, O, F, Q>
 where
     In: RawInput<Item = T>,
-    O: RawOutput<Item = Q::Answer>,
+    O: OutputOf<Q::Answer>,
     F: RawOp<(T,), Out = bool>,
     Q: Question<T>,
 {
-    /// The size of the grid.
-    pub fn blocks(&self, resident: usize) -> usize {
-        self.len.div_ceil(sweep_len(In::FOOTPRINT)).min(resident).max(1)
-    }
-
     /// Writes the answer.
     ///
     /// # Safety
@@ -151,11 +147,16 @@ where
 impl<T: Copy, In, O, F, Q> Kernel for Find<In, O, F, Q>
 where
     In: RawInput<Item = T>,
-    O: RawOutput<Item = Q::Answer>,
+    O: OutputOf<Q::Answer>,
     F: RawOp<(T,), Out = bool>,
     Q: Question<T>,
 {
     const USES_TABLE: bool = In::FOOTPRINT.and(O::FOOTPRINT).has_views;
+
+    fn plan(&mut self, grid: &mut Grid<'_>) -> usize {
+        self.scratch = (grid.scratch)(Tickets::PerGroup, 0);
+        self.len.div_ceil(sweep_len(In::FOOTPRINT)).min(grid.occupancy.resident).max(1)
+    }
 
     #[inline(always)]
     unsafe fn run(&self) {

@@ -2,10 +2,11 @@
 
 use crate::failure::Fault;
 use crate::iter::{Ends, Footprint, Index, Raw, RawInput, partition_points};
+use crate::op::CompareOp;
 use crate::op::RawOp;
-use crate::tile::{Tally, Tile};
-use crate::warp::{self, LANES};
-use crate::{arch, shared};
+use crate::tile::{HeadCount, Tile};
+use crate::tuning::LANES;
+use crate::{arch, shared, warp};
 use core::ops::Range;
 
 /// Marks the items that start a segment. Item 0 does, whether or not it is marked.
@@ -14,7 +15,7 @@ use core::ops::Range;
 #[expect(clippy::missing_safety_doc, reason = "stated once, above")]
 pub trait Heads: Raw {
     /// What a scan must know of the marks in a range.
-    type Tally: Tally;
+    type HeadCount: HeadCount;
     /// The size of what it loads for each item.
     const KEY_BYTES: usize = 0;
     /// Whether segments are given by offsets, which need not cover every item.
@@ -31,7 +32,7 @@ pub trait Heads: Raw {
     unsafe fn mask<const I: usize>(&self, tile: &Tile) -> u32;
 
     /// For the CPU: says of each index in turn, from `start`, whether it is a head.
-    unsafe fn walk(&self, start: usize) -> impl FnMut(usize) -> bool;
+    unsafe fn head_flags(&self, start: usize) -> impl FnMut(usize) -> bool;
 
     /// For the CPU: how many parts there are to [`check`](Self::check).
     unsafe fn parts(&self) -> usize {
@@ -52,14 +53,14 @@ impl Raw for Unbroken {
 }
 
 impl Heads for Unbroken {
-    type Tally = ();
+    type HeadCount = ();
 
     #[inline(always)]
     unsafe fn mask<const I: usize>(&self, _: &Tile) -> u32 {
         0
     }
 
-    unsafe fn walk(&self, _: usize) -> impl FnMut(usize) -> bool {
+    unsafe fn head_flags(&self, _: usize) -> impl FnMut(usize) -> bool {
         |_| false
     }
 }
@@ -67,17 +68,22 @@ impl Heads for Unbroken {
 /// Each run of keys that the op calls equal is a segment.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub struct Keys<K, E>(pub K, pub E);
+pub struct Keys<K, E> {
+    /// A key for each item.
+    pub keys: K,
+    /// Says whether two keys are equal.
+    pub same: E,
+}
 describe!(kernel::heads::Keys<K, E> as "<$0, $1>");
 
 impl<K: Raw, E: Copy> Raw for Keys<K, E> {
     const FOOTPRINT: Footprint = K::FOOTPRINT;
 
-    crate::iter::alongside!(0);
+    crate::iter::alongside!(keys);
 }
 
-impl<K: RawInput, E: RawOp<(K::Item, K::Item), Out = bool>> Heads for Keys<K, E> {
-    type Tally = bool;
+impl<K: RawInput, E: CompareOp<K::Item>> Heads for Keys<K, E> {
+    type HeadCount = bool;
     const KEY_BYTES: usize = size_of::<K::Item>();
 
     #[inline(always)]
@@ -88,15 +94,15 @@ impl<K: RawInput, E: RawOp<(K::Item, K::Item), Out = bool>> Heads for Keys<K, E>
         // SAFETY: passed on from the caller.
         unsafe {
             tile.heads::<K, I>(
-                &self.0,
+                &self.keys,
                 #[inline(always)]
-                |a, b| self.1.apply((a, b)),
+                |a, b| self.same.apply((a, b)),
             )
         }
     }
 
-    unsafe fn walk(&self, _: usize) -> impl FnMut(usize) -> bool {
-        let Self(keys, same) = *self;
+    unsafe fn head_flags(&self, _: usize) -> impl FnMut(usize) -> bool {
+        let Self { keys, same } = *self;
         // SAFETY: passed on from the caller.
         move |index| unsafe { index == 0 || !same.apply((keys.get(index - 1), keys.get(index))) }
     }
@@ -173,14 +179,14 @@ impl<const I: usize> Marks<I> {
 }
 
 impl<S: RawInput<Item: Index>> Heads for Offsets<S> {
-    type Tally = bool;
+    type HeadCount = bool;
     const KEY_BYTES: usize = 1;
     const HAS_OFFSETS: bool = true;
 
     #[inline(always)]
     unsafe fn covered(&self, len: usize) -> (Range<usize>, Self) {
         // SAFETY: `Ends` has every item, and the caller keeps the memory alive.
-        let [first, last] = unsafe { Ends(self.offsets, self.most).get(0) };
+        let [first, last] = unsafe { Ends { offsets: self.offsets, most: self.most }.get(0) };
         let fits = first <= last && last <= len;
         Fault::Offsets.unless(fits);
         (if fits { first..last } else { 0..0 }, Self { base: first, ..*self })
@@ -203,7 +209,7 @@ impl<S: RawInput<Item: Index>> Heads for Offsets<S> {
                 #[inline(always)]
                 |part| bound > tile.len || self.get(part) < bound,
             );
-            let (marks, mut are_good) = (Marks::<I>::clear(tile.room), true);
+            let (marks, mut are_good) = (Marks::<I>::clear(tile.warp_memory), true);
             for part in
                 (warp::shuffle(found, 0) + lane..warp::shuffle(found, HALF as u32)).step_by(LANES)
             {
@@ -215,7 +221,7 @@ impl<S: RawInput<Item: Index>> Heads for Offsets<S> {
         }
     }
 
-    unsafe fn walk(&self, start: usize) -> impl FnMut(usize) -> bool {
+    unsafe fn head_flags(&self, start: usize) -> impl FnMut(usize) -> bool {
         // SAFETY: each index is below `parts`.
         unsafe {
             let (offsets, parts) = (*self, self.parts());

@@ -4,23 +4,22 @@
 //! inputs. For each tile it loads those items to shared memory, where each thread finds its own start
 //! and merges a stretch, to another part of that memory. Every index is kept in range whatever the comparison answers.
 
-use super::{Kernel, THREADS, fetch};
+use crate::iter::OutputOf;
 use crate::iter::{RawInput, RawOutput};
 use crate::memory::VECTOR;
+use crate::op::CompareOp;
 use crate::op::RawOp;
-use crate::tile::{self, Stage};
+use crate::tile::{self, Grid, Kernel, Stage, fetch};
+use crate::tuning::{LANES, THREADS, Tuning};
 use crate::unroll::{array, each, inlined, instance};
-use crate::warp::{self, LANES};
-use crate::{arch, shared, thread};
+use crate::{arch, shared, thread, warp};
 use core::hint::select_unpredictable as select;
 use core::mem::MaybeUninit;
 use core::ops::Range;
 
-/// The most bytes in a thread's stretch.
-const STRETCH_BYTES: usize = 88;
 /// The most items in one.
-const MOST_STRETCH: usize = 63;
-/// Each end of each input's items in shared memory can have up to a run of others beside it.
+const MOST_PER_THREAD: usize = 63;
+/// Each end of each input's items in shared memory can have up to a vector of others beside it.
 const MOST_RUN: u32 = 16;
 /// The most tiles that a block takes.
 const MOST_TILES: usize = 31;
@@ -48,29 +47,18 @@ pub struct Merge<A, B, O, F> {
 }
 describe!(kernel::Merge<A, B, O, F> as "<$0, $1, $2, $3>");
 
-impl<T: Copy, A, B, O, F> Merge<A, B, O, F>
-where
-    A: RawInput<Item = T>,
-    B: RawInput<Item = T>,
-    O: RawOutput<Item = T>,
-    F: RawOp<(T, T), Out = bool>,
+impl<T: Copy, A: RawInput<Item = T>, B: RawInput<Item = T>, O: OutputOf<T>, F: CompareOp<T>>
+    Merge<A, B, O, F>
 {
     /// It is odd, so that stretches start in different banks.
-    const STRETCH: usize = match STRETCH_BYTES / tile::most(size_of::<T>(), 1) {
-        0 => 1,
-        MOST_STRETCH.. => MOST_STRETCH,
-        items => (items - 1) | 1,
-    };
+    const ITEMS_PER_THREAD: usize =
+        match Tuning::COMPILED.merge_bytes / tile::most(size_of::<T>(), 1) {
+            0 => 1,
+            MOST_PER_THREAD.. => MOST_PER_THREAD,
+            items => (items - 1) | 1,
+        };
     /// The shared memory of a tile's output. Its inputs come next.
-    const MERGED_BYTES: usize = THREADS * Self::STRETCH * size_of::<T>();
-
-    /// Plans for a device that runs `resident` blocks at once. Returns the size of the grid too.
-    pub fn plan(self, resident: usize) -> (Self, usize) {
-        let tiles = (self.lens[0] + self.lens[1]).div_ceil(THREADS * Self::STRETCH).max(1);
-        let waves = tiles.div_ceil(resident * MOST_TILES);
-        let each = tiles.div_ceil(resident * waves);
-        (Self { tiles: each, ..self }, tiles.div_ceil(each))
-    }
+    const MERGED_BYTES: usize = THREADS * Self::ITEMS_PER_THREAD * size_of::<T>();
 
     /// The inputs' lengths.
     ///
@@ -95,7 +83,7 @@ where
     /// Gives `put` each item of this thread's stretch of the merge of two ranges of places, in which
     /// items are `step` apart. `item` can be given the end of either. The warp calls it together.
     #[inline(always)]
-    unsafe fn merge_stretch<const I: usize>(
+    unsafe fn serial_merge<const I: usize>(
         &self,
         [a, b]: [Part; 2],
         step: u32,
@@ -103,12 +91,9 @@ where
         mut put: impl FnMut(u32, MaybeUninit<T>),
     ) {
         // SAFETY: passed on from the caller. Only items inside the ranges are compared.
-        let less = inlined(
-            #[inline(always)]
-            |p: MaybeUninit<T>, q: MaybeUninit<T>| unsafe {
-                self.less.apply((p.assume_init(), q.assume_init()))
-            },
-        );
+        let less = inlined!(|p: MaybeUninit<T>, q: MaybeUninit<T>| unsafe {
+            self.less.apply((p.assume_init(), q.assume_init()))
+        });
         let count = (thread::thread_idx_x() as u32 * I as u32).min(a.len + b.len);
         let (mut low, mut high) = (count.saturating_sub(b.len), count.min(a.len));
         while low < high {
@@ -123,18 +108,15 @@ where
         let (mut p, mut q, a_end, b_end) =
             (item(i), item(j), a.at + a.len * step, b.at + b.len * step);
         let is_near_end = a_end - i < I as u32 * step || b_end - j < I as u32 * step;
-        let mut take = inlined(
-            #[inline(always)]
-            |k: u32, is_near_end: bool| {
-                let (has_a, has_b) = (!is_near_end || i < a_end, !is_near_end || j < b_end);
-                let takes_b = ((has_a & has_b) && less(q, p)) | (!has_a & has_b);
-                put(k, select(takes_b, q, p));
-                let next = select(takes_b, j + step, i + select(has_a, step, 0));
-                let following = item(next);
-                (i, j) = (select(takes_b, i, next), select(takes_b, next, j));
-                (p, q) = (select(takes_b, p, following), select(takes_b, following, q));
-            },
-        );
+        let mut take = inlined!(|k: u32, is_near_end: bool| {
+            let (has_a, has_b) = (!is_near_end || i < a_end, !is_near_end || j < b_end);
+            let takes_b = ((has_a & has_b) && less(q, p)) | (!has_a & has_b);
+            put(k, select(takes_b, q, p));
+            let next = select(takes_b, j + step, i + select(has_a, step, 0));
+            let following = item(next);
+            (i, j) = (select(takes_b, i, next), select(takes_b, next, j));
+            (p, q) = (select(takes_b, p, following), select(takes_b, following, q));
+        });
         if warp::ballot(is_near_end) == 0 {
             for k in 0..I as u32 {
                 take(k, false);
@@ -164,7 +146,7 @@ where
                     Part { at: 0, len: a.len() as u32 },
                     Part { at: 1 << 16, len: b.len() as u32 },
                 ];
-                return self.merge_stretch::<I>(
+                return self.serial_merge::<I>(
                     parts,
                     1,
                     #[inline(always)]
@@ -200,7 +182,7 @@ where
             // On Hopper this gains a little here, and loses a fifth before the loads above.
             self.a.prefetch(next[0].start, next[0].len());
             self.b.prefetch(next[1].start, next[1].len());
-            self.merge_stretch::<I>(
+            self.serial_merge::<I>(
                 [first, second],
                 size,
                 #[inline(always)]
@@ -261,55 +243,51 @@ struct Part {
 
 impl Part {
     #[inline(always)]
-    unsafe fn load_runs<In: RawInput, const N: usize, const WIDE: bool>(
+    unsafe fn load_vectors<In: RawInput, const N: usize, const WIDE: bool>(
         input: &In,
         range: Range<usize>,
         memory: u32,
     ) -> Self {
-        const AT_ONCE: usize = STRETCH_BYTES.div_ceil(2 * VECTOR);
+        const AT_ONCE: usize = Tuning::COMPILED.merge_bytes.div_ceil(2 * VECTOR);
         let (head, len) = ((range.start % N) as u32, range.len() as u32);
         let (origin, end) = (range.start - head as usize, if len > 0 { head + len } else { 0 });
         let (mut first, row) = (thread::thread_idx_x() as u32 * N as u32, (THREADS * N) as u32);
         while first < end {
             arch::keep_rolled();
-            // SAFETY: the caller vouches for the whole runs around the range, and for room for them.
+            // SAFETY: the caller vouches for the whole vectors around the range, and for room for them.
             unsafe {
-                // The last run is loaded again in place of any after it: ptxas would keep the registers
+                // The last vector is loaded again in place of any after it: ptxas would keep the registers
                 // of a conditional load for the whole kernel.
                 let place =
                     |r: usize| (first + r as u32 * row).min((end - 1) / N as u32 * N as u32);
-                let fetched: [_; AT_ONCE] = array(
-                    #[inline(always)]
-                    |r| fetch::<In, N, WIDE>(input, origin + place(r) as usize),
-                );
-                each::<AT_ONCE>(
-                    #[inline(always)]
-                    |r| {
-                        if first + (r as u32 * row) < end {
-                            Stage::<false>(memory).write(place(r), input.finish_all(fetched[r]));
-                        }
-                    },
-                );
+                let fetched: [_; AT_ONCE] =
+                    array!(|r| fetch::<In, N, WIDE>(input, origin + place(r) as usize));
+                each!(AT_ONCE, |r| {
+                    if first + (r as u32 * row) < end {
+                        Stage::<false>(memory).write(place(r), input.finish_all(fetched[r]));
+                    }
+                });
             }
             first += AT_ONCE as u32 * row;
         }
         Self { at: memory + head * size_of::<In::Item>() as u32, len }
     }
 
-    /// Has the block copy a range of an input of `len` items to shared memory, by whole runs if it can.
+    /// Has the block copy a range of an input of `len` items to shared memory, by whole vectors if it can.
     #[inline(always)]
     unsafe fn load<In: RawInput>(input: &In, range: Range<usize>, len: usize, memory: u32) -> Self {
-        let run = const { tile::run(In::FOOTPRINT, tile::stretch(size_of::<In::Item>())) };
-        // SAFETY: passed on from the caller, and runs are used only where they are aligned and whole.
+        let width =
+            const { tile::width(In::FOOTPRINT, tile::items_per_thread(size_of::<In::Item>())) };
+        // SAFETY: passed on from the caller, and vectors are used only where they are aligned and whole.
         unsafe {
-            if run > 1 && input.is_aligned(0, run) && range.end.next_multiple_of(run) <= len {
+            if width > 1 && input.is_aligned(0, width) && range.end.next_multiple_of(width) <= len {
                 let load = instance! {
-                    Self::load_runs::<In, N, true>;
-                    N = tile::run(In::FOOTPRINT, tile::stretch(size_of::<In::Item>())), in [1, 2, 4, 8, 16];
+                    Self::load_vectors::<In, N, true>;
+                    N = tile::width(In::FOOTPRINT, tile::items_per_thread(size_of::<In::Item>())), in [1, 2, 4, 8, 16];
                 };
                 load(input, range, memory)
             } else {
-                Self::load_runs::<In, 1, false>(input, range, memory)
+                Self::load_vectors::<In, 1, false>(input, range, memory)
             }
         }
     }
@@ -351,24 +329,28 @@ pub fn candidates([a, b]: [usize; 2], count: usize) -> Range<usize> {
     count.saturating_sub(b)..count.min(a)
 }
 
-impl<T: Copy, A, B, O, F> Kernel for Merge<A, B, O, F>
-where
-    A: RawInput<Item = T>,
-    B: RawInput<Item = T>,
-    O: RawOutput<Item = T>,
-    F: RawOp<(T, T), Out = bool>,
+impl<T: Copy, A: RawInput<Item = T>, B: RawInput<Item = T>, O: OutputOf<T>, F: CompareOp<T>> Kernel
+    for Merge<A, B, O, F>
 {
     const USES_TABLE: bool = A::FOOTPRINT.and(B::FOOTPRINT).and(O::FOOTPRINT).has_views;
-    const SHARED_BYTES: usize = match Self::STRETCH {
+    const SHARED_BYTES: usize = match Self::ITEMS_PER_THREAD {
         1 => STARTS_BYTES,
         _ => STARTS_BYTES + 2 * Self::MERGED_BYTES + 32 + 4 * MOST_RUN as usize * size_of::<T>(),
     };
+
+    fn plan(&mut self, grid: &mut Grid<'_>) -> usize {
+        let resident = grid.occupancy.resident;
+        let tiles = (self.lens[0] + self.lens[1]).div_ceil(THREADS * Self::ITEMS_PER_THREAD).max(1);
+        let waves = tiles.div_ceil(resident * MOST_TILES);
+        self.tiles = tiles.div_ceil(resident * waves);
+        tiles.div_ceil(self.tiles)
+    }
 
     #[inline(always)]
     unsafe fn run(&self) {
         // SAFETY: passed on from the caller.
         unsafe {
-            instance!(Self::run_tiles::<I>; I = Self::STRETCH, in [1, 3, 5, 7, 9, 11, 13, 17, 21, 29, 43, 63];)(
+            instance!(Self::run_tiles::<I>; I = Self::ITEMS_PER_THREAD, in [1, 3, 5, 7, 9, 11, 13, 17, 21, 29, 43, 63];)(
                 self,
             )
         }

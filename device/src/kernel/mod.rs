@@ -10,7 +10,7 @@ mod reduce;
 mod rows;
 mod runs;
 mod scan;
-mod scratch;
+
 pub mod segments;
 mod select;
 mod shifted;
@@ -18,11 +18,14 @@ pub mod sort;
 pub mod tiles;
 mod transform;
 
-pub use crate::block::{THREADS, WARPS};
-pub use crate::tile::{Chain, Chained, Flagged, Sink, Tally};
-pub use crate::warp::LANES;
+pub use crate::tile::{
+    Grid, HeadCount, Kernel, LookBack, Occupancy, Scratch, Segmented, Sink, Storage, Tickets,
+    TileState, Workspace,
+};
+pub use crate::tuning::{LANES, THREADS, WARPS};
+
 pub use axes::Axes;
-pub use each::{ForEach, Place};
+pub use each::ForEach;
 pub use find::Find;
 pub use histogram::Histogram;
 pub use merge::{Merge, candidates};
@@ -30,7 +33,7 @@ pub use reduce::Reduce;
 pub use rows::{Rows, RowsPlan};
 pub use runs::{Lengths, Runs};
 pub use scan::Scan;
-pub use scratch::Scratch;
+
 pub use segments::Segments;
 pub use select::Select;
 pub use shifted::Shifted;
@@ -38,34 +41,7 @@ pub use tiles::Tiles;
 pub use transform::Transform;
 
 use crate::failure::Reporter;
-use crate::iter::{Footprint, RawInput};
-use crate::unroll::array;
 use core::mem::MaybeUninit;
-
-/// A kernel and all of its arguments.
-pub trait Kernel: Copy {
-    /// Whether it or its iterators have walks, so that its parameter needs their table.
-    const USES_TABLE: bool;
-    /// Whether it is a user's, which chooses its own blocks and is emulated on the CPU.
-    const IS_OWN: bool = false;
-    /// The dynamic shared memory that a block needs whatever its plan.
-    const SHARED_BYTES: usize = 0;
-
-    /// If its plan can use more than that, the blocks between which it shares out a multiprocessor's.
-    const SHARERS: Option<usize> = None;
-
-    /// What a block needs with this plan. Past 48 KiB, it is at most what the launch offers.
-    fn shared_bytes(&self) -> usize {
-        Self::SHARED_BYTES
-    }
-
-    /// Does one thread's work.
-    ///
-    /// # Safety
-    /// It is run by the grid that its plan asked for, with [`THREADS`] threads in a block, and the
-    /// memory behind its iterators is valid for the planned length.
-    unsafe fn run(&self);
-}
 
 /// The one parameter of every entry point.
 #[derive(Clone, Copy, Debug)]
@@ -78,6 +54,9 @@ pub struct Parameter<K, const WORDS: usize> {
     /// The work.
     pub kernel: K,
 }
+
+// `arch` reads the table at this offset.
+const _: () = assert!(core::mem::offset_of!(Parameter<(), 1>, table) == size_of::<Reporter>());
 
 #[cfg(not(target_arch = "nvptx64"))]
 /// The entry point of the kernel `K`.
@@ -98,60 +77,34 @@ impl<K: Kernel + crate::desc::Describe> Entry<K> {
         list!(crate::desc::KERNEL, K::DESC, number!(Self::BYTES), number!(Self::WORDS));
 }
 
-/// How many items a thread moves at a time: `runs` runs of `run` neighbours.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Tiling {
-    pub(crate) run: usize,
-    pub(crate) runs: usize,
-}
-
-impl Tiling {
-    /// Takes as many runs as keep `read` within `in_flight` bytes and the code within `most_items`.
-    pub(crate) const fn new(
-        run: usize,
-        read: Footprint,
-        in_flight: usize,
-        most_items: usize,
-    ) -> Self {
-        // With nothing to load, a second run only halves the loop's overhead.
-        let (mut runs, most_runs) = (1, if read.bytes == 0 { 2 } else { 8 });
-        while runs < most_runs
-            && 2 * runs * run * read.bytes <= in_flight
-            && 2 * runs * run <= most_items
-        {
-            runs *= 2;
-        }
-        Self { run, runs }
-    }
-
-    pub(crate) const fn items(self) -> usize {
-        self.run * self.runs
-    }
-}
-
-/// The first index from which runs are aligned in every array, if there is one.
-fn first_aligned(run: usize, is_aligned: impl Fn(usize) -> bool) -> Option<usize> {
-    (0..run).find(|&index| is_aligned(index))
-}
-
-/// Fetches `N` items from `index`: as one aligned run if `WIDE`, else singly.
+/// Declares the entry point `$name`, which takes a [`Parameter`](crate::kernel::Parameter) of this type.
 ///
-/// # Safety
-/// As for [`RawInput::fetch_run`], though alignment matters only if `WIDE`.
-#[inline(always)]
-pub(crate) unsafe fn fetch<I: RawInput, const N: usize, const WIDE: bool>(
-    input: &I,
-    index: usize,
-) -> [I::Fetched; N] {
-    // SAFETY: passed on from the caller.
-    unsafe {
-        if WIDE {
-            input.fetch_run(index)
-        } else {
-            array(
-                #[inline(always)]
-                |k| input.fetch(index + k),
-            )
+/// A parameter taken `by_value` is read as instruction operands, for free. But if any array in it
+/// is indexed, rustc has each thread copy all of it to local memory. Reading it `in_place` costs a
+/// load for each field instead.
+#[cfg(target_arch = "nvptx64")]
+#[macro_export]
+macro_rules! entry {
+    ($name:ident, $parameter:ty, $how:ident) => {
+        #[unsafe(no_mangle)]
+        pub unsafe extern "ptx-kernel" fn $name(value: $parameter) {
+            unsafe {
+                let parameter: &$parameter = $crate::entry!(@$how $name, value);
+                $crate::runtime::publish(parameter.reporter);
+                $crate::kernel::Kernel::run(&parameter.kernel);
+            }
         }
-    }
+    };
+    (@by_value $name:ident, $value:ident) => {
+        &$value
+    };
+    (@in_place $name:ident, $value:ident) => {{
+        let address: *const u8;
+        ::core::arch::asm!(
+            concat!("cvta.param.u64 {}, ", stringify!($name), "_param_0;"),
+            out(reg64) address,
+            options(pure, nomem, nostack)
+        );
+        &*address.cast()
+    }};
 }

@@ -4,32 +4,24 @@
 //! last ticket folds the partials in block order, so the result does not depend on timing. An
 //! empty share is `None`, so the op needs no identity and sees only values from the input.
 
-use super::{Kernel, Scratch, THREADS, Tiling, fetch, first_aligned};
-use crate::block::{self, WARPS};
 use crate::failure::Fault;
+use crate::iter::OutputOf;
 use crate::iter::{Contiguous, Footprint, RawInput, RawOutput};
 use crate::memory::store;
+use crate::op::FoldOp;
 use crate::op::RawOp;
+use crate::tile::{Grid, Kernel, Scratch, Tickets, Tiling, fetch, first_aligned};
+use crate::tuning::{LANES, THREADS, Tuning, WARPS};
 use crate::unroll::{array, each, instance};
-use crate::warp::{self, LANES};
-use crate::{arch, cache, shared, thread};
+use crate::{arch, block, cache, shared, thread, warp};
 
-/// Bytes that each thread asks for before it uses any.
-const IN_FLIGHT: usize = 64;
-/// The most copies of the op in the main loop. More would take too long to compile.
-const MOST_ITEMS: usize = 32;
-/// The same for an ordered fold, which needs more bytes in flight to cover its shuffles.
-const MOST_ORDERED_ITEMS: usize = 64;
-/// The most items that an ordered fold loads ahead. Each takes a register, however small it is.
-const MOST_PIPELINED: usize = 16;
-
-/// The reduction kernel. The `WIDE` variant reads aligned runs; the other takes any addresses.
+/// The reduction kernel. The `WIDE` variant reads aligned vectors; the other takes any addresses.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Reduce<I: RawInput, O, F, const WIDE: bool> {
     len: usize,
     head: usize,
-    /// In an ordered fold each warp takes `share` groups of runs, and the first `extra` one more.
+    /// In an ordered fold each warp takes `share` groups of vectors, and the first `extra` one more.
     share: usize,
     extra: usize,
     scratch: Scratch,
@@ -40,42 +32,38 @@ pub struct Reduce<I: RawInput, O, F, const WIDE: bool> {
 }
 describe!(kernel::Reduce<I: RawInput, O, F; const WIDE: bool> as "<$0, $1, $2, { $3 != 0 }>");
 
-impl<T, I, O, F, const WIDE: bool> Reduce<I, O, F, WIDE>
-where
-    T: Copy,
-    I: RawInput<Item = T>,
-    O: RawOutput<Item = T>,
-    F: RawOp<(T, T), Out = T>,
+impl<T: Copy, I: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, const WIDE: bool>
+    Reduce<I, O, F, WIDE>
 {
     const TILING: Tiling = Self::tiling(I::FOOTPRINT);
     /// The items that a warp folds in one step of its main loop.
     const GROUP: usize = LANES * Self::TILING.items();
 
     const fn tiling(input: Footprint) -> Tiling {
-        let most_items = if F::COMMUTES { MOST_ITEMS } else { MOST_ORDERED_ITEMS };
-        Tiling::new(if WIDE { input.run() } else { 1 }, input, IN_FLIGHT, most_items)
+        let loads =
+            if F::COMMUTES { Tuning::COMPILED.reduce } else { Tuning::COMPILED.ordered_reduce };
+        Tiling::new(if WIDE { input.width() } else { 1 }, input, loads)
     }
 
-    /// The index of the first aligned run. `None` if the arrays' alignments disagree.
-    pub fn head(input: &I) -> Option<usize> {
-        let run = Self::tiling(input.footprint()).run;
-        first_aligned(run, |index| input.is_aligned(index, run))
-    }
-
-    /// Plans the fold of `init` and `len` items into `output[0]`, on a device that runs
-    /// `resident` blocks at once. Returns the kernel and the size of its grid.
-    pub fn plan(
-        (input, head, len): (I, usize, usize),
-        (output, op, init): (O, F, Option<T>),
-        scratch: Scratch,
-        resident: usize,
-    ) -> (Self, usize) {
-        let head = head.min(len);
-        let groups = (len - head) / (LANES * Self::tiling(input.footprint()).items());
-        let room = scratch.bytes / size_of::<Option<T>>();
-        let blocks = groups.div_ceil(WARPS).min(resident).min(room).max(1);
-        let (share, extra) = (groups / (blocks * WARPS), groups % (blocks * WARPS));
-        (Self { len, head, share, extra, scratch, init, input, output, op }, blocks)
+    /// The fold of `init` and `len` items into `output[0]`. `None` if `WIDE` and the arrays' alignments disagree.
+    pub fn new(input: I, len: usize, output: O, op: F, init: Option<T>) -> Option<Self> {
+        let width = Self::tiling(input.footprint()).width;
+        let head = if WIDE {
+            first_aligned(width, |index| input.is_aligned(index, width))?.min(len)
+        } else {
+            0
+        };
+        Some(Self {
+            len,
+            head,
+            share: 0,
+            extra: 0,
+            scratch: Scratch::NONE,
+            init,
+            input,
+            output,
+            op,
+        })
     }
 
     /// The plan for this grid, now that the input's length is known.
@@ -114,83 +102,74 @@ where
     #[inline(always)]
     fn fold<const N: usize>(&self, value: impl Fn(usize) -> T) -> T {
         let mut total = value(0);
-        each::<N>(
-            #[inline(always)]
-            |k| {
-                if k > 0 {
-                    total = self.apply(total, value(k));
-                }
-            },
-        );
+        each!(N, |k| {
+            if k > 0 {
+                total = self.apply(total, value(k));
+            }
+        });
         total
     }
 
-    /// Fetches `RUNS` runs that start `stride` items apart.
+    /// Fetches `VECTORS` vectors that start `stride` items apart.
     #[inline(always)]
-    unsafe fn fetch_runs<const N: usize, const RUNS: usize>(
+    unsafe fn fetch_vectors<const N: usize, const VECTORS: usize>(
         &self,
         first: usize,
         stride: usize,
-    ) -> [[I::Fetched; N]; RUNS] {
-        // SAFETY: the caller vouches that the runs are in range and start where runs are aligned.
-        array(
-            #[inline(always)]
-            |r| unsafe { fetch::<I, N, WIDE>(&self.input, first + r * stride) },
-        )
+    ) -> [[I::Fetched; N]; VECTORS] {
+        // SAFETY: the caller vouches that the vectors are in range and start where vectors are aligned.
+        array!(|r| unsafe { fetch::<I, N, WIDE>(&self.input, first + r * stride) })
     }
 
-    /// The fold of each run.
+    /// The fold of each vector.
     #[inline(always)]
-    fn fold_fetched<const N: usize, const RUNS: usize>(
+    fn fold_fetched<const N: usize, const VECTORS: usize>(
         &self,
-        runs: [[I::Fetched; N]; RUNS],
-    ) -> [T; RUNS] {
-        array(
-            #[inline(always)]
-            |r| {
-                self.fold::<N>(
-                    #[inline(always)]
-                    // SAFETY: as in `apply`.
-                    |k| unsafe { self.input.finish(runs[r][k]) },
-                )
-            },
-        )
+        vectors: [[I::Fetched; N]; VECTORS],
+    ) -> [T; VECTORS] {
+        array!(|r| {
+            self.fold::<N>(
+                #[inline(always)]
+                // SAFETY: as in `apply`.
+                |k| unsafe { self.input.finish(vectors[r][k]) },
+            )
+        })
     }
 
     #[inline(always)]
-    unsafe fn fold_runs<const N: usize, const RUNS: usize>(
+    unsafe fn fold_vectors<const N: usize, const VECTORS: usize>(
         &self,
         first: usize,
         stride: usize,
-    ) -> [T; RUNS] {
+    ) -> [T; VECTORS] {
         // SAFETY: passed on from the caller.
-        self.fold_fetched(unsafe { self.fetch_runs::<N, RUNS>(first, stride) })
+        self.fold_fetched(unsafe { self.fetch_vectors::<N, VECTORS>(first, stride) })
     }
 
     #[inline(always)]
-    fn fold_rows<const RUNS: usize>(&self, rows: [T; RUNS]) -> T {
+    fn fold_rows<const VECTORS: usize>(&self, rows: [T; VECTORS]) -> T {
         warp::reduce_rows(rows, &|a, b| self.apply(a, b))
     }
 
     /// This warp's part of the input for a commutative op. The grid sweeps it a tile to a block.
     #[inline(always)]
-    unsafe fn fold_any_order<const N: usize, const RUNS: usize>(&self) -> Option<T> {
+    unsafe fn fold_any_order<const N: usize, const VECTORS: usize>(&self) -> Option<T> {
         let (block, thread) = (thread::block_idx_x(), thread::thread_idx_x());
-        let (blocks, tile) = (thread::grid_dim_x(), THREADS * N * RUNS);
+        let (blocks, tile) = (thread::grid_dim_x(), THREADS * N * VECTORS);
         let tiles_end = self.len - (self.len - self.head) % tile;
-        let runs_end = self.len - (self.len - self.head) % N;
+        let vectors_end = self.len - (self.len - self.head) % N;
         let mut total = None;
-        // SAFETY: each loop stays below its end, which is at most `len`, and runs start a multiple
+        // SAFETY: each loop stays below its end, which is at most `len`, and vectors start a multiple
         // of `N` after `head`.
         unsafe {
             let mut index = self.head + block * tile + thread * N;
             while index < tiles_end {
-                let runs = self.fold_runs::<N, RUNS>(index, THREADS * N);
+                let vectors = self.fold_vectors::<N, VECTORS>(index, THREADS * N);
                 total = self.push(
                     total,
-                    self.fold::<RUNS>(
+                    self.fold::<VECTORS>(
                         #[inline(always)]
-                        |r| runs[r],
+                        |r| vectors[r],
                     ),
                 );
                 index += blocks * tile;
@@ -198,11 +177,11 @@ where
             // The last block has no more tiles than any other, so the leftovers start there.
             let rank = (blocks - 1 - block) * THREADS + thread;
             let mut index = tiles_end + rank * N;
-            while index < runs_end {
-                total = self.push(total, self.fold_runs::<N, 1>(index, 0)[0]);
+            while index < vectors_end {
+                total = self.push(total, self.fold_vectors::<N, 1>(index, 0)[0]);
                 index += blocks * THREADS * N;
             }
-            let index = if rank < self.head { rank } else { runs_end + (rank - self.head) };
+            let index = if rank < self.head { rank } else { vectors_end + (rank - self.head) };
             if N > 1 && index < self.len {
                 total = self.push(total, self.input.get(index));
             }
@@ -242,9 +221,9 @@ where
     }
 
     /// This warp's part of the input, in order. Each warp has one contiguous range; the first also
-    /// has the items before the aligned runs, and the last those after the whole groups.
+    /// has the items before the aligned vectors, and the last those after the whole groups.
     #[inline(always)]
-    unsafe fn fold_in_order<const N: usize, const RUNS: usize>(&self) -> Option<T> {
+    unsafe fn fold_in_order<const N: usize, const VECTORS: usize>(&self) -> Option<T> {
         let lane = warp::lane_id();
         let rank = thread::block_idx_x() * WARPS + thread::thread_idx_x() / LANES;
         let start_of =
@@ -256,21 +235,25 @@ where
             if N > 1 && rank == 0 && self.head > 0 {
                 total = self.fold_items(0, self.head);
             }
-            if const { N * RUNS > MOST_PIPELINED } {
+            if const { N * VECTORS > Tuning::COMPILED.pipelined_items } {
                 while start < end {
                     total = self.push(
                         total,
-                        self.fold_rows(self.fold_runs::<N, RUNS>(start + lane * N, LANES * N)),
+                        self.fold_rows(
+                            self.fold_vectors::<N, VECTORS>(start + lane * N, LANES * N),
+                        ),
                     );
                     start += Self::GROUP;
                 }
             } else if start < end {
-                let mut rows = self.fold_runs::<N, RUNS>(start + lane * N, LANES * N);
+                let mut rows = self.fold_vectors::<N, VECTORS>(start + lane * N, LANES * N);
                 while start < end {
                     // The next group is on its way during the shuffles. The last is loaded twice.
                     start += Self::GROUP;
-                    let next = self
-                        .fetch_runs::<N, RUNS>(start.min(end - Self::GROUP) + lane * N, LANES * N);
+                    let next = self.fetch_vectors::<N, VECTORS>(
+                        start.min(end - Self::GROUP) + lane * N,
+                        LANES * N,
+                    );
                     total = self.push(total, self.fold_rows(rows));
                     rows = self.fold_fetched(next);
                 }
@@ -300,15 +283,22 @@ where
     }
 }
 
-impl<T, I, O, F, const WIDE: bool> Kernel for Reduce<I, O, F, WIDE>
-where
-    T: Copy,
-    I: RawInput<Item = T>,
-    O: RawOutput<Item = T>,
-    F: RawOp<(T, T), Out = T>,
+impl<T: Copy, I: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, const WIDE: bool> Kernel
+    for Reduce<I, O, F, WIDE>
 {
     const USES_TABLE: bool = I::FOOTPRINT.and(O::FOOTPRINT).has_views;
     const SHARED_BYTES: usize = block::reduce_bytes::<Option<T>>() + 1;
+
+    fn plan(&mut self, grid: &mut Grid<'_>) -> usize {
+        let (resident, partial_bytes) = (grid.occupancy.resident, size_of::<Option<T>>());
+        self.scratch = (grid.scratch)(Tickets::One, resident * partial_bytes);
+        let groups =
+            (self.len - self.head) / (LANES * Self::tiling(self.input.footprint()).items());
+        let blocks =
+            groups.div_ceil(WARPS).min(resident).min(self.scratch.bytes / partial_bytes).max(1);
+        (self.share, self.extra) = (groups / (blocks * WARPS), groups % (blocks * WARPS));
+        blocks
+    }
 
     #[inline(always)]
     unsafe fn run(&self) {
@@ -320,9 +310,9 @@ where
                 store::<u32, false>(self.scratch.next_ticket, 0);
             }
             let fold_share = instance! {
-                if F::COMMUTES { Self::fold_any_order::<N, RUNS> } else { Self::fold_in_order::<N, RUNS> };
-                N = Self::TILING.run, in [1, 2, 4, 8, 16];
-                RUNS = Self::TILING.runs, in [1, 2, 4, 8];
+                if F::COMMUTES { Self::fold_any_order::<N, VECTORS> } else { Self::fold_in_order::<N, VECTORS> };
+                N = Self::TILING.width, in [1, 2, 4, 8, 16];
+                VECTORS = Self::TILING.vectors, in [1, 2, 4, 8];
             };
             let of_warp = if const { I::FOOTPRINT.is_bounded } {
                 fold_share(&self.bounded())
@@ -337,7 +327,7 @@ where
                 let partials =
                     Contiguous::<Option<T>, cache::Global>::new(self.scratch.partials.cast());
                 let of_warp =
-                    self.fold_span(blocks, thread, THREADS, |k| partials.fetch_run::<1>(k)[0]);
+                    self.fold_span(blocks, thread, THREADS, |k| partials.fetch_vector::<1>(k)[0]);
                 total = block::reduce_warps(of_warp, &merge);
             }
             if thread == 0 {

@@ -2,37 +2,32 @@
 //!
 //! Threads move runs straight from the inputs to the outputs, in the order of the first output.
 
-use super::{Kernel, THREADS};
-use crate::index::Walk;
-use crate::iter::{Dense, MAX_OPERANDS, RawInput, RawOutput, Run, Steps};
+use crate::index::OffsetCalculator;
+use crate::iter::OutputOf;
+use crate::iter::{Dense, MAX_OPERANDS, RawInput, RawOutput, Steps, Vector};
 use crate::thread;
+use crate::tile::{Grid, Kernel};
+use crate::tuning::{THREADS, Tuning};
 use crate::unroll::{array, each, instance};
 
-/// Runs that each thread loads before it stores any.
-const RUNS: usize = 2;
+/// Vectors that each thread loads before it stores any.
+const VECTORS: usize = Tuning::COMPILED.row_stages;
 
 /// What [`Rows`] does, whatever its types.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
 pub struct RowsPlan {
-    /// The number of runs, at least 1.
-    pub runs: usize,
-    /// From a run's number to each operand.
-    pub walk: Walk,
+    /// The number of vectors, at least 1.
+    pub vectors: usize,
+    /// From a vector's number to each operand.
+    pub calculator: OffsetCalculator,
     /// Each operand's value for the first item.
     pub origins: [isize; MAX_OPERANDS],
-    /// The runs of all outputs are vectors.
+    /// The vectors of all outputs are vectors.
     pub steps: Steps,
 }
 
-impl RowsPlan {
-    /// The size of the grid.
-    pub fn blocks(&self) -> usize {
-        self.runs.div_ceil(THREADS * RUNS)
-    }
-}
-
-/// The kernel. Its runs have as many items as [`Footprint::shaped_run`](crate::iter::Footprint::shaped_run) says.
+/// The kernel. Its vectors have as many items as [`Footprint::shaped_width`](crate::iter::Footprint::shaped_width) says.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Rows<I, O> {
@@ -45,51 +40,45 @@ pub struct Rows<I, O> {
 }
 describe!(kernel::Rows<I, O> as "<$0, $1>");
 
-impl<I: RawInput, O: RawOutput<Item = I::Item>> Rows<I, O> {
+impl<I: RawInput, O: OutputOf<I::Item>> Rows<I, O> {
     #[inline(always)]
-    unsafe fn move_runs<const M: usize, const N: usize>(&self) {
+    unsafe fn move_vectors<const M: usize, const N: usize>(&self) {
         let plan = &self.plan;
-        let first = thread::block_idx_x() * THREADS * RUNS + thread::thread_idx_x();
-        // SAFETY: threads past the end read the last run and store nothing.
+        let first = thread::block_idx_x() * THREADS * VECTORS + thread::thread_idx_x();
+        // SAFETY: threads past the end read the last vector and store nothing.
         unsafe {
-            let numbers: [_; RUNS] = array(
-                #[inline(always)]
-                |r| (first + r * THREADS).min(plan.runs - 1),
-            );
-            let origins: [_; M] = array(
-                #[inline(always)]
-                |m| plan.origins[m],
-            );
-            let places = plan.walk.offsets(M, origins, numbers);
-            let fetched: [[_; N]; RUNS] = array(
-                #[inline(always)]
-                |r| self.input.fetch_from(0, &Run { first: places[r], steps: &plan.steps }),
-            );
-            each::<RUNS>(
-                #[inline(always)]
-                |r| {
-                    if first + r * THREADS < plan.runs {
-                        let (to, items) =
-                            (Dense::<M, true>(places[r]), self.input.finish_all(fetched[r]));
-                        self.output.put_to(I::FOOTPRINT.operands, &to, items);
-                    }
-                },
-            );
+            let numbers: [_; VECTORS] = array!(|r| (first + r * THREADS).min(plan.vectors - 1));
+            let origins: [_; M] = array!(|m| plan.origins[m]);
+            let places = plan.calculator.offsets(M, origins, numbers);
+            let fetched: [[_; N]; VECTORS] = array!(|r| self
+                .input
+                .fetch_from(0, &Vector { first: places[r], steps: &plan.steps }));
+            each!(VECTORS, |r| {
+                if first + r * THREADS < plan.vectors {
+                    let (to, items) =
+                        (Dense::<M, true>(places[r]), self.input.finish_all(fetched[r]));
+                    self.output.put_to(I::FOOTPRINT.operands, &to, items);
+                }
+            });
         }
     }
 }
 
-impl<I: RawInput, O: RawOutput<Item = I::Item>> Kernel for Rows<I, O> {
+impl<I: RawInput, O: OutputOf<I::Item>> Kernel for Rows<I, O> {
     const USES_TABLE: bool = true;
+
+    fn plan(&mut self, _: &mut Grid<'_>) -> usize {
+        self.plan.vectors.div_ceil(THREADS * VECTORS)
+    }
 
     #[inline(always)]
     unsafe fn run(&self) {
-        let move_runs = instance! {
-            Self::move_runs::<M, N>;
+        let move_vectors = instance! {
+            Self::move_vectors::<M, N>;
             M = I::FOOTPRINT.and(O::FOOTPRINT).tracked(), in [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12];
-            N = I::FOOTPRINT.and(O::FOOTPRINT).shaped_run(), in [1, 2, 4, 8, 16];
+            N = I::FOOTPRINT.and(O::FOOTPRINT).shaped_width(), in [1, 2, 4, 8, 16];
         };
         // SAFETY: passed on from the caller.
-        unsafe { move_runs(self) }
+        unsafe { move_vectors(self) }
     }
 }

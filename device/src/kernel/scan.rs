@@ -1,20 +1,22 @@
 //! Scans in one pass, over the whole input or over each of its segments.
 
+use super::Shifted;
 use super::heads::Heads;
-use super::{Kernel, Shifted, THREADS};
 use crate::arch;
-use crate::iter::{RawInput, RawOutput, Zip2};
+use crate::iter::OutputOf;
+use crate::iter::{RawInput, Zip2};
+use crate::op::FoldOp;
 use crate::op::RawOp;
-use crate::tile::{self, Chain, Chained, Flagged, Tally, Tile, has, most};
+use crate::tile::{self, HeadCount, Kernel, LookBack, Segmented, Tile, TileState, has, most};
+use crate::tuning::{LANES, THREADS};
 use crate::unroll::{each, instance};
-use crate::warp::LANES;
 
 /// The scan kernel. Each block reads its tile before it writes it, so the output can be the input.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Scan<In: RawInput, O, F, H, const EXCLUSIVE: bool> {
     /// For looking back.
-    pub chain: Chain,
+    pub tile_state: TileState,
     /// The most items that there can be.
     pub len: usize,
     /// What each segment starts from. There is one if `EXCLUSIVE`.
@@ -30,14 +32,10 @@ pub struct Scan<In: RawInput, O, F, H, const EXCLUSIVE: bool> {
 }
 describe!(kernel::Scan<In: RawInput, O, F, H; const EXCLUSIVE: bool> as "<$0, $1, $2, $3, { $4 != 0 }>");
 
-impl<T: Copy, In, O, F, H, const EXCLUSIVE: bool> Scan<In, O, F, H, EXCLUSIVE>
-where
-    In: RawInput<Item = T>,
-    O: RawOutput<Item = T>,
-    F: RawOp<(T, T), Out = T>,
-    H: Heads,
+impl<T: Copy, In: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, H: Heads, const EXCLUSIVE: bool>
+    Scan<In, O, F, H, EXCLUSIVE>
 {
-    const STRETCH: usize = tile::stretch(most(size_of::<T>(), H::KEY_BYTES));
+    const ITEMS_PER_THREAD: usize = tile::items_per_thread(most(size_of::<T>(), H::KEY_BYTES));
 
     /// The number of items.
     ///
@@ -58,7 +56,7 @@ where
         // SAFETY: the caller keeps the memory alive.
         let (range, heads) = unsafe { self.heads.covered(self.count()) };
         Scan {
-            chain: self.chain,
+            tile_state: self.tile_state,
             len: range.len(),
             init: self.init,
             input: Shifted { whole: self.input, first: range.start },
@@ -90,7 +88,11 @@ where
     #[inline(always)]
     unsafe fn run_block(&self) {
         // SAFETY: the caller is `run`, on the grid of the plan.
-        unsafe { instance!(Self::run_tile::<I>; I = Self::STRETCH, in [1, 2, 4, 8, 16, 32];)(self) }
+        unsafe {
+            instance!(Self::run_tile::<I>; I = Self::ITEMS_PER_THREAD, in [1, 2, 4, 8, 16, 32];)(
+                self,
+            )
+        }
     }
 
     #[inline(always)]
@@ -98,7 +100,7 @@ where
         // SAFETY: the launch follows the plan, and all threads of a block take the same branches.
         unsafe {
             let len = self.count();
-            let tile = Tile::take::<Self, _>(self.chain, &Zip2(self.heads, self.input), len);
+            let tile = Tile::take::<Self, _>(self.tile_state, &Zip2(self.heads, self.input), len);
             if tile.start() > len {
                 return;
             }
@@ -113,17 +115,14 @@ where
                 if has(heads, 0) {
                     open = self.step(open, true, open).1;
                 }
-                each::<I>(
-                    #[inline(always)]
-                    |k| {
-                        if k > 0 {
-                            open = self.step(open, has(heads, k), items[k]).1;
-                        }
-                    },
-                );
+                each!(I, |k| {
+                    if k > 0 {
+                        open = self.step(open, has(heads, k), items[k]).1;
+                    }
+                });
             }
-            let own = Flagged { heads: H::Tally::of(heads.count_ones()), open };
-            let before = tile.link.prefix(
+            let own = Segmented { heads: H::HeadCount::of(heads.count_ones()), open };
+            let before = tile.look_back.prefix(
                 own,
                 tile.whole_shares(),
                 #[inline(always)]
@@ -137,53 +136,38 @@ where
             );
             let mut items = tile.stage().reload::<In, I>(items);
             // Hidden, or LLVM would keep each of the first pass's tests in a register.
-            let heads = if size_of::<H::Tally>() > 0 { arch::opaque(heads) } else { heads };
+            let heads = if size_of::<H::HeadCount>() > 0 { arch::opaque(heads) } else { heads };
             let mut open = before.map_or(open, |before| before.open);
-            each::<I>(
-                #[inline(always)]
-                |k| {
-                    if has(live, k) {
-                        (items[k], open) = self.step(open, has(heads, k), items[k]);
-                    }
-                },
-            );
+            each!(I, |k| {
+                if has(live, k) {
+                    (items[k], open) = self.step(open, has(heads, k), items[k]);
+                }
+            });
             tile.stage().store(items, &self.output, tile.warp_start(), len);
         }
     }
 }
 
-impl<T: Copy, In, O, F, H, const EXCLUSIVE: bool> Chained for Scan<In, O, F, H, EXCLUSIVE>
-where
-    In: RawInput<Item = T>,
-    O: RawOutput<Item = T>,
-    F: RawOp<(T, T), Out = T>,
-    H: Heads,
+impl<T: Copy, In: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, H: Heads, const EXCLUSIVE: bool>
+    LookBack for Scan<In, O, F, H, EXCLUSIVE>
 {
-    type Summary = Flagged<H::Tally, T>;
-    const TILE: usize = THREADS * Self::STRETCH;
-    const WARP_BYTES: usize = if Self::STRETCH == 1 {
+    type Summary = Segmented<H::HeadCount, T>;
+    const TILE: usize = THREADS * Self::ITEMS_PER_THREAD;
+    const WARP_BYTES: usize = if Self::ITEMS_PER_THREAD == 1 {
         4 * LANES
     } else {
         most(
-            tile::stage_bytes::<T>(Self::STRETCH),
-            (LANES * Self::STRETCH * H::KEY_BYTES).next_multiple_of(128),
+            tile::stage_bytes::<T>(Self::ITEMS_PER_THREAD),
+            (LANES * Self::ITEMS_PER_THREAD * H::KEY_BYTES).next_multiple_of(128),
         )
     };
-
-    fn with(self, chain: Chain) -> Self {
-        Self { chain, ..self }
-    }
 }
 
-impl<T: Copy, In, O, F, H, const EXCLUSIVE: bool> Kernel for Scan<In, O, F, H, EXCLUSIVE>
-where
-    In: RawInput<Item = T>,
-    O: RawOutput<Item = T>,
-    F: RawOp<(T, T), Out = T>,
-    H: Heads,
+impl<T: Copy, In: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, H: Heads, const EXCLUSIVE: bool>
+    Kernel for Scan<In, O, F, H, EXCLUSIVE>
 {
     const USES_TABLE: bool = In::FOOTPRINT.and(O::FOOTPRINT).and(H::FOOTPRINT).has_views;
-    const SHARED_BYTES: usize = tile::shared_bytes::<Self>();
+    tile::block_per_tile!();
 
     #[inline(always)]
     unsafe fn run(&self) {

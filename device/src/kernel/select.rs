@@ -3,10 +3,13 @@
 //! A warp packs its items as it loads them: those for the first output from the start of its memory,
 //! those for the second after them, and the rest from the end.
 
-use super::{Kernel, LANES, THREADS, WARPS};
+use crate::iter::OutputOf;
 use crate::iter::{RawInput, RawOutput};
-use crate::op::Judged;
-use crate::tile::{self, Batches, Chain, Chained, Pack, Sink, Tally, Tile, has, mask_of, ranks};
+use crate::op::Flagged;
+use crate::tile::{
+    self, Batches, HeadCount, Kernel, LookBack, Pack, Sink, Tile, TileState, has, mask_of, ranks,
+};
+use crate::tuning::{LANES, THREADS, WARPS};
 use crate::unroll::{array, each, instance};
 use crate::{arch, warp};
 use core::marker::PhantomData;
@@ -16,7 +19,7 @@ use core::marker::PhantomData;
 #[repr(C)]
 pub struct Select<In, S, A, B, R, C> {
     /// For looking back.
-    pub chain: Chain,
+    pub tile_state: TileState,
     /// The most items that there can be.
     pub len: usize,
     /// The items, and where each goes.
@@ -36,12 +39,12 @@ describe!(kernel::Select<In, S, A, B, R, C> as "<$0, $1, $2, $3, $4, $5>");
 
 impl<T: Copy, In, S, A, B, R, C> Select<In, S, A, B, R, C>
 where
-    In: RawInput<Item = Judged<T>>,
-    S: Tally,
-    A: RawOutput<Item = T>,
-    B: RawOutput<Item = T>,
-    R: RawOutput<Item = T>,
-    C: RawOutput<Item = usize>,
+    In: RawInput<Item = Flagged<T>>,
+    S: HeadCount,
+    A: OutputOf<T>,
+    B: OutputOf<T>,
+    R: OutputOf<T>,
+    C: OutputOf<usize>,
 {
     /// How many counts it writes.
     pub const COUNTS: usize = if size_of::<S>() == 0 { 1 } else { 2 };
@@ -71,7 +74,7 @@ where
         tile: &Tile,
     ) -> ([Pack<T>; 3], [u32; 2]) {
         let share = const { Self::BATCHES.share() };
-        let empty = Pack::new(tile.room, share);
+        let empty = Pack::new(tile.warp_memory, share);
         let ([mut first, mut second], mut rest) =
             ([empty; 2], empty.reversed((LANES * share) as u32));
         let (mut firsts, mut seconds, mut place) = (0, 0, 0);
@@ -81,58 +84,43 @@ where
             unsafe {
                 let (fetched, live) =
                     tile.batch::<In, N, ROWS>(&self.input, place, tile.is_whole(&self.input, N));
-                let rows: [_; ROWS] = array(
-                    #[inline(always)]
-                    |r| self.input.finish_all(fetched[r]),
-                );
-                let [in_first, in_second]: [[_; ROWS]; 2] = array(
-                    #[inline(always)]
-                    |way| {
-                        array(
-                            #[inline(always)]
-                            |r| {
-                                live[r]
-                                    & mask_of::<N>(
-                                        #[inline(always)]
-                                        |k| rows[r][k].1[way],
-                                    )
-                            },
-                        )
-                    },
-                );
+                let rows: [_; ROWS] = array!(|r| self.input.finish_all(fetched[r]));
+                let [in_first, in_second]: [[_; ROWS]; 2] = array!(|way| {
+                    array!(|r| {
+                        live[r]
+                            & mask_of::<N>(
+                                #[inline(always)]
+                                |k| rows[r][k].1[way],
+                            )
+                    })
+                });
                 let (first_ranks, more) = ranks::<N, ROWS>(in_first);
                 let mut second_ranks = [0; ROWS];
                 if Self::COUNTS > 1 {
                     (second_ranks, seconds) = ranks::<N, ROWS>(in_second);
                     second = empty.after(more);
                 }
-                each::<ROWS>(
-                    #[inline(always)]
-                    |r| {
-                        let (own, rank) = (
-                            place + (r * LANES * N) as u32 + warp::lane() * N as u32,
-                            firsts + first_ranks[r],
-                        );
-                        let (mut a, mut b) = (first.place(rank), second.place(second_ranks[r]));
-                        let mut c = rest.place(own - rank - second_ranks[r]);
-                        each::<N>(
-                            #[inline(always)]
-                            |k| {
-                                let (item, is_first, is_second) =
-                                    (rows[r][k].0, has(in_first[r], k), has(in_second[r], k));
-                                if is_first {
-                                    first.push(&mut a, item);
-                                }
-                                if is_second {
-                                    second.push(&mut b, item);
-                                }
-                                if !(is_first || is_second || R::IS_VOID) {
-                                    rest.push(&mut c, item);
-                                }
-                            },
-                        );
-                    },
-                );
+                each!(ROWS, |r| {
+                    let (own, rank) = (
+                        place + (r * LANES * N) as u32 + warp::lane() * N as u32,
+                        firsts + first_ranks[r],
+                    );
+                    let (mut a, mut b) = (first.place(rank), second.place(second_ranks[r]));
+                    let mut c = rest.place(own - rank - second_ranks[r]);
+                    each!(N, |k| {
+                        let (item, is_first, is_second) =
+                            (rows[r][k].0, has(in_first[r], k), has(in_second[r], k));
+                        if is_first {
+                            first.push(&mut a, item);
+                        }
+                        if is_second {
+                            second.push(&mut b, item);
+                        }
+                        if !(is_first || is_second || R::IS_VOID) {
+                            rest.push(&mut c, item);
+                        }
+                    });
+                });
                 firsts += more;
             }
             place += (ROWS * LANES * N) as u32;
@@ -145,7 +133,7 @@ where
         // SAFETY: the launch follows the plan, and all threads of a block take the same branches.
         unsafe {
             let len = self.input.len_within(self.len);
-            let tile = Tile::take::<Self, _>(self.chain, &self.input, len);
+            let tile = Tile::take::<Self, _>(self.tile_state, &self.input, len);
             let is_counter = tile.has_end() && warp::lane() == 0;
             if len == 0 && is_counter {
                 self.put_counts([0, 0]);
@@ -155,7 +143,7 @@ where
             }
             let ([first, second, rest], [firsts, seconds]) = self.pack::<N, ROWS>(&tile);
             let own = (firsts as usize, S::of(seconds));
-            let before = tile.link.warp_prefix(
+            let before = tile.look_back.warp_prefix(
                 own,
                 WARPS as u32,
                 #[inline(always)]
@@ -176,32 +164,28 @@ where
     }
 }
 
-impl<T: Copy, In, S, A, B, R, C> Chained for Select<In, S, A, B, R, C>
+impl<T: Copy, In, S, A, B, R, C> LookBack for Select<In, S, A, B, R, C>
 where
-    In: RawInput<Item = Judged<T>>,
-    S: Tally,
-    A: RawOutput<Item = T>,
-    B: RawOutput<Item = T>,
-    R: RawOutput<Item = T>,
-    C: RawOutput<Item = usize>,
+    In: RawInput<Item = Flagged<T>>,
+    S: HeadCount,
+    A: OutputOf<T>,
+    B: OutputOf<T>,
+    R: OutputOf<T>,
+    C: OutputOf<usize>,
 {
     type Summary = (usize, S);
     const TILE: usize = THREADS * Self::BATCHES.share();
     const WARP_BYTES: usize = Pack::<T>::bytes(Self::BATCHES.share());
-
-    fn with(self, chain: Chain) -> Self {
-        Self { chain, ..self }
-    }
 }
 
 impl<T: Copy, In, S, A, B, R, C> Kernel for Select<In, S, A, B, R, C>
 where
-    In: RawInput<Item = Judged<T>>,
-    S: Tally,
-    A: RawOutput<Item = T>,
-    B: RawOutput<Item = T>,
-    R: RawOutput<Item = T>,
-    C: RawOutput<Item = usize>,
+    In: RawInput<Item = Flagged<T>>,
+    S: HeadCount,
+    A: OutputOf<T>,
+    B: OutputOf<T>,
+    R: OutputOf<T>,
+    C: OutputOf<usize>,
 {
     const USES_TABLE: bool = In::FOOTPRINT
         .and(A::FOOTPRINT)
@@ -209,13 +193,13 @@ where
         .and(R::FOOTPRINT)
         .and(C::FOOTPRINT)
         .has_views;
-    const SHARED_BYTES: usize = tile::shared_bytes::<Self>();
+    tile::block_per_tile!();
 
     #[inline(always)]
     unsafe fn run(&self) {
         let run_tile = instance! {
             Self::run_tile::<N, ROWS>;
-            N = Self::BATCHES.run, in [1, 2, 4, 8, 16];
+            N = Self::BATCHES.width, in [1, 2, 4, 8, 16];
             ROWS = Self::BATCHES.rows, in [1, 2, 4, 8];
         };
         // SAFETY: passed on from the caller.

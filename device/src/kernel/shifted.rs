@@ -13,8 +13,8 @@ impl<S: Raw> Raw for Shifted<S> {
     const FOOTPRINT: Footprint = Footprint { is_bounded: false, ..S::FOOTPRINT };
 
     #[inline(always)]
-    fn is_aligned(&self, index: usize, run: usize) -> bool {
-        self.whole.is_aligned(index.wrapping_add(self.first), run)
+    fn is_aligned(&self, index: usize, width: usize) -> bool {
+        self.whole.is_aligned(index.wrapping_add(self.first), width)
     }
 
     #[inline(always)]
@@ -34,9 +34,9 @@ impl<I: RawInput> RawInput for Shifted<I> {
     }
 
     #[inline(always)]
-    unsafe fn fetch_run<const N: usize>(&self, index: usize) -> [I::Fetched; N] {
+    unsafe fn fetch_vector<const N: usize>(&self, index: usize) -> [I::Fetched; N] {
         // SAFETY: as for one item, and `is_aligned` asked about this same index.
-        unsafe { self.whole.fetch_run(index.wrapping_add(self.first)) }
+        unsafe { self.whole.fetch_vector(index.wrapping_add(self.first)) }
     }
 
     #[inline(always)]
@@ -56,9 +56,9 @@ impl<O: RawOutput> RawOutput for Shifted<O> {
     }
 
     #[inline(always)]
-    unsafe fn put_run<const N: usize>(&self, index: usize, items: [O::Item; N]) {
+    unsafe fn put_vector<const N: usize>(&self, index: usize, items: [O::Item; N]) {
         // SAFETY: as for one item, and `is_aligned` asked about this same index.
-        unsafe { self.whole.put_run(index.wrapping_add(self.first), items) }
+        unsafe { self.whole.put_vector(index.wrapping_add(self.first), items) }
     }
 }
 

@@ -1,19 +1,16 @@
 //! Moves item `i` of an input to slot `i` of an output.
 //!
 //! Each of the first blocks moves one whole tile, with no bounds checks. The items before the first
-//! aligned run and after the last tile go to further blocks, one to a thread.
+//! aligned vector and after the last tile go to further blocks, one to a thread.
 
-use super::{Kernel, THREADS, Tiling, fetch, first_aligned};
+use crate::iter::OutputOf;
 use crate::iter::{Footprint, RawInput, RawOutput};
 use crate::thread;
+use crate::tile::{Grid, Kernel, Tiling, fetch, first_aligned};
+use crate::tuning::{THREADS, Tuning};
 use crate::unroll::{array, each, instance};
 
-/// Bytes that each thread asks for before it uses any.
-const IN_FLIGHT: usize = 16;
-/// The most copies of the op in a tile's code.
-const MOST_ITEMS: usize = 16;
-
-/// The transform kernel. The `WIDE` variant moves aligned runs; the other takes any addresses.
+/// The transform kernel. The `WIDE` variant moves aligned vectors; the other takes any addresses.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Transform<I, O, const WIDE: bool> {
@@ -25,56 +22,55 @@ pub struct Transform<I, O, const WIDE: bool> {
 }
 describe!(kernel::Transform<I, O; const WIDE: bool> as "<$0, $1, { $2 != 0 }>");
 
-impl<I: RawInput, O: RawOutput<Item = I::Item>, const WIDE: bool> Transform<I, O, WIDE> {
+impl<I: RawInput, O: OutputOf<I::Item>, const WIDE: bool> Transform<I, O, WIDE> {
     const TILING: Tiling = Self::tiling(I::FOOTPRINT, O::FOOTPRINT);
     const TILE: usize = THREADS * Self::TILING.items();
 
     const fn tiling(input: Footprint, output: Footprint) -> Tiling {
-        let run = if WIDE { input.and(output).run() } else { 1 };
-        Tiling::new(run, if input.bytes == 0 { output } else { input }, IN_FLIGHT, MOST_ITEMS)
+        let width = if WIDE { input.and(output).width() } else { 1 };
+        Tiling::new(
+            width,
+            if input.bytes == 0 { output } else { input },
+            Tuning::COMPILED.transform,
+        )
     }
 
-    /// The index of the first aligned run. `None` if the arrays' alignments disagree.
-    pub fn head(input: &I, output: &O) -> Option<usize> {
-        let run = Self::tiling(input.footprint(), output.footprint()).run;
-        first_aligned(run, |index| input.is_aligned(index, run) && output.is_aligned(index, run))
-    }
-
-    /// Plans the move of `len` items, whose runs start at `head`. Returns the size of the grid too.
-    pub fn plan(input: I, output: O, head: usize, len: usize) -> (Self, usize) {
-        let tile = THREADS * Self::tiling(input.footprint(), output.footprint()).items();
-        let head = head.min(len);
-        let tiles = (len - head) / tile;
-        (Self { len, head, tiles, input, output }, tiles + (len - tiles * tile).div_ceil(THREADS))
+    /// The move of `len` items. `None` if `WIDE` and the arrays' alignments disagree.
+    pub fn new(input: I, output: O, len: usize) -> Option<Self> {
+        let width = Self::tiling(input.footprint(), output.footprint()).width;
+        let is_aligned = |index| input.is_aligned(index, width) && output.is_aligned(index, width);
+        let head = if WIDE { first_aligned(width, is_aligned)?.min(len) } else { 0 };
+        Some(Self { len, head, tiles: 0, input, output })
     }
 
     #[inline(always)]
-    unsafe fn move_tile<const N: usize, const RUNS: usize>(&self, start: usize) {
+    unsafe fn move_tile<const N: usize, const VECTORS: usize>(&self, start: usize) {
         let first = start + thread::thread_idx_x() * N;
-        // SAFETY: the plan puts the whole tile inside `len`, and aligns its runs if `WIDE`.
+        // SAFETY: the plan puts the whole tile inside `len`, and aligns its vectors if `WIDE`.
         unsafe {
-            let fetched: [_; RUNS] = array(
-                #[inline(always)]
-                |r| fetch::<I, N, WIDE>(&self.input, first + r * THREADS * N),
-            );
-            each::<RUNS>(
-                #[inline(always)]
-                |r| {
-                    let items = self.input.finish_all(fetched[r]);
-                    let index = first + r * THREADS * N;
-                    if WIDE {
-                        self.output.put_run(index, items)
-                    } else {
-                        self.output.put(index, items[0])
-                    }
-                },
-            );
+            let fetched: [_; VECTORS] =
+                array!(|r| fetch::<I, N, WIDE>(&self.input, first + r * THREADS * N));
+            each!(VECTORS, |r| {
+                let items = self.input.finish_all(fetched[r]);
+                let index = first + r * THREADS * N;
+                if WIDE {
+                    self.output.put_vector(index, items)
+                } else {
+                    self.output.put(index, items[0])
+                }
+            });
         }
     }
 }
 
-impl<I: RawInput, O: RawOutput<Item = I::Item>, const WIDE: bool> Kernel for Transform<I, O, WIDE> {
+impl<I: RawInput, O: OutputOf<I::Item>, const WIDE: bool> Kernel for Transform<I, O, WIDE> {
     const USES_TABLE: bool = I::FOOTPRINT.and(O::FOOTPRINT).has_views;
+
+    fn plan(&mut self, _: &mut Grid<'_>) -> usize {
+        let tile = THREADS * Self::tiling(self.input.footprint(), self.output.footprint()).items();
+        self.tiles = (self.len - self.head) / tile;
+        self.tiles + (self.len - self.tiles * tile).div_ceil(THREADS)
+    }
 
     #[inline(always)]
     unsafe fn run(&self) {
@@ -90,9 +86,9 @@ impl<I: RawInput, O: RawOutput<Item = I::Item>, const WIDE: bool> Kernel for Tra
                 return;
             }
             let move_tile = instance! {
-                Self::move_tile::<N, RUNS>;
-                N = Self::TILING.run, in [1, 2, 4, 8, 16];
-                RUNS = Self::TILING.runs, in [1, 2, 4, 8];
+                Self::move_tile::<N, VECTORS>;
+                N = Self::TILING.width, in [1, 2, 4, 8, 16];
+                VECTORS = Self::TILING.vectors, in [1, 2, 4, 8];
             };
             // SAFETY: this is one of the planned tiles.
             unsafe { move_tile(self, start) };

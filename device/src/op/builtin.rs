@@ -1,8 +1,8 @@
 //! The built-in operators. All commute, and none can panic.
 
-use super::cast::CastTo;
+use super::CastTo;
 use super::{RawOp, Unchanged};
-use crate::DeviceValue;
+use crate::plumbing::value::DeviceValue;
 use half::{bf16, f16};
 use num_complex::Complex;
 

@@ -93,6 +93,6 @@ impl<T> Deref for Value<T> {
 pub struct Both<A, B>(pub A, pub B);
 describe!(op::Both<A, B> as "<$0, $1>");
 
-impl<T: crate::Concrete> crate::Concrete for Value<T> {}
-impl<T: crate::Concrete> crate::Concrete for Borrowed<T> {}
-impl<T: crate::Concrete> crate::Concrete for Table<T> {}
+impl<T: crate::plumbing::value::Concrete> crate::plumbing::value::Concrete for Value<T> {}
+impl<T: crate::plumbing::value::Concrete> crate::plumbing::value::Concrete for Borrowed<T> {}
+impl<T: crate::plumbing::value::Concrete> crate::plumbing::value::Concrete for Table<T> {}

@@ -2,7 +2,6 @@
 
 use super::RawOp;
 use crate::index::Divisor;
-use crate::kernel::Place;
 use crate::memory::load;
 use crate::unroll::each;
 use core::marker::PhantomData;
@@ -72,20 +71,17 @@ impl<const RANK: usize> RawOp<(usize,)> for Locate<RANK> {
     #[inline(always)]
     unsafe fn apply(&self, (index,): (usize,)) -> [usize; RANK] {
         let (mut coordinates, mut rest) = ([0; RANK], index as u64);
-        each::<RANK>(
-            #[inline(always)]
-            |k| {
-                let axis = RANK - 1 - k;
-                let local;
-                (rest, local) = match self.extents[axis] {
-                    _ if axis == 0 => (0, rest),
-                    1 => (rest, 0),
-                    _ => self.divisors[axis].div_rem(rest),
-                };
-                // SAFETY: the index is in the part, and the caller keeps the tables alive.
-                coordinates[axis] = unsafe { self.axes[axis].global(local as usize) };
-            },
-        );
+        each!(RANK, |k| {
+            let axis = RANK - 1 - k;
+            let local;
+            (rest, local) = match self.extents[axis] {
+                _ if axis == 0 => (0, rest),
+                1 => (rest, 0),
+                _ => self.divisors[axis].div_rem(rest),
+            };
+            // SAFETY: the index is in the part, and the caller keeps the tables alive.
+            coordinates[axis] = unsafe { self.axes[axis].global(local as usize) };
+        });
         coordinates
     }
 }
@@ -107,7 +103,7 @@ impl<P, F, const RANK: usize> Located<P, F, RANK> {
     }
 }
 
-impl<P: Place<RANK>, F: RawOp<(P, P)>, const RANK: usize> RawOp<([usize; RANK],)>
+impl<P: Point<RANK>, F: RawOp<(P, P)>, const RANK: usize> RawOp<([usize; RANK],)>
     for Located<P, F, RANK>
 {
     type Out = F::Out;
@@ -118,11 +114,28 @@ impl<P: Place<RANK>, F: RawOp<(P, P)>, const RANK: usize> RawOp<([usize; RANK],)
         let mut global = local;
         // SAFETY: the coordinates are in the part, and the caller keeps the tables and the op's memory alive.
         unsafe {
-            each::<RANK>(
-                #[inline(always)]
-                |axis| global[axis] = self.axes[axis].global(local[axis]),
-            );
+            each!(RANK, |axis| global[axis] = self.axes[axis].global(local[axis]));
             self.op.apply((P::at(global), P::at(local)))
         }
+    }
+}
+
+/// What an op gets for a place with `RANK` coordinates.
+pub trait Point<const RANK: usize>: Copy {
+    /// The one with these.
+    fn at(coordinates: [usize; RANK]) -> Self;
+}
+
+impl Point<1> for usize {
+    #[inline(always)]
+    fn at([index]: [usize; 1]) -> Self {
+        index
+    }
+}
+
+impl<const RANK: usize> Point<RANK> for [usize; RANK] {
+    #[inline(always)]
+    fn at(coordinates: Self) -> Self {
+        coordinates
     }
 }

@@ -1,8 +1,8 @@
 //! The ops by which sorts take keys from items, and compare them.
 
 use super::{RawOp, ops};
-use crate::DeviceValue;
 use crate::key::{Ordinal, SortKey};
+use crate::plumbing::value::DeviceValue;
 use core::cmp::Ordering;
 
 ops! {

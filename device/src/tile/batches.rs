@@ -1,22 +1,16 @@
-//! A warp's items as they are loaded: in rows of 32 runs, a few rows to a batch.
+//! A warp's items as they are loaded: in rows of 32 vectors, a few rows to a batch.
 
-use super::stage::{Clamp, run};
-use super::{Tile, low_bits, stretch};
+use super::stage::{Clamp, width};
+use super::{Tile, Tiling, items_per_thread, low_bits};
 use crate::iter::{Footprint, RawInput};
-use crate::kernel::Tiling;
+use crate::tuning::{LANES, Loads, Tuning};
 use crate::unroll::{array, each};
-use crate::warp::{self, LANES};
-
-/// The most items that a thread takes in all. More would leave too few blocks for short inputs.
-const MOST_ITEMS: usize = 64;
-/// The most bytes that a thread keeps. Four blocks then fill the shared memory of Hopper, and what
-/// they hold while they look back sets the speed.
-const KEPT_BYTES: usize = 192;
+use crate::warp;
 
 /// How a warp goes through its items.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Batches {
-    pub(crate) run: usize,
+    pub(crate) width: usize,
     pub(crate) rows: usize,
     pub(crate) count: usize,
 }
@@ -25,25 +19,32 @@ impl Batches {
     /// For a kernel that may keep `kept` bytes of each item. Only half a stretch is loaded at a time,
     /// which leaves the registers for as many blocks as shared memory does.
     pub(crate) const fn new(footprint: Footprint, kept: usize) -> Self {
-        let Self { run, rows, .. } = Self::within(footprint, kept, super::STRETCH_BYTES / 2);
-        let fit = KEPT_BYTES / super::most(kept, KEPT_BYTES / MOST_ITEMS);
-        Self { run, rows, count: super::most(fit / (run * rows), 1) }
+        let Self { width, rows, .. } =
+            Self::within(footprint, kept, Tuning::COMPILED.scan_bytes / 2);
+        let Loads { bytes, most_items } = Tuning::COMPILED.select;
+        let fit = bytes / super::most(kept, bytes / most_items);
+        Self { width, rows, count: super::most(fit / (width * rows), 1) }
     }
 
     /// The same if all must be in registers at once.
     pub(crate) const fn single(footprint: Footprint, kept: usize) -> Self {
-        Self::within(footprint, kept, super::STRETCH_BYTES + super::STRETCH_BYTES / 4)
+        Self::within(footprint, kept, Tuning::COMPILED.scan_bytes * 5 / 4)
     }
 
     const fn within(footprint: Footprint, kept: usize, in_flight: usize) -> Self {
-        let (most, run) = (stretch(kept), run(footprint, stretch(kept)));
-        Self { run, rows: Tiling::new(run, footprint, in_flight, most).runs, count: 1 }
+        let (most_items, width) =
+            (items_per_thread(kept), width(footprint, items_per_thread(kept)));
+        Self {
+            width,
+            rows: Tiling::new(width, footprint, Loads { bytes: in_flight, most_items }).vectors,
+            count: 1,
+        }
     }
 
-    /// The same with runs twice as long if it can, for a kernel that pays for each row.
-    pub(crate) const fn in_long_runs(self) -> Self {
-        if self.rows > 1 && self.run < 16 {
-            Self { run: 2 * self.run, rows: self.rows / 2, ..self }
+    /// The same with vectors twice as long if it can, for a kernel that pays for each row.
+    pub(crate) const fn in_wide_vectors(self) -> Self {
+        if self.rows > 1 && self.width < 16 {
+            Self { width: 2 * self.width, rows: self.rows / 2, ..self }
         } else {
             self
         }
@@ -51,18 +52,19 @@ impl Batches {
 
     /// A thread's share of a tile.
     pub(crate) const fn share(self) -> usize {
-        self.run * self.rows * self.count
+        self.width * self.rows * self.count
     }
 }
 
 impl Tile {
-    /// Whether all of this warp's items exist, and can be fetched in runs of this length.
+    /// Whether all of this warp's items exist, and can be fetched in vectors of this length.
     #[inline(always)]
-    pub(crate) fn is_whole(&self, input: &impl RawInput, run: usize) -> bool {
-        self.warp_items() as usize == LANES * self.share && input.is_aligned(self.warp_start(), run)
+    pub(crate) fn is_whole(&self, input: &impl RawInput, width: usize) -> bool {
+        self.warp_items() as usize == LANES * self.share
+            && input.is_aligned(self.warp_start(), width)
     }
 
-    /// This lane's runs in the batch that starts at this place among the warp's items, and for each a bit
+    /// This lane's vectors in the batch that starts at this place among the warp's items, and for each a bit
     /// for each item that exists. The last item stands in for the others.
     ///
     /// # Safety
@@ -77,63 +79,44 @@ impl Tile {
         let (start, items, first) =
             (self.warp_start(), self.warp_items(), place + warp::lane() * N as u32);
         let row = |r: usize| first + (r * LANES * N) as u32;
-        // SAFETY: only indices below `len` are used, and runs only where they are aligned.
+        // SAFETY: only indices below `len` are used, and vectors only where they are aligned.
         unsafe {
             if is_whole {
-                let runs = array(
-                    #[inline(always)]
-                    |r| input.fetch_run(start + first as usize + r * LANES * N),
-                );
-                return (runs, [low_bits(N as u32); ROWS]);
+                let vectors =
+                    array!(|r| input.fetch_vector(start + first as usize + r * LANES * N));
+                return (vectors, [low_bits(N as u32); ROWS]);
             }
             let clamp = Clamp::new(start, 0..self.len);
             (
-                array(
-                    #[inline(always)]
-                    |r| {
-                        array(
-                            #[inline(always)]
-                            |k| input.fetch(clamp.index(row(r) + k as u32)),
-                        )
-                    },
-                ),
-                array(
-                    #[inline(always)]
-                    |r| low_bits(items.saturating_sub(row(r)).min(N as u32)),
-                ),
+                array!(|r| { array!(|k| input.fetch(clamp.index(row(r) + k as u32))) }),
+                array!(|r| low_bits(items.saturating_sub(row(r)).min(N as u32))),
             )
         }
     }
 }
 
-/// For each of this lane's runs in a batch, how many bits are set in the masks of all runs before it,
+/// For each of this lane's vectors in a batch, how many bits are set in the masks of all vectors before it,
 /// and then how many in all. A mask has `N` bits. The counts of several rows are scanned as one word.
 #[inline(always)]
 pub(crate) fn ranks<const N: usize, const ROWS: usize>(masks: [u32; ROWS]) -> ([u32; ROWS], u32) {
     let bits = if LANES * N < 256 { 8 } else { 16 };
     let (together, mut total) = (32 / bits, 0);
     let (mut before, mut sums) = (0, 0);
-    let ranks = array(
-        #[inline(always)]
-        |r| {
-            if r % together == 0 {
-                let mut counts = 0;
-                each::<4>(
-                    #[inline(always)]
-                    |k| {
-                        if k < together && r + k < ROWS {
-                            counts |= masks[r + k].count_ones() << (k * bits);
-                        }
-                    },
-                );
-                let through = warp::scan(counts, true, |a, b| a + b);
-                (before, sums) = (through - counts, warp::shuffle(through, LANES as u32 - 1));
-            }
-            let field = |word: u32| word >> (r % together * bits) & low_bits(bits as u32);
-            let rank = total + field(before);
-            total += field(sums);
-            rank
-        },
-    );
+    let ranks = array!(|r| {
+        if r % together == 0 {
+            let mut counts = 0;
+            each!(4, |k| {
+                if k < together && r + k < ROWS {
+                    counts |= masks[r + k].count_ones() << (k * bits);
+                }
+            });
+            let through = warp::scan(counts, true, |a, b| a + b);
+            (before, sums) = (through - counts, warp::shuffle(through, LANES as u32 - 1));
+        }
+        let field = |word: u32| word >> (r % together * bits) & low_bits(bits as u32);
+        let rank = total + field(before);
+        total += field(sums);
+        rank
+    });
     (ranks, total)
 }

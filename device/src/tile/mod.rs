@@ -2,43 +2,44 @@
 //!
 //! Each warp has an eighth of its block's tile, and holds it in one of two ways. Either each lane has a
 //! *stretch* of neighbouring items, by way of a [`Stage`], or the warp takes [`Batches`] of *rows* just as
-//! they are loaded, and keeps some of their items in a [`Pack`]. A [`Chain`] gives each thread or warp the
-//! fold of everything before it. [`sweep`] is for kernels to which order does not matter, and a [`Crew`]
+//! they are loaded, and keeps some of their items in a [`Pack`]. A [`TileState`] gives each thread or warp the
+//! fold of everything before it. [`sweep`] is for kernels to which order does not matter, and a [`Phases`]
 //! for those that go over their data several times.
 
 mod batches;
-mod chain;
-mod crew;
+mod head_count;
+mod launch;
+mod look_back;
 mod pack;
+mod phases;
+mod scratch;
 mod stage;
 mod sweep;
-mod tally;
+mod tiling;
 
 pub(crate) use batches::{Batches, ranks};
-pub use chain::{Chain, Chained};
-pub(crate) use crew::{Crew, Tickets};
+pub use head_count::{HeadCount, Segmented};
+pub use launch::{Grid, Kernel, Occupancy, Storage, Workspace};
+pub(crate) use look_back::block_per_tile;
+pub use look_back::{LookBack, TileState};
 pub(crate) use pack::Pack;
 pub use pack::Sink;
-pub(crate) use stage::{Stage, run, stage_bytes};
+pub(crate) use phases::{Phases, WorkQueue};
+pub use scratch::{Scratch, Tickets};
+pub(crate) use stage::{Stage, stage_bytes, width};
 pub(crate) use sweep::{Visitor, sweep, sweep_len, sweep_part};
-pub use tally::{Flagged, Tally};
+pub(crate) use tiling::{Tiling, fetch, first_aligned};
 
-use crate::block::{THREADS, WARPS};
 use crate::iter::{Raw, RawInput};
+use crate::tuning::{LANES, THREADS, Tuning, WARPS};
 use crate::unroll::each;
-use crate::warp::{self, LANES};
-use crate::{shared, thread};
-use chain::Link;
-
-/// The most bytes in a stretch. Fewer leave too little in flight while a block looks back.
-const STRETCH_BYTES: usize = 128;
-/// How far ahead of its own tile a block prefetches. On Hopper anything up to twice this does as well.
-const AHEAD_BYTES: usize = 3 << 19;
+use crate::{shared, thread, warp};
+use look_back::TilePrefix;
 
 /// How many items of this size are in a stretch: a power of two, with a bit for each in a `u32`.
-pub(crate) const fn stretch(item_bytes: usize) -> usize {
+pub(crate) const fn items_per_thread(item_bytes: usize) -> usize {
     let mut items = 32;
-    while items > 1 && items * item_bytes > STRETCH_BYTES {
+    while items > 1 && items * item_bytes > Tuning::COMPILED.scan_bytes {
         items /= 2;
     }
     items
@@ -58,14 +59,11 @@ pub(crate) fn low_bits(count: u32) -> u32 {
 #[inline(always)]
 pub(crate) fn mask_of<const I: usize>(holds: impl Fn(usize) -> bool) -> u32 {
     let mut mask = 0;
-    each::<I>(
-        #[inline(always)]
-        |k| {
-            if holds(k) {
-                mask |= 1 << k;
-            }
-        },
-    );
+    each!(I, |k| {
+        if holds(k) {
+            mask |= 1 << k;
+        }
+    });
     mask
 }
 
@@ -78,9 +76,9 @@ pub(crate) fn has(mask: u32, k: usize) -> bool {
 /// otherwise, it is only for a tile that starts at or before the end.
 #[derive(Clone, Copy, Debug)]
 pub struct Tile {
-    pub(crate) link: Link,
+    pub(crate) look_back: TilePrefix,
     /// The address of this warp's shared memory.
-    pub(crate) room: u32,
+    pub(crate) warp_memory: u32,
     /// The length of the whole sequence.
     pub(crate) len: usize,
     /// A thread's share of the tile's items, which is a constant.
@@ -94,29 +92,39 @@ impl Tile {
     /// # Safety
     /// All threads of a block of `K` call it together, once, before any op has run.
     #[inline(always)]
-    pub(crate) unsafe fn take<K: Chained, In: Raw>(chain: Chain, input: &In, len: usize) -> Self {
-        let ahead = const { AHEAD_BYTES / most(K::TILE * In::FOOTPRINT.bytes, 1) };
+    pub(crate) unsafe fn take<K: LookBack, In: Raw>(
+        tile_state: TileState,
+        input: &In,
+        len: usize,
+    ) -> Self {
+        let ahead =
+            const { Tuning::COMPILED.prefetch_bytes / most(K::TILE * In::FOOTPRINT.bytes, 1) };
         let later = (thread::block_idx_x() + ahead) * K::TILE;
         if later + K::TILE <= len {
             input.prefetch(later, K::TILE);
         }
         let warp = thread::thread_idx_x() as u32 / LANES as u32;
-        let room = shared::address(
-            Chain::shared_bytes::<K::Summary>() as u32 + warp * K::WARP_BYTES as u32,
+        let warp_memory = shared::address(
+            TileState::shared_bytes::<K::Summary>() as u32 + warp * K::WARP_BYTES as u32,
         );
         // SAFETY: passed on from the caller.
-        Self { link: unsafe { chain.enter() }, room, len, share: K::TILE / THREADS }
+        Self {
+            look_back: unsafe { tile_state.enter() },
+            warp_memory,
+            len,
+            share: K::TILE / THREADS,
+        }
     }
 
     #[inline(always)]
     pub(crate) fn stage(&self) -> Stage {
-        Stage(self.room)
+        Stage(self.warp_memory)
     }
 
     /// The index of the tile's first item, even if that is past the end.
     #[inline(always)]
     pub(crate) fn start(&self) -> usize {
-        self.link.number as usize * THREADS * self.share
+        self.look_back.number as usize * THREADS * self.share
     }
 
     /// That of this warp's.
@@ -204,6 +212,6 @@ impl Tile {
 }
 
 /// The shared memory of a chained kernel.
-pub(crate) const fn shared_bytes<K: Chained>() -> usize {
-    Chain::shared_bytes::<K::Summary>() + WARPS * K::WARP_BYTES
+pub(crate) const fn shared_bytes<K: LookBack>() -> usize {
+    TileState::shared_bytes::<K::Summary>() + WARPS * K::WARP_BYTES
 }

@@ -1,11 +1,12 @@
 //! The items that a warp keeps, side by side, until it learns where they go.
 
 use crate::failure::Fault;
+use crate::iter::OutputOf;
 use crate::iter::RawOutput;
 use crate::memory::word;
+use crate::tuning::LANES;
 use crate::unroll::each;
-use crate::warp::{self, LANES};
-use crate::{arch, shared};
+use crate::{arch, shared, warp};
 use core::mem::MaybeUninit;
 
 /// An output whose length is checked as it fills.
@@ -15,7 +16,7 @@ pub struct Sink<O> {
     /// Where the items go.
     pub output: O,
     /// Its length.
-    pub room: usize,
+    pub capacity: usize,
 }
 
 impl<O: RawOutput> Sink<O> {
@@ -25,11 +26,11 @@ impl<O: RawOutput> Sink<O> {
     /// The memory is alive, and no other thread uses the slot.
     #[inline(always)]
     pub unsafe fn put(&self, slot: usize, item: O::Item) {
-        if slot < self.room {
+        if slot < self.capacity {
             // SAFETY: passed on from the caller.
             unsafe { self.output.put(slot, item) }
         } else {
-            Fault::Room.unless(O::IS_VOID);
+            Fault::Capacity.unless(O::IS_VOID);
         }
     }
 
@@ -43,24 +44,21 @@ impl<O: RawOutput> Sink<O> {
         if O::IS_VOID {
             return;
         }
-        let fit = self.room.saturating_sub(start).min(count as usize) as u32;
-        Fault::Room.unless(fit == count);
+        let fit = self.capacity.saturating_sub(start).min(count as usize) as u32;
+        Fault::Capacity.unless(fit == count);
         // Each store of the warp starts at a multiple of 32 slots, and so fills whole sectors.
         let skew = (start % LANES) as u32;
         let (mut k, mut slot) =
             (warp::lane().wrapping_sub(skew), start - skew as usize + warp::lane_id());
         while (k as i32) < fit as i32 {
             arch::keep_rolled();
-            each::<4>(
-                #[inline(always)]
-                |row| {
-                    let k = k.wrapping_add((row * LANES) as u32);
-                    if k < fit {
-                        // SAFETY: passed on from the caller.
-                        unsafe { self.output.put(slot + row * LANES, item(k)) }
-                    }
-                },
-            );
+            each!(4, |row| {
+                let k = k.wrapping_add((row * LANES) as u32);
+                if k < fit {
+                    // SAFETY: passed on from the caller.
+                    unsafe { self.output.put(slot + row * LANES, item(k)) }
+                }
+            });
             (k, slot) = (k.wrapping_add(4 * LANES as u32), slot + 4 * LANES);
         }
     }
@@ -164,7 +162,7 @@ impl<T: Copy> Pack<T> {
     /// # Safety
     /// They were pushed before a sync, and the rest is as for [`Sink::put`].
     #[inline(always)]
-    pub(crate) unsafe fn flush<O: RawOutput<Item = T>>(
+    pub(crate) unsafe fn flush<O: OutputOf<T>>(
         &self,
         ranks: core::ops::Range<u32>,
         sink: &Sink<O>,

@@ -4,31 +4,31 @@
 //! neither a row of vectors nor a column of stretches meets a bank twice. A stretch of one item
 //! needs no turning, and so items can be of any size.
 
+use super::{Tiling, fetch};
 use crate::iter::{Footprint, RawInput, RawOutput};
-use crate::kernel::{Tiling, fetch};
 use crate::memory::word;
+use crate::tuning::{LANES, Loads, Tuning};
 use crate::unroll::{array, each, instance};
-use crate::warp::{self, LANES};
-use crate::{arch, shared};
+use crate::{arch, shared, warp};
 use core::ops::Range;
 
-/// Bytes that each thread asks for before it uses any.
-const IN_FLIGHT: usize = 128;
-
-/// The run in which a stretch of this length goes to or from memory.
-pub(crate) const fn run(footprint: Footprint, stretch: usize) -> usize {
-    let run = if footprint.has_arrays() { footprint.run() } else { 1 };
-    if run < stretch { run } else { 1 << stretch.ilog2() }
+/// The vector in which a stretch of this length goes to or from memory.
+pub(crate) const fn width(footprint: Footprint, per_thread: usize) -> usize {
+    let width = if footprint.has_arrays() { footprint.width() } else { 1 };
+    if width < per_thread { width } else { 1 << per_thread.ilog2() }
 }
 
 /// The size of a stage for stretches of `T`.
-pub(crate) const fn stage_bytes<T>(stretch: usize) -> usize {
-    if stretch == 1 { 0 } else { (LANES * stretch * size_of::<T>()).next_multiple_of(128) }
+pub(crate) const fn stage_bytes<T>(per_thread: usize) -> usize {
+    if per_thread == 1 { 0 } else { (LANES * per_thread * size_of::<T>()).next_multiple_of(128) }
 }
 
 /// From a place among a warp's items to the nearest index in a range, in 32 bits.
 #[derive(Clone, Copy)]
-pub(super) struct Clamp(usize, [u32; 2]);
+pub(super) struct Clamp {
+    start: usize,
+    bounds: [u32; 2],
+}
 
 impl Clamp {
     /// The range is not empty, and starts before the warp's items end.
@@ -36,12 +36,15 @@ impl Clamp {
     pub(super) fn new(start: usize, within: Range<usize>) -> Self {
         let (last, most) = (within.end - 1, u32::MAX as usize);
         let start = start.min(last);
-        Self(start, [within.start.saturating_sub(start) as u32, (last - start).min(most) as u32])
+        Self {
+            start,
+            bounds: [within.start.saturating_sub(start) as u32, (last - start).min(most) as u32],
+        }
     }
 
     #[inline(always)]
     pub(super) fn index(self, place: u32) -> usize {
-        self.0 + place.max(self.1[0]).min(self.1[1]) as usize
+        self.start + place.max(self.bounds[0]).min(self.bounds[1]) as usize
     }
 }
 
@@ -93,13 +96,13 @@ impl<const TURNED: bool> Stage<TURNED> {
         }
     }
 
-    /// Copies the warp's items here, `RUNS` runs of `N` to a thread at a time.
+    /// Copies the warp's items here, `VECTORS` vectors of `N` to a thread at a time.
     #[inline(always)]
-    unsafe fn fill_runs<
+    unsafe fn fill_vectors<
         In: RawInput,
         const I: usize,
         const N: usize,
-        const RUNS: usize,
+        const VECTORS: usize,
         const WIDE: bool,
     >(
         self,
@@ -109,40 +112,34 @@ impl<const TURNED: bool> Stage<TURNED> {
     ) {
         let (row, clamp) = ((LANES * N) as u32, Clamp::new(start, within));
         let mut first = warp::lane() * N as u32;
-        for _ in 0..I / (N * RUNS) {
+        for _ in 0..I / (N * VECTORS) {
             arch::keep_rolled();
             // SAFETY: the caller vouches for all indices if `WIDE`, and else for those `within`.
             unsafe {
-                let fetched: [_; RUNS] = array(
-                    #[inline(always)]
-                    |r| {
-                        let index = if WIDE {
-                            start + first as usize + r * LANES * N
-                        } else {
-                            clamp.index(first + r as u32 * row)
-                        };
-                        fetch::<In, N, WIDE>(input, index)
-                    },
-                );
-                each::<RUNS>(
-                    #[inline(always)]
-                    |r| {
-                        let offset = r as u32 * row * size_of::<In::Item>() as u32;
-                        shared::store_to(
-                            #[inline(always)]
-                            |byte| self.address::<In::Item>(first, offset + byte),
-                            input.finish_all(fetched[r]),
-                        )
-                    },
-                );
+                let fetched: [_; VECTORS] = array!(|r| {
+                    let index = if WIDE {
+                        start + first as usize + r * LANES * N
+                    } else {
+                        clamp.index(first + r as u32 * row)
+                    };
+                    fetch::<In, N, WIDE>(input, index)
+                });
+                each!(VECTORS, |r| {
+                    let offset = r as u32 * row * size_of::<In::Item>() as u32;
+                    shared::store_to(
+                        #[inline(always)]
+                        |byte| self.address::<In::Item>(first, offset + byte),
+                        input.finish_all(fetched[r]),
+                    )
+                });
             }
-            first += RUNS as u32 * row;
+            first += VECTORS as u32 * row;
         }
     }
 
     /// Whether stretches of an input come through the stage.
-    const fn turns<In: RawInput>(stretch: usize) -> bool {
-        stretch > 1 && In::FOOTPRINT.bytes > 0
+    const fn turns<In: RawInput>(per_thread: usize) -> bool {
+        per_thread > 1 && In::FOOTPRINT.bytes > 0
     }
 
     /// The first half of [`load`](Self::load), which waits for memory.
@@ -159,22 +156,22 @@ impl<const TURNED: bool> Stage<TURNED> {
         if const { Self::turns::<In>(I) } {
             warp::sync();
             let is_whole = within.start <= start && start + LANES * I <= within.end;
-            // SAFETY: only indices in `within` are used, and runs only where they are aligned.
+            // SAFETY: only indices in `within` are used, and vectors only where they are aligned.
             unsafe {
                 if const { In::FOOTPRINT.has_arrays() }
                     && is_whole
-                    && input.is_aligned(start, run(In::FOOTPRINT, I))
+                    && input.is_aligned(start, width(In::FOOTPRINT, I))
                 {
                     let fill = instance! {
-                        Self::fill_runs::<In, I, N, RUNS, true>;
-                        N = run(In::FOOTPRINT, I), in [1, 2, 4, 8, 16];
-                        RUNS = Tiling::new(run(In::FOOTPRINT, I), In::FOOTPRINT, IN_FLIGHT, I).runs, in [1, 2, 4, 8];
+                        Self::fill_vectors::<In, I, N, VECTORS, true>;
+                        N = width(In::FOOTPRINT, I), in [1, 2, 4, 8, 16];
+                        VECTORS = Tiling::new(width(In::FOOTPRINT, I), In::FOOTPRINT, Loads { bytes: Tuning::COMPILED.scan_bytes, most_items: I }).vectors, in [1, 2, 4, 8];
                     };
                     fill(self, input, start, within);
                 } else {
                     let fill = instance! {
-                        Self::fill_runs::<In, I, 1, RUNS, false>;
-                        RUNS = Tiling::new(1, In::FOOTPRINT, IN_FLIGHT, I).runs, in [1, 2, 4, 8];
+                        Self::fill_vectors::<In, I, 1, VECTORS, false>;
+                        VECTORS = Tiling::new(1, In::FOOTPRINT, Loads { bytes: Tuning::COMPILED.scan_bytes, most_items: I }).vectors, in [1, 2, 4, 8];
                     };
                     fill(self, input, start, within);
                 }
@@ -188,7 +185,7 @@ impl<const TURNED: bool> Stage<TURNED> {
     /// # Safety
     /// The stage was last filled with the same arguments.
     #[inline(always)]
-    pub(crate) unsafe fn stretch<In: RawInput, const I: usize>(
+    pub(crate) unsafe fn blocked<In: RawInput, const I: usize>(
         self,
         input: &In,
         start: usize,
@@ -200,10 +197,7 @@ impl<const TURNED: bool> Stage<TURNED> {
             if const { Self::turns::<In>(I) } {
                 self.read(own)
             } else {
-                array(
-                    #[inline(always)]
-                    |k| input.get(clamp.index(own + k as u32)),
-                )
+                array!(|k| input.get(clamp.index(own + k as u32)))
             }
         }
     }
@@ -222,7 +216,7 @@ impl<const TURNED: bool> Stage<TURNED> {
         // SAFETY: passed on from the caller.
         unsafe {
             self.fill::<In, I>(input, start, within.clone());
-            self.stretch(input, start, within)
+            self.blocked(input, start, within)
         }
     }
 
@@ -244,25 +238,25 @@ impl<const TURNED: bool> Stage<TURNED> {
     }
 
     #[inline(always)]
-    unsafe fn flush_runs<O: RawOutput, const I: usize, const N: usize>(
+    unsafe fn flush_vectors<O: RawOutput, const I: usize, const N: usize>(
         self,
         output: &O,
         start: usize,
         count: u32,
     ) {
         let (first, row) = (warp::lane() * N as u32, (LANES * N) as u32);
-        // SAFETY: the caller vouches for the slots, and runs are used only where they are aligned.
+        // SAFETY: the caller vouches for the slots, and vectors are used only where they are aligned.
         unsafe {
             if count == (LANES * I) as u32 && output.is_aligned(start, N) {
                 for r in 0..I.div_ceil(N) {
                     if (r + 1) * N <= I || first + r as u32 * row < count {
                         let offset = r as u32 * row * size_of::<O::Item>() as u32;
-                        let run = shared::load_words(
+                        let vector = shared::load_words(
                             const { word(N * size_of::<O::Item>()) },
                             #[inline(always)]
                             |byte| self.address::<O::Item>(first, offset + byte),
                         );
-                        output.put_run::<N>(start + first as usize + r * LANES * N, run);
+                        output.put_vector::<N>(start + first as usize + r * LANES * N, vector);
                     }
                 }
                 return;
@@ -287,8 +281,7 @@ impl<const TURNED: bool> Stage<TURNED> {
         start: usize,
         len: usize,
     ) {
-        let flush =
-            instance!(Self::flush_runs::<O, I, N>; N = run(O::FOOTPRINT, I), in [1, 2, 4, 8, 16];);
+        let flush = instance!(Self::flush_vectors::<O, I, N>; N = width(O::FOOTPRINT, I), in [1, 2, 4, 8, 16];);
         warp::sync();
         // SAFETY: passed on from the caller.
         unsafe { flush(self, output, start, len.saturating_sub(start).min(LANES * I) as u32) }

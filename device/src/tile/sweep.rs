@@ -1,15 +1,10 @@
 //! Has a grid go through an input from its start, a tile to a block at a time.
 
-use crate::block::THREADS;
+use super::{Tiling, fetch};
 use crate::iter::{Footprint, RawInput};
-use crate::kernel::{Tiling, fetch};
+use crate::tuning::{THREADS, Tuning};
 use crate::unroll::{array, each, instance};
 use crate::{arch, thread};
-
-/// Bytes that each thread asks for before it uses any.
-const IN_FLIGHT: usize = 64;
-/// The most copies of an op in a tile's code.
-const MOST_ITEMS: usize = 64;
 
 /// What a thread does with its items.
 pub(crate) trait Visitor<T> {
@@ -34,42 +29,42 @@ pub(crate) trait Visitor<T> {
 }
 
 const fn tiling(footprint: Footprint) -> Tiling {
-    let run = if footprint.has_arrays() { footprint.run() } else { 1 };
-    Tiling::new(run, footprint, IN_FLIGHT, MOST_ITEMS)
+    let width = if footprint.has_arrays() { footprint.width() } else { 1 };
+    Tiling::new(width, footprint, Tuning::COMPILED.sweep)
 }
 
 /// The items in a tile.
 pub(crate) const fn sweep_len(footprint: Footprint) -> usize {
-    THREADS * tiling(footprint).run * tiling(footprint).runs
+    THREADS * tiling(footprint).width * tiling(footprint).vectors
 }
 
 #[inline(always)]
-unsafe fn sweep_runs<In: RawInput, V: Visitor<In::Item>, const N: usize, const RUNS: usize>(
+unsafe fn sweep_vectors<
+    In: RawInput,
+    V: Visitor<In::Item>,
+    const N: usize,
+    const VECTORS: usize,
+>(
     input: &In,
     len: usize,
     [part, parts]: [usize; 2],
     visitor: &mut V,
 ) {
-    let (tile, thread) = (THREADS * N * RUNS, thread::thread_idx_x());
-    // Tiles are shifted so that their runs are aligned, and the first has only the items before those.
+    let (tile, thread) = (THREADS * N * VECTORS, thread::thread_idx_x());
+    // Tiles are shifted so that their vectors are aligned, and the first has only the items before those.
     let head = (0..N).find(|&index| input.is_aligned(index, N));
     let shift = head.filter(|&head| head > 0).map_or(0, |head| tile - head);
     let mut place = part * tile;
-    // SAFETY: only indices below `len` are used, and runs only where they are aligned.
+    // SAFETY: only indices below `len` are used, and vectors only where they are aligned.
     unsafe {
         while place < len + shift {
             let (start, end) = (place.saturating_sub(shift), len.min(place + tile - shift));
             visitor.start_tile(start);
             if head.is_some() && end - start == tile {
                 let offset = |r: usize| (r * THREADS + thread) * N;
-                let fetched: [_; RUNS] = array(
-                    #[inline(always)]
-                    |r| fetch::<In, N, true>(input, start + offset(r)),
-                );
-                each::<RUNS>(
-                    #[inline(always)]
-                    |r| visitor.visit(offset(r) as u32, input.finish_all(fetched[r])),
-                );
+                let fetched: [_; VECTORS] =
+                    array!(|r| fetch::<In, N, true>(input, start + offset(r)));
+                each!(VECTORS, |r| visitor.visit(offset(r) as u32, input.finish_all(fetched[r])));
             } else {
                 for offset in (thread..end - start).step_by(THREADS) {
                     arch::keep_rolled();
@@ -107,9 +102,9 @@ pub(crate) unsafe fn sweep_part<In: RawInput, V: Visitor<In::Item>>(
     visitor: &mut V,
 ) {
     let sweep = instance! {
-        sweep_runs::<In, V, N, RUNS>;
-        N = tiling(In::FOOTPRINT).run, in [1, 2, 4, 8, 16];
-        RUNS = tiling(In::FOOTPRINT).runs, in [1, 2, 4, 8];
+        sweep_vectors::<In, V, N, VECTORS>;
+        N = tiling(In::FOOTPRINT).width, in [1, 2, 4, 8, 16];
+        VECTORS = tiling(In::FOOTPRINT).vectors, in [1, 2, 4, 8];
     };
     // SAFETY: passed on from the caller.
     unsafe { sweep(input, len, part, visitor) }

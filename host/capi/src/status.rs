@@ -79,7 +79,7 @@ fn status_of(kind: Kind) -> warpiter_status {
         Kind::OutOfMemory => WarpiterOutOfMemory,
         Kind::Compile => WarpiterBadKernel,
         Kind::Task => WarpiterTaskFailed,
-        Kind::Device => WarpiterDeviceFailed,
+        _ => WarpiterDeviceFailed,
     }
 }
 

@@ -7,7 +7,7 @@ extern crate std;
 
 mod warpiter {
     pub use ::warpiter_device::prelude::{self, *};
-    pub use ::warpiter_device::own::api as kernel;
+    pub use ::warpiter_device::user::api as kernel;
     pub use ::warpiter_device::{half, num_complex, num_traits};
 }
 

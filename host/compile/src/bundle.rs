@@ -8,7 +8,10 @@
 //! | Index, for each entry | key, kind (0 for PTX, else a cubin's compute capability), offset, length, checksum |
 //! | Code | the entries' bytes, each deflated, which offsets count from |
 
-use crate::{Build, Ptx, Source, cache};
+use crate::mark::Build;
+use crate::paths::{self, BUNDLE_FILE};
+use crate::ptx::Ptx;
+use crate::source::Source;
 use miniz_oxide::deflate::compress_to_vec;
 use miniz_oxide::inflate::decompress_to_vec_with_limit;
 use std::collections::{BTreeMap, HashMap};
@@ -17,8 +20,6 @@ use std::io::{Cursor, Read, Seek, SeekFrom};
 use std::sync::{LazyLock, Mutex, PoisonError};
 use xxhash_rust::xxh3::xxh3_64;
 
-/// The name of the bundle that a program looks for beside its executable.
-pub const BUNDLE_FILE: &str = "kernels.warpiter";
 pub(crate) const PTX: u32 = 0;
 
 const MAGIC: &[u8; 16] = b"warpiter bundle\n";
@@ -134,7 +135,7 @@ impl Bundle {
 type Known = Vec<(String, Result<Bundle, &'static str>)>;
 
 static BUNDLES: LazyLock<Mutex<Known>> = LazyLock::new(|| {
-    let named = cache::path_from_env("WARPITER_BUNDLE");
+    let named = paths::path_from_env("WARPITER_BUNDLE");
     let beside = std::env::current_exe().ok().map(|exe| exe.with_file_name(BUNDLE_FILE));
     let paths =
         named.iter().flat_map(std::env::split_paths).chain(beside.filter(|path| path.exists()));

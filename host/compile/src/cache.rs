@@ -1,6 +1,9 @@
 //! The disk cache of compiled kernels. A missing, damaged or unwritable entry only costs time.
 
-use crate::{Ptx, Result, error, folders};
+use crate::error::{self, Result};
+use crate::folders;
+use crate::paths::{cache_dir, path_from_env};
+use crate::ptx::Ptx;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -10,23 +13,6 @@ use xxhash_rust::xxh3::xxh3_128;
 
 const DEFAULT_MEBIBYTES: u64 = 512;
 const UNFINISHED: &str = "unfinished-";
-
-/// The path in an environment variable, unless it is unset or empty.
-pub(crate) fn path_from_env(name: &str) -> Option<PathBuf> {
-    env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
-}
-
-/// The folder for everything that is built on demand: `WARPITER_CACHE_DIR`, or `warpiter` in the
-/// user's cache folder.
-pub fn cache_dir() -> PathBuf {
-    let dir = path_from_env("WARPITER_CACHE_DIR").unwrap_or_else(|| {
-        let base = path_from_env("XDG_CACHE_HOME").or_else(|| path_from_env("LOCALAPPDATA"));
-        base.or_else(|| Some(env::home_dir()?.join(".cache")))
-            .unwrap_or_else(|| ".cache".into())
-            .join("warpiter")
-    });
-    std::path::absolute(&dir).unwrap_or(dir)
-}
 
 /// The folder of compiled kernels.
 fn kernels_dir() -> PathBuf {

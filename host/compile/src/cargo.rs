@@ -4,7 +4,9 @@
 //! what is built are overridden. Every path comes from cargo's messages, as the layout of its folders is not stable.
 
 use crate::compiler::{Compiler, FLAGS, TARGET, run};
-use crate::{CompileError, Result, cache, error, folders, half, packages};
+use crate::error::{self, CompileError, Result};
+use crate::packages::{self, Package};
+use crate::{folders, half, paths};
 use miniserde::{Deserialize, json};
 use std::env::consts::EXE_SUFFIX;
 use std::path::{Path, PathBuf};
@@ -27,18 +29,6 @@ const PROFILE: [&str; 6] = [
 
 /// The starts of the names of the variables that a running build or test has set.
 const INHERITED: [&str; 4] = ["CARGO_BUILD_", "CARGO_PROFILE_", "CARGO_TARGET_", "CARGO_MAKEFLAGS"];
-
-#[derive(Deserialize)]
-pub(crate) struct Package {
-    pub(crate) name: String,
-    manifest_path: String,
-}
-
-impl Package {
-    pub(crate) fn folder(&self) -> &Path {
-        Path::new(&self.manifest_path).parent().unwrap_or(Path::new(""))
-    }
-}
 
 #[derive(Deserialize)]
 struct Metadata {
@@ -67,7 +57,7 @@ impl Message {
 
 /// The nearest folder with settings for cargo, above the running package or else above the program.
 fn project() -> Option<PathBuf> {
-    let starts = cache::path_from_env("CARGO_MANIFEST_DIR").into_iter().chain(env::current_exe());
+    let starts = paths::path_from_env("CARGO_MANIFEST_DIR").into_iter().chain(env::current_exe());
     starts.into_iter().find_map(|start| {
         let nearest = start.ancestors().find(|dir| dir.join(".cargo").is_dir())?;
         folders::check_private(&nearest.join(".cargo")).ok().map(|()| nearest.to_owned())

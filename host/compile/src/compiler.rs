@@ -1,6 +1,8 @@
 //! Finds the rustc that compiles kernels.
 
-use crate::{Build, CompileError, Result, cache};
+use crate::error::{CompileError, Result};
+use crate::mark::Build;
+use crate::paths;
 use std::env::consts::EXE_SUFFIX;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -64,7 +66,7 @@ impl Compiler {
     pub(crate) fn find() -> Result<&'static Self> {
         static FOUND: LazyLock<Result<Compiler>> = LazyLock::new(|| {
             let missing = |reason| CompileError::NoCompiler { reason, unusable: Vec::new() };
-            if let Some(named) = cache::path_from_env("WARPITER_RUSTC") {
+            if let Some(named) = paths::path_from_env("WARPITER_RUSTC") {
                 return Compiler::probe(&named).ok_or_else(|| {
                     missing(format!("WARPITER_RUSTC={} does not run", named.display()))
                 });
@@ -91,7 +93,7 @@ impl Compiler {
 
     /// The version that kernels are cached under: that of the program's compiler, unless the user names another.
     pub(crate) fn version() -> &'static str {
-        let named = cache::path_from_env("WARPITER_RUSTC").and_then(|_| Self::find().ok());
+        let named = paths::path_from_env("WARPITER_RUSTC").and_then(|_| Self::find().ok());
         named.map_or(&Build::current().compiler, |compiler| &compiler.version)
     }
 

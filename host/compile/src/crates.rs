@@ -1,7 +1,8 @@
 //! Users' `no_std` crates, which are built from the source in their descriptions.
 
+use crate::error::{self, CompileError, Result};
 use crate::toolchain::Toolchain;
-use crate::{CompileError, Result, Tree, error};
+use crate::tree::Tree;
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Component, Path, PathBuf};

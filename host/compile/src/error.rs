@@ -41,7 +41,7 @@ pub enum CompileError {
          Or install Rust here and set WARPITER_RUSTC to its rustc.",
         unusable.iter().map(|note| format!("\n{note}.")).collect::<String>(),
         std::env::current_exe().unwrap_or_else(|_| "PROGRAM".into()).display(),
-        crate::BUNDLE_FILE
+        crate::paths::BUNDLE_FILE
     )]
     NoCompiler {
         /// Why the compiler cannot be used.
@@ -101,3 +101,5 @@ pub enum CompileError {
 pub(crate) fn at(path: &Path) -> impl FnOnce(std::io::Error) -> CompileError {
     move |error| CompileError::Io { path: path.to_owned(), error: Arc::new(error) }
 }
+
+pub(crate) type Result<T, E = CompileError> = std::result::Result<T, E>;

@@ -1,6 +1,7 @@
 //! Folders of built things, which other processes share and can leave in any state.
 
-use crate::{Result, error, progress};
+use crate::error::{self, Result};
+use crate::progress;
 use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -165,7 +166,7 @@ mod tests {
             assert_eq!(fs::read(&file).unwrap(), b"whole");
         };
         assert!(
-            build_once(&dir, "it", |_| Err(crate::CompileError::Malformed)).is_err()
+            build_once(&dir, "it", |_| Err(crate::error::CompileError::Malformed)).is_err()
                 && !dir.exists()
         );
         fs::create_dir(&left).unwrap();

@@ -3,9 +3,8 @@
 //! On the host, `half` uses the processor's instructions. Its portable code, which a GPU would get, drops the low half of
 //! the `f64` first and so rounds some values the other way.
 
-use crate::cargo::Package;
-use crate::packages::{copy_package, edit};
-use crate::{CompileError, Result, error};
+use crate::error::{self, CompileError, Result};
+use crate::packages::{Package, copy_package, edit};
 use std::fs;
 use std::path::Path;
 

@@ -15,9 +15,10 @@ mod half;
 mod library;
 mod mark;
 mod packages;
+mod paths;
 mod progress;
 mod ptx;
-mod recursion;
+
 mod rustc;
 mod scan;
 mod source;
@@ -25,10 +26,11 @@ mod sysroot;
 mod toolchain;
 mod tree;
 
-pub use bundle::{BUNDLE_FILE, BundleWriter, add_embedded};
-pub use cache::{cache_dir, check_cache};
+pub use bundle::{BundleWriter, add_embedded};
+pub use cache::check_cache;
 pub use error::{CompileError, Location};
 pub use mark::Build;
+pub use paths::{BUNDLE_FILE, cache_dir};
 pub use ptx::Ptx;
 pub use rustc::compile;
 pub use scan::{record, record_path, scan};
@@ -37,7 +39,7 @@ pub use sysroot::fetch_core;
 pub use toolchain::prepare;
 pub use tree::Tree;
 
-type Result<T, E = CompileError> = std::result::Result<T, E>;
+use error::Result;
 
 /// The PTX for `source`, from the first place that has it.
 pub fn find(source: &Source) -> Result<Ptx> {

@@ -2,8 +2,9 @@
 
 use crate::cargo::{self, Cargo, Message};
 use crate::compiler::{Compiler, run};
+use crate::error::{self, Result};
 use crate::folders::create_private;
-use crate::{Result, error, half};
+use crate::half;
 use std::fs;
 use std::path::Path;
 

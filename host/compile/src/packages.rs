@@ -1,7 +1,8 @@
 //! Copies of published packages, which take their dependencies from the workspace's own name for crates.io.
 
-use crate::cargo::Package;
-use crate::{Result, error, folders};
+use crate::error::{self, Result};
+use crate::folders;
+use miniserde::Deserialize;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -64,4 +65,16 @@ pub(crate) fn vendor(
     }
     let settings = workspace.join("vendor/.config.toml");
     fs::write(&settings, VENDORING).map_err(error::at(&settings)).map(|()| Some(settings))
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Package {
+    pub(crate) name: String,
+    manifest_path: String,
+}
+
+impl Package {
+    pub(crate) fn folder(&self) -> &Path {
+        Path::new(&self.manifest_path).parent().unwrap_or(Path::new(""))
+    }
 }

@@ -3,10 +3,10 @@
 use crate::cache::Cache;
 use crate::compiler::Compiler;
 use crate::crates::{KEEP_CHECKS, extern_flag};
-use crate::ptx::Module;
-use crate::recursion::TOO_DEEP;
+use crate::error::{self, CompileError, Result};
+use crate::ptx::{Module, Ptx, TOO_DEEP};
+use crate::source::Source;
 use crate::toolchain::Toolchain;
-use crate::{CompileError, Ptx, Result, Source, error};
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fmt::Write;

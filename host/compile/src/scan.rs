@@ -1,7 +1,6 @@
 //! Finds descriptions in the bytes of a built program, and writes them in the same form.
 
-use crate::Tree;
-use crate::tree::{MOST_DEPTH, MOST_PARTS};
+use crate::tree::{MOST_DEPTH, MOST_PARTS, Tree};
 use memchr::memmem::find_iter;
 use std::collections::{BTreeMap, HashMap};
 use std::io::Write;
@@ -99,11 +98,11 @@ pub(crate) fn identity(tree: &Tree) -> u128 {
 
 /// The file that `WARPITER_RECORD` names, if it is set.
 pub fn record_path() -> Option<std::path::PathBuf> {
-    crate::cache::path_from_env("WARPITER_RECORD")
+    crate::paths::path_from_env("WARPITER_RECORD")
 }
 
 /// Appends `tree` to that file.
-pub fn record(tree: &Tree) -> crate::Result<()> {
+pub fn record(tree: &Tree) -> crate::error::Result<()> {
     let Some(path) = record_path() else { return Ok(()) };
     let mut bytes = crate::mark::MARK.to_vec();
     write_tree(tree, &mut bytes);

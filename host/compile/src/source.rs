@@ -1,8 +1,8 @@
 //! Spells a description out as a Rust module, and maps that module's lines back to the user's.
 
 use crate::crates::Crate;
-use crate::tree::{MOST_DEPTH, MOST_PARTS};
-use crate::{CompileError, Location, Result, Tree};
+use crate::error::{CompileError, Location, Result};
+use crate::tree::{MOST_DEPTH, MOST_PARTS, Tree};
 use std::collections::HashMap;
 use std::fmt::Write;
 use xxhash_rust::xxh3::Xxh3;
@@ -161,7 +161,7 @@ impl Source {
 
         let Writer { text, flags, units, crates, .. } = writer;
         let mut hasher = Xxh3::new();
-        hasher.update(&crate::Build::current().hash().to_le_bytes());
+        hasher.update(&crate::mark::Build::current().hash().to_le_bytes());
         units.iter().for_each(|unit| hasher.update(&unit.flags.to_le_bytes()));
         hasher.update(text.as_bytes());
         Ok(Self {

@@ -1,8 +1,9 @@
 //! Gets `core` for the GPU: the installed target if there is one, else a build from source.
 
 use crate::compiler::{Compiler, TARGET, release, run};
+use crate::error::{self, CompileError, Result};
 use crate::folders::{self, build_once, create_private};
-use crate::{CompileError, Result, cache, error};
+use crate::paths;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -16,7 +17,7 @@ fn libraries(sysroot: &Path) -> PathBuf {
 
 /// Where [`fetch_core`] keeps the source that belongs to a compiler.
 fn fetched(compiler: &Compiler) -> PathBuf {
-    cache::cache_dir().join("rust-src").join(release(&compiler.version))
+    paths::cache_dir().join("rust-src").join(release(&compiler.version))
 }
 
 fn no_core(compiler: &Compiler, tried: String) -> CompileError {
@@ -27,7 +28,7 @@ fn no_core(compiler: &Compiler, tried: String) -> CompileError {
 fn find_source(compiler: &Compiler) -> Result<PathBuf> {
     let mut folders = [compiler.sysroot.join(LIBRARY)]
         .into_iter()
-        .chain(cache::path_from_env("WARPITER_RUST_SRC"))
+        .chain(paths::path_from_env("WARPITER_RUST_SRC"))
         .chain([fetched(compiler)]);
     let folder =
         folders.find(|folder| folder.join("core/src/lib.rs").is_file()).ok_or_else(|| {

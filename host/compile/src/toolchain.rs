@@ -1,8 +1,10 @@
 //! Builds `core` and the device library once, and gives the rustc that links them.
 
 use crate::compiler::{Compiler, FLAGS};
+use crate::error::{self, CompileError, Result};
 use crate::folders::{self, build_once, create_private};
-use crate::{Build, CompileError, Result, cache, error, library, sysroot};
+use crate::mark::Build;
+use crate::{library, paths, sysroot};
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -32,7 +34,7 @@ impl Toolchain {
             return Ok(toolchain.clone());
         }
         let compiler = Compiler::find()?;
-        let built = Self::build_in(compiler, &cache::cache_dir()).or_else(|error| match error {
+        let built = Self::build_in(compiler, &paths::cache_dir()).or_else(|error| match error {
             CompileError::Io { .. } | CompileError::Tool { .. } => {
                 tracing::warn!(%error, "the cache cannot take the libraries, so a temporary folder does");
                 folders::spare().and_then(|dir| Self::build_in(compiler, &dir)).map_err(|_| error)

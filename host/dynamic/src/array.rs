@@ -44,7 +44,7 @@ impl Array {
         Ok(Self::of(Span::new(stream.get()?, shape, dtype.bytes(), is_zeroed)?, dtype))
     }
 
-    /// Memory of another library's. On the CPU it is the host's ordinary memory.
+    /// Memory of another library's. On the CPU it is the host's pageable memory.
     ///
     /// # Safety
     /// Its items are valid on that device for as long as `owner` lives, and until the jobs on them have ended. Nothing else

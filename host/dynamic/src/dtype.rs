@@ -4,7 +4,7 @@ use crate::Result;
 use crate::error::refuse;
 use std::fmt;
 use warpiter::half::{bf16, f16};
-use warpiter_device::dynamic::{Scalar, Word};
+use warpiter_device::dynamic::{Packed, Scalar};
 
 macro_rules! dtypes {
     ($($name:ident $text:literal $class:ident $scalar:ident)*) => {

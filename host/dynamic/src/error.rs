@@ -1,6 +1,7 @@
 //! The errors of the bindings, and the kinds that they are sorted into.
 
 use warpiter::CompileError;
+pub use warpiter::ErrorKind as Kind;
 
 /// The result of anything here that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -16,29 +17,6 @@ pub enum Error {
     Refused(Kind, String),
 }
 
-/// What a binding tells errors apart by.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
-    /// The types of arrays, ops or arguments do not fit.
-    Type,
-    /// Any other bad argument.
-    Value,
-    /// A number does not fit its type.
-    Overflow,
-    /// The call does not suit the state of a flow or a task.
-    State,
-    /// There is no such device, or it cannot do this.
-    Unsupported,
-    /// Memory ran out.
-    OutOfMemory,
-    /// A kernel could not be compiled, found or loaded.
-    Compile,
-    /// A task has failed.
-    Task,
-    /// The driver or a kernel has failed.
-    Device,
-}
-
 /// Returns an error of this kind, with a formatted message.
 macro_rules! refuse {
     ($kind:ident, $($message:tt)*) => {
@@ -50,20 +28,9 @@ pub(crate) use refuse;
 impl Error {
     /// Its kind.
     pub fn kind(&self) -> Kind {
-        use warpiter::Error::*;
         match self {
             Self::Refused(kind, _) => *kind,
-            Self::Core(error) => match error {
-                ArgumentCount { .. } | ArgumentSize { .. } => Kind::Type,
-                CounterOverflow { .. } => Kind::Overflow,
-                NotRecordable { .. } | Undeclared | Unwritten | GpuInHostTask => Kind::State,
-                NoDevice { .. } | UnsupportedDevice { .. } => Kind::Unsupported,
-                OutOfMemory { .. } => Kind::OutOfMemory,
-                Compile(_) | BadBundle { .. } | BadModule { .. } => Kind::Compile,
-                Task { .. } | Other(_) => Kind::Task,
-                Driver { .. } | ContextLost { .. } | Panic { .. } => Kind::Device,
-                _ => Kind::Value,
-            },
+            Self::Core(error) => error.kind(),
         }
     }
 

@@ -163,7 +163,7 @@ fn gpu_unit(function: &ItemFn, kinds: &[(Ident, Kind)]) -> syn::Result<[TokenStr
         Some(argument(unit.add(described)).into_token_stream())
     });
     let (call, captures, names) = (
-        call(kinds, &quote!(::warpiter_device::own::glue), &actual.collect::<Vec<_>>()),
+        call(kinds, &quote!(::warpiter_device::user::glue), &actual.collect::<Vec<_>>()),
         argument(2),
         local("__captures"),
     );
@@ -290,10 +290,10 @@ pub(crate) fn expand(mut function: ItemFn) -> syn::Result<TokenStream> {
                     let #captures = #captured;
                     let __call = #support::kernel_body(&#captures, |#captures, ()| { #call });
                     let __described = #described;
-                    #root::Result::<_>::Ok(unsafe { #support::own_kernel(__Code, __described, #captures, __call) })
+                    #root::Result::<_>::Ok(unsafe { #support::user_kernel(__Code, __described, #captures, __call) })
                 },
             );
-            unsafe { #support::OwnLaunch::new(#launch, __reserve, __bind) }
+            unsafe { #support::UserLaunch::new(#launch, __reserve, __bind) }
         }
     })
 }

@@ -7,7 +7,7 @@ use crate::keep::keep;
 use pyo3::prelude::*;
 use std::sync::LazyLock;
 use warpiter::Device;
-use warpiter::bindings::{Mark, Streams};
+use warpiter::bindings::{JobEvent, Streams};
 use warpiter_dynamic::{Array, Result, Stream};
 
 pub(crate) struct Call<'py> {
@@ -116,8 +116,8 @@ impl<'py> Call<'py> {
                 let (outcome, end) = py
                     .detach(|| run_on_gpu(device, given, producers, has_borrowed, job))
                     .raise()?;
-                if let Some((device, handle, mark)) = end {
-                    keep(py, &self.borrowed, (&device, handle), &mark)?;
+                if let Some((device, handle, event)) = end {
+                    keep(py, &self.borrowed, (&device, handle), &event)?;
                 }
                 outcome
             }
@@ -137,7 +137,7 @@ fn is_captured(device: &Device, handle: usize) -> bool {
 }
 
 /// A stream's device and handle, and the end of its jobs.
-type End = (Device, usize, Mark);
+type End = (Device, usize, JobEvent);
 
 /// Gives the job's outcome, and its end if that is wanted and the job is running. Part of a job that fails can be on its way.
 fn run_on_gpu<R>(
@@ -171,7 +171,7 @@ fn run_on_gpu<R>(
     }
     let outcome = job(&stream);
     let Some(handle) = handle else { return Ok((outcome, None)) };
-    let mark = if wants_end { Mark::new(stream.get()?)? } else { None };
+    let event = if wants_end { JobEvent::new(stream.get()?)? } else { None };
     followers.iter().try_for_each(|&follower| order(device, [follower, handle]))?;
-    Ok((outcome, mark.map(|mark| (stream.device().clone(), handle, mark))))
+    Ok((outcome, event.map(|event| (stream.device().clone(), handle, event))))
 }

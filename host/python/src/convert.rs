@@ -1,11 +1,10 @@
 //! Numbers, shapes and types, from Python's objects.
 
-use crate::arrays;
-use crate::error::not_a;
-use pyo3::exceptions::{PyOverflowError, PyTypeError, PyValueError};
+use crate::error::unknown_type;
+use pyo3::exceptions::{PyOverflowError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyComplex, PyFloat, PyInt, PyList, PyTuple};
-use warpiter_dynamic::{Constant, DType, Value};
+use warpiter_dynamic::{DType, Value};
 
 type Object<'a, 'py> = &'a Bound<'py, PyAny>;
 
@@ -22,39 +21,6 @@ pub(crate) fn own_number(object: Object) -> PyResult<Option<Value>> {
     } else {
         return Ok(None);
     }))
-}
-
-/// A number of Python's, NumPy's or ctypes', or an array of one on the host.
-pub(crate) fn constant(object: Object) -> PyResult<Constant> {
-    if let Some(value) = own_number(object)? {
-        return Ok(value.into());
-    }
-    match arrays::try_import(object, None)?.map(|imported| imported.array) {
-        Some(array)
-            if array.len() == 1
-                && array.device() == warpiter::Device::cpu()
-                && array.home().is_none() =>
-        {
-            // SAFETY: it has an item, which it keeps alive.
-            Ok(Constant::from_bytes(
-                unsafe { std::slice::from_raw_parts(array.origin(), array.dtype().bytes()) },
-                array.dtype(),
-            ))
-        }
-        _ => Err(not_a("a number, or an array of one on the host", object)),
-    }
-}
-
-/// The numbers in a number, or in tuples of them.
-pub(crate) fn constants(object: Object) -> PyResult<Vec<Constant>> {
-    let (mut all, mut left) = (Vec::new(), vec![object.clone()]);
-    while let Some(next) = left.pop() {
-        match next.cast::<PyTuple>() {
-            Ok(items) => left.extend(items.iter().rev()),
-            Err(_) => all.push(constant(&next)?),
-        }
-    }
-    Ok(all)
 }
 
 /// A count, an extent or an index. One that is negative or too large is a `ValueError`.
@@ -103,8 +69,4 @@ pub(crate) fn dtype(object: Object) -> PyResult<DType> {
         name => name.trim_end_matches('_'),
     };
     DType::ALL.iter().copied().find(|dtype| dtype.name() == name).ok_or_else(|| unknown_type(&text))
-}
-
-pub(crate) fn unknown_type(name: &dyn std::fmt::Display) -> PyErr {
-    PyTypeError::new_err(format!("items of type {name} are not supported"))
 }

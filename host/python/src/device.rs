@@ -4,12 +4,13 @@ use crate::arrays::LEGACY;
 use crate::convert::Size;
 use crate::drops::Detached;
 use crate::error::{Raise, not_a};
-use crate::place::Place;
+use ::warpiter_dynamic as dynamic;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::PyInt;
 use warpiter::bindings::Streams;
-use warpiter_dynamic::{self as dynamic, Result};
+use warpiter::place;
+use warpiter_dynamic::Result;
 
 #[pyclass(module = "warpiter", frozen, eq, hash, str = "{0}")]
 #[derive(Clone, Debug, PartialEq, Hash)]
@@ -170,3 +171,7 @@ pub(crate) fn borrow(
     // SAFETY: the handle's owner has just given it, and only `exactly` lets the result outlive the call.
     Ok(unsafe { Streams::borrow(device, handle, Box::new(object))? }.into())
 }
+
+#[pyclass(module = "warpiter", frozen)]
+#[derive(Debug)]
+pub(crate) struct Place(pub(crate) Detached<place::Place>);

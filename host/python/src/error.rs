@@ -48,7 +48,7 @@ impl<T, E: Into<warpiter_dynamic::Error>> Raise<T> for Result<T, E> {
                 Kind::Overflow => PyOverflowError::new_err,
                 Kind::OutOfMemory => PyMemoryError::new_err,
                 Kind::Compile => CompileError::new_err,
-                Kind::State | Kind::Unsupported | Kind::Task | Kind::Device => Error::new_err,
+                _ => Error::new_err,
             };
             raised_in_task(&error).unwrap_or_else(|| new(error.to_string()))
         })
@@ -59,4 +59,8 @@ impl<T, E: Into<warpiter_dynamic::Error>> Raise<T> for Result<T, E> {
 pub(crate) fn not_a(what: &str, object: &Bound<'_, PyAny>) -> PyErr {
     let name = object.get_type().name().map_or_else(|_| "object".into(), |name| name.to_string());
     PyTypeError::new_err(format!("expected {what}, not {name}"))
+}
+
+pub(crate) fn unknown_type(name: &dyn std::fmt::Display) -> PyErr {
+    PyTypeError::new_err(format!("items of type {name} are not supported"))
 }

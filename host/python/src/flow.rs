@@ -1,13 +1,14 @@
 //! The calls under the flows of `_flow.py`.
 
-use crate::arrays::{self, torch};
+use crate::arrays::{self, StridedView, torch};
 use crate::call::Call;
+use crate::constant::constant;
 use crate::convert::{self, Shape};
 use crate::device::{Device, Given, Stream, or_best};
 use crate::drops::Detached;
 use crate::error::{Error, Raise};
 use crate::place::{Partition, place_of};
-use crate::view::StridedView;
+use ::warpiter_dynamic as dynamic;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
@@ -15,9 +16,7 @@ use std::sync::Mutex;
 use warpiter::bindings::Runner;
 use warpiter::flow::Backend;
 use warpiter::place::DataPlace;
-use warpiter_dynamic::{
-    self as dynamic, Access, Array, Dependency, Result, Scope, SharedFlow, lock,
-};
+use warpiter_dynamic::{Access, Array, Dependency, Result, Scope, SharedFlow, lock};
 
 type Object<'a, 'py> = &'a Bound<'py, PyAny>;
 /// Data, an access and a place.
@@ -202,7 +201,7 @@ impl Flow {
         value: Object,
         dtype: Object,
     ) -> PyResult<Data> {
-        let (dtype, value) = (convert::dtype(dtype)?, convert::constant(value)?);
+        let (dtype, value) = (convert::dtype(dtype)?, constant(value)?);
         self.named(py, name, |flow| flow.full(&shape.0, dtype, value)).map(Data::from)
     }
 

@@ -4,15 +4,17 @@
 
 use crate::arrays::LEGACY;
 use crate::call::{Call, wait_for};
-use crate::convert::{Size, constants};
+use crate::constant::constants;
+use crate::convert::Size;
 use crate::device::{Given, or_best};
 use crate::error::{Raise, not_a};
 use crate::keep::take_finished;
 use crate::sequence::{self, sequence};
+use ::warpiter_dynamic as dynamic;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use warpiter_dynamic::{self as dynamic, Constant, Op, Order, Result, Sequence, Stream};
+use warpiter_dynamic::{Constant, Op, Order, Result, Sequence, Stream};
 
 type Object<'a, 'py> = &'a Bound<'py, PyAny>;
 

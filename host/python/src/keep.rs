@@ -1,15 +1,15 @@
 //! Keeps other libraries' arrays alive until their jobs have ended, without letting deleted ones pile up.
 
-use crate::arrays::{Imported, Library, torch};
+use crate::arrays::{Imported, Library, references, torch};
+use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::{ffi, intern};
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::sync::{LazyLock, Mutex};
 use std::thread::{self, Thread};
 use std::time::Duration;
 use warpiter::Device;
-use warpiter::bindings::{Mark, Streams};
+use warpiter::bindings::{JobEvent, Streams};
 use warpiter_dynamic::{Owner, lock};
 
 /// How long arrays can outlive their jobs, if no further call comes.
@@ -19,11 +19,6 @@ const MOST_DELETED_BYTES: usize = 1 << 20;
 /// What a smaller array counts as towards the next look.
 const LEAST_BYTES: usize = 16 << 10;
 
-pub(crate) fn references(object: &Bound<'_, PyAny>) -> isize {
-    // SAFETY: the object is alive, and the GIL is held.
-    unsafe { ffi::Py_REFCNT(object.as_ptr()) }
-}
-
 pub(crate) struct Held {
     /// It has been deleted once only we refer to this.
     object: Py<PyAny>,
@@ -31,7 +26,7 @@ pub(crate) struct Held {
     _owner: Option<Owner>,
     bytes: usize,
     /// The end of its jobs on each stream.
-    marks: Vec<Mark>,
+    events: Vec<JobEvent>,
 }
 
 struct Kept {
@@ -45,7 +40,8 @@ static KEPT: Mutex<Kept> = Mutex::new(Kept { arrays: BTreeMap::new(), new_bytes:
 /// Takes those whose jobs have ended.
 pub(crate) fn take_finished() -> Vec<Held> {
     let mut kept = lock(&KEPT);
-    let finished = kept.arrays.extract_if(.., |_, held| held.marks.iter().all(Mark::is_reached));
+    let finished =
+        kept.arrays.extract_if(.., |_, held| held.events.iter().all(JobEvent::is_reached));
     finished.map(|(_, held)| held).collect()
 }
 
@@ -56,13 +52,13 @@ fn watch() {
         }
         thread::sleep(PAUSE);
         // An array that this thread had taken out while it waited for the GIL would escape a call's wait.
-        if lock(&KEPT).arrays.values().any(|held| held.marks.iter().all(Mark::is_reached)) {
+        if lock(&KEPT).arrays.values().any(|held| held.events.iter().all(JobEvent::is_reached)) {
             crate::exit::attach(|_| drop(take_finished()));
         }
     }
 }
 
-fn hold(imported: &Imported<'_>, mark: &Mark) -> PyResult<()> {
+fn hold(imported: &Imported<'_>, event: &JobEvent) -> PyResult<()> {
     static WATCHER: LazyLock<Option<Thread>> = LazyLock::new(|| {
         let spawned = thread::Builder::new().name("warpiter-keep".into()).spawn(watch);
         spawned.ok().map(|handle| handle.thread().clone())
@@ -85,36 +81,36 @@ fn hold(imported: &Imported<'_>, mark: &Mark) -> PyResult<()> {
             kept.new_bytes = kept.new_bytes.saturating_add(bytes.max(LEAST_BYTES));
             WATCHER.iter().for_each(Thread::unpark);
             let object = object.unbind();
-            entry.insert(Held { object, own_references, _owner: owner, bytes, marks: Vec::new() })
+            entry.insert(Held { object, own_references, _owner: owner, bytes, events: Vec::new() })
         }
     };
-    match held.marks.iter_mut().find(|own| own.is_in_line_with(mark)) {
-        Some(own) => own.advance_to(mark),
-        None => held.marks.push(mark.clone()),
+    match held.events.iter_mut().find(|own| own.is_in_line_with(event)) {
+        Some(own) => own.advance_to(event),
+        None => held.events.push(event.clone()),
     }
     Ok(())
 }
 
 /// The end of the jobs on the arrays that only this stream keeps alive, if those take too much memory.
-fn end_of_deleted(py: Python<'_>, stream: &Mark) -> Option<Mark> {
-    let (mut end, mut bytes) = (None::<Mark>, 0usize);
+fn end_of_deleted(py: Python<'_>, stream: &JobEvent) -> Option<JobEvent> {
+    let (mut end, mut bytes) = (None::<JobEvent>, 0usize);
     for held in lock(&KEPT).arrays.values() {
-        if let Some(mark) = held.marks.iter().find(|mark| mark.is_in_line_with(stream))
+        if let Some(event) = held.events.iter().find(|event| event.is_in_line_with(stream))
             && references(held.object.bind(py)) <= held.own_references
         {
-            end.get_or_insert_with(|| mark.clone()).advance_to(mark);
+            end.get_or_insert_with(|| event.clone()).advance_to(event);
             bytes = bytes.saturating_add(held.bytes);
         }
     }
     end.filter(|_| bytes > MOST_DELETED_BYTES)
 }
 
-/// Keeps a call's arrays until `mark`, which is on the stream of this device that has this handle.
+/// Keeps a call's arrays until `event`, which is on the stream of this device that has this handle.
 pub(crate) fn keep(
     py: Python<'_>,
     arrays: &[Imported<'_>],
     (device, handle): (&Device, usize),
-    mark: &Mark,
+    event: &JobEvent,
 ) -> PyResult<()> {
     for imported in arrays {
         let is_in_order = imported.producer == Some(handle) && imported.array.device() == *device;
@@ -125,7 +121,7 @@ pub(crate) fn keep(
             _ => false,
         };
         if !is_handed_over {
-            hold(imported, mark)?;
+            hold(imported, event)?;
         }
     }
     let mut kept = lock(&KEPT);
@@ -135,7 +131,7 @@ pub(crate) fn keep(
     kept.new_bytes = 0;
     drop(kept);
     // A wait that fails leaves its error to the next call.
-    let end = end_of_deleted(py, mark);
+    let end = end_of_deleted(py, event);
     drop(py.detach(|| (end.map(|end| end.wait()), take_finished())));
     Ok(())
 }

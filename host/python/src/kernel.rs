@@ -6,11 +6,12 @@ use crate::convert::{Shape, Size, own_number};
 use crate::device::Device;
 use crate::drops::Detached;
 use crate::error::Raise;
+use ::warpiter_dynamic as dynamic;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyString, PyTuple};
 use warpiter::Launch;
-use warpiter_dynamic::{self as dynamic, Argument};
+use warpiter_dynamic::Argument;
 
 type Object<'a, 'py> = &'a Bound<'py, PyAny>;
 

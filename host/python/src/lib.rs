@@ -4,6 +4,7 @@
 
 mod arrays;
 mod call;
+mod constant;
 mod convert;
 mod device;
 mod drops;
@@ -33,7 +34,8 @@ mod _native {
 
     #[pymodule_export]
     use crate::{
-        device::{Device, Stream},
+        arrays::StridedView,
+        device::{Device, Place, Stream},
         error::{CompileError, Error},
         exit::close,
         flow::{Data, Flow, Graph},
@@ -42,9 +44,9 @@ mod _native {
             synchronize, unary_transform,
         },
         kernel::{Kernel, Module},
-        place::{Grid, Partition, Place},
+        place::{Grid, Partition},
         sequence::{Function, Iterator},
-        view::{StridedView, copy},
+        view::copy,
     };
 
     #[pymodule_export]

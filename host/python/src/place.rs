@@ -1,7 +1,7 @@
 //! Places, grids and partitions.
 
 use crate::convert::{Shape, Size};
-use crate::device::{Device, Given};
+use crate::device::{Device, Given, Place};
 use crate::drops::Detached;
 use crate::error::Raise;
 use pyo3::exceptions::{PyIndexError, PyValueError};
@@ -16,10 +16,6 @@ type Object<'a, 'py> = &'a Bound<'py, PyAny>;
 fn hash(value: &impl Hash) -> u64 {
     BuildHasherDefault::<DefaultHasher>::new().hash_one(value)
 }
-
-#[pyclass(module = "warpiter", frozen)]
-#[derive(Debug)]
-pub(crate) struct Place(Detached<place::Place>);
 
 impl From<place::Place> for Place {
     fn from(place: place::Place) -> Self {

@@ -1,16 +1,17 @@
 //! Iterators and ops. Their arrays and captured numbers are looked at anew by each job.
 
 use crate::call::Call;
-use crate::convert::{self, constant};
+use crate::constant::constant;
+use crate::convert;
 use crate::error::not_a;
+use ::warpiter_dynamic as dynamic;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyInt, PyTuple};
 use std::sync::Arc;
 use warpiter_dynamic::{
-    self as dynamic, Binary, Builtin, CachePolicy, Comparison, Constant, Expression, Op, Sequence,
-    Unary,
+    Binary, Builtin, CachePolicy, Comparison, Constant, Expression, Op, Sequence, Unary,
 };
 
 type Object<'a, 'py> = &'a Bound<'py, PyAny>;

@@ -1,34 +1,21 @@
 //! `StridedView`.
 
-use crate::arrays::{self, Imported, LEGACY, buffer, dlpack, interface};
+use crate::arrays::{self, Imported, LEGACY, StridedView, buffer, dlpack, interface};
 use crate::call::{Call, order};
+use crate::constant::constant;
 use crate::convert::{self, Shape};
 use crate::device::{Device, borrow, handle_of};
-use crate::drops::Detached;
 use crate::error::Raise;
+use ::warpiter_dynamic as dynamic;
 use pyo3::exceptions::{PyAttributeError, PyBufferError};
 use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 use std::ffi::c_int;
 use warpiter::bindings::Streams;
-use warpiter_dynamic::{self as dynamic, Array, Result};
+use warpiter_dynamic::{Array, Result};
 
 type Object<'a, 'py> = &'a Bound<'py, PyAny>;
-
-#[pyclass(module = "warpiter", frozen)]
-#[derive(Debug)]
-pub(crate) struct StridedView {
-    array: Detached<Array>,
-    /// If it is another library's array, the object that knows its stream and its state.
-    source: Option<Py<PyAny>>,
-}
-
-impl From<Array> for StridedView {
-    fn from(array: Array) -> Self {
-        Self { array: array.into(), source: None }
-    }
-}
 
 /// Copies between any two arrays.
 #[pyfunction]
@@ -40,25 +27,6 @@ pub(crate) fn copy(source: Object, target: Object, stream: Option<Object>) -> Py
 }
 
 impl StridedView {
-    fn array(&self) -> &Array {
-        &self.array
-    }
-
-    pub(crate) fn imported<'py>(
-        &self,
-        py: Python<'py>,
-        consumer: Option<usize>,
-    ) -> PyResult<Imported<'py>> {
-        self.array().home().map_or(Ok(()), |home| home.get().map(drop)).raise()?;
-        let source = self
-            .source
-            .as_ref()
-            .map(|source| arrays::import(source.bind(py), consumer))
-            .transpose()?;
-        let (producer, source) = source.map_or((None, None), |own| (own.producer, own.source));
-        Ok(Imported { array: self.array().clone(), producer, source })
-    }
-
     fn derived(&self, py: Python<'_>, array: Result<Array>) -> PyResult<Self> {
         Ok(Self {
             source: self.source.as_ref().map(|source| source.clone_ref(py)),
@@ -195,7 +163,7 @@ impl StridedView {
 
     #[pyo3(signature = (value, stream = None))]
     fn fill(slf: &Bound<'_, Self>, value: Object, stream: Option<Object>) -> PyResult<()> {
-        let (value, mut call) = (convert::constant(value)?, Call::new(slf.py(), stream)?);
+        let (value, mut call) = (constant(value)?, Call::new(slf.py(), stream)?);
         let array = call.outputs(|call| call.array(slf))?;
         call.run(|stream| dynamic::fill(stream, &array, value))
     }

@@ -1,7 +1,7 @@
 //! The one error type.
 
-use crate::{CompileError, Location};
 use std::sync::Arc;
+use warpiter_compile::{CompileError, Location};
 use warpiter_device::failure::Fault;
 
 /// The result of anything in this crate that can fail.
@@ -178,7 +178,7 @@ pub enum Error {
     #[error("{what} overflows")]
     Overflow { what: &'static str },
     /// A layout has too many axes.
-    #[error("a layout has {rank} axes, and the limit is {}", crate::Layout::MAX_RANK)]
+    #[error("a layout has {rank} axes, and the limit is {}", warpiter_device::index::MAX_RANK)]
     RankTooLarge { rank: usize },
     /// A shape and its strides differ in length.
     #[error("a shape of {axes} axes was given {strides} strides")]
@@ -223,7 +223,54 @@ pub enum Error {
     OverlapUndecided { shape: Vec<usize>, strides: Vec<isize> },
 }
 
+/// The broad class of an [`Error`], for callers that handle whole classes alike.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The types of arrays, ops or a kernel's arguments do not fit each other.
+    Type,
+    /// An argument or the data is wrong in another way, as a length, an axis or an index can be.
+    Value,
+    /// A number does not fit its type.
+    Overflow,
+    /// The call does not suit the state of a stream, a flow or a task.
+    State,
+    /// The device does not exist, or cannot do what was asked.
+    Unsupported,
+    /// Memory ran out.
+    OutOfMemory,
+    /// A kernel could not be compiled, found or loaded.
+    Compile,
+    /// A task of a flow has failed.
+    Task,
+    /// The driver has failed, or an op or a kernel has panicked.
+    Device,
+}
+
 impl Error {
+    /// The class that this error belongs to.
+    ///
+    /// ```
+    /// # use warpiter::{ErrorKind, Layout};
+    /// let error = Layout::row_major(&[2, 3])?.flip(5).unwrap_err();
+    /// assert_eq!(error.kind(), ErrorKind::Value);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    pub fn kind(&self) -> ErrorKind {
+        use Error::*;
+        match self {
+            ArgumentCount { .. } | ArgumentSize { .. } => ErrorKind::Type,
+            CounterOverflow { .. } => ErrorKind::Overflow,
+            NotRecordable { .. } | Undeclared | Unwritten | GpuInHostTask => ErrorKind::State,
+            NoDevice { .. } | UnsupportedDevice { .. } => ErrorKind::Unsupported,
+            OutOfMemory { .. } => ErrorKind::OutOfMemory,
+            Compile(_) | BadBundle { .. } | BadModule { .. } => ErrorKind::Compile,
+            Task { .. } | Other(_) => ErrorKind::Task,
+            Driver { .. } | ContextLost { .. } | Panic { .. } => ErrorKind::Device,
+            _ => ErrorKind::Value,
+        }
+    }
+
     /// Wraps any error, so that a task can fail with it. One of this crate's stays as it is.
     pub fn other(error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
         error.into().downcast().map_or_else(|error| Self::Other(error.into()), |ours| *ours)
@@ -234,7 +281,7 @@ impl Error {
             Fault::Index => Self::BadIndex,
             Fault::Offsets => Self::BadOffsets,
             Fault::Edges => Self::BadEdges,
-            Fault::Room => Self::OutputTooShort,
+            Fault::Capacity => Self::OutputTooShort,
             Fault::Empty => Self::EmptyInput,
         }
     }

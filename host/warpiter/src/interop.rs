@@ -3,12 +3,13 @@
 //! cudarc makes its context current and leaves it so. Each call to it is therefore made while ours,
 //! which is the same one, is current for a time.
 
-use crate::backend::cuda::{Gpu, RawStream};
-use crate::bind::{Binder, Mode};
-use crate::memory::{Allocation, Foreign};
-use crate::{Buffer, Device, DeviceValue, Error, Result, Stream};
+use crate::cuda::{Gpu, RawStream};
+use crate::error::{Error, Result};
+use crate::memory::Buffer;
+use crate::runtime::{Allocation, Binder, Device, Foreign, Mode, Stream};
 use cudarc::driver::{CudaContext, CudaSlice, CudaStream, CudaViewMut, DevicePtrMut, DriverError};
 use std::sync::Arc;
+use warpiter_device::DeviceValue;
 
 fn raw(stream: &CudaStream) -> RawStream {
     RawStream(stream.cu_stream().cast())

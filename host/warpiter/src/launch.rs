@@ -1,7 +1,7 @@
 //! The shape of a launch, and its checks.
 
-use crate::{Error, Result};
-use warpiter_device::own::Dim3;
+use crate::error::{Error, Result};
+use warpiter_device::user::Dim3;
 
 /// How a [`#[kernel]`](macro@crate::kernel) or a [foreign kernel](crate::foreign::Kernel) is launched.
 ///

@@ -18,13 +18,14 @@
 //! [`transform`] for the algorithms.
 
 mod algorithm;
-mod backend;
-mod bind;
 #[doc(hidden)]
 pub mod bindings;
+mod cpu;
+mod cuda;
 mod error;
 pub mod flow;
 pub mod foreign;
+mod holes;
 mod interop;
 mod iter;
 mod launch;
@@ -32,24 +33,18 @@ mod layout;
 mod memory;
 mod op;
 mod output;
-mod own;
 pub mod place;
 mod plan;
-mod stream;
+mod runtime;
+mod span;
 mod transfer;
+mod user_kernel;
+mod util;
 
-pub use algorithm::{
-    Job, adjacent_difference, argsort, exclusive_scan, exclusive_scan_by_key,
-    exclusive_scan_in_place, exclusive_segmented_scan, fill, for_each, histogram_even,
-    histogram_range, inclusive_scan, inclusive_scan_by_key, inclusive_scan_in_place,
-    inclusive_segmented_scan, lower_bound, merge, merge_sort, merge_sort_in_place, partition,
-    radix_sort, radix_sort_in_place, reduce_axes, reduce_by_key, reduce_into, run_length_encode,
-    segmented_reduce, segmented_reduce_fixed, segmented_sort, segmented_sort_in_place, select,
-    select_flagged, three_way_partition, top_k, transform, unique, unique_by_key, update,
-    upper_bound,
-};
+pub use algorithm::Job;
+pub use algorithm::functions::*;
 pub use cudarc;
-pub use error::{Error, Result};
+pub use error::{Error, ErrorKind, Result};
 pub use iter::{
     BufferIterator, CacheModifiedInputIterator, ConstantIterator, CountingIterator, DeviceIterator,
     EnumerateIterator, FilterIterator, GeneratorIterator, IndexedIterator, IntoDeviceIterator,
@@ -58,18 +53,15 @@ pub use iter::{
 };
 pub use launch::Launch;
 pub use layout::Layout;
-pub use memory::{
-    AtomicSlice, Buffer, DeviceAllocator, HostAllocator, PinnedBuffer, Ranked, Slice, SliceMut,
-    View, ViewMut,
-};
+pub use memory::{AtomicSlice, Buffer, PinnedBuffer, Ranked, Slice, SliceMut, View, ViewMut};
 pub use op::{BitAnd, BitOr, BitXor, Equal, Greater, Less, Max, Min, Op, Product, Sum};
 pub use output::{
     CacheModifiedOutputIterator, DiscardIterator, InPlace, Output, PermutationOutputIterator,
     ReverseOutputIterator, StridedOutput, TransformOutputIterator, strided_out,
 };
-pub use place::device::Device;
+
 pub use plan::CopyPlan;
-pub use stream::{Event, Stream};
+pub use runtime::{Device, DeviceAllocator, Event, HostAllocator, Stream};
 pub use transfer::{Source, Target};
 pub use warpiter_compile::{CompileError, Location};
 pub use warpiter_device::iter::Generator;
@@ -179,7 +171,7 @@ pub use warpiter_macros::kernel;
 
 /// What [`#[kernel]`](macro@kernel) functions and the ops of [`for_each`] are written with.
 pub mod kernel {
-    pub use warpiter_device::own::api::*;
+    pub use warpiter_device::user::api::*;
 }
 
 /// Cache policies for [`CacheModifiedInputIterator`] and [`CacheModifiedOutputIterator`].
@@ -192,12 +184,8 @@ pub mod cache {
 
 /// The types of jobs. Their methods are the algorithms' options.
 pub mod job {
-    pub use crate::algorithm::{
-        Argsort, Collect, CollectFiltered, CopyWithin, Find, FindInto, ForEach, Histogram, Length,
-        Merge, MergeSort, RadixSort, Reduce, ReduceAxes, ReduceByKey, ReduceInto, RunLengths, Scan,
-        Search, SegmentedReduce, SegmentedReduceFixed, SegmentedSort, Select, ToBuffer, TopK,
-        Total, Transform, Update, WithScratch,
-    };
+    pub use crate::algorithm::jobs::*;
+    pub use crate::iter::{Collect, Find, Length, Reduce, ToBuffer, Total};
     pub use crate::transfer::Transfer;
 }
 
@@ -206,16 +194,17 @@ pub mod bounds {
     pub use crate::algorithm::Domain;
     pub use crate::iter::Count;
     pub use crate::output::Word;
-    pub use crate::own::Lend;
+    pub use crate::user_kernel::Lend;
     pub use warpiter_device::iter::{Countable, Index};
     pub use warpiter_device::kernel::histogram::{Counter, Sample};
     pub use warpiter_device::key::SortKey;
     pub use warpiter_device::op::{Arithmetic, Bits, CastTo, Ordered};
-    pub use warpiter_device::own::AtomicValue;
+    pub use warpiter_device::user::AtomicValue;
 }
 
 /// Everything that most programs need.
 pub mod prelude {
+    pub use crate::algorithm::functions::*;
     pub use crate::flow::{Backend, Data, Flow, Input as _};
     pub use crate::place::{DataPlace, Grid, Partition, Place, Resources, Split};
     pub use crate::{
@@ -224,14 +213,7 @@ pub mod prelude {
         Equal, GeneratorIterator, Greater, IntoDeviceIterator, Job, Launch, Layout, Less, Max, Min,
         Op, PermutationIterator, PermutationOutputIterator, PinnedBuffer, Product, ReverseIterator,
         ReverseOutputIterator, ShuffleIterator, Slice, SliceMut, Stream, Sum, TransformIterator,
-        TransformOutputIterator, ZipIterator, adjacent_difference, argsort, cache, device,
-        exclusive_scan, exclusive_scan_by_key, exclusive_scan_in_place, exclusive_segmented_scan,
-        fill, for_each, histogram_even, histogram_range, inclusive_scan, inclusive_scan_by_key,
-        inclusive_scan_in_place, inclusive_segmented_scan, kernel, lower_bound, merge, merge_sort,
-        merge_sort_in_place, op, partition, radix_sort, radix_sort_in_place, reduce_axes,
-        reduce_by_key, reduce_into, run_length_encode, segmented_reduce, segmented_reduce_fixed,
-        segmented_sort, segmented_sort_in_place, select, select_flagged, strided_iter, strided_out,
-        three_way_partition, top_k, transform, unique, unique_by_key, update, upper_bound,
+        TransformOutputIterator, ZipIterator, cache, device, kernel, op, strided_iter, strided_out,
     };
     pub use warpiter_device::prelude::{Complex, Float, Generator, bf16, f16};
 }
@@ -247,20 +229,20 @@ pub fn embed_bundle(bytes: &'static [u8]) -> Result<()> {
 /// What the macros expand to. None of it is part of the API.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::bind::Binder;
     pub use crate::foreign::argument::{Cursor, struct_layout};
     pub use crate::op::closure::{Code, flags, unit};
     pub use crate::op::constant::{arguments, bits_of, constant};
     pub use crate::op::probe::*;
     pub use crate::op::{Request, methods};
-    pub use crate::own::{
-        OwnLaunch, bind_function, bind_sequence, bind_value, kernel_body, own_kernel,
-    };
     pub use crate::rename_the_method_or_move_it_into_the_device_module;
+    pub use crate::runtime::Binder;
+    pub use crate::user_kernel::{
+        UserLaunch, bind_function, bind_sequence, bind_value, kernel_body, user_kernel,
+    };
     pub use warpiter_device::desc::{CRATE, Desc, Describe, TYPE};
     pub use warpiter_device::op::{Both, Captured};
-    pub use warpiter_device::own::glue;
     pub use warpiter_device::recursion::Call;
+    pub use warpiter_device::user::glue;
     pub use warpiter_device::{Concrete, list, named, number, precision_unchanged, text, traits};
 }
 

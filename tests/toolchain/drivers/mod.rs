@@ -104,7 +104,11 @@ fn a_kernel_gets_the_shared_memory_that_its_card_has() {
     on_mock(&cards, |s| {
         let limit = std::env::var("SHARED_BYTES").map_or(usize::MAX, |text| text.parse().unwrap());
         let small = inclusive_scan_in_place(&mut s.zeros::<u32>(9)?, Sum).run(s);
-        let large = inclusive_scan_in_place(&mut s.zeros::<[u32; 1000]>(9)?, op!(|_, b| b)).run(s);
+        // A look-back keeps 16 of these values in shared memory.
+        let (keys, values) = (s.zeros::<u8>(9)?, s.zeros::<[u32; 1030]>(9)?);
+        let (firsts, lasts, mut count) =
+            (DiscardIterator::new(), DiscardIterator::new(), s.zeros(1)?);
+        let large = reduce_by_key(&keys, &values, firsts, lasts, &mut count, op!(|_, b| b)).run(s);
         for (outcome, fits) in [(small, limit > 50176), (large, limit > 65536)] {
             match outcome {
                 Ok(()) if fits => {}

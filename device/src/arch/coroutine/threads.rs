@@ -3,9 +3,9 @@
 //! A coroutine's thread runs only while its caller waits in `resume`. Thread-local variables are not shared.
 
 use core::panic::AssertUnwindSafe;
+use std::{io, panic, thread};
 use std::boxed::Box;
 use std::sync::mpsc::{Receiver, Sender, channel};
-use std::{io, panic, thread};
 
 /// A value that crosses to another thread.
 struct Crossing<T>(T);

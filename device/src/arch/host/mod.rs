@@ -1,13 +1,13 @@
 //! The host's versions of the GPU instructions.
 
 mod faults;
-mod own;
 mod sync;
+mod user;
 
 pub use faults::on_own_stack;
 pub(crate) use faults::raise;
-pub(crate) use own::*;
 pub(crate) use sync::*;
+pub(crate) use user::*;
 
 use crate::cache::{CacheModifier, StoreModifier, StoreOperator};
 use core::mem::MaybeUninit;

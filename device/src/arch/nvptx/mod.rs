@@ -2,19 +2,19 @@
 //!
 //! An assembly line that ends in `// if-fallible` is deleted from kernels that cannot panic.
 
-mod own;
 pub mod runtime;
 mod sync;
+mod user;
 
-pub(crate) use own::*;
 pub(crate) use sync::*;
+pub(crate) use user::*;
 
 use crate::cache::{CacheModifier, Operator, StoreModifier, StoreOperator};
 use core::arch::{asm, nvptx};
 use core::mem::MaybeUninit;
 use half::f16;
 
-type Word = MaybeUninit<u32>;
+type Bits32 = MaybeUninit<u32>;
 
 macro_rules! registers {
     ($($name:ident = $intrinsic:ident;)*) => {$(
@@ -38,7 +38,7 @@ pub(crate) fn thread_here() -> u32 {
     // SAFETY: it reads a special register, and every block has `THREADS` threads.
     unsafe {
         asm!("mov.u32 {}, %tid.x;", out(reg32) thread, options(nomem, nostack));
-        core::hint::assert_unchecked(thread < crate::block::THREADS as u32);
+        core::hint::assert_unchecked(thread < crate::tuning::THREADS as u32);
     }
     thread
 }
@@ -79,12 +79,12 @@ pub(crate) fn leave_if_a_lane_failed() {
     }
 }
 
-/// A `Word` may be uninitialised, so padding can travel in a shuffle.
+/// A `Bits32` may be uninitialised, so padding can travel in a shuffle.
 macro_rules! shuffles {
     ($($(#[$doc:meta])* $name:ident = $mode:literal, clamp $clamp:literal;)*) => {$(
         $(#[$doc])*
         #[inline(always)]
-        pub(crate) fn $name(value: Word, lane: u32) -> Word {
+        pub(crate) fn $name(value: Bits32, lane: u32) -> Bits32 {
             let taken;
             // SAFETY: the warp's folds are called by all lanes together. The assembly is not `pure`, so LLVM keeps it in
             // the branch where it is written.
@@ -135,18 +135,18 @@ pub(crate) unsafe fn take_ticket(counter: *mut u32, last: u32) -> u32 {
 /// leave fewer of them in flight.
 macro_rules! load_word {
     ($operator:literal, $from:ident, $to:ident, $word:ident) => {{
-        let (a, b, c, d): (Word, Word, Word, Word);
+        let (a, b, c, d): (Bits32, Bits32, Bits32, Bits32);
         match $word {
             16 => {
                 asm!(concat!("ld.global.", $operator, ".v4.b32 {{{}, {}, {}, {}}}, [{}];"),
                     out(reg32) a, out(reg32) b, out(reg32) c, out(reg32) d, in(reg64) $from,
                     options(readonly, nostack));
-                $to.cast::<[Word; 4]>().write_unaligned([a, b, c, d]);
+                $to.cast::<[Bits32; 4]>().write_unaligned([a, b, c, d]);
             }
             8 => {
                 asm!(concat!("ld.global.", $operator, ".v2.b32 {{{}, {}}}, [{}];"),
                     out(reg32) a, out(reg32) b, in(reg64) $from, options(readonly, nostack));
-                $to.cast::<[Word; 2]>().write_unaligned([a, b]);
+                $to.cast::<[Bits32; 2]>().write_unaligned([a, b]);
             }
             _ => {
                 match $word {
@@ -213,7 +213,7 @@ pub(crate) unsafe fn store<M: StoreModifier>(
 ) {
     let mut at = 0;
     while at < bytes {
-        let mut words = [Word::zeroed(); 4];
+        let mut words = [Bits32::zeroed(); 4];
         // SAFETY: the caller vouches for both ranges and for the alignment of `to`.
         unsafe {
             from.add(at).copy_to_nonoverlapping(words.as_mut_ptr().cast(), word);
@@ -249,7 +249,7 @@ pub(crate) fn prefetch(address: *const u8) {
 
 /// The four bytes of the two words that start at byte `offset % 4`.
 #[inline(always)]
-pub(crate) fn bytes_from([low, high]: [Word; 2], offset: u32) -> Word {
+pub(crate) fn bytes_from([low, high]: [Bits32; 2], offset: u32) -> Bits32 {
     let word;
     // SAFETY: arithmetic on registers.
     unsafe {
@@ -260,7 +260,7 @@ pub(crate) fn bytes_from([low, high]: [Word; 2], offset: u32) -> Word {
 
 /// The two words, exchanged if `flag` is not 0. LLVM's branch takes nearly twice the instructions.
 #[inline(always)]
-pub(crate) fn swap_if(flag: u32, [a, b]: [Word; 2]) -> [Word; 2] {
+pub(crate) fn swap_if(flag: u32, [a, b]: [Bits32; 2]) -> [Bits32; 2] {
     let (first, second);
     // SAFETY: moves between registers.
     unsafe {
@@ -321,7 +321,7 @@ pub(crate) unsafe fn take_head(
     taken: *mut u8,
     word: usize,
 ) {
-    let [mut first, mut second, mut result] = [[Word::zeroed(); 4]; 3];
+    let [mut first, mut second, mut result] = [[Bits32::zeroed(); 4]; 3];
     // SAFETY: the caller vouches for the three words, and for the addresses and their alignment.
     unsafe {
         heads[0].copy_to_nonoverlapping(first.as_mut_ptr().cast(), word);
@@ -368,7 +368,7 @@ pub(crate) fn add_to_one(is_second: bool, [mut a, mut b]: [u32; 2], step: u32) -
 /// Copies one `word` to shared memory.
 #[inline(always)]
 pub(crate) unsafe fn store_shared(from: *const u8, to: u32, word: usize) {
-    let mut words = [Word::zeroed(); 4];
+    let mut words = [Bits32::zeroed(); 4];
     macro_rules! store {
         ($instruction:literal, $($word:ident),*) => {
             asm!($instruction, in(reg32) to, $(in(reg32) $word,)* options(nostack))
@@ -398,7 +398,7 @@ pub(crate) unsafe fn table_word(_: *const u64, offset: u32) -> u64 {
         asm!(
             "{{ .reg .b64 a; mov.u64 a, warpiter_parameter; add.u64 a, a, {}; ld.param.b64 {}, [a+{}]; }}",
             in(reg64) u64::from(offset), out(reg64) word,
-            const core::mem::offset_of!(crate::kernel::Parameter<(), 1>, table),
+            const size_of::<crate::failure::Reporter>(),
             options(pure, nomem, nostack)
         );
     }

@@ -1,7 +1,7 @@
 //! What generated source needs around a kernel: entry points, the panic handler and an exact
 //! remainder.
 
-use crate::failure::{FILE_BYTES, Fault, Log, RECORDS, Record, Reporter, Word};
+use crate::failure::{FILE_BYTES, FailureFlag, Fault, Log, RECORDS, Record, Reporter};
 use core::any::type_name;
 use core::arch::asm;
 use core::mem::transmute_copy;
@@ -25,37 +25,6 @@ macro_rules! runtime {
     };
 }
 
-/// Declares the entry point `$name`, which takes a [`Parameter`](crate::kernel::Parameter) of this type.
-///
-/// A parameter taken `by_value` is read as instruction operands, for free. But if any array in it
-/// is indexed, rustc has each thread copy all of it to local memory. Reading it `in_place` costs a
-/// load for each field instead.
-#[macro_export]
-macro_rules! entry {
-    ($name:ident, $parameter:ty, $how:ident) => {
-        #[unsafe(no_mangle)]
-        pub unsafe extern "ptx-kernel" fn $name(value: $parameter) {
-            unsafe {
-                let parameter: &$parameter = $crate::entry!(@$how $name, value);
-                $crate::runtime::publish(parameter.reporter);
-                $crate::kernel::Kernel::run(&parameter.kernel);
-            }
-        }
-    };
-    (@by_value $name:ident, $value:ident) => {
-        &$value
-    };
-    (@in_place $name:ident, $value:ident) => {{
-        let address: *const u8;
-        ::core::arch::asm!(
-            concat!("cvta.param.u64 {}, ", stringify!($name), "_param_0;"),
-            out(reg64) address,
-            options(pure, nomem, nostack)
-        );
-        &*address.cast()
-    }};
-}
-
 /// Puts the reporter where the panic handler, which has no access to parameters, can find it.
 #[inline(always)]
 pub unsafe fn publish(reporter: Reporter) {
@@ -67,7 +36,7 @@ pub unsafe fn publish(reporter: Reporter) {
              @p st.shared.b64 [warpiter_reporter], {}; @p st.shared.b64 [warpiter_reporter+8], {}; \
              @p st.shared.b64 [warpiter_reporter+16], {}; @p st.shared.b64 [warpiter_reporter+24], {}; \
              barrier.sync 0; }} // if-fallible",
-            in(reg64) reporter.word, in(reg64) reporter.log, in(reg64) reporter.job, in(reg64) reporter.kernel,
+            in(reg64) reporter.flag, in(reg64) reporter.log, in(reg64) reporter.job, in(reg64) reporter.kernel,
             options(nostack)
         );
     }
@@ -77,21 +46,21 @@ pub unsafe fn publish(reporter: Reporter) {
 ///
 /// Jobs on a stream run in turn, so the thread that changes the word is the only one that writes the log.
 #[inline(always)]
-unsafe fn report(word: *mut Word, log: *mut Log, job: u64, fill: impl FnOnce(*mut Record)) {
+unsafe fn report(flag: *mut FailureFlag, log: *mut Log, job: u64, fill: impl FnOnce(*mut Record)) {
     // SAFETY: the host keeps the word and the log alive.
     unsafe {
         let previous: u64;
         asm!(
             "atom.relaxed.gpu.global.exch.b64 {}, [{}], {};",
-            out(reg64) previous, in(reg64) &raw mut (*word).job, in(reg64) job, options(nostack)
+            out(reg64) previous, in(reg64) &raw mut (*flag).job, in(reg64) job, options(nostack)
         );
         if previous == job {
             return;
         }
-        let record = &raw mut (*log).records[(*word).written as usize % RECORDS];
+        let record = &raw mut (*log).records[(*flag).written as usize % RECORDS];
         if (&raw const (*record).job).read_volatile() == 0 {
             fill(record);
-            (*word).written += 1;
+            (*flag).written += 1;
             asm!("fence.acq_rel.sys;", options(nostack));
             (&raw mut (*record).job).write_volatile(job);
         } else {
@@ -102,9 +71,9 @@ unsafe fn report(word: *mut Word, log: *mut Log, job: u64, fill: impl FnOnce(*mu
 
 #[cold]
 #[inline(never)]
-pub(super) unsafe fn report_fault(word: *mut Word, log: *mut Log, job: u64, fault: Fault) {
+pub(super) unsafe fn report_fault(flag: *mut FailureFlag, log: *mut Log, job: u64, fault: Fault) {
     // SAFETY: passed on from the caller.
-    unsafe { report(word, log, job, |record| (*record).fault = Some(fault)) }
+    unsafe { report(flag, log, job, |record| (*record).fault = Some(fault)) }
 }
 
 /// Only the location is read: touching the message would link all of `core::fmt` into the kernel.
@@ -114,8 +83,8 @@ fn panic(info: &core::panic::PanicInfo<'_>) -> ! {
     unsafe {
         let reporter: *const Reporter;
         asm!("cvta.shared.u64 {}, warpiter_reporter; // panics", out(reg64) reporter, options(nostack));
-        let Reporter { word, log, job, kernel } = *reporter;
-        report(word, log, job, |record| {
+        let Reporter { flag, log, job, kernel } = *reporter;
+        report(flag, log, job, |record| {
             let location = info.location().unwrap_unchecked();
             let file = location.file().as_bytes();
             let len = file.len().min(FILE_BYTES);

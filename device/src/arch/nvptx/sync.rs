@@ -112,10 +112,7 @@ pub(crate) unsafe fn load_pairs<const N: usize>(from: *const u64) -> [(Word, u32
             );
         }
     }
-    crate::unroll::array(
-        #[inline(always)]
-        |k| pairs[k],
-    )
+    crate::unroll::array!(|k| pairs[k])
 }
 
 /// Writes a pair whole, for other blocks to read.

@@ -1,19 +1,15 @@
 //! Combines the totals of the lanes, warps and blocks that share an output.
 
 use super::{Arrangement, Axes, Totals};
-use crate::iter::{RawInput, RawOutput};
-use crate::kernel::THREADS;
+use crate::iter::OutputOf;
+use crate::iter::RawInput;
 use crate::memory::{load, store};
-use crate::op::RawOp;
-use crate::warp::{self, LANES};
-use crate::{arch, cache, shared, thread};
+use crate::op::FoldOp;
+use crate::tuning::{LANES, THREADS};
+use crate::{arch, cache, shared, thread, warp};
 
-impl<T, I, O, F, const RUNS: u8> Axes<I, O, F, RUNS>
-where
-    T: Copy,
-    I: RawInput<Item = T>,
-    O: RawOutput<Item = T>,
-    F: RawOp<(T, T), Out = T>,
+impl<T: Copy, I: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, const VARIANT: u8>
+    Axes<I, O, F, VARIANT>
 {
     /// Folds, in order, the totals of the lanes that share an output.
     #[inline(always)]

@@ -1,19 +1,17 @@
 //! The same folds, an output at a time.
 
 use super::Axes;
-use crate::iter::{RawInput, RawOutput, Run};
+use crate::iter::OutputOf;
+use crate::iter::{RawInput, Vector};
+use crate::op::FoldOp;
 use crate::op::RawOp;
 use crate::unroll::instance;
 
 /// For the CPU, with a plan for single items. These are safe to call as [`Kernel::run`](crate::kernel::Kernel::run) is, for
 /// outputs and items that the plan has.
 #[expect(clippy::missing_safety_doc, reason = "stated once, above")]
-impl<T, I, O, F, const RUNS: u8> Axes<I, O, F, RUNS>
-where
-    T: Copy,
-    I: RawInput<Item = T>,
-    O: RawOutput<Item = T>,
-    F: RawOp<(T, T), Out = T>,
+impl<T: Copy, I: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, const VARIANT: u8>
+    Axes<I, O, F, VARIANT>
 {
     /// Folds a range of an output's items onto `total`.
     pub unsafe fn fold_on_host(
@@ -40,8 +38,9 @@ where
         unsafe {
             let origins = self.origins_of::<M>(output);
             let items = items.map(|number| {
-                let [first] = self.plan.folded_walk.offsets(M, origins, [number]);
-                let [fetched] = self.input.fetch_from(0, &Run { first, steps: &self.plan.steps });
+                let [first] = self.plan.folded_calculator.offsets(M, origins, [number]);
+                let [fetched] =
+                    self.input.fetch_from(0, &Vector { first, steps: &self.plan.steps });
                 self.input.finish(fetched)
             });
             total.into_iter().chain(items).reduce(|a, b| self.apply(a, b))

@@ -11,22 +11,23 @@ mod combine;
 mod host;
 mod read;
 
-use super::{Kernel, Scratch};
-use crate::block::WARPS;
-use crate::index::Walk;
-use crate::iter::{MAX_OPERANDS, RawInput, RawOutput, Run, Steps};
+use crate::index::OffsetCalculator;
+use crate::iter::OutputOf;
+use crate::iter::{MAX_OPERANDS, RawInput, RawOutput, Steps, Vector};
+use crate::op::FoldOp;
 use crate::op::RawOp;
-use crate::thread;
+use crate::tile::{Grid, Kernel, Occupancy, Scratch, Tickets};
+use crate::tuning::{LANES, Tuning, WARPS};
 use crate::unroll::{array, instance};
-use crate::warp::{self, LANES};
+use crate::{thread, warp};
 use core::num::NonZeroU32;
 
 /// A thread takes single items.
 pub const SINGLES: u8 = 0;
-/// A thread takes runs along an axis that is kept.
-pub const KEPT_RUNS: u8 = 1;
-/// A thread takes runs along the fastest axis that is folded.
-pub const FOLDED_RUNS: u8 = 2;
+/// A thread takes vectors along an axis that is kept.
+pub const KEPT_VECTORS: u8 = 1;
+/// A thread takes vectors along the fastest axis that is folded.
+pub const FOLDED_VECTORS: u8 = 2;
 
 /// Which bits of a thread's number pick its output. The others pick its part.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -41,7 +42,7 @@ pub struct Arrangement {
 }
 
 impl Arrangement {
-    /// The outputs, or runs of outputs, in a group.
+    /// The outputs, or vectors of outputs, in a group.
     #[inline(always)]
     pub fn group(self) -> usize {
         1 << (self.lane_outputs + self.warp_outputs)
@@ -78,24 +79,24 @@ impl Arrangement {
     }
 }
 
-/// What [`Axes`] does, whatever its types. Counts are of runs along the axis that has them.
+/// What [`Axes`] does, whatever its types. Counts are of vectors along the axis that has them.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct AxesPlan {
     /// Over the kept axes, for all operands.
-    pub kept_walk: Walk,
+    pub kept_calculator: OffsetCalculator,
     /// Over the folded axes, likewise.
-    pub folded_walk: Walk,
+    pub folded_calculator: OffsetCalculator,
     /// The number of outputs, at least 1.
     pub kept: usize,
     /// The number of items in each output's fold.
     pub folded: usize,
     /// Whether each thread has [`AxesPlan::whole_folds`] outputs to itself. A group is then a block's.
     pub is_whole: bool,
-    /// Whether to go along the fastest folded axis by additions, row by row. Otherwise each run is
+    /// Whether to go along the fastest folded axis by additions, row by row. Otherwise each vector is
     /// found by a walk, so that a batch can have several short rows.
     pub is_straight: bool,
-    /// Along that axis, for as many runs as an output has lanes.
+    /// Along that axis, for as many vectors as an output has lanes.
     pub lane_strides: [isize; MAX_OPERANDS],
     /// The length of each warp's range. The ranges of all splits cover `folded`.
     pub share: usize,
@@ -103,11 +104,13 @@ pub struct AxesPlan {
     pub groups: NonZeroU32,
     /// The number of blocks for each. If above 1, the scratch has tickets and partials for all.
     pub splits: u32,
+    /// The most splits that would each have work to do.
+    pub most_splits: usize,
     /// See [`Arrangement`].
     pub arrangement: Arrangement,
     /// Each operand's value for the first item.
     pub origins: [isize; MAX_OPERANDS],
-    /// Along a run.
+    /// Along a vector.
     pub steps: Steps,
 }
 
@@ -117,20 +120,27 @@ impl AxesPlan {
         if batch < 4 { batch } else { 4 }
     }
 
-    /// How many loads a thread makes before it uses any, for runs of `run` items that move `bytes` each.
-    pub const fn batch(run: usize, bytes: usize) -> usize {
+    /// How many loads a thread makes before it uses any, for vectors of `width` items that move `bytes` each.
+    pub const fn batch(width: usize, bytes: usize) -> usize {
         let mut batch = 8;
-        while batch > 1 && (batch * run * bytes > 64 || batch * run > 32) {
+        while batch > 1 && (batch * width * bytes > 64 || batch * width > 32) {
             batch /= 2;
         }
         batch
     }
+
+    /// Shares each output's items among so many blocks, whose threads load `batch` vectors at a time.
+    pub fn share_out(&mut self, splits: usize, batch: usize) {
+        let share = self.folded.div_ceil(splits * self.arrangement.warp_parts());
+        self.share = share.next_multiple_of(self.arrangement.lane_parts() * batch);
+        self.splits = splits as u32;
+    }
 }
 
-/// The kernel. `RUNS` is [`SINGLES`], [`KEPT_RUNS`] or [`FOLDED_RUNS`].
+/// The kernel. `VARIANT` is [`SINGLES`], [`KEPT_VECTORS`] or [`FOLDED_VECTORS`].
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub struct Axes<I: RawInput, O, F, const RUNS: u8> {
+pub struct Axes<I: RawInput, O, F, const VARIANT: u8> {
     /// Where the items are.
     pub plan: AxesPlan,
     /// Has [`Scratch::GROUP_TICKETS`] tickets in each bank.
@@ -144,27 +154,23 @@ pub struct Axes<I: RawInput, O, F, const RUNS: u8> {
     /// Associative.
     pub op: F,
 }
-describe!(kernel::Axes<I: RawInput, O, F; const RUNS: u8> as "<$0, $1, $2, $3>");
+describe!(kernel::Axes<I: RawInput, O, F; const VARIANT: u8> as "<$0, $1, $2, $3>");
 
-/// The folds for a run of `K` outputs, unless there have been no items yet.
+/// The folds for a vector of `K` outputs, unless there have been no items yet.
 type Totals<T, const K: usize> = Option<[T; K]>;
 
-impl<T, I, O, F, const RUNS: u8> Axes<I, O, F, RUNS>
-where
-    T: Copy,
-    I: RawInput<Item = T>,
-    O: RawOutput<Item = T>,
-    F: RawOp<(T, T), Out = T>,
+impl<T: Copy, I: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, const VARIANT: u8>
+    Axes<I, O, F, VARIANT>
 {
-    /// The items in a run.
-    pub const RUN: usize = match RUNS {
+    /// The items in a vector.
+    pub const WIDTH: usize = match VARIANT {
         SINGLES => 1,
-        KEPT_RUNS => I::FOOTPRINT.and(O::FOOTPRINT).shaped_run(),
-        _ => I::FOOTPRINT.shaped_run(),
+        KEPT_VECTORS => I::FOOTPRINT.and(O::FOOTPRINT).shaped_width(),
+        _ => I::FOOTPRINT.shaped_width(),
     };
     /// The room that one thread's totals take, in shared memory or as partials.
     pub const TOTALS_BYTES: usize = {
-        let outputs = if RUNS == KEPT_RUNS { Self::RUN } else { 1 };
+        let outputs = if VARIANT == KEPT_VECTORS { Self::WIDTH } else { 1 };
         (outputs * size_of::<T>() + align_of::<T>()).next_multiple_of(align_of::<T>())
     };
 
@@ -177,10 +183,7 @@ where
     #[inline(always)]
     fn merge<const K: usize>(&self, a: Totals<T, K>, b: Totals<T, K>) -> Totals<T, K> {
         match (a, b) {
-            (Some(a), Some(b)) => Some(array(
-                #[inline(always)]
-                |k| self.apply(a[k], b[k]),
-            )),
+            (Some(a), Some(b)) => Some(array!(|k| self.apply(a[k], b[k]))),
             (a, None) => a,
             (None, b) => b,
         }
@@ -189,12 +192,9 @@ where
     /// The operands' values for an output's first item.
     #[inline(always)]
     unsafe fn origins_of<const M: usize>(&self, output: usize) -> [isize; M] {
-        let origins = array(
-            #[inline(always)]
-            |m| self.plan.origins[m],
-        );
+        let origins = array!(|m| self.plan.origins[m]);
         // SAFETY: the walk has a stride for each operand.
-        unsafe { self.plan.kept_walk.offsets(M, origins, [output])[0] }
+        unsafe { self.plan.kept_calculator.offsets(M, origins, [output])[0] }
     }
 
     #[inline(always)]
@@ -204,7 +204,7 @@ where
         totals: Totals<T, K>,
     ) {
         if let Some(totals) = self.merge(self.init.map(|init| [init; K]), totals) {
-            let to = Run { first, steps: &self.plan.steps };
+            let to = Vector { first, steps: &self.plan.steps };
             // SAFETY: the caller vouches that these outputs are this thread's.
             unsafe { self.output.put_to(I::FOOTPRINT.operands, &to, totals) }
         }
@@ -253,18 +253,33 @@ where
     }
 }
 
-impl<T, I, O, F, const RUNS: u8> Kernel for Axes<I, O, F, RUNS>
-where
-    T: Copy,
-    I: RawInput<Item = T>,
-    O: RawOutput<Item = T>,
-    F: RawOp<(T, T), Out = T>,
+impl<T: Copy, I: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, const VARIANT: u8> Kernel
+    for Axes<I, O, F, VARIANT>
 {
     const USES_TABLE: bool = true;
 
     fn shared_bytes(&self) -> usize {
         let (parts, group) = (self.plan.arrangement.warp_parts(), self.plan.arrangement.group());
         size_of::<u128>() + if parts > 1 { parts * group * Self::TOTALS_BYTES } else { 0 }
+    }
+
+    fn plan(&mut self, grid: &mut Grid<'_>) -> usize {
+        // A few groups are split among blocks, so that the blocks come in nearly full waves.
+        let Occupancy { resident, tuning: &Tuning { enough_waves, .. }, .. } = grid.occupancy;
+        let groups = self.plan.groups.get() as usize;
+        if groups > Scratch::GROUP_TICKETS.min(enough_waves * resident) {
+            return groups;
+        }
+        let split_bytes = groups * self.plan.arrangement.group() * Self::TOTALS_BYTES;
+        let most = self.plan.most_splits.min(Scratch::MOST_BYTES / split_bytes);
+        let waves =
+            (1..enough_waves).find(|waves| (waves * resident) % groups * 8 <= waves * resident);
+        let splits = (waves.unwrap_or(enough_waves) * resident / groups).min(most).max(1);
+        self.plan.share_out(splits, AxesPlan::batch(Self::WIDTH, I::FOOTPRINT.bytes));
+        if splits > 1 {
+            self.scratch = (grid.scratch)(Tickets::PerGroup, splits * split_bytes);
+        }
+        groups * splits
     }
 
     #[inline(always)]
@@ -275,9 +290,9 @@ where
                 self.scratch.clear_next_group_tickets();
             }
             let fold = instance! {
-                if RUNS == KEPT_RUNS { Self::fold::<M, N, N> } else { Self::fold::<M, N, 1> };
+                if VARIANT == KEPT_VECTORS { Self::fold::<M, N, N> } else { Self::fold::<M, N, 1> };
                 M = I::FOOTPRINT.and(O::FOOTPRINT).tracked(), in [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12];
-                N = Self::RUN, in [1, 2, 4, 8, 16];
+                N = Self::WIDTH, in [1, 2, 4, 8, 16];
             };
             fold(self);
         }

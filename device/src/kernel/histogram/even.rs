@@ -1,12 +1,12 @@
 //! Bins of equal width, into which every sample goes exactly. Integers go by a fixed-point scale.
 
 use super::{Binning, OUTSIDE};
-use crate::DeviceValue;
 use crate::iter::{Footprint, Raw};
+use crate::plumbing::value::DeviceValue;
 use crate::unroll::array;
 
 /// A number type that a histogram can count: any integer or float.
-pub trait Sample: crate::value::Sealed + DeviceValue + PartialOrd {
+pub trait Sample: crate::plumbing::value::Sealed + DeviceValue + PartialOrd {
     /// The bins, unless the range is empty or not finite.
     #[doc(hidden)]
     fn even(lower: Self, upper: Self, is_closed: bool, bins: u32) -> Option<Even<Self>>;
@@ -117,9 +117,6 @@ impl<T: Copy> Raw for Even<T> {
 impl<T: Sample> Binning<T> for Even<T> {
     #[inline(always)]
     unsafe fn bins<const N: usize>(&self, samples: [T; N]) -> [u32; N] {
-        array(
-            #[inline(always)]
-            |k| samples[k].bin(self),
-        )
+        array!(|k| samples[k].bin(self))
     }
 }

@@ -10,12 +10,13 @@ mod floats;
 
 pub use even::{Even, Sample};
 
-use super::{Kernel, LANES, THREADS};
 use crate::failure::Fault;
 use crate::iter::{Footprint, Raw, RawInput, partition_points};
-use crate::tile::{Visitor, sweep, sweep_len};
+use crate::plumbing::value::DeviceValue;
+use crate::tile::{Grid, Kernel, Visitor, sweep, sweep_len};
+use crate::tuning::{LANES, THREADS};
 use crate::unroll::{array, each};
-use crate::{DeviceValue, arch, shared, thread};
+use crate::{arch, shared, thread};
 
 /// The bin of a sample that is in none.
 pub const OUTSIDE: u32 = u32::MAX;
@@ -25,7 +26,7 @@ const WORDS: u32 = 8192;
 const MOST_PER_BLOCK: usize = 1 << 31;
 
 /// A type that a histogram's bins can have: `u32`, `u64` or `usize`.
-pub trait Counter: crate::value::Sealed + DeviceValue + Default {
+pub trait Counter: crate::plumbing::value::Sealed + DeviceValue + Default {
     /// The most samples that it can count.
     #[doc(hidden)]
     const MOST: usize;
@@ -61,7 +62,12 @@ pub trait Binning<T>: Raw {
 /// Bin `i` is from edge `i` up to edge `i + 1`. There are this many bins.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub struct Edges<E>(pub E, pub usize);
+pub struct Edges<E> {
+    /// One more edge than there are bins.
+    pub edges: E,
+    /// The number of bins.
+    pub bins: usize,
+}
 describe!(kernel::histogram::Edges<E> as "<$0>");
 
 impl<E: Raw> Raw for Edges<E> {
@@ -74,23 +80,25 @@ impl<T: Sample, E: RawInput<Item = T>> Binning<T> for Edges<E> {
         // SAFETY: there is one more edge than there are bins.
         let passed: [_; N] = unsafe {
             partition_points(
-                &self.0,
-                self.0.len_within(self.1 + 1) as u32,
+                &self.edges,
+                self.edges.len_within(self.bins + 1) as u32,
                 #[inline(always)]
                 |k, edge| edge <= samples[k],
             )
         };
-        array(
-            #[inline(always)]
-            |k| if passed[k].wrapping_sub(1) < self.1 as u32 { passed[k] - 1 } else { OUTSIDE },
-        )
+        array!(|k| if passed[k].wrapping_sub(1) < self.bins as u32 {
+            passed[k] - 1
+        } else {
+            OUTSIDE
+        })
     }
 
     #[inline(always)]
     unsafe fn check(&self, bin: usize) {
         // SAFETY: as above.
-        Fault::Edges
-            .unless(unsafe { bin + 1 < self.0.limit() && self.0.get(bin) <= self.0.get(bin + 1) });
+        Fault::Edges.unless(unsafe {
+            bin + 1 < self.edges.limit() && self.edges.get(bin) <= self.edges.get(bin + 1)
+        });
     }
 }
 
@@ -125,21 +133,15 @@ impl<T: Sample, B: Binning<T>> Visitor<T> for Private<'_, B> {
         // SAFETY: there is a slot for each bin, or for each value of a byte.
         unsafe {
             let slots = if size_of::<T>() == 1 {
-                array(
-                    #[inline(always)]
-                    |k| u32::from(core::mem::transmute_copy::<T, u8>(&samples[k])),
-                )
+                array!(|k| u32::from(core::mem::transmute_copy::<T, u8>(&samples[k])))
             } else {
                 self.binning.bins(samples)
             };
-            each::<N>(
-                #[inline(always)]
-                |k| {
-                    if slots[k] != OUTSIDE {
-                        arch::increment_shared(self.own + slots[k] * (4 << self.copy_bits));
-                    }
-                },
-            );
+            each!(N, |k| {
+                if slots[k] != OUTSIDE {
+                    arch::increment_shared(self.own + slots[k] * (4 << self.copy_bits));
+                }
+            });
         }
     }
 }
@@ -155,36 +157,27 @@ impl<T: Sample, In: RawInput<Item = T>, B: Binning<T>, C: Counter> Visitor<T>
         // SAFETY: the hash is below the number of slots, and the bins exist.
         unsafe {
             let bins = self.0.binning.bins(samples);
-            each::<N>(
-                #[inline(always)]
-                |k| {
-                    if bins[k] != OUTSIDE {
-                        let slot = shared::address(
-                            bins[k].wrapping_mul(0x9e37_79b1) >> (32 - (WORDS / 2).ilog2()) << 3,
-                        );
-                        let held = match arch::load_shared_atomic(slot) {
-                            0 => arch::claim_shared(slot, bins[k] + 1),
-                            held => held,
-                        };
-                        if held == 0 || held == bins[k] + 1 {
-                            arch::increment_shared(slot + 4);
-                        } else {
-                            self.0.add(bins[k], 1);
-                        }
+            each!(N, |k| {
+                if bins[k] != OUTSIDE {
+                    let slot = shared::address(
+                        bins[k].wrapping_mul(0x9e37_79b1) >> (32 - (WORDS / 2).ilog2()) << 3,
+                    );
+                    let held = match arch::load_shared_atomic(slot) {
+                        0 => arch::claim_shared(slot, bins[k] + 1),
+                        held => held,
+                    };
+                    if held == 0 || held == bins[k] + 1 {
+                        arch::increment_shared(slot + 4);
+                    } else {
+                        self.0.add(bins[k], 1);
                     }
-                },
-            );
+                }
+            });
         }
     }
 }
 
 impl<T: Sample, In: RawInput<Item = T>, B: Binning<T>, C: Counter> Histogram<In, B, C> {
-    /// The size of the grid.
-    pub fn blocks(&self, resident: usize) -> usize {
-        let tiles = self.len.div_ceil(2 * sweep_len(In::FOOTPRINT));
-        tiles.min(resident).max(self.len / MOST_PER_BLOCK + 1)
-    }
-
     #[inline(always)]
     unsafe fn add(&self, bin: u32, count: u32) {
         if count == 0 {
@@ -277,6 +270,11 @@ impl<T: Sample, In: RawInput<Item = T>, B: Binning<T>, C: Counter> Histogram<In,
 impl<T: Sample, In: RawInput<Item = T>, B: Binning<T>, C: Counter> Kernel for Histogram<In, B, C> {
     const USES_TABLE: bool = In::FOOTPRINT.and(B::FOOTPRINT).has_views;
     const SHARED_BYTES: usize = 4 * WORDS as usize;
+
+    fn plan(&mut self, grid: &mut Grid<'_>) -> usize {
+        let tiles = self.len.div_ceil(2 * sweep_len(In::FOOTPRINT));
+        tiles.min(grid.occupancy.resident).max(self.len / MOST_PER_BLOCK + 1)
+    }
 
     #[inline(always)]
     unsafe fn run(&self) {

@@ -1,10 +1,11 @@
 //! The lengths of runs. These are the distances between heads, so nothing has to be folded.
 
 use super::{Runs, heads_of};
+use crate::iter::OutputOf;
 use crate::iter::{Constant, RawInput, RawOutput};
-use crate::kernel::{Kernel, LANES, THREADS, WARPS};
-use crate::op::{Judged, Sum};
-use crate::tile::{self, Batches, Chain, Chained, Flagged, Pack, Tile, has, ranks};
+use crate::op::{Flagged, Sum};
+use crate::tile::{self, Batches, Kernel, LookBack, Pack, Segmented, Tile, has, ranks};
+use crate::tuning::{LANES, THREADS, WARPS};
 use crate::unroll::{array, each, instance};
 use crate::{arch, warp};
 
@@ -16,13 +17,13 @@ describe!(kernel::Lengths<K, KO, LO, C> as "<$0, $1, $2, $3>");
 
 impl<Key: Copy, K, KO, LO, C> Lengths<K, KO, LO, C>
 where
-    K: RawInput<Item = Judged<Key>>,
-    KO: RawOutput<Item = Key>,
-    LO: RawOutput<Item = usize>,
-    C: RawOutput<Item = usize>,
+    K: RawInput<Item = Flagged<Key>>,
+    KO: OutputOf<Key>,
+    LO: OutputOf<usize>,
+    C: OutputOf<usize>,
 {
     const BATCHES: Batches = Batches::new(K::FOOTPRINT, size_of::<Key>() + size_of::<u16>());
-    const WHOLE_BATCHES: Batches = Self::BATCHES.in_long_runs();
+    const WHOLE_BATCHES: Batches = Self::BATCHES.in_wide_vectors();
     const PLACES_BYTES: usize = Pack::<u16>::bytes(tile::most(Self::BATCHES.share(), 2));
 
     /// Packs this warp's heads, and counts them.
@@ -41,39 +42,27 @@ where
                 arch::keep_rolled();
                 let (fetched, live) = tile.batch::<K, N, ROWS>(input, place, WHOLE);
                 let own = |r: usize| place + (r * LANES * N) as u32 + warp::lane() * N as u32;
-                let rows: [_; ROWS] = array(
-                    #[inline(always)]
-                    |r| input.finish_all(fetched[r]),
-                );
-                let heads = array(
-                    #[inline(always)]
-                    |r| {
-                        heads_of::<N, WHOLE>(
-                            tile,
-                            own(r),
-                            live[r],
-                            #[inline(always)]
-                            |k| rows[r][k].1[0],
-                        )
-                    },
-                );
+                let rows: [_; ROWS] = array!(|r| input.finish_all(fetched[r]));
+                let heads = array!(|r| {
+                    heads_of::<N, WHOLE>(
+                        tile,
+                        own(r),
+                        live[r],
+                        #[inline(always)]
+                        |k| rows[r][k].1[0],
+                    )
+                });
                 let (ranks, more) = ranks::<N, ROWS>(heads);
-                each::<ROWS>(
-                    #[inline(always)]
-                    |r| {
-                        let (mut key_at, mut place_at) =
-                            (keys.place(count + ranks[r]), places.place(count + ranks[r]));
-                        each::<N>(
-                            #[inline(always)]
-                            |k| {
-                                if has(heads[r], k) {
-                                    keys.push(&mut key_at, rows[r][k].0);
-                                    places.push(&mut place_at, (own(r) + k as u32) as u16);
-                                }
-                            },
-                        );
-                    },
-                );
+                each!(ROWS, |r| {
+                    let (mut key_at, mut place_at) =
+                        (keys.place(count + ranks[r]), places.place(count + ranks[r]));
+                    each!(N, |k| {
+                        if has(heads[r], k) {
+                            keys.push(&mut key_at, rows[r][k].0);
+                            places.push(&mut place_at, (own(r) + k as u32) as u16);
+                        }
+                    });
+                });
                 (count, place) = (count + more, place + (ROWS * LANES * N) as u32);
             }
             count
@@ -86,8 +75,8 @@ where
         // SAFETY: the launch follows the plan, and all threads of a warp take the same branches.
         unsafe {
             let Some(tile) = self.0.take_tile::<Self>() else { return };
-            let mut places = Pack::<u16>::new(tile.room, share.max(2));
-            let mut keys = Pack::new(tile.room + Self::PLACES_BYTES as u32, share);
+            let mut places = Pack::<u16>::new(tile.warp_memory, share.max(2));
+            let mut keys = Pack::new(tile.warp_memory + Self::PLACES_BYTES as u32, share);
             let count = if tile.is_whole(&self.0.input.0, N) {
                 self.pack::<N, ROWS, true>(&tile, &mut keys, &mut places)
             } else {
@@ -97,11 +86,11 @@ where
             // What is passed on is the index of the last head.
             warp::sync();
             let index = |rank: u32| tile.warp_start() + usize::from(places.get(rank));
-            let own = Flagged {
+            let own = Segmented {
                 heads: count as usize,
                 open: if count > 0 { index(count - 1) } else { 0 },
             };
-            let before = tile.link.warp_prefix(
+            let before = tile.look_back.warp_prefix(
                 own,
                 WARPS as u32,
                 #[inline(always)]
@@ -125,40 +114,36 @@ where
     }
 }
 
-impl<Key: Copy, K, KO, LO, C> Chained for Lengths<K, KO, LO, C>
+impl<Key: Copy, K, KO, LO, C> LookBack for Lengths<K, KO, LO, C>
 where
-    K: RawInput<Item = Judged<Key>>,
-    KO: RawOutput<Item = Key>,
-    LO: RawOutput<Item = usize>,
-    C: RawOutput<Item = usize>,
+    K: RawInput<Item = Flagged<Key>>,
+    KO: OutputOf<Key>,
+    LO: OutputOf<usize>,
+    C: OutputOf<usize>,
 {
-    type Summary = Flagged<usize, usize>;
+    type Summary = Segmented<usize, usize>;
     const TILE: usize = THREADS * Self::BATCHES.share();
     const WARP_BYTES: usize = Self::PLACES_BYTES + Pack::<Key>::bytes(Self::BATCHES.share());
-
-    fn with(self, chain: Chain) -> Self {
-        Self(Runs { chain, ..self.0 })
-    }
 }
 
 impl<Key: Copy, K, KO, LO, C> Kernel for Lengths<K, KO, LO, C>
 where
-    K: RawInput<Item = Judged<Key>>,
-    KO: RawOutput<Item = Key>,
-    LO: RawOutput<Item = usize>,
-    C: RawOutput<Item = usize>,
+    K: RawInput<Item = Flagged<Key>>,
+    KO: OutputOf<Key>,
+    LO: OutputOf<usize>,
+    C: OutputOf<usize>,
 {
     const USES_TABLE: bool =
         K::FOOTPRINT.and(KO::FOOTPRINT).and(LO::FOOTPRINT).and(C::FOOTPRINT).has_views;
-    const SHARED_BYTES: usize = tile::shared_bytes::<Self>();
+    tile::block_per_tile!(0);
 
     #[inline(always)]
     unsafe fn run(&self) {
         let run_tile = instance! {
             Self::run_tile::<N, ROWS, SHORT>;
-            N = Self::WHOLE_BATCHES.run, in [1, 2, 4, 8, 16];
+            N = Self::WHOLE_BATCHES.width, in [1, 2, 4, 8, 16];
             ROWS = Self::WHOLE_BATCHES.rows, in [1, 2, 4, 8];
-            SHORT = Self::BATCHES.run, in [1, 2, 4, 8, 16];
+            SHORT = Self::BATCHES.width, in [1, 2, 4, 8, 16];
         };
         // SAFETY: passed on from the caller.
         unsafe { run_tile(self) }

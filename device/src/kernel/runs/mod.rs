@@ -7,12 +7,15 @@ mod lengths;
 
 pub use lengths::Lengths;
 
-use super::{Kernel, LANES, THREADS};
+use crate::iter::OutputOf;
 use crate::iter::{Raw, RawInput, RawOutput, Zip2};
-use crate::op::{Judged, RawOp};
+use crate::op::FoldOp;
+use crate::op::{Flagged, RawOp};
 use crate::tile::{
-    self, Batches, Chain, Chained, Flagged, Pack, Sink, Tile, has, low_bits, mask_of, ranks,
+    self, Batches, Kernel, LookBack, Pack, Segmented, Sink, Tile, TileState, has, low_bits,
+    mask_of, ranks,
 };
+use crate::tuning::{LANES, THREADS};
 use crate::unroll::{array, each, inlined, instance};
 use crate::{arch, warp};
 
@@ -21,7 +24,7 @@ use crate::{arch, warp};
 #[repr(C)]
 pub struct Runs<K, V, KO, VO, C, F> {
     /// For looking back.
-    pub chain: Chain,
+    pub tile_state: TileState,
     /// The most items that there can be.
     pub len: usize,
     /// The keys, of which each run's first is picked, and the values.
@@ -55,24 +58,24 @@ fn heads_of<const N: usize, const WHOLE: bool>(
 
 impl<T: Copy, Key: Copy, K, V, KO, VO, C, F> Runs<K, V, KO, VO, C, F>
 where
-    K: RawInput<Item = Judged<Key>>,
+    K: RawInput<Item = Flagged<Key>>,
     V: RawInput<Item = T>,
-    KO: RawOutput<Item = Key>,
-    VO: RawOutput<Item = T>,
-    C: RawOutput<Item = usize>,
-    F: RawOp<(T, T), Out = T>,
+    KO: OutputOf<Key>,
+    VO: OutputOf<T>,
+    C: OutputOf<usize>,
+    F: FoldOp<T>,
 {
     const BATCHES: Batches =
         Batches::new(K::FOOTPRINT.and(V::FOOTPRINT), size_of::<Key>() + size_of::<T>());
-    const WHOLE_BATCHES: Batches = Self::BATCHES.in_long_runs();
+    const WHOLE_BATCHES: Batches = Self::BATCHES.in_wide_vectors();
 
     /// Takes a tile of the kernel `Of`, unless there is nothing to do.
     #[inline(always)]
-    unsafe fn take_tile<Of: Chained>(&self) -> Option<Tile> {
+    unsafe fn take_tile<Of: LookBack>(&self) -> Option<Tile> {
         // SAFETY: passed on from the caller.
         unsafe {
             let len = self.input.len_within(self.len);
-            let tile = Tile::take::<Of, _>(self.chain, &self.input, len);
+            let tile = Tile::take::<Of, _>(self.tile_state, &self.input, len);
             if len == 0 && tile.has_end() && warp::lane() == 0 {
                 self.count.put(0, 0);
             }
@@ -103,37 +106,25 @@ where
         open: &mut T,
     ) -> [T; N] {
         // SAFETY: passed on from the caller.
-        let (op, lane) = (
-            inlined(
-                #[inline(always)]
-                |a, b| unsafe { self.op.apply((a, b)) },
-            ),
-            warp::lane(),
-        );
+        let (op, lane) = (inlined!(|a, b| unsafe { self.op.apply((a, b)) }), warp::lane());
         let mut through =
             if lane == 0 && !has(breaks, 0) { op(*open, values[0]) } else { values[0] };
-        each::<N>(
-            #[inline(always)]
-            |k| {
-                if k > 0 {
-                    through = if has(breaks, k) { values[k] } else { op(through, values[k]) };
-                }
-            },
-        );
+        each!(N, |k| {
+            if k > 0 {
+                through = if has(breaks, k) { values[k] } else { op(through, values[k]) };
+            }
+        });
         // How far back the last lane with a break is, or lane 0.
         let reach = ((warp::ballot(breaks != 0) | 1) << (LANES as u32 - 1 - lane)).leading_zeros();
         let through = warp::scan_within(through, reach, op);
         let mut before = warp::previous(if lane == LANES as u32 - 1 { *open } else { through });
         *open = warp::shuffle(through, LANES as u32 - 1);
-        each::<N>(
-            #[inline(always)]
-            |k| {
-                let value = core::mem::replace(&mut values[k], before);
-                if k + 1 < N {
-                    before = if has(breaks, k) { value } else { op(before, value) };
-                }
-            },
-        );
+        each!(N, |k| {
+            let value = core::mem::replace(&mut values[k], before);
+            if k + 1 < N {
+                before = if has(breaks, k) { value } else { op(before, value) };
+            }
+        });
         values
     }
 
@@ -145,7 +136,7 @@ where
         tile: &Tile,
         keys: &mut Pack<Key>,
         folds: &mut Pack<T>,
-    ) -> (Flagged<usize, T>, bool) {
+    ) -> (Segmented<usize, T>, bool) {
         let share = const { Self::BATCHES.share() };
         // SAFETY: passed on from the caller, and each head has a rank of its own.
         unsafe {
@@ -154,55 +145,36 @@ where
                 arch::keep_rolled();
                 let (fetched, live) = tile.batch::<_, N, ROWS>(&self.input, place, WHOLE);
                 let own = |r: usize| place + (r * LANES * N) as u32 + warp::lane() * N as u32;
-                let rows: [_; ROWS] = array(
-                    #[inline(always)]
-                    |r| self.input.finish_all(fetched[r]),
-                );
-                let heads = array(
-                    #[inline(always)]
-                    |r| {
-                        heads_of::<N, WHOLE>(
-                            tile,
-                            own(r),
-                            live[r],
-                            #[inline(always)]
-                            |k| rows[r][k].0.1[0],
-                        )
-                    },
-                );
+                let rows: [_; ROWS] = array!(|r| self.input.finish_all(fetched[r]));
+                let heads = array!(|r| {
+                    heads_of::<N, WHOLE>(
+                        tile,
+                        own(r),
+                        live[r],
+                        #[inline(always)]
+                        |k| rows[r][k].0.1[0],
+                    )
+                });
                 let ((ranks, more), open) =
                     (ranks::<N, ROWS>(heads), open.get_or_insert(rows[0][0].1));
                 starts_run |= place == 0 && has(warp::shuffle(heads[0], 0), 0);
-                each::<ROWS>(
-                    #[inline(always)]
-                    |r| {
-                        // No op is given an item that does not exist, or a fold from before the warp's items.
-                        let breaks =
-                            (heads[r] | !live[r] | u32::from(own(r) == 0)) & low_bits(N as u32);
-                        let before = self.scan_row::<N>(
-                            array(
-                                #[inline(always)]
-                                |k| rows[r][k].1,
-                            ),
-                            breaks,
-                            open,
-                        );
-                        let (mut key_at, mut fold_at) =
-                            (keys.place(count + ranks[r]), folds.place(count + ranks[r]));
-                        each::<N>(
-                            #[inline(always)]
-                            |k| {
-                                if has(heads[r], k) {
-                                    keys.push(&mut key_at, rows[r][k].0.0);
-                                    folds.push(&mut fold_at, before[k]);
-                                }
-                            },
-                        );
-                    },
-                );
+                each!(ROWS, |r| {
+                    // No op is given an item that does not exist, or a fold from before the warp's items.
+                    let breaks =
+                        (heads[r] | !live[r] | u32::from(own(r) == 0)) & low_bits(N as u32);
+                    let before = self.scan_row::<N>(array!(|k| rows[r][k].1), breaks, open);
+                    let (mut key_at, mut fold_at) =
+                        (keys.place(count + ranks[r]), folds.place(count + ranks[r]));
+                    each!(N, |k| {
+                        if has(heads[r], k) {
+                            keys.push(&mut key_at, rows[r][k].0.0);
+                            folds.push(&mut fold_at, before[k]);
+                        }
+                    });
+                });
                 (count, place) = (count + more, place + (ROWS * LANES * N) as u32);
             }
-            (Flagged { heads: count as usize, open: open.unwrap_unchecked() }, starts_run)
+            (Segmented { heads: count as usize, open: open.unwrap_unchecked() }, starts_run)
         }
     }
 
@@ -212,19 +184,16 @@ where
         // SAFETY: the launch follows the plan, and all threads of a warp take the same branches.
         unsafe {
             let Some(tile) = self.take_tile::<Self>() else { return };
-            let mut keys = Pack::new(tile.room, share);
-            let mut folds = Pack::new(tile.room + Pack::<Key>::bytes(share) as u32, share);
+            let mut keys = Pack::new(tile.warp_memory, share);
+            let mut folds = Pack::new(tile.warp_memory + Pack::<Key>::bytes(share) as u32, share);
             let (own, starts_run) = if tile.is_whole(&self.input, N) {
                 self.pack::<N, ROWS, true>(&tile, &mut keys, &mut folds)
             } else {
                 self.pack::<SHORT, 1, false>(&tile, &mut keys, &mut folds)
             };
             let count = own.heads as u32;
-            let op = &inlined(
-                #[inline(always)]
-                |a, b| self.op.apply((a, b)),
-            );
-            let before = tile.link.warp_prefix(
+            let op = &inlined!(|a, b| self.op.apply((a, b)));
+            let before = tile.look_back.warp_prefix(
                 own,
                 tile.whole_shares() / LANES as u32,
                 #[inline(always)]
@@ -246,33 +215,29 @@ where
     }
 }
 
-impl<T: Copy, Key: Copy, K, V, KO, VO, C, F> Chained for Runs<K, V, KO, VO, C, F>
+impl<T: Copy, Key: Copy, K, V, KO, VO, C, F> LookBack for Runs<K, V, KO, VO, C, F>
 where
-    K: RawInput<Item = Judged<Key>>,
+    K: RawInput<Item = Flagged<Key>>,
     V: RawInput<Item = T>,
-    KO: RawOutput<Item = Key>,
-    VO: RawOutput<Item = T>,
-    C: RawOutput<Item = usize>,
-    F: RawOp<(T, T), Out = T>,
+    KO: OutputOf<Key>,
+    VO: OutputOf<T>,
+    C: OutputOf<usize>,
+    F: FoldOp<T>,
 {
-    type Summary = Flagged<usize, T>;
+    type Summary = Segmented<usize, T>;
     const TILE: usize = THREADS * Self::BATCHES.share();
     const WARP_BYTES: usize =
         Pack::<Key>::bytes(Self::BATCHES.share()) + Pack::<T>::bytes(Self::BATCHES.share());
-
-    fn with(self, chain: Chain) -> Self {
-        Self { chain, ..self }
-    }
 }
 
 impl<T: Copy, Key: Copy, K, V, KO, VO, C, F> Kernel for Runs<K, V, KO, VO, C, F>
 where
-    K: RawInput<Item = Judged<Key>>,
+    K: RawInput<Item = Flagged<Key>>,
     V: RawInput<Item = T>,
-    KO: RawOutput<Item = Key>,
-    VO: RawOutput<Item = T>,
-    C: RawOutput<Item = usize>,
-    F: RawOp<(T, T), Out = T>,
+    KO: OutputOf<Key>,
+    VO: OutputOf<T>,
+    C: OutputOf<usize>,
+    F: FoldOp<T>,
 {
     const USES_TABLE: bool = K::FOOTPRINT
         .and(V::FOOTPRINT)
@@ -280,15 +245,15 @@ where
         .and(VO::FOOTPRINT)
         .and(C::FOOTPRINT)
         .has_views;
-    const SHARED_BYTES: usize = tile::shared_bytes::<Self>();
+    tile::block_per_tile!();
 
     #[inline(always)]
     unsafe fn run(&self) {
         let run_tile = instance! {
             Self::run_tile::<N, ROWS, SHORT>;
-            N = Self::WHOLE_BATCHES.run, in [1, 2, 4, 8, 16];
+            N = Self::WHOLE_BATCHES.width, in [1, 2, 4, 8, 16];
             ROWS = Self::WHOLE_BATCHES.rows, in [1, 2, 4, 8];
-            SHORT = Self::BATCHES.run, in [1, 2, 4, 8, 16];
+            SHORT = Self::BATCHES.width, in [1, 2, 4, 8, 16];
         };
         // SAFETY: passed on from the caller.
         unsafe { run_tile(self) }

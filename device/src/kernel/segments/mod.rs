@@ -6,29 +6,35 @@
 
 mod path;
 
-pub use path::{Path, SEGMENT_COST};
+pub use path::{Path, steps};
 
 use super::heads::{Marks, Offsets};
-use super::{Kernel, THREADS, Tiling, WARPS, fetch};
 use crate::failure::Fault;
+use crate::iter::OutputOf;
 use crate::iter::{Index, Indices, RawInput, RawOutput};
+use crate::op::FoldOp;
 use crate::op::{Lifted, RawOp};
-use crate::tile::{self, Chain, Chained, Flagged, Stage, Tile, has, low_bits};
+use crate::tile::{
+    self, Grid, Kernel, LookBack, Segmented, Stage, Storage, Tile, TileState, Tiling, fetch, has,
+    low_bits,
+};
+use crate::tuning::{LANES, THREADS, Tuning, WARPS};
 use crate::unroll::{array, each, inlined, instance};
-use crate::warp::{self, LANES};
-use crate::{arch, shared, thread};
+use crate::{arch, shared, thread, warp};
 
 /// Rows of 32 offsets that a warp takes with each stage of items.
 const ROWS: usize = 8;
 /// Stages start at a multiple of this, so that runs are aligned.
 const GRAIN: usize = 16;
+/// More blocks than any GPU runs at once.
+const MOST_BLOCKS: usize = 4096;
 
 /// The kernel of `segmented_reduce`.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Segments<In: RawInput, S, O, F> {
     /// For looking back.
-    pub chain: Chain,
+    pub tile_state: TileState,
     /// The most items that there can be.
     pub len: usize,
     /// What each fold starts from.
@@ -58,15 +64,12 @@ struct Progress<T> {
     first: Option<Option<T>>,
 }
 
-impl<T: Copy, In, S, O, F> Segments<In, S, O, F>
-where
-    In: RawInput<Item = T>,
-    S: RawInput<Item: Index>,
-    O: RawOutput<Item = T>,
-    F: RawOp<(T, T), Out = T>,
+impl<T: Copy, In: RawInput<Item = T>, S: RawInput<Item: Index>, O: OutputOf<T>, F: FoldOp<T>>
+    Segments<In, S, O, F>
 {
-    const STRETCH: usize = tile::stretch(size_of::<T>());
-    const STREAM: Tiling = Tiling::new(In::FOOTPRINT.run(), In::FOOTPRINT, 128, 64);
+    const ITEMS_PER_THREAD: usize = tile::items_per_thread(size_of::<T>());
+    const STREAM: Tiling =
+        Tiling::new(In::FOOTPRINT.width(), In::FOOTPRINT, Tuning::COMPILED.long_segment);
 
     /// The fold of those of two that exist.
     ///
@@ -97,35 +100,28 @@ where
         }
     }
 
-    /// Folds whole groups of runs, for as long as they are before `end`.
+    /// Folds whole groups of vectors, for as long as they are before `end`.
     #[inline(always)]
-    unsafe fn stream<const N: usize, const RUNS: usize>(&self, at: &mut Progress<T>, end: usize) {
+    unsafe fn stream<const N: usize, const VECTORS: usize>(
+        &self,
+        at: &mut Progress<T>,
+        end: usize,
+    ) {
         // SAFETY: the caller vouches for the items before `end`, and for their alignment.
         unsafe {
-            let op = &inlined(
-                #[inline(always)]
-                |a, b| self.op.apply((a, b)),
-            );
-            while at.item + LANES * N * RUNS <= end {
+            let op = &inlined!(|a, b| self.op.apply((a, b)));
+            while at.item + LANES * N * VECTORS <= end {
                 let first = at.item + warp::lane_id() * N;
-                let fetched: [_; RUNS] = array(
-                    #[inline(always)]
-                    |r| fetch::<In, N, true>(&self.input, first + r * LANES * N),
-                );
-                let rows: [T; RUNS] = array(
-                    #[inline(always)]
-                    |r| {
-                        let items = self.input.finish_all(fetched[r]);
-                        let mut total = items[0];
-                        each::<N>(
-                            #[inline(always)]
-                            |k| total = if k == 0 { total } else { op(total, items[k]) },
-                        );
-                        total
-                    },
-                );
+                let fetched: [_; VECTORS] =
+                    array!(|r| fetch::<In, N, true>(&self.input, first + r * LANES * N));
+                let rows: [T; VECTORS] = array!(|r| {
+                    let items = self.input.finish_all(fetched[r]);
+                    let mut total = items[0];
+                    each!(N, |k| total = if k == 0 { total } else { op(total, items[k]) });
+                    total
+                });
                 at.open = self.merge(at.open, Some(warp::reduce_rows(rows, op)));
-                at.item += LANES * N * RUNS;
+                at.item += LANES * N * VECTORS;
             }
         }
     }
@@ -134,19 +130,13 @@ where
     #[inline(always)]
     unsafe fn scan<const I: usize>(&self, mut items: [T; I], heads: u32) -> [T; I] {
         // SAFETY: passed on from the caller.
-        let op = &inlined(
-            #[inline(always)]
-            |a, b| unsafe { self.op.apply((a, b)) },
-        );
-        each::<I>(
-            #[inline(always)]
-            |k| {
-                if k > 0 && !has(heads, k) {
-                    items[k] = op(items[k - 1], items[k]);
-                }
-            },
-        );
-        let own = Flagged { heads: heads != 0, open: items[I - 1] };
+        let op = &inlined!(|a, b| unsafe { self.op.apply((a, b)) });
+        each!(I, |k| {
+            if k > 0 && !has(heads, k) {
+                items[k] = op(items[k - 1], items[k]);
+            }
+        });
+        let own = Segmented { heads: heads != 0, open: items[I - 1] };
         let before = warp::previous(
             warp::scan(
                 own,
@@ -157,14 +147,11 @@ where
             .open,
         );
         let continued = heads.wrapping_sub(1) & !heads;
-        each::<I>(
-            #[inline(always)]
-            |k| {
-                if has(continued, k) {
-                    items[k] = op(before, items[k]);
-                }
-            },
-        );
+        each!(I, |k| {
+            if has(continued, k) {
+                items[k] = op(before, items[k]);
+            }
+        });
         items
     }
 
@@ -188,16 +175,13 @@ where
         // stage only inside its stretches.
         unsafe {
             let marks = Marks::<I>::clear(marks_at);
-            let ends: [_; ROWS] = array(
-                #[inline(always)]
-                |row| {
-                    let segment = (row * LANES) as u32 + lane;
-                    (segment < left).then(
-                        #[inline(always)]
-                        || path.fetch_end(at.segment + segment as usize),
-                    )
-                },
-            );
+            let ends: [_; ROWS] = array!(|row| {
+                let segment = (row * LANES) as u32 + lane;
+                (segment < left).then(
+                    #[inline(always)]
+                    || path.fetch_end(at.segment + segment as usize),
+                )
+            });
             if from < most {
                 stage.fill::<In, I>(&self.input, start, path.low..path.high);
             }
@@ -205,23 +189,20 @@ where
             if lane == 0 {
                 shared::store(edge_at(0), from as u16);
             }
-            each::<ROWS>(
-                #[inline(always)]
-                |row| {
-                    let place = ends[row].map_or(
-                        beyond,
-                        #[inline(always)]
-                        |end| {
-                            let end = path.finish_end(end);
-                            are_good &= at.item <= end && end <= at.last_item;
-                            end.wrapping_sub(start).min(beyond as usize) as u32
-                        },
-                    );
-                    marks.mark(place);
-                    shared::store(edge_at((row * LANES) as u32 + lane + 1), place as u16);
-                    ended += warp::ballot(place < beyond).count_ones();
-                },
-            );
+            each!(ROWS, |row| {
+                let place = ends[row].map_or(
+                    beyond,
+                    #[inline(always)]
+                    |end| {
+                        let end = path.finish_end(end);
+                        are_good &= at.item <= end && end <= at.last_item;
+                        end.wrapping_sub(start).min(beyond as usize) as u32
+                    },
+                );
+                marks.mark(place);
+                shared::store(edge_at((row * LANES) as u32 + lane + 1), place as u16);
+                ended += warp::ballot(place < beyond).count_ones();
+            });
             let (heads, edge) =
                 (marks.take(), |segment| u32::from(shared::load::<u16>(edge_at(segment))));
             let last_end = edge(ended);
@@ -234,7 +215,7 @@ where
             let below = |place: u32| low_bits(place.saturating_sub(lane * I as u32));
             let heads = (heads | below(from + 1) | !below(upto)) & low_bits(I as u32);
             let items = if from < most {
-                stage.stretch(&self.input, start, path.low..path.high)
+                stage.blocked(&self.input, start, path.low..path.high)
             } else {
                 [self.init; I]
             };
@@ -243,18 +224,12 @@ where
                 stage.hold(folds);
                 warp::sync();
             }
-            let fold = inlined(
-                #[inline(always)]
-                |start: u32, end: u32| {
-                    let last = end.clamp(1, beyond - 1) - 1;
-                    let fold = if I > 1 {
-                        stage.read::<T, 1>(last)[0]
-                    } else {
-                        warp::shuffle(folds[0], last)
-                    };
-                    (start < end).then_some(fold)
-                },
-            );
+            let fold = inlined!(|start: u32, end: u32| {
+                let last = end.clamp(1, beyond - 1) - 1;
+                let fold =
+                    if I > 1 { stage.read::<T, 1>(last)[0] } else { warp::shuffle(folds[0], last) };
+                (start < end).then_some(fold)
+            });
             let mut segment = lane;
             while segment - lane < ended {
                 arch::keep_rolled();
@@ -283,10 +258,12 @@ where
         // SAFETY: the launch follows the plan, and the path keeps all indices in range.
         unsafe {
             let len = self.input.len_within(self.len);
-            let (path, tile) =
-                (Path::new(self.offsets, len), Tile::take::<Self, _>(self.chain, &Indices, len));
+            let (path, tile) = (
+                Path::new(self.offsets, len),
+                Tile::take::<Self, _>(self.tile_state, &Indices, len),
+            );
             let (lane, warps) = (warp::lane_id(), (thread::grid_dim_x() * WARPS).max(1));
-            let rank = tile.link.number as usize * WARPS + thread::thread_idx_x() / LANES;
+            let rank = tile.look_back.number as usize * WARPS + thread::thread_idx_x() / LANES;
             let steps = (rank + lane / HALF) * path.steps().div_ceil(warps);
             let segment = warp::partition_point(
                 0..path.segments,
@@ -301,9 +278,9 @@ where
                 Progress { segment, last_segment, item, last_item, open: None, first: None };
             let mut are_good = segment <= last_segment && item <= last_item;
             let stream = instance! {
-                Self::stream::<N, RUNS>;
-                N = Self::STREAM.run, in [1, 2, 4, 8, 16];
-                RUNS = Self::STREAM.runs, in [1, 2, 4, 8];
+                Self::stream::<N, VECTORS>;
+                N = Self::STREAM.width, in [1, 2, 4, 8, 16];
+                VECTORS = Self::STREAM.vectors, in [1, 2, 4, 8];
             };
             while are_good {
                 arch::keep_rolled();
@@ -312,7 +289,7 @@ where
                 } else {
                     last_item
                 };
-                if self.input.is_aligned(at.item, Self::STREAM.run) {
+                if self.input.is_aligned(at.item, Self::STREAM.width) {
                     stream(self, &mut at, end);
                 }
                 if at.segment == last_segment && at.item == last_item {
@@ -322,8 +299,8 @@ where
             }
             Fault::Offsets.unless(are_good);
 
-            let own = Flagged { heads: segment < last_segment, open: at.open };
-            let before = tile.link.warp_prefix(
+            let own = Segmented { heads: segment < last_segment, open: at.open };
+            let before = tile.look_back.warp_prefix(
                 own,
                 WARPS as u32,
                 #[inline(always)]
@@ -342,38 +319,44 @@ where
     }
 }
 
-impl<T: Copy, In, S, O, F> Chained for Segments<In, S, O, F>
-where
-    In: RawInput<Item = T>,
-    S: RawInput<Item: Index>,
-    O: RawOutput<Item = T>,
-    F: RawOp<(T, T), Out = T>,
+impl<T: Copy, In: RawInput<Item = T>, S: RawInput<Item: Index>, O: OutputOf<T>, F: FoldOp<T>>
+    LookBack for Segments<In, S, O, F>
 {
-    type Summary = Flagged<bool, Option<T>>;
-    const TILE: usize = THREADS * Self::STRETCH;
+    type Summary = Segmented<bool, Option<T>>;
+    const TILE: usize = THREADS * Self::ITEMS_PER_THREAD;
     /// After the items come the marks, and the places of the offsets.
-    const WARP_BYTES: usize = tile::stage_bytes::<T>(Self::STRETCH)
+    const WARP_BYTES: usize = tile::stage_bytes::<T>(Self::ITEMS_PER_THREAD)
         + (4 * LANES + 2 * (LANES * ROWS + 1)).next_multiple_of(128);
-    const IS_PERSISTENT: bool = true;
 
-    fn with(self, chain: Chain) -> Self {
-        Self { chain, ..self }
+    fn tiles(steps: usize) -> usize {
+        steps.div_ceil(Self::TILE).clamp(1, MOST_BLOCKS)
     }
 }
 
-impl<T: Copy, In, S, O, F> Kernel for Segments<In, S, O, F>
-where
-    In: RawInput<Item = T>,
-    S: RawInput<Item: Index>,
-    O: RawOutput<Item = T>,
-    F: RawOp<(T, T), Out = T>,
+impl<T: Copy, In: RawInput<Item = T>, S: RawInput<Item: Index>, O: OutputOf<T>, F: FoldOp<T>> Kernel
+    for Segments<In, S, O, F>
 {
     const USES_TABLE: bool = In::FOOTPRINT.and(S::FOOTPRINT).and(O::FOOTPRINT).has_views;
     const SHARED_BYTES: usize = tile::shared_bytes::<Self>();
 
+    fn storage(&mut self) -> Storage<'_> {
+        Storage::TileState(
+            &mut self.tile_state,
+            Self::workspace(steps(self.len, self.offsets.most)),
+        )
+    }
+
+    fn plan(&mut self, grid: &mut Grid<'_>) -> usize {
+        Self::tiles(steps(self.len, self.offsets.most)).min(grid.occupancy.resident)
+    }
+
     #[inline(always)]
     unsafe fn run(&self) {
         // SAFETY: passed on from the caller.
-        unsafe { instance!(Self::run_tile::<I>; I = Self::STRETCH, in [1, 2, 4, 8, 16, 32];)(self) }
+        unsafe {
+            instance!(Self::run_tile::<I>; I = Self::ITEMS_PER_THREAD, in [1, 2, 4, 8, 16, 32];)(
+                self,
+            )
+        }
     }
 }

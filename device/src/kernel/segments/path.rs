@@ -3,12 +3,17 @@
 //! Think of a path that passes each item, and at the end of each segment takes a few steps more.
 //! Each worker takes an equal length of it.
 
-use super::super::heads::{Heads, Offsets};
 use crate::failure::Fault;
 use crate::iter::{Index, RawInput};
+use crate::kernel::heads::{Heads, Offsets};
 
 /// What a segment costs, in items.
-pub const SEGMENT_COST: usize = 4;
+const SEGMENT_COST: usize = 4;
+
+/// The most steps that a path over `len` items and so many offsets can have.
+pub fn steps(len: usize, offsets: usize) -> usize {
+    offsets.saturating_mul(SEGMENT_COST).saturating_add(len)
+}
 
 /// The path through some offsets. Its methods are safe to call while those are alive, and stay in
 /// range whatever they hold.

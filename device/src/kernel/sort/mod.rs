@@ -1,13 +1,13 @@
-//! Sorts. Each is one kernel, whose blocks go through its phases as a `Crew`.
+//! Sorts. Each is one kernel, whose blocks go through its phases as a `Phases`.
 
+mod alternate;
 mod merge;
 mod radix;
-mod spare;
 mod top;
 
+pub use alternate::Alternate;
 pub use merge::{MergeSort, Segmentation};
 pub use radix::{BINS, Digit, Digits, RadixSort, Schedule};
-pub use spare::Spare;
 pub use top::{Candidate, TopK};
 
 use crate::iter::{Raw, RawInput, RawUpdate};
@@ -16,37 +16,28 @@ use crate::unroll::array;
 /// The largest item that can be sorted.
 pub const MOST_ITEM_BYTES: usize = 4096;
 
-/// The device memory that a sort needs beside its copy of the items.
-#[derive(Clone, Copy, Debug)]
-pub struct Workspace {
-    /// Its size. It is aligned to 128 bytes.
-    pub bytes: usize,
-    /// How many of those, from the first, must be zero.
-    pub zeroed: usize,
-}
-
 /// A place where a sort's items can be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u32)]
 #[expect(missing_docs, reason = "they are the fields of `Sides`")]
-pub enum Side {
+pub enum BufferId {
     Input,
     Output,
-    Spare,
+    Alternate,
 }
 
-impl Side {
+impl BufferId {
     /// Where items are that have this many moves to go.
     #[inline(always)]
     pub fn with_moves_left(moves: u32) -> Self {
-        if moves.is_multiple_of(2) { Self::Output } else { Self::Spare }
+        if moves.is_multiple_of(2) { Self::Output } else { Self::Alternate }
     }
 }
 
 /// A sort's items. It reads the input first, and then moves them between the output and the spare.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Sides<I, O: RawUpdate> {
+pub struct DoubleBuffer<I, O: RawUpdate> {
     /// The most items that there can be.
     pub len: usize,
     /// It can be the output's own items.
@@ -54,10 +45,10 @@ pub struct Sides<I, O: RawUpdate> {
     /// It has room for them.
     pub output: O,
     /// So has this.
-    pub spare: Spare<O::Columns>,
+    pub alternate: Alternate<O::Columns>,
 }
 
-impl<I, O: RawUpdate> core::fmt::Debug for Sides<I, O> {
+impl<I, O: RawUpdate> core::fmt::Debug for DoubleBuffer<I, O> {
     fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
         f.debug_struct("Sides").field("len", &self.len).finish_non_exhaustive()
     }
@@ -66,18 +57,18 @@ impl<I, O: RawUpdate> core::fmt::Debug for Sides<I, O> {
 /// Evaluates `$body` with `$name` as an input over one side.
 #[macro_export]
 macro_rules! reading {
-    ($sides:expr, $side:expr, |$name:ident| $body:expr) => {
-        match $side {
-            $crate::kernel::sort::Side::Input => {
-                let $name = $sides.input;
+    ($buffers:expr, $buffer:expr, |$name:ident| $body:expr) => {
+        match $buffer {
+            $crate::kernel::sort::BufferId::Input => {
+                let $name = $buffers.input;
                 $body
             }
-            $crate::kernel::sort::Side::Output => {
-                let $name = $crate::iter::RawUpdate::current(&$sides.output);
+            $crate::kernel::sort::BufferId::Output => {
+                let $name = $crate::iter::RawUpdate::current(&$buffers.output);
                 $body
             }
-            $crate::kernel::sort::Side::Spare => {
-                let $name = $sides.spare;
+            $crate::kernel::sort::BufferId::Alternate => {
+                let $name = $buffers.alternate;
                 $body
             }
         }
@@ -87,12 +78,12 @@ macro_rules! reading {
 /// Evaluates `$body` with `$name` as the spare, if that is the side, or else as the output.
 #[macro_export]
 macro_rules! writing {
-    ($sides:expr, $side:expr, |$name:ident| $body:expr) => {
-        if $side == $crate::kernel::sort::Side::Spare {
-            let $name = $sides.spare;
+    ($buffers:expr, $buffer:expr, |$name:ident| $body:expr) => {
+        if $buffer == $crate::kernel::sort::BufferId::Alternate {
+            let $name = $buffers.alternate;
             $body
         } else {
-            let $name = $sides.output;
+            let $name = $buffers.output;
             $body
         }
     };
@@ -101,7 +92,7 @@ macro_rules! writing {
 /// The methods are safe to call while the memory is alive, for indices below the length. What they read
 /// has been written.
 #[expect(clippy::missing_safety_doc, reason = "stated once, above")]
-impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>> Sides<I, O> {
+impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>> DoubleBuffer<I, O> {
     const USES_TABLE: bool = I::FOOTPRINT.and(O::FOOTPRINT).has_views;
     /// The size of an item in shared memory.
     const ITEM_BYTES: usize = {
@@ -121,19 +112,20 @@ impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>> Sides<I, O> {
 
     /// The items at `index(0)` to `index(N - 1)`, whose loads are in flight together.
     #[inline(always)]
-    pub unsafe fn get<const N: usize>(&self, side: Side, index: impl Fn(usize) -> usize) -> [T; N] {
+    pub unsafe fn get<const N: usize>(
+        &self,
+        buffer: BufferId,
+        index: impl Fn(usize) -> usize,
+    ) -> [T; N] {
         // SAFETY: passed on from the caller.
-        reading!(self, side, |items| unsafe {
-            items.finish_all(array(
-                #[inline(always)]
-                |k| items.fetch(index(k)),
-            ))
+        reading!(self, buffer, |items| unsafe {
+            items.finish_all(array!(|k| items.fetch(index(k))))
         })
     }
 
     /// Has L2 fetch items. A whole block calls it.
     #[inline(always)]
-    fn prefetch(&self, side: Side, index: usize, count: usize) {
-        reading!(self, side, |items| items.prefetch(index, count))
+    fn prefetch(&self, buffer: BufferId, index: usize, count: usize) {
+        reading!(self, buffer, |items| items.prefetch(index, count))
     }
 }

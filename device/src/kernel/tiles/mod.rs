@@ -1,7 +1,7 @@
 //! A transform between any layouts, a tile at a time through shared memory.
 //!
 //! A tile is a box with several axes. Each input array's part of it is copied by aligned vectors to
-//! an *image* in shared memory (`image.rs`). The tile is then seen as rows and columns in the order
+//! an *image* in shared memory (`shared_tile.rs`). The tile is then seen as rows and columns in the order
 //! of the first output: a thread gathers the items of one aligned vector of a row from the images,
 //! applies the ops, and stores the vector. The ragged ends of rows go singly.
 //!
@@ -14,19 +14,21 @@
 //! Memory is slow to take a sector that is written in two parts. So if a row goes on in the next
 //! tile, the images can have a *halo* of extra columns, and the two tiles meet where a sector ends.
 
-mod image;
 mod order;
 mod rows;
+mod shared_tile;
 mod tables;
 mod write;
 
-pub use image::{Image, Swizzle};
 pub use order::Order;
+pub use shared_tile::{SharedTile, Swizzle};
 
-use super::{Kernel, THREADS};
-use crate::index::{SmallDivisor, Walk};
-use crate::iter::{MAX_OPERANDS, RawInput, RawOutput};
+use crate::index::{OffsetCalculator, SmallDivisor};
+use crate::iter::OutputOf;
+use crate::iter::{MAX_OPERANDS, RawInput};
 use crate::thread;
+use crate::tile::{Grid, Kernel};
+use crate::tuning::THREADS;
 use crate::unroll::instance;
 use core::cell::Cell;
 use tables::Tile;
@@ -41,7 +43,7 @@ pub struct TileOperand {
     /// Where its offsets for the columns are, if any thread needs them.
     pub columns: u32,
     /// Used only for an input array, whose offsets for rows and columns are then those in the image.
-    pub image: Image,
+    pub shared_tile: SharedTile,
 }
 
 /// How a block's threads spread over rows.
@@ -101,11 +103,11 @@ pub struct TilesPlan {
     pub shared_bytes: u32,
     /// Over the tiles. An axis has the operands' strides for one item, the marks' stride, and a
     /// [`TilesPlan::spacing`].
-    pub tile_walk: Walk,
+    pub tile_calculator: OffsetCalculator,
     /// Over a tile's rows, laps first, with strides for the operands and the marks.
-    pub row_walk: Walk,
+    pub row_calculator: OffsetCalculator,
     /// Over the columns, with strides for the operands. All offsets fit in an `i32`.
-    pub column_walk: Walk,
+    pub column_calculator: OffsetCalculator,
     /// The number of rows.
     pub rows: u32,
     /// How many of them each long row was cut into.
@@ -152,7 +154,7 @@ impl TilesPlan {
     pub const LEAST_NEIGHBOURS: usize = 8;
 }
 
-/// The kernel. Its vectors have as many items as [`Footprint::shaped_run`](crate::iter::Footprint::shaped_run) says.
+/// The kernel. Its vectors have as many items as [`Footprint::shaped_width`](crate::iter::Footprint::shaped_width) says.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Tiles<I, O> {
@@ -165,7 +167,7 @@ pub struct Tiles<I, O> {
 }
 describe!(kernel::Tiles<I, O> as "<$0, $1>");
 
-impl<I: RawInput, O: RawOutput<Item = I::Item>> Tiles<I, O> {
+impl<I: RawInput, O: OutputOf<I::Item>> Tiles<I, O> {
     const INPUTS: usize = I::FOOTPRINT.operands;
 
     /// Fills the images and the table of rows for one of the block's tiles.
@@ -176,9 +178,9 @@ impl<I: RawInput, O: RawOutput<Item = I::Item>> Tiles<I, O> {
             let tile = Tile::<M>::load(self.plan.tile_table, turn);
             let mut start = tile.values;
             let cells = Cell::from_mut(&mut start).as_array_of_cells();
-            self.input.fetch_from(0, &image::Starts(&self.plan, cells));
+            self.input.fetch_from(0, &shared_tile::Starts(&self.plan, cells));
             self.plan.fill_rows::<M, N>(&tile, start, Self::INPUTS);
-            self.input.fetch_from(0, &image::Stage::<M> { plan: &self.plan, turn });
+            self.input.fetch_from(0, &shared_tile::Stage::<M> { plan: &self.plan, turn });
         }
     }
 
@@ -188,7 +190,7 @@ impl<I: RawInput, O: RawOutput<Item = I::Item>> Tiles<I, O> {
         // SAFETY: the plan sized shared memory, and all threads of a block have the same tiles.
         unsafe {
             plan.fill_tables::<M, N>(Self::INPUTS);
-            self.input.fetch_from(0, &image::FillTables(plan));
+            self.input.fetch_from(0, &shared_tile::FillTables(plan));
             let mut turn = 0;
             while turn < plan.order.turns && plan.order.number(turn) < plan.order.tiles {
                 thread::sync_threads();
@@ -213,11 +215,15 @@ impl<I: RawInput, O: RawOutput<Item = I::Item>> Tiles<I, O> {
     }
 }
 
-impl<I: RawInput, O: RawOutput<Item = I::Item>> Kernel for Tiles<I, O> {
+impl<I: RawInput, O: OutputOf<I::Item>> Kernel for Tiles<I, O> {
     const USES_TABLE: bool = true;
 
     fn shared_bytes(&self) -> usize {
         self.plan.shared_bytes as usize
+    }
+
+    fn plan(&mut self, _: &mut Grid<'_>) -> usize {
+        self.plan.order.blocks as usize
     }
 
     #[inline(always)]
@@ -225,7 +231,7 @@ impl<I: RawInput, O: RawOutput<Item = I::Item>> Kernel for Tiles<I, O> {
         let move_tiles = instance! {
             Self::move_tiles::<M, N>;
             M = I::FOOTPRINT.and(O::FOOTPRINT).tracked(), in [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12];
-            N = I::FOOTPRINT.and(O::FOOTPRINT).shaped_run(), in [1, 2, 4, 8, 16];
+            N = I::FOOTPRINT.and(O::FOOTPRINT).shaped_width(), in [1, 2, 4, 8, 16];
         };
         // SAFETY: passed on from the caller.
         unsafe { move_tiles(self) }

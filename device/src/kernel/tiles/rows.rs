@@ -2,7 +2,7 @@
 
 use super::TilesPlan;
 use super::tables::Tile;
-use crate::kernel::THREADS;
+use crate::tuning::THREADS;
 use crate::unroll::{array, each};
 use crate::{arch, shared, thread};
 
@@ -27,10 +27,7 @@ impl<const M: usize> Row<M> {
     pub(super) unsafe fn load(plan: &TilesPlan, number: u32) -> Self {
         // SAFETY: the caller vouches that the table has this row.
         unsafe {
-            let values = array(
-                #[inline(always)]
-                |m| shared::load(Self::address(plan, number, m)),
-            );
+            let values = array!(|m| shared::load(Self::address(plan, number, m)));
             let [vectors, span]: [u64; 2] = [M, M + 1].map(
                 #[inline(always)]
                 |word| shared::load(Self::address(plan, number, word)),
@@ -45,10 +42,7 @@ impl<const M: usize> Row<M> {
         let [start, first_vector, end] = self.span;
         // SAFETY: the caller vouches that the table has room for this row.
         unsafe {
-            each::<M>(
-                #[inline(always)]
-                |m| shared::store(Self::address(plan, number, m), self.values[m]),
-            );
+            each!(M, |m| shared::store(Self::address(plan, number, m), self.values[m]));
             shared::store(Self::address(plan, number, M), self.vectors);
             shared::store(
                 Self::address(plan, number, M + 1),
@@ -80,21 +74,18 @@ impl TilesPlan {
         let (mut values, mut marks) = (start, 0);
         // SAFETY: the walk has these words.
         unsafe {
-            self.row_walk.visit::<1, false>(
+            self.row_calculator.visit::<1, false>(
                 M + 1,
                 [number as usize],
                 #[inline(always)]
                 |step, [coordinate]| {
                     let coordinate = coordinate as isize;
-                    each::<M>(
-                        #[inline(always)]
-                        |m| values[m] += coordinate * step.word(m),
-                    );
+                    each!(M, |m| values[m] += coordinate * step.word(m));
                     marks += coordinate * step.word(M);
                 },
             );
         }
-        let (fields, column, run) = (marks as u32, (marks >> 32) as i32, N as i32);
+        let (fields, column, width) = (marks as u32, (marks >> 32) as i32, N as i32);
         let head = self.head.of(values[lead]) as i32;
         let round_up = |column: i32, mask: u32| column + ((head - column) & mask as i32);
         let nominal = tile.column as i32 - column;
@@ -104,8 +95,10 @@ impl TilesPlan {
             .min(self.uncut_columns as i32 - column);
         let is_ours = ((fields | self.guards) - tile.fields) & self.guards == self.guards;
         let end = if is_ours { end } else { nominal };
-        let vectors =
-            [first_vector.max(head & (run - 1)), (end - (run - 1)).min(self.columns.value as i32)];
+        let vectors = [
+            first_vector.max(head & (width - 1)),
+            (end - (width - 1)).min(self.columns.value as i32),
+        ];
         Row { values, vectors, span: [start, first_vector, end] }
     }
 

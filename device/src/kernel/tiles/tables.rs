@@ -1,7 +1,7 @@
 //! The tables of tiles and of columns, which a block fills once.
 
 use super::TilesPlan;
-use crate::kernel::THREADS;
+use crate::tuning::THREADS;
 use crate::unroll::{array, each};
 use crate::{shared, thread};
 
@@ -36,10 +36,7 @@ impl<const M: usize> Tile<M> {
     pub(super) unsafe fn load(table: u32, number: u32) -> Self {
         // SAFETY: the caller vouches that the table has this entry.
         unsafe {
-            let values = array(
-                #[inline(always)]
-                |m| shared::load(Self::place(table, number, m)),
-            );
+            let values = array!(|m| shared::load(Self::place(table, number, m)));
             let marks: u64 = shared::load(Self::place(table, number, M));
             Self {
                 values,
@@ -64,12 +61,12 @@ impl TilesPlan {
         Some(last.checked_mul(1 << STEP_BITS)? | step as isize)
     }
 
-    /// The size of one operand's table of columns, for vectors of `run` items.
+    /// The size of one operand's table of columns, for vectors of `width` items.
     ///
     /// It has a window for each vector, with every column that the vector can have at any head.
     /// So a thread's offsets are side by side, and the windows' odd length spreads them over the banks.
-    pub const fn column_bytes(columns: usize, run: usize) -> usize {
-        4 * columns.div_ceil(run) * (2 * run - 1)
+    pub const fn column_bytes(columns: usize, width: usize) -> usize {
+        4 * columns.div_ceil(width) * (2 * width - 1)
     }
 
     #[inline(always)]
@@ -84,19 +81,11 @@ impl TilesPlan {
         column: u32,
         operands: usize,
     ) -> [[i32; K]; M] {
-        array(
-            #[inline(always)]
-            |m| {
-                let first = self.column_place::<N>(m, column / N as u32, column % N as u32);
-                // SAFETY: the caller vouches that the row has these columns.
-                unsafe {
-                    array(
-                        #[inline(always)]
-                        |k| if m < operands { shared::load(first + 4 * k as u32) } else { 0 },
-                    )
-                }
-            },
-        )
+        array!(|m| {
+            let first = self.column_place::<N>(m, column / N as u32, column % N as u32);
+            // SAFETY: the caller vouches that the row has these columns.
+            unsafe { array!(|k| if m < operands { shared::load(first + 4 * k as u32) } else { 0 }) }
+        })
     }
 
     /// Writes the entry of one of the block's tiles.
@@ -104,13 +93,10 @@ impl TilesPlan {
     unsafe fn fill_tile<const M: usize>(&self, turn: u32) {
         let (tile, along) = self.order.position(self.order.number(turn));
         let mut marks = isize::from(self.grain != 0 && along != 0) << FOLLOWS;
-        let mut values: [isize; M] = array(
-            #[inline(always)]
-            |m| self.operands[m].origin,
-        );
+        let mut values: [isize; M] = array!(|m| self.operands[m].origin);
         // SAFETY: the walk has these words, and the table room for the block's tiles.
         unsafe {
-            self.tile_walk.visit::<1, false>(
+            self.tile_calculator.visit::<1, false>(
                 M + 2,
                 [tile as usize],
                 #[inline(always)]
@@ -118,17 +104,11 @@ impl TilesPlan {
                     let spacing = step.word(M + 1);
                     let nominal = number as isize * (spacing & ((1 << STEP_BITS) - 1));
                     let first = nominal.min(spacing >> STEP_BITS);
-                    each::<M>(
-                        #[inline(always)]
-                        |m| values[m] += first * step.word(m),
-                    );
+                    each!(M, |m| values[m] += first * step.word(m));
                     marks += (nominal - first) * step.word(M);
                 },
             );
-            each::<M>(
-                #[inline(always)]
-                |m| shared::store(Tile::<M>::place(self.tile_table, turn, m), values[m]),
-            );
+            each!(M, |m| shared::store(Tile::<M>::place(self.tile_table, turn, m), values[m]));
             shared::store(Tile::<M>::place(self.tile_table, turn, M), marks);
         }
     }
@@ -139,21 +119,18 @@ impl TilesPlan {
         // SAFETY: the walk has these words, and the tables have a window for every column.
         unsafe {
             let [offsets] =
-                self.column_walk.offsets_in::<M, 1, false>(M, [0; M], [column as usize]);
-            each::<M>(
-                #[inline(always)]
-                |m| {
-                    let place = self.column_place::<N>(m, window, within);
-                    if column < self.columns.value.next_multiple_of(N as u32)
-                        && (m < inputs || self.items.rows > 0)
-                    {
-                        shared::store(place, offsets[m] as i32);
-                    }
-                    if m < inputs && window > 0 && within + 1 < N as u32 {
-                        shared::store(place - 4 * (N as u32 - 1), offsets[m] as i32);
-                    }
-                },
-            );
+                self.column_calculator.offsets_in::<M, 1, false>(M, [0; M], [column as usize]);
+            each!(M, |m| {
+                let place = self.column_place::<N>(m, window, within);
+                if column < self.columns.value.next_multiple_of(N as u32)
+                    && (m < inputs || self.items.rows > 0)
+                {
+                    shared::store(place, offsets[m] as i32);
+                }
+                if m < inputs && window > 0 && within + 1 < N as u32 {
+                    shared::store(place - 4 * (N as u32 - 1), offsets[m] as i32);
+                }
+            });
         }
     }
 

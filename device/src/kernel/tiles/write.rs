@@ -4,6 +4,7 @@ use super::rows::Row;
 use super::{Tiles, TilesPlan};
 use crate::arch;
 use crate::cache::CacheModifier;
+use crate::iter::OutputOf;
 use crate::iter::{Dense, RawInput, RawOutput, Reader, Writer};
 use crate::memory::store;
 use crate::unroll::array;
@@ -27,24 +28,19 @@ impl<const OPERANDS: usize, const N: usize, const KNOWN: u8> Reader<N>
 {
     #[inline(always)]
     unsafe fn items<T: Copy, M: CacheModifier>(&self, operand: usize) -> [T; N] {
-        let (image, start) = (&self.plan.operands[operand].image, self.row.values[operand] as i32);
+        let (shared_tile, start) =
+            (&self.plan.operands[operand].shared_tile, self.row.values[operand] as i32);
         if const { KNOWN == NEIGHBOURS && matches!(size_of::<[T; N]>(), 8 | 16) } {
             // SAFETY: the image has every item of the tile.
-            return unsafe { image.neighbours((start + self.columns[operand][0]) as u32) };
+            return unsafe { shared_tile.neighbours((start + self.columns[operand][0]) as u32) };
         }
         // SAFETY: as above.
-        array(
-            #[inline(always)]
-            |k| unsafe { image.item((start + self.columns[operand][k]) as u32) },
-        )
+        array!(|k| unsafe { shared_tile.item((start + self.columns[operand][k]) as u32) })
     }
 
     #[inline(always)]
     fn indices(&self, operand: usize) -> [usize; N] {
-        array(
-            #[inline(always)]
-            |k| (self.row.values[operand] + self.columns[operand][k] as isize) as usize,
-        )
+        array!(|k| (self.row.values[operand] + self.columns[operand][k] as isize) as usize)
     }
 
     #[inline(always)]
@@ -79,7 +75,7 @@ impl<const M: usize, const N: usize> Writer<N> for Filling<'_, M> {
     }
 }
 
-impl<I: RawInput, O: RawOutput<Item = I::Item>> Tiles<I, O> {
+impl<I: RawInput, O: OutputOf<I::Item>> Tiles<I, O> {
     #[inline(always)]
     unsafe fn compute<const N: usize>(&self, from: &impl Reader<N>) -> [I::Item; N] {
         // SAFETY: the caller vouches that the items are in the tile.
@@ -157,10 +153,7 @@ impl<I: RawInput, O: RawOutput<Item = I::Item>> Tiles<I, O> {
                 let row = &Row::<M>::load(plan, number);
                 if (row.span[0]..row.span[2]).contains(&(column as i32)) {
                     let from = Gather::<M, 1, ANY> { plan, row, columns };
-                    let addresses = array(
-                        #[inline(always)]
-                        |m| from.indices(m)[0] as isize,
-                    );
+                    let addresses = array!(|m| from.indices(m)[0] as isize);
                     self.output.put_to(
                         Self::INPUTS,
                         &Filling::<M>(plan, addresses),

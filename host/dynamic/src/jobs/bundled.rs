@@ -7,7 +7,7 @@ use warpiter::bindings::{Span, interpreted, raw_op};
 use warpiter::prelude::*;
 use warpiter::{Output, Result};
 use warpiter_device::dynamic::{
-    Arithmetic, Ascending, Binary, Interpreter, Relation, Scalar, Step, Word,
+    Arithmetic, Ascending, Binary, Interpreter, Packed, Relation, Scalar, Step,
 };
 
 /// What is done with a job, which `make` makes from its arguments.

@@ -110,7 +110,7 @@ impl Code for Program {
     fn text(&self) -> String {
         let arguments: String = self.arguments.iter().map(|form| form.name() + ", ").collect();
         let mut text = format!(
-            "use ::warpiter_device::dynamic::{{Binary, Comparison, Number, Unary, Word}};
+            "use ::warpiter_device::dynamic::{{Binary, Comparison, Number, Unary, Packed}};
 pub type Item = {};
 pub type Arguments = ({arguments});
 pub type Out = {};
@@ -121,10 +121,10 @@ fn body(values: &[u64; VALUES], arguments: Arguments) -> Out {{\n",
         );
         for (number, &(scalar, node)) in self.nodes.iter().enumerate() {
             let value = match node {
-                Node::Literal(word) => format!("Word::from_word({word:#x})"),
-                Node::Value(which) => format!("Word::from_word(values[{which}])"),
+                Node::Literal(word) => format!("Packed::from_word({word:#x})"),
+                Node::Value(which) => format!("Packed::from_word(values[{which}])"),
                 Node::Field(argument, field) => format!(
-                    "Word::from_word({})",
+                    "Packed::from_word({})",
                     self.arguments[argument].field(&format!("arguments.{argument}"), field)
                 ),
                 Node::Cast(a) => format!("::warpiter_device::op::CastTo::cast_to(v{a})"),

@@ -1,8 +1,7 @@
 //! The buffer protocol.
 
-use crate::convert::unknown_type;
 use crate::drops::Release;
-use crate::error::Raise;
+use crate::error::{Raise, unknown_type};
 use pyo3::exceptions::PyBufferError;
 use pyo3::ffi;
 use pyo3::prelude::*;

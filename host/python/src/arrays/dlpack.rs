@@ -1,9 +1,8 @@
 //! DLPack: capsules with and without a version, and the exchange table, which is far quicker.
 
 use super::{Imported, LEGACY};
-use crate::convert::unknown_type;
 use crate::drops::Release;
-use crate::error::Raise;
+use crate::error::{Raise, unknown_type};
 use pyo3::exceptions::{PyBufferError, PyTypeError};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyType};

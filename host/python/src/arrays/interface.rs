@@ -1,9 +1,9 @@
 //! The CUDA array interface.
 
 use super::Imported;
-use crate::convert::{Shape, unknown_type};
+use crate::convert::Shape;
 use crate::drops::Release;
-use crate::error::Raise;
+use crate::error::{Raise, unknown_type};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;

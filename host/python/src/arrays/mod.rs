@@ -5,12 +5,12 @@ pub(crate) mod dlpack;
 pub(crate) mod interface;
 mod library;
 pub(crate) mod torch;
+mod view;
 
 pub(crate) use library::Library;
+pub(crate) use view::StridedView;
 
 use crate::error::not_a;
-use crate::keep::references;
-use crate::view::StridedView;
 use library::Class;
 use pyo3::intern;
 use pyo3::prelude::*;
@@ -139,4 +139,9 @@ pub(crate) fn import<'py>(
     try_import(object, consumer)?.ok_or_else(|| {
         not_a("an array with DLPack, the CUDA array interface or the buffer protocol", object)
     })
+}
+
+pub(crate) fn references(object: &Bound<'_, PyAny>) -> isize {
+    // SAFETY: the object is alive, and the GIL is held.
+    unsafe { pyo3::ffi::Py_REFCNT(object.as_ptr()) }
 }

@@ -1,17 +1,24 @@
 //! `for_each`.
 
-use super::{Job, opaque_debug};
-use crate::backend::cpu;
-use crate::bind::Binder;
-use crate::{DeviceValue, Error, Op, Result, Stream};
+use super::dispatch::OnCpu;
+use super::storage::TempStorage;
+use super::{Job, dispatch};
+use crate::cpu;
+use crate::error::{Error, Result};
+use crate::op::Op;
+use crate::runtime::{Binder, Stream};
+use crate::util::opaque_debug;
 use std::ops::Range;
+use warpiter_device::DeviceValue;
 use warpiter_device::desc::Desc;
-use warpiter_device::kernel::{self, Entry, Place};
+use warpiter_device::kernel::{self};
+use warpiter_device::op::Point;
+use warpiter_device::op::RawOp;
 
 /// What [`for_each`] goes over: a length or a range of indices, or an array of either for coordinates.
 pub trait Domain<const RANK: usize> {
     /// What the op gets: an index, or an array of coordinates.
-    type Place: Place<RANK> + DeviceValue;
+    type Place: Point<RANK> + DeviceValue;
 
     #[doc(hidden)]
     fn ranges(self) -> [Range<usize>; RANK];
@@ -68,10 +75,10 @@ pub struct ForEach<P, F, const RANK: usize> {
 
 opaque_debug!(ForEach [P, F, const RANK: usize] [P, F, RANK];);
 
-impl<P: Place<RANK> + DeviceValue, F: Op<(P,)>, const RANK: usize> Job for ForEach<P, F, RANK> {
+impl<P: Point<RANK> + DeviceValue, F: Op<(P,)>, const RANK: usize> Job for ForEach<P, F, RANK> {
     type Output = ();
 
-    fn run(self, stream: &Stream) -> Result<()> {
+    fn run_with(self, stream: &Stream, _: TempStorage<'_>) -> Result<()> {
         let (extents, binder) = (self.ranges.each_ref().map(Range::len), &mut Binder::default());
         let op = binder.bind_op(&self.op);
         binder.has_atomics = false;
@@ -89,18 +96,18 @@ impl<P: Place<RANK> + DeviceValue, F: Op<(P,)>, const RANK: usize> Job for ForEa
             len,
             op,
         );
-        // SAFETY: `binder` lists all of the op's memory, which it writes only through atomics.
-        unsafe {
-            if stream.is_cpu() {
-                return stream.run_on_host(binder, move || {
-                    cpu::for_each_block(len, &|indices| kernel.run_on_host(indices))
-                });
-            }
-            stream.launch(binder, |grid| kernel.plan(grid.resident))
-        }
+        // SAFETY: the op writes only through atomics, and `binder` lists all of the memory.
+        unsafe { dispatch::run(stream, binder, None, kernel) }
     }
 
     fn kernels() -> Vec<&'static Desc> {
-        vec![Entry::<kernel::ForEach<P, F::Raw, RANK>>::DESC]
+        dispatch::kernels::<kernel::ForEach<P, F::Raw, RANK>>()
+    }
+}
+
+impl<P: Point<RANK>, F: RawOp<(P,)>, const RANK: usize> OnCpu for kernel::ForEach<P, F, RANK> {
+    unsafe fn run_on_cpu(&self) -> Result<()> {
+        // SAFETY: each index is below the kernel's length, and the op writes only through atomics.
+        unsafe { cpu::for_each_block(self.len, &|indices| self.run_on_host(indices)) }
     }
 }

@@ -1,31 +1,16 @@
 //! Folds that hand their result to the host.
 
+use super::Job;
 use super::collect::{length, length_kernels};
 use super::reduce::{ReduceInto, Start};
-use super::{Job, opaque_debug};
-use crate::{DeviceIterator, Op, Output, Result, SliceMut, Stream};
+use super::storage::TempStorage;
+use crate::error::Result;
+use crate::iter::{DeviceIterator, Reduce, Total};
+use crate::memory::{SliceMut, fetch};
+use crate::op::Op;
+use crate::output::Output;
+use crate::runtime::Stream;
 use warpiter_device::desc::Desc;
-
-/// The job of [`reduce`](DeviceIterator::reduce), [`min`](DeviceIterator::min) and
-/// [`max`](DeviceIterator::max). It waits for its result.
-#[must_use = "a job does nothing until it is run"]
-pub struct Reduce<I, F, const COMMUTATIVE: bool = false> {
-    pub(crate) input: I,
-    pub(crate) op: F,
-}
-
-/// The job of [`sum`](DeviceIterator::sum) and [`product`](DeviceIterator::product). It waits for
-/// its result.
-#[must_use = "a job does nothing until it is run"]
-pub struct Total<I: DeviceIterator, F> {
-    fold: Reduce<I, F>,
-    if_empty: I::Item,
-}
-
-opaque_debug! {
-    Reduce [I, F, const C: bool] [I, F, C];
-    Total [I: DeviceIterator, F] [I, F];
-}
 
 impl<I, F> Reduce<I, F> {
     /// See [`ReduceInto::commutative`].
@@ -43,10 +28,6 @@ impl<I: DeviceIterator, F, const COMMUTATIVE: bool> Reduce<I, F, COMMUTATIVE> {
 }
 
 impl<I: DeviceIterator, F> Total<I, F> {
-    pub(crate) fn new(input: I, op: F, if_empty: I::Item) -> Self {
-        Self { fold: Reduce { input, op }, if_empty }
-    }
-
     /// Leaves the result in the first slot of `output` instead, and does not wait.
     pub fn store<O: Output<Item = I::Item>>(self, output: O) -> ReduceInto<I, O, F> {
         ReduceInto { start: Start::FirstItem(Some(self.if_empty)), ..self.fold.store(output) }
@@ -58,12 +39,12 @@ impl<I: DeviceIterator, F: Op<(I::Item, I::Item), Out = I::Item>, const COMMUTAT
 {
     type Output = Option<I::Item>;
 
-    fn run(self, stream: &Stream) -> Result<Self::Output> {
+    fn run_with(self, stream: &Stream, _: TempStorage<'_>) -> Result<Self::Output> {
         if length(&self.input, stream)? == 0 {
             return stream.synchronize().map(|()| None);
         }
         // SAFETY: a fold that succeeds has written its slot.
-        unsafe { stream.fetch(|slot| self.store(slot).run(stream)).map(Some) }
+        unsafe { fetch(stream, |slot| self.store(slot).run(stream)).map(Some) }
     }
 
     fn kernels() -> Vec<&'static Desc> {
@@ -75,7 +56,7 @@ impl<I: DeviceIterator, F: Op<(I::Item, I::Item), Out = I::Item>, const COMMUTAT
 impl<I: DeviceIterator, F: Op<(I::Item, I::Item), Out = I::Item>> Job for Total<I, F> {
     type Output = I::Item;
 
-    fn run(self, stream: &Stream) -> Result<I::Item> {
+    fn run_with(self, stream: &Stream, _: TempStorage<'_>) -> Result<I::Item> {
         Ok(self.fold.run(stream)?.unwrap_or(self.if_empty))
     }
 

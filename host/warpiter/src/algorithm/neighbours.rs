@@ -1,9 +1,13 @@
 //! `adjacent_difference`.
 
-use super::{Transform, opaque_debug, transform};
-use crate::bind::Binder;
-use crate::iter::Extent;
-use crate::{DeviceIterator, IntoDeviceIterator, Op, Output, Result};
+use super::transform::{Transform, transform};
+use crate::error::Result;
+use crate::iter::{DeviceIterator, IntoDeviceIterator};
+use crate::layout::Extent;
+use crate::op::Op;
+use crate::output::Output;
+use crate::runtime::Binder;
+use crate::util::opaque_debug;
 use warpiter_device::iter::{Map, Neighbours};
 use warpiter_device::op::Difference;
 
@@ -27,10 +31,13 @@ where
     O: Output<Item = I::Item>,
     F: Op<(I::Item, I::Item), Out = I::Item>,
 {
-    transform(Differences(input.into_device_iter(), op), output)
+    transform(Differences { base: input.into_device_iter(), op }, output)
 }
 
-pub struct Differences<I, F>(I, F);
+pub struct Differences<I, F> {
+    base: I,
+    op: F,
+}
 
 opaque_debug!(Differences [I, F] [I, F];);
 
@@ -42,10 +49,10 @@ unsafe impl<I: DeviceIterator, F: Op<(I::Item, I::Item), Out = I::Item>> DeviceI
     type Raw = Map<Neighbours<I::Raw>, Difference<F::Raw>>;
 
     fn extent(&self) -> Result<Extent<'_>> {
-        self.0.extent()
+        self.base.extent()
     }
 
     fn bind(&self, binder: &mut Binder) -> Self::Raw {
-        Map(Neighbours(self.0.bind(binder)), Difference(binder.bind_op(&self.1)))
+        Map { base: Neighbours(self.base.bind(binder)), op: Difference(binder.bind_op(&self.op)) }
     }
 }

@@ -3,10 +3,9 @@
 //! Such a job clears an earlier failure only in those slots. It waits for the device to learn them, but only if its output
 //! is known to have a failure.
 
-use crate::bind::Binder;
-use crate::output::Usage;
-use crate::stream::clear_failures;
-use crate::{Output, Result, Stream};
+use crate::error::Result;
+use crate::output::{Output, Usage};
+use crate::runtime::{Binder, Stream, clear_failures};
 use std::ops::Range;
 use warpiter_device::iter::Raw;
 

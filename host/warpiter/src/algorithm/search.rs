@@ -1,10 +1,15 @@
 //! `lower_bound` and `upper_bound`.
 
-use super::{Job, Transform, opaque_debug, transform};
-use crate::bind::Binder;
-use crate::iter::Extent;
-use crate::op::{Builtin, ascending};
-use crate::{DeviceIterator, IntoDeviceIterator, Op, Output, Result, Stream};
+use super::Job;
+use super::storage::TempStorage;
+use super::transform::{Transform, transform};
+use crate::error::Result;
+use crate::iter::{DeviceIterator, IntoDeviceIterator};
+use crate::layout::Extent;
+use crate::op::{Builtin, Op, ascending};
+use crate::output::Output;
+use crate::runtime::{Binder, Stream};
+use crate::util::opaque_debug;
 use warpiter_device::desc::Desc;
 use warpiter_device::iter::Searched;
 
@@ -34,14 +39,7 @@ where
     V: IntoDeviceIterator<Item = S::Item>,
     O: Output<Item = usize>,
 {
-    Search(
-        Places {
-            sorted: sorted.into_device_iter(),
-            values: values.into_device_iter(),
-            less: ascending(),
-        },
-        output,
-    )
+    Search::new(sorted.into_device_iter(), values.into_device_iter(), output, ascending())
 }
 
 /// As [`lower_bound`], but counts the items that are equal too.
@@ -55,14 +53,7 @@ where
     V: IntoDeviceIterator<Item = S::Item>,
     O: Output<Item = usize>,
 {
-    Search(
-        Places {
-            sorted: sorted.into_device_iter(),
-            values: values.into_device_iter(),
-            less: ascending(),
-        },
-        output,
-    )
+    Search::new(sorted.into_device_iter(), values.into_device_iter(), output, ascending())
 }
 
 struct Places<S, V, F, const UPPER: bool> {
@@ -99,14 +90,21 @@ where
 
 /// The job of [`lower_bound`] and [`upper_bound`].
 #[must_use = "a job does nothing until it is run"]
-pub struct Search<S, V, O, F, const UPPER: bool>(Places<S, V, F, UPPER>, O);
+pub struct Search<S, V, O, F, const UPPER: bool> {
+    places: Places<S, V, F, UPPER>,
+    output: O,
+}
 
 opaque_debug!(Search [S, V, O, F, const U: bool] [S, V, O, F, U];);
 
 impl<S: DeviceIterator, V, O, F, const UPPER: bool> Search<S, V, O, F, UPPER> {
+    fn new(sorted: S, values: V, output: O, less: F) -> Self {
+        Self { places: Places { sorted, values, less }, output }
+    }
+
     /// Has `less`, in place of `<` and the sorts' order of floats, say whether one item comes before another.
     pub fn by<G: Op<(S::Item, S::Item), Out = bool>>(self, less: G) -> Search<S, V, O, G, UPPER> {
-        Search(Places { sorted: self.0.sorted, values: self.0.values, less }, self.1)
+        Search::new(self.places.sorted, self.places.values, self.output, less)
     }
 }
 
@@ -119,8 +117,8 @@ where
 {
     type Output = ();
 
-    fn run(self, stream: &Stream) -> Result<()> {
-        transform(self.0, self.1).run(stream)
+    fn run_with(self, stream: &Stream, _: TempStorage<'_>) -> Result<()> {
+        transform(self.places, self.output).run(stream)
     }
 
     fn kernels() -> Vec<&'static Desc> {

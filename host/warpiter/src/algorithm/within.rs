@@ -1,7 +1,14 @@
 //! `copy_within`.
 
-use super::{Job, Transform, transform};
-use crate::{Buffer, DeviceValue, Layout, Result, SliceMut, Stream, StridedIterator, ViewMut};
+use super::Job;
+use super::storage::TempStorage;
+use super::transform::{Transform, transform};
+use crate::error::Result;
+use crate::iter::StridedIterator;
+use crate::layout::Layout;
+use crate::memory::{Buffer, SliceMut, ViewMut};
+use crate::runtime::Stream;
+use warpiter_device::DeviceValue;
 use warpiter_device::desc::Desc;
 
 /// The job of [`Buffer::copy_within`] and [`SliceMut::copy_within`].
@@ -43,7 +50,7 @@ impl<T: DeviceValue> SliceMut<'_, T> {
 impl<T: DeviceValue> Job for CopyWithin<'_, T> {
     type Output = ();
 
-    fn run(self, stream: &Stream) -> Result<()> {
+    fn run_with(self, stream: &Stream, _: TempStorage<'_>) -> Result<()> {
         // Both borrow the same items. No single job below reads and writes the same ones.
         let (from, to) = (self.items.0.view(self.from)?, self.items.view(self.to)?);
         let [read, written] = [from.layout(), to.layout()].map(Layout::span);
@@ -55,7 +62,7 @@ impl<T: DeviceValue> Job for CopyWithin<'_, T> {
         let mut order: Vec<_> = (0..from.layout().rank()).collect();
         order.sort_by_key(|&axis| std::cmp::Reverse(from.layout().strides()[axis].unsigned_abs()));
         // SAFETY: the first copy writes every item, and the second runs only if that one did.
-        let mut temporary = unsafe { stream.uninitialised(from.layout().len())? };
+        let mut temporary = unsafe { Buffer::uninit(stream, from.layout().len())? };
         transform(from.permute(&order)?, &mut temporary).run(stream)?;
         transform(&temporary, to.permute(&order)?).run(stream)
     }

@@ -3,20 +3,24 @@
 //! In a kernel, an input is a `Map` of its leaves, zipped from the right, and an output is a `MapOut`. The op has the
 //! values, and is padded to the stand-in's size. The host keeps what it plans by in that padding.
 
-use super::holes::{Code, Fill, named, unit};
-use super::{Parts, Span};
-use crate::bind::{Binder, Mode};
-use crate::cache::{All, Global, NonCoherent, Streaming, Volatile};
-use crate::iter::Extent;
-use crate::op::Request;
-use crate::output::Usage;
+use super::Parts;
+use super::code::{Code, named, unit};
+use crate::error::{Error, Result};
+use crate::holes::Fill;
+use crate::iter::DeviceIterator;
+use crate::layout::Extent;
+use crate::memory::Slice;
+use crate::op::{Op, Request};
+use crate::output::{Output, Usage};
 use crate::plan::{Operand, Operands};
-use crate::{DeviceIterator, DeviceValue, Error, Op, Output, Result, Slice};
+use crate::runtime::{Binder, Mode};
+use crate::span::Span;
+use crate::util::opaque_debug;
 use smallvec::SmallVec;
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use std::sync::Arc;
-use warpiter_device::cache::Operator;
+use warpiter_device::cache::{All, Global, NonCoherent, Operator, Streaming, Volatile};
 use warpiter_device::desc::{Desc, Describe, HOLE, hash_node};
 use warpiter_device::dynamic::{Interpreter, Step, run_once};
 use warpiter_device::iter::{
@@ -25,7 +29,7 @@ use warpiter_device::iter::{
 use warpiter_device::kernel::Tiles;
 use warpiter_device::memory::word;
 use warpiter_device::op::RawOp;
-use warpiter_device::{list, number};
+use warpiter_device::{DeviceValue, list, number};
 
 const INPUT: u8 = 0;
 const OUTPUT: u8 = 1;
@@ -37,7 +41,7 @@ const HOLES: [&Desc; 3] =
 const INPUT_WORDS: usize = 42;
 const OUTPUT_WORDS: usize = 16;
 const OP_WORDS: usize = 32;
-const _: () = assert!(crate::stream::can_launch::<
+const _: () = assert!(crate::runtime::can_launch::<
     Tiles<RawLate<(), INPUT_WORDS, true>, RawLate<(), OUTPUT_WORDS, true>>,
 >());
 
@@ -134,7 +138,7 @@ pub struct Late<'a, T, const PLANNED: bool> {
     item: PhantomData<T>,
 }
 
-crate::algorithm::opaque_debug!(Late ['a, T, const P: bool] ['a, T, P];);
+opaque_debug!(Late ['a, T, const P: bool] ['a, T, P];);
 
 impl<'a, T, const PLANNED: bool> Late<'a, T, PLANNED> {
     /// # Safety
@@ -199,7 +203,7 @@ impl<'a, T, const PLANNED: bool> Late<'a, T, PLANNED> {
                 *array = (span.origin().addr() as u8, span.item_bytes() as u8);
                 room[0].write(span.origin().expose_provenance() as u64);
             } else {
-                let view = Strided::<u8>::new(span.origin(), binder.walk(span.layout()));
+                let view = Strided::<u8>::new(span.origin(), binder.calculator(span.layout()));
                 // SAFETY: the room has a view's size and alignment, whatever its items are.
                 unsafe { room.as_mut_ptr().cast::<Strided<u8>>().write(view) };
             }
@@ -272,11 +276,11 @@ impl<T: Copy, const WORDS: usize, const PLANNED: bool> Raw for RawLate<T, WORDS,
         self.footprint
     }
 
-    fn is_aligned(&self, index: usize, run: usize) -> bool {
+    fn is_aligned(&self, index: usize, width: usize) -> bool {
         self.arrays.iter().all(|&(low, bytes)| {
             bytes == 0
                 || (usize::from(low) + index * usize::from(bytes))
-                    .is_multiple_of(word(run * usize::from(bytes)))
+                    .is_multiple_of(word(width * usize::from(bytes)))
         })
     }
 }
@@ -412,7 +416,7 @@ where
     move |request: Request<'_, Args>| request.answer(raw)
 }
 
-/// The op of a `for_each` over [`Interpreter::indices`], which runs a program for these items.
+/// The op of a `for_each` over [`Interpreter::indices`], which vectors a program for these items.
 ///
 /// # Safety
 /// The program is as the interpreter needs it, and uses only these arrays. Those that are written are apart from the

@@ -3,8 +3,9 @@
 //! Their kernels are in no program's bytes, so the log is all that a bundle can be made from. It gets every kernel that a
 //! job can launch, whatever its size, and needs no GPU.
 
-use super::holes::{Fill, Fills};
-use crate::{Job, Result};
+use crate::algorithm::Job;
+use crate::error::Result;
+use crate::holes::{Fill, Fills};
 use std::collections::BTreeSet;
 use std::sync::{LazyLock, Mutex, PoisonError};
 

@@ -1,7 +1,8 @@
 //! Ordering with other libraries' streams, which are known only by their handles.
 
-use crate::backend::cuda::{Driver, Gpu, NEIGHBOURS, Neighbours, RawStream};
-use crate::{Device, Result, Stream};
+use crate::cuda::{Driver, Gpu, NEIGHBOURS, Neighbours, RawStream};
+use crate::error::Result;
+use crate::runtime::{Device, Stream, borrow_stream};
 use std::any::Any;
 use std::ffi::c_void;
 
@@ -17,7 +18,7 @@ impl Streams {
         handle: *mut c_void,
         keeper: Box<dyn Any + Send + Sync>,
     ) -> Result<Stream> {
-        Stream::borrow(device.gpu_for_handles()?, RawStream(handle), keeper)
+        borrow_stream(device.gpu_for_handles()?, RawStream(handle), keeper)
     }
 
     /// Makes later work on the first stream wait for what is now on the second.

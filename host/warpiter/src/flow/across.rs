@@ -1,14 +1,20 @@
 //! Tasks that run across a grid, each place on its part.
 
 use super::dependency::{Cut, Needs};
-use super::lent::{Cursor, Lends};
 use super::submit::Where;
+use super::totals::{Totals, on_totals};
+use super::views::{Cursor, Lends};
 use super::{Data, Dependencies, Flow, Input, Views, Write};
-use crate::op::precision::{Of, Totals, on_totals};
+use crate::algorithm::Job;
+use crate::algorithm::functions::{reduce_into, transform};
+use crate::algorithm::precision::Of;
+use crate::error::{Error, Result};
+use crate::iter::DeviceIterator;
+use crate::memory::SliceMut;
+use crate::op::Op;
 use crate::place::{Grid, Part, Partition};
-use crate::{
-    DeviceIterator, DeviceValue, Error, Job, Op, Result, SliceMut, Stream, reduce_into, transform,
-};
+use crate::runtime::Stream;
+use warpiter_device::DeviceValue;
 use warpiter_device::op::{Precision, RawOp};
 
 /// The tasks of [`Flow::across`].
@@ -124,11 +130,11 @@ impl Across<'_, '_> {
         if output.len() != 1 {
             return Err(Error::LengthMismatch { expected: 1, found: output.len() });
         }
-        let (partition, tally) = plan_fold(partition, <F::Raw as RawOp<_>>::COMMUTES)?;
+        let (partition, per_part) = plan_fold(partition, <F::Raw as RawOp<_>>::COMMUTES)?;
         let init = Of::<F, I::Item>::total(init);
-        let mut partials = flow.unwritten(tally.shape(), init)?;
+        let mut partials = flow.unwritten(per_part.shape(), init)?;
         let mut slots = partials.write();
-        slots.0.cut = Cut::Tally(&tally);
+        slots.0.cut = Cut::Partials(&per_part);
         flow.task_over(Where::Across(&partition), (&input, slots), |stream, cursor, slot| {
             if slot.is_empty() {
                 Ok(())
@@ -157,9 +163,9 @@ fn plan_fold(partition: &Partition, commutes: bool) -> Result<(Partition, Partit
         .filter(|part| !part.is_empty())
         .map(|part| part.place().clone())
         .collect();
-    let tally = match busy.len() {
+    let partials = match busy.len() {
         0 => Partition::blocked(&line, &[0])?,
         count => Partition::blocked(&Grid::new(busy)?, &[count])?,
     };
-    Ok((partition, tally))
+    Ok((partition, partials))
 }

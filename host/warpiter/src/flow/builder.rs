@@ -1,11 +1,12 @@
 //! A flow's options.
 
-use super::lanes::Lanes;
+use super::pool::StreamPool;
 use super::store::Store;
 use super::{Flow, Target, Trace};
-use crate::backend::cuda::Gpu;
-use crate::place::{Place, Resources};
-use crate::{Device, Error, Result, Stream};
+use crate::cuda::Gpu;
+use crate::error::{Error, Result};
+use crate::place::Resources;
+use crate::runtime::{Device, Place, Stream};
 use std::marker::PhantomData;
 
 /// How a flow runs the tasks that are in no scope.
@@ -75,7 +76,7 @@ impl Builder {
             pending: None,
             scopes: Vec::new(),
             store: Store::default(),
-            lanes: Lanes::new(self.resources.unwrap_or_default(), caller),
+            streams: StreamPool::new(self.resources.unwrap_or_default(), caller),
             next: (0, None),
             trace: self.is_traced.then(Trace::default),
             errors: [None, None],

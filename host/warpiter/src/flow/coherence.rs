@@ -1,13 +1,15 @@
 //! Makes a datum's replicas, and brings them up to date.
 
-use super::lanes::Role;
+use super::pool::Role;
 use super::store::{Blank, Origin, Piece, Replica, Replicas, Site};
 use super::{Flow, Target};
-use crate::bind::{Access, Accesses, Mode};
-use crate::memory::{Allocation, Allocators, Memory};
-use crate::stream::{Name, Purpose, Task};
+use crate::error::{Error, Result};
+use crate::layout::Layout;
+use crate::runtime::{
+    Access, Accesses, Allocation, Allocators, Device, Memory, Mode, Name, Purpose, Stream, Task,
+    finish_branch, start_branch,
+};
 use crate::transfer::copy_items;
-use crate::{Device, Error, Layout, Result, Stream};
 use smallvec::smallvec;
 use std::sync::Arc;
 
@@ -71,12 +73,12 @@ fn moves<'a>(from: &'a Replica, to: &'a Replica) -> Vec<Move<'a>> {
 }
 
 impl Flow<'_> {
-    /// The number of a datum's replica at a site. A new one is allocated on `lane`, if that is given and is on its device.
+    /// The number of a datum's replica at a site. A new one is allocated on `pooled`, if that is given and is on its device.
     pub(super) fn replica(
         &mut self,
         slot: usize,
         site: Site,
-        lane: Option<usize>,
+        pooled: Option<usize>,
     ) -> Result<usize> {
         let own = &self.store[slot];
         if let Some(known) = own
@@ -100,7 +102,7 @@ impl Flow<'_> {
                 })
                 .collect::<Result<_>>()?,
             Site::Device(device) => {
-                smallvec![self.allocate(slot, (&site, device), layout, lane)?]
+                smallvec![self.allocate(slot, (&site, device), layout, pooled)?]
             }
             _ => smallvec![self.allocate(slot, (&site, &home), layout, None)?],
         };
@@ -113,12 +115,12 @@ impl Flow<'_> {
         slot: usize,
         (site, device): (&Site, &Device),
         layout: Arc<Layout>,
-        lane: Option<usize>,
+        pooled: Option<usize>,
     ) -> Result<Piece> {
-        let lane = lane
-            .filter(|&lane| self.lanes[lane].device() == device)
-            .map_or_else(|| self.lanes.side(device), Ok)?;
-        let (stream, own) = (&self.lanes[lane], &self.store[slot]);
+        let pooled = pooled
+            .filter(|&pooled| self.streams[pooled].device() == device)
+            .map_or_else(|| self.streams.side(device), Ok)?;
+        let (stream, own) = (&self.streams[pooled], &self.store[slot]);
         let (bytes, is_zeroed) = (layout.len() * own.item_bytes, matches!(own.blank, Blank::Zeros));
         let allocation = match site {
             Site::Host => Arc::new(Allocation::pinned(bytes, device, &Allocators::default())?),
@@ -139,8 +141,8 @@ impl Flow<'_> {
                     let (sample, item_bytes) =
                         (Piece { layout: layout.into(), ..sample.clone() }, own.item_bytes);
                     let fill = Move { sides: [&sample, &piece], part: None };
-                    let lane = self.lanes.side(fill.device(device))?;
-                    fill.run(&self.lanes[lane], item_bytes)?;
+                    let pooled = self.streams.side(fill.device(device))?;
+                    fill.run(&self.streams[pooled], item_bytes)?;
                 }
                 _ => {}
             }
@@ -215,19 +217,19 @@ impl Flow<'_> {
         {
             let accesses: Accesses = moves.iter().flat_map(Move::accesses).collect();
             let (side, task) = (
-                self.lanes.side(self.home.device())?,
+                self.streams.side(self.home.device())?,
                 Task { number: self.next.0, name: Name::Given("a transfer".into()) },
             );
-            let (stream, draft) = self.draft(side);
-            let branch = stream.start_branch(None, &accesses, &mut draft.arena);
+            let (stream, builder) = self.open_graph(side);
+            let branch = start_branch(stream, None, &accesses, &mut builder.arena);
             // SAFETY: the draft keeps both replicas, and orders their uses.
             let moved = moves.iter().try_for_each(|one| unsafe { one.run(&branch, item_bytes) });
-            let branch = branch.finish_branch(&mut draft.arena, moved)?;
-            return draft.push(task, accesses, smallvec![branch]);
+            let branch = finish_branch(branch, &mut builder.arena, moved)?;
+            return builder.push(task, accesses, smallvec![branch]);
         }
         // Data that no task has written can be fetched ahead of those that are recorded.
         if was_written {
-            self.leave_recording("a transfer to ordinary host memory or to another device")?;
+            self.leave_recording("a transfer to pageable host memory or to another device")?;
         }
         self.run_moves(&moves, item_bytes)
     }
@@ -235,10 +237,10 @@ impl Flow<'_> {
     fn run_moves(&mut self, moves: &[Move<'_>], item_bytes: usize) -> Result<()> {
         let role = if self.target == Target::Streams { Role::Transfer } else { Role::Side };
         for one in moves {
-            let lane = self.lanes.pick(&one.device(self.home.device()).into(), role, None)?;
-            self.lanes.enter(lane, &one.accesses().collect::<Accesses>(), true)?;
+            let pooled = self.streams.pick(&one.device(self.home.device()).into(), role, None)?;
+            self.streams.enter(pooled, &one.accesses().collect::<Accesses>(), true)?;
             // SAFETY: the flow has both arrays, and their histories order their uses.
-            unsafe { one.run(&self.lanes[lane], item_bytes)? };
+            unsafe { one.run(&self.streams[pooled], item_bytes)? };
         }
         Ok(())
     }

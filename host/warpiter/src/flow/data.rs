@@ -3,13 +3,17 @@
 use super::store::{Blank, Key, Origin, Piece, Replica, Site, Slot};
 use super::submit::Where;
 use super::{Flow, Target};
-use crate::bind::Mode;
-use crate::layout::Axes;
-use crate::memory::{Allocation, Memory, Region, bytes_in};
-use crate::{DeviceValue, Error, Job, Layout, Result, Source, fill};
+use crate::algorithm::Job;
+use crate::algorithm::functions::fill;
+use crate::error::{Error, Result};
+use crate::layout::{Axes, Layout};
+use crate::memory::bytes_in;
+use crate::runtime::{Allocation, Memory, Mode, Region};
+use crate::transfer::Source;
 use smallvec::smallvec;
 use std::marker::PhantomData;
 use std::sync::Arc;
+use warpiter_device::DeviceValue;
 
 /// An array that a [`Flow`] keeps wherever its tasks need it. Tasks see it dense and in C order.
 ///
@@ -56,7 +60,7 @@ impl<'a> Flow<'a> {
     /// As [`import`](Self::import), for tasks to write too. The array is up to date once the flow has ended.
     pub fn import_mut<T: DeviceValue>(
         &mut self,
-        items: impl Into<crate::Target<'a, T>>,
+        items: impl Into<crate::transfer::Target<'a, T>>,
     ) -> Result<Data<T>> {
         self.import_as(items.into().into_view()?, Origin::Mutable { writes_back: true })
     }
@@ -85,8 +89,8 @@ impl<'a> Flow<'a> {
         value: T,
     ) -> Result<Data<T>> {
         let blank = Blank::of::<T>(|| {
-            let side = self.lanes.side(self.home.device())?;
-            let sample = self.lanes[side].upload(&[value])?;
+            let side = self.streams.side(self.home.device())?;
+            let sample = self.streams[side].upload(&[value])?;
             Ok(Piece::new(sample.as_slice().memory, Layout::scalar(), size_of::<T>()))
         })?;
         self.add(shape, (size_of::<T>(), blank), Origin::Own, None)
@@ -159,7 +163,7 @@ impl<'a> Flow<'a> {
             match piece.access(mode) {
                 Some(access) => caller.permit(&access)?,
                 None if memory.is_host => {
-                    return Err(crate::stream::not_in_a_recording("ordinary host memory"));
+                    return Err(crate::runtime::not_in_a_recording("pageable host memory"));
                 }
                 None => {}
             }

@@ -1,13 +1,14 @@
 //! What a task says that it reads and writes.
 
-use super::lent::Lends;
 use super::store::Key;
+use super::views::Lends;
 use super::{Data, Token};
-use crate::bind::Mode;
+use crate::memory::{Slice, SliceMut, View, ViewMut};
 use crate::place::{DataPlace, Partition};
-use crate::{DeviceValue, Slice, SliceMut, View, ViewMut};
+use crate::runtime::Mode;
 use smallvec::SmallVec;
 use std::marker::PhantomData;
+use warpiter_device::DeviceValue;
 
 /// One dependency, without its type.
 #[derive(Clone, Debug)]
@@ -24,7 +25,7 @@ pub(super) enum Cut<'d> {
     Part,
     Whole,
     /// A part of another partition, which has a place for each member that has items.
-    Tally(&'d Partition),
+    Partials(&'d Partition),
 }
 
 /// All of a task's dependencies, in order.
@@ -168,4 +169,4 @@ macro_rules! tuple {
         }
     };
 }
-super::lent::for_tuples!(tuple);
+super::views::for_tuples!(tuple);

@@ -1,9 +1,11 @@
 //! Fences, waits, and the end of a flow.
 
-use super::lanes::Role;
+use super::pool::Role;
 use super::{Data, Flow, Target};
-use crate::{DeviceValue, Error, Result, Stream};
+use crate::error::{Error, Result};
+use crate::runtime::Stream;
 use std::io::Write;
+use warpiter_device::DeviceValue;
 
 /// The order in which errors win.
 fn rank(error: &Error) -> u64 {
@@ -24,14 +26,14 @@ impl<'a> Flow<'a> {
     /// write back or report failures.
     pub fn fence(&mut self) -> Result<&Stream> {
         self.submit()?;
-        let lane = self
-            .lanes
+        let pooled = self
+            .streams
             .caller()
-            .map_or_else(|| self.lanes.pick(&self.home, Role::Fence, None), Ok)?;
+            .map_or_else(|| self.streams.pick(&self.home, Role::Fence, None), Ok)?;
         if self.target == Target::Streams {
-            self.lanes.join_into(lane)?;
+            self.streams.join_into(pooled)?;
         }
-        Ok(self.caller.unwrap_or(&self.lanes[lane]))
+        Ok(self.caller.unwrap_or(&self.streams[pooled]))
     }
 
     /// Waits for every task so far. If any has ever failed, the error is the first one's.
@@ -59,7 +61,7 @@ impl<'a> Flow<'a> {
     }
 
     /// Waits for every task, and writes back what was imported. Data that depends on a task that has failed is not written
-    /// to ordinary memory, and a buffer that has it gives the error. The result is as for [`synchronize`](Self::synchronize).
+    /// to pageable memory, and a buffer that has it gives the error. The result is as for [`synchronize`](Self::synchronize).
     ///
     /// In a capture or a recorded task, it only adds the tasks to that.
     pub fn finalize(self) -> Result<()> {
@@ -97,8 +99,11 @@ impl<'a> Flow<'a> {
 
     /// Waits for the lanes, and takes their errors.
     fn drain(&mut self) {
-        let errors: Vec<_> =
-            self.lanes.used().filter_map(|lane| self.lanes[lane].synchronize().err()).collect();
+        let errors: Vec<_> = self
+            .streams
+            .used()
+            .filter_map(|pooled| self.streams[pooled].synchronize().err())
+            .collect();
         errors.into_iter().for_each(|error| self.note_error(error));
         self.collect();
     }
@@ -116,7 +121,7 @@ impl<'a> Flow<'a> {
     /// One failure does not stop the others.
     fn write_back(&mut self, by_stream: bool) {
         for slot in self.stale(by_stream) {
-            // Ordinary memory cannot say that it is spoiled, so it gets all of the parts or none.
+            // Pageable memory cannot say that it is spoiled, so it gets all of the parts or none.
             let checked = if by_stream { Ok(()) } else { self.store[slot].check() };
             if let Err(cause) = checked {
                 // The task that has spoiled it is no news.
@@ -172,7 +177,7 @@ impl Pending<'_> {
 
     /// Ends the flow's borrows without waiting. Later failures show only in the buffers that they spoil.
     ///
-    /// If ordinary host memory is still to be written back, or the flow is on no caller's stream, this is [`wait`](Self::wait).
+    /// If pageable host memory is still to be written back, or the flow is on no caller's stream, this is [`wait`](Self::wait).
     pub fn detach(mut self) -> Result<()> {
         let flow = &mut self.0;
         let Some(caller) =
@@ -182,7 +187,8 @@ impl Pending<'_> {
         };
         flow.is_finished = true;
         // Dropping pinned memory or the last resources would wait.
-        let kept = caller.keep(Box::new((flow.store.take_pinned(), flow.lanes.resources.clone())));
+        let kept =
+            caller.queue.hold(Box::new((flow.store.take_pinned(), flow.streams.resources.clone())));
         flow.errors[0].clone().map_or(kept, Err)
     }
 }

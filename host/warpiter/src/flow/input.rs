@@ -2,12 +2,14 @@
 
 use super::Data;
 use super::dependency::{Need, Needs};
-use super::lent::Cursor;
-use crate::bind::Mode;
-use crate::{
-    BufferIterator, DeviceIterator, DeviceValue, IntoDeviceIterator, Op, TransformIterator,
-    ZipIterator,
+use super::views::Cursor;
+use crate::iter::{
+    BufferIterator, DeviceIterator, IntoDeviceIterator, TransformIterator, ZipIterator,
 };
+use crate::op::Op;
+use crate::runtime::Mode;
+use crate::util::opaque_debug;
+use warpiter_device::DeviceValue;
 
 /// Data that is read item by item: a `&Data`, a tuple of up to four inputs side by side, or an op applied to an input.
 ///
@@ -29,15 +31,18 @@ pub unsafe trait Input: Sized {
 
     /// Applies `op` to each item, in the kernel that reads it.
     fn map<F: Op<(Self::Item,)>>(self, op: F) -> Mapped<Self, F> {
-        Mapped(self, op)
+        Mapped { base: self, op }
     }
 }
 
 /// The input of [`Input::map`].
 #[must_use = "inputs are lazy"]
-pub struct Mapped<I, F>(I, F);
+pub struct Mapped<I, F> {
+    base: I,
+    op: F,
+}
 
-crate::algorithm::opaque_debug!(Mapped [I, F] [I, F];);
+opaque_debug!(Mapped [I, F] [I, F];);
 
 // SAFETY: it lists one datum of that type, and only reads it.
 unsafe impl<T: DeviceValue> Input for &Data<T> {
@@ -65,11 +70,11 @@ unsafe impl<I: Input, F: Op<(I::Item,)>> Input for Mapped<I, F> {
         Self: 't;
 
     fn list_reads<'d>(&'d self, needs: &mut Needs<'d>) {
-        self.0.list_reads(needs);
+        self.base.list_reads(needs);
     }
 
     fn iterator<'t>(&'t self, cursor: &mut Cursor<'t>) -> Self::Iterator<'t> {
-        self.0.iterator(cursor).map(&self.1)
+        self.base.iterator(cursor).map(&self.op)
     }
 }
 

@@ -21,7 +21,7 @@
 //!
 //! A task's body always runs at once, and only enqueues jobs. On the [graph back end](Backend::Graph), and in any
 //! [scope](Flow::scope), its stream records them to run later and perhaps many times. Such a body cannot wait, or use events
-//! or ordinary host memory. Its jobs can use only its dependencies, and buffers that it makes and drops. Anything else is
+//! or pageable host memory. Its jobs can use only its dependencies, and buffers that it makes and drops. Anything else is
 //! an error, on the CPU too.
 
 mod across;
@@ -31,15 +31,16 @@ mod data;
 mod dependency;
 mod finish;
 mod input;
-mod lanes;
 mod launch;
-mod lent;
+mod pool;
 mod scope;
 mod store;
 mod submit;
 mod task;
+mod totals;
 mod trace;
 pub(crate) mod untyped;
+mod views;
 
 pub use across::Across;
 pub use builder::{Backend, Builder};
@@ -47,13 +48,13 @@ pub use data::{Data, Token};
 pub use dependency::{Dependencies, Read, Shaped, Write};
 pub use finish::Pending;
 pub use input::{Input, Mapped};
-pub use lent::{Items, Views};
 pub use scope::{Condition, Graph};
 pub use trace::Trace;
+pub use views::{Items, Views};
 
-use crate::place::Place;
-use crate::stream::{Draft, Logs, Name};
-use crate::{Device, Error, Stream};
+use crate::error::Error;
+use crate::runtime::{Device, GraphBuilder, Logs, Name, Place, Stream};
+use crate::util::opaque_debug;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
@@ -78,10 +79,10 @@ pub struct Flow<'a> {
     target: Target,
     /// Whether tasks outside any scope are recorded, and those that have not been launched.
     is_recorded: bool,
-    pending: Option<Draft>,
+    pending: Option<GraphBuilder>,
     scopes: Vec<scope::Scope>,
     store: store::Store,
-    lanes: lanes::Lanes,
+    streams: pool::StreamPool,
     /// The next task's number, and its name if it has been given one.
     next: (u64, Option<Name>),
     trace: Option<Trace>,
@@ -95,7 +96,7 @@ pub struct Flow<'a> {
     imports: PhantomData<&'a mut ()>,
 }
 
-crate::algorithm::opaque_debug!(Flow ['a] ['a];);
+opaque_debug!(Flow ['a] ['a];);
 
 impl Flow<'_> {
     /// A flow on the stream back end, with resources of its own.

@@ -3,10 +3,9 @@
 use super::store::{Key, Replicas, Store};
 use super::submit::Where;
 use super::{Data, Flow, Input};
-use crate::backend::lock;
-use crate::bind::Mode;
-use crate::stream::{Draft, Executable, Passes, Script, Task, Unit};
-use crate::{Error, Result};
+use crate::error::{Error, Result};
+use crate::runtime::{Executable, GraphBuilder, Mode, Passes, Task, TaskGraph, Unit};
+use crate::util::{lock, opaque_debug};
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, Location, catch_unwind, resume_unwind};
 use std::sync::{Arc, Mutex};
@@ -43,7 +42,7 @@ pub(super) enum Purpose {
 
 pub(super) struct Scope {
     pub(super) task: Task,
-    pub(super) draft: Draft,
+    pub(super) builder: GraphBuilder,
     touches: Touches,
     purpose: Purpose,
 }
@@ -52,7 +51,7 @@ impl Scope {
     /// The one that has been closed, unless a body in it has failed.
     pub(super) fn checked(scope: Option<Self>) -> Result<Self> {
         let scope = scope.ok_or(Error::WrongOwner { what: "scope", owner: "flow" })?;
-        scope.draft.failure().cloned().map_or(Ok(scope), Err)
+        scope.builder.failure().cloned().map_or(Ok(scope), Err)
     }
 
     pub(super) fn touch(&mut self, slot: usize, store: &Store) -> &mut Touch {
@@ -76,7 +75,7 @@ struct Stored {
     /// At most one. It goes before the script, whose places it uses.
     executables: Mutex<Vec<Executable>>,
     flow: Arc<Mutex<Vec<usize>>>,
-    script: Arc<Script>,
+    tasks: Arc<TaskGraph>,
     touches: Touches,
 }
 
@@ -87,7 +86,7 @@ struct Stored {
 #[derive(Clone)]
 pub struct Graph(Arc<Stored>);
 
-crate::algorithm::opaque_debug!(Graph [] [];);
+opaque_debug!(Graph [] [];);
 
 impl Flow<'_> {
     /// [Records](super#recorded-tasks) the tasks that `body` submits, and launches them as one graph. To the tasks around it,
@@ -147,20 +146,20 @@ impl Flow<'_> {
         Ok(self.store_scope(scope))
     }
 
-    pub(super) fn store_scope(&self, Scope { draft, touches, .. }: Scope) -> Graph {
-        let (script, flow) = (Arc::new(draft.into_script()), self.store.identity());
-        Graph(Arc::new(Stored { executables: Mutex::default(), flow, script, touches }))
+    pub(super) fn store_scope(&self, Scope { builder, touches, .. }: Scope) -> Graph {
+        let (tasks, flow) = (Arc::new(builder.into_graph()), self.store.identity());
+        Graph(Arc::new(Stored { executables: Mutex::default(), flow, tasks, touches }))
     }
 
     pub(super) fn launch_scope(&mut self, scope: Scope) -> Result<()> {
-        self.launch_once(&scope.task, scope.draft.into_script(), &scope.touches)
+        self.launch_once(&scope.task, scope.builder.into_graph(), &scope.touches)
     }
 
     /// Submits a graph of this flow's as one task, which sees its data as the tasks before it have left that. It is
     /// instantiated at its first launch outside a scope.
     #[track_caller]
     pub fn launch(&mut self, graph: &Graph) -> Result<()> {
-        let (name, Stored { executables, flow, script, touches }) = (self.next.1.take(), &*graph.0);
+        let (name, Stored { executables, flow, tasks, touches }) = (self.next.1.take(), &*graph.0);
         if !self.store.is(flow) {
             return Err(Error::WrongOwner { what: "graph", owner: "flow" });
         }
@@ -168,7 +167,7 @@ impl Flow<'_> {
         let task = self.new_task(Location::caller(), name);
         self.launch_as(
             &task,
-            script,
+            tasks,
             touches,
             self.scopes.is_empty().then_some(&mut *lock(executables)),
         )
@@ -182,9 +181,9 @@ impl Flow<'_> {
         self.trace_task(&task, || "scope".into(), std::iter::empty());
         let is_in_loop = purpose == Purpose::Loop
             || purpose == Purpose::Once
-                && self.scopes.last().is_some_and(|outer| outer.draft.is_in_loop());
-        let draft = Draft::new(self.lanes.resources.arena(self.device()), is_in_loop);
-        self.scopes.push(Scope { task, draft, touches: Touches::new(), purpose });
+                && self.scopes.last().is_some_and(|outer| outer.builder.is_in_loop());
+        let builder = GraphBuilder::new(self.streams.resources.arena(self.device()), is_in_loop);
+        self.scopes.push(Scope { task, builder, touches: Touches::new(), purpose });
     }
 
     /// Runs `body` in a new scope, which is closed however that ends.
@@ -221,15 +220,15 @@ impl Flow<'_> {
         if passes.most == 0 {
             return Ok(());
         }
-        let script = scope.draft.into_loop(scope.task.clone(), passes);
-        self.launch_once(&scope.task, script, &scope.touches)
+        let tasks = scope.builder.into_loop(scope.task.clone(), passes);
+        self.launch_once(&scope.task, tasks, &scope.touches)
     }
 
     /// Brings up to date what the next pass starts from, and finds the condition's flag.
     pub(super) fn end_pass(
         &mut self,
         condition: Option<Condition>,
-    ) -> Result<Option<crate::bind::Access>> {
+    ) -> Result<Option<crate::runtime::Access>> {
         let touches = || self.scopes.last().into_iter().flat_map(|scope| &scope.touches);
         let flag = condition.map(|Condition(flag)| {
             let slot = self.store.slot_of(&flag.key).ok().filter(|slot| {
@@ -256,13 +255,13 @@ impl Flow<'_> {
         needed().try_for_each(|(slot, replica)| self.ensure(slot, replica))
     }
 
-    fn launch_once(&mut self, task: &Task, script: Script, touches: &Touches) -> Result<()> {
-        let (script, resources) = (Arc::new(script), self.lanes.resources.clone());
+    fn launch_once(&mut self, task: &Task, tasks: TaskGraph, touches: &Touches) -> Result<()> {
+        let (tasks, resources) = (Arc::new(tasks), self.streams.resources.clone());
         self.prepare(touches)?;
         if self.is_recording() {
-            self.launch_as(task, &script, touches, None)
+            self.launch_as(task, &tasks, touches, None)
         } else {
-            resources.with_graphs(|cache| self.launch_as(task, &script, touches, Some(cache)))
+            resources.with_graphs(|cache| self.launch_as(task, &tasks, touches, Some(cache)))
         }
     }
 
@@ -270,7 +269,7 @@ impl Flow<'_> {
     fn launch_as(
         &mut self,
         task: &Task,
-        script: &Arc<Script>,
+        tasks: &Arc<TaskGraph>,
         touches: &Touches,
         cache: Option<&mut Vec<Executable>>,
     ) -> Result<()> {
@@ -279,12 +278,12 @@ impl Flow<'_> {
             self.flush()?;
             let hints: Vec<_> =
                 uses().filter_map(|(slot, mode)| self.store[slot].hint(mode)).collect();
-            if let Some(hint) = self.deliver(script, Unit::Whole(task), cache, &hints)? {
+            if let Some(hint) = self.deliver(tasks, Unit::Whole(task), cache, &hints)? {
                 uses().for_each(|(slot, mode)| self.store[slot].note(mode, hint));
             }
         } else {
-            let side = self.lanes.side(self.home.device())?;
-            self.draft(side).1.push_script(task.clone(), script)?;
+            let side = self.streams.side(self.home.device())?;
+            self.open_graph(side).1.push_graph(task.clone(), tasks)?;
         }
         for (&slot, touch) in touches {
             touch.written.iter().for_each(|valid| self.note_written(slot, valid.clone()));

@@ -1,14 +1,15 @@
 //! What a flow knows of each datum: its copies, and which of them are valid.
 
-use super::lanes::Hint;
-use crate::backend::lock;
-use crate::bind::{Access, Mode};
-use crate::memory::{Allocation, Memory, Region};
+use super::pool::Hint;
+use crate::error::{Error, Result};
+use crate::layout::Layout;
 use crate::place::Partition;
-use crate::{Device, DeviceValue, Error, Layout, Result};
+use crate::runtime::{Access, Allocation, Device, Memory, Mode, Region};
+use crate::util::lock;
 use smallvec::SmallVec;
 use std::ops::{Index, IndexMut};
 use std::sync::{Arc, Mutex, Weak};
+use warpiter_device::DeviceValue;
 
 /// Freeing pinned memory waits for the GPU, so it is put off until the end or until there is this much.
 const MOST_DISCARDED_BYTES: usize = 256 << 20;
@@ -44,7 +45,7 @@ pub(super) enum Site {
 /// An array in one block of memory.
 #[derive(Clone)]
 pub(super) struct Piece {
-    /// Ordinary host memory has none.
+    /// Pageable host memory has none.
     pub(super) allocation: Option<Arc<Allocation>>,
     pub(super) first: *mut u8,
     pub(super) layout: Arc<Layout>,

@@ -2,14 +2,16 @@
 
 use super::Flow;
 use super::dependency::{Cut, Need, Needs};
-use super::lanes::Role;
+use super::pool::Role;
 use super::store::{Origin, Piece, Site};
-use crate::backend::panics;
-use crate::bind::{Access, Accesses, Mode};
-use crate::memory::Memory;
-use crate::place::{DataPlace, Part, Partition, Place};
-use crate::stream::{Branch, Name, Task};
-use crate::{Device, Error, Layout, Result, Stream};
+use crate::cpu::panics;
+use crate::error::{Error, Result};
+use crate::layout::Layout;
+use crate::place::{DataPlace, Part, Partition};
+use crate::runtime::{
+    Access, Accesses, Branch, Device, Memory, Mode, Name, Place, Stream, Task, finish_branch,
+    start_branch,
+};
 use smallvec::{SmallVec, smallvec};
 use std::panic::Location;
 use std::sync::Arc;
@@ -28,7 +30,7 @@ pub(super) enum Where<'a> {
 pub(super) struct Member<'a> {
     place: &'a Place,
     pub(super) part: Option<Part<'a>>,
-    pub(super) lane: Option<usize>,
+    pub(super) pooled: Option<usize>,
     pub(super) accesses: Accesses,
     /// One for each dependency but tokens.
     pub(super) pieces: SmallVec<[Piece; 4]>,
@@ -63,7 +65,7 @@ impl<'a> Member<'a> {
         Self {
             place,
             part,
-            lane: None,
+            pooled: None,
             accesses: SmallVec::new(),
             pieces: SmallVec::new(),
             aliases: Vec::new(),
@@ -75,7 +77,7 @@ impl<'a> Member<'a> {
 fn part_of<'a>(need: &Need<'a>, member: &Member<'a>, rank: usize) -> Option<Part<'a>> {
     match need.cut {
         Cut::Part if need.place == DataPlace::Affine => member.part,
-        Cut::Tally(tally) => tally.parts().nth(rank),
+        Cut::Partials(partials) => partials.parts().nth(rank),
         _ => None,
     }
 }
@@ -235,7 +237,7 @@ impl Flow<'_> {
             for member in members.iter_mut() {
                 let hints =
                     needs.iter().filter_map(|need| self.store[need.key.slot].hint(need.mode));
-                member.lane = Some(self.lanes.pick(member.place, Role::Compute, hints)?);
+                member.pooled = Some(self.streams.pick(member.place, Role::Compute, hints)?);
             }
         }
 
@@ -269,7 +271,7 @@ impl Flow<'_> {
         let replica = self.replica(
             slot,
             site,
-            member.lane.filter(|_| need.mode == Mode::Write && !is_shared),
+            member.pooled.filter(|_| need.mode == Mode::Write && !is_shared),
         )?;
         if need.mode != Mode::Write {
             self.ensure(slot, replica)?;
@@ -280,12 +282,12 @@ impl Flow<'_> {
             member.accesses.extend(pieces[0].access(need.mode));
             return Ok(replica);
         }
-        let (mut piece, is_stretch) = match (part, &own.replicas[replica].site) {
+        let (mut piece, is_range) = match (part, &own.replicas[replica].site) {
             (Some(part), Site::Parts(_)) => (pieces[part.index()].clone(), false),
             (Some(part), _) => {
-                let first = pieces[0].first.wrapping_add(
-                    part.stretch().map_or(0, |stretch| stretch.start) * own.item_bytes,
-                );
+                let first = pieces[0]
+                    .first
+                    .wrapping_add(part.range().map_or(0, |range| range.start) * own.item_bytes);
                 (
                     Piece::new(
                         Memory { first, ..pieces[0].memory() },
@@ -299,7 +301,7 @@ impl Flow<'_> {
         };
         member.accesses.extend(piece.access(need.mode));
         // An allocation's history would put the members' jobs one after another.
-        if is_stretch && is_shared && need.mode != Mode::Read {
+        if is_range && is_shared && need.mode != Mode::Read {
             piece.allocation = piece.allocation.map(|allocation| Arc::new(allocation.alias()));
             member.aliases.extend(piece.access(need.mode));
         }
@@ -308,15 +310,15 @@ impl Flow<'_> {
     }
 
     /// Puts a lane behind what a member's accesses conflict with.
-    pub(super) fn enter_lane(
+    pub(super) fn enter_stream(
         &mut self,
-        lane: usize,
+        pooled: usize,
         accesses: &[Access],
         needs: &[Need<'_>],
     ) -> Result<()> {
-        let hint = self.lanes.enter(lane, accesses, true)?;
+        let hint = self.streams.enter(pooled, accesses, true)?;
         needs.iter().for_each(|need| self.store[need.key.slot].note(need.mode, hint));
-        self.lanes[lane].come_after(accesses)
+        self.streams[pooled].queue.come_after(accesses)
     }
 
     /// The inner result is the body's. A body that fails spoils all that the task writes.
@@ -327,19 +329,23 @@ impl Flow<'_> {
         needs: &[Need<'_>],
         body: Body<'_>,
     ) -> Result<Result<()>> {
-        let lanes = || members.iter().filter_map(|member| Some((member, member.lane?)));
-        lanes().try_for_each(|(member, lane)| self.enter_lane(lane, &member.accesses, needs))?;
+        let streams = || members.iter().filter_map(|member| Some((member, member.pooled?)));
+        streams()
+            .try_for_each(|(member, pooled)| self.enter_stream(pooled, &member.accesses, needs))?;
         let (mut outcome, mut ended) = (Ok(()), Ok(()));
-        for (member, lane) in lanes() {
-            let stream = &self.lanes[lane];
-            let begun = stream.begin_task(task, &member.accesses);
+        for (member, pooled) in streams() {
+            let stream = &self.streams[pooled];
+            let begun = stream.queue.begin_task(task, &member.accesses);
             outcome = outcome.and_then(|()| call(body, stream, task, member));
-            let joined =
-                if member.aliases.is_empty() { Ok(()) } else { stream.come_after(&member.aliases) };
+            let joined = if member.aliases.is_empty() {
+                Ok(())
+            } else {
+                stream.queue.come_after(&member.aliases)
+            };
             ended = ended
                 .and(joined)
-                .and(stream.end_task(begun, &member.accesses, outcome.clone().err()))
-                .and(stream.pace(1));
+                .and(stream.queue.end_task(begun, &member.accesses, outcome.clone().err()))
+                .and(stream.queue.apply_back_pressure(1));
         }
         Ok(outcome.and(ended))
     }
@@ -352,16 +358,17 @@ impl Flow<'_> {
         has_place: bool,
         body: Body<'_>,
     ) -> Result<Result<()>> {
-        let side = self.lanes.side(self.home.device())?;
-        let (stream, draft) = self.draft(side);
+        let side = self.streams.side(self.home.device())?;
+        let (stream, builder) = self.open_graph(side);
         let record = |member: &Member<'_>| {
-            let branch = stream.start_branch(
+            let branch = start_branch(
+                stream,
                 has_place.then_some(member.place),
                 &member.accesses,
-                &mut draft.arena,
+                &mut builder.arena,
             );
             let outcome = call(body, &branch, task, member);
-            branch.finish_branch(&mut draft.arena, outcome)
+            finish_branch(branch, &mut builder.arena, outcome)
         };
         let branches = members.iter().map(record).collect();
         self.push_branches(
@@ -378,12 +385,12 @@ impl Flow<'_> {
         accesses: Accesses,
         branches: Result<Branches>,
     ) -> Result<Result<()>> {
-        let side = self.lanes.side(self.home.device())?;
-        let draft = self.draft(side).1;
+        let side = self.streams.side(self.home.device())?;
+        let builder = self.open_graph(side).1;
         match branches.map_err(|error| task.blame(error)) {
-            Ok(branches) => draft.push(task.clone(), accesses, branches).map(Ok),
+            Ok(branches) => builder.push(task.clone(), accesses, branches).map(Ok),
             Err(error) => {
-                draft.push_failed(task.clone(), accesses, error.clone()).map(|()| Err(error))
+                builder.push_failed(task.clone(), accesses, error.clone()).map(|()| Err(error))
             }
         }
     }

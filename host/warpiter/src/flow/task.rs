@@ -1,13 +1,12 @@
 //! Tasks at one place, and on the host.
 
 use super::dependency::Needs;
-use super::lent::{Cursor, Lends};
 use super::store::Piece;
 use super::submit::Where;
+use super::views::{Cursor, Lends};
 use super::{Dependencies, Flow, Items, Views};
-use crate::place::Place;
-use crate::stream::{HostWork, Runner};
-use crate::{Result, Stream};
+use crate::error::Result;
+use crate::runtime::{HostWork, Place, Runner, Stream, call_host};
 
 impl Flow<'_> {
     /// Submits a task on the flow's device.
@@ -90,7 +89,7 @@ impl Flow<'_> {
                 .take()
                 .map(|work| unsafe { erase::<D::Lends>(work, pieces, needs.lengths.clone()) });
             erased.map_or(Ok(()), |work| {
-                stream.call_host(task, &member.accesses, Runner::Driver, work)
+                call_host(stream, task, &member.accesses, Runner::Driver, work)
             })
         })
     }

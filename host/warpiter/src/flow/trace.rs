@@ -1,8 +1,7 @@
 //! The graph of a flow's tasks, to inspect or to draw.
 
 use super::Flow;
-use crate::bind::Mode;
-use crate::stream::{Order, Task};
+use crate::runtime::{Mode, Order, Task};
 use std::collections::{BTreeMap, HashMap};
 use std::fmt::Write;
 

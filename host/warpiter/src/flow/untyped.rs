@@ -1,18 +1,19 @@
 //! Flows for the bindings: data without a type, and tasks and scopes that are opened and closed by two calls.
 
-use super::Target;
 use super::dependency::{Cut, Need, Needs};
 use super::scope::{Purpose, Scope};
 use super::store::{Blank, Origin, Piece};
 use super::submit::{Admitted, Where};
-use super::{Data, Flow, Graph};
-use crate::bind::{Accesses, Mode};
-use crate::bindings::Span;
-use crate::layout::Axes;
-use crate::place::{DataPlace, Part, Partition, Place};
-use crate::stream::Runner;
-use crate::stream::{Begun, Name, Passes};
-use crate::{Layout, Result, Stream};
+use super::{Data, Flow, Graph, Target};
+use crate::error::Result;
+use crate::layout::{Axes, Layout};
+use crate::place::{DataPlace, Part, Partition};
+use crate::runtime::{
+    Accesses, Begun, Mode, Name, Passes, Place, Runner, Stream, call_host, finish_branch,
+    start_branch,
+};
+use crate::span::Span;
+use crate::util::opaque_debug;
 use smallvec::{SmallVec, smallvec};
 use std::marker::PhantomData;
 
@@ -57,7 +58,7 @@ pub struct OpenTask {
     begun: Option<Begun>,
 }
 
-crate::algorithm::opaque_debug!(OpenTask [] [];);
+opaque_debug!(OpenTask [] [];);
 
 /// What becomes of a scope.
 #[derive(Debug)]
@@ -136,13 +137,16 @@ impl Flow<'_> {
         let admitted =
             self.admit(place.map_or(Where::Anywhere, Where::At), &home, &needs.list, &mut members)?;
         let (accesses, spans) = (members[0].accesses.clone(), spans(&members[0].pieces, &sizes));
-        let (stream, begun) = if let Some(lane) = members[0].lane {
-            self.enter_lane(lane, &accesses, &needs.list)?;
-            (self.lanes[lane].twin(), Some(self.lanes[lane].begin_task(&admitted.task, &accesses)))
+        let (stream, begun) = if let Some(pooled) = members[0].pooled {
+            self.enter_stream(pooled, &accesses, &needs.list)?;
+            (
+                self.streams[pooled].twin(),
+                Some(self.streams[pooled].queue.begin_task(&admitted.task, &accesses)),
+            )
         } else {
-            let side = self.lanes.side(home.device())?;
-            let (stream, draft) = self.draft(side);
-            (stream.start_branch(place, &accesses, &mut draft.arena), None)
+            let side = self.streams.side(home.device())?;
+            let (stream, builder) = self.open_graph(side);
+            (start_branch(stream, place, &accesses, &mut builder.arena), None)
         };
         let (uses, shared) =
             (needs.list.iter().map(|need| (need.key.slot, need.mode)).collect(), stream.share());
@@ -172,11 +176,11 @@ impl Flow<'_> {
         } = open;
         let mut outcome = outcome.map_err(|error| task.blame(error));
         if let Some(begun) = begun {
-            let ended = stream.end_task(begun, &accesses, outcome.clone().err());
-            outcome = outcome.and(ended).and(stream.pace(1));
+            let ended = stream.queue.end_task(begun, &accesses, outcome.clone().err());
+            outcome = outcome.and(ended).and(stream.queue.apply_back_pressure(1));
         } else {
-            let side = self.lanes.side(self.home.device())?;
-            let branch = stream.finish_branch(&mut self.draft(side).1.arena, outcome);
+            let side = self.streams.side(self.home.device())?;
+            let branch = finish_branch(stream, &mut self.open_graph(side).1.arena, outcome);
             outcome =
                 self.push_branches(&task, accesses, branch.map(|branch| smallvec![branch]))?;
         }
@@ -217,7 +221,7 @@ impl Flow<'_> {
         }
         let submitted = self.submit_task(Where::Host, &needs(uses), &mut |stream, task, member| {
             let work = make.take().map(|make| make(spans(&member.pieces, &sizes)));
-            work.map_or(Ok(()), |work| stream.call_host(task, &member.accesses, runner, work))
+            work.map_or(Ok(()), |work| call_host(stream, task, &member.accesses, runner, work))
         });
         self.is_recorded = was_recorded;
         submitted

@@ -1,8 +1,9 @@
 //! The types that a foreign kernel can be given, laid out as CUDA C++ has them.
 
-use crate::bind::{Binder, Mode};
-use crate::{Buffer, DeviceValue, Slice, SliceMut};
+use crate::memory::{Buffer, Slice, SliceMut};
+use crate::runtime::{Binder, Mode};
 use std::alloc::Layout;
+use warpiter_device::DeviceValue;
 use warpiter_device::half::{bf16, f16};
 use warpiter_device::num_complex::Complex;
 

@@ -1,8 +1,8 @@
 //! All of a launch's arguments, and how they are checked and packed.
 
 use super::argument::{Argument, Cursor};
-use crate::bind::Binder;
-use crate::{Error, Result};
+use crate::error::{Error, Result};
+use crate::runtime::Binder;
 use std::mem::MaybeUninit;
 use std::ops::Range;
 

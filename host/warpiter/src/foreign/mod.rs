@@ -24,11 +24,12 @@ pub use list::{ArgumentList, Arguments};
 /// It is laid out as CUDA C++ lays out the same fields, even where Rust's own layout differs.
 pub use warpiter_macros::Argument;
 
-use crate::backend::cuda::{self, Function, Gpu};
-use crate::bind::Binder;
-use crate::launch::Limits;
-use crate::place::Kind;
-use crate::{Device, Error, Job, Launch, Result, Stream};
+use crate::algorithm::Job;
+use crate::algorithm::storage::TempStorage;
+use crate::cuda::{Function, OwnedModule};
+use crate::error::{Error, Result};
+use crate::launch::{Launch, Limits};
+use crate::runtime::{Binder, Device, Kind, Stream};
 use list::Packer;
 use std::ffi::CString;
 use std::mem::MaybeUninit;
@@ -45,34 +46,11 @@ const USUAL_PARAMETER_BYTES: usize = 512;
 const MOST_PARAMETER_BYTES: usize = 1 << 15;
 const NOT_FOUND: u32 = 500;
 
-#[derive(Debug)]
-struct Loaded {
-    gpu: &'static Gpu,
-    module: cuda::Module,
-}
-
-impl Drop for Loaded {
-    fn drop(&mut self) {
-        if cuda::refuse_in_callback().is_err() {
-            return self.gpu.drop_later(Box::new(Self { ..*self }));
-        }
-        let _ = self.gpu.enter().and_then(|current| {
-            // SAFETY: the wait ends its launches, and a graph that has one of its kernels keeps the module.
-            current.wait_for_all().and_then(|()| unsafe { current.unload(self.module) })
-        });
-    }
-}
-
 /// Foreign code that is loaded on one GPU. Dropping the last of it and its kernels waits for that GPU.
 #[derive(Clone, Debug)]
-pub struct Module(Arc<Loaded>);
+pub struct Module(Arc<OwnedModule>);
 
 impl Module {
-    /// A number that only its clones share.
-    pub(crate) fn identity(&self) -> usize {
-        Arc::as_ptr(&self.0).addr()
-    }
-
     /// Loads the text of PTX, or the bytes of a cubin or a fatbin. If that fails, [`Error::BadModule`] has the
     /// driver's log.
     pub fn load(device: &Device, image: impl AsRef<[u8]>) -> Result<Self> {
@@ -86,7 +64,7 @@ impl Module {
             Error::Driver { message, .. } => Error::BadModule { log: message.trim_end().into() },
             other => other,
         })?;
-        Ok(Self(Arc::new(Loaded { gpu, module })))
+        Ok(Self(Arc::new(OwnedModule { gpu, module })))
     }
 
     /// The kernel with this name in the module, which for C++ is mangled unless it is `extern "C"`.
@@ -190,7 +168,9 @@ impl Kernel {
         }
         let parameters = (packed.as_ptr().cast(), self.bytes);
         // SAFETY: whoever made the job vouched for the kernel, and the rest was checked.
-        unsafe { stream.launch_foreign(binder, (&self.module, self.function), launch, parameters) }
+        unsafe {
+            stream.launch_foreign(binder, (&self.module.0, self.function), launch, parameters)
+        }
     }
 }
 
@@ -211,7 +191,7 @@ unsafe impl<A: Arguments> Sync for Call<'_, A> {}
 impl<A: Arguments> Job for Call<'_, A> {
     type Output = ();
 
-    fn run(self, stream: &Stream) -> Result<()> {
+    fn run_with(self, stream: &Stream, _: TempStorage<'_>) -> Result<()> {
         self.kernel.run(stream, &self.launch, self.arguments.count(), &|packer| {
             self.arguments.pack(packer)
         })

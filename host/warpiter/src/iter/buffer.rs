@@ -1,15 +1,32 @@
 //! The items of a buffer or a slice.
 
-use super::{DeviceIterator, Extent, inputs};
-use crate::bind::Binder;
+use super::{DeviceIterator, inputs};
+use crate::error::Result;
+use crate::layout::Extent;
+use crate::memory::{Buffer, Slice, SliceMut};
 use crate::plan::Operands;
-use crate::{Buffer, DeviceValue, Result, Slice, SliceMut};
+use crate::runtime::Binder;
+use warpiter_device::DeviceValue;
 use warpiter_device::iter::Contiguous;
 
 /// The iterator of [`Buffer::iter`] and [`Slice::iter`].
 #[derive(Clone, Copy, Debug)]
 #[must_use = "iterators are lazy"]
 pub struct BufferIterator<'a, T>(pub(crate) Slice<'a, T>);
+
+impl<T: DeviceValue> Buffer<T> {
+    /// An iterator over the items.
+    pub fn iter(&self) -> BufferIterator<'_, T> {
+        self.as_slice().iter()
+    }
+}
+
+impl<'a, T: DeviceValue> Slice<'a, T> {
+    /// An iterator over the items.
+    pub fn iter(self) -> BufferIterator<'a, T> {
+        BufferIterator(self)
+    }
+}
 
 // SAFETY: it reads just the slice.
 unsafe impl<T: DeviceValue> DeviceIterator for BufferIterator<'_, T> {

@@ -1,11 +1,14 @@
 //! The items of a buffer, loaded with a chosen cache policy.
 
-use super::{DeviceIterator, Extent};
-use crate::bind::Binder;
-use crate::cache::CacheModifier;
+use super::DeviceIterator;
+use crate::error::Result;
+use crate::layout::Extent;
+use crate::memory::Slice;
 use crate::plan::Operands;
-use crate::{DeviceValue, Result, Slice};
+use crate::runtime::Binder;
 use std::marker::PhantomData;
+use warpiter_device::DeviceValue;
+use warpiter_device::cache::CacheModifier;
 use warpiter_device::iter::Contiguous;
 
 /// Reads a buffer or a slice with one of the policies in [`cache`](crate::cache).

@@ -1,9 +1,11 @@
 //! One value, repeated.
 
-use super::{DeviceIterator, Extent};
-use crate::bind::Binder;
+use super::DeviceIterator;
+use crate::error::Result;
+use crate::layout::Extent;
 use crate::plan::Operands;
-use crate::{DeviceValue, Result};
+use crate::runtime::Binder;
+use warpiter_device::DeviceValue;
 use warpiter_device::iter::Constant;
 
 /// Repeats one value without end.

@@ -1,9 +1,10 @@
 //! Evenly spaced numbers.
 
-use super::{DeviceIterator, Extent};
-use crate::Result;
-use crate::bind::Binder;
+use super::DeviceIterator;
+use crate::error::Result;
+use crate::layout::Extent;
 use crate::plan::{Operand, Operands};
+use crate::runtime::Binder;
 use warpiter_device::iter::{Countable, Counting};
 
 /// Counts from a start: item `i` is `start + i * step`.

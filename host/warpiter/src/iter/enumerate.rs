@@ -1,9 +1,10 @@
 //! Items with their indices.
 
-use super::{DeviceIterator, Extent};
-use crate::Result;
-use crate::bind::Binder;
+use super::DeviceIterator;
+use crate::error::Result;
+use crate::layout::Extent;
 use crate::plan::{Operand, Operands};
+use crate::runtime::Binder;
 use warpiter_device::iter::{Indices, Zip2};
 
 /// The iterator of [`DeviceIterator::enumerate`].

@@ -2,13 +2,15 @@
 //!
 //! Inside, each item of the input becomes an `Option`, so that adaptors and folds stay one kernel.
 
-use super::{DeviceIterator, Extent, TransformIterator};
-use crate::algorithm::{CollectFiltered, Select, Total, Where, select};
-use crate::bind::Binder;
-use crate::op::{Builtin, wrapped};
+use super::{DeviceIterator, Total, TransformIterator};
+use crate::error::Result;
+use crate::layout::Extent;
+use crate::op::{Builtin, Op, wrapped};
 use crate::plan::Operands;
-use crate::{DeviceValue, DiscardIterator, Op, Output, Result, TransformOutputIterator};
+use crate::runtime::Binder;
+use crate::util::opaque_debug;
 use std::marker::PhantomData;
+use warpiter_device::DeviceValue;
 use warpiter_device::iter::Map;
 use warpiter_device::op::{self as raw, Arithmetic, Cast, CastTo, Ordered};
 
@@ -16,13 +18,16 @@ use warpiter_device::op::{self as raw, Arithmetic, Cast, CastTo, Ordered};
 /// but these adaptors and folds run with it as one kernel.
 #[derive(Clone, Copy, Debug)]
 #[must_use = "iterators are lazy"]
-pub struct FilterIterator<I>(I);
+pub struct FilterIterator<I>(pub(crate) I);
 
 /// Applies an op to the items that are present. If `KEEPS` it is a predicate, and else a map.
 #[derive(Clone, Copy)]
-pub struct OnPresent<I, F, const KEEPS: bool>(I, F);
+pub struct OnPresent<I, F, const KEEPS: bool> {
+    base: I,
+    op: F,
+}
 
-crate::algorithm::opaque_debug!(OnPresent [I, F, const K: bool] [I, F, K];);
+opaque_debug!(OnPresent [I, F, const K: bool] [I, F, K];);
 
 // SAFETY: it is as long as its input, and lists the input's memory and the op's.
 unsafe impl<T: DeviceValue, I: DeviceIterator<Item = Option<T>>, F: Op<(T,), Out = bool>>
@@ -32,15 +37,15 @@ unsafe impl<T: DeviceValue, I: DeviceIterator<Item = Option<T>>, F: Op<(T,), Out
     type Raw = Map<I::Raw, raw::KeepIf<F::Raw>>;
 
     fn extent(&self) -> Result<Extent<'_>> {
-        self.0.extent()
+        self.base.extent()
     }
 
     fn bind(&self, binder: &mut Binder) -> Self::Raw {
-        Map(self.0.bind(binder), raw::KeepIf(binder.bind_op(&self.1)))
+        Map { base: self.base.bind(binder), op: raw::KeepIf(binder.bind_op(&self.op)) }
     }
 
     fn operands<'a>(&'a self, operands: &mut Operands<'a>) {
-        self.0.operands(operands);
+        self.base.operands(operands);
     }
 }
 
@@ -52,26 +57,19 @@ unsafe impl<T: DeviceValue, I: DeviceIterator<Item = Option<T>>, F: Op<(T,)>> De
     type Raw = Map<I::Raw, raw::OnSome<F::Raw>>;
 
     fn extent(&self) -> Result<Extent<'_>> {
-        self.0.extent()
+        self.base.extent()
     }
 
     fn bind(&self, binder: &mut Binder) -> Self::Raw {
-        Map(self.0.bind(binder), raw::OnSome(binder.bind_op(&self.1)))
+        Map { base: self.base.bind(binder), op: raw::OnSome(binder.bind_op(&self.op)) }
     }
 
     fn operands<'a>(&'a self, operands: &mut Operands<'a>) {
-        self.0.operands(operands);
+        self.base.operands(operands);
     }
 }
 
 pub(super) type Through<I, R> = TransformIterator<Builtin<(<I as DeviceIterator>::Item,), R>, I>;
-pub(crate) type Stored<I, T, O, C> = Select<
-    Where<I, Builtin<(Option<T>,), raw::Presence>>,
-    TransformOutputIterator<Builtin<(Option<T>,), raw::Unwrap>, O, Option<T>>,
-    DiscardIterator<Option<T>>,
-    DiscardIterator<Option<T>>,
-    C,
->;
 
 macro_rules! through {
     ($input:expr, $op:ident) => {{
@@ -90,12 +88,12 @@ impl<T: DeviceValue, I: DeviceIterator<Item = Option<T>>> FilterIterator<I> {
         self,
         predicate: F,
     ) -> FilterIterator<OnPresent<I, F, true>> {
-        FilterIterator(OnPresent(self.0, predicate))
+        FilterIterator(OnPresent { base: self.0, op: predicate })
     }
 
     /// Applies `op` to each item that is kept.
     pub fn map<F: Op<(T,)>>(self, op: F) -> FilterIterator<OnPresent<I, F, false>> {
-        FilterIterator(OnPresent(self.0, op))
+        FilterIterator(OnPresent { base: self.0, op })
     }
 
     /// See [`DeviceIterator::cast`].
@@ -144,7 +142,7 @@ impl<T: DeviceValue, I: DeviceIterator<Item = Option<T>>> FilterIterator<I> {
     where
         T: Ordered,
     {
-        self.reduce(crate::Min)
+        self.reduce(crate::op::Min)
     }
 
     /// See [`DeviceIterator::max`].
@@ -152,30 +150,6 @@ impl<T: DeviceValue, I: DeviceIterator<Item = Option<T>>> FilterIterator<I> {
     where
         T: Ordered,
     {
-        self.reduce(crate::Max)
-    }
-
-    /// Copies the items that are kept to the host.
-    pub fn to_vec(self) -> CollectFiltered<I> {
-        CollectFiltered(self)
-    }
-
-    /// Writes the items that are kept to `output`, and their number to `count`, as [`select`] does.
-    pub fn store<O: Output<Item = T>, C: Output<Item = usize>>(
-        self,
-        output: O,
-        count: C,
-    ) -> Stored<I, T, O, C> {
-        let (is_present, unwrap): (Builtin<_, _>, Builtin<_, _>) =
-            (|request| request.answer(raw::Presence), |request| request.answer(raw::Unwrap));
-        select(self.0, TransformOutputIterator::new(unwrap, output), count, is_present)
-    }
-
-    pub(crate) fn bind(&self, binder: &mut Binder) -> I::Raw {
-        self.0.bind(binder)
-    }
-
-    pub(crate) fn most(&self) -> Result<usize> {
-        self.0.extent()?.len()
+        self.reduce(crate::op::Max)
     }
 }

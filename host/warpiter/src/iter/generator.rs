@@ -1,10 +1,11 @@
 //! Sequences that users write.
 
-use super::{DeviceIterator, Extent};
-use crate::bind::Binder;
+use super::DeviceIterator;
+use crate::error::Result;
+use crate::layout::Extent;
 use crate::plan::{Operand, Operands};
-use crate::{Generator, Result};
-use warpiter_device::iter::Generated;
+use crate::runtime::Binder;
+use warpiter_device::iter::{Generated, Generator};
 
 /// Makes a [`Generator`] of your own into an iterator. `examples/own_iterator.rs` has one.
 #[derive(Clone, Copy, Debug)]

@@ -1,9 +1,10 @@
 //! Items with their coordinates.
 
-use super::{DeviceIterator, Extent};
-use crate::bind::Binder;
+use super::DeviceIterator;
+use crate::error::{Error, Result};
+use crate::layout::Extent;
 use crate::plan::{Operand, Operands};
-use crate::{Error, Result};
+use crate::runtime::Binder;
 use warpiter_device::iter::{Coordinates, Zip2};
 
 /// The iterator of [`DeviceIterator::indexed`].

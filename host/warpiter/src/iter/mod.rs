@@ -7,8 +7,8 @@ mod cache_modified;
 mod constant;
 mod counting;
 mod enumerate;
-mod extent;
-pub(crate) mod filter;
+
+mod filter;
 mod generator;
 mod indexed;
 mod permutation;
@@ -16,6 +16,7 @@ mod reindexed;
 mod shuffle;
 mod strided;
 mod take;
+mod terminal;
 mod transform;
 mod zip;
 
@@ -24,7 +25,6 @@ pub use cache_modified::CacheModifiedInputIterator;
 pub use constant::ConstantIterator;
 pub use counting::CountingIterator;
 pub use enumerate::EnumerateIterator;
-pub(crate) use extent::Extent;
 pub use filter::FilterIterator;
 pub use generator::GeneratorIterator;
 pub use indexed::IndexedIterator;
@@ -33,15 +33,17 @@ pub use reindexed::{ReverseIterator, SkipIterator, StepByIterator};
 pub use shuffle::ShuffleIterator;
 pub use strided::{StridedIterator, strided_iter};
 pub use take::{Count, TakeIterator};
+pub use terminal::{Collect, Find, Length, Reduce, ToBuffer, Total};
 pub use transform::TransformIterator;
 pub use zip::ZipIterator;
 
-use crate::algorithm::{Collect, Find, Length, Reduce, ToBuffer, Total};
-use crate::bind::Binder;
-use crate::op::Builtin;
+use crate::error::Result;
+use crate::layout::Extent;
+use crate::op::{Builtin, Op};
 use crate::plan::Operands;
-use crate::{DeviceValue, Op, Result};
+use crate::runtime::Binder;
 use std::marker::PhantomData;
+use warpiter_device::DeviceValue;
 use warpiter_device::desc::Describe;
 use warpiter_device::iter::{Index, RawInput};
 use warpiter_device::kernel::find;
@@ -155,12 +157,12 @@ pub unsafe trait DeviceIterator: Sized + Send + Sync {
 
     /// Leaves out the first `count` items.
     fn skip(self, count: usize) -> SkipIterator<Self> {
-        SkipIterator(self, count)
+        SkipIterator { base: self, count }
     }
 
     /// Keeps the first item, and every `step`th after it. A step of 0 is an error.
     fn step_by(self, step: usize) -> StepByIterator<Self> {
-        StepByIterator(self, step)
+        StepByIterator { base: self, step }
     }
 
     /// Gives the items from the last to the first.
@@ -219,7 +221,7 @@ pub unsafe trait DeviceIterator: Sized + Send + Sync {
     where
         Self::Item: Arithmetic,
     {
-        Total::new(self, crate::Sum, Arithmetic::ZERO)
+        Total::new(self, crate::op::Sum, Arithmetic::ZERO)
     }
 
     /// Multiplies the items. Integers wrap, and no items give one.
@@ -227,7 +229,7 @@ pub unsafe trait DeviceIterator: Sized + Send + Sync {
     where
         Self::Item: Arithmetic,
     {
-        Total::new(self, crate::Product, Arithmetic::ONE)
+        Total::new(self, crate::op::Product, Arithmetic::ONE)
     }
 
     /// The least item, or `None` if there are none. NaN is skipped unless all are NaN.
@@ -235,7 +237,7 @@ pub unsafe trait DeviceIterator: Sized + Send + Sync {
     where
         Self::Item: Ordered,
     {
-        self.reduce(crate::Min as Fold<Self, raw::Min>)
+        self.reduce(crate::op::Min as Fold<Self, raw::Min>)
     }
 
     /// The greatest item, or `None` if there are none. NaN is skipped unless all are NaN.
@@ -243,7 +245,7 @@ pub unsafe trait DeviceIterator: Sized + Send + Sync {
     where
         Self::Item: Ordered,
     {
-        self.reduce(crate::Max as Fold<Self, raw::Max>)
+        self.reduce(crate::op::Max as Fold<Self, raw::Max>)
     }
 
     /// Folds the items with an associative `op`, keeping their order. No items give `None`.
@@ -365,7 +367,7 @@ impl<I: DeviceIterator> IntoDeviceIterator for I {
 /// Implements [`IntoDeviceIterator`] for ways to borrow items of type `T` for `'a`.
 macro_rules! inputs {
     ($iterator:ident: $(|$this:ident: $type:ty| $body:expr;)*) => {$(
-        impl<'a, T: DeviceValue> crate::IntoDeviceIterator for $type {
+        impl<'a, T: DeviceValue> crate::iter::IntoDeviceIterator for $type {
             type Item = T;
             type Iterator = $iterator<'a, T>;
 

@@ -1,8 +1,9 @@
 //! Items that are picked by index.
 
-use super::{DeviceIterator, Extent, IntoDeviceIterator};
-use crate::bind::Binder;
-use crate::{Error, Result};
+use super::{DeviceIterator, IntoDeviceIterator};
+use crate::error::{Error, Result};
+use crate::layout::Extent;
+use crate::runtime::Binder;
 use warpiter_device::iter::{Gather, Index};
 
 /// Gives `values[indices[i]]`. [`DeviceIterator::gather`] makes the same thing.

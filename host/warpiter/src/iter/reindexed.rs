@@ -1,8 +1,9 @@
 //! A sequence backwards, from a later start, or in steps.
 
-use super::{DeviceIterator, Extent, IntoDeviceIterator};
-use crate::bind::Binder;
-use crate::{Error, Result};
+use super::{DeviceIterator, IntoDeviceIterator};
+use crate::error::{Error, Result};
+use crate::layout::Extent;
+use crate::runtime::Binder;
 use std::num::NonZeroUsize;
 use warpiter_device::iter::{Reversed, Skipped, Stepped};
 
@@ -30,14 +31,20 @@ unsafe impl<I: DeviceIterator> DeviceIterator for ReverseIterator<I> {
     }
 
     fn bind(&self, binder: &mut Binder) -> Self::Raw {
-        Reversed(self.0.bind(binder), self.0.extent().and_then(Extent::most).unwrap_or(0))
+        Reversed {
+            base: self.0.bind(binder),
+            len: self.0.extent().and_then(Extent::most).unwrap_or(0),
+        }
     }
 }
 
 /// The iterator of [`DeviceIterator::skip`].
 #[derive(Clone, Copy, Debug)]
 #[must_use = "iterators are lazy"]
-pub struct SkipIterator<I>(pub(super) I, pub(super) usize);
+pub struct SkipIterator<I> {
+    pub(super) base: I,
+    pub(super) count: usize,
+}
 
 // SAFETY: it ends where its input does.
 unsafe impl<I: DeviceIterator> DeviceIterator for SkipIterator<I> {
@@ -45,18 +52,21 @@ unsafe impl<I: DeviceIterator> DeviceIterator for SkipIterator<I> {
     type Raw = Skipped<I::Raw>;
 
     fn extent(&self) -> Result<Extent<'_>> {
-        Ok(self.0.extent()?.limited().resized(|len| len.saturating_sub(self.1)))
+        Ok(self.base.extent()?.limited().resized(|len| len.saturating_sub(self.count)))
     }
 
     fn bind(&self, binder: &mut Binder) -> Self::Raw {
-        Skipped(self.0.bind(binder), self.1)
+        Skipped { base: self.base.bind(binder), count: self.count }
     }
 }
 
 /// The iterator of [`DeviceIterator::step_by`].
 #[derive(Clone, Copy, Debug)]
 #[must_use = "iterators are lazy"]
-pub struct StepByIterator<I>(pub(super) I, pub(super) usize);
+pub struct StepByIterator<I> {
+    pub(super) base: I,
+    pub(super) step: usize,
+}
 
 // SAFETY: it ends where its input does.
 unsafe impl<I: DeviceIterator> DeviceIterator for StepByIterator<I> {
@@ -64,11 +74,14 @@ unsafe impl<I: DeviceIterator> DeviceIterator for StepByIterator<I> {
     type Raw = Stepped<I::Raw>;
 
     fn extent(&self) -> Result<Extent<'_>> {
-        let step = NonZeroUsize::new(self.1).ok_or(Error::ZeroStep)?;
-        Ok(self.0.extent()?.limited().resized(|len| len.div_ceil(step.get())))
+        let step = NonZeroUsize::new(self.step).ok_or(Error::ZeroStep)?;
+        Ok(self.base.extent()?.limited().resized(|len| len.div_ceil(step.get())))
     }
 
     fn bind(&self, binder: &mut Binder) -> Self::Raw {
-        Stepped(self.0.bind(binder), NonZeroUsize::new(self.1).unwrap_or(NonZeroUsize::MIN))
+        Stepped {
+            base: self.base.bind(binder),
+            step: NonZeroUsize::new(self.step).unwrap_or(NonZeroUsize::MIN),
+        }
     }
 }

@@ -1,9 +1,10 @@
 //! The numbers below a length, in a seeded order.
 
-use super::{DeviceIterator, Extent};
-use crate::Result;
-use crate::bind::Binder;
+use super::DeviceIterator;
+use crate::error::Result;
+use crate::layout::Extent;
 use crate::plan::{Operand, Operands};
+use crate::runtime::Binder;
 use warpiter_device::iter::Shuffle;
 
 /// Gives each of `0..len` once, in an order that the seed fixes. It reads no memory, and gives the

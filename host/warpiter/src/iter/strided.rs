@@ -1,9 +1,12 @@
 //! The items of a view.
 
-use super::{DeviceIterator, Extent, inputs};
-use crate::bind::{Binder, Mode};
+use super::{DeviceIterator, inputs};
+use crate::error::Result;
+use crate::layout::Extent;
+use crate::memory::{View, ViewMut};
 use crate::plan::Operands;
-use crate::{DeviceValue, Result, View, ViewMut};
+use crate::runtime::{Binder, Mode};
+use warpiter_device::DeviceValue;
 use warpiter_device::iter::Strided;
 
 /// The iterator of [`strided_iter`].

@@ -1,9 +1,11 @@
 //! The start of a sequence.
 
-use super::{DeviceIterator, Extent};
-use crate::bind::{Binder, Mode, Prefix};
+use super::DeviceIterator;
+use crate::error::Result;
+use crate::layout::Extent;
+use crate::memory::{Buffer, Slice};
 use crate::plan::Operands;
-use crate::{Buffer, Result, Slice};
+use crate::runtime::{Binder, Mode, Prefix};
 use std::sync::Arc;
 use warpiter_device::desc::Describe;
 use warpiter_device::iter::{Bounded, Contiguous, Raw, RawInput};
@@ -68,7 +70,7 @@ macro_rules! on_device {
                     address = Arc::as_ptr(copies.push_mut(Arc::new(count.memory.read_count().unwrap_or(0))));
                 }
                 let prefix = count.memory.allocation.map(|_| Prefix::OnDevice(index, count.memory.first));
-                Bounded(bind_prefix(binder, input, prefix), Contiguous::new(address))
+                Bounded { base: bind_prefix(binder, input, prefix), count: Contiguous::new(address) }
             }
         }
     )*};

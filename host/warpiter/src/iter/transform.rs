@@ -1,9 +1,11 @@
 //! An op applied to each item.
 
-use super::{DeviceIterator, Extent, IntoDeviceIterator};
-use crate::bind::Binder;
+use super::{DeviceIterator, IntoDeviceIterator};
+use crate::error::Result;
+use crate::layout::Extent;
+use crate::op::Op;
 use crate::plan::Operands;
-use crate::{Op, Result};
+use crate::runtime::Binder;
 use warpiter_device::iter::Map;
 
 /// Applies an op to each item of an input. [`DeviceIterator::map`] makes the same thing.
@@ -31,7 +33,7 @@ unsafe impl<F: Op<(I::Item,)>, I: DeviceIterator> DeviceIterator for TransformIt
     }
 
     fn bind(&self, binder: &mut Binder) -> Self::Raw {
-        Map(self.input.bind(binder), binder.bind_op(&self.op))
+        Map { base: self.input.bind(binder), op: binder.bind_op(&self.op) }
     }
 
     fn operands<'a>(&'a self, operands: &mut Operands<'a>) {

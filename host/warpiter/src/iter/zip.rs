@@ -1,9 +1,10 @@
 //! Several sequences side by side.
 
-use super::{DeviceIterator, Extent, IntoDeviceIterator};
-use crate::Result;
-use crate::bind::Binder;
+use super::{DeviceIterator, IntoDeviceIterator};
+use crate::error::Result;
+use crate::layout::Extent;
 use crate::plan::Operands;
+use crate::runtime::Binder;
 use warpiter_device::iter::{Zip2, Zip3, Zip4};
 
 /// Gives tuples of its inputs' items, up to the end of the shortest.

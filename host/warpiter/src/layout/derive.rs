@@ -1,8 +1,7 @@
 //! New layouts over the same memory.
 
-use super::{Axes, Layout, POSITION_OVERFLOW};
-use crate::memory::resolve_range;
-use crate::{Error, Result};
+use super::{Axes, Layout, POSITION_OVERFLOW, resolve_range};
+use crate::error::{Error, Result};
 use std::ops::RangeBounds;
 
 impl Layout {

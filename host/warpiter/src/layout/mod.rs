@@ -1,13 +1,18 @@
 //! Shapes and strides. All of the arithmetic is checked once, when a layout is made.
 
+mod axis;
 mod derive;
+mod extent;
 mod overlap;
 #[cfg(test)]
 mod tests;
 
-use crate::{Error, Result};
+pub(crate) use axis::{Axis, merge_axes};
+pub use extent::Extent;
+
+use crate::error::{Error, Result};
 use smallvec::SmallVec;
-use std::ops::Range;
+use std::ops::{Bound, Range, RangeBounds};
 
 pub(crate) type Axes<T> = SmallVec<[T; 6]>;
 
@@ -154,16 +159,10 @@ impl Layout {
 
     /// The same walk over memory with as few axes as possible.
     pub(crate) fn merged_axes(&self) -> Axes<(usize, isize)> {
-        let mut merged = Axes::<(usize, isize)>::new();
-        for (extent, stride) in self.axes().filter(|&(extent, _)| extent != 1) {
-            match merged.last_mut() {
-                Some(outer) if stride.checked_mul(extent as isize) == Some(outer.1) => {
-                    *outer = (outer.0 * extent, stride);
-                }
-                _ => merged.push((extent, stride)),
-            }
-        }
-        merged
+        let moving = self.axes().rev().filter(|&(extent, _)| extent != 1);
+        let mut axes = moving.map(|(extent, stride)| Axis { extent, strides: [stride] }).collect();
+        merge_axes(&mut axes);
+        axes.iter().rev().map(|axis| (axis.extent, axis.strides[0])).collect()
     }
 
     /// The axes that move, as `(stride, extent)` without signs, shortest stride first.
@@ -173,5 +172,24 @@ impl Layout {
             moving.map(|(extent, stride)| (stride.unsigned_abs(), extent)).collect();
         axes.sort_unstable();
         axes
+    }
+}
+
+/// Checks a range against `0..len`.
+pub(crate) fn resolve_range(range: impl RangeBounds<usize>, len: usize) -> Result<Range<usize>> {
+    let start = match range.start_bound() {
+        Bound::Included(&start) => start,
+        Bound::Excluded(&start) => start.saturating_add(1),
+        Bound::Unbounded => 0,
+    };
+    let end = match range.end_bound() {
+        Bound::Included(&end) => end.saturating_add(1),
+        Bound::Excluded(&end) => end,
+        Bound::Unbounded => len,
+    };
+    if start <= end && end <= len {
+        Ok(start..end)
+    } else {
+        Err(Error::BadRange { start, end, len })
     }
 }

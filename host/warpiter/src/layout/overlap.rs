@@ -6,7 +6,7 @@
 //! layouts cost one visit for each axis.
 
 use super::{Axes, Layout};
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 
 /// The question is NP-hard, so the search gives up after this many visits.
 const MOST_VISITS: usize = 1 << 24;

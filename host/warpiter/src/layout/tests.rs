@@ -4,7 +4,7 @@ use super::*;
 use proptest::prelude::*;
 use std::collections::BTreeSet;
 
-fn walk<const N: usize>(
+fn calculator<const N: usize>(
     start: [isize; N],
     axes: impl Iterator<Item = (usize, [isize; N])>,
 ) -> Vec<[isize; N]> {
@@ -18,7 +18,7 @@ fn walk<const N: usize>(
 }
 
 fn positions(layout: &Layout) -> Vec<isize> {
-    walk([layout.offset], layout.axes().map(|(extent, stride)| (extent, [stride]))).concat()
+    calculator([layout.offset], layout.axes().map(|(extent, stride)| (extent, [stride]))).concat()
 }
 
 fn pairs() -> impl Strategy<Value = [Layout; 2]> {

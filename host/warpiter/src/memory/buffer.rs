@@ -1,13 +1,14 @@
 //! An owned array on a device.
 
-use super::{Allocation, Memory};
-use crate::{
-    BufferIterator, Device, DeviceValue, Layout, Result, Slice, SliceMut, Stream, View, ViewMut,
-};
+use super::{Slice, SliceMut, View, ViewMut};
+use crate::error::Result;
+use crate::layout::Layout;
+use crate::runtime::{Allocation, Device, Memory, Purpose, Stream};
 use std::marker::PhantomData;
 use std::ops::RangeBounds;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use warpiter_device::DeviceValue;
 
 /// An array on a device, made by [`Stream::upload`], [`Stream::zeros`] or [`Stream::full`].
 ///
@@ -97,14 +98,14 @@ impl<T: DeviceValue> Buffer<T> {
         self.as_slice_mut().shaped(shape)
     }
 
-    /// An iterator over the items.
-    pub fn iter(&self) -> BufferIterator<'_, T> {
-        self.as_slice().iter()
-    }
-
-    /// Waits for the stream and for the jobs that write this buffer, and copies it to the host.
-    pub fn to_vec(&self, stream: &Stream) -> Result<Vec<T>> {
-        self.as_slice().to_vec(stream)
+    /// A buffer whose items can hold anything.
+    ///
+    /// # Safety
+    /// Each item is written before it is read.
+    pub(crate) unsafe fn uninit(stream: &Stream, len: usize) -> Result<Self> {
+        let allocation = stream.allocate(super::bytes_of::<T>(len)?, Purpose::Plain)?;
+        // SAFETY: the allocation has the size of `len` items, and the caller writes each item first.
+        Ok(unsafe { Self::new(allocation, len) })
     }
 }
 

@@ -1,9 +1,10 @@
 //! Views that an op can capture, and memory that one can write.
 
-use super::{Memory, Region};
-use crate::bind::{Binder, Mode};
-use crate::{Buffer, DeviceValue, Error, Result, Slice, SliceMut, View, ViewMut};
-use warpiter_device::own::{Atomic, AtomicValue, NdTable};
+use super::{Buffer, Slice, SliceMut, View, ViewMut};
+use crate::error::{Error, Result};
+use crate::runtime::{Binder, Memory, Mode, Region};
+use warpiter_device::DeviceValue;
+use warpiter_device::user::{Atomic, AtomicValue, NdTable};
 
 /// Items that the op of a [`for_each`](crate::for_each) sees as a `&[Atomic<T>]`.
 #[derive(Clone, Copy, Debug)]

@@ -1,17 +1,18 @@
-//! Slices and views of the host's ordinary memory.
+//! Slices and views of the host's pageable memory.
 
-use super::Memory;
-use crate::{DeviceValue, Slice, SliceMut};
+use super::{Slice, SliceMut};
+use crate::runtime::Memory;
+use warpiter_device::DeviceValue;
 
 impl<'a, T: DeviceValue> Slice<'a, T> {
-    /// Borrows ordinary memory. It can be a side of a copy on any stream, and an input on the CPU.
+    /// Borrows pageable memory. It can be a side of a copy on any stream, and an input on the CPU.
     pub fn from_host(items: &'a [T]) -> Self {
         Self::new(Memory::on_host(items.as_ptr().cast_mut().cast()), items.len())
     }
 }
 
 impl<'a, T: DeviceValue> SliceMut<'a, T> {
-    /// Borrows ordinary memory. It can be a side of a copy on any stream, and an output on the CPU.
+    /// Borrows pageable memory. It can be a side of a copy on any stream, and an output on the CPU.
     pub fn from_host(items: &'a mut [T]) -> Self {
         Self(Slice::new(Memory::on_host(items.as_mut_ptr().cast()), items.len()))
     }

@@ -1,8 +1,10 @@
 //! Host memory that a GPU can copy to and from while the host goes on.
 
-use super::Region;
-use crate::bind::Mode;
-use crate::{Buffer, DeviceValue, Layout, Result, Slice, SliceMut, Stream, View, ViewMut};
+use super::{Buffer, Slice, SliceMut, View, ViewMut};
+use crate::error::Result;
+use crate::layout::Layout;
+use crate::runtime::{Mode, Region};
+use warpiter_device::DeviceValue;
 
 /// An array in page-locked host memory, made by [`Stream::pinned_zeros`] or [`Stream::pin`].
 ///
@@ -21,34 +23,7 @@ use crate::{Buffer, DeviceValue, Layout, Result, Slice, SliceMut, Stream, View, 
 /// # Ok::<(), warpiter::Error>(())
 /// ```
 #[derive(Debug)]
-pub struct PinnedBuffer<T>(Buffer<T>);
-
-impl Stream {
-    /// A pinned buffer of `len` items whose bytes are all zero.
-    pub fn pinned_zeros<T: DeviceValue>(&self, len: usize) -> Result<PinnedBuffer<T>> {
-        if !T::ZEROABLE {
-            return Err(crate::Error::NotZeroable { item: std::any::type_name::<T>() });
-        }
-        let allocation =
-            super::Allocation::pinned(super::bytes_of::<T>(len)?, self.device(), &self.allocators)?;
-        // SAFETY: the allocation has room for the items, and zeros are valid ones.
-        unsafe {
-            allocation.first().cast::<T>().write_bytes(0, len);
-            Ok(PinnedBuffer(Buffer::new(allocation.into(), len)))
-        }
-    }
-
-    /// A pinned buffer with a copy of `items`.
-    pub fn pin<T: DeviceValue>(&self, items: &[T]) -> Result<PinnedBuffer<T>> {
-        let allocation =
-            super::Allocation::pinned(size_of_val(items), self.device(), &self.allocators)?;
-        // SAFETY: the allocation has room for the items, and all are written.
-        unsafe {
-            items.as_ptr().copy_to_nonoverlapping(allocation.first().cast(), items.len());
-            Ok(PinnedBuffer(Buffer::new(allocation.into(), items.len())))
-        }
-    }
-}
+pub struct PinnedBuffer<T>(pub(crate) Buffer<T>);
 
 impl<T: DeviceValue> PinnedBuffer<T> {
     /// The number of items.

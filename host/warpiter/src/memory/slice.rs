@@ -1,10 +1,12 @@
 //! Borrowed runs of items.
 
-use super::{Memory, Region, bytes_of, resolve_range};
-use crate::bind::{Binder, Mode};
-use crate::{BufferIterator, DeviceValue, Error, Layout, Result, Stream, View, ViewMut};
+use super::{View, ViewMut, bytes_of};
+use crate::error::{Error, Result};
+use crate::layout::{Layout, resolve_range};
+use crate::runtime::{Binder, Memory, Mode, Region};
 use std::marker::PhantomData;
 use std::ops::RangeBounds;
+use warpiter_device::DeviceValue;
 use warpiter_device::memory::VECTOR;
 use warpiter_device::op::Table;
 
@@ -72,24 +74,6 @@ impl<'a, T: DeviceValue> Slice<'a, T> {
     /// Sees all of the items as a dense array of this shape, in C order.
     pub fn shaped(self, shape: &[usize]) -> Result<View<'a, T>> {
         self.view(Layout::row_major(&[self.len])?.reshape(shape)?)
-    }
-
-    /// An iterator over the items.
-    pub fn iter(self) -> BufferIterator<'a, T> {
-        BufferIterator(self)
-    }
-
-    /// Waits for the stream and for the jobs that write these items, and copies them to the host.
-    pub fn to_vec(self, stream: &Stream) -> Result<Vec<T>> {
-        let mut items = Vec::<T>::new();
-        let bytes = self.len * size_of::<T>();
-        items.try_reserve_exact(self.len).map_err(|_| Error::OutOfMemory { bytes })?;
-        // SAFETY: both sides have `bytes` bytes, and a download that succeeds has filled them all.
-        unsafe {
-            stream.download(self.memory, items.as_mut_ptr().cast(), bytes)?;
-            items.set_len(self.len);
-        }
-        Ok(items)
     }
 
     /// Lets macros treat it as they do a buffer.
@@ -197,14 +181,14 @@ impl<'a> SliceMut<'a, u8> {
     }
 }
 
-impl<'a, T: DeviceValue> From<&'a crate::Buffer<T>> for Slice<'a, T> {
-    fn from(buffer: &'a crate::Buffer<T>) -> Self {
+impl<'a, T: DeviceValue> From<&'a crate::memory::Buffer<T>> for Slice<'a, T> {
+    fn from(buffer: &'a crate::memory::Buffer<T>) -> Self {
         buffer.as_slice()
     }
 }
 
-impl<'a, T: DeviceValue> From<&'a mut crate::Buffer<T>> for SliceMut<'a, T> {
-    fn from(buffer: &'a mut crate::Buffer<T>) -> Self {
+impl<'a, T: DeviceValue> From<&'a mut crate::memory::Buffer<T>> for SliceMut<'a, T> {
+    fn from(buffer: &'a mut crate::memory::Buffer<T>) -> Self {
         buffer.as_slice_mut()
     }
 }

@@ -1,10 +1,12 @@
 //! Borrowed N-dimensional arrays. A view is checked once, when it is made.
 
-use super::Region;
-use crate::bind::{Binder, Mode};
+use super::Slice;
+use crate::error::Result;
+use crate::layout::Layout;
 use crate::plan::Operands;
-use crate::{DeviceValue, Layout, Result, Slice};
+use crate::runtime::{Binder, Mode, Region};
 use std::ops::RangeBounds;
+use warpiter_device::DeviceValue;
 use warpiter_device::iter::Strided;
 
 /// A buffer's items under a [`Layout`], borrowed for reading. All of them are inside the buffer.
@@ -82,7 +84,7 @@ impl<'a, T: DeviceValue> View<'a, T> {
 
     pub(crate) fn raw(&self, binder: &Binder) -> Strided<T> {
         let origin = self.base.first().wrapping_offset(self.layout.offset());
-        Strided::new(origin, binder.walk(&self.layout))
+        Strided::new(origin, binder.calculator(&self.layout))
     }
 
     pub(crate) fn list<'b>(&'b self, operands: &mut Operands<'b>) {

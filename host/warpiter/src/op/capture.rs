@@ -1,10 +1,10 @@
 //! What an op can take from the scope around it.
 
-use crate::bind::{Binder, Mode};
-use crate::memory::Loan;
-use crate::{AtomicSlice, Buffer, DeviceValue, Ranked, Slice};
+use crate::memory::{AtomicSlice, Buffer, Ranked, Slice};
+use crate::runtime::{Binder, Loan, Mode};
+use warpiter_device::DeviceValue;
 use warpiter_device::op::{Borrowed, Captured, Table, Value};
-use warpiter_device::own::{Atomic, AtomicValue, NdTable};
+use warpiter_device::user::{Atomic, AtomicValue, NdTable};
 
 /// A variable that an op can capture. `HOW` is inferred, and keeps the impls apart.
 #[diagnostic::on_unimplemented(

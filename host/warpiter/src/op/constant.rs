@@ -2,11 +2,10 @@
 
 #![expect(missing_docs, reason = "only the macros name these items")]
 
-use crate::DeviceValue;
 use std::marker::PhantomData;
 use warpiter_device::desc::{Desc, Describe};
 use warpiter_device::half::{bf16, f16};
-use warpiter_device::{named, number};
+use warpiter_device::{DeviceValue, named, number};
 
 /// # Safety
 /// It has at most 16 bytes, and no padding.
@@ -41,7 +40,7 @@ pub fn constant<T, const BITS: u128>(_: T) -> Constant<T, BITS> {
 // SAFETY: it is never sent anywhere, and the template is the constant.
 unsafe impl<T: Describe, const BITS: u128> Describe for Constant<T, BITS> {
     const DESC: &'static Desc = named!(
-        "(const { unsafe { ::warpiter_device::own::glue::from_bits::<$0>($1) } })",
+        "(const { unsafe { ::warpiter_device::user::glue::from_bits::<$0>($1) } })",
         T::DESC,
         number!(BITS)
     );
@@ -57,7 +56,7 @@ pub mod arguments {
             pub struct $name<const VALUE: $type>;
             // SAFETY: as above.
             unsafe impl<const VALUE: $type> Describe for $name<VALUE> {
-                const DESC: &'static Desc = named!("{ unsafe { ::warpiter_device::own::glue::from_bits::<$0>($1) } }", <$type>::DESC, number!(bits_of(VALUE)));
+                const DESC: &'static Desc = named!("{ unsafe { ::warpiter_device::user::glue::from_bits::<$0>($1) } }", <$type>::DESC, number!(bits_of(VALUE)));
             }
         )*};
     }

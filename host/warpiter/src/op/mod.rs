@@ -7,13 +7,13 @@ mod capture;
 pub(crate) mod closure;
 pub(crate) mod constant;
 pub mod methods;
-pub(crate) mod precision;
+
 pub(crate) mod probe;
 
-use crate::DeviceValue;
-use crate::bind::Binder;
+use crate::runtime::Binder;
 use std::marker::PhantomData;
 use std::sync::atomic::{AtomicU64, Ordering};
+use warpiter_device::DeviceValue;
 use warpiter_device::desc::Describe;
 use warpiter_device::op::{self as raw, Arithmetic, Bits, Ordered, Precision, RawOp};
 

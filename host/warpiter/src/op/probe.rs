@@ -10,7 +10,7 @@ use std::marker::PhantomData;
 use warpiter_device::desc::{Desc, Describe};
 use warpiter_device::num_complex::Complex;
 use warpiter_device::op::{Borrowed, Table, Value};
-use warpiter_device::own::{self, Atomic, NdSlice, NdTable, Slot, Stage};
+use warpiter_device::user::{self, Atomic, NdSlice, NdTable, Slot, Stage};
 use warpiter_device::{Concrete, named, number};
 
 #[derive(Clone, Copy, Debug)]
@@ -86,9 +86,9 @@ pub enum Foreign {}
 pub trait DeviceItem: Copy {}
 
 pub trait DeviceModule: Describe + Copy {}
-impl DeviceModule for own::thread::__Module {}
-impl DeviceModule for own::warp::__Module {}
-impl DeviceModule for own::block::__Module {}
+impl DeviceModule for user::thread::__Module {}
+impl DeviceModule for user::warp::__Module {}
+impl DeviceModule for user::block::__Module {}
 
 /// The probe of a module that is not `#[device]`.
 #[derive(Debug)]
@@ -142,7 +142,7 @@ macro_rules! open {
     ($($name:ident $(, $constant:literal)?;)*) => {$(
         // SAFETY: it names this type.
         unsafe impl Open for $name<Omitted $(, $constant)?> {
-            const HEAD: &'static Desc = named!(concat!("::warpiter_device::own::", stringify!($name)));
+            const HEAD: &'static Desc = named!(concat!("::warpiter_device::user::", stringify!($name)));
         }
     )*};
 }
@@ -175,12 +175,12 @@ forms! {
     1 [const N: usize] [P; N] = "[" "; $0]" number!(N);
     2 [] Complex<P> = "::num_complex::Complex<" ">";
     3 [] Option<P> = "::core::option::Option<" ">";
-    4 [] Atomic<P> = "::warpiter_device::own::Atomic<" ">";
+    4 [] Atomic<P> = "::warpiter_device::user::Atomic<" ">";
 }
 forms! {
-    @in [] "::warpiter_device::own::NdTable<" ""
+    @in [] "::warpiter_device::user::NdTable<" ""
     40 [const N: usize] NdTable<P, N> = "" ", $0>" number!(N);
-    41 [const N: usize] NdTable<Atomic<P>, N> = "::warpiter_device::own::Atomic<" ">, $0>" number!(N);
+    41 [const N: usize] NdTable<Atomic<P>, N> = "::warpiter_device::user::Atomic<" ">, $0>" number!(N);
 }
 
 /// The traits that a probe needs in scope.

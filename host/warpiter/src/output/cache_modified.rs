@@ -1,13 +1,14 @@
 //! A buffer, written with a chosen cache policy.
 
 use super::{Output, Usage};
-use crate::bind::Binder;
-use crate::cache::StoreModifier;
-use crate::iter::Extent;
+use crate::error::Result;
+use crate::layout::Extent;
+use crate::memory::SliceMut;
 use crate::plan::Operands;
-use crate::{DeviceValue, Result, SliceMut};
+use crate::runtime::Binder;
 use std::marker::PhantomData;
-use warpiter_device::cache::StoreOperator;
+use warpiter_device::DeviceValue;
+use warpiter_device::cache::{StoreModifier, StoreOperator};
 use warpiter_device::iter::ContiguousOut;
 
 /// Writes a buffer or a slice with one of the store policies in [`cache`](crate::cache).

@@ -1,10 +1,11 @@
 //! An output that keeps nothing.
 
 use super::{Output, Usage};
-use crate::bind::Binder;
-use crate::iter::Extent;
-use crate::{DeviceValue, Result};
+use crate::error::Result;
+use crate::layout::Extent;
+use crate::runtime::Binder;
 use std::marker::PhantomData;
+use warpiter_device::DeviceValue;
 use warpiter_device::iter::Discard;
 
 /// Takes any number of items, and drops them.

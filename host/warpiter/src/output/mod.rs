@@ -12,10 +12,12 @@ pub use permutation::{PermutationOutputIterator, Word};
 pub use reverse::ReverseOutputIterator;
 pub use transform::TransformOutputIterator;
 
-use crate::bind::{Binder, Mode};
-use crate::iter::Extent;
+use crate::error::Result;
+use crate::layout::Extent;
+use crate::memory::{Buffer, Slice, SliceMut, ViewMut};
 use crate::plan::Operands;
-use crate::{Buffer, DeviceValue, Result, Slice, SliceMut, ViewMut};
+use crate::runtime::{Binder, Mode};
+use warpiter_device::DeviceValue;
 use warpiter_device::desc::Describe;
 use warpiter_device::iter::{ContiguousOut, RawOutput, RawUpdate, Strided, Zip2, Zip3, Zip4};
 

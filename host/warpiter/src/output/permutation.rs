@@ -1,12 +1,15 @@
 //! An output whose slots are picked by index.
 
 use super::{CacheModifiedOutputIterator, Output, Usage};
-use crate::bind::Binder;
-use crate::half::{bf16, f16};
-use crate::iter::Extent;
-use crate::{DeviceIterator, DeviceValue, IntoDeviceIterator, Result, SliceMut};
+use crate::error::Result;
+use crate::iter::{DeviceIterator, IntoDeviceIterator};
+use crate::layout::Extent;
+use crate::memory::SliceMut;
+use crate::runtime::Binder;
 use std::marker::PhantomData;
+use warpiter_device::DeviceValue;
 use warpiter_device::cache::Racing;
+use warpiter_device::half::{bf16, f16};
 use warpiter_device::iter::{Index, Scatter};
 
 /// An item that one store writes whole: a number of up to 64 bits, a `bool` or a `char`.

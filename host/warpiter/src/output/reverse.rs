@@ -1,9 +1,9 @@
 //! An output that is filled from its end.
 
 use super::{Output, Usage};
-use crate::Result;
-use crate::bind::Binder;
-use crate::iter::Extent;
+use crate::error::Result;
+use crate::layout::Extent;
+use crate::runtime::Binder;
 use warpiter_device::iter::Reversed;
 
 /// Writes item 0 to an output's last slot, and so on backwards.
@@ -46,6 +46,6 @@ unsafe impl<O: Output> Output for ReverseOutputIterator<O> {
             Usage::Some { start, end } => mirrored(start, end),
             Usage::All | Usage::Update => usage,
         };
-        Reversed(self.0.bind(binder, usage), len)
+        Reversed { base: self.0.bind(binder, usage), len }
     }
 }

@@ -1,11 +1,14 @@
 //! An output that applies an op to what it is given.
 
 use super::{Output, Usage};
-use crate::bind::Binder;
-use crate::iter::Extent;
+use crate::error::Result;
+use crate::layout::Extent;
+use crate::op::Op;
 use crate::plan::Operands;
-use crate::{DeviceValue, Op, Result};
+use crate::runtime::Binder;
+use crate::util::opaque_debug;
 use std::marker::PhantomData;
+use warpiter_device::DeviceValue;
 use warpiter_device::iter::MapOut;
 
 /// Takes items of type `T`, and writes an op's results to an output. The op's argument needs a type.
@@ -25,7 +28,7 @@ pub struct TransformOutputIterator<F, O, T> {
     item: PhantomData<T>,
 }
 
-crate::algorithm::opaque_debug!(TransformOutputIterator [F, O, T] [F, O, T];);
+opaque_debug!(TransformOutputIterator [F, O, T] [F, O, T];);
 
 impl<F: Op<(T,), Out = O::Item>, O: Output, T: DeviceValue> TransformOutputIterator<F, O, T> {
     /// Writes to `output` through `op`.

@@ -1,8 +1,8 @@
 //! Places in the cells of an array.
 
-use super::Place;
+use crate::error::{Error, Result};
 use crate::layout::Axes;
-use crate::{Error, Result};
+use crate::runtime::Place;
 use std::sync::Arc;
 
 /// A list of places that is not empty, with a shape of 1 to 4 axes. The last axis changes fastest.

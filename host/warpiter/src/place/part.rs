@@ -1,14 +1,14 @@
 //! One place's share of a partitioned array.
 
-use super::{Partition, Place};
-use crate::algorithm::Domain;
-use crate::bind::{Binder, Mode};
-use crate::iter::Extent;
-use crate::layout::Axes;
-use crate::memory::resolve_range;
-use crate::op::Request;
+use super::Partition;
+use crate::algorithm::functions::for_each;
+use crate::algorithm::{Domain, Job};
+use crate::error::{Error, Result};
+use crate::iter::{CountingIterator, DeviceIterator};
+use crate::layout::{Axes, Extent, Layout, resolve_range};
+use crate::op::{Op, Request};
 use crate::plan::Operands;
-use crate::{CountingIterator, DeviceIterator, Error, Job, Layout, Op, Result, for_each};
+use crate::runtime::{Binder, Mode, Place};
 use std::ops::Range;
 use warpiter_device::iter::{Counting, Map};
 use warpiter_device::op::{Along, Locate, Located};
@@ -110,7 +110,7 @@ impl<'a> Part<'a> {
     }
 
     /// Where it is in the whole in C order, if it has no gaps there.
-    pub(crate) fn stretch(self) -> Option<Range<usize>> {
+    pub(crate) fn range(self) -> Option<Range<usize>> {
         let (mut first, mut last) = (0, 0);
         for (indices, &stride) in
             self.axes().zip(self.partition.layout().strides()).filter(|_| !self.is_empty())
@@ -197,7 +197,10 @@ unsafe impl<const RANK: usize> DeviceIterator for Coordinates<'_, RANK> {
     fn bind(&self, binder: &mut Binder) -> Self::Raw {
         let extents =
             std::array::from_fn(|axis| self.0.partition.indices(self.0.index, axis).len());
-        Map(CountingIterator::new(0).bind(binder), Locate::new(self.axes(binder), extents))
+        Map {
+            base: CountingIterator::new(0).bind(binder),
+            op: Locate::new(self.axes(binder), extents),
+        }
     }
 
     fn operands<'b>(&'b self, operands: &mut Operands<'b>) {

@@ -2,8 +2,11 @@
 
 use super::indices::Indices;
 use super::{Grid, Part};
-use crate::backend::lock;
-use crate::{Buffer, Device, Error, Layout, Result};
+use crate::error::{Error, Result};
+use crate::layout::Layout;
+use crate::memory::Buffer;
+use crate::runtime::Device;
+use crate::util::{lock, opaque_debug};
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::sync::{Arc, Mutex};
@@ -21,7 +24,7 @@ enum Rule<'a> {
     Mapped(&'a dyn Fn(usize) -> usize),
 }
 
-crate::algorithm::opaque_debug!(Split ['a] ['a];);
+opaque_debug!(Split ['a] ['a];);
 
 impl<'a> Split<'a> {
     /// Every place has all of the axis.
@@ -207,7 +210,7 @@ impl Partition {
     pub(crate) fn shared_device(&self) -> Option<&Device> {
         let device = self.grid().places()[0].device();
         self.parts()
-            .all(|part| part.place().device() == device && part.stretch().is_some())
+            .all(|part| part.place().device() == device && part.range().is_some())
             .then_some(device)
     }
 
@@ -216,7 +219,7 @@ impl Partition {
         let mut parts = self.parts().filter(|part| !part.is_empty());
         parts
             .try_fold(0, |end, part| {
-                part.stretch().filter(|stretch| stretch.start == end).map(|stretch| stretch.end)
+                part.range().filter(|range| range.start == end).map(|range| range.end)
             })
             .is_some()
     }

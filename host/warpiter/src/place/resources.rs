@@ -1,9 +1,8 @@
 //! Streams and graphs that outlast a flow.
 
-use super::Place;
-use crate::backend::lock;
-use crate::stream::{Arena, Chunks, Executable};
-use crate::{Device, Result, Stream};
+use crate::error::Result;
+use crate::runtime::{Arena, Chunks, Device, Executable, Place, Stream};
+use crate::util::{lock, opaque_debug};
 use rustc_hash::FxHashMap;
 use std::sync::{Arc, Mutex};
 
@@ -30,7 +29,7 @@ struct Pools {
 #[derive(Clone, Default)]
 pub struct Resources(Arc<Mutex<Pools>>);
 
-crate::algorithm::opaque_debug!(Resources [] [];);
+opaque_debug!(Resources [] [];);
 
 impl Resources {
     /// Streams are made on first use.
@@ -63,7 +62,7 @@ impl Resources {
     }
 
     pub(crate) fn give_back(&self, place: Place, stream: Stream) {
-        stream.disown_failures();
+        stream.queue.disown_failures();
         lock(&self.0).idle.push((place, stream));
     }
 

@@ -1,10 +1,10 @@
 //! Each thread keeps its latest plans: choosing a tile takes about as long as a launch does.
 
 use super::operands::{Operand, Operands};
-use super::transform::{Plan, Work};
+use super::transform::{Plan, Target, Work};
 use smallvec::SmallVec;
 use std::cell::RefCell;
-use std::rc::Rc;
+use std::sync::Arc;
 
 const KEPT: usize = 32;
 
@@ -13,7 +13,8 @@ type Key = SmallVec<[usize; 32]>;
 
 struct Entry {
     key: Box<[usize]>,
-    plan: Rc<Plan>,
+    target: Target,
+    plan: Arc<Plan>,
 }
 
 thread_local! {
@@ -42,15 +43,22 @@ fn key(work: Work, shape: &[usize], operands: &Operands<'_>) -> Key {
 
 impl Plan {
     /// As [`Plan::new`].
-    pub(crate) fn cached(work: Work, shape: &[usize], operands: &Operands<'_>) -> Rc<Self> {
-        let (key, new) = (key(work, shape, operands), || Rc::new(Self::new(work, shape, operands)));
+    pub(super) fn cached(
+        work: Work,
+        target: Target,
+        shape: &[usize],
+        operands: &Operands<'_>,
+    ) -> Arc<Self> {
+        let key = key(work, shape, operands);
+        let new = || Arc::new(Self::new(work, target, shape, operands));
         let found = PLANS.try_with(|plans| {
             let mut plans = plans.borrow_mut();
-            let index = plans.iter().position(|entry| *entry.key == *key).unwrap_or_else(|| {
+            let is_it = |entry: &Entry| *entry.key == *key && entry.target == target;
+            let index = plans.iter().position(is_it).unwrap_or_else(|| {
                 plans.truncate(KEPT - 1);
                 let plan = new();
                 tracing::debug!(?shape, plan = %super::CopyPlan::of(&plan), "planned");
-                plans.push(Entry { key: key[..].into(), plan });
+                plans.push(Entry { key: key[..].into(), target, plan });
                 plans.len() - 1
             });
             plans[..=index].rotate_right(1);

@@ -1,6 +1,6 @@
 //! Plans a copy or a transform on the CPU. It has the GPU's tiles, with the cache in place of shared memory.
 
-use super::space::{Space, Values};
+use super::space::{Axis, Space, Values};
 use super::tiles;
 use crate::layout::Axes;
 
@@ -11,19 +11,13 @@ const DIRECT_BYTES: usize = 64 << 10;
 /// Rows of a few cache lines can be taken in any order.
 const LONG_ROW_BYTES: usize = 256;
 
-#[derive(Clone, Copy, Debug)]
-struct HostAxis {
-    extent: usize,
-    /// A tile's extent.
-    tile: usize,
-    strides: Values,
-}
-
 #[derive(Clone, Debug)]
 pub(crate) struct HostPlan {
     pub(crate) origins: Values,
     /// In the destination's order, fastest first.
-    axes: Axes<HostAxis>,
+    axes: Axes<Axis>,
+    /// A tile's extent along each axis.
+    tile: Axes<usize>,
     /// The axes in the source's order, if tiles go through a buffer. Rows that are a large power of
     /// two apart would otherwise evict each other before they are used up.
     pub(crate) staged: Option<Axes<usize>>,
@@ -54,42 +48,30 @@ impl HostPlan {
             }
             budget /= 2;
         };
-        let axes = space.axes.iter().zip(extents).map(|(axis, tile)| HostAxis {
-            extent: axis.extent,
-            tile,
-            strides: axis.strides,
-        });
-        Self {
-            origins: space.origins,
-            axes: axes.collect(),
-            staged: (is_copy && !is_direct).then(|| order_of(0)),
-        }
+        let staged = (is_copy && !is_direct).then(|| order_of(0));
+        Self { origins: space.origins, axes: space.axes.clone(), tile: extents, staged }
     }
 
     pub(crate) fn tiles(&self) -> usize {
-        self.axes.iter().map(|axis| axis.extent.div_ceil(axis.tile)).product()
+        self.axes.iter().zip(&self.tile).map(|(axis, &tile)| axis.extent.div_ceil(tile)).product()
     }
 
     /// The items in a whole tile.
     pub(crate) fn tile_len(&self) -> usize {
-        self.axes.iter().map(|axis| axis.tile).product()
+        self.tile.iter().product()
     }
 
     /// The operands' values for a tile's first item, and its extent and strides along each axis.
-    pub(crate) fn tile(
-        &self,
-        mut number: usize,
-        mut starts: Values,
-    ) -> (Values, Axes<(usize, &Values)>) {
-        let loops = self.axes.iter().map(|axis| {
-            let count = axis.extent.div_ceil(axis.tile);
-            let first = number % count * axis.tile;
+    pub(crate) fn tile(&self, mut number: usize, mut starts: Values) -> (Values, Axes<Axis>) {
+        let loops = self.axes.iter().zip(&self.tile).map(|(axis, &tile)| {
+            let count = axis.extent.div_ceil(tile);
+            let first = number % count * tile;
             number /= count;
             starts
                 .iter_mut()
                 .zip(axis.strides)
                 .for_each(|(start, stride)| *start += first as isize * stride);
-            (axis.tile.min(axis.extent - first), &axis.strides)
+            Axis { extent: tile.min(axis.extent - first), ..*axis }
         });
         let loops = loops.collect();
         (starts, loops)

@@ -2,6 +2,7 @@
 //! the parameters of a kernel.
 
 pub(crate) mod axes;
+mod bound;
 mod cache;
 pub(crate) mod host;
 mod operands;
@@ -11,8 +12,9 @@ mod space;
 mod tiles;
 mod transform;
 
+pub(crate) use bound::BoundPlan;
 pub use operands::Operands;
 pub(crate) use operands::{Item, Operand};
 pub use report::CopyPlan;
 pub(crate) use space::Values;
-pub(crate) use transform::{Method, Plan, Work};
+pub(crate) use transform::{Method, Plan, Target, Work};

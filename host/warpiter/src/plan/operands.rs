@@ -1,6 +1,6 @@
 //! A job's operands, as its iterators list them for a planner.
 
-use crate::Layout;
+use crate::layout::Layout;
 use smallvec::SmallVec;
 use warpiter_device::kernel::tiles::TilesPlan;
 

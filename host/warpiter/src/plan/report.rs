@@ -1,11 +1,12 @@
 //! A plan, as users see it.
 
 use super::operands::{Item, Operand, Operands};
-use super::transform::{Method, Plan, Work};
-use crate::iter::Extent;
-use crate::{Error, Layout, Result};
+use super::transform::{Method, Plan, Target, Work};
+use crate::error::{Error, Result};
+use crate::layout::{Extent, Layout};
 use std::fmt::{self, Write};
 use warpiter_device::kernel::tiles::TilesPlan;
+use warpiter_device::tuning::Tuning;
 
 /// How a GPU does a copy, or any other transform. Print it; the text is for people, and can change.
 ///
@@ -50,7 +51,7 @@ impl CopyPlan {
             Operand::Array { first: array(to, addresses[1])?, item, layout: Some(to) },
         ];
         let operands = Operands { list: list.into_iter().collect(), inputs: 1 };
-        Ok(Self::of(&Plan::new(Work::Copy, to.shape(), &operands)))
+        Ok(Self::of(&Plan::new(Work::Copy, Target::Gpu(Tuning::COMPILED), to.shape(), &operands)))
     }
 
     pub(crate) fn nothing() -> Self {
@@ -66,7 +67,7 @@ impl CopyPlan {
         let mut text = match &plan.method {
             Method::InOrder | Method::Host(_) => return Self::in_order(),
             Method::Memcpy { bytes, .. } => return Self(format!("memcpy of {bytes} bytes")),
-            Method::Rows(rows) => format!("rows, by {} vectors", rows.runs),
+            Method::Rows(rows) => format!("rows, by {} vectors", rows.vectors),
             Method::Tiles(tiled) => format!(
                 "tiles of {:?}, {} in {} blocks, written by {} in {} rows of {}, with {} bytes of shared memory and {}",
                 tiled.extents.iter().rev().collect::<Vec<_>>(),

@@ -1,6 +1,6 @@
 //! Plans the kernel that moves runs straight from inputs to outputs.
 
-use super::space::{Axis, Space, Values};
+use super::space::{Axis, Space};
 use warpiter_device::index::Table;
 use warpiter_device::kernel::RowsPlan;
 
@@ -8,15 +8,14 @@ use warpiter_device::kernel::RowsPlan;
 const LONG_ROW_BYTES: usize = 128;
 
 fn fastest(space: &Space) -> (Axis, &[Axis]) {
-    let single = Axis { extent: 1, strides: Values::default() };
-    space.axes.split_first().map_or((single, &[]), |(first, rest)| (*first, rest))
+    space.axes.split_first().map_or((Axis::SINGLE, &[]), |(first, rest)| (*first, rest))
 }
 
 /// Whether all rows are whole vectors, and taking them in the output's order suits every input.
-pub(super) fn suits(space: &Space, run: usize) -> bool {
+pub(super) fn suits(space: &Space, width: usize) -> bool {
     let (row, others) = fastest(space);
-    let vectors = space.steps(&row, run, others.iter()).vectors;
-    row.extent.is_multiple_of(run)
+    let vectors = space.steps(&row, width, others.iter()).vectors;
+    row.extent.is_multiple_of(width)
         && space.arrays().all(|(number, item)| {
             let distances = space.axes.iter().map(|axis| axis.strides[number].unsigned_abs());
             let is_repeated = row.strides[number] == 0 && number < space.inputs;
@@ -27,14 +26,15 @@ pub(super) fn suits(space: &Space, run: usize) -> bool {
         })
 }
 
-/// The outputs' rows must be whole vectors of `run` items.
-pub(super) fn plan(space: &Space, run: usize, table: &Table) -> RowsPlan {
+/// The outputs' rows must be whole vectors of `width` items.
+pub(super) fn plan(space: &Space, width: usize, table: &Table) -> RowsPlan {
     let (row, others) = fastest(space);
-    let axes = std::iter::once(row.in_runs(run)).chain(others.iter().copied());
+    let axes = std::iter::once(row.in_vectors_of(width)).chain(others.iter().copied());
     RowsPlan {
-        runs: space.len() / run,
-        walk: table.walk(space.items.len(), axes.map(|axis| (axis.extent, axis.strides))),
+        vectors: space.len() / width,
+        calculator: table
+            .calculator(space.items.len(), axes.map(|axis| (axis.extent, axis.strides))),
         origins: space.origins,
-        steps: space.steps(&row, run, others.iter()),
+        steps: space.steps(&row, width, others.iter()),
     }
 }

@@ -1,7 +1,7 @@
 //! A job's shape with every operand's strides, and the ways to simplify it.
 
 use super::operands::{Item, Operand, Operands};
-use crate::layout::Axes;
+use crate::layout::{Axes, merge_axes};
 use smallvec::SmallVec;
 use warpiter_device::iter::{MAX_OPERANDS, Steps};
 use warpiter_device::kernel::tiles::TilesPlan;
@@ -10,30 +10,8 @@ use warpiter_device::memory::word;
 /// One number for each operand.
 pub(crate) type Values = [isize; MAX_OPERANDS];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Axis {
-    pub(super) extent: usize,
-    /// In bytes, for arrays.
-    pub(super) strides: Values,
-}
-
-impl Axis {
-    /// How far apart neighbours are in an operand. Where it is broadcast, they count as farthest.
-    pub(super) fn distance(&self, operand: usize) -> usize {
-        match self.strides[operand] {
-            0 => usize::MAX,
-            stride => stride.unsigned_abs(),
-        }
-    }
-
-    /// The axis that steps over runs of `run` items.
-    pub(super) fn in_runs(self, run: usize) -> Self {
-        Self {
-            extent: self.extent / run,
-            strides: self.strides.map(|s| s.wrapping_mul(run as isize)),
-        }
-    }
-}
+/// An axis with a stride for each operand. Arrays have theirs in bytes.
+pub(crate) type Axis = crate::layout::Axis<MAX_OPERANDS>;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Space {
@@ -136,24 +114,24 @@ impl Space {
     /// Puts the axes in the first output's order, and merges them.
     pub(super) fn simplified(mut self) -> Self {
         order(&mut self.axes, &mut self.origins, self.inputs);
-        merge(&mut self.axes);
+        merge_axes(&mut self.axes);
         self
     }
 
-    /// How the operands go on in runs of `run` items along `along`, while `others` stand still.
+    /// How the operands go on in vectors of `width` items along `along`, while `others` stand still.
     pub(super) fn steps<'a>(
         &self,
         along: &Axis,
-        run: usize,
+        width: usize,
         others: impl Iterator<Item = &'a Axis> + Clone,
     ) -> Steps {
         let is_vector = |&(number, item): &(usize, Item)| {
             let starts =
                 others.clone().fold(self.origins[number], |bits, axis| bits | axis.strides[number]);
             let stride = along.strides[number];
-            (run == 1 || stride == item.bytes as isize)
-                && ((starts | stride.wrapping_mul(run as isize)) as usize)
-                    .is_multiple_of(word(run * item.bytes))
+            (width == 1 || stride == item.bytes as isize)
+                && ((starts | stride.wrapping_mul(width as isize)) as usize)
+                    .is_multiple_of(word(width * item.bytes))
         };
         let vectors = self.arrays().filter(is_vector).fold(0, |bits, array| bits | 1 << array.0);
         Steps { strides: along.strides, vectors }
@@ -173,16 +151,4 @@ pub(super) fn order(axes: &mut [Axis], origins: &mut Values, lead: usize) {
         }
     }
     axes.sort_by_key(|axis| axis.distance(lead));
-}
-
-/// Joins each axis to the one before, where all operands run straight on.
-pub(super) fn merge(axes: &mut Axes<Axis>) {
-    axes.dedup_by(|outer, inner| {
-        let mut pairs = inner.strides.iter().zip(outer.strides);
-        let joins = pairs.all(|(a, b)| a.checked_mul(inner.extent as isize) == Some(b));
-        if joins {
-            inner.extent *= outer.extent;
-        }
-        joins
-    });
 }

@@ -2,32 +2,37 @@
 
 use super::host::HostPlan;
 use super::operands::{Item, Operands};
-use super::rows;
-use super::space::{self, Axis, Space, Values};
-use super::tiles::{self, Tiled};
+use super::space::{Axis, Space, Values};
+use super::tiles::Tiled;
+use super::{rows, tiles};
+use crate::layout::merge_axes;
 use std::sync::Arc;
 use warpiter_device::index::Table;
-use warpiter_device::iter::run_of;
+use warpiter_device::iter::vector_width;
 use warpiter_device::kernel::RowsPlan;
 use warpiter_device::memory::{VECTOR, word};
+use warpiter_device::tuning::Tuning;
 
 /// The driver's memcpy takes half as long again if its sides are misaligned with each other. Up to
 /// this size, that is less than a microsecond.
 const MOST_SHIFTED_BYTES: usize = 1 << 20;
 
+/// The kind of device that a plan is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Target {
+    Cpu,
+    Gpu(&'static Tuning),
+}
+
 /// What is to be planned, besides the shape and the operands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Work {
-    /// A transform on a GPU.
+    /// A transform with ops.
     Fused,
-    /// A copy of bytes on a GPU. Its items may be joined or split.
+    /// A copy of bytes, whose items may be joined or split.
     Copy,
-    /// The same, but never by a memcpy.
+    /// A copy of bytes that is never done by a memcpy.
     CopyByKernel,
-    /// A copy of bytes on the CPU.
-    CopyOnHost,
-    /// A transform on the CPU.
-    FusedOnHost,
 }
 
 #[derive(Debug)]
@@ -60,10 +65,10 @@ fn in_words(mut space: Space) -> (Space, usize) {
     strides[..2].fill(1);
     let bytes = space.items[0].map_or(1, |item| item.bytes);
     space.axes.insert(0, Axis { extent: bytes, strides });
-    space::merge(&mut space.axes);
+    merge_axes(&mut space.axes);
     let starts = space.axes[1..].iter().map(|axis| &axis.strides).chain([&space.origins]);
     let word = word(starts.fold(space.axes[0].extent, |bits, at| bits | (at[0] | at[1]) as usize));
-    space.axes[0] = space.axes[0].in_runs(word);
+    space.axes[0] = space.axes[0].in_vectors_of(word);
     space.axes.retain(|axis| axis.extent > 1);
     space.items.fill(Some(Item { bytes: word, align: word }));
     (space, word)
@@ -71,34 +76,34 @@ fn in_words(mut space: Space) -> (Space, usize) {
 
 impl Plan {
     /// The shape has items, and the operands are made for it.
-    pub(crate) fn new(work: Work, shape: &[usize], operands: &Operands<'_>) -> Self {
+    pub(crate) fn new(
+        work: Work,
+        target: Target,
+        shape: &[usize],
+        operands: &Operands<'_>,
+    ) -> Self {
         let space = Space::new(shape, 0, operands).simplified();
-        let (space, word) =
-            if let Work::Fused | Work::FusedOnHost = work { (space, 0) } else { in_words(space) };
+        let (space, word) = if work == Work::Fused { (space, 0) } else { in_words(space) };
         let (sizes, table) =
             (|| space.arrays().map(|array| array.1.bytes), Arc::<Table>::default());
-        let run = run_of(sizes().max().unwrap_or(0));
+        let width = vector_width(sizes().max().unwrap_or(0));
         let is_one_block = space.axes.len() <= 1
             && space.axes.iter().all(|axis| axis.strides[..2] == [word as isize; 2]);
         let is_shifted = (space.origins[0] - space.origins[1]) % VECTOR as isize != 0
             && space.len() * word > MOST_SHIFTED_BYTES;
-        let method = match work {
-            Work::Copy | Work::CopyOnHost
-                if is_one_block && !(is_shifted && work == Work::Copy) =>
-            {
-                Method::Memcpy {
-                    bytes: space.len() * word,
-                    origins: [space.origins[0], space.origins[1]],
-                }
+        let method = match target {
+            _ if work == Work::Copy && is_one_block && (!is_shifted || target == Target::Cpu) => {
+                let origins = [space.origins[0], space.origins[1]];
+                Method::Memcpy { bytes: space.len() * word, origins }
             }
-            Work::CopyOnHost => Method::Host(HostPlan::new(&space, true)),
             _ if sizes().any(|bytes| bytes == 0) => Method::InOrder,
-            Work::FusedOnHost => Method::Host(HostPlan::new(&space, false)),
-            // If a copy's rows are whole vectors, those are its words.
-            _ if (work == Work::Fused || word == VECTOR) && rows::suits(&space, run) => {
-                Method::Rows(rows::plan(&space, run, &table))
+            Target::Cpu => Method::Host(HostPlan::new(&space, work != Work::Fused)),
+            // If a copy's rows are whole vectors, those vectors are its words.
+            _ if (work == Work::Fused || word == VECTOR) && rows::suits(&space, width) => {
+                Method::Rows(rows::plan(&space, width, &table))
             }
-            _ => tiles::plan(&space, run, &table).map_or(Method::InOrder, Method::Tiles),
+            Target::Gpu(tuning) => tiles::plan(&space, width, &tuning.tiles, &table)
+                .map_or(Method::InOrder, Method::Tiles),
         };
         let method = if table.words().is_ok() { method } else { Method::InOrder };
         Self { method, table, word, space }

@@ -1,7 +1,7 @@
 //! Cuts a copy into boxes that follow the host side's memory.
 
 use super::side::Side;
-use crate::Result;
+use crate::error::Result;
 
 /// Reorders and turns the axes of both sides so that the first goes forwards, slowest axis first.
 pub(super) fn in_order<'a, 'b>(host: Side<'a>, other: Side<'b>) -> Result<(Side<'a>, Side<'b>)> {
@@ -30,7 +30,8 @@ pub(super) fn each<'a, 'b>(
     };
     let step = (most_bytes / (host.bytes() / extent)).max(1);
     (0..extent).step_by(step).try_for_each(|start| {
-        let cut = |layout: &crate::Layout| layout.slice(axis, start..extent.min(start + step), 1);
+        let cut =
+            |layout: &crate::layout::Layout| layout.slice(axis, start..extent.min(start + step), 1);
         each(&host.with(cut(&host.layout)?), &other.with(cut(&other.layout)?), most_bytes, visit)
     })
 }

@@ -1,19 +1,20 @@
 //! `copy_from` and `copy_to`: copies between any two places.
 
-mod bus;
+mod buffers;
 mod chunks;
+mod pcie;
 mod peer;
 mod side;
 mod staging;
 
-use crate::bind::Mode;
-use crate::iter::Extent;
-use crate::memory::Memory;
-use crate::{
-    Buffer, DeviceValue, Error, Job, Layout, PinnedBuffer, Result, Slice, SliceMut, Stream, View,
-    ViewMut,
-};
+use crate::algorithm::Job;
+use crate::algorithm::storage::TempStorage;
+use crate::error::{Error, Result};
+use crate::layout::{Extent, Layout};
+use crate::memory::{Buffer, PinnedBuffer, Slice, SliceMut, View, ViewMut};
+use crate::runtime::{Memory, Mode, Stream};
 use side::{Side, Site};
+use warpiter_device::DeviceValue;
 use warpiter_device::desc::Desc;
 
 /// A slice, with a layout if it is a view.
@@ -123,7 +124,7 @@ methods! {
     /// Overwrites these items with `source`'s, wherever each side is and whatever its layout.
     ///
     /// Lengths and shapes must agree as for [`transform`](crate::transform). One side must be on the stream's device,
-    /// unless both are on the host. A copy has finished with ordinary host memory when `run` returns.
+    /// unless both are on the host. A copy has finished with pageable host memory when `run` returns.
     /// Between a device and itself, or a [`PinnedBuffer`] without gaps, it does not wait.
     ///
     /// ```
@@ -148,7 +149,7 @@ methods! {
 impl<T: DeviceValue> Job for Transfer<'_, T> {
     type Output = ();
 
-    fn run(self, stream: &Stream) -> Result<()> {
+    fn run_with(self, stream: &Stream, _: TempStorage<'_>) -> Result<()> {
         let ends = [self.from.0?, self.to.0?];
         let [from, to] = ends.each_ref().map(|(slice, layout)| {
             layout.as_ref().map_or(Extent::flat(slice.len()), Extent::shaped)
@@ -166,7 +167,7 @@ impl<T: DeviceValue> Job for Transfer<'_, T> {
     }
 }
 
-/// Below this size, the driver's own copy of ordinary memory is as quick as staging.
+/// Below this size, the driver's own copy of pageable memory is as quick as staging.
 pub(crate) const LEAST_STAGED_BYTES: usize = 2 << 20;
 
 /// Copies `bytes` bytes between any two places.
@@ -200,7 +201,7 @@ pub(crate) unsafe fn copy_items(
 /// # Safety
 /// The sides have one shape and do not overlap, and `to` is borrowed mutably.
 unsafe fn run(stream: &Stream, from: Side<'_>, to: Side<'_>) -> Result<()> {
-    let foreign = |device: &crate::Device| {
+    let foreign = |device: &crate::runtime::Device| {
         Err(Error::WrongDevice { buffer: device.to_string(), stream: stream.device().to_string() })
     };
     // SAFETY: passed on from the caller.
@@ -222,7 +223,7 @@ unsafe fn run(stream: &Stream, from: Side<'_>, to: Side<'_>) -> Result<()> {
                     side::copy(stream, &from, &to)
                 }
                 _ => Err(Error::NotRecordable {
-                    what: "a copy of ordinary host memory or between devices",
+                    what: "a copy of pageable host memory or between devices",
                     whole: "a capture",
                 }),
             },
@@ -230,8 +231,8 @@ unsafe fn run(stream: &Stream, from: Side<'_>, to: Side<'_>) -> Result<()> {
                 side::copy_on_host(&from, &to)
             }
             _ if stream.is_cpu() => side::copy_on_host(&from, &to),
-            (Site::Pinned, Site::Own) if from.is_dense() => bus::upload(stream, from, to),
-            (Site::Own, Site::Pinned) if to.is_dense() => bus::download(stream, from, to),
+            (Site::Pinned, Site::Own) if from.is_dense() => pcie::upload(stream, from, to),
+            (Site::Own, Site::Pinned) if to.is_dense() => pcie::download(stream, from, to),
             (Site::Host | Site::Pinned, Site::Own) => staging::upload(stream, from, to),
             (Site::Own, Site::Host | Site::Pinned) => staging::download(stream, from, to),
             (Site::Other(device), Site::Own) if from.is_reached_by(stream.device()) => {

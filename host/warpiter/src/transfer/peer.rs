@@ -1,8 +1,9 @@
 //! Copies between two devices, one of which can reach the other's memory.
 
-use super::side::{self, Side};
-use crate::bind::{Binder, Mode};
-use crate::{Device, Result, Stream};
+use super::side;
+use super::side::Side;
+use crate::error::Result;
+use crate::runtime::{Binder, Device, Mode, Stream};
 
 /// Has `stream`'s device do the copy, in order with the other device's jobs. It does not wait.
 ///
@@ -34,6 +35,6 @@ pub(super) unsafe fn copy(
         .and_then(|()| stand_in.follow(&remote));
     let mut both = Binder::default();
     side::bind_copy(&mut both, &from, &to);
-    crate::stream::spread_failures(&both, None);
+    crate::runtime::spread_failures(&both, None);
     ordered.or_else(|error| stream.synchronize().and(Err(error)))
 }

@@ -1,11 +1,10 @@
 //! One side of a copy, without its type, and the copies that need no bus.
 
 use crate::algorithm::copy;
-use crate::bind::{Binder, Mode};
-use crate::iter::Extent;
-use crate::memory::{Allocation, Memory, Region};
+use crate::error::Result;
+use crate::layout::{Extent, Layout};
 use crate::plan::{Operands, Work};
-use crate::{Device, Layout, Result, Stream};
+use crate::runtime::{Allocation, Binder, Device, Memory, Mode, Region, Stream};
 use std::sync::Arc;
 
 /// Where memory is, as a stream sees it.
@@ -42,7 +41,7 @@ impl<'a> Side<'a> {
         Ok(Side::new(Memory::of(allocation), self.layout.packed()?, self.item_bytes))
     }
 
-    /// The same bytes as ordinary host memory, which nothing tracks.
+    /// The same bytes as pageable host memory, which nothing tracks.
     pub(super) fn untracked(&self) -> Self {
         Self { memory: Memory::on_host(self.memory.first), ..self.clone() }
     }
@@ -57,7 +56,7 @@ impl<'a> Side<'a> {
         self.memory.allocation.is_some_and(|allocation| allocation.is_reached_by(device))
     }
 
-    /// Whether it is the caller's ordinary memory, which cannot remember that it is spoiled.
+    /// Whether it is the caller's pageable memory, which cannot remember that it is spoiled.
     pub(super) fn is_borrowed(&self) -> bool {
         self.memory.is_host
     }
@@ -157,7 +156,7 @@ pub(super) unsafe fn copy_on_host(from: &Side<'_>, to: &Side<'_>) -> Result<()> 
     unsafe { copy(CPU.as_ref().map_err(Clone::clone)?, &from.untracked(), &to.untracked())? };
     let mut binder = Binder::default();
     to.bind(&mut binder, Mode::Write);
-    crate::stream::spread_failures(&binder, None);
+    crate::runtime::spread_failures(&binder, None);
     Ok(())
 }
 

@@ -5,12 +5,11 @@
 //! Each function is safe to call for sides of one shape that do not overlap, if the device's is on
 //! the stream's device and the destination is borrowed mutably.
 
-use super::side::{self, Side};
-use super::{bus, chunks};
-use crate::backend::lock;
-use crate::bind::Mode;
-use crate::memory::{Allocation, Allocators};
-use crate::{Device, Result, Stream};
+use super::side::Side;
+use super::{chunks, pcie, side};
+use crate::error::Result;
+use crate::runtime::{Allocation, Allocators, Device, Mode, Stream};
+use crate::util::lock;
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
@@ -88,7 +87,7 @@ impl Ring {
             )?),
         };
         // What an earlier copy left here is not this one's concern.
-        lock(&slot.history).doubts = Default::default();
+        lock(&slot.history).poison = Default::default();
         Ok(self.slots[SLOTS - 1].insert(slot).clone())
     }
 }
@@ -116,7 +115,7 @@ fn chunk_bytes(host: &Side<'_>) -> usize {
 /// Whether a kernel moves the slot's items, which after the CPU's work is quicker than a memcpy.
 /// Dense memory is left to the driver, so that it needs no kernel.
 fn goes_by_kernel(host: &Side<'_>) -> bool {
-    host.bytes() <= bus::DIRECT_BYTES && !host.is_dense()
+    host.bytes() <= pcie::DIRECT_BYTES && !host.is_dense()
 }
 
 /// Returns once the last chunk is in a slot.
@@ -132,7 +131,7 @@ unsafe fn upload_through(
     to: Side<'_>,
 ) -> Result<()> {
     let (from, to) = chunks::in_order(from, to)?;
-    let cross = if goes_by_kernel(&from) { bus::by_kernel } else { bus::upload };
+    let cross = if goes_by_kernel(&from) { pcie::by_kernel } else { pcie::upload };
     chunks::each(&from, &to, chunk_bytes(&from), &mut |from, to| {
         let slot = ring.next(from.bytes())?;
         let packed = from.packed_in(&slot)?;
@@ -164,7 +163,7 @@ unsafe fn download_through<'a>(
     unpack: &mut dyn FnMut(&Side<'_>, &Side<'a>) -> Result<()>,
 ) -> Result<()> {
     let (to, from) = chunks::in_order(to, from)?;
-    let cross = if goes_by_kernel(&to) { bus::by_kernel } else { bus::download };
+    let cross = if goes_by_kernel(&to) { pcie::by_kernel } else { pcie::download };
     let mut on_their_way = VecDeque::new();
     let mut receive = |(slot, to): (Arc<Allocation>, Side<'a>)| unpack(&to.packed_in(&slot)?, &to);
     chunks::each(&to, &from, chunk_bytes(&to), &mut |to, from| {

@@ -1,10 +1,9 @@
 //! Where segments start within a tile.
 
 use super::{EXTENTS, LENGTHS, MARKS, OCCUPIED};
-use crate::kernel::WARPS;
 use crate::kernel::heads::Unbroken;
-use crate::warp::{self, LANES};
-use crate::{arch, shared, thread};
+use crate::tuning::{LANES, WARPS};
+use crate::{arch, shared, thread, warp};
 use core::ops::Range;
 
 /// Segments up to this long are sorted by transposition, which is then quicker than five rounds of merging.
@@ -92,9 +91,8 @@ impl<const I: usize> Marks<I> {
             }
             thread::sync_threads();
             // The nearest marked thread, first in this warp and then in each one further on.
-            let nearest = crate::unroll::inlined(
-                #[inline(always)]
-                |mut lanes: u32, step: u32, pick: fn(u32) -> u32| {
+            let nearest =
+                crate::unroll::inlined!(|mut lanes: u32, step: u32, pick: fn(u32) -> u32| {
                     let mut warp = thread / LANES as u32;
                     while lanes == 0 && warp.wrapping_add(step) < WARPS as u32 {
                         arch::keep_rolled();
@@ -108,8 +106,7 @@ impl<const I: usize> Marks<I> {
                             thread * I as u32 + pick(shared::load(Self::word(thread)))
                         },
                     )
-                },
-            );
+                });
             let highest = |bits: u32| 31u32.wrapping_sub(bits.leading_zeros());
             let before = nearest(in_warp & ((1 << lane) - 1), u32::MAX, highest).unwrap_or(0);
             let after = nearest(in_warp & (u32::MAX << lane), 1, u32::trailing_zeros)

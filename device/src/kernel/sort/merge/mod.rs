@@ -4,21 +4,22 @@
 //! its runs of pieces two by two, so the work depends on the segments' lengths and not on where they lie.
 //! The first phase puts each piece on the side from which its last round ends in the output.
 
-mod bench;
+mod block_sort;
 mod heads;
 mod moves;
 mod rounds;
 mod segments;
 
-use super::{Side, Sides, Workspace};
+use super::{BufferId, DoubleBuffer};
 use crate::iter::{Index, RawInput, RawUpdate};
+use crate::kernel::Shifted;
 use crate::kernel::heads::{Heads, Offsets, Unbroken};
-use crate::kernel::{Kernel, Shifted, THREADS, WARPS};
-use crate::op::RawOp;
-use crate::tile::{Crew, Tickets};
+use crate::op::CompareOp;
+use crate::tile::{Grid, Kernel, Phases, WorkQueue, Workspace};
+use crate::tuning::{THREADS, Tuning, WARPS};
 use crate::unroll::instance;
 use crate::{reading, thread, writing};
-use bench::Bench;
+use block_sort::BlockMergeSort;
 use moves::Span;
 
 /// The most shared memory for a tile's items, if a thread has only one.
@@ -41,7 +42,7 @@ const ITEMS: u32 = EDGES + rounds::EDGES_BYTES;
 /// The start of the workspace. With offsets, the segment that crosses each tile's start follows.
 #[repr(C, align(128))]
 struct Control {
-    tickets: Tickets,
+    queue: WorkQueue,
     /// The most rounds that any segment needs, or `u64::MAX` if the offsets are bad.
     rounds: u64,
     /// A bit for each round in which the comparison contradicted itself.
@@ -82,7 +83,7 @@ pub struct MergeSort<I, O: RawUpdate, S, F> {
     /// See [`Self::workspace`].
     pub workspace: *mut u8,
     /// The items.
-    pub sides: Sides<I, O>,
+    pub buffers: DoubleBuffer<I, O>,
     /// Their segments.
     pub segments: S,
     /// The order.
@@ -90,31 +91,26 @@ pub struct MergeSort<I, O: RawUpdate, S, F> {
 }
 describe!(kernel::sort::MergeSort<I, O: RawUpdate, S, F> as "<$0, $1, $2, $3>");
 
-impl<T: Copy, I, O, S, F> MergeSort<I, O, S, F>
-where
-    I: RawInput<Item = T>,
-    O: RawUpdate<Item = T>,
-    S: Segmentation,
-    F: RawOp<(T, T), Out = bool>,
+impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>, S: Segmentation, F: CompareOp<T>>
+    MergeSort<I, O, S, F>
 {
-    const ITEM_BYTES: usize = Sides::<I, O>::ITEM_BYTES;
+    const ITEM_BYTES: usize = DoubleBuffer::<I, O>::ITEM_BYTES;
     /// It is odd, so that stretches start in different banks.
-    const STRETCH: usize = match Self::ITEM_BYTES {
-        ..=4 => 19,
-        5..=8 => 11,
-        9..=12 => 7,
-        13..=24 => 5,
-        25..=40 => 3,
-        _ => 1,
+    const ITEMS_PER_THREAD: usize = {
+        let (rows, mut row) = (Tuning::COMPILED.merge_sort_items, 0);
+        while rows[row].0 < Self::ITEM_BYTES {
+            row += 1;
+        }
+        rows[row].1
     };
     /// The most items in a tile.
-    const ROOM: usize = {
+    const CAPACITY: usize = {
         let fit = TILE_BYTES / Self::ITEM_BYTES;
-        if fit < THREADS { fit } else { THREADS * Self::STRETCH }
+        if fit < THREADS { fit } else { THREADS * Self::ITEMS_PER_THREAD }
     };
-    const SLACK: usize = if S::HAS_OFFSETS { Self::ROOM / SLACK_SHARE } else { 0 };
+    const SLACK: usize = if S::HAS_OFFSETS { Self::CAPACITY / SLACK_SHARE } else { 0 };
     /// The distance between tiles' nominal starts.
-    const TILE: usize = Self::ROOM - Self::SLACK;
+    const TILE: usize = Self::CAPACITY - Self::SLACK;
 
     /// What it needs for at most `len` items.
     #[inline(always)]
@@ -124,11 +120,6 @@ where
         Workspace { zeroed, bytes: zeroed + edges * size_of::<[usize; 2]>() }
     }
 
-    /// The size of the grid, on a device that runs `resident` blocks at once.
-    pub fn blocks(&self, resident: usize) -> usize {
-        self.sides.len.div_ceil(Self::TILE).clamp(1, resident)
-    }
-
     /// The sort of just the items that are in a segment, for the CPU. The kernel has no registers to spare for it.
     ///
     /// # Safety
@@ -136,14 +127,14 @@ where
     #[inline(always)]
     pub unsafe fn covered(&self) -> MergeSort<Shifted<I>, Shifted<O>, S, F> {
         // SAFETY: the caller keeps the memory alive.
-        let (range, segments) = unsafe { self.segments.covered(self.sides.items()) };
-        let sides = Sides {
+        let (range, segments) = unsafe { self.segments.covered(self.buffers.items()) };
+        let buffers = DoubleBuffer {
             len: range.len(),
-            input: Shifted { whole: self.sides.input, first: range.start },
-            output: Shifted { whole: self.sides.output, first: range.start },
-            spare: self.sides.spare,
+            input: Shifted { whole: self.buffers.input, first: range.start },
+            output: Shifted { whole: self.buffers.output, first: range.start },
+            alternate: self.buffers.alternate,
         };
-        MergeSort { workspace: self.workspace, sides, segments, less: self.less }
+        MergeSort { workspace: self.workspace, buffers, segments, less: self.less }
     }
 
     #[inline(always)]
@@ -174,23 +165,24 @@ where
 
     /// See [`moves::load`]. It ends with a barrier.
     #[inline(always)]
-    unsafe fn load<const N: usize>(&self, from: Side, spans: [Span; 2]) {
+    unsafe fn load<const N: usize>(&self, from: BufferId, spans: [Span; 2]) {
         // SAFETY: passed on from the caller.
-        reading!(self.sides, from, |from| unsafe { moves::load::<_, N>(&from, spans) });
+        reading!(self.buffers, from, |from| unsafe { moves::load::<_, N>(&from, spans) });
         thread::sync_threads();
     }
 
     #[inline(always)]
-    unsafe fn store<const N: usize>(&self, to: Side, span: Span) {
+    unsafe fn store<const N: usize>(&self, to: BufferId, span: Span) {
         // SAFETY: passed on from the caller.
-        writing!(self.sides, to, |to| unsafe { moves::store::<_, N>(&to, span) })
+        writing!(self.buffers, to, |to| unsafe { moves::store::<_, N>(&to, span) })
     }
 
     #[inline(always)]
-    unsafe fn sort_stretches<const N: usize>(&self, crew: &mut Crew, len: usize, is_last: bool) {
+    unsafe fn sort_phases<const N: usize>(&self, phases: &mut Phases, len: usize, is_last: bool) {
         // SAFETY: the workspace is the plan's, and each phase reads only what earlier ones wrote.
         unsafe {
-            let (bench, parts) = (&Bench::<T, F, N>::new(&self.less), self.segments.parts());
+            let (block_sort, parts) =
+                (&BlockMergeSort::<T, F, N>::new(&self.less), self.segments.parts());
             let (tiles, mut rounds) =
                 (len.div_ceil(Self::TILE).max(usize::from(S::HAS_OFFSETS)), Self::rounds([0, len]));
             if S::HAS_OFFSETS && parts == 0 {
@@ -200,13 +192,13 @@ where
             let (tiles, blocks) = (tiles as u32, (thread::grid_dim_x() as u32).max(1));
             let each =
                 if S::HAS_OFFSETS { (tiles / blocks / 8).clamp(1, WARPS as u32 - 1) } else { 1 };
-            crew.phase(
+            phases.phase(
                 tiles.div_ceil(each),
                 #[inline(always)]
                 |task| {
                     if const { S::HAS_OFFSETS } {
                         return self.sort_tiles(
-                            bench,
+                            block_sort,
                             [task * each, each.min(tiles - task * each)],
                             len,
                             parts,
@@ -214,9 +206,9 @@ where
                     }
                     let start = task as usize * Self::TILE;
                     let span = Span::first::<N>(start, (len - start).min(Self::TILE) as u32);
-                    self.load::<N>(Side::Input, [span, Span { len: 0, ..span }]);
-                    bench.sort(Unbroken, span.place, span.len);
-                    self.store::<N>(Side::with_moves_left(rounds), span);
+                    self.load::<N>(BufferId::Input, [span, Span { len: 0, ..span }]);
+                    block_sort.sort(Unbroken, span.place, span.len);
+                    self.store::<N>(BufferId::with_moves_left(rounds), span);
                 },
             );
             if is_last && rounds == 0 {
@@ -224,47 +216,47 @@ where
             }
             if S::HAS_OFFSETS {
                 rounds =
-                    u32::try_from(crew.wait_for(&raw mut (*self.control()).rounds)).unwrap_or(0);
+                    u32::try_from(phases.wait_for(&raw mut (*self.control()).rounds)).unwrap_or(0);
             } else {
-                crew.wait();
+                phases.wait();
             }
-            self.merge_pieces(crew, bench, len, rounds);
+            self.merge_pieces(phases, block_sort, len, rounds);
         }
     }
 
     /// Joins the crew whose tickets are in a workspace.
     #[inline(always)]
-    pub(super) unsafe fn join(workspace: *mut u8) -> Crew {
+    pub(super) unsafe fn join(workspace: *mut u8) -> Phases {
         // SAFETY: the caller vouches for the workspace.
-        unsafe { Crew::join(&raw mut (*workspace.cast::<Control>()).tickets) }
+        unsafe { Phases::join(&raw mut (*workspace.cast::<Control>()).queue) }
     }
 
     /// Sorts `len` items, as the next phases of a crew. Unless they are its last, it waits for their end.
     #[inline(always)]
-    pub(super) unsafe fn sort(&self, crew: &mut Crew, len: usize, is_last: bool) {
+    pub(super) unsafe fn sort(&self, phases: &mut Phases, len: usize, is_last: bool) {
         // SAFETY: passed on from the caller.
         unsafe {
-            instance!(Self::sort_stretches::<N>; N = Self::STRETCH, in [1, 3, 5, 7, 11, 19];)(
-                self, crew, len, is_last,
+            instance!(Self::sort_phases::<N>; N = Self::ITEMS_PER_THREAD, in [1, 3, 5, 7, 11, 19];)(
+                self, phases, len, is_last,
             )
         }
     }
 }
 
-impl<T: Copy, I, O, S, F> Kernel for MergeSort<I, O, S, F>
-where
-    I: RawInput<Item = T>,
-    O: RawUpdate<Item = T>,
-    S: Segmentation,
-    F: RawOp<(T, T), Out = bool>,
+impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>, S: Segmentation, F: CompareOp<T>>
+    Kernel for MergeSort<I, O, S, F>
 {
-    const USES_TABLE: bool = Sides::<I, O>::USES_TABLE || S::FOOTPRINT.has_views;
-    const SHARED_BYTES: usize =
-        ITEMS as usize + (Self::ROOM + moves::overhead(Self::STRETCH)) * Self::ITEM_BYTES;
+    const USES_TABLE: bool = DoubleBuffer::<I, O>::USES_TABLE || S::FOOTPRINT.has_views;
+    const SHARED_BYTES: usize = ITEMS as usize
+        + (Self::CAPACITY + moves::overhead(Self::ITEMS_PER_THREAD)) * Self::ITEM_BYTES;
+
+    fn plan(&mut self, grid: &mut Grid<'_>) -> usize {
+        self.buffers.len.div_ceil(Self::TILE).clamp(1, grid.occupancy.resident)
+    }
 
     #[inline(always)]
     unsafe fn run(&self) {
         // SAFETY: passed on from the caller.
-        unsafe { self.sort(&mut Self::join(self.workspace), self.sides.items(), true) }
+        unsafe { self.sort(&mut Self::join(self.workspace), self.buffers.items(), true) }
     }
 }

@@ -1,36 +1,36 @@
-//! Moves ranges of items between a side and shared memory, by whole runs where it can.
+//! Moves ranges of items between a side and shared memory, by whole vectors where it can.
 //!
-//! An item's place in shared memory is its index, modulo a few runs. The block calls each function together,
+//! An item's place in shared memory is its index, modulo a few vectors. The block calls each function together,
 //! and each is safe to call for ranges that the side has and that fit in shared memory.
 
 use super::ITEMS;
 use crate::iter::{RawInput, RawOutput};
-use crate::kernel::{THREADS, fetch};
-use crate::tile::{self, Stage};
+use crate::tile::{self, Stage, fetch};
+use crate::tuning::THREADS;
 use crate::unroll::{each, instance};
 use crate::{arch, shared, thread};
 use core::hint::select_unpredictable as select;
 use core::mem::MaybeUninit;
 
-/// The most runs that a thread has in flight.
+/// The most vectors that a thread has in flight.
 const AT_ONCE: usize = 8;
-/// The threads that take the items outside a range's whole runs.
+/// The threads that take the items outside a range's whole vectors.
 const EDGE_THREADS: u32 = 64;
 
 /// What places are congruent to indices modulo, in a tile of such stretches.
-const fn modulus(stretch: usize) -> usize {
-    if stretch < 16 { 1 << stretch.ilog2() } else { 16 }
+const fn modulus(per_thread: usize) -> usize {
+    if per_thread < 16 { 1 << per_thread.ilog2() } else { 16 }
 }
 
 /// The places after a range that a merge can read. They get copies of its last item, so that comparisons
 /// need no guard.
-const fn padding(stretch: usize) -> usize {
-    if stretch < super::bench::CHECK { stretch + 1 } else { super::bench::CHECK }
+const fn padding(per_thread: usize) -> usize {
+    if per_thread < super::block_sort::CHECK { per_thread + 1 } else { super::block_sort::CHECK }
 }
 
 /// The places that two ranges can take beyond their items.
-pub(super) const fn overhead(stretch: usize) -> usize {
-    2 * (modulus(stretch) - 1 + padding(stretch))
+pub(super) const fn overhead(per_thread: usize) -> usize {
+    2 * (modulus(per_thread) - 1 + padding(per_thread))
 }
 
 /// Neighbouring items, in both memories.
@@ -58,18 +58,18 @@ impl Span {
         Self::from::<I>(self.place + self.len + padding(I) as u32, index, len)
     }
 
-    /// The items before its first whole run of `N`, and the number of those runs.
+    /// The items before its first whole vector of `N`, and the number of those vectors.
     #[inline(always)]
-    fn runs<const N: usize>(self) -> (u32, u32) {
+    fn vectors<const N: usize>(self) -> (u32, u32) {
         let lead = ((self.index as u32).wrapping_neg() % N as u32).min(self.len);
         (lead, (self.len - lead) / N as u32)
     }
 
-    /// Which of its items outside those runs this thread takes. It can be past the end.
+    /// Which of its items outside those vectors this thread takes. It can be past the end.
     #[inline(always)]
     fn edge<const N: usize>(self, thread: u32) -> u32 {
-        let (lead, runs) = self.runs::<N>();
-        if thread < lead { thread } else { thread + runs * N as u32 }
+        let (lead, vectors) = self.vectors::<N>();
+        if thread < lead { thread } else { thread + vectors * N as u32 }
     }
 }
 
@@ -79,18 +79,18 @@ fn stage() -> Stage<false> {
 }
 
 #[inline(always)]
-unsafe fn load_runs<In: RawInput, const I: usize, const N: usize, const WIDE: bool>(
+unsafe fn load_vectors<In: RawInput, const I: usize, const N: usize, const WIDE: bool>(
     from: &In,
     [a, b]: [Span; 2],
 ) {
     let (thread, (a_lead, a_runs), (b_lead, b_runs)) =
-        (thread::thread_here(), a.runs::<N>(), b.runs::<N>());
-    let (runs, before_b) = (a_runs + b_runs, b_lead.wrapping_sub(a_runs * N as u32));
+        (thread::thread_here(), a.vectors::<N>(), b.vectors::<N>());
+    let (vectors, before_b) = (a_runs + b_runs, b_lead.wrapping_sub(a_runs * N as u32));
     let starts =
         [a.index + a_lead as usize, (b.index + b_lead as usize).wrapping_sub(a_runs as usize * N)];
     let places = [a.place + a_lead, b.place.wrapping_add(before_b)];
     let at_once = const { if I.div_ceil(N) < AT_ONCE { I.div_ceil(N) } else { AT_ONCE } };
-    // SAFETY: passed on from the caller. Threads with nothing to load take an item or a run of another's.
+    // SAFETY: passed on from the caller. Threads with nothing to load take an item or a vector of another's.
     unsafe {
         let takes_b = a.len == 0 || thread >= EDGE_THREADS && b.len > 0;
         let own = if takes_b { b } else { a };
@@ -101,39 +101,33 @@ unsafe fn load_runs<In: RawInput, const I: usize, const N: usize, const WIDE: bo
             (from.fetch(own.index + select(is_taken, edge.min(own.len - 1), 0) as usize), 0);
         loop {
             arch::keep_rolled();
-            let (run, mut fetched) = (
+            let (vector, mut fetched) = (
                 |k: usize| first + thread + (k * THREADS) as u32,
                 [MaybeUninit::zeroed(); AT_ONCE],
             );
-            if runs > 0 {
-                each::<AT_ONCE>(
-                    #[inline(always)]
-                    |k| {
-                        if k < at_once {
-                            let run = run(k).min(runs - 1);
-                            let index = select(run < a_runs, starts[0], starts[1])
-                                .wrapping_add(run as usize * N);
-                            fetched[k] = MaybeUninit::new(fetch::<In, N, WIDE>(from, index));
-                        }
-                    },
-                );
+            if vectors > 0 {
+                each!(AT_ONCE, |k| {
+                    if k < at_once {
+                        let vector = vector(k).min(vectors - 1);
+                        let index = select(vector < a_runs, starts[0], starts[1])
+                            .wrapping_add(vector as usize * N);
+                        fetched[k] = MaybeUninit::new(fetch::<In, N, WIDE>(from, index));
+                    }
+                });
             }
             if first == 0 {
                 // The block may still be writing out the last tile.
                 thread::sync_threads();
             }
-            each::<AT_ONCE>(
-                #[inline(always)]
-                |k| {
-                    if k < at_once && run(k) < runs {
-                        let place = select(run(k) < a_runs, places[0], places[1])
-                            .wrapping_add(run(k) * N as u32);
-                        stage().write(place, from.finish_all(fetched[k].assume_init()));
-                    }
-                },
-            );
+            each!(AT_ONCE, |k| {
+                if k < at_once && vector(k) < vectors {
+                    let place = select(vector(k) < a_runs, places[0], places[1])
+                        .wrapping_add(vector(k) * N as u32);
+                    stage().write(place, from.finish_all(fetched[k].assume_init()));
+                }
+            });
             first += (at_once * THREADS) as u32;
-            if at_once * N >= I || first >= runs {
+            if at_once * N >= I || first >= vectors {
                 break;
             }
         }
@@ -146,30 +140,30 @@ unsafe fn load_runs<In: RawInput, const I: usize, const N: usize, const WIDE: bo
 /// Brings in two spans, which are not both empty. It has a barrier before it writes, and none after.
 #[inline(always)]
 pub(super) unsafe fn load<In: RawInput, const I: usize>(from: &In, spans: [Span; 2]) {
-    let run = const { tile::run(In::FOOTPRINT, I) };
-    // SAFETY: passed on from the caller, and runs are used only where they are aligned.
+    let width = const { tile::width(In::FOOTPRINT, I) };
+    // SAFETY: passed on from the caller, and vectors are used only where they are aligned.
     unsafe {
-        if run > 1 && from.is_aligned(0, run) {
-            instance!(load_runs::<In, I, N, true>; N = tile::run(In::FOOTPRINT, I), in [1, 2, 4, 8, 16];)(
+        if width > 1 && from.is_aligned(0, width) {
+            instance!(load_vectors::<In, I, N, true>; N = tile::width(In::FOOTPRINT, I), in [1, 2, 4, 8, 16];)(
                 from, spans,
             )
         } else {
-            load_runs::<In, I, 1, false>(from, spans)
+            load_vectors::<In, I, 1, false>(from, spans)
         }
     }
 }
 
 #[inline(always)]
-unsafe fn store_runs<O: RawOutput, const N: usize, const WIDE: bool>(to: &O, span: Span) {
-    let (thread, (lead, runs)) = (thread::thread_here(), span.runs::<N>());
+unsafe fn store_vectors<O: RawOutput, const N: usize, const WIDE: bool>(to: &O, span: Span) {
+    let (thread, (lead, vectors)) = (thread::thread_here(), span.vectors::<N>());
     let (edge, mut at) = (span.edge::<N>(thread), lead + thread * N as u32);
     // SAFETY: passed on from the caller.
     unsafe {
-        while at < lead + runs * N as u32 {
+        while at < lead + vectors * N as u32 {
             arch::keep_rolled();
             let (index, items) = (span.index + at as usize, stage().read::<_, N>(span.place + at));
             if WIDE {
-                to.put_run(index, items)
+                to.put_vector(index, items)
             } else {
                 to.put(index, items[0])
             }
@@ -184,18 +178,18 @@ unsafe fn store_runs<O: RawOutput, const N: usize, const WIDE: bool>(to: &O, spa
 /// Writes out a span, whose place need not suit its index.
 #[inline(always)]
 pub(super) unsafe fn store<O: RawOutput, const I: usize>(to: &O, span: Span) {
-    let run = const { tile::run(O::FOOTPRINT, I) };
-    // SAFETY: passed on from the caller, and runs are used only where they are aligned in both memories.
+    let width = const { tile::width(O::FOOTPRINT, I) };
+    // SAFETY: passed on from the caller, and vectors are used only where they are aligned in both memories.
     unsafe {
-        if run > 1
-            && to.is_aligned(0, run)
-            && (span.index as u32 ^ span.place).is_multiple_of(run as u32)
+        if width > 1
+            && to.is_aligned(0, width)
+            && (span.index as u32 ^ span.place).is_multiple_of(width as u32)
         {
-            instance!(store_runs::<O, N, true>; N = tile::run(O::FOOTPRINT, I), in [1, 2, 4, 8, 16];)(
+            instance!(store_vectors::<O, N, true>; N = tile::width(O::FOOTPRINT, I), in [1, 2, 4, 8, 16];)(
                 to, span,
             )
         } else {
-            store_runs::<O, 1, false>(to, span)
+            store_vectors::<O, 1, false>(to, span)
         }
     }
 }

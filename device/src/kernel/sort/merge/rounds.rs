@@ -4,15 +4,15 @@
 //! then makes each piece. A comparison that contradicts itself can give splits that cross, which would
 //! lose items. The round is then done again, with splits that leave each piece where it is.
 
-use super::{Bench, EDGES, MergeSort, Segmentation, Side, Span};
+use super::{BlockMergeSort, BufferId, EDGES, MergeSort, Segmentation, Span};
 use crate::iter::{RawInput, RawUpdate};
-use crate::kernel::WARPS;
 use crate::kernel::merge::split;
+use crate::op::CompareOp;
 use crate::op::RawOp;
-use crate::tile::Crew;
+use crate::tile::Phases;
+use crate::tuning::{LANES, WARPS};
 use crate::unroll::each;
-use crate::warp::{self, LANES};
-use crate::{arch, cache, memory, reading, shared, thread};
+use crate::{arch, cache, memory, reading, shared, thread, warp};
 
 /// The most tiles in a task.
 const MOST_TILES: usize = 31;
@@ -71,12 +71,8 @@ impl Piece {
     }
 }
 
-impl<T: Copy, I, O, S, F> MergeSort<I, O, S, F>
-where
-    I: RawInput<Item = T>,
-    O: RawUpdate<Item = T>,
-    S: Segmentation,
-    F: RawOp<(T, T), Out = bool>,
+impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>, S: Segmentation, F: CompareOp<T>>
+    MergeSort<I, O, S, F>
 {
     /// Notes the cut at each of `count` tiles from `first`, and at the next. A group of `lanes` finds each.
     #[inline(always)]
@@ -112,7 +108,7 @@ where
             let group = piece >> (round + 1) << (round + 1);
             let runs @ [a, b, b_end] =
                 [at(group), at(group + (1 << round)), at(group + (2 << round))];
-            let (count, side) = (at(piece) - a, Side::with_moves_left(rounds));
+            let (count, buffer) = (at(piece) - a, BufferId::with_moves_left(rounds));
             if let Some(place) = place() {
                 shared::store(
                     place,
@@ -129,7 +125,7 @@ where
                     lanes,
                     #[inline(always)]
                     |index| {
-                        reading!(self.sides, side, |items| {
+                        reading!(self.buffers, buffer, |items| {
                             let [q, p] = items.finish_all([
                                 items.fetch(b + count - 1 - index),
                                 items.fetch(a + index),
@@ -178,10 +174,10 @@ where
         let (lane, mut listed) = (thread::thread_here(), 0);
         // SAFETY: passed on from the caller, and there is room for two pieces for each lane.
         unsafe {
-            for side in 0..2 {
+            for buffer in 0..2 {
                 arch::keep_rolled();
                 let piece =
-                    if lane < count { self.piece(first, 2 * lane + side, round) } else { None };
+                    if lane < count { self.piece(first, 2 * lane + buffer, round) } else { None };
                 let lanes = warp::ballot(piece.is_some());
                 if let Some(piece) = piece {
                     shared::store(
@@ -201,7 +197,7 @@ where
     #[inline(always)]
     unsafe fn merge_tiles<const N: usize>(
         &self,
-        bench: &Bench<'_, T, F, N>,
+        block_sort: &BlockMergeSort<'_, T, F, N>,
         [first, count]: [u32; 2],
         len: usize,
         (round, lanes): ((u32, bool), usize),
@@ -221,20 +217,17 @@ where
                     return;
                 }
                 let [a, b] = piece.spans::<N>();
-                self.load::<N>(Side::with_moves_left(piece.rounds), [a, b]);
+                self.load::<N>(BufferId::with_moves_left(piece.rounds), [a, b]);
                 let next: Piece = shared::load(Piece::address(number + 1));
-                each::<2>(
-                    #[inline(always)]
-                    |run| {
-                        self.sides.prefetch(
-                            Side::with_moves_left(next.rounds),
-                            next.starts[run],
-                            next.lens[run].into(),
-                        )
-                    },
-                );
+                each!(2, |run| {
+                    self.buffers.prefetch(
+                        BufferId::with_moves_left(next.rounds),
+                        next.starts[run],
+                        next.lens[run].into(),
+                    )
+                });
                 let both = Span::first::<N>(piece.start, a.len + b.len);
-                let is_merged = bench.merge(
+                let is_merged = block_sort.merge(
                     [a.place..a.place + a.len, b.place..b.place + b.len],
                     both.place,
                     0,
@@ -250,7 +243,7 @@ where
                         0 => Span { index: piece.start, ..a },
                         _ => Span { index: piece.start + a.len as usize, ..b },
                     };
-                    self.store::<N>(Side::with_moves_left(piece.rounds - 1), span);
+                    self.store::<N>(BufferId::with_moves_left(piece.rounds - 1), span);
                 }
             }
         }
@@ -260,8 +253,8 @@ where
     #[inline(always)]
     pub(super) unsafe fn merge_pieces<const N: usize>(
         &self,
-        crew: &mut Crew,
-        bench: &Bench<'_, T, F, N>,
+        phases: &mut Phases,
+        block_sort: &BlockMergeSort<'_, T, F, N>,
         len: usize,
         rounds: u32,
     ) {
@@ -274,16 +267,21 @@ where
             arch::keep_rolled();
             // SAFETY: passed on from the caller.
             let tangled = unsafe {
-                crew.phase(
+                phases.phase(
                     tiles.div_ceil(share),
                     #[inline(always)]
                     |task| {
                         let tiles = [task * share, share.min(tiles - task * share)];
                         let lanes = if (share as usize) < WARPS { LANES } else { FEW_LANES };
-                        self.merge_tiles(bench, tiles, len, ((arch::anew(round), is_again), lanes))
+                        self.merge_tiles(
+                            block_sort,
+                            tiles,
+                            len,
+                            ((arch::anew(round), is_again), lanes),
+                        )
                     },
                 );
-                crew.wait_for(&raw mut (*self.control()).tangled)
+                phases.wait_for(&raw mut (*self.control()).tangled)
             };
             is_again = !is_again && tangled >> round & 1 != 0;
             round += u32::from(!is_again);

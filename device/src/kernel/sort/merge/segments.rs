@@ -4,13 +4,12 @@
 //! never cut. Whatever the offsets are, no tile has more than its room, and each offset is checked by one.
 
 use super::heads::Marks;
-use super::{Bench, EDGES, MergeSort, Segmentation, Side, Span};
+use super::{BlockMergeSort, BufferId, EDGES, MergeSort, Segmentation, Span};
 use crate::failure::Fault;
 use crate::iter::{RawInput, RawUpdate};
-use crate::kernel::THREADS;
-use crate::op::RawOp;
-use crate::warp::{self, LANES};
-use crate::{arch, memory, shared, thread};
+use crate::op::CompareOp;
+use crate::tuning::{LANES, THREADS};
+use crate::{arch, memory, shared, thread, warp};
 
 /// A tile's nominal start.
 #[derive(Clone, Copy)]
@@ -31,12 +30,8 @@ impl Edge {
     }
 }
 
-impl<T: Copy, I, O, S, F> MergeSort<I, O, S, F>
-where
-    I: RawInput<Item = T>,
-    O: RawUpdate<Item = T>,
-    S: Segmentation,
-    F: RawOp<(T, T), Out = bool>,
+impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>, S: Segmentation, F: CompareOp<T>>
+    MergeSort<I, O, S, F>
 {
     /// Has a warp find a tile's edge. Edges stay between the first offset and the last, so no tile has the items outside.
     #[inline(always)]
@@ -104,7 +99,7 @@ where
     #[inline(always)]
     pub(super) unsafe fn sort_tiles<const N: usize>(
         &self,
-        bench: &Bench<'_, T, F, N>,
+        block_sort: &BlockMergeSort<'_, T, F, N>,
         [first, count]: [u32; 2],
         len: usize,
         parts: usize,
@@ -134,10 +129,10 @@ where
                 thread::sync_threads();
                 let [head, tail, next] = [edge(number), edge(number + 1), edge(number + 2)];
                 let ahead = if number == 0 { head } else { tail };
-                self.sides.input.prefetch(ahead.start, next.start.saturating_sub(ahead.start));
+                self.buffers.input.prefetch(ahead.start, next.start.saturating_sub(ahead.start));
                 self.segments.prefetch_offsets(
                     ahead.part,
-                    next.part.saturating_sub(ahead.part).min(2 * Self::ROOM),
+                    next.part.saturating_sub(ahead.part).min(2 * Self::CAPACITY),
                 );
                 self.mark(&marks, [head, tail], len, parts);
                 let items = tail.start.saturating_sub(head.start) as u32;
@@ -146,26 +141,28 @@ where
                     continue;
                 }
                 let span = Span::first::<N>(head.start, items);
-                self.load::<N>(Side::Input, [span, Span { len: 0, ..span }]);
-                bench.sort(marks.finish(), span.place, items);
+                self.load::<N>(BufferId::Input, [span, Span { len: 0, ..span }]);
+                block_sort.sort(marks.finish(), span.place, items);
                 // Only the pieces at its two ends can have rounds to go. Those in between are done.
                 let [head, tail] = [edge(number), edge(number + 1)];
                 let within =
                     |index: usize| index.saturating_sub(head.start).min(items as usize) as u32;
-                let is_spare =
-                    |edge: Edge| Side::with_moves_left(Self::rounds(edge.segment)) == Side::Spare;
-                let low = if is_spare(head) { within(head.segment[1]) } else { 0 };
-                let high = if is_spare(tail) { within(tail.segment[0]).max(low) } else { items };
+                let is_alternate = |edge: Edge| {
+                    BufferId::with_moves_left(Self::rounds(edge.segment)) == BufferId::Alternate
+                };
+                let low = if is_alternate(head) { within(head.segment[1]) } else { 0 };
+                let high =
+                    if is_alternate(tail) { within(tail.segment[0]).max(low) } else { items };
                 for piece in 0..3 {
                     arch::keep_rolled();
-                    let (side, places) = match piece {
-                        0 => (Side::Spare, 0..low),
-                        1 => (Side::Output, low..high),
-                        _ => (Side::Spare, high..items),
+                    let (buffer, places) = match piece {
+                        0 => (BufferId::Alternate, 0..low),
+                        1 => (BufferId::Output, low..high),
+                        _ => (BufferId::Alternate, high..items),
                     };
                     if !places.is_empty() {
                         self.store::<N>(
-                            side,
+                            buffer,
                             Span {
                                 index: head.start + places.start as usize,
                                 place: span.place + places.start,

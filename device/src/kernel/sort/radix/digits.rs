@@ -1,6 +1,6 @@
 //! The digits of a key, and the passes that sort by them.
 
-use super::super::Side;
+use crate::kernel::sort::BufferId;
 use crate::key::Ordinal;
 
 const DIGIT_BITS: u32 = 8;
@@ -59,7 +59,7 @@ pub struct Schedule {
     varied: u64,
     /// The number of moves that are.
     pub left: u32,
-    side: Side,
+    buffer: BufferId,
 }
 
 impl Schedule {
@@ -69,20 +69,20 @@ impl Schedule {
         let varied = !uniform & ((1 << digits.count()) - 1);
         let passes = varied.count_ones();
         let left = if is_in_place { passes.next_multiple_of(2) } else { passes.max(1) };
-        Self { varied, left, side: Side::Input }
+        Self { varied, left, buffer: BufferId::Input }
     }
 }
 
 impl Iterator for Schedule {
     /// From where, to where, and by which digit if any.
-    type Item = (Side, Side, Option<u32>);
+    type Item = (BufferId, BufferId, Option<u32>);
 
     #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
         self.left = self.left.checked_sub(1)?;
-        let from = core::mem::replace(&mut self.side, Side::with_moves_left(self.left));
+        let from = core::mem::replace(&mut self.buffer, BufferId::with_moves_left(self.left));
         let digit = (self.varied != 0).then_some(self.varied.trailing_zeros());
         self.varied &= self.varied.wrapping_sub(1);
-        Some((from, self.side, digit))
+        Some((from, self.buffer, digit))
     }
 }

@@ -2,40 +2,41 @@
 //! sorts by each (onesweep).
 
 mod digits;
-mod ledger;
+mod look_back;
 mod pass;
 
 pub use digits::{BINS, Digit, Digits, Schedule};
 
-use super::{Side, Sides, Workspace};
+use super::{BufferId, DoubleBuffer};
 use crate::iter::{RawInput, RawOutput, RawUpdate};
-use crate::kernel::{Kernel, THREADS, WARPS};
 use crate::key::{Ordinal, SortKey};
 use crate::memory::{VECTOR, store};
 use crate::op::RawOp;
-use crate::tile::{self, Crew, Tickets, Visitor, sweep_len, sweep_part};
+use crate::tile::{
+    self, Grid, Kernel, Occupancy, Phases, Visitor, WorkQueue, Workspace, sweep_len, sweep_part,
+};
+use crate::tuning::{LANES, THREADS, Tuning, WARPS};
 use crate::unroll::{each, instance};
-use crate::warp::LANES;
 use crate::{arch, shared, thread, writing};
-use ledger::Ledger;
+use look_back::DigitLookBack;
 use pass::Pass;
 
 /// The shared memory that any GPU has for a tile's items.
 const TILE_BYTES: usize = 32 << 10;
 /// The ledger takes at most one part in this many of what the items do..
-const LEDGER_SHARE: usize = 11;
+const LOOK_BACK_SHARE: usize = 11;
 /// ..unless it has no more tiles than this.
 const FEW_TILES: usize = 64;
 /// The most digits in a key. Their counts must fit in shared memory.
 const MOST_DIGITS: usize = 48;
 /// In shared memory, after the crew's word: how many items the block has counted, and then the counts.
-const SEEN: u32 = Crew::SHARED_BYTES;
+const SEEN: u32 = Phases::SHARED_BYTES;
 const COUNTS: u32 = 128;
 
 /// The start of the workspace. Each digit's counts follow, and then the ledger.
 #[repr(C, align(128))]
 struct Control {
-    tickets: Tickets,
+    queue: WorkQueue,
     /// A bit for each digit that is the same in all keys.
     uniform: u64,
 }
@@ -47,7 +48,7 @@ pub struct RadixSort<I, O: RawUpdate, F> {
     /// See [`Self::workspace`].
     pub workspace: *mut u8,
     /// The items.
-    pub sides: Sides<I, O>,
+    pub buffers: DoubleBuffer<I, O>,
     /// A warp's share of a tile, which the plan sets.
     pub share: u32,
     /// What to sort by.
@@ -59,11 +60,8 @@ pub struct RadixSort<I, O: RawUpdate, F> {
 }
 describe!(kernel::sort::RadixSort<I, O: RawUpdate, F> as "<$0, $1, $2>");
 
-impl<T: Copy, I, O, F> RadixSort<I, O, F>
-where
-    I: RawInput<Item = T>,
-    O: RawUpdate<Item = T>,
-    F: RawOp<(T,), Out: SortKey>,
+impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>, F: RawOp<(T,), Out: SortKey>>
+    RadixSort<I, O, F>
 {
     /// The width of a key.
     pub const KEY_BITS: u32 = {
@@ -73,9 +71,9 @@ where
     };
     /// The size of an item in shared memory.
     const ITEM_BYTES: usize =
-        if pass::is_split::<O>() { O::FOOTPRINT.bytes } else { Sides::<I, O>::ITEM_BYTES };
+        if pass::is_split::<O>() { O::FOOTPRINT.bytes } else { DoubleBuffer::<I, O>::ITEM_BYTES };
     /// The rows of 32 items that a warp loads at a time.
-    const BATCH: usize = match Sides::<I, O>::ITEM_BYTES {
+    const BATCH: usize = match DoubleBuffer::<I, O>::ITEM_BYTES {
         ..=16 => 8,
         17..=32 => 4,
         33..=64 => 2,
@@ -89,7 +87,7 @@ where
     /// The share that makes a tile of about `items`, if that fits in so many bytes. Whole batches are quickest.
     fn share_for(items: usize, bytes: usize) -> usize {
         let (batch, fit) =
-            (LANES * Self::BATCH, (bytes / Self::ITEM_BYTES).min(ledger::MOST_TILE) / WARPS);
+            (LANES * Self::BATCH, (bytes / Self::ITEM_BYTES).min(look_back::MOST_TILE) / WARPS);
         let most = [batch, LANES, 1]
             .map(|unit| fit / unit * unit)
             .into_iter()
@@ -99,7 +97,8 @@ where
 
     /// The least share that keeps the ledger small beside the items.
     fn least_share(len: usize) -> usize {
-        let items = (LEDGER_SHARE * Ledger::TILE_BYTES).div_ceil(O::FOOTPRINT.bytes.max(1));
+        let items =
+            (LOOK_BACK_SHARE * DigitLookBack::TILE_BYTES).div_ceil(O::FOOTPRINT.bytes.max(1));
         Self::share_for(items.min(len.div_ceil(FEW_TILES)), TILE_BYTES)
     }
 
@@ -118,16 +117,7 @@ where
     pub fn workspace(len: usize) -> Workspace {
         let (zeroed, tiles) =
             (Self::counts_bytes(), len.div_ceil(Self::tile(Self::least_share(len))));
-        Workspace { zeroed, bytes: zeroed + Ledger::bytes(tiles) }
-    }
-
-    /// Plans for a device that runs `resident` blocks with this much shared memory at once. Returns the size of
-    /// the grid too.
-    pub fn plan(self, resident: usize, shared_bytes: usize) -> (Self, usize) {
-        let len = self.sides.len;
-        let share = Self::share_for(len.div_ceil(resident), shared_bytes - pass::ITEMS as usize)
-            .max(Self::least_share(len));
-        (Self { share: share as u32, ..self }, len.div_ceil(Self::tile(share)).clamp(1, resident))
+        Workspace { zeroed, bytes: zeroed + DigitLookBack::bytes(tiles) }
     }
 
     #[inline(always)]
@@ -145,7 +135,7 @@ where
     }
 
     #[inline(always)]
-    fn ledger_memory(&self) -> *mut u8 {
+    fn look_back_memory(&self) -> *mut u8 {
         self.workspace.wrapping_add(Self::counts_bytes())
     }
 
@@ -165,12 +155,12 @@ where
             }
             thread::sync_threads();
             let mut counter = Counter { key: &self.key, digits: self.digits, seen: 0 };
-            sweep_part(&self.sides.input, len, [part, parts], &mut counter);
+            sweep_part(&self.buffers.input, len, [part, parts], &mut counter);
             arch::add_shared(shared::address(SEEN), counter.seen);
             let mut vector = part * THREADS + thread;
-            while vector < Ledger::bytes(tiles as usize) / VECTOR {
+            while vector < DigitLookBack::bytes(tiles as usize) / VECTOR {
                 arch::keep_rolled();
-                store::<_, true>(self.ledger_memory().cast::<[u32; 4]>().add(vector), [0; 4]);
+                store::<_, true>(self.look_back_memory().cast::<[u32; 4]>().add(vector), [0; 4]);
                 vector += parts * THREADS;
             }
             thread::sync_threads();
@@ -194,28 +184,28 @@ where
     unsafe fn run_batches<const B: usize>(&self) {
         // SAFETY: the workspace is the plan's, and each phase reads only what earlier ones wrote.
         unsafe {
-            let (len, tile) = (self.sides.items(), Self::tile(self.share.max(1) as usize));
+            let (len, tile) = (self.buffers.items(), Self::tile(self.share.max(1) as usize));
             if len == 0 {
                 return;
             }
-            let (mut crew, tiles) =
-                (Crew::join(&raw mut (*self.control()).tickets), len.div_ceil(tile) as u32);
+            let (mut phases, tiles) =
+                (Phases::join(&raw mut (*self.control()).queue), len.div_ceil(tile) as u32);
             // A part's counts fit in 32 bits.
             let parts = len
                 .div_ceil(sweep_len(I::FOOTPRINT))
                 .min(thread::grid_dim_x())
                 .max((len >> 31) + 1);
-            crew.phase(
+            phases.phase(
                 parts as u32,
                 #[inline(always)]
                 |part| self.count(len, tiles, [part as usize, parts]),
             );
-            let uniform = crew.wait_for(&raw mut (*self.control()).uniform);
+            let uniform = phases.wait_for(&raw mut (*self.control()).uniform);
             let mut schedule = Schedule::new(self.digits, uniform, self.is_in_place);
             while let Some((from, to, digit)) = schedule.next() {
                 arch::keep_rolled();
-                let ledger = Ledger::new(self.ledger_memory(), tiles, schedule.left);
-                crew.phase(
+                let look_back = DigitLookBack::new(self.look_back_memory(), tiles, schedule.left);
+                phases.phase(
                     tiles,
                     #[inline(always)]
                     |number| {
@@ -223,41 +213,42 @@ where
                         let count = (len - start).min(tile) as u32;
                         let Some(digit) = digit else { return self.copy([from, to], start, count) };
                         if number == 0 {
-                            pass::publish_starts(ledger, arch::load_atomic(self.count_of(digit)));
+                            pass::publish_starts(
+                                look_back,
+                                arch::load_atomic(self.count_of(digit)),
+                            );
                         }
-                        let (sides, key, digit) = (&self.sides, &self.key, self.digits.get(digit));
-                        Pass { sides, key, digit, from, to, len, ledger, share: self.share }
+                        let (buffers, key, digit) =
+                            (&self.buffers, &self.key, self.digits.get(digit));
+                        Pass { buffers, key, digit, from, to, len, look_back, share: self.share }
                             .sort_tile::<B>(number, start, count);
                     },
                 );
                 if schedule.left > 0 {
-                    crew.wait();
+                    phases.wait();
                 }
             }
         }
     }
 
     #[inline(always)]
-    unsafe fn copy(&self, [from, to]: [Side; 2], start: usize, count: u32) {
+    unsafe fn copy(&self, [from, to]: [BufferId; 2], start: usize, count: u32) {
         const AT_ONCE: usize = 2;
         let mut first = thread::thread_here();
-        self.sides.prefetch(from, start, count as usize);
+        self.buffers.prefetch(from, start, count as usize);
         while first < count {
             arch::keep_rolled();
             let place = |k: usize| first + (k * THREADS) as u32;
             // SAFETY: the caller vouches for the range.
             unsafe {
-                let items = self.sides.get::<AT_ONCE>(
+                let items = self.buffers.get::<AT_ONCE>(
                     from,
                     #[inline(always)]
                     |k| start + place(k).min(count - 1) as usize,
                 );
-                writing!(self.sides, to, |to| each::<AT_ONCE>(
-                    #[inline(always)]
-                    |k| if place(k) < count {
-                        to.put(start + place(k) as usize, items[k])
-                    }
-                ));
+                writing!(self.buffers, to, |to| each!(AT_ONCE, |k| if place(k) < count {
+                    to.put(start + place(k) as usize, items[k])
+                }));
             }
             first += (AT_ONCE * THREADS) as u32;
         }
@@ -276,38 +267,36 @@ impl<T: Copy, F: RawOp<(T,), Out: SortKey>> Visitor<T> for Counter<'_, F> {
     unsafe fn visit<const N: usize>(&mut self, _: u32, items: [T; N]) {
         // SAFETY: passed on from the caller, and each digit has its bins.
         unsafe {
-            let keys: [_; N] = crate::unroll::array(
-                #[inline(always)]
-                |k| self.key.apply((items[k],)).ordinal(false),
-            );
+            let keys: [_; N] =
+                crate::unroll::array!(|k| self.key.apply((items[k],)).ordinal(false));
             for number in 0..self.digits.count() {
                 arch::keep_rolled();
                 let (digit, bins) =
                     (self.digits.get(number), shared::address(COUNTS + 4 * BINS as u32 * number));
-                each::<N>(
-                    #[inline(always)]
-                    |k| arch::increment_shared(bins + 4 * digit.of(keys[k])),
-                );
+                each!(N, |k| arch::increment_shared(bins + 4 * digit.of(keys[k])));
             }
         }
         self.seen += N as u32;
     }
 }
 
-impl<T: Copy, I, O, F> Kernel for RadixSort<I, O, F>
-where
-    I: RawInput<Item = T>,
-    O: RawUpdate<Item = T>,
-    F: RawOp<(T,), Out: SortKey>,
+impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>, F: RawOp<(T,), Out: SortKey>> Kernel
+    for RadixSort<I, O, F>
 {
-    const USES_TABLE: bool = Sides::<I, O>::USES_TABLE;
+    const USES_TABLE: bool = DoubleBuffer::<I, O>::USES_TABLE;
     const SHARED_BYTES: usize = Self::shared_bytes_for(TILE_BYTES);
-    // Each array has shorter runs if there are several, and then a larger tile gains more than a third block.
     const SHARERS: Option<usize> =
-        Some(if O::FOOTPRINT.bytes > O::FOOTPRINT.largest { 2 } else { 3 });
+        Some(Tuning::COMPILED.radix_blocks[(O::FOOTPRINT.bytes > O::FOOTPRINT.largest) as usize]);
 
     fn shared_bytes(&self) -> usize {
         Self::shared_bytes_for(Self::tile(self.share as usize) * Self::ITEM_BYTES)
+    }
+
+    fn plan(&mut self, grid: &mut Grid<'_>) -> usize {
+        let (len, Occupancy { resident, shared_bytes, .. }) = (self.buffers.len, grid.occupancy);
+        let share = Self::share_for(len.div_ceil(resident), shared_bytes - pass::ITEMS as usize);
+        self.share = share.max(Self::least_share(len)) as u32;
+        len.div_ceil(Self::tile(self.share as usize)).clamp(1, resident)
     }
 
     #[inline(always)]

@@ -6,15 +6,14 @@
 //!
 //! Every place is checked, since a key op need not give the same answer twice.
 
-use super::super::{Side, Sides, Spare};
-use super::{BINS, Digit, Ledger};
+use super::{BINS, Digit, DigitLookBack};
 use crate::iter::{Columns, ContiguousOut, RawInput, RawOutput, RawUpdate};
-use crate::kernel::{THREADS, WARPS};
+use crate::kernel::sort::{Alternate, BufferId, DoubleBuffer};
 use crate::key::SortKey;
 use crate::op::RawOp;
+use crate::tuning::{LANES, THREADS, WARPS};
 use crate::unroll::{array, each};
-use crate::warp::{self, LANES};
-use crate::{arch, block, shared, thread, writing};
+use crate::{arch, block, shared, thread, warp, writing};
 
 /// Shared memory has room for a scan,
 const SUMS: u32 = 64;
@@ -28,41 +27,35 @@ pub(super) const ITEMS: u32 = SHIFTS + 8 * BINS as u32;
 
 /// Has the first tile's block say where each bin starts, given this thread's bin's size.
 #[inline(always)]
-pub(super) unsafe fn publish_starts(ledger: Ledger, count: u64) {
+pub(super) unsafe fn publish_starts(look_back: DigitLookBack, count: u64) {
     // SAFETY: the block calls it together, between tasks.
-    unsafe { ledger.publish_start(0, block::sum_before(count, shared::address(SUMS))) }
+    unsafe { look_back.publish_start(0, block::sum_before(count, shared::address(SUMS))) }
 }
 
 /// Whether a tile is held in columns, so that more items fit. Small ones make a tile of whole rows.
 pub(super) const fn is_split<O: RawUpdate>() -> bool {
-    Spare::<O::Columns>::IS_SPLIT && O::FOOTPRINT.bytes <= 16
+    Alternate::<O::Columns>::IS_SPLIT && O::FOOTPRINT.bytes <= 16
 }
 
 pub(super) struct Pass<'a, I, O: RawUpdate, F> {
-    pub(super) sides: &'a Sides<I, O>,
+    pub(super) buffers: &'a DoubleBuffer<I, O>,
     pub(super) key: &'a F,
     pub(super) digit: Digit,
-    pub(super) from: Side,
-    pub(super) to: Side,
+    pub(super) from: BufferId,
+    pub(super) to: BufferId,
     pub(super) len: usize,
-    pub(super) ledger: Ledger,
+    pub(super) look_back: DigitLookBack,
     /// A warp's share of a tile.
     pub(super) share: u32,
 }
 
-impl<T: Copy, I, O, F> Pass<'_, I, O, F>
-where
-    I: RawInput<Item = T>,
-    O: RawUpdate<Item = T>,
-    F: RawOp<(T,), Out: SortKey>,
+impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>, F: RawOp<(T,), Out: SortKey>>
+    Pass<'_, I, O, F>
 {
     #[inline(always)]
     unsafe fn bins<const B: usize>(&self, items: [T; B]) -> [u32; B] {
         // SAFETY: the caller keeps the op's memory alive.
-        array(
-            #[inline(always)]
-            |k| self.digit.of(unsafe { self.key.apply((items[k],)) }.ordinal(false)),
-        )
+        array!(|k| self.digit.of(unsafe { self.key.apply((items[k],)) }.ordinal(false)))
     }
 
     /// Puts an item at its place in shared memory.
@@ -98,7 +91,7 @@ where
             while first + batch <= count {
                 arch::keep_rolled();
                 let own = start + (first + lane) as usize;
-                let items = self.sides.get(
+                let items = self.buffers.get(
                     self.from,
                     #[inline(always)]
                     |k| own + k * LANES,
@@ -111,7 +104,7 @@ where
                     (first + thread::thread_here() % LANES as u32 + (k * LANES) as u32)
                         .min(count - 1)
                 };
-                let items = self.sides.get(
+                let items = self.buffers.get(
                     self.from,
                     #[inline(always)]
                     |k| start + place(k) as usize,
@@ -129,25 +122,16 @@ where
         };
         // SAFETY: the block calls it together, after the warps have counted.
         unsafe {
-            let counts: [u32; WARPS] = array(
-                #[inline(always)]
-                |warp| shared::load(cursor(warp)),
-            );
+            let counts: [u32; WARPS] = array!(|warp| shared::load(cursor(warp)));
             let mut size = 0;
-            each::<WARPS>(
-                #[inline(always)]
-                |warp| size += counts[warp],
-            );
-            self.ledger.publish_count(number, size);
+            each!(WARPS, |warp| size += counts[warp]);
+            self.look_back.publish_count(number, size);
             let first = block::sum_before(size, shared::address(SUMS));
             let mut place = first;
-            each::<WARPS>(
-                #[inline(always)]
-                |warp| {
-                    shared::store(cursor(warp), place);
-                    place += counts[warp];
-                },
-            );
+            each!(WARPS, |warp| {
+                shared::store(cursor(warp), place);
+                place += counts[warp];
+            });
             [first, size]
         }
     }
@@ -157,26 +141,17 @@ where
     unsafe fn write<const N: usize>(&self, to: &impl RawOutput<Item = T>, first: u32) {
         // SAFETY: the caller vouches for the places, and the slots are checked.
         unsafe {
-            let items: [T; N] = array(
-                #[inline(always)]
-                |k| self.held(first + (k * THREADS) as u32),
-            );
+            let items: [T; N] = array!(|k| self.held(first + (k * THREADS) as u32));
             let bins = self.bins(items);
-            let slots: [usize; N] = array(
-                #[inline(always)]
-                |k| {
-                    let shift: usize = shared::load(shared::address(SHIFTS) + 8 * bins[k]);
-                    shift.wrapping_add(first as usize + k * THREADS)
-                },
-            );
-            each::<N>(
-                #[inline(always)]
-                |k| {
-                    if slots[k] < self.len {
-                        to.put(slots[k], items[k])
-                    }
-                },
-            );
+            let slots: [usize; N] = array!(|k| {
+                let shift: usize = shared::load(shared::address(SHIFTS) + 8 * bins[k]);
+                shift.wrapping_add(first as usize + k * THREADS)
+            });
+            each!(N, |k| {
+                if slots[k] < self.len {
+                    to.put(slots[k], items[k])
+                }
+            });
         }
     }
 
@@ -217,24 +192,21 @@ where
         let exists = |k: usize, left: u32| lane + ((k * LANES) as u32) < left;
         // SAFETY: passed on from the caller. Bins are below `BINS`, and places are kept inside the tile.
         unsafe {
-            each::<2>(
-                #[inline(always)]
-                |half| shared::store(cursors + ROW_BYTES / 2 * half as u32 + 16 * lane, [0u32; 4]),
-            );
+            each!(2, |half| shared::store(
+                cursors + ROW_BYTES / 2 * half as u32 + 16 * lane,
+                [0u32; 4]
+            ));
             warp::sync();
             self.batches::<B>(
                 own_start,
                 own_count,
                 #[inline(always)]
                 |_, bins, left| {
-                    each::<B>(
-                        #[inline(always)]
-                        |k| {
-                            if exists(k, left) {
-                                arch::increment_shared(cursors + 4 * bins[k])
-                            }
-                        },
-                    );
+                    each!(B, |k| {
+                        if exists(k, left) {
+                            arch::increment_shared(cursors + 4 * bins[k])
+                        }
+                    });
                 },
             );
             thread::sync_threads();
@@ -246,26 +218,23 @@ where
                 #[inline(always)]
                 |items, bins, left| {
                     arch::leave_if_a_lane_failed();
-                    each::<B>(
-                        #[inline(always)]
-                        |k| {
-                            let (cursor, peers) =
-                                (cursors + 4 * bins[k], arch::match_byte(bins[k], (1 << lane) - 1));
-                            let place = shared::load::<u32>(cursor) + peers.count_ones();
-                            arch::sync_warp();
-                            if exists(k, left) {
-                                arch::increment_shared(cursor);
-                                self.hold(place.min(count - 1), items[k]);
-                            }
-                            arch::sync_warp();
-                        },
-                    );
+                    each!(B, |k| {
+                        let (cursor, peers) =
+                            (cursors + 4 * bins[k], arch::match_byte(bins[k], (1 << lane) - 1));
+                        let place = shared::load::<u32>(cursor) + peers.count_ones();
+                        arch::sync_warp();
+                        if exists(k, left) {
+                            arch::increment_shared(cursor);
+                            self.hold(place.min(count - 1), items[k]);
+                        }
+                        arch::sync_warp();
+                    });
                 },
             );
-            let shift = self.ledger.place(number, size).wrapping_sub(u64::from(first));
+            let shift = self.look_back.place(number, size).wrapping_sub(u64::from(first));
             shared::store(shared::address(SHIFTS) + 8 * thread, shift);
             thread::sync_threads();
-            writing!(self.sides, self.to, |to| self.write_all(&to, count));
+            writing!(self.buffers, self.to, |to| self.write_all(&to, count));
         }
     }
 }

@@ -4,22 +4,22 @@
 //! sorted. Each has its index beside its key, so no two are equal, and the time does not depend on how the
 //! keys are spread. If a sample keeps too few or too many, another is drawn. The result is the same.
 
-mod keeper;
+mod candidates;
 mod sampling;
 
 use super::merge::MergeSort;
-use super::{Sides, Spare, Workspace};
+use super::{Alternate, DoubleBuffer};
+use crate::iter::OutputOf;
 use crate::iter::{Contiguous, ContiguousOut, RawInput, RawOutput, RawUpdate};
 use crate::kernel::heads::Unbroken;
-use crate::kernel::{Kernel, THREADS, WARPS};
 use crate::key::{Ordinal, SortKey};
 use crate::op::{Below, RawOp};
-use crate::tile::{self, Crew, Stage, sweep_len, sweep_part};
+use crate::tile::{self, Grid, Kernel, Phases, Stage, Storage, Workspace, sweep_len, sweep_part};
+use crate::tuning::{LANES, THREADS, WARPS};
 use crate::unroll::{array, each};
-use crate::warp::{self, LANES};
-use crate::{arch, cache, shared, thread};
+use crate::{arch, cache, shared, thread, warp};
+use candidates::CandidateBuffer;
 use core::hint::select_unpredictable as select;
-use keeper::Keeper;
 use sampling::{GROUPS, Sampling};
 
 /// Up to this many candidates are ranked by counting, which takes one phase.
@@ -56,7 +56,7 @@ pub struct TopK<I, O, F> {
     /// The output's slots.
     pub k: usize,
     /// Room in each list, which the plan sets.
-    pub room: usize,
+    pub capacity: usize,
     /// The items.
     pub input: I,
     /// Gets the first of them.
@@ -68,19 +68,16 @@ pub struct TopK<I, O, F> {
 }
 describe!(kernel::sort::TopK<I, O, F> as "<$0, $1, $2>");
 
-impl<T: Copy, K: SortKey, I, O, F> TopK<I, O, F>
-where
-    I: RawInput<Item = T>,
-    O: RawOutput<Item = T>,
-    F: RawOp<(T,), Out = K>,
+impl<T: Copy, K: SortKey, I: RawInput<Item = T>, O: OutputOf<T>, F: RawOp<(T,), Out = K>>
+    TopK<I, O, F>
 {
     /// The most items that an input can have.
     pub const MOST_ITEMS: usize = (1 << COUNT_BITS) - 1;
 
     /// What it needs for `k` of at most `len` items.
     pub fn workspace(len: usize, k: usize) -> Workspace {
-        let room = sampling::room(len, k);
-        let bytes = Self::entries_start() + (GROUPS + 3 + 2 * room) * size_of::<Candidate<K>>();
+        let capacity = sampling::capacity(len, k);
+        let bytes = Self::entries_start() + (GROUPS + 3 + 2 * capacity) * size_of::<Candidate<K>>();
         Workspace { zeroed: Self::entries_start(), bytes }
     }
 
@@ -88,14 +85,6 @@ where
     #[inline(always)]
     fn entries_start() -> usize {
         size_of::<Control>() + Sorter::<K>::workspace(0).bytes
-    }
-
-    /// Plans for a device that runs `resident` blocks at once. Returns the size of the grid too.
-    pub fn plan(self, resident: usize) -> (Self, usize) {
-        let room = sampling::room(self.len, self.k);
-        let blocks =
-            self.len.div_ceil(sweep_len(I::FOOTPRINT)).max(room / (2 * WARPS * COUNTED_AT_ONCE));
-        (Self { room, ..self }, blocks.clamp(1, resident))
     }
 
     /// An item's key, as bits that ascend in the order.
@@ -145,26 +134,18 @@ where
         unsafe {
             let best = loop {
                 arch::keep_rolled();
-                let indices: [usize; DRAWN_AT_ONCE] = array(
-                    #[inline(always)]
-                    |k| {
-                        sampling::random_index(
-                            attempt,
-                            own * group + (drawn + k * LANES + warp::lane_id()).min(group - 1),
-                            len,
-                        )
-                    },
-                );
-                let items: [T; DRAWN_AT_ONCE] = self.input.finish_all(array(
-                    #[inline(always)]
-                    |k| self.input.fetch(indices[k]),
-                ));
+                let indices: [usize; DRAWN_AT_ONCE] = array!(|k| {
+                    sampling::random_index(
+                        attempt,
+                        own * group + (drawn + k * LANES + warp::lane_id()).min(group - 1),
+                        len,
+                    )
+                });
+                let items: [T; DRAWN_AT_ONCE] =
+                    self.input.finish_all(array!(|k| self.input.fetch(indices[k])));
                 let candidate = |k: usize| (self.ordinal(items[k]), indices[k] as u64);
                 let mut least = best.unwrap_or(candidate(0));
-                each::<DRAWN_AT_ONCE>(
-                    #[inline(always)]
-                    |k| least = first(least, candidate(k)),
-                );
+                each!(DRAWN_AT_ONCE, |k| least = first(least, candidate(k)));
                 (best, drawn) = (Some(least), drawn + DRAWN_AT_ONCE * LANES);
                 if drawn >= group {
                     break warp::reduce::<_, false>(least, warp::rolled(LANES), &first);
@@ -202,7 +183,7 @@ where
 
     /// Keeps at least `k` candidates, among which are the first `k`. Returns their number.
     #[inline(always)]
-    unsafe fn keep(&self, crew: &mut Crew, len: usize, k: usize) -> usize {
+    unsafe fn keep(&self, phases: &mut Phases, len: usize, k: usize) -> usize {
         let (sampling, parts) = (
             Sampling::new(len, k),
             len.div_ceil(sweep_len(I::FOOTPRINT)).min(thread::grid_dim_x()),
@@ -213,14 +194,14 @@ where
             loop {
                 arch::keep_rolled();
                 if let Some(sampling) = sampling {
-                    crew.phase(
+                    phases.phase(
                         (GROUPS / WARPS) as u32,
                         #[inline(always)]
                         |task| self.draw(task, attempt, len, sampling),
                     );
-                    crew.wait();
+                    phases.wait();
                 }
-                crew.phase(
+                phases.phase(
                     parts as u32,
                     #[inline(always)]
                     |part| {
@@ -230,15 +211,15 @@ where
                             #[inline(always)]
                             || bound.get(0),
                         );
-                        let mut keeper = Keeper::new(self, bound);
-                        sweep_part(&self.input, len, [part as usize, parts], &mut keeper);
-                        keeper.flush(1);
+                        let mut buffer = CandidateBuffer::new(self, bound);
+                        sweep_part(&self.input, len, [part as usize, parts], &mut buffer);
+                        buffer.flush(1);
                     },
                 );
                 // A block that comes late can find the count of a later attempt.
                 let kept =
-                    crew.wait_for(count).wrapping_sub(u64::from(attempt) << COUNT_BITS) as usize;
-                if k <= kept && kept <= self.room {
+                    phases.wait_for(count).wrapping_sub(u64::from(attempt) << COUNT_BITS) as usize;
+                if k <= kept && kept <= self.capacity {
                     return kept;
                 }
                 attempt += 1;
@@ -261,46 +242,30 @@ where
         // SAFETY: each place is below the number that were kept.
         unsafe {
             let get = |place: u32| list.get(place.min(kept - 1) as usize);
-            let own: [_; COUNTED_AT_ONCE] = array(
-                #[inline(always)]
-                |c| get(first + c as u32),
-            );
+            let own: [_; COUNTED_AT_ONCE] = array!(|c| get(first + c as u32));
             // The warps start at different places, and so bring the list to L1 for each other.
             let (mut before, steps) = ([0u32; COUNTED_AT_ONCE], kept.div_ceil(4 * LANES as u32));
             let mut step = steps * (thread::thread_here() / LANES as u32) / WARPS as u32;
             for _ in 0..steps {
                 arch::keep_rolled();
                 let place = step * 4 * LANES as u32 + lane;
-                let others: [_; 4] = array(
-                    #[inline(always)]
-                    |row| get(place + (row * LANES) as u32),
-                );
-                each::<4>(
-                    #[inline(always)]
-                    |row| {
-                        each::<COUNTED_AT_ONCE>(
-                            #[inline(always)]
-                            |c| {
-                                before[c] += u32::from(
-                                    others[row].is_below(own[c])
-                                        & (place + ((row * LANES) as u32) < kept),
-                                );
-                            },
-                        )
-                    },
-                );
+                let others: [_; 4] = array!(|row| get(place + (row * LANES) as u32));
+                each!(4, |row| {
+                    each!(COUNTED_AT_ONCE, |c| {
+                        before[c] += u32::from(
+                            others[row].is_below(own[c]) & (place + ((row * LANES) as u32) < kept),
+                        );
+                    })
+                });
                 step = if step + 1 < steps { step + 1 } else { 0 };
             }
             let (mut slot, mut candidate) = (0, own[0]);
-            each::<COUNTED_AT_ONCE>(
-                #[inline(always)]
-                |c| {
-                    let total = warp::reduce::<_, false>(before[c], LANES, &|a, b| a + b);
-                    if lane == c as u32 {
-                        (slot, candidate) = (total as usize, own[c]);
-                    }
-                },
-            );
+            each!(COUNTED_AT_ONCE, |c| {
+                let total = warp::reduce::<_, false>(before[c], LANES, &|a, b| a + b);
+                if lane == c as u32 {
+                    (slot, candidate) = (total as usize, own[c]);
+                }
+            });
             if lane < COUNTED_AT_ONCE as u32 && first + lane < kept && slot < k {
                 self.emit(slot, candidate);
             }
@@ -308,17 +273,24 @@ where
     }
 }
 
-impl<T: Copy, K: SortKey, I, O, F> Kernel for TopK<I, O, F>
-where
-    I: RawInput<Item = T>,
-    O: RawOutput<Item = T>,
-    F: RawOp<(T,), Out = K>,
+impl<T: Copy, K: SortKey, I: RawInput<Item = T>, O: OutputOf<T>, F: RawOp<(T,), Out = K>> Kernel
+    for TopK<I, O, F>
 {
     const USES_TABLE: bool = I::FOOTPRINT.and(O::FOOTPRINT).has_views;
     const SHARED_BYTES: usize = tile::most(
         Sorter::<K>::SHARED_BYTES,
-        FIRSTS as usize + WARPS * keeper::room::<K>() * size_of::<Candidate<K>>(),
+        FIRSTS as usize + WARPS * candidates::capacity::<K>() * size_of::<Candidate<K>>(),
     );
+
+    fn storage(&mut self) -> Storage<'_> {
+        Storage::Workspace(&mut self.workspace, Self::workspace(self.len, self.k))
+    }
+
+    fn plan(&mut self, grid: &mut Grid<'_>) -> usize {
+        self.capacity = sampling::capacity(self.len, self.k);
+        let blocks = self.len.div_ceil(sweep_len(I::FOOTPRINT));
+        blocks.max(self.capacity / (2 * WARPS * COUNTED_AT_ONCE)).clamp(1, grid.occupancy.resident)
+    }
 
     #[inline(always)]
     unsafe fn run(&self) {
@@ -330,23 +302,25 @@ where
                 return;
             }
             let workspace = self.control().wrapping_add(1).cast();
-            let crew = &mut Sorter::<K>::join(workspace);
-            let kept = self.keep(crew, len, k);
+            let phases = &mut Sorter::<K>::join(workspace);
+            let kept = self.keep(phases, len, k);
             if kept <= MOST_COUNTED {
                 let tasks = kept.div_ceil(WARPS * COUNTED_AT_ONCE) as u32;
-                return crew.phase(
+                return phases.phase(
                     tasks,
                     #[inline(always)]
                     |task| self.rank(task, kept as u32, k),
                 );
             }
-            let (output, second) = (self.candidates(), GROUPS + 2 + self.room.next_multiple_of(2));
-            let spare = Spare { first: self.entry(second).cast(), columns: self.entries(second) };
-            let sides = Sides { len: kept, input: output.current(), output, spare };
-            Sorter::<K> { workspace, sides, segments: Unbroken, less: Below }
-                .sort(crew, kept, false);
+            let (output, second) =
+                (self.candidates(), GROUPS + 2 + self.capacity.next_multiple_of(2));
+            let alternate =
+                Alternate { first: self.entry(second).cast(), columns: self.entries(second) };
+            let buffers = DoubleBuffer { len: kept, input: output.current(), output, alternate };
+            Sorter::<K> { workspace, buffers, segments: Unbroken, less: Below }
+                .sort(phases, kept, false);
             let tasks = k.div_ceil(THREADS).min(thread::grid_dim_x());
-            crew.phase(
+            phases.phase(
                 tasks as u32,
                 #[inline(always)]
                 |task| {

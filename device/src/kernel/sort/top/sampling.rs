@@ -4,7 +4,7 @@
 //! sample has one in every `gap` of the items, about `k / gap` groups have one of the first `k`. A bound
 //! that is a few standard deviations further on nearly always keeps them all.
 
-use crate::kernel::THREADS;
+use crate::tuning::THREADS;
 
 pub(super) const GROUPS: usize = THREADS;
 /// The gap grows with the input, so that the sample has about this many items..
@@ -28,7 +28,7 @@ fn natural_gap(len: usize) -> usize {
 }
 
 /// Room for as many items as are nearly ever kept, for any input of at most `len`.
-pub(super) fn room(len: usize, k: usize) -> usize {
+pub(super) fn capacity(len: usize, k: usize) -> usize {
     len.min(k.saturating_mul(4).saturating_add(SHORT + 32 * natural_gap(len)))
 }
 
@@ -62,7 +62,7 @@ pub(super) fn random_index(attempt: u32, number: usize, len: usize) -> usize {
 
 #[cfg(test)]
 mod tests {
-    use super::{GROUPS, Sampling, random_index, room};
+    use super::{GROUPS, Sampling, capacity, random_index};
     use std::vec::Vec;
 
     /// In sorted items, an item's index is how many come before it.
@@ -80,7 +80,8 @@ mod tests {
                     let mut firsts: Vec<_> = (0..GROUPS).filter_map(first).collect();
                     firsts.sort();
                     attempts += 1;
-                    misses += u32::from(!(k..=room(len, k)).contains(&(firsts[rank as usize] + 1)));
+                    misses +=
+                        u32::from(!(k..=capacity(len, k)).contains(&(firsts[rank as usize] + 1)));
                 }
                 assert!(misses - before <= 1, "{len} items, k = {k}");
             }

@@ -1,17 +1,21 @@
 //! Scans: over all items, by key, and by offsets.
 
-use super::parts::{Feed, Itself, Keys, Offsets, Segmenting, Unbroken};
-use super::{Job, opaque_debug};
-use crate::backend::cpu;
-use crate::backend::panics::with_room_for;
-use crate::bind::Binder;
-use crate::op::precision::{Of, TotalsIn, TotalsOp, TotalsOut};
-use crate::op::{Builtin, equal};
-use crate::stream::{Lent, chain_bytes};
-use crate::{DeviceIterator, InPlace, IntoDeviceIterator, Op, Output, Result, Stream};
+mod cpu;
+
+use super::feed::{Feed, Itself, Keys, Offsets, Segmenting, Unbroken};
+use super::precision::{Of, TotalsIn, TotalsOp, TotalsOut};
+use super::storage::TempStorage;
+use super::{Job, dispatch};
+use crate::cpu::panics::with_stack_for;
+use crate::error::Result;
+use crate::iter::{DeviceIterator, IntoDeviceIterator};
+use crate::op::{Builtin, Op, equal};
+use crate::output::{InPlace, Output};
+use crate::runtime::{Binder, Stream};
+use crate::util::opaque_debug;
 use warpiter_device::desc::Desc;
 use warpiter_device::iter::Index;
-use warpiter_device::kernel::{self, Chain, Chained, Entry};
+use warpiter_device::kernel::{self, LookBack, TileState};
 use warpiter_device::op::{Equal, Precision};
 
 /// Sets `output[i]` to the fold of `input[0]` to `input[i]`.
@@ -37,7 +41,7 @@ where
     O: Output<Item = I::Item>,
     F: Op<(I::Item, I::Item), Out = I::Item>,
 {
-    Scan { input: input.into_device_iter(), output, op, init: None, segments: Unbroken }
+    Scan::new(input.into_device_iter(), output, op, None, Unbroken)
 }
 
 /// Sets `output[i]` to the fold of `init` and the items before `input[i]`. See [`inclusive_scan`].
@@ -61,7 +65,7 @@ where
     O: Output<Item = I::Item>,
     F: Op<(I::Item, I::Item), Out = I::Item>,
 {
-    Scan { input: input.into_device_iter(), output, op, init: Some(init), segments: Unbroken }
+    Scan::new(input.into_device_iter(), output, op, Some(init), Unbroken)
 }
 
 /// [`inclusive_scan`] from `items` to themselves.
@@ -70,7 +74,7 @@ where
     O: InPlace,
     F: Op<(O::Item, O::Item), Out = O::Item>,
 {
-    Scan { input: Itself, output: items, op, init: None, segments: Unbroken }
+    Scan::new(Itself, items, op, None, Unbroken)
 }
 
 /// [`exclusive_scan`] from `items` to themselves.
@@ -83,7 +87,7 @@ where
     O: InPlace,
     F: Op<(O::Item, O::Item), Out = O::Item>,
 {
-    Scan { input: Itself, output: items, op, init: Some(init), segments: Unbroken }
+    Scan::new(Itself, items, op, Some(init), Unbroken)
 }
 
 /// [`inclusive_scan`] of `values`, starting afresh at each key that differs from the one before.
@@ -109,13 +113,13 @@ where
     O: Output<Item = I::Item>,
     F: Op<(I::Item, I::Item), Out = I::Item>,
 {
-    Scan {
-        input: values.into_device_iter(),
+    Scan::new(
+        values.into_device_iter(),
         output,
         op,
-        init: None,
-        segments: Keys(keys.into_device_iter(), equal()),
-    }
+        None,
+        Keys { keys: keys.into_device_iter(), same: equal() },
+    )
 }
 
 /// [`exclusive_scan`] of `values`, starting from `init` at each key that differs from the one before.
@@ -133,13 +137,13 @@ where
     O: Output<Item = I::Item>,
     F: Op<(I::Item, I::Item), Out = I::Item>,
 {
-    Scan {
-        input: values.into_device_iter(),
+    Scan::new(
+        values.into_device_iter(),
         output,
         op,
-        init: Some(init),
-        segments: Keys(keys.into_device_iter(), equal()),
-    }
+        Some(init),
+        Keys { keys: keys.into_device_iter(), same: equal() },
+    )
 }
 
 /// [`inclusive_scan`] of each segment. Slots before the first offset and after the last stay as they are. If the offsets
@@ -165,13 +169,7 @@ where
     O: Output<Item = I::Item>,
     F: Op<(I::Item, I::Item), Out = I::Item>,
 {
-    Scan {
-        input: input.into_device_iter(),
-        output,
-        op,
-        init: None,
-        segments: Offsets(offsets.into_device_iter()),
-    }
+    Scan::new(input.into_device_iter(), output, op, None, Offsets(offsets.into_device_iter()))
 }
 
 /// [`exclusive_scan`] of each segment, from `init`. See [`inclusive_segmented_scan`].
@@ -188,13 +186,7 @@ where
     O: Output<Item = I::Item>,
     F: Op<(I::Item, I::Item), Out = I::Item>,
 {
-    Scan {
-        input: input.into_device_iter(),
-        output,
-        op,
-        init: Some(init),
-        segments: Offsets(offsets.into_device_iter()),
-    }
+    Scan::new(input.into_device_iter(), output, op, Some(init), Offsets(offsets.into_device_iter()))
 }
 
 /// The job of [`inclusive_scan`] and every other scan.
@@ -218,7 +210,7 @@ impl<I, O: Output, F, K: DeviceIterator, E, const EXCLUSIVE: bool>
         same: G,
     ) -> Scan<I, O, F, Keys<K, G>, EXCLUSIVE> {
         let Self { input, output, op, init, segments } = self;
-        Scan { input, output, op, init, segments: Keys(segments.0, same) }
+        Scan { input, output, op, init, segments: Keys { keys: segments.keys, same } }
     }
 }
 
@@ -230,8 +222,16 @@ type Kernel<I, O, F, H, const EXCLUSIVE: bool> = kernel::Scan<
     EXCLUSIVE,
 >;
 
-impl<I: Feed<O>, O: Output, F, H: Segmenting, const EXCLUSIVE: bool> Scan<I, O, F, H, EXCLUSIVE> {
-    fn len(&self) -> Result<usize> {
+impl<I, O: Output, F, H, const EXCLUSIVE: bool> Scan<I, O, F, H, EXCLUSIVE> {
+    fn new(input: I, output: O, op: F, init: Option<O::Item>, segments: H) -> Self {
+        Self { input, output, op, init, segments }
+    }
+
+    fn len(&self) -> Result<usize>
+    where
+        I: Feed<O>,
+        H: Segmenting,
+    {
         self.segments.fit(self.input.extent(&self.output)?)?.filling(self.output.extent()?)?.len()
     }
 }
@@ -245,17 +245,13 @@ where
 {
     type Output = ();
 
-    fn run(self, stream: &Stream) -> Result<()> {
-        self.run_with(stream, None)
-    }
-
-    fn run_with(self, stream: &Stream, lent: Lent<'_>) -> Result<()> {
-        with_room_for::<O::Item>(|| {
+    fn run_with(self, stream: &Stream, storage: TempStorage<'_>) -> Result<()> {
+        with_stack_for::<O::Item>(|| {
             let (len, binder) = (self.len()?, &mut Binder::default());
             let usage = self.input.usage(&self.output, &self.segments, stream, len);
             let (input, output) = self.input.bind(&self.output, binder, usage);
             let kernel: Kernel<I, O, F, H, EXCLUSIVE> = kernel::Scan {
-                chain: Chain::NONE,
+                tile_state: TileState::NONE,
                 len,
                 init: self.init.map(Of::<F, O::Item>::total),
                 input: Of::<F, O::Item>::input(input),
@@ -263,28 +259,16 @@ where
                 op: Of::<F, O::Item>::op(binder.bind_op(&self.op)),
                 heads: self.segments.bind(binder),
             };
-            // SAFETY: the lengths were checked, `binder` lists all of the memory, and the grid is the kernel's.
-            unsafe {
-                if stream.is_cpu() {
-                    return stream.run_on_host(binder, move || cpu::scan(&kernel));
-                }
-                stream.launch_chained(
-                    binder,
-                    lent,
-                    kernel,
-                    Kernel::<I, O, F, H, EXCLUSIVE>::tiles(len),
-                )
-            }
+            // SAFETY: `len` found a slot for each item, and `binder` lists all of the memory.
+            unsafe { dispatch::run(stream, binder, storage, kernel) }
         })
     }
 
     fn scratch_bytes(&self) -> Result<usize> {
-        Ok(chain_bytes::<Kernel<I, O, F, H, EXCLUSIVE>>(Kernel::<I, O, F, H, EXCLUSIVE>::tiles(
-            self.len()?,
-        )))
+        self.len().map(Kernel::<I, O, F, H, EXCLUSIVE>::storage_bytes)
     }
 
     fn kernels() -> Vec<&'static Desc> {
-        [vec![Entry::<Kernel<I, O, F, H, EXCLUSIVE>>::DESC], H::kernels()].concat()
+        [dispatch::kernels::<Kernel<I, O, F, H, EXCLUSIVE>>(), H::kernels()].concat()
     }
 }

@@ -1,21 +1,25 @@
 //! Selections, partitions and `unique`. All keep the order of their input.
 
-mod sieves;
+mod cpu;
 
-pub(crate) use sieves::Where;
-pub(super) use sieves::{Firsts, Sieve};
+mod filter;
+mod selector;
 
-use super::{Job, opaque_debug, partial};
-use crate::backend::cpu;
-use crate::bind::Binder;
-use crate::op::{Builtin, equal};
-use crate::output::Usage;
-use crate::stream::{Lent, chain_bytes};
-use crate::{DeviceIterator, DiscardIterator, IntoDeviceIterator, Op, Output, Result, Stream};
-use sieves::{Either, Flags, Keyed};
+pub(super) use filter::Stored;
+pub(super) use selector::{Firsts, Selector};
+
+use super::storage::TempStorage;
+use super::{Job, dispatch, partial};
+use crate::error::Result;
+use crate::iter::{DeviceIterator, IntoDeviceIterator};
+use crate::op::{Builtin, Op, equal};
+use crate::output::{DiscardIterator, Output, Usage};
+use crate::runtime::{Binder, Stream};
+use crate::util::opaque_debug;
+use selector::{Either, Flags, Keyed, Where};
 use std::marker::PhantomData;
 use warpiter_device::desc::Desc;
-use warpiter_device::kernel::{self, Chain, Chained, Entry, Sink};
+use warpiter_device::kernel::{self, LookBack, Sink, TileState};
 use warpiter_device::op::Equal;
 
 /// A selection with one output.
@@ -23,9 +27,9 @@ type Single<S, O, C> = Select<S, O, Dropped<O>, Dropped<O>, C>;
 type Dropped<O> = DiscardIterator<<O as Output>::Item>;
 type Same<T> = Builtin<(T, T), Equal>;
 
-fn single<S, O: Output, C>(sieve: S, output: O, count: C) -> Single<S, O, C> {
+fn single<S, O: Output, C>(selector: S, output: O, count: C) -> Single<S, O, C> {
     let (second, rest) = Default::default();
-    Select { sieve, first: output, second, rest, counts: count }
+    Select { selector, first: output, second, rest, counts: count }
 }
 
 /// Copies the items for which `predicate` holds to the start of `output`, and their number to `count`.
@@ -53,7 +57,7 @@ where
     C: Output<Item = usize>,
     F: Op<(I::Item,), Out = bool>,
 {
-    single(Where(input.into_device_iter(), predicate), output, count)
+    single(Where { base: input.into_device_iter(), predicate }, output, count)
 }
 
 /// As [`select`], for the items whose flags are set.
@@ -69,7 +73,7 @@ where
     O: Output<Item = I::Item>,
     C: Output<Item = usize>,
 {
-    single(Flags(input.into_device_iter(), flags.into_device_iter()), output, count)
+    single(Flags { base: input.into_device_iter(), flags: flags.into_device_iter() }, output, count)
 }
 
 /// As [`select`], and also copies the other items to the start of `rest`.
@@ -97,8 +101,9 @@ where
     C: Output<Item = usize>,
     F: Op<(I::Item,), Out = bool>,
 {
-    let (sieve, second) = (Where(input.into_device_iter(), predicate), DiscardIterator::new());
-    Select { sieve, first: selected, second, rest, counts: count }
+    let (selector, second) =
+        (Where { base: input.into_device_iter(), predicate }, DiscardIterator::new());
+    Select { selector, first: selected, second, rest, counts: count }
 }
 
 /// Copies the items for which `is_first` holds to `first`, the others for which `is_second` does to
@@ -122,7 +127,7 @@ where
     G: Op<(I::Item,), Out = bool>,
 {
     Select {
-        sieve: Either(input.into_device_iter(), is_first, is_second),
+        selector: Either { base: input.into_device_iter(), is_first, is_second },
         first,
         second,
         rest,
@@ -142,7 +147,7 @@ where
     O: Output<Item = I::Item>,
     C: Output<Item = usize>,
 {
-    single(Firsts(input.into_device_iter(), equal()), output, count)
+    single(Firsts { base: input.into_device_iter(), same: equal() }, output, count)
 }
 
 /// As [`select`], for the first key and value of each run of equal keys.
@@ -161,14 +166,17 @@ where
     ValuesOut: Output<Item = V::Item>,
     C: Output<Item = usize>,
 {
-    let sieve = Keyed(Firsts(keys.into_device_iter(), equal()), values.into_device_iter());
-    single(sieve, (out_keys, out_values), count)
+    let selector = Keyed {
+        keys: Firsts { base: keys.into_device_iter(), same: equal() },
+        values: values.into_device_iter(),
+    };
+    single(selector, (out_keys, out_values), count)
 }
 
 /// The job of [`select`] and its kin.
 #[must_use = "a job does nothing until it is run"]
 pub struct Select<S, A, B, R, C> {
-    sieve: S,
+    selector: S,
     first: A,
     second: B,
     rest: R,
@@ -180,7 +188,7 @@ opaque_debug!(Select [S, A, B, R, C] [S, A, B, R, C];);
 impl<I: DeviceIterator, E, O: Output, C> Single<Firsts<I, E>, O, C> {
     /// Has `same`, in place of `==`, say whether an item goes on from the one before.
     pub fn by<G: Op<(I::Item, I::Item), Out = bool>>(self, same: G) -> Single<Firsts<I, G>, O, C> {
-        single(Firsts(self.sieve.0, same), self.first, self.counts)
+        single(Firsts { base: self.selector.base, same }, self.first, self.counts)
     }
 }
 
@@ -190,14 +198,14 @@ impl<K: DeviceIterator, E, V, O: Output, C> Single<Keyed<Firsts<K, E>, V>, O, C>
         self,
         same: G,
     ) -> Single<Keyed<Firsts<K, G>, V>, O, C> {
-        let Keyed(Firsts(keys, _), values) = self.sieve;
-        single(Keyed(Firsts(keys, same), values), self.first, self.counts)
+        let (keys, values) = (self.selector.keys.base, self.selector.values);
+        single(Keyed { keys: Firsts { base: keys, same }, values }, self.first, self.counts)
     }
 }
 
 type Kernel<S, A, B, R, C> = kernel::Select<
-    <S as Sieve>::Raw,
-    <S as Sieve>::Seconds,
+    <S as Selector>::Raw,
+    <S as Selector>::Seconds,
     <A as Output>::Raw,
     <B as Output>::Raw,
     <R as Output>::Raw,
@@ -206,29 +214,27 @@ type Kernel<S, A, B, R, C> = kernel::Select<
 
 /// An output that is filled from its start, as far as the data asks.
 pub(super) fn sink<O: Output>(output: &O, binder: &mut Binder) -> Result<Sink<O::Raw>> {
-    Ok(Sink { room: output.extent()?.addressable()?, output: output.bind(binder, Usage::UNKNOWN) })
+    Ok(Sink {
+        capacity: output.extent()?.addressable()?,
+        output: output.bind(binder, Usage::UNKNOWN),
+    })
 }
 
-impl<S, A, B, R, C> Select<S, A, B, R, C>
+impl<S: Selector, A, B, R, C> Select<S, A, B, R, C>
 where
-    S: Sieve,
     A: Output<Item = S::Item>,
     B: Output<Item = S::Item>,
     R: Output<Item = S::Item>,
     C: Output<Item = usize>,
 {
-    fn len(&self) -> Result<usize> {
-        self.sieve.extent()?.len()
-    }
-
-    pub(super) fn scratch_for(len: usize) -> usize {
-        chain_bytes::<Kernel<S, A, B, R, C>>(Kernel::<S, A, B, R, C>::tiles(len))
+    pub(super) fn storage_bytes(len: usize) -> usize {
+        Kernel::<S, A, B, R, C>::storage_bytes(len)
     }
 }
 
 impl<S, A, B, R, C> Job for Select<S, A, B, R, C>
 where
-    S: Sieve,
+    S: Selector,
     A: Output<Item = S::Item>,
     B: Output<Item = S::Item>,
     R: Output<Item = S::Item>,
@@ -236,18 +242,17 @@ where
 {
     type Output = ();
 
-    fn run(self, stream: &Stream) -> Result<()> {
-        self.run_with(stream, None)
-    }
-
-    fn run_with(self, stream: &Stream, lent: Lent<'_>) -> Result<()> {
-        let (len, binder, counts) =
-            (self.len()?, &mut Binder::default(), Kernel::<S, A, B, R, C>::COUNTS);
+    fn run_with(self, stream: &Stream, storage: TempStorage<'_>) -> Result<()> {
+        let (len, binder, counts) = (
+            self.selector.extent()?.len()?,
+            &mut Binder::default(),
+            Kernel::<S, A, B, R, C>::COUNTS,
+        );
         self.counts.extent()?.require(counts)?;
         let kernel = kernel::Select {
-            chain: Chain::NONE,
+            tile_state: TileState::NONE,
             len,
-            input: self.sieve.bind(binder),
+            input: self.selector.bind(binder),
             seconds: PhantomData::<S::Seconds>,
             first: sink(&self.first, binder)?,
             second: sink(&self.second, binder)?,
@@ -258,16 +263,10 @@ where
             ),
         };
         let has_failures = binder.may_leave_failures();
-        // SAFETY: the lengths were checked, `binder` lists all of the memory, and the grid is the kernel's.
-        unsafe {
-            if stream.is_cpu() {
-                stream.run_on_host(binder, move || cpu::select(&kernel))?;
-            } else {
-                stream.launch_chained(binder, lent, kernel, Kernel::<S, A, B, R, C>::tiles(len))?;
-            }
-        }
+        // SAFETY: `len` is from the input's extent, each sink has its capacity, and `binder` lists all of the memory.
+        unsafe { dispatch::run(stream, binder, storage, kernel)? }
         if has_failures && let Some(counts) = partial::read_counts(stream, &self.counts, counts) {
-            let len = partial::len_of(len, |binder| self.sieve.bind(binder));
+            let len = partial::len_of(len, |binder| self.selector.bind(binder));
             partial::clear_first(&self.first, counts[0]);
             partial::clear_first(&self.second, counts.get(1).copied().unwrap_or(0));
             partial::clear_first(&self.rest, len.saturating_sub(counts.iter().sum()));
@@ -276,10 +275,10 @@ where
     }
 
     fn scratch_bytes(&self) -> Result<usize> {
-        self.len().map(Self::scratch_for)
+        self.selector.extent()?.len().map(Self::storage_bytes)
     }
 
     fn kernels() -> Vec<&'static Desc> {
-        vec![Entry::<Kernel<S, A, B, R, C>>::DESC]
+        dispatch::kernels::<Kernel<S, A, B, R, C>>()
     }
 }

@@ -1,15 +1,16 @@
 //! `argsort`.
 
-use super::super::{Job, opaque_debug};
 use super::radix::Order;
 use super::{Ends, Pairs, RadixSort};
-use crate::memory::bytes_of;
-use crate::op::Builtin;
-use crate::stream::Lent;
-use crate::{
-    CountingIterator, DeviceIterator, InPlace, IntoDeviceIterator, Op, Output, Result, SliceMut,
-    Stream, TransformIterator,
-};
+use crate::algorithm::Job;
+use crate::algorithm::storage::TempStorage;
+use crate::error::Result;
+use crate::iter::{CountingIterator, DeviceIterator, IntoDeviceIterator, TransformIterator};
+use crate::memory::{Buffer, SliceMut, bytes_of};
+use crate::op::{Builtin, Op};
+use crate::output::{InPlace, Output};
+use crate::runtime::Stream;
+use crate::util::opaque_debug;
 use std::ops::RangeBounds;
 use warpiter_device::desc::Desc;
 use warpiter_device::iter::Index;
@@ -84,23 +85,19 @@ impl<I: DeviceIterator, O: Output<Item: Index>> Argsort<I, O> {
 impl<I: DeviceIterator<Item: SortKey>, O: InPlace<Item: Index>> Job for Argsort<I, O> {
     type Output = ();
 
-    fn run(self, stream: &Stream) -> Result<()> {
-        self.run_with(stream, None)
-    }
-
-    fn run_with(self, stream: &Stream, lent: Lent<'_>) -> Result<()> {
+    fn run_with(self, stream: &Stream, storage: TempStorage<'_>) -> Result<()> {
         let (len, mut new) = (self.len()?, None);
         // SAFETY: a sort writes each slot of its output before it reads it.
-        let (keys, lent) = unsafe {
-            match lent {
-                Some(lent) => lent.split_off(len).map(|(keys, rest)| (keys, Some(rest)))?,
-                None => (new.insert(stream.uninitialised(len)?).as_slice_mut(), None),
+        let (keys, storage) = unsafe {
+            match storage {
+                Some(storage) => storage.split_off(len).map(|(keys, rest)| (keys, Some(rest)))?,
+                None => (new.insert(Buffer::uninit(stream, len)?).as_slice_mut(), None),
             }
         };
         let ends = Ends { input: self.keys, output: keys }
             .with_values(CountingIterator::new(O::Item::default()), self.output);
         Sort::<I, O> { ends, order: self.order, key: |request| request.answer(OfKey(Identity)) }
-            .run_with(stream, lent)
+            .run_with(stream, storage)
     }
 
     fn scratch_bytes(&self) -> Result<usize> {

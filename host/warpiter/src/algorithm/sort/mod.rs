@@ -13,25 +13,29 @@ pub use radix::{RadixSort, radix_sort, radix_sort_in_place};
 pub use segmented::{SegmentedSort, segmented_sort, segmented_sort_in_place};
 pub use top::{TopK, top_k};
 
-use super::parts::{Feed, Segmenting};
-use crate::bind::Binder;
-use crate::iter::Extent;
+use super::feed::{Feed, Segmenting};
+use super::storage;
+use super::storage::TempStorage;
+use crate::error::Result;
+use crate::iter::{DeviceIterator, IntoDeviceIterator};
+use crate::layout::Extent;
 use crate::op::Builtin;
-use crate::stream::Lent;
-use crate::{DeviceIterator, InPlace, IntoDeviceIterator, Result, Stream};
+use crate::output::InPlace;
+use crate::runtime::{Binder, Stream};
 use warpiter_device::iter::{RawUpdate, Zip2};
-use warpiter_device::kernel::sort::{Sides, Spare, Workspace};
+use warpiter_device::kernel::Workspace;
+use warpiter_device::kernel::sort::{Alternate, DoubleBuffer};
 use warpiter_device::op::Identity;
 
 /// The key of a sort that goes by whole items.
 type Whole<T> = Builtin<(T,), Identity>;
 
-/// That of the workspace and of each spare array: a cache line.
-const ALIGNMENT: usize = 128;
-
 /// Keys, and as many values.
 #[derive(Debug)]
-pub struct Pairs<K, V>(K, V);
+pub struct Pairs<K, V> {
+    keys: K,
+    values: V,
+}
 
 // SAFETY: it is no longer than either part, and lists the memory of both.
 unsafe impl<K: DeviceIterator, V: DeviceIterator> DeviceIterator for Pairs<K, V> {
@@ -39,11 +43,11 @@ unsafe impl<K: DeviceIterator, V: DeviceIterator> DeviceIterator for Pairs<K, V>
     type Raw = Zip2<K::Raw, V::Raw>;
 
     fn extent(&self) -> Result<Extent<'_>> {
-        DeviceIterator::extent(&self.0)?.matching(DeviceIterator::extent(&self.1)?)
+        DeviceIterator::extent(&self.keys)?.matching(DeviceIterator::extent(&self.values)?)
     }
 
     fn bind(&self, binder: &mut Binder) -> Self::Raw {
-        Zip2(DeviceIterator::bind(&self.0, binder), DeviceIterator::bind(&self.1, binder))
+        Zip2(DeviceIterator::bind(&self.keys, binder), DeviceIterator::bind(&self.values, binder))
     }
 }
 
@@ -59,7 +63,10 @@ impl<I, O> Ends<I, O> {
         values: V,
         output: P,
     ) -> Ends<Pairs<I, V::Iterator>, (O, P)> {
-        Ends { input: Pairs(self.input, values.into_device_iter()), output: (self.output, output) }
+        Ends {
+            input: Pairs { keys: self.input, values: values.into_device_iter() },
+            output: (self.output, output),
+        }
     }
 }
 
@@ -74,8 +81,9 @@ impl<I: Feed<O>, O: InPlace> Ends<I, O> {
         len: usize,
         workspace: Workspace,
         first: *mut u8,
-    ) -> (Spare<<O::Raw as RawUpdate>::Columns>, usize) {
-        let aligned = |end: usize| end.checked_next_multiple_of(ALIGNMENT).unwrap_or(usize::MAX);
+    ) -> (Alternate<<O::Raw as RawUpdate>::Columns>, Workspace) {
+        let aligned =
+            |end: usize| end.checked_next_multiple_of(Workspace::ALIGNMENT).unwrap_or(usize::MAX);
         let mut end = workspace.bytes;
         let columns = O::Raw::columns(&mut |item_bytes| {
             let start = aligned(end);
@@ -83,30 +91,38 @@ impl<I: Feed<O>, O: InPlace> Ends<I, O> {
             first.wrapping_add(start)
         });
         (
-            Spare { first: first.wrapping_add(aligned(workspace.bytes)), columns },
-            end.saturating_add(ALIGNMENT),
+            Alternate { first: first.wrapping_add(aligned(workspace.bytes)), columns },
+            Workspace { bytes: end, ..workspace },
         )
     }
 
     fn scratch_bytes(len: usize, workspace: fn(usize) -> Workspace) -> usize {
-        Self::lay_out(len, workspace(len), std::ptr::null_mut()).1
+        Self::lay_out(len, workspace(len), std::ptr::null_mut()).1.storage_bytes()
     }
 
     /// Lists the items and their scratch. Returns the workspace too.
     #[expect(clippy::type_complexity, reason = "it is a pair")]
     fn bind(
         &self,
-        (stream, lent): (&Stream, Lent<'_>),
+        (stream, storage): (&Stream, TempStorage<'_>),
         binder: &mut Binder,
         segments: &impl Segmenting,
         workspace: fn(usize) -> Workspace,
-    ) -> Result<(Sides<I::Raw, O::Raw>, *mut u8)> {
+    ) -> Result<(DoubleBuffer<I::Raw, O::Raw>, *mut u8)> {
         let len = self.len()?;
         let usage = self.input.usage(&self.output, segments, stream, len);
         let (input, output) = self.input.bind(&self.output, binder, usage);
-        let (bytes, workspace) = (Self::scratch_bytes(len, workspace), workspace(len));
-        let first = stream.scratch(binder, lent, bytes, [ALIGNMENT, workspace.zeroed])?;
-        Ok((Sides { len, input, output, spare: Self::lay_out(len, workspace, first).0 }, first))
+        let workspace = workspace(len);
+        let first = storage::workspace(
+            stream,
+            binder,
+            storage,
+            Self::lay_out(len, workspace, std::ptr::null_mut()).1,
+        )?;
+        Ok((
+            DoubleBuffer { len, input, output, alternate: Self::lay_out(len, workspace, first).0 },
+            first,
+        ))
     }
 }
 

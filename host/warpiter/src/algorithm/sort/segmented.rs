@@ -1,15 +1,18 @@
 //! `segmented_sort`.
 
-use super::super::parts::{Feed, Itself, Offsets, Segmenting};
-use super::super::{Job, opaque_debug};
 use super::{Ends, Pairs, Whole, key_options, merge};
-use crate::bind::Binder;
-use crate::op::{identity, wrapped};
-use crate::stream::Lent;
-use crate::{DeviceIterator, InPlace, IntoDeviceIterator, Op, Output, Result, Stream};
+use crate::algorithm::feed::{Feed, Itself, Offsets, Segmenting};
+use crate::algorithm::storage::TempStorage;
+use crate::algorithm::{Job, dispatch};
+use crate::error::Result;
+use crate::iter::{DeviceIterator, IntoDeviceIterator};
+use crate::op::{Op, identity, wrapped};
+use crate::output::{InPlace, Output};
+use crate::runtime::{Binder, Stream};
+use crate::util::opaque_debug;
 use warpiter_device::desc::{Desc, Describe};
 use warpiter_device::iter::Index;
-use warpiter_device::kernel::{Entry, heads};
+use warpiter_device::kernel::heads;
 use warpiter_device::key::SortKey;
 use warpiter_device::op::{Follows, OfKey, Precedes, RawOp};
 
@@ -152,14 +155,10 @@ where
 {
     type Output = ();
 
-    fn run(self, stream: &Stream) -> Result<()> {
-        self.run_with(stream, None)
-    }
-
-    fn run_with(self, stream: &Stream, lent: Lent<'_>) -> Result<()> {
+    fn run_with(self, stream: &Stream, storage: TempStorage<'_>) -> Result<()> {
         let binder = &mut Binder::default();
         let less = D::less::<O::Item, _>(binder.bind_op(&self.key));
-        self.ends.merge_sort((stream, lent), binder, &self.offsets, less)
+        self.ends.merge_sort((stream, storage), binder, &self.offsets, less)
     }
 
     fn scratch_bytes(&self) -> Result<usize> {
@@ -167,6 +166,6 @@ where
     }
 
     fn kernels() -> Vec<&'static Desc> {
-        [vec![Entry::<Kernel<I, S, O, F, D>>::DESC], Offsets::<S>::kernels()].concat()
+        [dispatch::kernels::<Kernel<I, S, O, F, D>>(), Offsets::<S>::kernels()].concat()
     }
 }

@@ -1,10 +1,11 @@
 //! Sorting a buffer as one does a slice.
 
-use super::super::parts::Itself;
 use super::{MergeSort, RadixSort, Whole, merge_sort_in_place, radix_sort_in_place};
-use crate::op::wrapped;
-use crate::{Buffer, DeviceValue, Op, SliceMut};
+use crate::algorithm::feed::Itself;
+use crate::memory::{Buffer, SliceMut};
+use crate::op::{Op, wrapped};
 use std::cmp::Ordering;
+use warpiter_device::DeviceValue;
 use warpiter_device::key::SortKey;
 use warpiter_device::op::IsLess;
 

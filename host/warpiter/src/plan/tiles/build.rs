@@ -1,12 +1,12 @@
 //! From a tile's extents to the kernel's parameters.
 
 use super::columns::Columns;
-use super::{Tile, Tiled, banks, image, order};
+use super::{Tile, Tiled, banks, order, shared_tile};
 use crate::layout::Axes;
 use crate::plan::space::Axis;
 use smallvec::SmallVec;
 use warpiter_device::index::{SmallDivisor, Table};
-use warpiter_device::kernel::tiles::{Image, Team, TilesPlan};
+use warpiter_device::kernel::tiles::{SharedTile, Team, TilesPlan};
 use warpiter_device::memory::word;
 
 /// A block that needs more shared memory leaves room for too few others.
@@ -64,7 +64,7 @@ impl Builder<'_> {
     }
 
     /// Places the images, and returns the tile's axes.
-    fn images(&mut self, marks: &[isize]) -> Axes<Inside> {
+    fn shared_tiles(&mut self, marks: &[isize]) -> Axes<Inside> {
         let space = self.tile.space;
         let axes = space
             .axes
@@ -76,17 +76,17 @@ impl Builder<'_> {
             operand.origin = origin;
         }
         for (number, item) in space.input_arrays() {
-            let placed = image::place(&self.tile, (number, item), self.table);
+            let placed = shared_tile::place(&self.tile, (number, item), self.table);
             inside
                 .iter_mut()
                 .zip(placed.strides)
                 .for_each(|(axis, stride)| axis.0.strides[number] = stride);
-            let table_bytes = placed.image.lines as usize * Image::ENTRY_BYTES;
-            self.plan.operands[number].origin -= placed.image.lead as isize;
-            self.plan.operands[number].image = Image {
+            let table_bytes = placed.shared_tile.lines as usize * SharedTile::ENTRY_BYTES;
+            self.plan.operands[number].origin -= placed.shared_tile.lead as isize;
+            self.plan.operands[number].shared_tile = SharedTile {
                 place: self.take_shared(placed.bytes, banks::BANKS_BYTES),
-                line_table: self.take_shared(table_bytes, Image::ENTRY_BYTES),
-                ..placed.image
+                line_table: self.take_shared(table_bytes, SharedTile::ENTRY_BYTES),
+                ..placed.shared_tile
             };
         }
         inside
@@ -98,7 +98,7 @@ impl Builder<'_> {
         self.plan.is_steady = moving().all(|(axis, _)| {
             space.slow_coordinates.iter().all(|&number| axis.strides[number] == 0)
         });
-        self.plan.has_neighbours = self.tile.run >= TilesPlan::LEAST_NEIGHBOURS
+        self.plan.has_neighbours = self.tile.width >= TilesPlan::LEAST_NEIGHBOURS
             && space.input_arrays().all(|(number, item)| {
                 let dense = |bytes: isize, (axis, _): &Inside| {
                     (axis.strides[number] == bytes).then(|| bytes * axis.extent as isize)
@@ -117,7 +117,7 @@ impl Builder<'_> {
         let laps = across.last_mut().zip(columns.extents.last()).map(|((axis, marks), &piece)| {
             // The table of columns goes a little past the end, so this axis must be in the walk.
             axis.extent = piece + 1;
-            (Axis { extent: columns.laps, ..axis.in_runs(piece) }, *marks * piece as isize)
+            (Axis { extent: columns.laps, ..axis.in_vectors_of(piece) }, *marks * piece as isize)
         });
         let down: Axes<_> = laps
             .into_iter()
@@ -127,8 +127,8 @@ impl Builder<'_> {
         let words = |(axis, marks): &Inside| {
             (axis.extent, axis.strides.into_iter().take(operands).chain([*marks]))
         };
-        self.plan.column_walk = self.table.walk(operands, across.iter().map(words));
-        self.plan.row_walk = self.table.walk(operands + 1, down.iter().map(words));
+        self.plan.column_calculator = self.table.calculator(operands, across.iter().map(words));
+        self.plan.row_calculator = self.table.calculator(operands + 1, down.iter().map(words));
         self.plan.columns = SmallDivisor::new(columns.len() as u32);
         (self.plan.rows, self.plan.laps) = (volume(&down) as u32, columns.laps as u32);
         self.plan.row_table = self.take_shared(volume(&down) * TilesPlan::row_bytes(operands), 8);
@@ -137,22 +137,22 @@ impl Builder<'_> {
 
     /// Shares the rows out among threads, and returns how many have a vector in each.
     fn teams(&mut self, grain: Option<usize>) -> usize {
-        let (space, run, len) = (self.tile.space, self.tile.run, self.columns.len());
+        let (space, width, len) = (self.tile.space, self.tile.width, self.columns.len());
         let vectors = match (self.columns.head, grain) {
             (None, _) => 0,
-            _ if self.columns.laps > 1 => len.div_ceil(run),
-            (_, Some(grain)) => (self.plan.own_columns as usize).next_multiple_of(grain) / run,
-            (_, None) => len / run,
+            _ if self.columns.laps > 1 => len.div_ceil(width),
+            (_, Some(grain)) => (self.plan.own_columns as usize).next_multiple_of(grain) / width,
+            (_, None) => len / width,
         };
-        let has_ends = grain.is_some() || !self.columns.is_aligned(&self.tile, run);
+        let has_ends = grain.is_some() || !self.columns.is_aligned(&self.tile, width);
         self.plan.vectors = Team::new(vectors);
-        self.plan.ends = Team::new(if vectors > 0 && has_ends { run } else { 0 });
+        self.plan.ends = Team::new(if vectors > 0 && has_ends { width } else { 0 });
         self.plan.items = Team::new(if vectors > 0 { 0 } else { len });
         self.plan.head = self.columns.head.unwrap_or_default();
         self.plan.grain = grain.map_or(0, |grain| grain as u32 - 1);
         for number in 0..if vectors > 0 { space.inputs } else { space.items.len() } {
             self.plan.operands[number].columns =
-                self.take_shared(TilesPlan::column_bytes(len, run), 4);
+                self.take_shared(TilesPlan::column_bytes(len, width), 4);
         }
         vectors
     }
@@ -161,10 +161,10 @@ impl Builder<'_> {
     /// first warp reads for two of its items stands for all reads.
     fn swizzles(&mut self, across: &[Inside], down: &[Inside], vectors: usize) -> usize {
         let (team, step) =
-            if vectors > 0 { (vectors, self.tile.run) } else { (self.columns.len(), 1) };
+            if vectors > 0 { (vectors, self.tile.width) } else { (self.columns.len(), 1) };
         let turns = self.tile.space.input_arrays().map(|(number, item)| {
-            let image = &mut self.plan.operands[number].image;
-            let start = (image.place + image.lead) as isize;
+            let shared_tile = &mut self.plan.operands[number].shared_tile;
+            let start = (shared_tile.place + shared_tile.lead) as isize;
             let read = |k: usize| -> SmallVec<[u32; 32]> {
                 let at = |lane: usize| {
                     offset(across, number, lane % team * step + k)
@@ -173,7 +173,7 @@ impl Builder<'_> {
                 (0..banks::lanes(word(item.align))).map(|lane| (start + at(lane)) as u32).collect()
             };
             let (swizzle, turns) = banks::choose([&read(0), &read(step - 1)], word(item.align));
-            image.swizzle = swizzle;
+            shared_tile.swizzle = swizzle;
             turns
         });
         turns.fold(1, usize::max)
@@ -193,12 +193,12 @@ pub(super) fn plan<'a>(mut tile: Tile<'a>, table: &'a Table) -> Option<Tiled> {
     let mut builder = Builder { tile, columns, table, plan, shared: 0 };
 
     let marks = builder.marks()?;
-    let mut inside = builder.images(&marks);
+    let mut inside = builder.shared_tiles(&marks);
     let (across, others) = inside.split_at_mut(builder.columns.extents.len());
     builder.shortcuts(across);
     let down = builder.rows(across, others)?;
     let vectors = builder.teams(grain);
-    (builder.plan.order, builder.plan.tile_walk) = order::plan(&builder.tile, &marks, table)?;
+    (builder.plan.order, builder.plan.tile_calculator) = order::plan(&builder.tile, &marks, table)?;
     let tile_bytes = TilesPlan::tile_bytes(builder.tile.space.items.len());
     builder.plan.tile_table =
         builder.take_shared(builder.plan.order.turns as usize * tile_bytes, 8);

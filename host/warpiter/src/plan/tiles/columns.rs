@@ -33,7 +33,7 @@ fn head(tile: &Tile<'_>) -> Option<Head> {
         let head = Head {
             shift: unit.ilog2(),
             factor: odd.wrapping_pow(15).wrapping_neg(),
-            mask: (word(tile.run * item.bytes) / unit - 1) as u32,
+            mask: (word(tile.width * item.bytes) / unit - 1) as u32,
         };
         let is_aligned = (tile.space.origins[number] as usize).is_multiple_of(unit);
         (is_aligned && first.strides[number] == item.bytes as isize).then_some((number, head))
@@ -47,20 +47,21 @@ fn head(tile: &Tile<'_>) -> Option<Head> {
     };
     heads
         .all(|output| output.is_some_and(agrees))
-        .then_some(Head { mask: tile.run as u32 - 1, ..lead_head })
+        .then_some(Head { mask: tile.width as u32 - 1, ..lead_head })
 }
 
 impl Columns {
     /// Takes axes while the outputs stay dense, if that gives vectors, and otherwise any axes.
     pub(super) fn new(tile: &Tile<'_>) -> Self {
         let dense = head(tile).map(|head| Self::take(tile, Some(head)));
-        let is_worthwhile =
-            |columns: &Self| columns.len() >= 2 * tile.run || columns.is_aligned(tile, tile.run);
+        let is_worthwhile = |columns: &Self| {
+            columns.len() >= 2 * tile.width || columns.is_aligned(tile, tile.width)
+        };
         dense.filter(is_worthwhile).unwrap_or_else(|| Self::take(tile, None))
     }
 
     fn take(tile: &Tile<'_>, head: Option<Head>) -> Self {
-        let most = if head.is_some() { MOST_VECTORS * tile.run } else { MOST_SINGLES };
+        let most = if head.is_some() { MOST_VECTORS * tile.width } else { MOST_SINGLES };
         let mut columns = Self { extents: Axes::new(), laps: 1, head };
         for (axis, &extent) in tile.space.axes.iter().zip(&tile.extents) {
             let inner = columns.len();
@@ -95,7 +96,7 @@ impl Columns {
         self.extents.split_last().map(|(_, inner)| (inner.len(), inner.iter().product()))
     }
 
-    /// Whether all rows of all tiles start and end where aligned runs of `unit` items do.
+    /// Whether all rows of all tiles start and end where aligned vectors of `unit` items do.
     pub(super) fn is_aligned(&self, tile: &Tile<'_>, unit: usize) -> bool {
         let (Some(head), Some((last, inner))) = (self.head, self.last()) else { return false };
         let (head, lead) = (Head { mask: unit as u32 - 1, ..head }, tile.space.inputs);
@@ -110,7 +111,7 @@ impl Columns {
     /// Returns the number of columns between the places at which they can then meet.
     pub(super) fn add_halo(&mut self, tile: &mut Tile<'_>) -> Option<usize> {
         let ((last, inner), head) = (self.last()?, self.head?);
-        let grain = (SECTOR >> head.shift).max(tile.run);
+        let grain = (SECTOR >> head.shift).max(tile.width);
         let halo = (grain - 1).div_ceil(inner);
         if LEAST_HALOS * halo > tile.steps[last]
             || tile.count(last) == 1
@@ -143,7 +144,7 @@ fn offsets_stay_small(tile: &Tile<'_>, axis: &Axis, extent: usize) -> bool {
 /// If it can, it ends rows where sectors end, or else where vectors do.
 fn piece(tile: &Tile<'_>, inner: usize, extent: usize, most: usize) -> usize {
     let item_bytes = tile.space.outputs().next().map_or(1, |output| output.1.bytes);
-    let units = [(SECTOR / word(item_bytes)).max(tile.run), tile.run];
+    let units = [(SECTOR / word(item_bytes)).max(tile.width), tile.width];
     let mut steps = units.into_iter().map(|unit| unit >> (unit | inner).trailing_zeros());
     let unit = steps.find(|steps| steps * inner <= most).unwrap_or(1);
     let longest = most / inner / unit * unit;

@@ -4,8 +4,8 @@ mod banks;
 mod build;
 mod columns;
 mod extents;
-mod image;
 mod order;
+mod shared_tile;
 
 pub(super) use extents::choose as extents;
 
@@ -14,12 +14,9 @@ use crate::layout::Axes;
 use warpiter_device::index::Table;
 use warpiter_device::kernel::THREADS;
 use warpiter_device::kernel::tiles::TilesPlan;
+use warpiter_device::tuning;
 
 const SECTOR: usize = TilesPlan::SECTOR;
-/// What a tile aims to hold of its largest input.
-const TILE_BYTES: usize = 16 << 10;
-/// A job with fewer tiles than this gets smaller ones, to keep a large GPU busy.
-const FEW_TILES: usize = 512;
 
 /// A plan, and what there is to say about it.
 #[derive(Debug)]
@@ -40,7 +37,7 @@ struct Tile<'a> {
     /// From each tile to the next: its extents, less any halo.
     steps: Axes<usize>,
     /// The items in an output's vector.
-    run: usize,
+    width: usize,
 }
 
 impl Tile<'_> {
@@ -55,17 +52,23 @@ impl Tile<'_> {
     }
 }
 
-/// Plans for vectors of `run` items, with `table` as its own. `None` if even one item is too large
+/// Plans for vectors of `width` items, with `table` as its own. `None` if even one item is too large
 /// a tile, or if the axes of so many operands do not fit in the table.
-pub(super) fn plan(space: &Space, run: usize, table: &Table) -> Option<Tiled> {
+pub(super) fn plan(
+    space: &Space,
+    width: usize,
+    tuning: &tuning::Tiles,
+    table: &Table,
+) -> Option<Tiled> {
     let (_, largest) =
         space.input_arrays().max_by_key(|array| array.1.bytes).or(space.outputs().next())?;
-    let mut budget = (TILE_BYTES / largest.bytes).min((space.len() / FEW_TILES).max(THREADS * run));
+    let mut budget = (tuning.tile_bytes / largest.bytes)
+        .min((space.len() / tuning.few_tiles).max(THREADS * width));
     while budget > 0 {
         table.clear();
         let extents = extents::choose(space, budget);
         if let Some(tiled) =
-            build::plan(Tile { space, steps: extents.clone(), extents, run }, table)
+            build::plan(Tile { space, steps: extents.clone(), extents, width }, table)
         {
             return Some(tiled);
         }

@@ -6,7 +6,7 @@
 
 use super::Tile;
 use crate::layout::Axes;
-use warpiter_device::index::{Table, Walk};
+use warpiter_device::index::{OffsetCalculator, Table};
 use warpiter_device::kernel::tiles::{Order, TilesPlan};
 
 /// The width of a band, in tiles.
@@ -15,12 +15,16 @@ const BAND: usize = 8;
 const ENOUGH_BLOCKS: usize = 4096;
 
 /// More tiles to a block save instructions, which only short items lack, but neighbours drift apart.
-fn most_turns(run: usize) -> usize {
-    if run > 8 { 4 } else { 2 }
+fn most_turns(width: usize) -> usize {
+    if width > 8 { 4 } else { 2 }
 }
 
 /// `None` if there are too many tiles.
-pub(super) fn plan(tile: &Tile<'_>, marks: &[isize], table: &Table) -> Option<(Order, Walk)> {
+pub(super) fn plan(
+    tile: &Tile<'_>,
+    marks: &[isize],
+    table: &Table,
+) -> Option<(Order, OffsetCalculator)> {
     let space = tile.space;
     let mut axes: Axes<_> = (0..tile.steps.len()).filter(|&axis| tile.count(axis) > 1).collect();
     let crossing = space.input_arrays().find_map(|(number, _)| {
@@ -38,7 +42,7 @@ pub(super) fn plan(tile: &Tile<'_>, marks: &[isize], table: &Table) -> Option<(O
         Some((tile.count(axis), strides.chain([marks[axis], spacing])))
     });
     let tiles = words.clone().map(|axis| Some(axis?.0)).product::<Option<usize>>()?;
-    let turns = (tiles / ENOUGH_BLOCKS).clamp(1, most_turns(tile.run));
+    let turns = (tiles / ENOUGH_BLOCKS).clamp(1, most_turns(tile.width));
     let plane = [0, 1].map(|place| axes.get(place).map_or(1, |&axis| tile.count(axis)));
     let order = Order {
         tiles: i32::try_from(tiles).ok()? as u32,
@@ -47,5 +51,5 @@ pub(super) fn plan(tile: &Tile<'_>, marks: &[isize], table: &Table) -> Option<(O
         plane: plane.map(|count| count as u32),
         band: crossing.map_or(1, |_| BAND.min(plane[1]) as u32),
     };
-    Some((order, table.walk(operands + 2, words.flatten())))
+    Some((order, table.calculator(operands + 2, words.flatten())))
 }

@@ -1,0 +1,263 @@
+//! The iterator protocol as kernels see it.
+//!
+//! Reading is split in two. `fetch` only touches memory, and `finish` only computes. A kernel fetches all of a thread's
+//! items before it finishes the first, so the loads are in flight together even when an op branches or can panic.
+
+use super::operand::{MAX_OPERANDS, Reader, Writer};
+use crate::memory::VECTOR;
+use crate::unroll::{array, each};
+
+/// What an iterator moves for each item, which decides how a kernel reads it.
+#[derive(Clone, Copy, Debug)]
+pub struct Footprint {
+    /// The largest item of any contiguous array behind it, or 0 if there is none.
+    pub(crate) widest: usize,
+    /// Bytes of memory, over all arrays.
+    pub bytes: usize,
+    /// The largest item of any array or view.
+    pub largest: usize,
+    /// How many operands it has: see [`Reader`].
+    pub operands: usize,
+    /// Whether any array is a view.
+    pub has_views: bool,
+    /// Whether it has coordinates along more than one axis.
+    pub(crate) has_slow_coordinates: bool,
+    /// Whether some part can be reached only by its index, and not by operands.
+    pub is_by_index: bool,
+    /// Whether its length is on the device: see [`Raw::limit`].
+    pub is_bounded: bool,
+}
+
+impl Footprint {
+    /// That of an iterator that touches no memory.
+    pub const NONE: Self = Self {
+        widest: 0,
+        bytes: 0,
+        largest: 0,
+        operands: 0,
+        has_views: false,
+        has_slow_coordinates: false,
+        is_by_index: false,
+        is_bounded: false,
+    };
+
+    pub(crate) const fn array<T>() -> Self {
+        let bytes = size_of::<T>();
+        Self { widest: bytes, bytes, largest: bytes, operands: 1, ..Self::NONE }
+    }
+
+    /// That of two iterators side by side.
+    pub const fn and(self, other: Self) -> Self {
+        Self {
+            widest: if self.widest > other.widest { self.widest } else { other.widest },
+            bytes: self.bytes + other.bytes,
+            largest: if self.largest > other.largest { self.largest } else { other.largest },
+            operands: self.operands + other.operands,
+            has_views: self.has_views || other.has_views,
+            has_slow_coordinates: self.has_slow_coordinates || other.has_slow_coordinates,
+            is_by_index: self.is_by_index || other.is_by_index,
+            is_bounded: self.is_bounded || other.is_bounded,
+        }
+    }
+
+    /// That of an adaptor that works out which of these items to take, but keeps vectors together.
+    pub const fn by_index(self) -> Self {
+        Self { is_by_index: true, operands: 1, ..self }
+    }
+
+    /// The same if it takes the items singly.
+    pub(crate) const fn singly(self) -> Self {
+        Self { widest: 0, ..self.by_index() }
+    }
+
+    /// The same if their number does not bound the adaptor's.
+    pub(crate) const fn looked_up(self) -> Self {
+        Self { is_bounded: false, ..self.singly() }
+    }
+
+    /// Whether a kernel can go by its operands.
+    pub const fn has_operands(self) -> bool {
+        !self.is_by_index && self.operands <= MAX_OPERANDS
+    }
+
+    /// Whether vectors depend on alignment, so that a kernel needs a second, narrow variant.
+    pub const fn has_arrays(self) -> bool {
+        self.widest != 0
+    }
+
+    /// How many neighbouring items a thread takes at once: the fewest that fill whole vectors of
+    /// the widest array. Strided items go singly, which keeps neighbouring lanes together.
+    pub(crate) const fn width(self) -> usize {
+        if !self.has_arrays() {
+            return if self.bytes == 0 { 8 } else { 1 };
+        }
+        vector_width(self.widest)
+    }
+
+    /// The number of operands, for a kernel that tracks them. Those are not launched with more.
+    pub(crate) const fn tracked(self) -> usize {
+        if self.operands < MAX_OPERANDS { self.operands } else { MAX_OPERANDS }
+    }
+
+    /// The vector of a kernel that goes by operands, to which a view is an array like any other.
+    pub const fn shaped_width(self) -> usize {
+        vector_width(self.largest)
+    }
+}
+
+/// The fewest items of this size that fill whole vectors, if that is only a few vectors.
+pub const fn vector_width(item_bytes: usize) -> usize {
+    let width = VECTOR / crate::memory::word(item_bytes);
+    if width * item_bytes <= 4 * VECTOR { width } else { 1 }
+}
+
+/// What inputs and outputs have in common.
+pub trait Raw: Copy {
+    /// What it moves for each item.
+    const FOOTPRINT: Footprint;
+
+    /// The same, as the host plans a launch by it. Only a stand-in for a type that is chosen at run time has another.
+    #[inline(always)]
+    fn footprint(&self) -> Footprint {
+        Self::FOOTPRINT
+    }
+
+    /// Whether `width` items from `index` can move by words that divide their size.
+    #[inline(always)]
+    fn is_aligned(&self, _index: usize, _run: usize) -> bool {
+        true
+    }
+
+    /// The bound on its length that is on the device, if any.
+    ///
+    /// # Safety
+    /// The memory behind it is alive.
+    #[inline(always)]
+    unsafe fn limit(&self) -> usize {
+        usize::MAX
+    }
+
+    /// Its length, if the host knows that it is at most `most`.
+    ///
+    /// # Safety
+    /// As for [`limit`](Self::limit).
+    #[inline(always)]
+    unsafe fn len_within(&self, most: usize) -> usize {
+        // SAFETY: passed on from the caller.
+        most.min(unsafe { self.limit() })
+    }
+
+    /// Has L2 fetch `count` items from `index`, which exist. A whole block calls it.
+    #[inline(always)]
+    fn prefetch(&self, _index: usize, _count: usize) {}
+}
+
+/// A sequence to read.
+///
+/// The methods are safe to call only for indices that the host has checked, while the memory
+/// behind the iterator is alive and not being written.
+#[expect(clippy::missing_safety_doc, reason = "stated once, above")]
+pub trait RawInput: Raw {
+    /// What the sequence holds.
+    type Item: Copy;
+    /// What has to be loaded to compute an item.
+    type Fetched: Copy;
+
+    /// Loads what item `index` needs.
+    unsafe fn fetch(&self, index: usize) -> Self::Fetched;
+
+    /// Loads for `N` items from `index`, where [`Raw::is_aligned`] must hold.
+    #[inline(always)]
+    unsafe fn fetch_vector<const N: usize>(&self, index: usize) -> [Self::Fetched; N] {
+        // SAFETY: the caller vouches for all `N` indices.
+        array!(|k| unsafe { self.fetch(index + k) })
+    }
+
+    /// Loads for the `N` items that `reader` is at. This iterator's operands start at `first`.
+    /// Unless it says otherwise it has one, the index.
+    #[inline(always)]
+    unsafe fn fetch_from<const N: usize>(
+        &self,
+        first: usize,
+        reader: &impl Reader<N>,
+    ) -> [Self::Fetched; N] {
+        let indices = reader.indices(first);
+        // SAFETY: the caller vouches for the indices.
+        array!(|k| unsafe { self.fetch(indices[k]) })
+    }
+
+    /// Computes an item.
+    unsafe fn finish(&self, fetched: Self::Fetched) -> Self::Item;
+
+    /// Computes `N` items.
+    #[inline(always)]
+    unsafe fn finish_all<const N: usize>(&self, fetched: [Self::Fetched; N]) -> [Self::Item; N] {
+        // SAFETY: passed on from the caller.
+        array!(|k| unsafe { self.finish(fetched[k]) })
+    }
+
+    /// Item `index`.
+    #[inline(always)]
+    unsafe fn get(&self, index: usize) -> Self::Item {
+        // SAFETY: the caller vouches for the index.
+        unsafe { self.finish(self.fetch(index)) }
+    }
+}
+
+/// A sequence to write.
+///
+/// The methods are safe to call only for indices that the host has checked, while the memory is
+/// alive and no other thread uses those items.
+#[expect(clippy::missing_safety_doc, reason = "stated once, above")]
+pub trait RawOutput: Raw {
+    /// What the sequence holds.
+    type Item: Copy;
+    /// Whether writing does nothing.
+    const IS_VOID: bool = false;
+
+    /// Writes item `index`.
+    unsafe fn put(&self, index: usize, item: Self::Item);
+
+    /// Writes the `N` items that `writer` is at. This output's operands start at `first`.
+    unsafe fn put_to<const N: usize>(
+        &self,
+        _first: usize,
+        _writer: &impl Writer<N>,
+        _items: [Self::Item; N],
+    ) {
+        unreachable!("this output is written only by index")
+    }
+
+    /// Writes `N` items from `index`, where [`Raw::is_aligned`] must hold.
+    #[inline(always)]
+    unsafe fn put_vector<const N: usize>(&self, index: usize, items: [Self::Item; N]) {
+        // SAFETY: the caller vouches for all `N` indices.
+        each!(N, |k| unsafe { self.put(index + k, items[k]) });
+    }
+}
+
+/// Implements [`Raw`]'s methods for an adaptor whose item `i` comes from item `i` of these fields.
+macro_rules! alongside {
+    ($($field:tt),*) => {
+        #[inline(always)]
+        fn is_aligned(&self, index: usize, width: usize) -> bool {
+            $(self.$field.is_aligned(index, width))&&*
+        }
+
+        #[inline(always)]
+        unsafe fn limit(&self) -> usize {
+            // SAFETY: the caller's promise covers each part.
+            unsafe { usize::MAX$(.min(self.$field.limit()))* }
+        }
+
+        #[inline(always)]
+        fn prefetch(&self, index: usize, count: usize) {
+            $(self.$field.prefetch(index, count);)*
+        }
+    };
+}
+pub(crate) use alongside;
+
+/// An output of items of type `T`.
+pub trait OutputOf<T>: RawOutput<Item = T> {}
+impl<O: RawOutput> OutputOf<O::Item> for O {}

@@ -1,0 +1,87 @@
+//! What a kernel tells its launch, and what the launch offers it.
+
+use super::{Scratch, Tickets, TileState};
+use crate::tuning::Tuning;
+
+/// A kernel and all of its arguments.
+pub trait Kernel: Copy {
+    /// Whether it or its iterators have walks, so that its parameter needs their table.
+    const USES_TABLE: bool;
+    /// Whether it is a user's, which chooses its own blocks and is emulated on the CPU.
+    const IS_USER: bool = false;
+    /// The dynamic shared memory that a block needs whatever its plan.
+    const SHARED_BYTES: usize = 0;
+
+    /// If its plan can use more than that, the blocks between which it shares out a multiprocessor's.
+    const SHARERS: Option<usize> = None;
+
+    /// What a block needs with this plan. Past 48 KiB, it is at most what the launch offers.
+    fn shared_bytes(&self) -> usize {
+        Self::SHARED_BYTES
+    }
+
+    /// The temporary storage that the launch must provide before it asks for a plan.
+    fn storage(&mut self) -> Storage<'_> {
+        Storage::None
+    }
+
+    /// Completes the kernel for this grid, and returns the number of blocks.
+    fn plan(&mut self, grid: &mut Grid<'_>) -> usize;
+
+    /// Does one thread's work.
+    ///
+    /// # Safety
+    /// It is run by the grid that its plan asked for, with [`THREADS`](crate::tuning::THREADS) threads in a block, and the
+    /// memory behind its iterators is valid for the planned length.
+    unsafe fn run(&self);
+}
+
+/// What the device allows one kernel.
+#[derive(Clone, Copy, Debug)]
+pub struct Occupancy {
+    /// How many of the kernel's blocks the device runs at once.
+    pub resident: usize,
+    /// The shared memory that each of those blocks can have.
+    pub shared_bytes: usize,
+    /// The tuning for the device's compute capability.
+    pub tuning: &'static Tuning,
+}
+
+/// What a launch plan can use.
+#[expect(missing_debug_implementations, reason = "it holds a closure")]
+pub struct Grid<'a> {
+    /// See [`Occupancy`].
+    pub occupancy: Occupancy,
+    /// Takes these tickets, and so many bytes for partial results or else [`Scratch::MOST_BYTES`].
+    pub scratch: &'a mut dyn FnMut(Tickets, usize) -> Scratch,
+}
+
+/// The temporary storage that a kernel works in, and the field that is to point to it.
+#[derive(Debug)]
+pub enum Storage<'a> {
+    /// The kernel needs no storage, or has it already.
+    None,
+    /// The memory of a decoupled look-back, which earlier look-backs may have used.
+    TileState(&'a mut TileState, Workspace),
+    /// Memory of the kernel's own.
+    Workspace(&'a mut *mut u8, Workspace),
+}
+
+/// The size of some temporary storage.
+#[derive(Clone, Copy, Debug)]
+pub struct Workspace {
+    /// The bytes that the kernel uses.
+    pub bytes: usize,
+    /// How many of those bytes, from the first, must be zero.
+    pub zeroed: usize,
+}
+
+impl Workspace {
+    /// A workspace starts at a cache line.
+    pub const ALIGNMENT: usize = 128;
+
+    /// The size of memory that holds the workspace, wherever that memory starts.
+    pub fn storage_bytes(self) -> usize {
+        self.bytes.saturating_add(Self::ALIGNMENT)
+    }
+}

@@ -1,0 +1,376 @@
+//! Decoupled look-back over a fixed tree.
+//!
+//! Each tile publishes its own fold. The last tile of each group of 32 also publishes the group's,
+//! the last of each 32 groups theirs, and so on. Everything before a tile is then a few windows of
+//! up to 32 entries, which the block's warps read at once. No tile waits for another's prefix,
+//! so there is no chain of waits to limit the speed, and the order of the folds never depends on timing.
+//!
+//! Tiles are handed out by a counter, so those that a block waits for are already running. Each
+//! word of an entry travels with a tag that changes at every launch, so entries need no clearing
+//! and no fences, however wide they are.
+
+use super::{Kernel, Workspace};
+use crate::memory::word;
+use crate::tuning::{LANES, WARPS};
+use crate::unroll::each;
+use crate::{arch, shared, thread, warp};
+use core::mem::MaybeUninit;
+
+/// The entries in a group, one for each lane.
+const GROUP: u32 = LANES as u32;
+/// Enough for any grid.
+const LEVELS: usize = 7;
+/// The groups before its own whose tiles a block reads one by one. Their own entries come a round trip
+/// later than their tiles', and waiting for those costs 10 to 20% on Hopper.
+const RECENT: u32 = 4;
+/// The wait between two looks at an entry.
+const PAUSE_NS: u32 = 100;
+const LAST_WARP: u32 = WARPS as u32 - 1;
+/// The counter has a cache line of its own, before the entries.
+const COUNTER_WORDS: usize = 16;
+/// The counter's value, in shared memory before the slots.
+const TICKET_BYTES: usize = 16;
+
+/// A kernel whose blocks look back.
+pub trait LookBack: Kernel {
+    /// What its threads pass on.
+    type Summary: Copy;
+    /// The items in a tile.
+    const TILE: usize;
+    /// The size of each warp's shared memory, a multiple of 128 bytes.
+    const WARP_BYTES: usize;
+
+    /// The size of its grid. The last tile has the place just after the last item.
+    fn tiles(len: usize) -> usize {
+        len / Self::TILE + 1
+    }
+
+    /// The memory that the look-back over `len` items needs.
+    fn workspace(len: usize) -> Workspace {
+        let tiles = Self::tiles(len);
+        let entries = tiles + (LEVELS - 1) * (tiles / LANES);
+        let words = entries.saturating_mul(words::<Self::Summary>()).saturating_add(COUNTER_WORDS);
+        Workspace { bytes: words.saturating_mul(8), zeroed: words.saturating_mul(8) }
+    }
+
+    /// The temporary storage that a user must supply for `len` items.
+    fn storage_bytes(len: usize) -> usize {
+        Self::workspace(len).storage_bytes()
+    }
+}
+
+/// The device memory through which a launch's blocks look back. It starts as zeros, and can then
+/// serve [`TileState::LAUNCHES`] launches in turn, whether or not they fail.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct TileState {
+    /// Aligned to 16 bytes. The first word counts launches in its upper half, and tiles in its lower.
+    pub memory: *mut u64,
+}
+
+/// A block's place in a chain.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct TilePrefix {
+    entries: *mut u64,
+    pub(crate) number: u32,
+    tag: u32,
+}
+
+/// Neighbouring entries of one group.
+#[derive(Clone, Copy)]
+struct Window {
+    level: u32,
+    first: u32,
+    count: u32,
+}
+
+impl Window {
+    /// Those before this one.
+    #[inline(always)]
+    fn before(level: u32, entry: u32) -> Self {
+        Self { level, first: entry - entry % GROUP, count: entry % GROUP }
+    }
+}
+
+/// The tagged words of an entry.
+const fn words<S>() -> usize {
+    size_of::<S>().div_ceil(4)
+}
+
+impl TileState {
+    /// For the CPU.
+    pub const NONE: Self = Self { memory: core::ptr::null_mut() };
+    /// Tags do not repeat for this many launches.
+    pub const LAUNCHES: u64 = 1 << 31;
+
+    pub(super) const fn shared_bytes<S>() -> usize {
+        (TICKET_BYTES + 2 * WARPS * size_of::<S>()).next_multiple_of(128)
+    }
+
+    /// Takes the next tile.
+    #[inline(always)]
+    pub(super) unsafe fn enter(self) -> TilePrefix {
+        // SAFETY: the memory has the counter, and shared memory starts with room for its value.
+        let ticket: u64 = unsafe {
+            if thread::thread_idx_x() == 0 {
+                let (ticket, tiles) =
+                    (arch::fetch_add(self.memory, 1), thread::grid_dim_x() as u32);
+                if ticket as u32 == tiles - 1 {
+                    arch::add_u64(self.memory, (1 << 32) - u64::from(tiles));
+                }
+                shared::store(shared::address(0), ticket);
+            }
+            thread::sync_threads();
+            shared::load(shared::address(0))
+        };
+        let entries = self.memory.wrapping_add(COUNTER_WORDS);
+        TilePrefix { entries, number: ticket as u32, tag: (ticket >> 32) as u32 + 1 }
+    }
+}
+
+/// Slots in shared memory hold, in order, what each warp has found before the tile, last warp
+/// first, and then the fold of each warp's own values.
+#[inline(always)]
+fn slot<S>(index: u32) -> u32 {
+    shared::address(TICKET_BYTES as u32 + index * size_of::<S>() as u32)
+}
+
+#[inline(always)]
+unsafe fn read_slot<S>(index: u32) -> S {
+    // SAFETY: the caller vouches that the slot was written.
+    unsafe {
+        shared::load_words(
+            const { word(size_of::<S>()) },
+            #[inline(always)]
+            |at| slot::<S>(index) + at,
+        )
+    }
+}
+
+/// The fold of the slots that `mask` has bits for, of which there are some.
+#[inline(always)]
+unsafe fn fold_slots<S: Copy>(mut mask: u32, op: &impl Fn(S, S) -> S) -> S {
+    // SAFETY: the caller vouches that the slots were written.
+    unsafe {
+        let mut total = read_slot(mask.trailing_zeros());
+        loop {
+            arch::keep_rolled();
+            mask &= mask - 1;
+            if mask == 0 {
+                return total;
+            }
+            total = op(total, read_slot(mask.trailing_zeros()));
+        }
+    }
+}
+
+impl TilePrefix {
+    /// Each level above the first has as much room as the second needs.
+    #[inline(always)]
+    fn entry<S>(self, level: u32, node: u32) -> *mut u64 {
+        let tiles = thread::grid_dim_x() as u32;
+        let below = if level == 0 { 0 } else { tiles + (level - 1) * (tiles / GROUP) };
+        self.entries.wrapping_add((below + node) as usize * words::<S>())
+    }
+
+    /// Writes the entry just after a window.
+    #[inline(always)]
+    unsafe fn publish<S: Copy>(self, window: Window, value: S) {
+        let (entry, from) = (
+            self.entry::<S>(window.level, window.first + window.count),
+            (&raw const value).cast::<u8>(),
+        );
+        for k in 0..words::<S>() {
+            let mut word = MaybeUninit::<u32>::zeroed();
+            // SAFETY: the bytes are inside the value, and only whole groups have an entry.
+            unsafe {
+                from.add(4 * k).copy_to_nonoverlapping(
+                    word.as_mut_ptr().cast(),
+                    (size_of::<S>() - 4 * k).min(4),
+                );
+                arch::store_pair(entry.add(k), (word, self.tag));
+            }
+        }
+    }
+
+    /// Waits for an entry that an earlier tile publishes, reading `N` words at a time.
+    #[inline(always)]
+    unsafe fn wait_for<S, const N: usize>(self, entry: *const u64) -> S {
+        let mut value = MaybeUninit::<S>::uninit();
+        loop {
+            let mut is_whole = true;
+            for step in 0..words::<S>() / N {
+                // SAFETY: the words are inside the entry, and the bytes inside the value.
+                unsafe {
+                    let pairs = arch::load_pairs::<N>(entry.add(step * N));
+                    each!(N, |k| {
+                        let at = 4 * (step * N + k);
+                        let to = value.as_mut_ptr().cast::<u8>().add(at);
+                        to.copy_from_nonoverlapping(
+                            pairs[k].0.as_ptr().cast(),
+                            (size_of::<S>() - at).min(4),
+                        );
+                        is_whole &= pairs[k].1 == self.tag;
+                    });
+                }
+            }
+            if is_whole {
+                // SAFETY: each word is of the one value that this launch writes there.
+                return unsafe { value.assume_init() };
+            }
+            arch::pause(PAUSE_NS);
+        }
+    }
+
+    /// What a warp reads: part of our group, a recent group, or what is left of a level above.
+    #[inline(always)]
+    fn window(self, warp: u32) -> Window {
+        let group = self.number / GROUP;
+        if warp == 0 {
+            Window::before(0, self.number)
+        } else if warp <= RECENT {
+            let count = if warp <= group { GROUP } else { 0 };
+            Window { level: 0, first: group.saturating_sub(warp) * GROUP, count }
+        } else {
+            let (level, groups) = (warp - RECENT, group.saturating_sub(RECENT));
+            Window::before(level, groups.unbounded_shr(GROUP.ilog2() * (level - 1)))
+        }
+    }
+
+    /// The fold of a window's entries, of which there are some.
+    #[inline(always)]
+    unsafe fn look_back<S: Copy>(self, window: Window, op: &impl Fn(S, S) -> S) -> S {
+        let (lane, last) = (warp::lane(), window.count - 1);
+        let entry = self.entry::<S>(window.level, window.first + lane.min(last));
+        // SAFETY: the entry is of tiles that are earlier than ours.
+        let value = unsafe {
+            if const { words::<S>().is_multiple_of(2) } {
+                self.wait_for::<S, 2>(entry)
+            } else {
+                self.wait_for::<S, 1>(entry)
+            }
+        };
+        warp::shuffle(warp::scan(value, lane <= last, op), last)
+    }
+
+    /// Puts the fold of this warp's window in its slot. The first warp also publishes `total`, if
+    /// there is one, and those of the groups that this tile ends. The last reads all levels above too.
+    #[inline(always)]
+    unsafe fn climb<S: Copy>(self, warp: u32, mut total: Option<S>, op: &impl Fn(S, S) -> S) {
+        let (mut window, is_leader) = (self.window(warp), warp::lane() == 0);
+        // SAFETY: only whole groups are published, and only earlier entries are read.
+        unsafe {
+            loop {
+                arch::keep_rolled();
+                let (ends_group, is_wanted) =
+                    (total.is_some() && window.count == GROUP - 1, warp > 0 || window.level == 0);
+                if let Some(total) = total.filter(|_| warp == 0 && is_leader) {
+                    self.publish(window, total);
+                }
+                let goes_on =
+                    if warp == 0 { ends_group } else { warp == LAST_WARP && window.first > 0 };
+                if window.count > 0 && (is_wanted || goes_on) {
+                    let earlier = self.look_back(window, op);
+                    let both = match total {
+                        Some(total) if goes_on || warp > 0 => op(earlier, total),
+                        _ => earlier,
+                    };
+                    if is_wanted && is_leader {
+                        shared::store(
+                            slot::<S>(LAST_WARP - warp),
+                            if warp == 0 { earlier } else { both },
+                        );
+                    }
+                    total = Some(both);
+                }
+                if !goes_on {
+                    return;
+                }
+                window = Window::before(window.level + 1, window.first / GROUP);
+            }
+        }
+    }
+
+    /// The fold of the values of all earlier warps, in this tile and those before. The last lane gives
+    /// its warp's.
+    ///
+    /// Only the first `givers` warps give a value, and only they and the next get a fold. That is all
+    /// of them, in every tile that a later one with items follows.
+    ///
+    /// # Safety
+    /// All threads of the block call it together, once. `S` is their kernel's summary.
+    #[inline(always)]
+    pub(crate) unsafe fn warp_prefix<S: Copy>(
+        self,
+        value: S,
+        givers: u32,
+        op: impl Fn(S, S) -> S,
+    ) -> Option<S> {
+        let (warp, lane, op) = (thread::thread_idx_x() as u32 / GROUP, warp::lane(), &op);
+        // SAFETY: a slot is read only after the barrier that follows its write.
+        unsafe {
+            if lane == GROUP - 1 {
+                shared::store(slot::<S>(WARPS as u32 + warp), value);
+            }
+            thread::sync_threads();
+            // Each warp folds those before it, but the first folds all, for the tile's entry.
+            let warps = if warp == 0 { WARPS as u32 } else { warp };
+            let in_tile = (warps <= givers).then(
+                #[inline(always)]
+                || fold_slots(((1 << warps) - 1) << WARPS, op),
+            );
+            self.climb(warp, in_tile.filter(|_| warp == 0), op);
+            let window = self.window(LAST_WARP.saturating_sub(lane));
+            let found = warp::ballot(
+                lane <= LAST_WARP && (window.count > 0 || lane == 0 && window.first > 0),
+            );
+            thread::sync_threads();
+            let earlier = (found != 0).then(
+                #[inline(always)]
+                || fold_slots(found, op),
+            );
+            match (earlier, in_tile.filter(|_| warp > 0)) {
+                (Some(earlier), Some(in_tile)) => Some(op(earlier, in_tile)),
+                (earlier, in_tile) => earlier.or(in_tile),
+            }
+        }
+    }
+
+    /// The same for threads, of which `givers` give a value.
+    ///
+    /// # Safety
+    /// As for [`warp_prefix`](Self::warp_prefix).
+    #[inline(always)]
+    pub(crate) unsafe fn prefix<S: Copy>(
+        self,
+        value: S,
+        givers: u32,
+        op: impl Fn(S, S) -> S,
+    ) -> Option<S> {
+        let thread = thread::thread_idx_x() as u32;
+        let through = warp::scan(value, thread < givers, &op);
+        let in_warp = warp::previous(through);
+        // SAFETY: passed on from the caller.
+        match unsafe { self.warp_prefix(through, givers / GROUP, &op) } {
+            before if warp::lane() == 0 || thread > givers => before,
+            Some(before) => Some(op(before, in_warp)),
+            None => Some(in_warp),
+        }
+    }
+}
+
+/// Implements [`Kernel`]'s planning for a look-back kernel with a block for each tile. `$inner` leads to its fields.
+macro_rules! block_per_tile {
+    ($($inner:tt)?) => {
+        const SHARED_BYTES: usize = $crate::tile::shared_bytes::<Self>();
+
+        fn storage(&mut self) -> $crate::tile::Storage<'_> {
+            $crate::tile::Storage::TileState(&mut self$(.$inner)?.tile_state, Self::workspace(self$(.$inner)?.len))
+        }
+
+        fn plan(&mut self, _: &mut $crate::tile::Grid<'_>) -> usize {
+            Self::tiles(self$(.$inner)?.len)
+        }
+    };
+}
+pub(crate) use block_per_tile;

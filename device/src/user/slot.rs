@@ -1,0 +1,73 @@
+//! A value that all threads can write.
+
+use super::{Atomic, AtomicValue};
+use crate::arch;
+use crate::memory::word;
+use crate::plumbing::value::DeviceValue;
+use core::cell::UnsafeCell;
+use core::mem::MaybeUninit;
+
+/// An item that any thread can read and write, much as a [`Cell`](core::cell::Cell) is.
+///
+/// A thread sees another's write after a barrier that both have passed. If they race, each word that is read is old
+/// or new. So `T` is one word, or is made of numbers.
+#[derive(Debug)]
+#[repr(transparent)]
+pub struct Slot<T>(UnsafeCell<T>);
+describe!(user::Slot<T> as "<$0>");
+
+impl<T: crate::plumbing::value::Concrete> crate::plumbing::value::Concrete for Slot<T> {}
+
+impl<T: DeviceValue> Slot<T> {
+    #[inline(always)]
+    pub(super) fn require_no_tearing() {
+        const {
+            let is_word = size_of::<T>() == align_of::<T>() && size_of::<T>() <= 8;
+            assert!(
+                cfg!(target_arch = "nvptx64") || T::ANY_BITS || is_word,
+                "a race could leave half of this type written: write numbers, or arrays, tuples and structs of numbers"
+            )
+        }
+    }
+
+    /// Reads the item.
+    #[inline(always)]
+    pub fn get(&self) -> T {
+        let mut value = MaybeUninit::<T>::uninit();
+        // SAFETY: any mixture of words that were written is a `T`.
+        unsafe {
+            arch::load_anywhere(
+                self.0.get().cast(),
+                value.as_mut_ptr().cast(),
+                size_of::<T>(),
+                const { word(align_of::<T>()) },
+            );
+            value.assume_init()
+        }
+    }
+
+    /// Writes it.
+    #[inline(always)]
+    pub fn set(&self, value: T) {
+        Self::require_no_tearing();
+        // SAFETY: the item is in a cell, to which there are no references.
+        unsafe {
+            arch::store_anywhere(
+                (&raw const value).cast(),
+                self.0.get().cast(),
+                size_of::<T>(),
+                const { word(align_of::<T>()) },
+            )
+        }
+    }
+
+    /// The same item, for changes that other threads may be making too.
+    #[inline(always)]
+    pub fn atomic(&self) -> &Atomic<T>
+    where
+        T: AtomicValue,
+    {
+        // SAFETY: both are the cell, and on the CPU only one thread has slots.
+        unsafe { &*core::ptr::from_ref(self).cast() }
+    }
+}

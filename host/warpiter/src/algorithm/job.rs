@@ -1,0 +1,93 @@
+//! What every algorithm returns.
+
+use super::storage::TempStorage;
+use crate::error::{Error, Result};
+use crate::memory::SliceMut;
+use crate::runtime::Stream;
+use warpiter_compile::Source;
+use warpiter_device::desc::Desc;
+
+/// Work that is described but not yet started. Every algorithm returns one.
+pub trait Job: Sized + Send + Sync {
+    /// What comes back to the host: `()` for a job that writes to the device.
+    type Output;
+
+    /// Enqueues the work on `stream`.
+    ///
+    /// A job whose output is `()` returns at once on a GPU. A job that hands a value to the host
+    /// waits for it. On the CPU, the work is done before this returns.
+    fn run(self, stream: &Stream) -> Result<Self::Output> {
+        self.run_with(stream, None)
+    }
+
+    /// How many bytes [`scratch`](Self::scratch) must be given, on any device. Scans, selections and
+    /// keyed and segmented jobs need about one for each 100 to 1,000 items, and sorts a copy of
+    /// their items. Most others need none.
+    fn scratch_bytes(&self) -> Result<usize> {
+        Ok(0)
+    }
+
+    /// Has the job work in `memory`, and not in the stream's own or its pool's.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let mut y = stream.upload(&[1, 2, 3])?;
+    /// let job = inclusive_scan_in_place(&mut y, Sum);
+    /// let mut memory = stream.zeros(job.scratch_bytes()?)?;
+    /// job.scratch(&mut memory).run(&stream)?;
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    fn scratch<'a>(self, memory: impl Into<SliceMut<'a, u8>>) -> WithScratch<'a, Self> {
+        WithScratch { job: self, memory: memory.into() }
+    }
+
+    /// Runs the job, in the user's temporary storage if there is any.
+    #[doc(hidden)]
+    fn run_with(self, stream: &Stream, storage: TempStorage<'_>) -> Result<Self::Output>;
+
+    /// The PTX of each kernel that a job of this type can launch. It needs no GPU.
+    fn ptx(&self) -> Result<Vec<String>> {
+        let ptx = |desc: &'static Desc| {
+            Ok(warpiter_compile::find(&Source::new(&desc.into())?)?.text().to_owned())
+        };
+        Self::kernels().into_iter().map(ptx).collect()
+    }
+
+    #[doc(hidden)]
+    fn kernels() -> Vec<&'static Desc>;
+}
+
+/// The job of [`Job::scratch`].
+#[derive(Debug)]
+#[must_use = "a job does nothing until it is run"]
+pub struct WithScratch<'a, J> {
+    job: J,
+    memory: SliceMut<'a, u8>,
+}
+
+impl<J: Job> Job for WithScratch<'_, J> {
+    type Output = J::Output;
+
+    fn run_with(mut self, stream: &Stream, _: TempStorage<'_>) -> Result<J::Output> {
+        let (needed, found) = (self.job.scratch_bytes()?, self.memory.len());
+        if found < needed {
+            return Err(Error::ScratchTooSmall { needed, found });
+        }
+        let output = self.job.run_with(stream, Some(self.memory.reborrow()));
+        // Items leave their padding there, which the host must not read as bytes. A job that was refused has left none.
+        if !stream.device().is_cuda() && needed > 0 {
+            // SAFETY: the bytes are borrowed mutably.
+            let _ = unsafe { stream.zero(self.memory.0.memory, needed) };
+        }
+        output
+    }
+
+    fn scratch_bytes(&self) -> Result<usize> {
+        self.job.scratch_bytes()
+    }
+
+    fn kernels() -> Vec<&'static Desc> {
+        J::kernels()
+    }
+}

@@ -1,0 +1,143 @@
+//! A fold's raw form, and the choice among its kernels. `reduce_into` and `reduce_axes` share both.
+
+use crate::algorithm::dispatch::{Choice, OnGpu};
+use crate::algorithm::precision::{Of, TotalsIn, TotalsOp, TotalsOut};
+use crate::error::Result;
+use crate::iter::DeviceIterator;
+use crate::op::Op;
+use crate::output::{Output, Usage};
+use crate::plan::axes::{FoldAxes, Sizes};
+use crate::plan::{Operands, Target};
+use crate::runtime::{Binder, can_launch};
+use warpiter_device::desc::Describe;
+use warpiter_device::index::Table;
+use warpiter_device::iter::{OutputOf, RawInput};
+use warpiter_device::kernel::axes::{AxesPlan, FOLDED_VECTORS, KEPT_VECTORS, SINGLES};
+use warpiter_device::kernel::{Axes, Reduce, Scratch};
+use warpiter_device::op::{Commuting, FoldOp, Precision};
+
+/// The raw input, output and op of a fold of the input `I` by `F`.
+pub(crate) type In<I, F> = TotalsIn<F, <I as DeviceIterator>::Item, <I as DeviceIterator>::Raw>;
+pub(crate) type Out<I, O, F> = TotalsOut<F, <I as DeviceIterator>::Item, <O as Output>::Raw>;
+pub(crate) type By<I, F> = TotalsOp<F, <I as DeviceIterator>::Item>;
+pub(crate) type FoldOf<I, O, F, const COMMUTATIVE: bool, const KEEPS: bool> =
+    Fold<In<I, F>, Out<I, O, F>, Commuting<By<I, F>, COMMUTATIVE>, KEEPS>;
+
+/// Folds raw items into one slot, or if `KEEPS`, into a slot for each place along the axes that are kept.
+pub(crate) struct Fold<I: RawInput, O, F, const KEEPS: bool> {
+    pub(super) input: I,
+    pub(super) output: O,
+    pub(super) op: F,
+    /// A fold that can be empty has an initial value.
+    pub(super) init: Option<I::Item>,
+    /// The number of items, for a fold that has no plan.
+    pub(super) len: usize,
+    pub(super) plan: Option<FoldPlan>,
+}
+
+/// How a fold goes over its operands' axes.
+pub(super) struct FoldPlan {
+    axes: AxesPlan,
+    /// The variant of the kernel that `axes` is for.
+    variant: u8,
+    pub(super) is_kept_fastest: bool,
+}
+
+/// Binds the parts of a fold that has no plan yet.
+pub(crate) fn bind_fold<I, O, F, const COMMUTATIVE: bool, const KEEPS: bool>(
+    binder: &mut Binder,
+    (input, len): (&I, usize),
+    output: &O,
+    op: &F,
+    init: Option<I::Item>,
+) -> FoldOf<I, O, F, COMMUTATIVE, KEEPS>
+where
+    I: DeviceIterator,
+    O: Output<Item = I::Item>,
+    F: Op<(I::Item, I::Item), Out = I::Item>,
+{
+    let usage = if KEEPS { Usage::All } else { Usage::First };
+    Fold {
+        input: Of::<F, I::Item>::input(input.bind(binder)),
+        op: Commuting(Of::<F, I::Item>::op(binder.bind_op(op))),
+        output: Of::<F, I::Item>::output(output.bind(binder, usage)),
+        init: init.map(Of::<F, I::Item>::total),
+        len,
+        plan: None,
+    }
+}
+
+impl<T: Copy, I: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, const KEEPS: bool>
+    Fold<I, O, F, KEEPS>
+{
+    /// Whether the fold can follow a plan. A fold of all items does so to read views in the order of memory.
+    pub(crate) const IS_PLANNED: bool = I::FOOTPRINT.and(O::FOOTPRINT).has_operands()
+        && (KEEPS
+            || F::COMMUTES && I::FOOTPRINT.has_views && can_launch::<Axes<I, O, F, SINGLES>>());
+
+    const fn sizes<const VARIANT: u8>() -> Sizes {
+        let (width, totals) =
+            (Axes::<I, O, F, VARIANT>::WIDTH, Axes::<I, O, F, VARIANT>::TOTALS_BYTES);
+        Sizes { width, batch: AxesPlan::batch(width, I::FOOTPRINT.bytes), totals }
+    }
+
+    /// Plans the fold of the axes of `shape` that have a bit in `folded`. The operands are those of the two sides.
+    pub(crate) fn plan(
+        &mut self,
+        (shape, folded): (&[usize], u64),
+        operands: &Operands<'_>,
+        target: Target,
+        table: &Table,
+    ) -> Result<()> {
+        let fold = FoldAxes::new(shape, folded, operands, F::COMMUTES);
+        let (kept, folded) = (Self::sizes::<KEPT_VECTORS>(), Self::sizes::<FOLDED_VECTORS>());
+        let (variant, sizes) = match fold.variant(target, kept.width, folded.width) {
+            FOLDED_VECTORS => (FOLDED_VECTORS, folded),
+            KEPT_VECTORS => (KEPT_VECTORS, kept),
+            _ => (SINGLES, Self::sizes::<SINGLES>()),
+        };
+        let mut axes = fold.plan(sizes, table)?;
+        operands.rebase(&mut axes.origins);
+        self.plan = Some(FoldPlan { axes, variant, is_kept_fastest: fold.is_kept_fastest() });
+        Ok(())
+    }
+
+    pub(super) fn kernel_for<const VARIANT: u8>(&self, plan: &FoldPlan) -> Axes<I, O, F, VARIANT> {
+        let Self { input, output, op, init, .. } = *self;
+        Axes { plan: plan.axes, scratch: Scratch::NONE, init, input, output, op }
+    }
+
+    fn over_axes<const VARIANT: u8>(&self) -> Option<Axes<I, O, F, VARIANT>> {
+        self.plan.as_ref().filter(|plan| plan.variant == VARIANT).map(|plan| self.kernel_for(plan))
+    }
+
+    fn in_order<const WIDE: bool>(&self) -> Option<Reduce<I, O, F, WIDE>> {
+        Reduce::new(self.input, self.len, self.output, self.op, self.init)
+    }
+}
+
+impl<T: Copy, I, O, F, const KEEPS: bool> OnGpu for Fold<I, O, F, KEEPS>
+where
+    I: RawInput<Item = T> + Describe,
+    O: OutputOf<T> + Describe,
+    F: FoldOp<T> + Describe,
+{
+    fn offer_kernels(choice: &mut impl Choice<Self>) {
+        if const { Self::IS_PLANNED } {
+            choice.offer(Self::over_axes::<SINGLES>);
+            if const { Self::sizes::<FOLDED_VECTORS>().width > 1 } {
+                choice.offer(Self::over_axes::<FOLDED_VECTORS>);
+            }
+            if const { KEEPS && Self::sizes::<KEPT_VECTORS>().width > 1 } {
+                choice.offer(Self::over_axes::<KEPT_VECTORS>);
+            }
+        }
+        if !KEEPS {
+            choice.offer(Self::in_order::<true>);
+            // Only arrays can be misaligned with each other.
+            if const { I::FOOTPRINT.has_arrays() } {
+                choice.offer(Self::in_order::<false>);
+            }
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! The kernels that are loaded on one GPU.
+
+use super::Gpu;
+use super::driver::{Function, Property};
+use crate::error::{Error, Result};
+use crate::holes::Fills;
+use crate::launch::{Limits, at_most};
+use crate::util::lock;
+use rustc_hash::FxHashMap;
+use std::ffi::CString;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock};
+use warpiter_compile::{Location, Source, Tree};
+use warpiter_device::desc::Desc;
+use warpiter_device::failure::Record;
+use warpiter_device::kernel::THREADS;
+
+/// Any plan may use this much dynamic shared memory.
+const DEFAULT_SHARED_BYTES: usize = 48 << 10;
+
+/// A kernel that is ready to launch.
+pub(crate) struct Loaded {
+    pub(crate) function: Function,
+    /// How many of its blocks the GPU runs at once.
+    pub(crate) resident: usize,
+    /// The shared memory that each of those can have.
+    pub(crate) shared_bytes: usize,
+    pub(crate) can_fail: bool,
+    /// What its failure records call it.
+    pub(crate) tag: u64,
+    /// Only a user's kernel needs them.
+    limits: OnceLock<Result<Limits>>,
+    source: Source,
+}
+
+impl Loaded {
+    pub(crate) fn limits(&self, gpu: &Gpu) -> Result<&Limits> {
+        self.limits.get_or_init(|| gpu.open_up(self.function)).as_ref().map_err(Clone::clone)
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Kernels(RwLock<FxHashMap<u128, Arc<Loaded>>>);
+
+impl Gpu {
+    /// The shared memory that each of so many blocks on a multiprocessor can have. A kernel that can panic has
+    /// a little of its own.
+    fn shared_between(&self, blocks: usize) -> usize {
+        let [all, reserved] = self.shared_bytes;
+        (all / blocks).saturating_sub(reserved + 512)
+    }
+
+    /// The kernel that `desc` describes. Only the first call for each is slow, and it holds no lock.
+    ///
+    /// Its blocks need `shared_bytes`. If there are `sharers`, that many divide a multiprocessor's shared memory.
+    pub(crate) fn kernel(
+        &self,
+        desc: &'static Desc,
+        fills: &Fills,
+        shared_bytes: usize,
+        sharers: Option<usize>,
+    ) -> Result<Arc<Loaded>> {
+        let id = fills.identity(desc);
+        if let Some(loaded) = self.kernels.0.read().unwrap_or_else(PoisonError::into_inner).get(&id)
+        {
+            return Ok(loaded.clone());
+        }
+        let share = sharers.map_or(0, |blocks| self.shared_between(blocks));
+        let loaded = Arc::new(self.load(&fills.describe(desc), id as u64, shared_bytes, share)?);
+        Ok(self
+            .kernels
+            .0
+            .write()
+            .unwrap_or_else(PoisonError::into_inner)
+            .entry(id)
+            .or_insert(loaded)
+            .clone())
+    }
+
+    fn load(&self, tree: &Tree, tag: u64, needed: usize, share: usize) -> Result<Loaded> {
+        let check_fits = |bytes| at_most("bytes of shared memory", bytes, self.block_shared_bytes);
+        check_fits(needed)?;
+        warpiter_compile::record(tree)?;
+        let source = Source::new(tree)?;
+        let ptx = warpiter_compile::find(&source)?;
+        let current = self.enter()?;
+        if let Some(bytes) = ptx.stack_bytes() {
+            // The limit is the context's, and two threads must not lower each other's.
+            static RAISING: Mutex<()> = Mutex::new(());
+            let _alone = lock(&RAISING);
+            if current.stack_bytes()? < bytes {
+                current.set_stack_bytes(bytes)?;
+            }
+        }
+        // A cubin from a newer toolkit than the driver does not load, and the PTX still does.
+        let cubin = warpiter_compile::find_cubin(&source, self.capability as u32);
+        let module = match cubin.and_then(|cubin| current.load_module(&cubin).ok()) {
+            Some(module) => module,
+            None => self.retry_if_full(|| current.load_module(ptx.text().as_bytes()))?,
+        };
+        let name = CString::new(source.entry()).unwrap_or_default();
+        let function = self.retry_if_full(|| current.function(module, &name))?;
+        let static_bytes =
+            current.property(function, Property::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?;
+        if let Err(error) = check_fits(needed + static_bytes) {
+            // SAFETY: nothing has launched the kernel.
+            return unsafe { current.unload(module) }.and(Err(error));
+        }
+        // A kernel must opt in once its static and dynamic parts together pass 48 KiB.
+        let shared_bytes = needed.max(share).min(self.block_shared_bytes - static_bytes);
+        current.set_property(
+            function,
+            Property::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+            shared_bytes.max(DEFAULT_SHARED_BYTES).min(self.block_shared_bytes - static_bytes),
+        )?;
+        let resident = self.resident(function, THREADS, shared_bytes)?;
+        tracing::debug!(kernel = %source, gpu = self.ordinal, resident, "loaded");
+        Ok(Loaded {
+            function,
+            resident,
+            shared_bytes,
+            can_fail: ptx.can_fail(),
+            tag,
+            limits: OnceLock::new(),
+            source,
+        })
+    }
+
+    /// The error that a kernel has recorded.
+    pub(crate) fn explain(&self, record: &Record) -> Error {
+        record.fault.map_or_else(
+            || Error::Panic { location: self.locate(record), message: None },
+            Error::of_fault,
+        )
+    }
+
+    /// Where a recorded panic was. One inside a library is put down to the op that called it.
+    fn locate(&self, record: &Record) -> Option<Location> {
+        let kernels = self.kernels.0.read().unwrap_or_else(PoisonError::into_inner);
+        let source = &kernels.values().find(|kernel| kernel.tag == record.kernel)?.source;
+        let file = String::from_utf8_lossy(record.file.get(..record.file_len as usize)?);
+        source.locate(&file, record.line, record.column).or_else(|| source.origin())
+    }
+}

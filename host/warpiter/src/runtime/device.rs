@@ -1,0 +1,108 @@
+//! A GPU, or the CPU.
+
+use super::Stream;
+use crate::cuda::{Context, Gpu};
+use crate::error::{Error, Result};
+use std::fmt;
+
+/// A GPU, or the CPU.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Device(pub(crate) Kind);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Kind {
+    Cpu,
+    Cuda(&'static Gpu),
+    Emulated(u8),
+}
+
+impl Device {
+    /// GPU 0, or the CPU if the machine has no NVIDIA GPU.
+    ///
+    /// `WARPITER_DEVICE=cpu` or `cuda:N` overrides the choice. A GPU that is present but fails is
+    /// an error, never a silent switch to the CPU.
+    pub fn best() -> Result<Self> {
+        let value =
+            std::env::var_os("WARPITER_DEVICE").unwrap_or_default().to_string_lossy().into_owned();
+        match &*value.trim().to_lowercase() {
+            "" => match Self::cuda(0) {
+                Err(Error::NoDevice { .. }) => Ok(Self::cpu()),
+                found => found,
+            },
+            "cpu" => Ok(Self::cpu()),
+            name => match name.strip_prefix("cuda:").and_then(|ordinal| ordinal.parse().ok()) {
+                Some(ordinal) => Self::cuda(ordinal),
+                None => Err(Error::BadDeviceName { value }),
+            },
+        }
+    }
+
+    /// The GPU with this number.
+    pub fn cuda(ordinal: usize) -> Result<Self> {
+        Ok(Self(Kind::Cuda(Gpu::get(ordinal)?)))
+    }
+
+    /// The GPU of a caller's `CUcontext`, on which everything then runs in that context. Unless it is the primary one, it
+    /// counts as another device than [`cuda`](Self::cuda) gives. The context is never destroyed.
+    ///
+    /// # Safety
+    /// The context outlives the device and all that is made with it.
+    pub unsafe fn from_context(context: *mut std::ffi::c_void) -> Result<Self> {
+        if context.is_null() {
+            return Err(Error::BadPointer { address: 0, alignment: 1 });
+        }
+        // SAFETY: passed on from the caller.
+        Ok(Self(Kind::Cuda(unsafe { Gpu::of_context(Context(context))? })))
+    }
+
+    /// The CPU. Jobs run on rayon's current thread pool.
+    pub fn cpu() -> Self {
+        Self(Kind::Cpu)
+    }
+
+    /// A small, slow GPU that runs the real kernels and launch plans on the host. For tests only.
+    #[cfg(feature = "emulator")]
+    pub fn emulated() -> Self {
+        Self(Kind::Emulated(0))
+    }
+
+    /// A second such GPU, which has peer access with the first.
+    #[cfg(feature = "emulator")]
+    pub fn emulated_peer() -> Self {
+        Self(Kind::Emulated(1))
+    }
+
+    /// Whether this is a GPU.
+    pub fn is_cuda(&self) -> bool {
+        matches!(self.0, Kind::Cuda(_))
+    }
+
+    pub(crate) fn gpu(&self) -> Option<&'static Gpu> {
+        if let Kind::Cuda(gpu) = self.0 { Some(gpu) } else { None }
+    }
+
+    pub(crate) fn gpu_for_handles(&self) -> Result<&'static Gpu> {
+        let reason = || format!("a `CUstream` needs a GPU, and this is {self}");
+        self.gpu().ok_or_else(|| Error::UnsupportedDevice { reason: reason() })
+    }
+
+    /// A new stream. Jobs on one stream run in order; jobs on different streams may overlap.
+    pub fn stream(&self) -> Result<Stream> {
+        Stream::new(self.clone())
+    }
+
+    /// Gives back to the system the memory of dropped buffers, which is otherwise kept for a second or two.
+    pub fn trim(&self) -> Result<()> {
+        self.gpu().map_or(Ok(()), Gpu::trim)
+    }
+}
+
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0 {
+            Kind::Cpu => f.write_str("cpu"),
+            Kind::Cuda(gpu) => write!(f, "{gpu:?}"),
+            Kind::Emulated(number) => write!(f, "emulated:{number}"),
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! Runs a script on a stream, and accounts for its failures.
+
+use super::builder::TaskGraph;
+use super::nodes::NodeBuilder;
+use super::program::Program;
+use super::{Executable, Logs, stepwise};
+use crate::error::{Error, Result};
+use crate::runtime::callback::Run;
+use crate::runtime::failures::Watch;
+use crate::runtime::poison::Causes;
+use crate::runtime::{Access, Stream, Task};
+use crate::util::lock;
+use std::sync::Arc;
+
+/// What a failure spoils the outputs of.
+#[derive(Clone, Copy)]
+pub(crate) enum Unit<'a> {
+    /// The script's task that failed, and those that depend on it.
+    Task,
+    /// The whole script, which is this task.
+    Whole(&'a Task),
+}
+
+impl TaskGraph {
+    /// Enqueues a script that was recorded for this device. On a GPU, `cache` has the graphs that it may take over,
+    /// and gets the one that it used at its end.
+    pub(crate) fn launch(
+        self: &Arc<Self>,
+        stream: &Stream,
+        unit: Unit<'_>,
+        cache: &mut Vec<Executable>,
+    ) -> Result<()> {
+        if let Some(recorder) = &stream.recorder {
+            return self
+                .failure()
+                .cloned()
+                .map_or_else(|| lock(recorder).push_graph(self.clone()), Err);
+        }
+        let Some(cuda) = stream.queue.cuda() else { return self.interpret(stream, unit) };
+        let program = self.program.get_or_init(|| Arc::new(Program::new(self, false)));
+        let current = cuda.gpu.enter().inspect_err(|error| self.poison(stream, error))?;
+        // SAFETY: the launch is noted in the history of all of its memory, and the queue keeps the rest until it has ended.
+        let ready = (!program.steps.is_empty())
+            .then(|| unsafe { Executable::of(program, (cuda.gpu, stream), cache) });
+        let ready = ready.transpose().inspect_err(|error| self.poison(stream, error))?;
+        let mut uses = self.uses().to_vec();
+        uses.extend(ready.as_ref().map(|(executable, _)| executable.state.memory.clone()));
+
+        let mut turn = lock(&stream.queue.turn);
+        stream
+            .queue
+            .follow_all(&mut turn, &uses, None)
+            .inspect_err(|error| self.poison(stream, error))?;
+        self.account(stream, program, unit, ready.as_ref().map(|(_, logs)| logs));
+        if let Some((executable, logs)) = ready {
+            // SAFETY: as above.
+            let launched = unsafe {
+                if stepwise::is_wanted(program) {
+                    NodeBuilder { gpu: cuda.gpu, state: &executable.state, logs: &logs }
+                        .run_stepwise(program, cuda.stream)
+                } else {
+                    current.launch_graph(executable.exec.raw, cuda.stream)
+                }
+            };
+            if let Err(error) = launched {
+                program.calls.iter().for_each(|(_, call)| call.cancel());
+                self.poison(stream, &error);
+                return Err(error);
+            }
+            cache.push(executable);
+        }
+        stream.queue.note(&turn, &uses, None);
+        stream.queue.keep(Box::new(program.clone()));
+        drop(turn);
+        stream.queue.apply_back_pressure(self.nodes.len().max(1))
+    }
+
+    /// Its flow counts on what a script writes, so one that cannot be launched spoils that.
+    pub(super) fn poison(&self, stream: &Stream, error: &Error) {
+        let (mut causes, job) =
+            (Causes::default(), lock(&stream.queue.failures).add_on_host(error.clone()));
+        causes.add(&stream.queue, job);
+        causes.add_to(self.dependencies());
+    }
+
+    /// Spreads failures as the script's tasks would one by one. It comes before the launch, as host tasks ask for it.
+    pub(super) fn account(
+        &self,
+        stream: &Stream,
+        program: &Program,
+        unit: Unit<'_>,
+        logs: Option<&Arc<Logs>>,
+    ) {
+        let has_poison = |access: &Access| !lock(&access.allocation.history).poison.is_empty();
+        if !self.can_fail() && !self.dependencies().iter().any(has_poison) {
+            return;
+        }
+        let units = match unit {
+            Unit::Whole(_) => vec![(self.dependencies(), self.can_fail(), self.failure())],
+            Unit::Task => self
+                .nodes
+                .iter()
+                .map(|node| (&node.accesses[..], node.can_fail, node.failure.as_ref()))
+                .collect(),
+        };
+        let jobs = lock(&stream.queue.failures).start_many(units.len());
+        let (mut calls, last) = (program.calls.iter().peekable(), units.len() - 1);
+        for ((number, (accesses, can_fail, failure)), job) in
+            units.into_iter().enumerate().zip(jobs.numbers.clone())
+        {
+            let mut causes = Causes::of(accesses);
+            if can_fail {
+                causes.add(&stream.queue, jobs.only(job));
+            }
+            if let Some(error) = failure {
+                lock(&stream.queue.failures).add(job..=job, error.clone());
+            }
+            while let Some((_, call)) = calls.next_if(|(node, _)| number == last || *node == number)
+            {
+                call.expect(Run { causes: causes.clone(), queue: stream.queue.clone(), job });
+            }
+            causes.replace_in(accesses);
+        }
+        if let Some(logs) = logs.filter(|_| !program.guards.is_empty()) {
+            lock(&stream.queue.failures).watch(Watch { jobs: jobs.numbers, logs: logs.clone() });
+        }
+    }
+}
