@@ -1,4 +1,4 @@
-// The peers of the `algorithms` suite: CUB, through its public API, for items of ITEM_BYTES bytes.
+// The peers of the `algorithms` suite: CUB, for items of ITEM_BYTES bytes.
 
 #include <cub/device/device_adjacent_difference.cuh>
 #include <cub/device/device_find.cuh>
@@ -33,23 +33,23 @@ struct Greater {
   __device__ T operator()(T a, T b) const { return a > b ? a : b; }
 };
 
-// Hands that scratch to the calls that would allocate their own.
-struct Lent {
+// Gives the caller's scratch to the calls that would allocate their own.
+struct Preallocated {
   void* scratch;
   void* allocate(cuda::stream_ref, size_t, size_t = 0) { return scratch; }
   void deallocate(cuda::stream_ref, void*, size_t, size_t = 0) noexcept {}
   void* allocate_sync(size_t, size_t = 0) { return scratch; }
   void deallocate_sync(void*, size_t, size_t = 0) noexcept {}
-  bool operator==(const Lent& other) const { return scratch == other.scratch; }
-  bool operator!=(const Lent& other) const { return scratch != other.scratch; }
-  friend void get_property(const Lent&, cuda::mr::device_accessible) {}
+  bool operator==(const Preallocated& other) const { return scratch == other.scratch; }
+  bool operator!=(const Preallocated& other) const { return scratch != other.scratch; }
+  friend void get_property(const Preallocated&, cuda::mr::device_accessible) {}
 };
 
 [[maybe_unused]] auto repeatable(const Call& c) {
   using namespace cuda::std::execution;
-  using Memory = prop<cuda::mr::get_memory_resource_t, Lent>;
+  using Memory = prop<cuda::mr::get_memory_resource_t, Preallocated>;
   auto order = cuda::execution::require(cuda::execution::determinism::run_to_run);
-  return env<cuda::stream_ref, decltype(order), Memory>{cuda::stream_ref{c.stream}, order, Memory{{}, Lent{c.scratch}}};
+  return env<cuda::stream_ref, decltype(order), Memory>{cuda::stream_ref{c.stream}, order, Memory{{}, Preallocated{c.scratch}}};
 }
 
 }  // namespace
@@ -59,6 +59,8 @@ PEER(position, DeviceFind::FindIf, IN(0), COUNT(1), Equals{T(a)}, n)
 PEER(reduce_by_key, DeviceReduce::ReduceByKey, IN(0), OUT(2), IN(1), OUT(3), COUNT(4), cuda::std::plus<T>{}, n)
 PEER(run_length_encode, DeviceRunLengthEncode::Encode, IN(0), OUT(1), COUNT(2), COUNT(3), n)
 PEER(segmented_reduce, DeviceSegmentedReduce::Sum, IN(0), OUT(2), a, OFFSETS(1))
+// Only CUB's dispatch layer takes the length of the longest segment as a hint.
+PEER(segmented_reduce_hinted, detail::segmented_reduce::dispatch, IN(0), OUT(2), a, OFFSETS(1), cuda::std::plus<>{}, T{}, b)
 PEER(segmented_reduce_fixed, DeviceSegmentedReduce::Sum, IN(0), OUT(1), a, int(b))
 
 PEER(inclusive_sum, DeviceScan::InclusiveSum, IN(0), OUT(1), n)

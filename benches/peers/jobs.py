@@ -13,8 +13,8 @@ import torch
 
 SECONDS = 0.3
 Work = Callable[[], torch.Tensor]
-# The work, a test of its result, and whether torch.compile can take it.
-Job = tuple[Work, Callable[[torch.Tensor], bool], bool]
+# Each way to do the work by its name, and a test of the result.
+Job = tuple[dict[str, Work], Callable[[torch.Tensor], bool]]
 
 
 def by_clock(work: Work) -> float:
@@ -26,6 +26,10 @@ def by_clock(work: Work) -> float:
         torch.cuda.synchronize()
         times.append(time.perf_counter() - start)
     return statistics.median(times) * 1e6
+
+
+def both_modes(work: Work) -> dict[str, Work]:
+    return {"torch": work, "torch.compile": torch.compile(work)}
 
 
 def segments(count: int, longest: int) -> tuple[torch.Tensor, torch.Tensor]:
@@ -40,16 +44,30 @@ def jagged() -> Job:
     values = torch.randint(-1000, 1001, owners.shape).float()
     maxima = [values]
 
-    def work() -> torch.Tensor:
+    def by_segments() -> torch.Tensor:
         maxima[0] = torch.segment_reduce(values, "max", offsets=offsets, unsafe=True)
         return torch.segment_reduce(values, "sum", offsets=offsets, unsafe=True)
+
+    def by_scatter() -> torch.Tensor:
+        least = values.new_full((len(offsets) - 1,), -math.inf)
+        maxima[0] = least.scatter_reduce_(0, owners, values, "amax")
+        return torch.zeros_like(least).index_add_(0, owners, values)
+
+    @torch.compile
+    def by_padding() -> torch.Tensor:
+        """This form is told that no list has more than 15 items."""
+        index = offsets[:-1, None] + torch.arange(15, dtype=torch.int32)
+        padded, used = values[index.clamp(max=len(values) - 1)], index < offsets[1:, None]
+        maxima[0] = padded.where(used, -math.inf).amax(1)
+        return padded.where(used, 0).sum(1)
 
     def is_right(found: torch.Tensor) -> bool:
         sums = torch.zeros_like(found).index_add_(0, owners, values)
         most = torch.full_like(sums, -math.inf).scatter_reduce_(0, owners, values, "amax")
         return bool(torch.equal(found, sums) and torch.equal(maxima[0], most))
 
-    return work, is_right, False
+    ways = {"segment_reduce": by_segments, "scatter": by_scatter, "torch.compile": by_padding}
+    return ways, is_right
 
 
 def frames() -> Job:
@@ -69,7 +87,7 @@ def frames() -> Job:
             torch.allclose(found[:, c], plane, atol=1e-5) for c, plane in enumerate(planes)
         )
 
-    return work, is_right, True
+    return both_modes(work), is_right
 
 
 def sparse() -> Job:
@@ -79,16 +97,15 @@ def sparse() -> Job:
     values, x = (torch.randint(-9, 10, shape).float() for shape in (rows.shape, (side,)))
     matrix = torch.sparse_csr_tensor(starts, columns, values, (side, side), check_invariants=False)
     expected = torch.zeros(side).index_add_(0, rows, values * x[columns])
-    return lambda: matrix @ x, lambda found: bool(torch.equal(found, expected)), False
+    return {"torch": lambda: matrix @ x}, lambda found: bool(torch.equal(found, expected))
 
 
 def kv_cache() -> Job:
     used = torch.rand(64, 2, 8, 4096, 128, dtype=torch.float16)[:, 1, :, :3000].permute(2, 0, 1, 3)
     host = torch.zeros(used.shape, dtype=torch.float16, device="cpu", pin_memory=True)
     return (
-        lambda: host.copy_(used, non_blocking=True),
+        {"torch": lambda: host.copy_(used, non_blocking=True)},
         lambda found: bool(torch.equal(found.cuda(), used)),
-        False,
     )
 
 
@@ -99,15 +116,14 @@ def monte_carlo() -> Job:
         x, y = torch.rand(points), torch.rand(points)
         return (x * x + y * y < 1).sum()
 
-    return work, lambda inside: abs(4 * int(inside) / points - math.pi) < 2.5e-4, False
+    return both_modes(work), lambda inside: abs(4 * int(inside) / points - math.pi) < 2.5e-4
 
 
 def main() -> None:
     torch.set_default_device("cuda")
     jobs = {job.__name__: job for job in (jagged, frames, sparse, kv_cache, monte_carlo)}
     for line in sys.stdin:
-        work, is_right, compiles = jobs[line.strip()]()
-        peers = {"torch": work} | ({"torch.compile": torch.compile(work)} if compiles else {})
+        peers, is_right = jobs[line.strip()]()
         answers = []
         for peer, call in peers.items():
             # torch.compile can compile again at the second call.

@@ -26,6 +26,7 @@ auto unordered(const Call& c) {
 #define VALUES(Type) AS(const Type, 2), AS(Type, 3)
 
 PEER(radix_keys, DeviceRadixSort::SortKeys, IN(0), OUT(1), n, ALL_BITS)
+PEER(radix_low_bits, DeviceRadixSort::SortKeys, IN(0), OUT(1), n, 0, int(a))
 PEER(radix_floats, DeviceRadixSort::SortKeys, AS(const Real, 0), AS(Real, 1), n, ALL_BITS)
 PEER(radix_pairs_4, DeviceRadixSort::SortPairs, IN(0), OUT(1), VALUES(std::uint32_t), n, ALL_BITS)
 PEER(radix_pairs_8, DeviceRadixSort::SortPairs, IN(0), OUT(1), VALUES(std::uint64_t), n, ALL_BITS)

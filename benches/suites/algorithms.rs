@@ -55,11 +55,14 @@ where
         ("tiny", part, 0, 10),
         ("skewed", part, part / 2, 10),
     ] {
-        case! { g, &format!("segmented_reduce/{name}");
-            let cuts = offsets(s, len, first, longest)?;
-            let (mut y, z) = outputs(s, cuts.len() - 1)?;
-            => segmented_reduce(x, &cuts, &mut y, Sum, T::zero()), "segmented_reduce" [x, cuts, z] [n, z.len(), 0];
-            (len + z.len()) * size + 4 * cuts.len(), same(s, &y, &z)?
+        for peer in ["segmented_reduce", "segmented_reduce_hinted"] {
+            case! { g, &format!("{peer}/{name}");
+                let cuts = offsets(s, len, first, longest)?;
+                // The last segment takes whatever is left, so it is dropped to keep CUB's hint true.
+                let (mut y, z) = outputs(s, cuts.len() - 2)?;
+                => segmented_reduce(x, cuts.slice(..cuts.len() - 1)?, &mut y, Sum, T::zero()), peer [x, cuts, z] [n, z.len(), longest.max(first)];
+                (len + z.len()) * size + 4 * cuts.len(), same(s, &y, &z)?
+            }
         }
     }
     for width in [12, 1000] {

@@ -47,5 +47,13 @@ pub fn run() -> Result<()> {
         "strided-map",
         transform(pixels.indexed().map(op!(|([c, _], v)| v as f32 - x[c])), &mut y),
     )?;
+    let (mut count, offsets) = (stream.zeros::<usize>(1)?, stream.zeros::<u32>(5)?);
+    case("scan", inclusive_scan(x, &mut y, op!(|a, b| a + k * b)))?;
+    case("select", select(x, &mut y, &mut count, op!(|v| v < k)))?;
+    case("segmented-reduce", segmented_reduce(x, &offsets, &mut y, Sum, 0.0))?;
+    case("radix-sort", radix_sort(x, &mut y))?;
+    case("merge-sort", merge_sort(x, &mut y, Less))?;
+    case("segmented-sort", segmented_sort(x, &offsets, &mut y))?;
+    case("top-k", top_k(x, &mut y))?;
     case("sum-of-axes", reduce_axes(&floats, &[0], &mut y, Sum, 0.0))
 }

@@ -58,7 +58,7 @@ enum Suite {
     Transfer(transfer::Options),
     /// The CPU back end, beside rayon and ndarray
     Cpu,
-    /// The CPU back end's algorithms, beside plain sequential loops
+    /// The CPU back end's algorithms, beside the same work in rayon
     Sequential,
     /// The time to make a kernel's PTX, which needs no GPU
     Compile,

@@ -141,10 +141,12 @@ where
         segmented(g, s, spread, x)?;
         top(g, s, spread, x)?;
     }
-    case! { g, "radix/below-2^24/uniform";
-        let (x, (mut y, z)) = (random::<T>(s, n, 1, 1 << 24)?, outputs(s, n)?);
-        => radix_sort(&x, &mut y), "radix_keys" [x, z] [n, 0, 0];
-        2 * n * size_of::<T>(), same(s, &y, &z)?
+    for (name, peer) in [("all-bits", "radix_keys"), ("end-bit", "radix_low_bits")] {
+        case! { g, &format!("radix/below-2^24/{name}");
+            let (x, (mut y, z)) = (random::<T>(s, n, 1, 1 << 24)?, outputs(s, n)?);
+            => radix_sort(&x, &mut y), peer [x, z] [n, 24, 0];
+            2 * n * size_of::<T>(), same(s, &y, &z)?
+        }
     }
     Ok(())
 }

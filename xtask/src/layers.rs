@@ -23,7 +23,8 @@ fn root_names(tokens: TokenStream, depth: usize, found: &mut Vec<String>) {
                 depth + usize::from(is(index.wrapping_sub(2), "mod")),
                 found,
             ),
-            _ if steps == 0 || word(index + 1) != ":" => {}
+            // A `$crate` path belongs to the place where its macro is expanded.
+            _ if steps == 0 || word(index + 1) != ":" || word(index.wrapping_sub(1)) == "$" => {}
             (_, Some(TokenTree::Group(list))) if list.delimiter() == Delimiter::Brace => {
                 let items: Vec<_> =
                     list.stream().into_iter().map(|item| item.to_string()).collect();

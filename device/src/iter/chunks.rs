@@ -2,7 +2,6 @@
 
 use super::{Footprint, Raw, RawInput};
 use crate::op::FoldOp;
-use crate::op::RawOp;
 use crate::unroll::{array, each};
 
 /// Item `i` is the fold of `init` and the input's `size` items from `i * size`, by one thread.

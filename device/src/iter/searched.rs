@@ -2,7 +2,6 @@
 
 use super::{Footprint, Raw, RawInput, alongside};
 use crate::op::CompareOp;
-use crate::op::RawOp;
 use crate::unroll::each;
 use num_traits::{AsPrimitive, PrimInt};
 

@@ -1,7 +1,7 @@
 //! Finds the first item for which a predicate holds, and stops soon after it.
 
 use crate::iter::OutputOf;
-use crate::iter::{RawInput, RawOutput};
+use crate::iter::RawInput;
 use crate::memory::store;
 use crate::op::RawOp;
 use crate::plumbing::value::DeviceValue;

@@ -3,7 +3,6 @@
 use crate::failure::Fault;
 use crate::iter::{Ends, Footprint, Index, Raw, RawInput, partition_points};
 use crate::op::CompareOp;
-use crate::op::RawOp;
 use crate::tile::{HeadCount, Tile};
 use crate::tuning::LANES;
 use crate::{arch, shared, warp};

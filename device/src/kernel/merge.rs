@@ -5,10 +5,9 @@
 //! and merges a stretch, to another part of that memory. Every index is kept in range whatever the comparison answers.
 
 use crate::iter::OutputOf;
-use crate::iter::{RawInput, RawOutput};
+use crate::iter::RawInput;
 use crate::memory::VECTOR;
 use crate::op::CompareOp;
-use crate::op::RawOp;
 use crate::tile::{self, Grid, Kernel, Stage, fetch};
 use crate::tuning::{LANES, THREADS, Tuning};
 use crate::unroll::{array, each, inlined, instance};

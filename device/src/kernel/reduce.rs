@@ -6,10 +6,9 @@
 
 use crate::failure::Fault;
 use crate::iter::OutputOf;
-use crate::iter::{Contiguous, Footprint, RawInput, RawOutput};
+use crate::iter::{Contiguous, Footprint, RawInput};
 use crate::memory::store;
 use crate::op::FoldOp;
-use crate::op::RawOp;
 use crate::tile::{Grid, Kernel, Scratch, Tickets, Tiling, fetch, first_aligned};
 use crate::tuning::{LANES, THREADS, Tuning, WARPS};
 use crate::unroll::{array, each, instance};

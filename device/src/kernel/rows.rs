@@ -4,7 +4,7 @@
 
 use crate::index::OffsetCalculator;
 use crate::iter::OutputOf;
-use crate::iter::{Dense, MAX_OPERANDS, RawInput, RawOutput, Steps, Vector};
+use crate::iter::{Dense, MAX_OPERANDS, RawInput, Steps, Vector};
 use crate::thread;
 use crate::tile::{Grid, Kernel};
 use crate::tuning::{THREADS, Tuning};

@@ -6,7 +6,6 @@ use crate::arch;
 use crate::iter::OutputOf;
 use crate::iter::{RawInput, Zip2};
 use crate::op::FoldOp;
-use crate::op::RawOp;
 use crate::tile::{self, HeadCount, Kernel, LookBack, Segmented, Tile, TileState, has, most};
 use crate::tuning::{LANES, THREADS};
 use crate::unroll::{each, instance};

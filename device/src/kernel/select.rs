@@ -4,7 +4,7 @@
 //! those for the second after them, and the rest from the end.
 
 use crate::iter::OutputOf;
-use crate::iter::{RawInput, RawOutput};
+use crate::iter::RawInput;
 use crate::op::Flagged;
 use crate::tile::{
     self, Batches, HeadCount, Kernel, LookBack, Pack, Sink, Tile, TileState, has, mask_of, ranks,

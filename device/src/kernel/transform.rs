@@ -4,7 +4,7 @@
 //! aligned vector and after the last tile go to further blocks, one to a thread.
 
 use crate::iter::OutputOf;
-use crate::iter::{Footprint, RawInput, RawOutput};
+use crate::iter::{Footprint, RawInput};
 use crate::thread;
 use crate::tile::{Grid, Kernel, Tiling, fetch, first_aligned};
 use crate::tuning::{THREADS, Tuning};

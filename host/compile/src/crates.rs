@@ -1,9 +1,8 @@
 //! Users' `no_std` crates, which are built from the source in their descriptions.
 
 use crate::error::{self, CompileError, Result};
-use crate::toolchain::Toolchain;
+use crate::toolchain::{Toolchain, extern_flag};
 use crate::tree::Tree;
-use std::ffi::OsString;
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
@@ -133,8 +132,4 @@ impl Crate {
         };
         Ok(if output.status.success() { Ok(library) } else { Err(errors()) })
     }
-}
-
-pub(crate) fn extern_flag(name: &str, library: &Path) -> OsString {
-    [format!("--extern={name}=").as_ref(), library.as_os_str()].into_iter().collect()
 }

@@ -2,11 +2,12 @@
 
 use crate::cache::Cache;
 use crate::compiler::Compiler;
-use crate::crates::{KEEP_CHECKS, extern_flag};
+use crate::crates::KEEP_CHECKS;
 use crate::error::{self, CompileError, Result};
 use crate::ptx::{Module, Ptx, TOO_DEEP};
 use crate::source::Source;
 use crate::toolchain::Toolchain;
+use crate::toolchain::extern_flag;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fmt::Write;

@@ -100,7 +100,7 @@ impl Toolchain {
         let files = fs::read_dir(&self.libraries).map_err(error::at(&self.libraries))?.flatten();
         let prefix = format!("lib{name}-");
         let named = files.filter(|file| file.file_name().to_string_lossy().starts_with(&prefix));
-        Ok(named.map(|file| crate::crates::extern_flag(alias, &file.path())).collect())
+        Ok(named.map(|file| extern_flag(alias, &file.path())).collect())
     }
 }
 
@@ -108,4 +108,8 @@ impl Toolchain {
 /// and the folder of that library.
 pub fn prepare() -> Result<(&'static str, PathBuf)> {
     Toolchain::get().map(|toolchain| (&*toolchain.compiler.version, toolchain.libraries.clone()))
+}
+
+pub(crate) fn extern_flag(name: &str, library: &Path) -> OsString {
+    [format!("--extern={name}=").as_ref(), library.as_os_str()].into_iter().collect()
 }

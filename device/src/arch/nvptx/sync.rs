@@ -1,6 +1,6 @@
 //! Votes, atomics, and the words by which blocks tell each other things.
 
-use super::Word;
+use super::Bits32;
 use crate::failure::Fault;
 use core::arch::asm;
 
@@ -96,8 +96,8 @@ pub(crate) fn raise(fault: Fault) {
 
 /// Reads `N` pairs, 1 or 2, that another block may be writing. Each pair is read whole.
 #[inline(always)]
-pub(crate) unsafe fn load_pairs<const N: usize>(from: *const u64) -> [(Word, u32); N] {
-    let mut pairs = [(Word::uninit(), 0); 2];
+pub(crate) unsafe fn load_pairs<const N: usize>(from: *const u64) -> [(Bits32, u32); N] {
+    let mut pairs = [(Bits32::uninit(), 0); 2];
     let [(a, b), (c, d)] = &mut pairs;
     // SAFETY: the caller vouches for the address.
     unsafe {
@@ -117,7 +117,7 @@ pub(crate) unsafe fn load_pairs<const N: usize>(from: *const u64) -> [(Word, u32
 
 /// Writes a pair whole, for other blocks to read.
 #[inline(always)]
-pub(crate) unsafe fn store_pair(to: *mut u64, (low, high): (Word, u32)) {
+pub(crate) unsafe fn store_pair(to: *mut u64, (low, high): (Bits32, u32)) {
     // SAFETY: the caller vouches for the address.
     unsafe {
         asm!("{{ .reg .b64 x; mov.b64 x, {{{}, {}}}; st.relaxed.gpu.global.b64 [{}], x; }}",

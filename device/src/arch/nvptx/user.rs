@@ -1,6 +1,6 @@
 //! Instructions for users' kernels, whose blocks have any shape and whose addresses are in any state space.
 
-use super::{Word, opaque};
+use super::{Bits32, opaque};
 use crate::arch::{Change, Class, Register};
 use core::arch::{asm, nvptx};
 use core::mem::MaybeUninit;
@@ -124,7 +124,7 @@ unsafe fn copy_words(from: *const u8, to: *mut u8, bytes: usize, word: usize, is
             match word {
                 16 => copy!(Vector, |vector| Vector([opaque(vector.0[0]), opaque(vector.0[1])])),
                 8 => copy!(MaybeUninit<u64>, |word| opaque(word)),
-                4 => copy!(Word, |word| opaque(word)),
+                4 => copy!(Bits32, |word| opaque(word)),
                 2 => copy!(MaybeUninit<u16>, |half| opaque([half, MaybeUninit::new(0)])[0]),
                 _ => copy!(MaybeUninit<u8>, |byte| opaque([
                     byte,

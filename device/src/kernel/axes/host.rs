@@ -4,7 +4,6 @@ use super::Axes;
 use crate::iter::OutputOf;
 use crate::iter::{RawInput, Vector};
 use crate::op::FoldOp;
-use crate::op::RawOp;
 use crate::unroll::instance;
 
 /// For the CPU, with a plan for single items. These are safe to call as [`Kernel::run`](crate::kernel::Kernel::run) is, for

@@ -13,9 +13,8 @@ mod read;
 
 use crate::index::OffsetCalculator;
 use crate::iter::OutputOf;
-use crate::iter::{MAX_OPERANDS, RawInput, RawOutput, Steps, Vector};
+use crate::iter::{MAX_OPERANDS, RawInput, Steps, Vector};
 use crate::op::FoldOp;
-use crate::op::RawOp;
 use crate::tile::{Grid, Kernel, Occupancy, Scratch, Tickets};
 use crate::tuning::{LANES, Tuning, WARPS};
 use crate::unroll::{array, instance};

@@ -4,7 +4,6 @@ use super::{Axes, Totals};
 use crate::iter::OutputOf;
 use crate::iter::{AlignedVector, RawInput, Vector};
 use crate::op::FoldOp;
-use crate::op::RawOp;
 use crate::tuning::THREADS;
 use crate::unroll::{array, each};
 use crate::{arch, thread};

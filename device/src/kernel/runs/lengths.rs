@@ -2,7 +2,7 @@
 
 use super::{Runs, heads_of};
 use crate::iter::OutputOf;
-use crate::iter::{Constant, RawInput, RawOutput};
+use crate::iter::{Constant, RawInput};
 use crate::op::{Flagged, Sum};
 use crate::tile::{self, Batches, Kernel, LookBack, Pack, Segmented, Tile, has, ranks};
 use crate::tuning::{LANES, THREADS, WARPS};

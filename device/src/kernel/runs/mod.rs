@@ -8,9 +8,9 @@ mod lengths;
 pub use lengths::Lengths;
 
 use crate::iter::OutputOf;
-use crate::iter::{Raw, RawInput, RawOutput, Zip2};
+use crate::iter::{Raw, RawInput, Zip2};
+use crate::op::Flagged;
 use crate::op::FoldOp;
-use crate::op::{Flagged, RawOp};
 use crate::tile::{
     self, Batches, Kernel, LookBack, Pack, Segmented, Sink, Tile, TileState, has, low_bits,
     mask_of, ranks,

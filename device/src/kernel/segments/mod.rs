@@ -11,9 +11,9 @@ pub use path::{Path, steps};
 use super::heads::{Marks, Offsets};
 use crate::failure::Fault;
 use crate::iter::OutputOf;
-use crate::iter::{Index, Indices, RawInput, RawOutput};
+use crate::iter::{Index, Indices, RawInput};
 use crate::op::FoldOp;
-use crate::op::{Lifted, RawOp};
+use crate::op::Lifted;
 use crate::tile::{
     self, Grid, Kernel, LookBack, Segmented, Stage, Storage, Tile, TileState, Tiling, fetch, has,
     low_bits,

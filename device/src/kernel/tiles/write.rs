@@ -5,7 +5,7 @@ use super::{Tiles, TilesPlan};
 use crate::arch;
 use crate::cache::CacheModifier;
 use crate::iter::OutputOf;
-use crate::iter::{Dense, RawInput, RawOutput, Reader, Writer};
+use crate::iter::{Dense, RawInput, Reader, Writer};
 use crate::memory::store;
 use crate::unroll::array;
 

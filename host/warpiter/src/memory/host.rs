@@ -21,7 +21,9 @@ impl<'a, T: DeviceValue> SliceMut<'a, T> {
 #[cfg(feature = "ndarray")]
 mod arrays {
     use super::*;
-    use crate::{Error, Layout, Result, View, ViewMut};
+    use crate::error::{Error, Result};
+    use crate::layout::Layout;
+    use crate::memory::{View, ViewMut};
     use ndarray::{ArrayView, ArrayViewMut, Dimension};
 
     /// The slice spans the array's gaps too, but never leaves the view, which touches only its items.

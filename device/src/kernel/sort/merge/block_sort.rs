@@ -6,7 +6,6 @@
 use super::heads::Heads;
 use super::{ITEMS, MEETINGS};
 use crate::op::CompareOp;
-use crate::op::RawOp;
 use crate::tile::{Stage, has};
 use crate::tuning::{LANES, THREADS};
 use crate::unroll::{array, each};

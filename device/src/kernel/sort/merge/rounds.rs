@@ -8,7 +8,6 @@ use super::{BlockMergeSort, BufferId, EDGES, MergeSort, Segmentation, Span};
 use crate::iter::{RawInput, RawUpdate};
 use crate::kernel::merge::split;
 use crate::op::CompareOp;
-use crate::op::RawOp;
 use crate::tile::Phases;
 use crate::tuning::{LANES, WARPS};
 use crate::unroll::each;

@@ -7,7 +7,6 @@ use warpiter_device::iter::OutputOf;
 use warpiter_device::iter::RawInput;
 use warpiter_device::kernel::Axes;
 use warpiter_device::op::FoldOp;
-use warpiter_device::op::RawOp;
 
 /// # Safety
 /// The kernel would be safe to launch, if its memory were a GPU's. It takes single items.

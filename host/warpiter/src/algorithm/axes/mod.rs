@@ -16,7 +16,6 @@ use crate::util::opaque_debug;
 use std::sync::Arc;
 use warpiter_device::desc::Desc;
 use warpiter_device::iter::{MAX_OPERANDS, Raw};
-use warpiter_device::op::Precision;
 
 /// Folds the chosen axes of `input` with `op`, and keeps the others.
 ///

@@ -6,7 +6,7 @@ use crate::error::Result;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use warpiter_device::iter::OutputOf;
-use warpiter_device::iter::{Raw, RawInput, RawOutput};
+use warpiter_device::iter::RawInput;
 use warpiter_device::kernel::Find;
 use warpiter_device::kernel::find::Question;
 use warpiter_device::op::RawOp;

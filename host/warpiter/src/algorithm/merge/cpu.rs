@@ -5,10 +5,9 @@ use crate::cpu::{for_each_block, partition_point};
 use crate::error::Result;
 use std::hint::select_unpredictable;
 use warpiter_device::iter::OutputOf;
-use warpiter_device::iter::{RawInput, RawOutput};
+use warpiter_device::iter::RawInput;
 use warpiter_device::kernel::{Merge, candidates};
 use warpiter_device::op::CompareOp;
-use warpiter_device::op::RawOp;
 
 impl<T: Copy, A: RawInput<Item = T>, B: RawInput<Item = T>, O: OutputOf<T>, F: CompareOp<T>> OnCpu
     for Merge<A, B, O, F>

@@ -7,9 +7,9 @@ use crate::error::Result;
 use std::ops::Range;
 use warpiter_device::DeviceValue;
 use warpiter_device::failure::Fault;
-use warpiter_device::iter::{OutputOf, Raw, RawInput, RawOutput};
+use warpiter_device::iter::{OutputOf, RawInput};
 use warpiter_device::kernel::axes::SINGLES;
-use warpiter_device::op::{FoldOp, RawOp};
+use warpiter_device::op::FoldOp;
 
 /// Independent totals in a commutative fold, which the compiler can keep in vector registers.
 const LANES: usize = 16;

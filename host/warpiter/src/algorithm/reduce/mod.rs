@@ -18,7 +18,6 @@ use crate::util::opaque_debug;
 use kernels::Fold;
 use std::sync::Arc;
 use warpiter_device::desc::Desc;
-use warpiter_device::op::Precision;
 
 /// Folds `init` and the first `len` items of `input` with `op`, into the first slot of `output`.
 ///

@@ -6,10 +6,10 @@ use crate::error::Result;
 use std::ops::Range;
 use warpiter_device::failure::Fault;
 use warpiter_device::iter::OutputOf;
-use warpiter_device::iter::{Constant, Raw, RawInput, RawOutput};
+use warpiter_device::iter::{Constant, Raw, RawInput};
 use warpiter_device::kernel::{Lengths, Runs, Segmented};
 use warpiter_device::op::FoldOp;
-use warpiter_device::op::{Flagged, RawOp, Sum};
+use warpiter_device::op::{Flagged, Sum};
 
 impl<T: Copy, Key: Copy, K, V, KO, VO, C, F> OnCpu for Runs<K, V, KO, VO, C, F>
 where

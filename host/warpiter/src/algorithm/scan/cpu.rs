@@ -5,11 +5,10 @@ use crate::cpu::{for_each_block, in_two_passes, panics};
 use crate::error::Result;
 use std::ops::Range;
 use warpiter_device::iter::OutputOf;
-use warpiter_device::iter::{RawInput, RawOutput};
+use warpiter_device::iter::RawInput;
 use warpiter_device::kernel::heads::Heads;
 use warpiter_device::kernel::{Scan, Segmented};
 use warpiter_device::op::FoldOp;
-use warpiter_device::op::RawOp;
 
 impl<T: Copy, I: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, H: Heads, const EXCLUSIVE: bool>
     OnCpu for Scan<I, O, F, H, EXCLUSIVE>

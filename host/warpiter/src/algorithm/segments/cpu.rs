@@ -8,7 +8,7 @@ use crate::cpu::{block_len, map_blocks, panics, partition_point};
 use crate::error::Result;
 use std::ops::Range;
 use warpiter_device::failure::Fault;
-use warpiter_device::iter::{Index, OutputOf, RawInput, RawOutput};
+use warpiter_device::iter::{Index, OutputOf, RawInput};
 use warpiter_device::kernel::Segments;
 use warpiter_device::kernel::segments::Path;
 use warpiter_device::op::FoldOp;

@@ -6,7 +6,7 @@ use crate::error::Result;
 use std::ops::Range;
 use warpiter_device::failure::Fault;
 use warpiter_device::iter::OutputOf;
-use warpiter_device::iter::{Raw, RawInput, RawOutput};
+use warpiter_device::iter::RawInput;
 use warpiter_device::kernel::{HeadCount, Select};
 use warpiter_device::op::Flagged;
 

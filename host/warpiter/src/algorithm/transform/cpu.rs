@@ -7,7 +7,7 @@ use crate::cpu::{SMALLEST_BLOCK, for_each_block, for_each_block_of};
 use crate::error::Result;
 use crate::plan::host::HostPlan;
 use crate::plan::{Method, Values};
-use warpiter_device::iter::{OutputOf, RawInput, RawOutput, Steps, Vector};
+use warpiter_device::iter::{OutputOf, RawInput, Steps, Vector};
 
 /// Calls `row` with the start, the strides and the length of each row of each tile.
 ///

@@ -13,7 +13,6 @@ use warpiter_device::iter::{RawInput, RawOutput, RawUpdate};
 use warpiter_device::kernel::candidates;
 use warpiter_device::kernel::sort::{BufferId, DoubleBuffer, MergeSort, Segmentation};
 use warpiter_device::op::CompareOp;
-use warpiter_device::op::RawOp;
 use warpiter_device::writing;
 
 /// The most items in a piece.

@@ -6,7 +6,7 @@ use crate::cpu::{
 };
 use crate::error::Result;
 use warpiter_device::iter::OutputOf;
-use warpiter_device::iter::{RawInput, RawOutput};
+use warpiter_device::iter::RawInput;
 use warpiter_device::kernel::sort::{Candidate, TopK};
 use warpiter_device::key::{Ordinal, SortKey};
 use warpiter_device::op::RawOp;
