@@ -35,8 +35,8 @@ pub(crate) unsafe fn reduce_warps<T: Copy>(value: T, op: &impl Fn(T, T) -> T) ->
 /// The sum of the values of the threads before this one.
 ///
 /// # Safety
-/// All threads call it together. There is room for a value for each warp at the aligned address `room`, which
-/// nothing else uses from the last barrier until the next.
+/// All threads call it together. The aligned address `room` has space for a value for each warp, which nothing
+/// else uses from the last barrier until the next.
 #[inline(always)]
 pub(crate) unsafe fn sum_before<T: Arithmetic>(value: T, room: u32) -> T {
     let (warp, size) = (thread::thread_idx_x() as u32 / LANES as u32, size_of::<T>() as u32);

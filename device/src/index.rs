@@ -82,7 +82,7 @@ impl SmallDivisor {
     }
 }
 
-/// The axes of all of a kernel's walks.
+/// The axes of all of a kernel's offset calculators.
 #[derive(Debug)]
 pub struct Table {
     words: [Cell<u64>; TABLE_WORDS],
@@ -102,10 +102,10 @@ impl Table {
         }
     }
 
-    /// Adds a walk over `axes`, fastest first. Each is an extent and `width` words, which are
+    /// Adds an offset calculator over `axes`, fastest first. Each is an extent and `width` words, which are
     /// usually strides. Extents under 2 are passed over.
     ///
-    /// On the host the walk points into this table, which must not move while it is in use.
+    /// On the host the calculator points into this table, which must not move while it is in use.
     pub fn calculator<S: IntoIterator<Item = isize>>(
         &self,
         width: usize,
@@ -133,7 +133,7 @@ impl Table {
         calculator
     }
 
-    /// Forgets all walks.
+    /// Forgets all calculators.
     pub fn clear(&self) {
         self.len.set(0);
     }
@@ -161,14 +161,14 @@ impl Default for OffsetCalculator {
     }
 }
 
-/// An axis that a walk is at.
+/// The axis that a calculator is visiting.
 #[derive(Clone, Copy)]
 pub(crate) struct Step(*const u64, u32);
 
 impl Step {
     #[inline(always)]
     fn read(self, offset: u32) -> u64 {
-        // SAFETY: only a walk makes steps, and its caller vouches for the table.
+        // SAFETY: only an offset calculator makes steps, and its caller vouches for the table.
         unsafe { arch::table_word(self.0, self.1 + offset) }
     }
 
@@ -189,7 +189,7 @@ impl OffsetCalculator {
     /// shape has at most 2^31 positions, and the code for more is left out.
     ///
     /// # Safety
-    /// The walk's table is whole, and is this kernel's or still in its place on the host. The walk
+    /// The calculator's table is whole, and is this kernel's or still in its place on the host. The calculator
     /// was made with this `width`, and `visit` reads no word beyond it.
     #[inline(always)]
     pub(crate) unsafe fn visit<const U: usize, const LONG: bool>(
@@ -228,7 +228,7 @@ impl OffsetCalculator {
     /// The positions from this one to the end of its row along the fastest axis.
     ///
     /// # Safety
-    /// As for [`Self::visit`]. The walk has an axis, and the position is inside it.
+    /// As for [`Self::visit`]. The calculator has an axis, and the position is inside it.
     #[inline(always)]
     pub(crate) unsafe fn rest_of_first_axis(&self, position: usize) -> usize {
         let divisor = Step(self.host, self.first).divisor();
@@ -243,7 +243,7 @@ impl OffsetCalculator {
     /// For each position, `start` plus its coordinates times each of `M` sets of strides.
     ///
     /// # Safety
-    /// The walk's table is whole, and is this kernel's or still in its place on the host. The walk
+    /// The calculator's table is whole, and is this kernel's or still in its place on the host. The calculator
     /// was made with `width`, which is at least `M`.
     #[inline(always)]
     pub unsafe fn offsets<const M: usize, const U: usize>(
@@ -252,11 +252,12 @@ impl OffsetCalculator {
         start: [isize; M],
         positions: [usize; U],
     ) -> [[isize; M]; U] {
-        // SAFETY: passed on from the caller.
+        // SAFETY: the caller guarantees that the table is alive and that the calculator was made with `width`,
+        // at least `M`.
         unsafe { self.offsets_in::<M, U, true>(width, start, positions) }
     }
 
-    /// The same, with `LONG` as for [`Self::visit`].
+    /// Does what [`Self::offsets`] does, with `LONG` as for [`Self::visit`].
     #[inline(always)]
     pub(crate) unsafe fn offsets_in<const M: usize, const U: usize, const LONG: bool>(
         &self,
@@ -265,7 +266,8 @@ impl OffsetCalculator {
         positions: [usize; U],
     ) -> [[isize; M]; U] {
         let mut offsets = [start; U];
-        // SAFETY: passed on from the caller.
+        // SAFETY: the caller guarantees that the table is alive and that the calculator was made with `width`,
+        // at least `M`.
         unsafe {
             self.visit::<U, LONG>(
                 width,

@@ -29,7 +29,7 @@ pub trait SortKey: crate::plumbing::value::Sealed + DeviceValue {
 
 /// An unsigned number, perhaps in several parts.
 pub trait Ordinal: DeviceValue + Ord {
-    /// Its width.
+    /// The width of the key in bits.
     const BITS: u32;
 
     /// The lowest 32 of its bits from `shift` up, which is below its width.

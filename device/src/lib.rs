@@ -1,8 +1,8 @@
 //! The half of warpiter that runs inside kernels.
 //!
-//! The same source is compiled for the host, where the CPU back end calls its iterators and
-//! operators, and for `nvptx64-nvidia-cuda`. It knows nothing of the driver. Programs depend on
-//! the `warpiter` crate, not on this one.
+//! The same source is compiled for the host, where the CPU back end calls its iterators and operators, and for
+//! `nvptx64-nvidia-cuda`. This crate knows nothing of the driver. Programs depend on the `warpiter` crate, not
+//! on this one.
 
 #![no_std]
 #![cfg_attr(target_arch = "nvptx64", feature(asm_experimental_arch, stdarch_nvptx))]

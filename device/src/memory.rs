@@ -38,7 +38,7 @@ pub(crate) unsafe fn load<T, M: CacheModifier, const WIDE: bool>(from: *const T)
 /// `to` is valid for writing a `T`. If `WIDE`, it is aligned to `word(size_of::<T>())`.
 #[inline(always)]
 pub(crate) unsafe fn store<T: Copy, const WIDE: bool>(to: *mut T, value: T) {
-    // SAFETY: passed on from the caller.
+    // SAFETY: the caller guarantees that `to` is valid for a `T`, and aligned to a whole word if `WIDE`.
     unsafe { store_as::<T, WriteBack, WIDE>(to, value) }
 }
 

@@ -23,11 +23,11 @@ pub(crate) fn address(offset: u32) -> u32 {
 /// The words are aligned and inside shared memory, and together are a valid `T`.
 #[inline(always)]
 pub(crate) unsafe fn load_from<T>(place: impl Fn(u32) -> u32) -> T {
-    // SAFETY: passed on from the caller.
+    // SAFETY: the caller guarantees that the words are aligned, are inside shared memory, and make a valid `T`.
     unsafe { load_words(const { word(align_of::<T>()) }, place) }
 }
 
-/// The same, by words of this size, which divides the value's.
+/// Loads a value by words of this size, which divides the value's.
 #[inline(always)]
 pub(crate) unsafe fn load_words<T>(word: usize, place: impl Fn(u32) -> u32) -> T {
     let mut value = MaybeUninit::<T>::uninit();
@@ -48,7 +48,7 @@ pub(crate) unsafe fn load_words<T>(word: usize, place: impl Fn(u32) -> u32) -> T
 /// A valid, aligned `T` is there.
 #[inline(always)]
 pub(crate) unsafe fn load<T>(address: u32) -> T {
-    // SAFETY: passed on from the caller.
+    // SAFETY: the caller guarantees that a valid, aligned `T` is at this address.
     unsafe {
         load_from(
             #[inline(always)]
@@ -109,7 +109,7 @@ pub(crate) unsafe fn store_to<T: Copy>(place: impl Fn(u32) -> u32, value: T) {
 /// The widest word that divides the size divides the address, and the value ends inside shared memory.
 #[inline(always)]
 pub(crate) unsafe fn store<T: Copy>(address: u32, value: T) {
-    // SAFETY: passed on from the caller.
+    // SAFETY: the caller guarantees that the address is aligned and that the value ends inside shared memory.
     unsafe {
         store_to(
             #[inline(always)]

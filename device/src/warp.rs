@@ -14,7 +14,8 @@ pub(crate) fn lane_id() -> usize {
     thread::thread_idx_x() % LANES
 }
 
-/// The same in 32 bits. LLVM does not narrow arithmetic on a `usize`, which takes twice the instructions.
+/// This thread's lane, in 32 bits. LLVM does not narrow arithmetic on a `usize`, which takes twice the
+/// instructions.
 #[inline(always)]
 pub(crate) fn lane() -> u32 {
     thread::thread_idx_x() as u32 % LANES as u32
@@ -27,7 +28,7 @@ fn by_words<T: Copy>(value: T, shuffle: impl Fn(MaybeUninit<u32>) -> MaybeUninit
     by_any_words(value, shuffle)
 }
 
-/// The same, for a type whose words can come from lanes that have ended.
+/// Shuffles a value word by word, for a type whose words can come from lanes that have ended.
 #[inline(always)]
 pub(crate) fn by_any_words<T: Copy>(
     value: T,
@@ -93,7 +94,7 @@ pub(crate) fn scan_within<T: Copy>(value: T, reach: u32, op: impl Fn(T, T) -> T)
     scan_lanes::<T, true>(value, reach, op)
 }
 
-/// The same. Unless `CHECKED`, it is as [`by_any_words`].
+/// Scans the lanes' values. Unless `CHECKED`, the values move as in [`by_any_words`].
 #[inline(always)]
 pub(crate) fn scan_lanes<T: Copy, const CHECKED: bool>(
     mut value: T,

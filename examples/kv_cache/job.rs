@@ -28,7 +28,7 @@ impl Offload {
         })
     }
 
-    /// It does not wait: the GPU rearranges one chunk while the bus carries another.
+    /// It does not wait: the GPU rearranges one chunk while PCIe carries another.
     pub fn run(&mut self, stream: &Stream) -> Result<()> {
         let all = self.cache.shaped(&[PLANES, SEQUENCES, HEADS, ROOM, WIDTH])?;
         let used = all.index_axis(1, SEQUENCE)?.slice(2, ..TOKENS, 1)?;

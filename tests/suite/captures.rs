@@ -25,7 +25,7 @@ fn enter(stream: &Stream) {
 }
 
 impl Captured {
-    /// It panics if `work` spoils the capture.
+    /// It panics if `work` invalidates the capture.
     pub fn of<R>(stream: &Stream, work: impl FnOnce() -> Result<R>) -> Result<(Self, R)> {
         let mode = sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL;
         let mut own = Self(null_mut(), null_mut());

@@ -43,7 +43,7 @@ unsafe impl HostAllocator for Arena {
     }
 }
 
-// SAFETY: as above.
+// SAFETY: the arena never gives the same bytes twice, and outlives the stream.
 unsafe impl DeviceAllocator for Arena {
     fn allocate(&self, bytes: usize, _: *mut c_void) -> Option<NonNull<u8>> {
         HostAllocator::allocate(self, bytes)

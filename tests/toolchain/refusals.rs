@@ -60,7 +60,7 @@ fn a_layout_that_differs() -> Result<()> {
     unsafe impl warpiter::__private::Describe for Liar {
         const DESC: &'static warpiter::__private::Desc = <[u8; 64]>::DESC;
     }
-    // SAFETY: as above.
+    // SAFETY: the test only compiles a kernel with this wrong description, and never runs one.
     unsafe impl DeviceValue for Liar {
         const ZEROABLE: bool = true;
         warpiter::__private::precision_unchanged!();

@@ -167,12 +167,12 @@ pub(super) mod instructions {
     }
 
     pub(crate) fn ballot(holds: bool) -> u32 {
-        // SAFETY: as above.
+        // SAFETY: the scheduler writes each lane's answer before it resumes the lane.
         unsafe { wait(State::AtBallot(holds)).assume_init() }
     }
 
     pub(crate) fn match_byte(value: u32, lanes: u32) -> u32 {
-        // SAFETY: as above.
+        // SAFETY: the scheduler writes each lane's answer before it resumes the lane.
         lanes & unsafe { wait(State::AtMatch(value as u8)).assume_init() }
     }
 

@@ -7,11 +7,11 @@ use core::mem::MaybeUninit;
 
 pub(super) const BATCH: usize = 256;
 
-/// Registers with room for `room` values, of which `len` are in use.
+/// Registers that each hold up to `capacity` values, of which `len` are in use.
 #[derive(Clone, Copy)]
 struct Machine {
     registers: *mut u64,
-    room: usize,
+    capacity: usize,
     len: usize,
 }
 
@@ -19,19 +19,19 @@ struct Machine {
 impl Machine {
     #[inline(always)]
     fn register<T>(self, number: u8) -> *mut T {
-        self.registers.wrapping_add(usize::from(number) * self.room).cast()
+        self.registers.wrapping_add(usize::from(number) * self.capacity).cast()
     }
 
     #[inline(always)]
     unsafe fn get<T>(self, number: u8, k: usize) -> T {
-        // SAFETY: passed on from the caller.
+        // SAFETY: the caller reads only a register that was last written as `T`, at an index below `len`.
         unsafe { self.register::<T>(number).add(k).read() }
     }
 
     #[inline(always)]
     unsafe fn fill<T>(self, number: u8, value: impl Fn(usize) -> T) {
         for k in 0..self.len {
-            // SAFETY: a register has room for `len` of any number.
+            // SAFETY: a register has capacity for `len` of any number.
             unsafe { self.register::<T>(number).add(k).write(value(k)) }
         }
     }
@@ -80,7 +80,8 @@ impl Machine {
     /// Runs the steps for the items that are read from index `read`, and written from index `written`.
     #[inline]
     unsafe fn run(self, steps: &[Step], bases: &[*mut u8], [read, written]: [usize; 2]) {
-        // SAFETY: passed on from the caller, who also vouches for the bases' numbers and for the axes that follow arrays.
+        // SAFETY: the program's builder has checked each step's registers, bases and axes, and its arrays are
+        // valid and aligned.
         unsafe {
             for (number, &Step { value, action, scalar, to, from: [a, b, c] }) in
                 steps.iter().enumerate()
@@ -159,9 +160,10 @@ impl Machine {
 #[inline]
 pub unsafe fn run_once(steps: &[Step], bases: &[*mut u8]) {
     let mut registers = MaybeUninit::<[u64; REGISTERS]>::uninit();
-    // SAFETY: passed on from the caller.
+    // SAFETY: `registers` holds one value of each register, and the caller guarantees a valid program and
+    // arrays.
     unsafe {
-        Machine { registers: registers.as_mut_ptr().cast(), room: 1, len: 1 }.run(
+        Machine { registers: registers.as_mut_ptr().cast(), capacity: 1, len: 1 }.run(
             steps,
             bases,
             [0, 0],
@@ -176,7 +178,7 @@ pub unsafe fn run_once(steps: &[Step], bases: &[*mut u8]) {
 #[inline]
 pub(super) unsafe fn run(steps: &[Step], firsts: [usize; 2], len: usize) {
     let mut registers = MaybeUninit::<[u64; REGISTERS * BATCH]>::uninit();
-    let machine = Machine { registers: registers.as_mut_ptr().cast(), room: BATCH, len };
-    // SAFETY: passed on from the caller.
+    let machine = Machine { registers: registers.as_mut_ptr().cast(), capacity: BATCH, len };
+    // SAFETY: the machine's registers hold a whole batch, and the caller guarantees a valid program and arrays.
     unsafe { machine.run(steps, &[core::ptr::null_mut()], firsts) }
 }

@@ -167,7 +167,7 @@ unsafe fn transfer_sized<const STORES: bool>(
     mut words: Words,
     count: usize,
 ) -> Words {
-    // SAFETY: passed on from the caller.
+    // SAFETY: the caller guarantees that each address has an item of `scalar`'s size.
     unsafe {
         match scalar.bytes() {
             1 => transfer::<u8, STORES>(addresses, &mut words, count),
@@ -188,7 +188,8 @@ pub(super) unsafe fn run(steps: &[Step], start: usize, slots: Range<usize>) {
     let (count, mut rest) = (slots.len().div_ceil(LANES), steps);
     let mut registers = MaybeUninit::<[Words; GPU_REGISTERS]>::uninit();
     let registers = registers.as_mut_ptr().cast::<Words>();
-    // SAFETY: passed on from the caller, who also vouches for the axes that follow arrays.
+    // SAFETY: the program's builder has checked each step's registers, bases and axes, and its arrays are valid
+    // and aligned.
     unsafe {
         let get = |number: u8| registers.add(number.into()).read();
         while let [step, later @ ..] = rest {

@@ -39,24 +39,26 @@ impl<I: RawInput> RawInput for Bounded<I> {
 
     #[inline(always)]
     unsafe fn fetch(&self, index: usize) -> Self::Fetched {
-        // SAFETY: the caller's promise is the input's.
+        // SAFETY: this adaptor has the indices and alignment of `base`, so the host's checks of those cover the
+        // call.
         unsafe { self.base.fetch(index) }
     }
 
     #[inline(always)]
     unsafe fn fetch_vector<const N: usize>(&self, index: usize) -> [Self::Fetched; N] {
-        // SAFETY: the caller's promise is the input's.
+        // SAFETY: this adaptor has the indices and alignment of `base`, so the host's checks of those cover the
+        // call.
         unsafe { self.base.fetch_vector(index) }
     }
 
     #[inline(always)]
     unsafe fn finish(&self, fetched: Self::Fetched) -> Self::Item {
-        // SAFETY: the caller's promise is the input's.
+        // SAFETY: `fetched` came from this iterator's own fetch, and the job keeps the memory behind it alive.
         unsafe { self.base.finish(fetched) }
     }
 }
 
-/// Every item is the length of the input, which is at most the second field.
+/// Every item is the length of the input, which is at most `most`.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Length<I> {
@@ -77,7 +79,8 @@ impl<I: Raw> RawInput for Length<I> {
 
     #[inline(always)]
     unsafe fn fetch(&self, _: usize) -> Self::Fetched {
-        // SAFETY: the caller's promise is the input's.
+        // SAFETY: `limit` reads only a count on the device, which the job keeps alive with the iterator's
+        // memory.
         unsafe { self.base.len_within(self.most) }
     }
 
@@ -87,8 +90,7 @@ impl<I: Raw> RawInput for Length<I> {
     }
 }
 
-/// Every item is the first and the last of some offsets, or zeros if there are none. The second field is the most
-/// offsets that there can be.
+/// Every item is the first and the last of some offsets, or zeros if there are none.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Ends<S> {

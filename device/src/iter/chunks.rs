@@ -12,7 +12,7 @@ pub struct Chunks<I: RawInput, F> {
     pub size: u32,
     /// What each starts from.
     pub init: I::Item,
-    /// Its length is not on the device.
+    /// The input, whose length the host knows.
     pub input: I,
     /// The fold.
     pub op: F,

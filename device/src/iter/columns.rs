@@ -4,29 +4,31 @@ use super::{ContiguousOut, RawUpdate, Zip2, Zip3, Zip4};
 use crate::memory::word;
 use crate::shared;
 
-/// Such arrays in global memory, which can have their like in shared memory.
+/// An array for each field of an item in global memory, which can be mirrored in shared memory.
 ///
-/// That is at the address `at`, with `room` items in each array. Both are multiples of 16, and the methods are
-/// safe to call for a place below `room` that no other thread is writing.
+/// The mirror is at the address `at`, with `capacity` items in each array. Both numbers are multiples of 16,
+/// and the methods are safe to call for a place below `capacity` that no other thread is writing.
 #[expect(clippy::missing_safety_doc, reason = "stated once, above")]
 pub trait Columns: RawUpdate {
     /// Writes an item there.
-    unsafe fn hold(at: u32, room: u32, place: u32, item: Self::Item);
+    unsafe fn hold(at: u32, capacity: u32, place: u32, item: Self::Item);
 
     /// Reads one that was written.
-    unsafe fn held(at: u32, room: u32, place: u32) -> Self::Item;
+    unsafe fn held(at: u32, capacity: u32, place: u32) -> Self::Item;
 }
 
 impl<T: Copy> Columns for ContiguousOut<T> {
     #[inline(always)]
     unsafe fn hold(at: u32, _: u32, place: u32, item: T) {
-        // SAFETY: passed on from the caller.
+        // SAFETY: the caller keeps `place` below the capacity of the array at `at`, and no other thread is
+        // writing it.
         unsafe { shared::store(at + place * size_of::<T>() as u32, item) }
     }
 
     #[inline(always)]
     unsafe fn held(at: u32, _: u32, place: u32) -> T {
-        // SAFETY: passed on from the caller.
+        // SAFETY: the caller keeps `place` below the capacity of the array at `at`, and no other thread is
+        // writing it.
         unsafe {
             shared::load_words(
                 const { word(size_of::<T>()) },
@@ -39,23 +41,25 @@ impl<T: Copy> Columns for ContiguousOut<T> {
 
 /// The address of a part's arrays, if they are the next.
 #[inline(always)]
-fn take_room<Part: Columns>(next: &mut u32, room: u32) -> u32 {
-    core::mem::replace(next, *next + room * Part::FOOTPRINT.bytes as u32)
+fn take_column<Part: Columns>(next: &mut u32, capacity: u32) -> u32 {
+    core::mem::replace(next, *next + capacity * Part::FOOTPRINT.bytes as u32)
 }
 
 macro_rules! zips {
     ($($name:ident($($part:ident $field:tt),*))*) => {$(
         impl<$($part: Columns),*> Columns for $name<$($part),*> {
             #[inline(always)]
-            unsafe fn hold(mut at: u32, room: u32, place: u32, item: Self::Item) {
-                // SAFETY: the caller's promise covers each part.
-                unsafe { $($part::hold(take_room::<$part>(&mut at, room), room, place, item.$field);)* }
+            unsafe fn hold(mut at: u32, capacity: u32, place: u32, item: Self::Item) {
+                // SAFETY: each column has its own `capacity` items of shared memory, and the caller keeps
+                // `place` below that.
+                unsafe { $($part::hold(take_column::<$part>(&mut at, capacity), capacity, place, item.$field);)* }
             }
 
             #[inline(always)]
-            unsafe fn held(mut at: u32, room: u32, place: u32) -> Self::Item {
-                // SAFETY: the caller's promise covers each part.
-                unsafe { ($($part::held(take_room::<$part>(&mut at, room), room, place),)*) }
+            unsafe fn held(mut at: u32, capacity: u32, place: u32) -> Self::Item {
+                // SAFETY: each column has its own `capacity` items of shared memory, and the caller keeps
+                // `place` below that.
+                unsafe { ($($part::held(take_column::<$part>(&mut at, capacity), capacity, place),)*) }
             }
         }
     )*};

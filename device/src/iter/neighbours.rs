@@ -21,13 +21,13 @@ impl<I: RawInput> RawInput for Neighbours<I> {
 
     #[inline(always)]
     unsafe fn fetch(&self, index: usize) -> Self::Fetched {
-        // SAFETY: the caller's promise is the input's.
+        // SAFETY: the host has checked `index` against the input's length, and the index before it is smaller.
         unsafe { (self.0.fetch(index), self.0.fetch(index.saturating_sub(1)), index > 0) }
     }
 
     #[inline(always)]
     unsafe fn fetch_vector<const N: usize>(&self, index: usize) -> [Self::Fetched; N] {
-        // SAFETY: the caller's promise is the input's.
+        // SAFETY: the host has checked `index` against the input's length, and the index before it is smaller.
         let (vector, before) =
             unsafe { (self.0.fetch_vector::<N>(index), self.0.fetch(index.saturating_sub(1))) };
         array!(|k| if k == 0 {
@@ -39,7 +39,7 @@ impl<I: RawInput> RawInput for Neighbours<I> {
 
     #[inline(always)]
     unsafe fn finish(&self, (item, before, has_before): Self::Fetched) -> Self::Item {
-        // SAFETY: the caller's promise is the input's.
+        // SAFETY: `fetched` came from this iterator's own fetch, and the job keeps the memory behind it alive.
         unsafe {
             (self.0.finish(item), if has_before { Some(self.0.finish(before)) } else { None })
         }

@@ -64,19 +64,21 @@ impl<V: RawInput, I: RawInput<Item: Index>> RawInput for Gather<V, I> {
 
     #[inline(always)]
     unsafe fn fetch(&self, index: usize) -> Self::Fetched {
-        // SAFETY: the caller's promise is the input's.
+        // SAFETY: this iterator is as long as its indices, and `look_up` checks each index against the values'
+        // length.
         unsafe { self.look_up([self.indices.fetch(index)])[0] }
     }
 
     #[inline(always)]
     unsafe fn fetch_vector<const N: usize>(&self, index: usize) -> [Self::Fetched; N] {
-        // SAFETY: the caller's promise is the input's.
+        // SAFETY: this iterator is as long as its indices, and `look_up` checks each index against the values'
+        // length.
         unsafe { self.look_up(self.indices.fetch_vector(index)) }
     }
 
     #[inline(always)]
     unsafe fn finish(&self, fetched: Self::Fetched) -> Self::Item {
-        // SAFETY: the caller's promise is the input's.
+        // SAFETY: `fetched` came from this iterator's own fetch, and the job keeps the memory behind it alive.
         unsafe { self.values.finish(fetched) }
     }
 }
@@ -138,7 +140,7 @@ impl<O: RawOutput, I: RawInput<Item: Index>> RawOutput for Scatter<O, I> {
 
     #[inline(always)]
     unsafe fn put_vector<const N: usize>(&self, index: usize, items: [O::Item; N]) {
-        // SAFETY: the caller's promise is the indices'.
+        // SAFETY: this output is as long as its indices, and each index is checked before its slot is written.
         unsafe {
             if const { I::FOOTPRINT.is_bounded } {
                 each!(N, |k| self.put(index + k, items[k]));

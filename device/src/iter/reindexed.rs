@@ -3,7 +3,7 @@
 use super::{Footprint, Raw, RawInput, RawOutput, RawUpdate};
 use crate::unroll::array;
 
-/// The input or output from its end. The second field is its length, or the host's bound on that.
+/// The input or output from its end.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Reversed<I> {
@@ -18,7 +18,7 @@ impl<I: Raw> Reversed<I> {
     /// Where the `width` items from `index` start in the other direction.
     #[inline(always)]
     unsafe fn mirror(&self, index: usize, width: usize) -> usize {
-        // SAFETY: passed on from the caller.
+        // SAFETY: `len_within` reads only a count on the device, which the job keeps alive.
         unsafe { self.base.len_within(self.len).saturating_sub(index + width) }
     }
 }
@@ -40,7 +40,8 @@ impl<I: Raw> Raw for Reversed<I> {
 
     #[inline(always)]
     unsafe fn limit(&self) -> usize {
-        // SAFETY: passed on from the caller.
+        // SAFETY: `limit` reads only a count on the device, which the job keeps alive with the iterator's
+        // memory.
         unsafe { self.base.limit() }
     }
 }
@@ -51,13 +52,13 @@ impl<I: RawInput> RawInput for Reversed<I> {
 
     #[inline(always)]
     unsafe fn fetch(&self, index: usize) -> Self::Fetched {
-        // SAFETY: the caller's promise is the input's.
+        // SAFETY: `index` is below the length, so `mirror` gives an index of `base`.
         unsafe { self.base.fetch(self.mirror(index, 1)) }
     }
 
     #[inline(always)]
     unsafe fn fetch_vector<const N: usize>(&self, index: usize) -> [Self::Fetched; N] {
-        // SAFETY: the caller's promise is the input's.
+        // SAFETY: `index` is below the length, so `mirror` gives an index of `base`.
         unsafe {
             if const { I::FOOTPRINT.is_bounded } {
                 array!(|k| self.fetch(index + k))
@@ -69,7 +70,7 @@ impl<I: RawInput> RawInput for Reversed<I> {
 
     #[inline(always)]
     unsafe fn finish(&self, fetched: Self::Fetched) -> Self::Item {
-        // SAFETY: the caller's promise is the input's.
+        // SAFETY: `fetched` came from this iterator's own fetch, and the job keeps the memory behind it alive.
         unsafe { self.base.finish(fetched) }
     }
 }
@@ -79,13 +80,15 @@ impl<O: RawOutput> RawOutput for Reversed<O> {
 
     #[inline(always)]
     unsafe fn put(&self, index: usize, item: O::Item) {
-        // SAFETY: the caller's promise is the output's.
+        // SAFETY: `index` is below the length, so `mirror` gives a slot of `base`, and a different one for each
+        // index.
         unsafe { self.base.put(self.mirror(index, 1), item) }
     }
 
     #[inline(always)]
     unsafe fn put_vector<const N: usize>(&self, index: usize, items: [O::Item; N]) {
-        // SAFETY: the caller's promise is the output's.
+        // SAFETY: `index` is below the length, so `mirror` gives a slot of `base`, and a different one for each
+        // index.
         unsafe { self.base.put_vector(self.mirror(index, N), reversed(items)) }
     }
 }
@@ -125,7 +128,8 @@ impl<I: Raw> Raw for Skipped<I> {
     #[inline(always)]
     unsafe fn limit(&self) -> usize {
         if I::FOOTPRINT.is_bounded {
-            // SAFETY: passed on from the caller.
+            // SAFETY: `limit` reads only a count on the device, which the job keeps alive with the iterator's
+            // memory.
             unsafe { self.base.limit().saturating_sub(self.count) }
         } else {
             usize::MAX
@@ -144,19 +148,19 @@ impl<I: RawInput> RawInput for Skipped<I> {
 
     #[inline(always)]
     unsafe fn fetch(&self, index: usize) -> Self::Fetched {
-        // SAFETY: the caller's promise is the input's.
+        // SAFETY: the host made this iterator `count` items shorter than `base`.
         unsafe { self.base.fetch(index + self.count) }
     }
 
     #[inline(always)]
     unsafe fn fetch_vector<const N: usize>(&self, index: usize) -> [Self::Fetched; N] {
-        // SAFETY: the caller's promise is the input's.
+        // SAFETY: the host made this iterator `count` items shorter than `base`.
         unsafe { self.base.fetch_vector(index + self.count) }
     }
 
     #[inline(always)]
     unsafe fn finish(&self, fetched: Self::Fetched) -> Self::Item {
-        // SAFETY: the caller's promise is the input's.
+        // SAFETY: `fetched` came from this iterator's own fetch, and the job keeps the memory behind it alive.
         unsafe { self.base.finish(fetched) }
     }
 }
@@ -178,7 +182,8 @@ impl<I: Raw> Raw for Stepped<I> {
     #[inline(always)]
     unsafe fn limit(&self) -> usize {
         if I::FOOTPRINT.is_bounded {
-            // SAFETY: passed on from the caller.
+            // SAFETY: `limit` reads only a count on the device, which the job keeps alive with the iterator's
+            // memory.
             unsafe { self.base.limit().div_ceil(self.step.get()) }
         } else {
             usize::MAX
@@ -192,13 +197,13 @@ impl<I: RawInput> RawInput for Stepped<I> {
 
     #[inline(always)]
     unsafe fn fetch(&self, index: usize) -> Self::Fetched {
-        // SAFETY: the caller's promise is the input's.
+        // SAFETY: the host gave this iterator the length of `base` over `step`, rounded up.
         unsafe { self.base.fetch(index * self.step.get()) }
     }
 
     #[inline(always)]
     unsafe fn finish(&self, fetched: Self::Fetched) -> Self::Item {
-        // SAFETY: the caller's promise is the input's.
+        // SAFETY: `fetched` came from this iterator's own fetch, and the job keeps the memory behind it alive.
         unsafe { self.base.finish(fetched) }
     }
 }

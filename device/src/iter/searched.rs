@@ -29,7 +29,7 @@ pub(crate) unsafe fn partition_points<
             sorted.fetch((starts[k] + (half - P::one())).as_())
         });
         each!(N, |k| {
-            // SAFETY: as above.
+            // SAFETY: `probes[k]` was fetched from `sorted` at an index below `len`.
             let is_before = is_before(k, unsafe { sorted.finish(probes[k]) });
             starts[k] = core::hint::select_unpredictable(is_before, starts[k] + half, starts[k]);
         });
@@ -92,13 +92,13 @@ impl<T: Copy, S: RawInput<Item = T>, V: RawInput<Item = T>, F: CompareOp<T>, con
 
     #[inline(always)]
     unsafe fn fetch(&self, index: usize) -> Self::Fetched {
-        // SAFETY: the caller's promise is the input's.
+        // SAFETY: this iterator is as long as `values`, and `search` stays within the sorted input's length.
         unsafe { self.search([self.values.fetch(index)])[0] }
     }
 
     #[inline(always)]
     unsafe fn fetch_vector<const N: usize>(&self, index: usize) -> [Self::Fetched; N] {
-        // SAFETY: the caller's promise is the input's.
+        // SAFETY: this iterator is as long as `values`, and `search` stays within the sorted input's length.
         unsafe { self.search(self.values.fetch_vector(index)) }
     }
 

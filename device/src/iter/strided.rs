@@ -17,7 +17,7 @@ pub struct Strided<T, M = cache::NonCoherent> {
 describe!(iter::Strided<T, M> as "<$0, $1>");
 
 impl<T, M> Strided<T, M> {
-    /// `origin` is the item whose coordinates are all zero, and `walk` has strides in items.
+    /// `origin` is the item whose coordinates are all zero, and `calculator` has strides in items.
     #[inline(always)]
     pub fn new(origin: *mut T, calculator: OffsetCalculator) -> Self {
         Self { origin, calculator, policy: PhantomData }

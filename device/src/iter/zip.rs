@@ -29,27 +29,30 @@ macro_rules! zips {
 
             #[inline(always)]
             unsafe fn fetch(&self, index: usize) -> Self::Fetched {
-                // SAFETY: the caller's promise covers each part.
+                // SAFETY: the host has checked that no part is shorter than the zip, and the zip is aligned
+                // only where each part is.
                 unsafe { ($(self.$field.fetch(index),)*) }
             }
 
             #[inline(always)]
             unsafe fn fetch_vector<const N: usize>(&self, index: usize) -> [Self::Fetched; N] {
-                // SAFETY: the caller's promise covers each part.
+                // SAFETY: the host has checked that no part is shorter than the zip, and the zip is aligned
+                // only where each part is.
                 let vectors = unsafe { ($(self.$field.fetch_vector::<N>(index),)*) };
                 array!(|k| ($(vectors.$field[k],)*))
             }
 
             #[inline(always)]
             unsafe fn fetch_from<const N: usize>(&self, mut first: usize, reader: &impl Reader<N>) -> [Self::Fetched; N] {
-                // SAFETY: the caller's promise covers each part.
+                // SAFETY: `take_operands` gives each part the operands that it listed to the plan.
                 let vectors = unsafe { ($(self.$field.fetch_from(take_operands::<$part>(&mut first), reader),)*) };
                 array!(|k| ($(vectors.$field[k],)*))
             }
 
             #[inline(always)]
             unsafe fn finish(&self, fetched: Self::Fetched) -> Self::Item {
-                // SAFETY: the caller's promise covers each part.
+                // SAFETY: `fetched` came from this iterator's own fetch, and the job keeps the memory behind it
+                // alive.
                 unsafe { ($(self.$field.finish(fetched.$field),)*) }
             }
         }
@@ -72,19 +75,21 @@ macro_rules! zips {
 
             #[inline(always)]
             unsafe fn put(&self, index: usize, item: Self::Item) {
-                // SAFETY: the caller's promise covers each part.
+                // SAFETY: the host has checked that no part is shorter than the zip, and the zip is aligned
+                // only where each part is.
                 unsafe { $(self.$field.put(index, item.$field);)* }
             }
 
             #[inline(always)]
             unsafe fn put_to<const N: usize>(&self, mut first: usize, writer: &impl Writer<N>, items: [Self::Item; N]) {
-                // SAFETY: the caller's promise covers each part.
+                // SAFETY: `take_operands` gives each part the operands that it listed to the plan.
                 unsafe { $(self.$field.put_to(take_operands::<$part>(&mut first), writer, array!(|k| items[k].$field));)* }
             }
 
             #[inline(always)]
             unsafe fn put_vector<const N: usize>(&self, index: usize, items: [Self::Item; N]) {
-                // SAFETY: the caller's promise covers each part.
+                // SAFETY: the host has checked that no part is shorter than the zip, and the zip is aligned
+                // only where each part is.
                 unsafe { $(self.$field.put_vector::<N>(index, array!(|k| items[k].$field));)* }
             }
         }

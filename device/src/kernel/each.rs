@@ -60,7 +60,7 @@ impl<P: Point<RANK>, F: RawOp<(P,)>, const RANK: usize> ForEach<P, F, RANK> {
                 let place = core::array::from_fn(|axis| {
                     first[axis] + if axis + 1 == RANK { step } else { 0 }
                 });
-                // SAFETY: passed on from the caller.
+                // SAFETY: the job keeps the buffers that the op has captured alive and unwritten.
                 unsafe { self.op.apply((P::at(place),)) };
             }
             indices.start += row;

@@ -53,14 +53,14 @@ questions! {
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Find<In, O, F, Q> {
-    /// It has tickets for groups. The first counts blocks, and a word after it has the complement of
-    /// the least index that has been found.
+    /// The scratch, which has tickets for groups. The first counts blocks, and a word after it has the
+    /// complement of the least index that has been found.
     pub scratch: Scratch,
     /// The most items that there can be.
     pub len: usize,
     /// The items.
     pub input: In,
-    /// Its first slot gets the answer.
+    /// The output, whose first slot gets the answer.
     pub output: O,
     /// The predicate.
     pub op: F,
@@ -84,7 +84,7 @@ impl<T: Copy, F: RawOp<(T,), Out = bool>> Visitor<T> for Seeker<F> {
     unsafe fn visit<const N: usize>(&mut self, offset: u32, items: [T; N]) {
         let mut first = N as u32;
         each!(N, |k| {
-            // SAFETY: passed on from the caller.
+            // SAFETY: the job keeps the buffers that the op has captured alive and unwritten.
             if unsafe { self.op.apply((items[N - 1 - k],)) } == self.sought {
                 first = (N - 1 - k) as u32;
             }
@@ -130,7 +130,8 @@ where
     /// The memory is alive, and any item that was found exists.
     #[inline(always)]
     pub unsafe fn put(&self, found: Option<usize>) {
-        // SAFETY: passed on from the caller.
+        // SAFETY: the host has checked that the output has a slot, and an index that was found is below the
+        // input's length.
         unsafe {
             self.output.put(
                 0,

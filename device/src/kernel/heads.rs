@@ -27,7 +27,7 @@ pub trait Heads: Raw {
         (0..len, *self)
     }
 
-    /// A bit for each head in this thread's stretch. The warp calls it together.
+    /// A bit for each head among this thread's items. The warp calls it together.
     unsafe fn mask<const I: usize>(&self, tile: &Tile) -> u32;
 
     /// For the CPU: says of each index in turn, from `start`, whether it is a head.
@@ -90,7 +90,7 @@ impl<K: RawInput, E: CompareOp<K::Item>> Heads for Keys<K, E> {
         if tile.len == 0 {
             return 0;
         }
-        // SAFETY: passed on from the caller.
+        // SAFETY: the whole warp calls `mask`, and the tile's length is at most that of the keys.
         unsafe {
             tile.heads::<K, I>(
                 &self.keys,
@@ -102,7 +102,8 @@ impl<K: RawInput, E: CompareOp<K::Item>> Heads for Keys<K, E> {
 
     unsafe fn head_flags(&self, _: usize) -> impl FnMut(usize) -> bool {
         let Self { keys, same } = *self;
-        // SAFETY: passed on from the caller.
+        // SAFETY: the caller gives indices below the keys' length, and `index - 1` is read only after a test
+        // for 0.
         move |index| unsafe { index == 0 || !same.apply((keys.get(index - 1), keys.get(index))) }
     }
 }
@@ -144,7 +145,7 @@ impl<S: RawInput<Item: Index>> Offsets<S> {
     }
 }
 
-/// The heads of a warp's stretches, as a word for each lane in shared memory.
+/// The heads among a warp's items, as a word for each lane in shared memory.
 pub(super) struct Marks<const I: usize>(u32);
 
 impl<const I: usize> Marks<I> {
@@ -153,7 +154,7 @@ impl<const I: usize> Marks<I> {
     #[inline(always)]
     pub(super) unsafe fn clear(at: u32) -> Self {
         warp::sync();
-        // SAFETY: passed on from the caller.
+        // SAFETY: the caller gives the warp 128 bytes at `at`, and each lane writes its own word.
         unsafe { shared::store(at + 4 * warp::lane(), 0u32) };
         warp::sync();
         Self(at)
@@ -172,7 +173,7 @@ impl<const I: usize> Marks<I> {
     #[inline(always)]
     pub(super) fn take(self) -> u32 {
         warp::sync();
-        // SAFETY: as above.
+        // SAFETY: `clear` was given 128 bytes at this address, and each lane reads its own word.
         unsafe { shared::load(self.0 + 4 * warp::lane()) }
     }
 }
@@ -242,14 +243,14 @@ impl<S: RawInput<Item: Index>> Heads for Offsets<S> {
 
     #[inline(always)]
     unsafe fn parts(&self) -> usize {
-        // SAFETY: passed on from the caller.
+        // SAFETY: `len_within` reads only a count on the device, which the job keeps alive.
         let parts = unsafe { self.offsets.len_within(self.most) };
         Fault::Offsets.unless(parts > 0 || !S::FOOTPRINT.is_bounded);
         parts
     }
 
     unsafe fn check(&self, part: usize, len: usize) {
-        // SAFETY: passed on from the caller.
+        // SAFETY: `is_good` reads an offset only if its index is below the count that `parts` gives.
         Fault::Offsets.unless(unsafe { self.is_good(part, self.parts(), len) });
     }
 }

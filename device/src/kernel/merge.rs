@@ -1,8 +1,11 @@
 //! Merges two sorted inputs, by merge paths.
 //!
-//! A block takes a few neighbouring tiles of the output, and first finds where each starts in the two
-//! inputs. For each tile it loads those items to shared memory, where each thread finds its own start
-//! and merges a stretch, to another part of that memory. Every index is kept in range whatever the comparison answers.
+//! A block takes a few neighbouring tiles of the output, and first finds where each starts in the two inputs.
+//! For each tile it loads those items to shared memory, where each thread finds its own start and merges a few
+//! items, to another part of that memory. Every index is kept in range whatever the comparison answers.
+//!
+//! The search for a start is that of Green, McColl and Bader, "GPU Merge Path: A GPU Merging Algorithm" (ICS
+//! 2012).
 
 use crate::iter::OutputOf;
 use crate::iter::RawInput;
@@ -24,7 +27,7 @@ const MOST_RUN: u32 = 16;
 const MOST_TILES: usize = 31;
 /// The lanes that search for each tile's start, if there are too many tiles for a warp each.
 const FEW_LANES: usize = 4;
-/// Their starts, in shared memory before the items.
+/// The size of the tiles' starts, which are in shared memory before the items.
 const STARTS_BYTES: usize = 8 * (MOST_TILES + 1);
 
 /// The merge kernel. Of equal items, the first input's come first.
@@ -39,7 +42,7 @@ pub struct Merge<A, B, O, F> {
     pub a: A,
     /// The second.
     pub b: B,
-    /// It has room for both.
+    /// The output, which has a slot for each item of both inputs.
     pub output: O,
     /// The order.
     pub less: F,
@@ -49,7 +52,7 @@ describe!(kernel::Merge<A, B, O, F> as "<$0, $1, $2, $3>");
 impl<T: Copy, A: RawInput<Item = T>, B: RawInput<Item = T>, O: OutputOf<T>, F: CompareOp<T>>
     Merge<A, B, O, F>
 {
-    /// It is odd, so that stretches start in different banks.
+    /// The number is odd, so that neighbouring threads' items start in different banks.
     const ITEMS_PER_THREAD: usize =
         match Tuning::COMPILED.merge_bytes / tile::most(size_of::<T>(), 1) {
             0 => 1,
@@ -65,7 +68,7 @@ impl<T: Copy, A: RawInput<Item = T>, B: RawInput<Item = T>, O: OutputOf<T>, F: C
     /// The memory behind the iterators and the op is alive.
     #[inline(always)]
     pub unsafe fn items(&self) -> [usize; 2] {
-        // SAFETY: passed on from the caller.
+        // SAFETY: `len_within` reads only a count on the device, which the job keeps alive.
         unsafe { [self.a.len_within(self.lens[0]), self.b.len_within(self.lens[1])] }
     }
 
@@ -75,12 +78,12 @@ impl<T: Copy, A: RawInput<Item = T>, B: RawInput<Item = T>, O: OutputOf<T>, F: C
     /// As for [`items`](Self::items). The index is one of the [`candidates`].
     #[inline(always)]
     pub unsafe fn is_among(&self, index: usize, count: usize) -> bool {
-        // SAFETY: passed on from the caller.
+        // SAFETY: the caller gives one of the `candidates`, for which both indices are inside their inputs.
         unsafe { !self.less.apply((self.b.get(count - 1 - index), self.a.get(index))) }
     }
 
-    /// Gives `put` each item of this thread's stretch of the merge of two ranges of places, in which
-    /// items are `step` apart. `item` can be given the end of either. The warp calls it together.
+    /// Gives `put` each item of this thread's share of the merge of two ranges of places, in which items are
+    /// `step` apart. `item` can be given the end of either. The warp calls it together.
     #[inline(always)]
     unsafe fn serial_merge<const I: usize>(
         &self,
@@ -89,7 +92,7 @@ impl<T: Copy, A: RawInput<Item = T>, B: RawInput<Item = T>, O: OutputOf<T>, F: C
         item: impl Fn(u32) -> MaybeUninit<T>,
         mut put: impl FnMut(u32, MaybeUninit<T>),
     ) {
-        // SAFETY: passed on from the caller. Only items inside the ranges are compared.
+        // SAFETY: the job keeps the buffers that the op has captured alive and unwritten.
         let less = inlined!(|p: MaybeUninit<T>, q: MaybeUninit<T>| unsafe {
             self.less.apply((p.assume_init(), q.assume_init()))
         });
@@ -277,7 +280,7 @@ impl Part {
     unsafe fn load<In: RawInput>(input: &In, range: Range<usize>, len: usize, memory: u32) -> Self {
         let width =
             const { tile::width(In::FOOTPRINT, tile::items_per_thread(size_of::<In::Item>())) };
-        // SAFETY: passed on from the caller, and vectors are used only where they are aligned and whole.
+        // SAFETY: `range` is inside the input, and the condition below keeps vectors aligned and whole.
         unsafe {
             if width > 1 && input.is_aligned(0, width) && range.end.next_multiple_of(width) <= len {
                 let load = instance! {
@@ -295,7 +298,7 @@ impl Part {
 /// How many of the first `count` items of a merge, where a tile starts, are from the first input. Each group
 /// of `lanes` has a count of its own. `is_among` is as [`Merge::is_among`].
 ///
-/// It first probes only multiples of a tile. In both inputs those are the same items for every tile,
+/// The search first probes only multiples of a tile. In both inputs those are the same items for every tile,
 /// and so stay in L2. Plain searches add 15% to the traffic to memory.
 #[inline(always)]
 pub(super) fn split(
@@ -347,7 +350,7 @@ impl<T: Copy, A: RawInput<Item = T>, B: RawInput<Item = T>, O: OutputOf<T>, F: C
 
     #[inline(always)]
     unsafe fn run(&self) {
-        // SAFETY: passed on from the caller.
+        // SAFETY: the launch follows the plan, and the host has checked the iterators for the planned length.
         unsafe {
             instance!(Self::run_tiles::<I>; I = Self::ITEMS_PER_THREAD, in [1, 3, 5, 7, 9, 11, 13, 17, 21, 29, 43, 63];)(
                 self,

@@ -72,7 +72,7 @@ impl<K: Kernel> Entry<K> {
 
 #[cfg(not(target_arch = "nvptx64"))]
 impl<K: Kernel + crate::desc::Describe> Entry<K> {
-    /// Its description.
+    /// The description of the parameter's type.
     pub const DESC: &'static crate::desc::Desc =
         list!(crate::desc::KERNEL, K::DESC, number!(Self::BYTES), number!(Self::WORDS));
 }

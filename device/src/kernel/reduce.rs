@@ -68,7 +68,7 @@ impl<T: Copy, I: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, const WIDE: b
     /// The plan for this grid, now that the input's length is known.
     #[inline(always)]
     unsafe fn bounded(&self) -> Self {
-        // SAFETY: passed on from the caller.
+        // SAFETY: `len_within` reads only a count on the device, which the job keeps alive.
         let len = unsafe { self.input.len_within(self.len) };
         let (head, warps) = (self.head.min(len), (thread::grid_dim_x() * WARPS).max(1));
         let groups = (len - head) / Self::GROUP;
@@ -141,7 +141,7 @@ impl<T: Copy, I: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, const WIDE: b
         first: usize,
         stride: usize,
     ) -> [T; VECTORS] {
-        // SAFETY: passed on from the caller.
+        // SAFETY: the caller keeps `first` and each stride after it inside the input's aligned vectors.
         self.fold_fetched(unsafe { self.fetch_vectors::<N, VECTORS>(first, stride) })
     }
 

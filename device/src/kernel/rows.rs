@@ -78,7 +78,7 @@ impl<I: RawInput, O: OutputOf<I::Item>> Kernel for Rows<I, O> {
             M = I::FOOTPRINT.and(O::FOOTPRINT).tracked(), in [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12];
             N = I::FOOTPRINT.and(O::FOOTPRINT).shaped_width(), in [1, 2, 4, 8, 16];
         };
-        // SAFETY: passed on from the caller.
+        // SAFETY: the launch follows the plan, and the host has checked the iterators for the planned length.
         unsafe { move_vectors(self) }
     }
 }

@@ -22,9 +22,9 @@ pub struct Scan<In: RawInput, O, F, H, const EXCLUSIVE: bool> {
     pub init: Option<In::Item>,
     /// The items.
     pub input: In,
-    /// Their folds.
+    /// The output, which gets a fold for each item.
     pub output: O,
-    /// It is associative.
+    /// The op, which is associative.
     pub op: F,
     /// Where segments start.
     pub heads: H,
@@ -42,7 +42,7 @@ impl<T: Copy, In: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, H: Heads, co
     /// The memory behind the iterators and the op is alive, as for each method below.
     #[inline(always)]
     pub unsafe fn count(&self) -> usize {
-        // SAFETY: passed on from the caller.
+        // SAFETY: `len_within` reads only a count on the device, which the job keeps alive.
         unsafe { self.heads.len_within(self.input.len_within(self.len)) }
     }
 
@@ -72,7 +72,7 @@ impl<T: Copy, In: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, H: Heads, co
     /// See [`count`](Self::count).
     #[inline(always)]
     pub unsafe fn step(&self, before: T, is_head: bool, item: T) -> (T, T) {
-        // SAFETY: passed on from the caller, and an exclusive scan has an `init`.
+        // SAFETY: the job keeps the op's buffers alive, and an exclusive scan is always made with an `init`.
         unsafe {
             if EXCLUSIVE {
                 let before = if is_head { self.init.unwrap_unchecked() } else { before };
@@ -107,7 +107,7 @@ impl<T: Copy, In: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, H: Heads, co
             if tile.start() == len {
                 return;
             }
-            // Only threads whose stretches are whole give a fold.
+            // Only threads that have all of their items give a fold.
             let (items, live) = (tile.load::<In, I>(&self.input), tile.live());
             let mut open = items[0];
             if has(live, I - 1) {

@@ -26,9 +26,9 @@ pub struct Select<In, S, A, B, R, C> {
     pub input: In,
     /// What counts the second output's: `usize`, or `()` if it gets none.
     pub seconds: PhantomData<S>,
-    /// Those that are picked first.
+    /// Where the items that the first test picks go.
     pub first: Sink<A>,
-    /// Those that are picked second.
+    /// Where the items that the second test picks go.
     pub second: Sink<B>,
     /// The others.
     pub rest: Sink<R>,
@@ -58,7 +58,7 @@ where
     /// The memory is alive, and only this thread writes the counts.
     #[inline(always)]
     pub unsafe fn put_counts(&self, [first, second]: [usize; 2]) {
-        // SAFETY: passed on from the caller.
+        // SAFETY: the host has checked that `counts` has `COUNTS` slots, and only this thread writes them.
         unsafe {
             self.counts.put(0, first);
             if Self::COUNTS > 1 {
@@ -202,7 +202,7 @@ where
             N = Self::BATCHES.width, in [1, 2, 4, 8, 16];
             ROWS = Self::BATCHES.rows, in [1, 2, 4, 8];
         };
-        // SAFETY: passed on from the caller.
+        // SAFETY: the launch follows the plan, and the host has checked the iterators for the planned length.
         unsafe { run_tile(self) }
     }
 }

@@ -35,7 +35,7 @@ impl<I: RawInput> RawInput for Shifted<I> {
 
     #[inline(always)]
     unsafe fn fetch_vector<const N: usize>(&self, index: usize) -> [I::Fetched; N] {
-        // SAFETY: as for one item, and `is_aligned` asked about this same index.
+        // SAFETY: `first + index` is inside the whole, and `is_aligned` asked about that same index.
         unsafe { self.whole.fetch_vector(index.wrapping_add(self.first)) }
     }
 
@@ -57,7 +57,7 @@ impl<O: RawOutput> RawOutput for Shifted<O> {
 
     #[inline(always)]
     unsafe fn put_vector<const N: usize>(&self, index: usize, items: [O::Item; N]) {
-        // SAFETY: as for one item, and `is_aligned` asked about this same index.
+        // SAFETY: `first + index` is inside the whole, and `is_aligned` asked about that same index.
         unsafe { self.whole.put_vector(index.wrapping_add(self.first), items) }
     }
 }

@@ -9,7 +9,7 @@ pub trait Captured: Copy {
     where
         Self: 'a;
 
-    /// Whether it has walks: see [`Kernel::USES_TABLE`](crate::kernel::Kernel::USES_TABLE).
+    /// Whether it has offset calculators: see [`Kernel::USES_TABLE`](crate::kernel::Kernel::USES_TABLE).
     const USES_TABLE: bool = false;
 
     /// Borrows the variable, without copying it out of the kernel's parameter.

@@ -33,7 +33,7 @@ impl<T: Copy, F: RawOp<(T,), Out = bool>, G: RawOp<(T,), Out = bool>> RawOp<(T,)
 
     #[inline(always)]
     unsafe fn apply(&self, (item,): (T,)) -> Flagged<T> {
-        // SAFETY: the caller's promise is each op's.
+        // SAFETY: the job keeps the buffers that the op has captured alive and unwritten.
         unsafe {
             let is_first = self.0.0.apply((item,));
             (item, [is_first, !is_first && self.1.0.apply((item,))])

@@ -25,7 +25,7 @@ impl Along {
         Self { table: core::ptr::null(), start, block, stride, divisor }
     }
 
-    /// Those that are listed here.
+    /// The indices that `table` lists.
     pub fn listed(table: *const usize) -> Self {
         Self { table, ..Self::blocks(0, 1, 1) }
     }
@@ -35,7 +35,8 @@ impl Along {
     #[inline(always)]
     unsafe fn global(&self, local: usize) -> usize {
         if !self.table.is_null() {
-            // SAFETY: passed on from the caller.
+            // SAFETY: the caller guarantees that the part has more than `local` indices, and that their table
+            // is alive.
             return unsafe { load::<_, crate::cache::All, true>(self.table.add(local)) };
         }
         let (block, within) = match self.block {
@@ -58,7 +59,7 @@ pub struct Locate<const RANK: usize> {
 describe!(op::Locate<; const RANK: usize> as "<$0>");
 
 impl<const RANK: usize> Locate<RANK> {
-    /// It must be applied only to the indices of a part with these extents.
+    /// The op must be applied only to the indices of a part with these extents.
     pub fn new(axes: [Along; RANK], extents: [usize; RANK]) -> Self {
         Self { axes, extents, divisors: extents.map(|extent| Divisor::new(extent.max(2) as u64)) }
     }
@@ -97,7 +98,7 @@ pub struct Located<P, F, const RANK: usize> {
 describe!(op::Located<P, F; const RANK: usize> as "<$0, $1, $2>");
 
 impl<P, F, const RANK: usize> Located<P, F, RANK> {
-    /// It must be applied only to coordinates in the part.
+    /// The op must be applied only to coordinates in the part.
     pub fn new(axes: [Along; RANK], op: F) -> Self {
         Self { axes, op, place: PhantomData }
     }

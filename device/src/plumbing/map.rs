@@ -29,13 +29,15 @@ impl<I: RawInput, F: RawOp<(I::Item,)>> RawInput for Map<I, F> {
 
     #[inline(always)]
     unsafe fn fetch(&self, index: usize) -> I::Fetched {
-        // SAFETY: the caller's promise is the input's.
+        // SAFETY: this adaptor has the indices and alignment of `base`, so the host's checks of those cover the
+        // call.
         unsafe { self.base.fetch(index) }
     }
 
     #[inline(always)]
     unsafe fn fetch_vector<const N: usize>(&self, index: usize) -> [I::Fetched; N] {
-        // SAFETY: the caller's promise is the input's.
+        // SAFETY: this adaptor has the indices and alignment of `base`, so the host's checks of those cover the
+        // call.
         unsafe { self.base.fetch_vector(index) }
     }
 
@@ -45,7 +47,7 @@ impl<I: RawInput, F: RawOp<(I::Item,)>> RawInput for Map<I, F> {
         first: usize,
         reader: &impl Reader<N>,
     ) -> [I::Fetched; N] {
-        // SAFETY: the caller's promise is the input's.
+        // SAFETY: this adaptor lists the operands of `base` and no others, so `first` is that of `base` too.
         unsafe { self.base.fetch_from(first, reader) }
     }
 
@@ -57,7 +59,7 @@ impl<I: RawInput, F: RawOp<(I::Item,)>> RawInput for Map<I, F> {
 
     #[inline(always)]
     unsafe fn finish_all<const N: usize>(&self, fetched: [I::Fetched; N]) -> [F::Out; N] {
-        // SAFETY: as for one item.
+        // SAFETY: the job keeps the buffers that the op has captured alive and unwritten.
         unsafe {
             self.op.apply_all(
                 #[inline(always)]
@@ -102,19 +104,19 @@ impl<O: RawOutput, F: RawOp<(T,), Out = O::Item>, T: Copy> RawOutput for MapOut<
 
     #[inline(always)]
     unsafe fn put(&self, index: usize, item: T) {
-        // SAFETY: the caller's promise is the output's.
+        // SAFETY: this adaptor has the slots and alignment of `base`, and the job keeps the op's buffers alive.
         unsafe { self.base.put(index, self.op.apply((item,))) }
     }
 
     #[inline(always)]
     unsafe fn put_to<const N: usize>(&self, first: usize, writer: &impl Writer<N>, items: [T; N]) {
-        // SAFETY: the caller's promise is the output's.
+        // SAFETY: this adaptor lists the operands of `base` and no others, so `first` is that of `base` too.
         unsafe { self.base.put_to(first, writer, self.apply(items)) }
     }
 
     #[inline(always)]
     unsafe fn put_vector<const N: usize>(&self, index: usize, items: [T; N]) {
-        // SAFETY: the caller's promise is the output's.
+        // SAFETY: this adaptor has the slots and alignment of `base`, and the job keeps the op's buffers alive.
         unsafe { self.base.put_vector(index, self.apply(items)) }
     }
 }
@@ -131,7 +133,7 @@ impl<A, B, F: RawOp<(A, B)>> RawOp<((A, B),)> for Combine<F> {
 
     #[inline(always)]
     unsafe fn apply(&self, (pair,): ((A, B),)) -> F::Out {
-        // SAFETY: the caller's promise is the op's.
+        // SAFETY: the job keeps the buffers that the op has captured alive and unwritten.
         unsafe { self.0.apply(pair) }
     }
 }

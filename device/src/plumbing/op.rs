@@ -21,12 +21,12 @@ pub trait RawOp<Args>: Copy {
     /// As for [`apply`](Self::apply).
     #[inline(always)]
     unsafe fn apply_all<const N: usize>(&self, args: impl Fn(usize) -> Args) -> [Self::Out; N] {
-        // SAFETY: passed on from the caller.
+        // SAFETY: the job keeps the buffers that the op has captured alive and unwritten.
         crate::unroll::array!(|k| unsafe { self.apply(args(k)) })
     }
 }
 
-/// An op that its user has declared commutative.
+/// An op with a declaration of whether its operands can be swapped.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Commuting<F, const COMMUTES: bool>(pub F);
@@ -39,7 +39,7 @@ impl<Args, F: RawOp<Args>, const COMMUTES: bool> RawOp<Args> for Commuting<F, CO
 
     #[inline(always)]
     unsafe fn apply(&self, args: Args) -> F::Out {
-        // SAFETY: the caller's promise is the op's.
+        // SAFETY: the job keeps the buffers that the op has captured alive and unwritten.
         unsafe { self.0.apply(args) }
     }
 }
@@ -62,7 +62,7 @@ macro_rules! ops {
             unsafe fn apply(&self, $pattern: $arguments) -> $out {
                 let $this = self;
                 #[allow(unused_unsafe)]
-                // SAFETY: the caller's promise is that of any op inside.
+                // SAFETY: the job keeps the buffers that the op has captured alive and unwritten.
                 unsafe { $body }
             }
         }

@@ -22,8 +22,8 @@ pub trait Reader<const N: usize> {
     /// The values of an operand that is an index or a coordinate.
     fn indices(&self, operand: usize) -> [usize; N];
 
-    /// The same for a coordinate along any axis but the last. If a reader gives one value `N` times,
-    /// what an op does with it, such as a look-up, is done once.
+    /// The values of a coordinate along any axis but the last. If a reader gives one value `N` times, what an
+    /// op does with it, such as a look-up, is done once.
     #[inline(always)]
     fn slow_coordinates(&self, operand: usize) -> [usize; N] {
         self.indices(operand)

@@ -99,7 +99,7 @@ pub trait Narrow: DeviceValue {
     /// The type that has enough.
     type Wide: DeviceValue;
 
-    /// The same value in that type.
+    /// Converts the value to [`Self::Wide`].
     fn widened(self) -> Self::Wide;
     /// The nearest value to `total`.
     fn rounded(total: Self::Wide) -> Self;

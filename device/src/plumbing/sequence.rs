@@ -29,7 +29,7 @@ pub struct Footprint {
 }
 
 impl Footprint {
-    /// That of an iterator that touches no memory.
+    /// The footprint of an iterator that touches no memory.
     pub const NONE: Self = Self {
         widest: 0,
         bytes: 0,
@@ -46,7 +46,7 @@ impl Footprint {
         Self { widest: bytes, bytes, largest: bytes, operands: 1, ..Self::NONE }
     }
 
-    /// That of two iterators side by side.
+    /// The footprint of two iterators side by side.
     pub const fn and(self, other: Self) -> Self {
         Self {
             widest: if self.widest > other.widest { self.widest } else { other.widest },
@@ -60,17 +60,17 @@ impl Footprint {
         }
     }
 
-    /// That of an adaptor that works out which of these items to take, but keeps vectors together.
+    /// The footprint of an adaptor that works out which of these items to take, but keeps vectors together.
     pub const fn by_index(self) -> Self {
         Self { is_by_index: true, operands: 1, ..self }
     }
 
-    /// The same if it takes the items singly.
+    /// The footprint of an adaptor that works out which items to take, and takes them singly.
     pub(crate) const fn singly(self) -> Self {
         Self { widest: 0, ..self.by_index() }
     }
 
-    /// The same if their number does not bound the adaptor's.
+    /// The footprint of an adaptor that looks items up, so that their number does not bound its own.
     pub(crate) const fn looked_up(self) -> Self {
         Self { is_bounded: false, ..self.singly() }
     }
@@ -116,7 +116,8 @@ pub trait Raw: Copy {
     /// What it moves for each item.
     const FOOTPRINT: Footprint;
 
-    /// The same, as the host plans a launch by it. Only a stand-in for a type that is chosen at run time has another.
+    /// The footprint by which the host plans a launch. Only a stand-in for a type that is chosen at run time
+    /// differs from `FOOTPRINT`.
     #[inline(always)]
     fn footprint(&self) -> Footprint {
         Self::FOOTPRINT
@@ -137,13 +138,14 @@ pub trait Raw: Copy {
         usize::MAX
     }
 
-    /// Its length, if the host knows that it is at most `most`.
+    /// The sequence's length, if the host knows that it is at most `most`.
     ///
     /// # Safety
     /// As for [`limit`](Self::limit).
     #[inline(always)]
     unsafe fn len_within(&self, most: usize) -> usize {
-        // SAFETY: passed on from the caller.
+        // SAFETY: `limit` reads only a count on the device, which the job keeps alive with the iterator's
+        // memory.
         most.min(unsafe { self.limit() })
     }
 
@@ -192,7 +194,7 @@ pub trait RawInput: Raw {
     /// Computes `N` items.
     #[inline(always)]
     unsafe fn finish_all<const N: usize>(&self, fetched: [Self::Fetched; N]) -> [Self::Item; N] {
-        // SAFETY: passed on from the caller.
+        // SAFETY: `fetched` came from this iterator's own fetch, and the job keeps the memory behind it alive.
         array!(|k| unsafe { self.finish(fetched[k]) })
     }
 
@@ -246,7 +248,8 @@ macro_rules! alongside {
 
         #[inline(always)]
         unsafe fn limit(&self) -> usize {
-            // SAFETY: the caller's promise covers each part.
+            // SAFETY: `limit` reads only a count on the device, which the job keeps alive with the iterator's
+            // memory.
             unsafe { usize::MAX$(.min(self.$field.limit()))* }
         }
 

@@ -129,7 +129,7 @@ macro_rules! wrappers {
                 $(number!($argument))?
             );
         }
-        // SAFETY: it holds nothing but device values.
+        // SAFETY: the type holds nothing but device values.
         unsafe impl<T: DeviceValue, $($extra)*> DeviceValue for $type {
             const ZEROABLE: bool = $is_transparent && T::ZEROABLE;
             const ANY_BITS: bool = $is_transparent && T::ANY_BITS;
@@ -166,7 +166,7 @@ macro_rules! tuples {
                 $(, $name::DESC, number!(core::mem::offset_of!(Self, $field)))*
             );
         }
-        // SAFETY: it holds nothing but device values.
+        // SAFETY: the type holds nothing but device values.
         unsafe impl<$($name: DeviceValue),*> DeviceValue for ($($name,)*) {
             const ZEROABLE: bool = true $(&& $name::ZEROABLE)*;
             const ANY_BITS: bool = true $(&& $name::ANY_BITS)*;
@@ -198,7 +198,7 @@ tuples! {
 unsafe impl Describe for core::cmp::Ordering {
     const DESC: &'static Desc = named!("::core::cmp::Ordering");
 }
-// SAFETY: it holds no reference, and zero is `Equal`.
+// SAFETY: an `Ordering` holds no reference, and zero is `Equal`.
 unsafe impl DeviceValue for core::cmp::Ordering {
     const ZEROABLE: bool = true;
     crate::precision_unchanged!();

@@ -16,8 +16,8 @@ pub(crate) struct Batches {
 }
 
 impl Batches {
-    /// For a kernel that may keep `kept` bytes of each item. Only half a stretch is loaded at a time,
-    /// which leaves the registers for as many blocks as shared memory does.
+    /// For a kernel that may keep `kept` bytes of each item. Only half of a thread's items are loaded at a
+    /// time, which leaves the registers for as many blocks as shared memory does.
     pub(crate) const fn new(footprint: Footprint, kept: usize) -> Self {
         let Self { width, rows, .. } =
             Self::within(footprint, kept, Tuning::COMPILED.scan_bytes / 2);
@@ -26,7 +26,7 @@ impl Batches {
         Self { width, rows, count: super::most(fit / (width * rows), 1) }
     }
 
-    /// The same if all must be in registers at once.
+    /// The batches for a kernel that needs all of a thread's items in registers at once.
     pub(crate) const fn single(footprint: Footprint, kept: usize) -> Self {
         Self::within(footprint, kept, Tuning::COMPILED.scan_bytes * 5 / 4)
     }
@@ -41,7 +41,7 @@ impl Batches {
         }
     }
 
-    /// The same with vectors twice as long if it can, for a kernel that pays for each row.
+    /// Doubles the length of the vectors if that is possible, for a kernel that pays for each row.
     pub(crate) const fn in_wide_vectors(self) -> Self {
         if self.rows > 1 && self.width < 16 {
             Self { width: 2 * self.width, rows: self.rows / 2, ..self }

@@ -2,9 +2,9 @@
 
 /// A count of marked items, kept only as exactly as a kernel needs.
 pub trait HeadCount: Copy {
-    /// That of this many.
+    /// The count of this many heads.
     fn of(count: u32) -> Self;
-    /// That of two ranges together.
+    /// The count of two ranges together.
     fn plus(self, other: Self) -> Self;
     /// The count, as far as it is known.
     fn get(self) -> usize;
@@ -49,7 +49,7 @@ pub struct Segmented<C, T> {
 }
 
 impl<C: HeadCount, T: Copy> Segmented<C, T> {
-    /// That of this range and the next together.
+    /// The summary of this range and the next together.
     #[inline(always)]
     pub fn then(self, next: Self, op: impl Fn(T, T) -> T) -> Self {
         let open = if next.heads.get() > 0 { next.open } else { op(self.open, next.open) };

@@ -5,7 +5,7 @@ use crate::tuning::Tuning;
 
 /// A kernel and all of its arguments.
 pub trait Kernel: Copy {
-    /// Whether it or its iterators have walks, so that its parameter needs their table.
+    /// Whether it or its iterators have offset calculators, so that its parameter needs their table.
     const USES_TABLE: bool;
     /// Whether it is a user's, which chooses its own blocks and is emulated on the CPU.
     const IS_USER: bool = false;
@@ -31,8 +31,8 @@ pub trait Kernel: Copy {
     /// Does one thread's work.
     ///
     /// # Safety
-    /// It is run by the grid that its plan asked for, with [`THREADS`](crate::tuning::THREADS) threads in a block, and the
-    /// memory behind its iterators is valid for the planned length.
+    /// The kernel is run by the grid that its plan asked for, with [`THREADS`](crate::tuning::THREADS) threads
+    /// in a block, and the memory behind its iterators is valid for the planned length.
     unsafe fn run(&self);
 }
 

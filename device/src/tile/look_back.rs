@@ -8,6 +8,9 @@
 //! Tiles are handed out by a counter, so those that a block waits for are already running. Each
 //! word of an entry travels with a tag that changes at every launch, so entries need no clearing
 //! and no fences, however wide they are.
+//!
+//! The method adapts Merrill and Garland, "Single-pass Parallel Prefix Scan with Decoupled Look-back" (NVIDIA,
+//! 2016), whose tiles wait for a predecessor's prefix.
 
 use super::{Kernel, Workspace};
 use crate::memory::word;
@@ -68,7 +71,7 @@ pub struct TileState {
     pub memory: *mut u64,
 }
 
-/// A block's place in a chain.
+/// A block's place in the look-back.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct TilePrefix {
     entries: *mut u64,
@@ -85,7 +88,7 @@ struct Window {
 }
 
 impl Window {
-    /// Those before this one.
+    /// The entries before this one in its group.
     #[inline(always)]
     fn before(level: u32, entry: u32) -> Self {
         Self { level, first: entry - entry % GROUP, count: entry % GROUP }
@@ -336,7 +339,7 @@ impl TilePrefix {
         }
     }
 
-    /// The same for threads, of which `givers` give a value.
+    /// The fold of everything before each thread. Of the block's threads, `givers` give a value.
     ///
     /// # Safety
     /// As for [`warp_prefix`](Self::warp_prefix).
@@ -350,7 +353,7 @@ impl TilePrefix {
         let thread = thread::thread_idx_x() as u32;
         let through = warp::scan(value, thread < givers, &op);
         let in_warp = warp::previous(through);
-        // SAFETY: passed on from the caller.
+        // SAFETY: all threads of the block call `prefix` together and once, as `warp_prefix` requires.
         match unsafe { self.warp_prefix(through, givers / GROUP, &op) } {
             before if warp::lane() == 0 || thread > givers => before,
             Some(before) => Some(op(before, in_warp)),

@@ -1,10 +1,10 @@
 //! Tiles: the pieces of a sequence that blocks work on, and how blocks pass results along.
 //!
-//! Each warp has an eighth of its block's tile, and holds it in one of two ways. Either each lane has a
-//! *stretch* of neighbouring items, by way of a [`Stage`], or the warp takes [`Batches`] of *rows* just as
-//! they are loaded, and keeps some of their items in a [`Pack`]. A [`TileState`] gives each thread or warp the
-//! fold of everything before it. [`sweep`] is for kernels to which order does not matter, and a [`Phases`]
-//! for those that go over their data several times.
+//! Each warp has an eighth of its block's tile, and holds it in one of two ways. Either each lane has
+//! neighbouring items (a *blocked* arrangement), by way of a [`Stage`], or the warp takes [`Batches`] of *rows*
+//! just as they are loaded (a *warp-striped* arrangement), and keeps some of their items in a [`Pack`]. A
+//! [`TileState`] gives each thread or warp the fold of everything before it. [`sweep`] is for kernels to which
+//! order does not matter, and [`Phases`] for those that go over their data several times.
 
 mod batches;
 mod head_count;
@@ -36,7 +36,7 @@ use crate::unroll::each;
 use crate::{shared, thread, warp};
 use look_back::TilePrefix;
 
-/// How many items of this size are in a stretch: a power of two, with a bit for each in a `u32`.
+/// How many items of this size a thread takes: a power of two, with a bit for each in a `u32`.
 pub(crate) const fn items_per_thread(item_bytes: usize) -> usize {
     let mut items = 32;
     while items > 1 && items * item_bytes > Tuning::COMPILED.scan_bytes {
@@ -107,8 +107,8 @@ impl Tile {
         let warp_memory = shared::address(
             TileState::shared_bytes::<K::Summary>() as u32 + warp * K::WARP_BYTES as u32,
         );
-        // SAFETY: passed on from the caller.
         Self {
+            // SAFETY: all threads of the block take the tile together and once, so it draws one ticket.
             look_back: unsafe { tile_state.enter() },
             warp_memory,
             len,
@@ -127,13 +127,13 @@ impl Tile {
         self.look_back.number as usize * THREADS * self.share
     }
 
-    /// That of this warp's.
+    /// The index of this warp's first item.
     #[inline(always)]
     pub(crate) fn warp_start(&self) -> usize {
         self.start() + thread::thread_idx_x() / LANES * LANES * self.share
     }
 
-    /// That of this thread's stretch.
+    /// The index of this thread's first item.
     #[inline(always)]
     pub(crate) fn index(&self) -> usize {
         self.start() + thread::thread_idx_x() * self.share
@@ -152,7 +152,7 @@ impl Tile {
         self.items().saturating_sub(warp * share).min(share)
     }
 
-    /// A bit for each item of this thread's stretch that exists.
+    /// A bit for each of this thread's items that exists.
     #[inline(always)]
     pub(crate) fn live(&self) -> u32 {
         let share = self.share as u32;
@@ -171,17 +171,19 @@ impl Tile {
         self.len.wrapping_sub(self.warp_start()) < LANES * self.share
     }
 
-    /// This thread's stretch. The last item stands in for those that do not exist.
+    /// Loads this thread's items, in a blocked arrangement. The last item stands in for those that do not
+    /// exist.
     ///
     /// # Safety
     /// The warp calls it together, and the input has `len` items, at least one.
     #[inline(always)]
     pub(crate) unsafe fn load<In: RawInput, const I: usize>(&self, input: &In) -> [In::Item; I] {
-        // SAFETY: passed on from the caller.
+        // SAFETY: the whole warp calls `load`, the input has `len` items, and the plan has reserved the warp's
+        // stage.
         unsafe { self.stage().load(input, self.warp_start(), 0..self.len) }
     }
 
-    /// A bit for each item of the stretch that is the first or is not `same` as the one before.
+    /// A bit for each of this thread's items that is the first or is not `same` as the one before.
     ///
     /// # Safety
     /// As for [`load`](Self::load).
@@ -191,7 +193,7 @@ impl Tile {
         input: &In,
         same: impl Fn(In::Item, In::Item) -> bool,
     ) -> u32 {
-        // SAFETY: passed on from the caller, and the index is in range.
+        // SAFETY: the input has `len` items, at least one, and the index is clamped to that.
         let (before_warp, items) = unsafe {
             let fetched = input.fetch(self.warp_start().min(self.len).saturating_sub(1));
             let items: [_; I] = self.load(input);

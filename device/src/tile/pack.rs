@@ -15,7 +15,7 @@ use core::mem::MaybeUninit;
 pub struct Sink<O> {
     /// Where the items go.
     pub output: O,
-    /// Its length.
+    /// The number of slots in the output.
     pub capacity: usize,
 }
 
@@ -27,7 +27,7 @@ impl<O: RawOutput> Sink<O> {
     #[inline(always)]
     pub unsafe fn put(&self, slot: usize, item: O::Item) {
         if slot < self.capacity {
-            // SAFETY: passed on from the caller.
+            // SAFETY: the slot has just been checked against the capacity, and no other thread has its rank.
             unsafe { self.output.put(slot, item) }
         } else {
             Fault::Capacity.unless(O::IS_VOID);
@@ -55,7 +55,8 @@ impl<O: RawOutput> Sink<O> {
             each!(4, |row| {
                 let k = k.wrapping_add((row * LANES) as u32);
                 if k < fit {
-                    // SAFETY: passed on from the caller.
+                    // SAFETY: the slot has just been checked against the capacity, and no other thread has its
+                    // rank.
                     unsafe { self.output.put(slot + row * LANES, item(k)) }
                 }
             });
@@ -92,13 +93,13 @@ impl<T: Copy> Pack<T> {
         }
     }
 
-    /// One that starts after this many items of an empty one.
+    /// Returns a pack that starts after `count` items of this one, which is empty.
     #[inline(always)]
     pub(crate) fn after(self, count: u32) -> Self {
         Self { first: self.place(count), ..self }
     }
 
-    /// One that goes down from the last of this many items of an empty one.
+    /// Returns a pack that goes down from the last of `count` items of this one, which is empty.
     #[inline(always)]
     pub(crate) fn reversed(self, count: u32) -> Self {
         Self { step: self.step.wrapping_neg(), ..self.after(count - 1) }
@@ -119,7 +120,7 @@ impl<T: Copy> Pack<T> {
         if self.is_held {
             self.held = (MaybeUninit::new(item), *place);
         } else {
-            // SAFETY: passed on from the caller.
+            // SAFETY: the caller gives a place inside the pack that no other lane has.
             unsafe { shared::store(*place, item) };
             *place = place.wrapping_add(self.step);
         }
@@ -128,10 +129,10 @@ impl<T: Copy> Pack<T> {
     /// The item of this rank.
     ///
     /// # Safety
-    /// It was pushed before a sync. If it is held, it is this lane's.
+    /// The item was pushed before a sync. If the pack is held in registers, the item is this lane's.
     #[inline(always)]
     pub(crate) unsafe fn get(&self, rank: u32) -> T {
-        // SAFETY: passed on from the caller.
+        // SAFETY: the caller has synced the warp since the items were pushed, so their places hold valid items.
         unsafe {
             if self.is_held {
                 return self.held.0.assume_init();
@@ -151,7 +152,8 @@ impl<T: Copy> Pack<T> {
     #[inline(always)]
     pub(crate) unsafe fn change_first(&mut self, change: impl FnOnce(T) -> T) {
         if if self.is_held { self.held.1 == 0 } else { warp::lane() == 0 } {
-            // SAFETY: passed on from the caller.
+            // SAFETY: the caller has synced the warp since the items were pushed, so their places hold valid
+            // items.
             unsafe { self.push(&mut self.place(0), change(self.get(0))) };
         }
         warp::sync();
@@ -160,7 +162,7 @@ impl<T: Copy> Pack<T> {
     /// Writes the items of these ranks to the slots from `start`. The warp calls it together.
     ///
     /// # Safety
-    /// They were pushed before a sync, and the rest is as for [`Sink::put`].
+    /// The items were pushed before a sync, and the rest is as for [`Sink::put`].
     #[inline(always)]
     pub(crate) unsafe fn flush<O: OutputOf<T>>(
         &self,
@@ -168,7 +170,7 @@ impl<T: Copy> Pack<T> {
         sink: &Sink<O>,
         start: usize,
     ) {
-        // SAFETY: passed on from the caller.
+        // SAFETY: the caller has synced the warp since the items were pushed, so their places hold valid items.
         unsafe {
             if !self.is_held {
                 sink.put_all(

@@ -10,7 +10,7 @@ use crate::{arch, shared, thread};
 /// The wait between two looks at the count of finished tasks.
 const PAUSE_NS: u32 = 40;
 
-/// A crew's device memory, which starts as zeros. Each counter has a cache line.
+/// The device memory of a persistent work queue, which starts as zeros. Each counter has a cache line.
 #[repr(C)]
 pub(crate) struct WorkQueue {
     taken: [u32; 32],
@@ -28,7 +28,7 @@ pub(crate) struct Phases {
 }
 
 impl Phases {
-    /// It has the start of shared memory.
+    /// The phases use this many bytes at the start of shared memory.
     pub(crate) const SHARED_BYTES: u32 = 16;
 
     /// # Safety
@@ -53,7 +53,7 @@ impl Phases {
         }
     }
 
-    /// It is not thread 0 that does this, so that the fence overlaps the taking of a task.
+    /// A thread other than thread 0 reports the tasks, so that the fence overlaps the taking of the next task.
     #[inline(always)]
     fn report(&self, tasks: u32) {
         if thread::thread_here() == LANES as u32 && tasks > 0 {
@@ -90,7 +90,7 @@ impl Phases {
         thread::sync_threads();
     }
 
-    /// The same, and reads a word for the whole block.
+    /// Waits for the end of the last phase, and then reads a word for the whole block.
     ///
     /// # Safety
     /// The word is alive.

@@ -1,8 +1,8 @@
-//! Turns coalesced accesses to memory into stretches in registers, and back.
+//! Turns coalesced accesses to memory into a blocked arrangement in registers, and back.
 //!
-//! The vectors of each 128 bytes are stored in an order that depends on their place, so that
-//! neither a row of vectors nor a column of stretches meets a bank twice. A stretch of one item
-//! needs no turning, and so items can be of any size.
+//! The vectors of each 128 bytes are stored in an order that depends on their place, so that neither a row of
+//! vectors nor a column of threads' items meets a bank twice. One item for each thread needs no turning, and so
+//! items can be of any size.
 
 use super::{Tiling, fetch};
 use crate::iter::{Footprint, RawInput, RawOutput};
@@ -12,13 +12,13 @@ use crate::unroll::{array, each, instance};
 use crate::{arch, shared, warp};
 use core::ops::Range;
 
-/// The vector in which a stretch of this length goes to or from memory.
+/// The width of the vectors in which this many items per thread go to or from memory.
 pub(crate) const fn width(footprint: Footprint, per_thread: usize) -> usize {
     let width = if footprint.has_arrays() { footprint.width() } else { 1 };
     if width < per_thread { width } else { 1 << per_thread.ilog2() }
 }
 
-/// The size of a stage for stretches of `T`.
+/// The size of a stage for this many items of `T` per thread.
 pub(crate) const fn stage_bytes<T>(per_thread: usize) -> usize {
     if per_thread == 1 { 0 } else { (LANES * per_thread * size_of::<T>()).next_multiple_of(128) }
 }
@@ -48,8 +48,8 @@ impl Clamp {
     }
 }
 
-/// One warp's shared memory. The whole warp calls each method that moves stretches. Unless
-/// `TURNED` the items are in plain order, which suits stretches of odd length.
+/// One warp's shared memory. The whole warp calls each method that moves items. Unless `TURNED` the items are
+/// in plain order, which suits an odd number of items per thread.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Stage<const TURNED: bool = true>(pub(crate) u32);
 
@@ -72,7 +72,7 @@ impl<const TURNED: bool> Stage<TURNED> {
     /// The `N` items from `position`, a multiple of `N`, are inside the stage and have been written.
     #[inline(always)]
     pub(crate) unsafe fn read<T, const N: usize>(self, position: u32) -> [T; N] {
-        // SAFETY: passed on from the caller.
+        // SAFETY: the caller guarantees that these `N` items are inside the stage and have been written.
         unsafe {
             shared::load_words(
                 const { word(N * size_of::<T>()) },
@@ -86,7 +86,7 @@ impl<const TURNED: bool> Stage<TURNED> {
     /// The `N` items from `position`, a multiple of `N`, are inside the stage.
     #[inline(always)]
     pub(crate) unsafe fn write<T: Copy, const N: usize>(self, position: u32, items: [T; N]) {
-        // SAFETY: passed on from the caller.
+        // SAFETY: the caller guarantees that these `N` items are inside the stage.
         unsafe {
             shared::store_to(
                 #[inline(always)]
@@ -137,7 +137,7 @@ impl<const TURNED: bool> Stage<TURNED> {
         }
     }
 
-    /// Whether stretches of an input come through the stage.
+    /// Whether an input's items come through the stage.
     const fn turns<In: RawInput>(per_thread: usize) -> bool {
         per_thread > 1 && In::FOOTPRINT.bytes > 0
     }
@@ -192,7 +192,8 @@ impl<const TURNED: bool> Stage<TURNED> {
         within: Range<usize>,
     ) -> [In::Item; I] {
         let (own, clamp) = (warp::lane() * I as u32, Clamp::new(start, within));
-        // SAFETY: passed on from the caller.
+        // SAFETY: the caller has filled the stage with these same arguments, and the input has the items in
+        // `within`.
         unsafe {
             if const { Self::turns::<In>(I) } {
                 self.read(own)
@@ -202,10 +203,11 @@ impl<const TURNED: bool> Stage<TURNED> {
         }
     }
 
-    /// This lane's stretch of the items from `start`. The nearest stands in for any outside `within`.
+    /// Loads this lane's items from `start` on, in a blocked arrangement. The nearest stands in for any outside
+    /// `within`.
     ///
     /// # Safety
-    /// The input has the items in `within`, which is not empty. The stage has room.
+    /// The input has the items in `within`, which is not empty. The stage holds a warp's items.
     #[inline(always)]
     pub(crate) unsafe fn load<In: RawInput, const I: usize>(
         self,
@@ -213,14 +215,15 @@ impl<const TURNED: bool> Stage<TURNED> {
         start: usize,
         within: Range<usize>,
     ) -> [In::Item; I] {
-        // SAFETY: passed on from the caller.
+        // SAFETY: the caller guarantees that the input has the items in `within` and that the stage holds a
+        // warp's items.
         unsafe {
             self.fill::<In, I>(input, start, within.clone());
             self.blocked(input, start, within)
         }
     }
 
-    /// The stretch that was last loaded, which is `items`. Reading it again frees its registers meanwhile.
+    /// The items that were last loaded, which are `items`. Reading them again frees their registers meanwhile.
     ///
     /// # Safety
     /// Nothing has been put in the stage since.
@@ -230,7 +233,7 @@ impl<const TURNED: bool> Stage<TURNED> {
         items: [In::Item; I],
     ) -> [In::Item; I] {
         if const { Self::turns::<In>(I) } {
-            // SAFETY: passed on from the caller.
+            // SAFETY: `load` put this lane's items in the stage, and the caller has put nothing there since.
             unsafe { self.read(arch::opaque(warp::lane() * I as u32)) }
         } else {
             items
@@ -283,25 +286,25 @@ impl<const TURNED: bool> Stage<TURNED> {
     ) {
         let flush = instance!(Self::flush_vectors::<O, I, N>; N = width(O::FOOTPRINT, I), in [1, 2, 4, 8, 16];);
         warp::sync();
-        // SAFETY: passed on from the caller.
+        // SAFETY: the count is clamped to the output's `len` slots, and the stage has those items.
         unsafe { flush(self, output, start, len.saturating_sub(start).min(LANES * I) as u32) }
     }
 
-    /// Puts each lane's stretch here, for any lane to [`read`](Self::read) after a sync.
+    /// Puts each lane's items here, for any lane to [`read`](Self::read) after a sync.
     ///
     /// # Safety
-    /// The stage has room.
+    /// The stage holds `I` items for each lane.
     #[inline(always)]
     pub(crate) unsafe fn hold<T: Copy, const I: usize>(self, items: [T; I]) {
         warp::sync();
-        // SAFETY: passed on from the caller.
+        // SAFETY: the stage holds `I` items for each lane, and each lane writes its own.
         unsafe { self.write(warp::lane() * I as u32, items) }
     }
 
-    /// Writes the lanes' stretches to the slots from `start`, a multiple of `I`, as far as `len`.
+    /// Writes the lanes' items to the slots from `start`, a multiple of `I`, as far as `len`.
     ///
     /// # Safety
-    /// The output has `len` slots, and the stage has room.
+    /// The output has `len` slots, and the stage holds `I` items for each lane.
     #[inline(always)]
     pub(crate) unsafe fn store<O: RawOutput, const I: usize>(
         self,
@@ -310,7 +313,8 @@ impl<const TURNED: bool> Stage<TURNED> {
         start: usize,
         len: usize,
     ) {
-        // SAFETY: passed on from the caller.
+        // SAFETY: the caller guarantees that the output has `len` slots and that the stage holds a warp's
+        // items.
         unsafe {
             if I > 1 {
                 self.hold(items);

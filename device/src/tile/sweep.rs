@@ -89,11 +89,11 @@ pub(crate) unsafe fn sweep<In: RawInput, V: Visitor<In::Item>>(
     len: usize,
     visitor: &mut V,
 ) {
-    // SAFETY: passed on from the caller.
+    // SAFETY: the caller guarantees that the input has `len` items, and each block takes a part of its own.
     unsafe { sweep_part(input, len, [thread::block_idx_x(), thread::grid_dim_x()], visitor) }
 }
 
-/// The same for one block, which takes one of so many parts.
+/// Sweeps one of so many parts of the input with one block.
 #[inline(always)]
 pub(crate) unsafe fn sweep_part<In: RawInput, V: Visitor<In::Item>>(
     input: &In,
@@ -106,6 +106,6 @@ pub(crate) unsafe fn sweep_part<In: RawInput, V: Visitor<In::Item>>(
         N = tiling(In::FOOTPRINT).width, in [1, 2, 4, 8, 16];
         VECTORS = tiling(In::FOOTPRINT).vectors, in [1, 2, 4, 8];
     };
-    // SAFETY: passed on from the caller.
+    // SAFETY: the caller guarantees that the input has `len` items, and each block takes a part of its own.
     unsafe { sweep(input, len, part, visitor) }
 }

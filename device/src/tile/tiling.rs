@@ -48,6 +48,6 @@ pub(crate) unsafe fn fetch<I: RawInput, const N: usize, const WIDE: bool>(
     input: &I,
     index: usize,
 ) -> [I::Fetched; N] {
-    // SAFETY: passed on from the caller.
+    // SAFETY: the caller guarantees that the `N` indices are inside the input, and aligned if `WIDE`.
     unsafe { if WIDE { input.fetch_vector(index) } else { array!(|k| input.fetch(index + k)) } }
 }

@@ -8,7 +8,7 @@ use half::{bf16, f16};
 /// What an [`Atomic`] can hold: `bool`, or an integer or a float of up to 64 bits.
 ///
 /// # Safety
-/// It is one word, which its bits convert to and from.
+/// The type is one word, which its bits convert to and from.
 #[diagnostic::on_unimplemented(message = "there are no atomics of `{Self}`")]
 pub unsafe trait AtomicValue: Ordered {
     #[doc(hidden)]
@@ -23,7 +23,7 @@ pub unsafe trait AtomicValue: Ordered {
 
 macro_rules! values {
     ($($class:ident: $($type:ty = $bits:ty),* => |$value:ident| $to:expr, $from:expr, $negated:expr;)*) => {$($(
-        // SAFETY: it is as wide as its bits.
+        // SAFETY: the type is as wide as its bits.
         unsafe impl AtomicValue for $type {
             const CLASS: Class = Class::$class;
 
@@ -92,14 +92,14 @@ impl<T: AtomicValue> Atomic<T> {
     /// Writes it.
     #[inline(always)]
     pub fn store(&self, value: T) {
-        // SAFETY: as above.
+        // SAFETY: `self` is a reference, so its place is alive, and `AtomicValue` makes that one aligned word.
         unsafe { arch::atomic_store(self.place(), size_of::<T>(), value.to_word()) }
     }
 
     /// Writes `new` if the item has the same bits as `current`. The result is `Ok` if it did.
     #[inline(always)]
     pub fn compare_exchange(&self, current: T, new: T) -> Result<T, T> {
-        // SAFETY: as above.
+        // SAFETY: `self` is a reference, so its place is alive, and `AtomicValue` makes that one aligned word.
         let found = unsafe {
             arch::compare_swap(self.place(), size_of::<T>(), [current.to_word(), new.to_word()])
         };

@@ -7,7 +7,7 @@ use core::marker::PhantomData;
 
 /// Nested pairs of captures.
 pub trait Captures: Copy {
-    /// Whether any has walks.
+    /// Whether any capture has an offset calculator.
     const USES_TABLE: bool;
 }
 
@@ -37,7 +37,7 @@ impl<F: RawOp<(), Out = ()>, C: Captures> Kernel for UserKernel<F, C> {
     #[inline(always)]
     unsafe fn run(&self) {
         arch::begin_user_kernel();
-        // SAFETY: passed on from the caller.
+        // SAFETY: the host's binder keeps everything that the kernel has captured alive until the launch ends.
         unsafe { self.0.apply(()) }
     }
 }

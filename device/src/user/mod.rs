@@ -36,9 +36,9 @@ pub mod glue {
     /// The constant whose bytes are the first of these.
     ///
     /// # Safety
-    /// They are a `T`'s.
+    /// `bits` are those of a valid `T`.
     pub const unsafe fn from_bits<T: Copy>(bits: u128) -> T {
-        // SAFETY: passed on from the caller.
+        // SAFETY: the caller guarantees that the bits are those of a `T`, which has at most 16 bytes.
         unsafe { (&raw const bits).cast::<T>().read() }
     }
 }
@@ -65,7 +65,7 @@ macro_rules! device_module {
         pub const __probe: __Module = __Module;
 
         #[cfg(not(target_arch = "nvptx64"))]
-        // SAFETY: it is never sent anywhere, and the template names its module.
+        // SAFETY: the type is never sent to a device, and the template names its module.
         unsafe impl $crate::desc::Describe for __Module {
             const DESC: &'static $crate::desc::Desc =
                 named!(concat!("::warpiter_device::user::", stringify!($name)));

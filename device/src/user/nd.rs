@@ -35,7 +35,7 @@ impl<T: 'static, const RANK: usize> Captured for NdTable<T, RANK> {
 
     #[inline(always)]
     unsafe fn hold(&self) -> Self::Held<'_> {
-        // SAFETY: it is transparent, and the caller keeps the items alive.
+        // SAFETY: `NdSlice` is a transparent wrapper of the table, and the caller keeps the items alive.
         Value(unsafe { &*core::ptr::from_ref(self).cast() })
     }
 }
@@ -77,7 +77,7 @@ impl<T, const RANK: usize> NdSlice<T, RANK> {
 impl<T, const RANK: usize> Index<[usize; RANK]> for NdSlice<T, RANK> {
     type Output = T;
 
-    /// It does not call `get`, whose result a GPU has to test for null.
+    /// Indexing does not call `get`, whose result a GPU has to test for null.
     #[inline(always)]
     #[track_caller]
     fn index(&self, coordinates: [usize; RANK]) -> &T {

@@ -10,7 +10,7 @@ use core::mem::MaybeUninit;
 /// Items that can be read in any order: a slice, or what a kernel gets for an iterator.
 ///
 /// # Safety
-/// Its raw input has that many items, for as long as it lives.
+/// The raw input has `len` items for as long as the sequence lives.
 pub unsafe trait Sequence: Copy {
     /// What it holds.
     type Item: DeviceValue;
@@ -67,7 +67,7 @@ impl<I: Raw> Captured for Checked<I> {
     }
 }
 
-// SAFETY: that was promised when it was made, and code gets at it only while it is held.
+// SAFETY: `Checked::new` requires a valid input, and a kernel reaches the sequence only while it is held.
 unsafe impl<I: RawInput<Item: DeviceValue>> Sequence for &Checked<I> {
     type Item = I::Item;
     type Raw = I;
@@ -79,12 +79,12 @@ unsafe impl<I: RawInput<Item: DeviceValue>> Sequence for &Checked<I> {
 
     #[inline(always)]
     fn len(self) -> usize {
-        // SAFETY: as above.
+        // SAFETY: `Checked::new` requires an input that is valid for `most` items while it is held.
         unsafe { self.base.len_within(self.most) }
     }
 }
 
-// SAFETY: it is the slice.
+// SAFETY: the raw input is the slice itself.
 unsafe impl<T: DeviceValue> Sequence for &[T] {
     type Item = T;
     type Raw = Anywhere<T>;
@@ -122,7 +122,7 @@ impl<T: Copy> Anywhere<T> {
 
     #[inline(always)]
     unsafe fn write<U>(self, index: usize, word: usize, value: U) {
-        // SAFETY: as above.
+        // SAFETY: the caller keeps `index` inside the slice, whose cells any thread may write.
         unsafe {
             arch::store_anywhere(
                 (&raw const value).cast(),
@@ -149,13 +149,13 @@ impl<T: Copy> RawInput for Anywhere<T> {
 
     #[inline(always)]
     unsafe fn fetch(&self, index: usize) -> T {
-        // SAFETY: passed on from the caller.
+        // SAFETY: the caller keeps `index` inside the slice, whose items are aligned to their type.
         unsafe { self.read(index, const { word(align_of::<T>()) }) }
     }
 
     #[inline(always)]
     unsafe fn fetch_vector<const N: usize>(&self, index: usize) -> [T; N] {
-        // SAFETY: passed on from the caller.
+        // SAFETY: the caller keeps the `N` items inside the slice, and has checked `is_aligned`.
         unsafe { self.read(index, const { word(N * size_of::<T>()) }) }
     }
 
@@ -170,13 +170,13 @@ impl<T: Copy> RawOutput for Anywhere<T> {
 
     #[inline(always)]
     unsafe fn put(&self, index: usize, item: T) {
-        // SAFETY: passed on from the caller.
+        // SAFETY: the caller keeps `index` inside the slice, whose items are aligned to their type.
         unsafe { self.write(index, const { word(align_of::<T>()) }, item) }
     }
 
     #[inline(always)]
     unsafe fn put_vector<const N: usize>(&self, index: usize, items: [T; N]) {
-        // SAFETY: passed on from the caller.
+        // SAFETY: the caller keeps the `N` items inside the slice, and has checked `is_aligned`.
         unsafe { self.write(index, const { word(N * size_of::<T>()) }, items) }
     }
 }

@@ -22,7 +22,7 @@ pub unsafe trait Shared {
     /// Whether it is only for blocks that are one row of whole warps.
     const NEEDS_WHOLE_WARPS: bool = false;
 
-    /// Its size in a block of so many threads.
+    /// The type's size in bytes, in a block of so many threads.
     fn bytes(threads: usize) -> usize;
 
     /// The one at this address, which has so many bytes after it.
@@ -37,7 +37,7 @@ pub unsafe trait Cells: Sized {
     fn require();
 }
 
-// SAFETY: it requires that.
+// SAFETY: `require` refuses a type for which some bits are not a value.
 unsafe impl<T: DeviceValue> Cells for Slot<T> {
     #[inline(always)]
     fn require() {
@@ -45,7 +45,7 @@ unsafe impl<T: DeviceValue> Cells for Slot<T> {
     }
 }
 
-// SAFETY: as above.
+// SAFETY: `require` refuses a type for which some bits are not a value.
 unsafe impl<T: AtomicValue> Cells for Atomic<T> {
     #[inline(always)]
     fn require() {
@@ -53,7 +53,7 @@ unsafe impl<T: AtomicValue> Cells for Atomic<T> {
     }
 }
 
-// SAFETY: as above.
+// SAFETY: `require` asks the same of the array's cells.
 unsafe impl<C: Cells, const N: usize> Cells for [C; N] {
     #[inline(always)]
     fn require() {
@@ -61,7 +61,7 @@ unsafe impl<C: Cells, const N: usize> Cells for [C; N] {
     }
 }
 
-// SAFETY: they are cells, which are aligned to at most a vector.
+// SAFETY: `Cells` allows any bits, and cells are aligned to at most a vector.
 unsafe impl<C: Cells> Shared for C {
     #[inline(always)]
     fn bytes(_: usize) -> usize {
@@ -75,7 +75,7 @@ unsafe impl<C: Cells> Shared for C {
     }
 }
 
-// SAFETY: it has only what is left.
+// SAFETY: the slice has only the cells that fit in the bytes that are left.
 unsafe impl<C: Cells> Shared for [C] {
     #[inline(always)]
     fn bytes(_: usize) -> usize {
@@ -129,7 +129,7 @@ impl Carver {
     #[inline(always)]
     pub unsafe fn take<'a, S: Shared + ?Sized>(&mut self) -> &'a S {
         let start = self.reserve::<S>();
-        // SAFETY: passed on from the caller.
+        // SAFETY: the host reserved the same parameters in the same order, so `S` fits from `start`.
         unsafe {
             &*S::at(arch::own_shared_memory().add(start), arch::shared_size() as usize - start)
         }

@@ -61,13 +61,14 @@ impl<T: DeviceValue> Slot<T> {
         }
     }
 
-    /// The same item, for changes that other threads may be making too.
+    /// Views the slot as an atomic, for changes that other threads may be making too.
     #[inline(always)]
     pub fn atomic(&self) -> &Atomic<T>
     where
         T: AtomicValue,
     {
-        // SAFETY: both are the cell, and on the CPU only one thread has slots.
+        // SAFETY: `Slot` and `Atomic` are transparent wrappers of one cell, and on the CPU only one thread has
+        // slots.
         unsafe { &*core::ptr::from_ref(self).cast() }
     }
 }

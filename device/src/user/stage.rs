@@ -17,7 +17,8 @@ use core::marker::PhantomData;
 pub struct Stage<T, const N: usize>(PhantomData<Slot<T>>);
 describe!(user::Stage<T; const N: usize> as "<$0, $1>");
 
-// SAFETY: it is only an address, and its methods use the room after that for items that any bits are.
+// SAFETY: a `Stage` is only an address, and its methods use the reserved bytes after it for items that any bits
+// are.
 unsafe impl<T: DeviceValue, const N: usize> Shared for Stage<T, N> {
     const ALIGNMENT: usize = 128;
     const NEEDS_WHOLE_WARPS: bool = true;

@@ -48,7 +48,7 @@ pub fn thread_idx() -> Dim3 {
     read(Register::Thread)
 }
 
-/// Its block's place in the grid.
+/// The place of this thread's block in the grid.
 #[inline(always)]
 pub fn block_idx() -> Dim3 {
     read(Register::Block)
@@ -73,7 +73,7 @@ pub fn index() -> Dim3 {
     Dim3 { x: block.x * size.x + own.x, y: block.y * size.y + own.y, z: block.z * size.z + own.z }
 }
 
-/// Its number in its block. Each 32 in this order are a warp.
+/// This thread's number in its block. Each 32 threads in this order are a warp.
 #[inline(always)]
 pub fn rank() -> usize {
     let (size, own) = (block_dim(), thread_idx());

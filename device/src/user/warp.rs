@@ -66,13 +66,13 @@ pub fn shuffle<T: DeviceValue>(value: T, lane: usize) -> T {
     )
 }
 
-/// That of the lane so far before this one, or its own if there is none.
+/// Returns the value of the lane `distance` before this one, or this lane's own if there is none.
 #[inline(always)]
 pub fn shuffle_up<T: DeviceValue>(value: T, distance: usize) -> T {
     shuffle(value, lane_id().checked_sub(distance).unwrap_or(lane_id()))
 }
 
-/// That of the lane so far after it, or its own if there is none.
+/// Returns the value of the lane `distance` after this one, or this lane's own if there is none.
 #[inline(always)]
 pub fn shuffle_down<T: DeviceValue>(value: T, distance: usize) -> T {
     shuffle(
@@ -81,7 +81,7 @@ pub fn shuffle_down<T: DeviceValue>(value: T, distance: usize) -> T {
     )
 }
 
-/// That of the lane whose number differs in these bits.
+/// Returns the value of the lane whose number differs from this one's in `bits`.
 #[inline(always)]
 pub fn shuffle_xor<T: DeviceValue>(value: T, bits: usize) -> T {
     shuffle(value, lane_id() ^ bits)

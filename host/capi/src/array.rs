@@ -44,7 +44,7 @@ pub(crate) fn dtype_of(number: warpiter_dtype) -> Result<DType> {
 
 /// The number of this type that is at `value`.
 pub(crate) unsafe fn constant(name: &str, value: *const c_void, dtype: DType) -> Result<Constant> {
-    // SAFETY: passed on from the caller.
+    // SAFETY: the header requires `value` to be null or one item of `dtype`, and `list` refuses null.
     Ok(Constant::from_bytes(unsafe { list(name, value.cast(), dtype.bytes())? }, dtype))
 }
 
@@ -88,7 +88,8 @@ pub unsafe extern "C" fn warpiter_array_new(
     shape: *const usize,
     array: *mut *mut warpiter_array,
 ) -> warpiter_status {
-    // SAFETY: passed on from the caller.
+    // SAFETY: the header requires live handles and valid pointers, and `make` and the readers inside it refuse
+    // null.
     unsafe {
         make(array, || {
             Array::new(&given!(stream).0, axes("shape", shape, rank)?, dtype_of(dtype)?, true)
@@ -110,7 +111,8 @@ pub unsafe extern "C" fn warpiter_array_wrap(
     is_writable: bool,
     array: *mut *mut warpiter_array,
 ) -> warpiter_status {
-    // SAFETY: passed on from the caller.
+    // SAFETY: the header requires live handles and valid pointers, and `make` and the readers inside it refuse
+    // null.
     unsafe {
         make(array, || {
             let strides = if strides.is_null() {
@@ -131,14 +133,15 @@ pub unsafe extern "C" fn warpiter_array_wrap(
     }
 }
 
-/// The same memory, whose axis `i` is axis `order[i]` of `array`.
+/// Makes a view of the same memory, whose axis `i` is axis `order[i]` of `array`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn warpiter_array_permute(
     array: Option<&warpiter_array>,
     order: *const usize,
     permuted: *mut *mut warpiter_array,
 ) -> warpiter_status {
-    // SAFETY: passed on from the caller.
+    // SAFETY: the header requires live handles and valid pointers, and `make` and the readers inside it refuse
+    // null.
     unsafe {
         make(permuted, || {
             let array = &given!(array).0;
@@ -153,7 +156,8 @@ pub unsafe extern "C" fn warpiter_array_describe(
     array: Option<&warpiter_array>,
     info: *mut warpiter_array_info,
 ) -> warpiter_status {
-    // SAFETY: passed on from the caller.
+    // SAFETY: the header requires live handles and valid pointers, and `answer` and the readers inside it
+    // refuse null.
     unsafe {
         answer(info, || {
             let array = &given!(array).0;

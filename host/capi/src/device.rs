@@ -20,14 +20,16 @@ pub extern "C" fn warpiter_device_free(device: Option<Box<warpiter_device>>) {
 pub unsafe extern "C" fn warpiter_device_best(
     device: *mut *mut warpiter_device,
 ) -> warpiter_status {
-    // SAFETY: passed on from the caller.
+    // SAFETY: the header requires live handles and valid pointers, and `make` and the readers inside it refuse
+    // null.
     unsafe { make(device, || Ok(warpiter_device(Device::best()?))) }
 }
 
 /// The CPU, whose memory is the host's.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn warpiter_device_cpu(device: *mut *mut warpiter_device) -> warpiter_status {
-    // SAFETY: passed on from the caller.
+    // SAFETY: the header requires live handles and valid pointers, and `make` and the readers inside it refuse
+    // null.
     unsafe { make(device, || Ok(warpiter_device(Device::cpu()))) }
 }
 
@@ -37,7 +39,8 @@ pub unsafe extern "C" fn warpiter_device_cuda(
     ordinal: usize,
     device: *mut *mut warpiter_device,
 ) -> warpiter_status {
-    // SAFETY: passed on from the caller.
+    // SAFETY: the header requires live handles and valid pointers, and `make` and the readers inside it refuse
+    // null.
     unsafe { make(device, || Ok(warpiter_device(Device::cuda(ordinal)?))) }
 }
 
@@ -47,7 +50,8 @@ pub unsafe extern "C" fn warpiter_device_from_context(
     context: *mut c_void,
     device: *mut *mut warpiter_device,
 ) -> warpiter_status {
-    // SAFETY: passed on from the caller.
+    // SAFETY: the header requires live handles and valid pointers, and `make` and the readers inside it refuse
+    // null.
     unsafe { make(device, || Ok(warpiter_device(Device::from_context(context)?))) }
 }
 
@@ -57,17 +61,19 @@ pub unsafe extern "C" fn warpiter_device_is_cuda(
     device: Option<&warpiter_device>,
     is_cuda: *mut bool,
 ) -> warpiter_status {
-    // SAFETY: passed on from the caller.
+    // SAFETY: the header requires live handles and valid pointers, and `answer` and the readers inside it
+    // refuse null.
     unsafe { answer(is_cuda, || Ok(given!(device).0.is_cuda())) }
 }
 
-/// Its name, for warpiter_text_free.
+/// Gives the device's name, which warpiter_text_free frees.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn warpiter_device_name(
     device: Option<&warpiter_device>,
     name: *mut *mut c_char,
 ) -> warpiter_status {
-    // SAFETY: passed on from the caller.
+    // SAFETY: the header requires live handles and valid pointers, and `make` and the readers inside it refuse
+    // null.
     unsafe { make_text(name, || Ok(given!(device).0.to_string())) }
 }
 
@@ -87,7 +93,8 @@ pub unsafe extern "C" fn warpiter_stream_new(
     device: Option<&warpiter_device>,
     stream: *mut *mut warpiter_stream,
 ) -> warpiter_status {
-    // SAFETY: passed on from the caller.
+    // SAFETY: the header requires live handles and valid pointers, and `make` and the readers inside it refuse
+    // null.
     unsafe { make(stream, || Stream::new(&given!(device).0).map(warpiter_stream)) }
 }
 
@@ -99,17 +106,19 @@ pub unsafe extern "C" fn warpiter_stream_from_cuda(
     cuda_stream: *mut c_void,
     stream: *mut *mut warpiter_stream,
 ) -> warpiter_status {
-    // SAFETY: passed on from the caller.
+    // SAFETY: the header requires live handles and valid pointers, and `make` and the readers inside it refuse
+    // null.
     unsafe { make(stream, || Stream::adopt(&given!(device).0, cuda_stream).map(warpiter_stream)) }
 }
 
-/// Its CUstream, for your own work. On the CPU that is null.
+/// Gives the stream's CUstream, for your own work. On the CPU that is null.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn warpiter_stream_cuda_handle(
     stream: Option<&warpiter_stream>,
     cuda_stream: *mut *mut c_void,
 ) -> warpiter_status {
-    // SAFETY: passed on from the caller.
+    // SAFETY: the header requires live handles and valid pointers, and `answer` and the readers inside it
+    // refuse null.
     unsafe { answer(cuda_stream, || Ok(given!(stream).0.get()?.cuda_handle().unwrap_or_default())) }
 }
 

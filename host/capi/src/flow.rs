@@ -43,7 +43,8 @@ pub unsafe extern "C" fn warpiter_flow_new(
     flags: u32,
     flow: *mut *mut warpiter_flow,
 ) -> warpiter_status {
-    // SAFETY: passed on from the caller.
+    // SAFETY: the header requires live handles and valid pointers, and `make` and the readers inside it refuse
+    // null.
     unsafe { make(flow, || new_flow(&given!(device).0, None, flags)) }
 }
 
@@ -54,7 +55,8 @@ pub unsafe extern "C" fn warpiter_flow_on_stream(
     flags: u32,
     flow: *mut *mut warpiter_flow,
 ) -> warpiter_status {
-    // SAFETY: passed on from the caller.
+    // SAFETY: the header requires live handles and valid pointers, and `make` and the readers inside it refuse
+    // null.
     unsafe {
         make(flow, || {
             let stream = &given!(stream).0;
@@ -81,7 +83,8 @@ pub unsafe extern "C" fn warpiter_flow_import(
     array: Option<&warpiter_array>,
     data: *mut *mut warpiter_data,
 ) -> warpiter_status {
-    // SAFETY: passed on from the caller.
+    // SAFETY: the header requires live handles and valid pointers, and `make` and the readers inside it refuse
+    // null.
     unsafe {
         make(data, || {
             let array = &given!(array).0;
@@ -99,7 +102,8 @@ pub unsafe extern "C" fn warpiter_flow_empty(
     shape: *const usize,
     data: *mut *mut warpiter_data,
 ) -> warpiter_status {
-    // SAFETY: passed on from the caller.
+    // SAFETY: the header requires live handles and valid pointers, and `make` and the readers inside it refuse
+    // null.
     unsafe {
         make(data, || {
             given!(flow)
@@ -121,7 +125,8 @@ pub unsafe extern "C" fn warpiter_flow_full(
     value: *const c_void,
     data: *mut *mut warpiter_data,
 ) -> warpiter_status {
-    // SAFETY: passed on from the caller.
+    // SAFETY: the header requires live handles and valid pointers, and `make` and the readers inside it refuse
+    // null.
     unsafe {
         make(data, || {
             let dtype = dtype_of(dtype)?;
@@ -140,7 +145,8 @@ pub unsafe extern "C" fn warpiter_flow_token(
     flow: Option<&warpiter_flow>,
     token: *mut *mut warpiter_data,
 ) -> warpiter_status {
-    // SAFETY: passed on from the caller.
+    // SAFETY: the header requires live handles and valid pointers, and `make` and the readers inside it refuse
+    // null.
     unsafe { make(token, || given!(flow).0.take()?.token().map(warpiter_data)) }
 }
 
@@ -150,7 +156,8 @@ pub unsafe extern "C" fn warpiter_flow_name_next(
     flow: Option<&warpiter_flow>,
     name: *const c_char,
 ) -> warpiter_status {
-    // SAFETY: passed on from the caller.
+    // SAFETY: the header requires live handles and valid pointers, and each is tested for null before it is
+    // used.
     unsafe {
         call(|| {
             given!(flow).0.take()?.get()?.named(&text("name", name)?);
@@ -175,7 +182,8 @@ pub extern "C" fn warpiter_scope_begin_repeat(
     call(|| given!(flow).0.take()?.begin_scope(Scope::Loop(count, None)))
 }
 
-/// The same, until a pass leaves `condition`, which is one bool, false, or there have been `most` passes.
+/// Begins a scope whose tasks repeat until a pass leaves `condition`, which is one bool, false, or there have
+/// been `most` passes.
 #[unsafe(no_mangle)]
 pub extern "C" fn warpiter_scope_begin_while(
     flow: Option<&warpiter_flow>,
@@ -209,7 +217,8 @@ pub unsafe extern "C" fn warpiter_scope_end(
     flow: Option<&warpiter_flow>,
     graph: *mut *mut warpiter_graph,
 ) -> warpiter_status {
-    // SAFETY: passed on from the caller.
+    // SAFETY: the header requires `graph` to be null or writable, and each handle is tested for null before it
+    // is used.
     unsafe {
         clear(graph, 1);
         call(|| {
@@ -241,7 +250,8 @@ pub unsafe extern "C" fn warpiter_flow_fence(
     flow: Option<&warpiter_flow>,
     stream: *mut *mut warpiter_stream,
 ) -> warpiter_status {
-    // SAFETY: passed on from the caller.
+    // SAFETY: the header requires live handles and valid pointers, and `make` and the readers inside it refuse
+    // null.
     unsafe { make(stream, || given!(flow).0.take()?.fence().map(warpiter_stream)) }
 }
 
@@ -259,7 +269,8 @@ pub unsafe extern "C" fn warpiter_flow_wait(
     data: Option<&warpiter_data>,
     array: *mut *mut warpiter_array,
 ) -> warpiter_status {
-    // SAFETY: passed on from the caller.
+    // SAFETY: the header requires live handles and valid pointers, and `make` and the readers inside it refuse
+    // null.
     unsafe { make(array, || given!(flow).0.take()?.wait(&given!(data).0).map(warpiter_array)) }
 }
 
@@ -269,7 +280,8 @@ pub unsafe extern "C" fn warpiter_flow_graphviz(
     flow: Option<&warpiter_flow>,
     text: *mut *mut c_char,
 ) -> warpiter_status {
-    // SAFETY: passed on from the caller.
+    // SAFETY: the header requires live handles and valid pointers, and `make` and the readers inside it refuse
+    // null.
     unsafe {
         make_text(text, || {
             let untraced = Error::Refused(Kind::State, "this flow is not traced".into());

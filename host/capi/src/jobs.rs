@@ -74,7 +74,7 @@ unsafe fn fold(
 ) -> warpiter_status {
     call(|| {
         let (stream, input, output) = (given!(stream), given!(input), given!(output));
-        // SAFETY: passed on from the caller.
+        // SAFETY: `init` is not null here, and the header requires it to be one item of the output's type.
         let init = (!init.is_null())
             .then(|| unsafe { constant("init", init, output.0.dtype()) })
             .transpose()?
@@ -109,7 +109,8 @@ pub unsafe extern "C" fn warpiter_fill(
     output: Option<&warpiter_array>,
     value: *const c_void,
 ) -> warpiter_status {
-    // SAFETY: passed on from the caller.
+    // SAFETY: the header requires live handles and valid pointers, and each is tested for null before it is
+    // used.
     unsafe {
         call(|| {
             let output = &given!(output).0;
@@ -162,7 +163,7 @@ pub unsafe extern "C" fn warpiter_reduce(
     op: warpiter_op,
     init: *const c_void,
 ) -> warpiter_status {
-    // SAFETY: passed on from the caller.
+    // SAFETY: the header requires `init` to be null or one item of the output's type, as `fold` does.
     unsafe { fold(jobs::reduce, stream, input, output, op, init) }
 }
 
@@ -175,7 +176,7 @@ pub unsafe extern "C" fn warpiter_inclusive_scan(
     op: warpiter_op,
     init: *const c_void,
 ) -> warpiter_status {
-    // SAFETY: passed on from the caller.
+    // SAFETY: the header requires `init` to be null or one item of the output's type, as `fold` does.
     unsafe { fold(jobs::inclusive_scan, stream, input, output, op, init) }
 }
 
@@ -191,7 +192,7 @@ pub unsafe extern "C" fn warpiter_exclusive_scan(
     let scan: Fold = |stream, input, output, op, len, init| {
         jobs::exclusive_scan(stream, input, output, op, len, given!(init))
     };
-    // SAFETY: passed on from the caller.
+    // SAFETY: the header requires `init` to be null or one item of the output's type, as `fold` does.
     unsafe { fold(scan, stream, input, output, op, init) }
 }
 
@@ -215,7 +216,7 @@ pub extern "C" fn warpiter_sort(
     })
 }
 
-/// The same, and moves a value with each key.
+/// Sorts the keys, and moves a value with each key.
 #[unsafe(no_mangle)]
 pub extern "C" fn warpiter_sort_pairs(
     stream: Option<&warpiter_stream>,

@@ -54,14 +54,15 @@ pub extern "C" fn warpiter_module_free(module: Option<Box<warpiter_module>>) {
     free(module)
 }
 
-/// Takes a copy of an image.
+/// Loads a module from a copy of its PTX or machine code.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn warpiter_module_new(
     image: *const c_void,
     bytes: usize,
     module: *mut *mut warpiter_module,
 ) -> warpiter_status {
-    // SAFETY: passed on from the caller.
+    // SAFETY: the header requires live handles and valid pointers, and `make` and the readers inside it refuse
+    // null.
     unsafe {
         make(module, || {
             Ok(warpiter_module(Module::new(list("image", image.cast::<u8>(), bytes)?.to_vec())))
@@ -86,7 +87,8 @@ pub unsafe extern "C" fn warpiter_module_kernel(
     name: *const c_char,
     kernel: *mut *mut warpiter_kernel,
 ) -> warpiter_status {
-    // SAFETY: passed on from the caller.
+    // SAFETY: the header requires live handles and valid pointers, and `make` and the readers inside it refuse
+    // null.
     unsafe { make(kernel, || Ok(warpiter_kernel(given!(module).0.kernel(&text("name", name)?)))) }
 }
 
@@ -99,7 +101,8 @@ pub unsafe extern "C" fn warpiter_kernel_launch(
     count: usize,
     arguments: *const warpiter_argument,
 ) -> warpiter_status {
-    // SAFETY: passed on from the caller.
+    // SAFETY: the header requires live handles and valid pointers, and each is tested for null before it is
+    // used.
     unsafe {
         call(|| {
             let argument = |own: &warpiter_argument| match own.array.as_ref() {

@@ -22,7 +22,8 @@ pub unsafe extern "C" fn warpiter_place_from_device(
     device: Option<&warpiter_device>,
     place: *mut *mut warpiter_place,
 ) -> warpiter_status {
-    // SAFETY: passed on from the caller.
+    // SAFETY: the header requires live handles and valid pointers, and `make` and the readers inside it refuse
+    // null.
     unsafe { make(place, || Ok(warpiter_place(Place::from(&given!(device).0)))) }
 }
 
@@ -32,7 +33,8 @@ pub unsafe extern "C" fn warpiter_place_from_stream(
     stream: Option<&warpiter_stream>,
     place: *mut *mut warpiter_place,
 ) -> warpiter_status {
-    // SAFETY: passed on from the caller.
+    // SAFETY: the header requires live handles and valid pointers, and `make` and the readers inside it refuse
+    // null.
     unsafe { make(place, || given!(stream).0.place().map(warpiter_place)) }
 }
 
@@ -44,7 +46,8 @@ pub unsafe extern "C" fn warpiter_device_split(
     count: usize,
     places: *mut *mut warpiter_place,
 ) -> warpiter_status {
-    // SAFETY: passed on from the caller.
+    // SAFETY: the header requires live handles and valid pointers, and each is tested for null before it is
+    // used.
     unsafe {
         call(|| {
             room(places, count)?;
@@ -66,7 +69,8 @@ pub unsafe extern "C" fn warpiter_place_equals(
     b: Option<&warpiter_place>,
     are_equal: *mut bool,
 ) -> warpiter_status {
-    // SAFETY: passed on from the caller.
+    // SAFETY: the header requires live handles and valid pointers, and `answer` and the readers inside it
+    // refuse null.
     unsafe { answer(are_equal, || Ok(given!(a).0 == given!(b).0)) }
 }
 
@@ -91,7 +95,8 @@ pub unsafe extern "C" fn warpiter_grid_new(
     places: *const Option<&warpiter_place>,
     grid: *mut *mut warpiter_grid,
 ) -> warpiter_status {
-    // SAFETY: passed on from the caller.
+    // SAFETY: the header requires live handles and valid pointers, and `make` and the readers inside it refuse
+    // null.
     unsafe {
         make(grid, || {
             let places =
@@ -101,7 +106,7 @@ pub unsafe extern "C" fn warpiter_grid_new(
     }
 }
 
-/// The same places in the same order, with another shape.
+/// Makes a grid of the same places in the same order, with another shape.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn warpiter_grid_reshape(
     grid: Option<&warpiter_grid>,
@@ -109,13 +114,14 @@ pub unsafe extern "C" fn warpiter_grid_reshape(
     shape: *const usize,
     reshaped: *mut *mut warpiter_grid,
 ) -> warpiter_status {
-    // SAFETY: passed on from the caller.
+    // SAFETY: the header requires live handles and valid pointers, and `make` and the readers inside it refuse
+    // null.
     unsafe {
         make(reshaped, || Ok(warpiter_grid(given!(grid).0.reshape(axes("shape", shape, rank)?)?)))
     }
 }
 
-/// The same, with the axes from `first` to `last`, both included, made into one.
+/// Makes a grid with the axes from `first` to `last`, both included, made into one.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn warpiter_grid_collapse_axes(
     grid: Option<&warpiter_grid>,
@@ -123,18 +129,20 @@ pub unsafe extern "C" fn warpiter_grid_collapse_axes(
     last: usize,
     collapsed: *mut *mut warpiter_grid,
 ) -> warpiter_status {
-    // SAFETY: passed on from the caller.
+    // SAFETY: the header requires live handles and valid pointers, and `make` and the readers inside it refuse
+    // null.
     unsafe { make(collapsed, || Ok(warpiter_grid(given!(grid).0.collapse_axes(first, last)?))) }
 }
 
-/// Its shape, for which there is room for WARPITER_MAX_GRID_RANK extents.
+/// Gives the grid's shape. `shape` must have space for WARPITER_MAX_GRID_RANK extents.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn warpiter_grid_shape(
     grid: Option<&warpiter_grid>,
     rank: *mut usize,
     shape: *mut usize,
 ) -> warpiter_status {
-    // SAFETY: passed on from the caller.
+    // SAFETY: the header requires live handles and valid pointers, and `answer` and the readers inside it
+    // refuse null.
     unsafe {
         answer(rank, || {
             let own = given!(grid).0.shape();
@@ -152,7 +160,8 @@ pub unsafe extern "C" fn warpiter_grid_place(
     index: usize,
     place: *mut *mut warpiter_place,
 ) -> warpiter_status {
-    // SAFETY: passed on from the caller.
+    // SAFETY: the header requires live handles and valid pointers, and `make` and the readers inside it refuse
+    // null.
     unsafe {
         make(place, || {
             let places = given!(grid).0.places();
@@ -182,7 +191,7 @@ pub const WARPITER_SPLIT_MAPPED: warpiter_split_kind = 4;
 #[derive(Debug)]
 #[repr(C)]
 pub struct warpiter_split {
-    /// It says which of the other fields are used.
+    /// The kind says which of the other fields are used.
     pub kind: warpiter_split_kind,
     /// The axis of the grid.
     pub grid_axis: usize,
@@ -227,7 +236,8 @@ pub unsafe extern "C" fn warpiter_partition_new(
     splits: *const warpiter_split,
     partition: *mut *mut warpiter_partition,
 ) -> warpiter_status {
-    // SAFETY: passed on from the caller.
+    // SAFETY: the header requires live handles and valid pointers, and `make` and the readers inside it refuse
+    // null.
     unsafe {
         make(partition, || {
             let splits = axes("splits", splits, rank)?;
@@ -256,7 +266,8 @@ pub unsafe extern "C" fn warpiter_partition_owner(
     coordinates: *const usize,
     owner: *mut usize,
 ) -> warpiter_status {
-    // SAFETY: passed on from the caller.
+    // SAFETY: the header requires live handles and valid pointers, and `answer` and the readers inside it
+    // refuse null.
     unsafe {
         answer(owner, || {
             let partition = &given!(partition).0;
@@ -277,7 +288,8 @@ pub unsafe extern "C" fn warpiter_partition_indices(
     count: *mut usize,
     indices: *mut usize,
 ) -> warpiter_status {
-    // SAFETY: passed on from the caller.
+    // SAFETY: the header requires live handles and valid pointers, and `answer` and the readers inside it
+    // refuse null.
     unsafe {
         answer(count, || {
             let part = given!(partition)

@@ -9,7 +9,7 @@ use warpiter_dynamic::{Error, Kind, Result};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(C)]
 pub enum warpiter_status {
-    /// It has succeeded.
+    /// The call has succeeded.
     WarpiterOk = 0,
     /// An argument is null, out of range, or does not fit the others.
     WarpiterBadArgument = 1,
@@ -99,13 +99,13 @@ pub(crate) use given;
 
 /// Does a call that gives a value.
 pub(crate) unsafe fn answer<T>(to: *mut T, work: impl FnOnce() -> Result<T>) -> warpiter_status {
-    // SAFETY: the caller gives room for it.
+    // SAFETY: `to` is not null here, and the header requires it to be writable.
     call(|| room(to, 1).and_then(|()| work()).map(|value| unsafe { to.write(value) }))
 }
 
 /// Does a call that gives a handle.
 pub(crate) unsafe fn make<T>(to: *mut *mut T, work: impl FnOnce() -> Result<T>) -> warpiter_status {
-    // SAFETY: the caller gives room for it.
+    // SAFETY: `to` is not null here, and the header requires it to be writable.
     unsafe {
         clear(to, 1);
         answer(to, || work().map(handle))
@@ -132,7 +132,7 @@ pub(crate) fn room<T>(to: *mut T, count: usize) -> Result<()> {
 /// Sets so many handles to null, if there is room for them.
 pub(crate) unsafe fn clear<T>(to: *mut *mut T, count: usize) {
     if !to.is_null() {
-        // SAFETY: the caller gives room for them.
+        // SAFETY: `to` is not null here, and the header requires it to be writable.
         unsafe { to.write_bytes(0, count) }
     }
 }
@@ -154,7 +154,7 @@ pub(crate) unsafe fn axes<'a, T>(name: &str, first: *const T, rank: usize) -> Re
     if rank > warpiter::Layout::MAX_RANK {
         return Err(warpiter::Error::RankTooLarge { rank }.into());
     }
-    // SAFETY: passed on from the caller.
+    // SAFETY: the header requires the pointer to have that many items, and `list` refuses null.
     unsafe { list(name, first, rank) }
 }
 
@@ -177,7 +177,7 @@ pub(crate) unsafe fn make_text(
     to: *mut *mut c_char,
     work: impl FnOnce() -> Result<String>,
 ) -> warpiter_status {
-    // SAFETY: the caller gives room for it.
+    // SAFETY: `to` is not null here, and the header requires it to be writable.
     unsafe {
         clear(to, 1);
         answer(to, || Ok(CString::new(work()?).unwrap_or_default().into_raw()))
@@ -192,6 +192,6 @@ pub(crate) fn pick<T: Clone>(what: &str, all: &[T], number: u32) -> Result<T> {
 #[test]
 fn a_panic_is_a_status() {
     assert_eq!(call(|| panic!("at {}", 1)), WarpiterInternalError);
-    // SAFETY: it is this thread's last error.
+    // SAFETY: the pointer is to this thread's last error, which stays until the next call.
     assert_eq!(unsafe { CStr::from_ptr(warpiter_last_error()) }, c"warpiter panicked: at 1");
 }

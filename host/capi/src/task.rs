@@ -13,11 +13,11 @@ use warpiter_dynamic::{Access, Array, Dependency, Result};
 
 /// What a task does with a datum.
 pub type warpiter_access = u32;
-/// It reads it. Readers overlap.
+/// The task reads the data. Readers can overlap.
 pub const WARPITER_READ: warpiter_access = 0;
-/// It overwrites it, so nothing is fetched.
+/// The task overwrites the data, so nothing is fetched.
 pub const WARPITER_WRITE: warpiter_access = 1;
-/// It does both.
+/// The task reads and writes the data.
 pub const WARPITER_READ_WRITE: warpiter_access = 2;
 /// Across a grid, each place reads all of it.
 pub const WARPITER_READ_WHOLE: warpiter_access = 3;
@@ -45,7 +45,7 @@ pub struct warpiter_dependency {
 
 unsafe fn read(dependencies: *const warpiter_dependency, count: usize) -> Result<Vec<Dependency>> {
     let one = |own: &warpiter_dependency| {
-        // SAFETY: passed on from the caller.
+        // SAFETY: the header requires the handle to be null or alive.
         let data = unsafe { own.data.as_ref() };
         Ok(Dependency {
             data: given!(data).0.clone(),
@@ -61,7 +61,7 @@ unsafe fn read(dependencies: *const warpiter_dependency, count: usize) -> Result
             )?,
         })
     };
-    // SAFETY: passed on from the caller.
+    // SAFETY: the header requires the pointer to have that many items, and `list` refuses null.
     unsafe { list("dependencies", dependencies, count)? }.iter().map(one).collect()
 }
 
@@ -102,7 +102,8 @@ pub unsafe extern "C" fn warpiter_task_begin(
     stream: *mut *mut warpiter_stream,
     arrays: *mut *mut warpiter_array,
 ) -> warpiter_status {
-    // SAFETY: passed on from the caller.
+    // SAFETY: the header requires live handles and valid pointers, and `make` and the readers inside it refuse
+    // null.
     unsafe {
         make(stream, || {
             let dependencies = read(dependencies, count)?;
@@ -118,14 +119,15 @@ pub unsafe extern "C" fn warpiter_task_begin(
     }
 }
 
-/// Ends the task. If `failure` is not null, the task fails for that reason, here and at the next wait, and what it writes is
-/// spoiled.
+/// Ends the task. If `failure` is not null, the task fails for that reason, here and at the next wait, and what
+/// it writes is poisoned.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn warpiter_task_end(
     flow: Option<&warpiter_flow>,
     failure: *const c_char,
 ) -> warpiter_status {
-    // SAFETY: passed on from the caller.
+    // SAFETY: the header requires live handles and valid pointers, and each is tested for null before it is
+    // used.
     unsafe {
         call(|| {
             let outcome = if failure.is_null() {
@@ -158,7 +160,8 @@ pub unsafe extern "C" fn warpiter_task_across(
     body: warpiter_part_body,
     context: *mut c_void,
 ) -> warpiter_status {
-    // SAFETY: passed on from the caller.
+    // SAFETY: the header requires live handles and valid pointers, and each is tested for null before it is
+    // used.
     unsafe {
         call(|| {
             let (dependencies, body) = (read(dependencies, count)?, given!(body));
@@ -190,7 +193,8 @@ pub unsafe extern "C" fn warpiter_task_on_host(
     work: warpiter_host_work,
     context: *mut c_void,
 ) -> warpiter_status {
-    // SAFETY: passed on from the caller.
+    // SAFETY: the header requires live handles and valid pointers, and each is tested for null before it is
+    // used.
     unsafe {
         call(|| {
             let (dependencies, work, context) =

@@ -40,7 +40,7 @@ impl Cache {
         self.dir.join(format!("{key:032x}.ptx"))
     }
 
-    /// It covers the key too, so that an entry is of no use under another's name.
+    /// The checksum covers the key too, so that an entry is of no use under another's name.
     fn checksum_line(key: u128, text: &str) -> String {
         format!("// {:032x}", xxh3_128(text.as_bytes()) ^ key)
     }

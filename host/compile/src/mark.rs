@@ -42,7 +42,7 @@ pub struct Build {
 }
 
 impl Build {
-    /// That of a program, or of a `WARPITER_RECORD` file.
+    /// Finds the mark in the bytes of a program, or of a `WARPITER_RECORD` file.
     pub fn find(bytes: &[u8]) -> Option<Self> {
         memchr::memmem::find_iter(bytes, HEAD).find_map(|at| {
             let rest = &bytes[at + HEAD.len()..];
@@ -58,7 +58,7 @@ impl Build {
         })
     }
 
-    /// That of this program.
+    /// The mark of this program.
     pub fn own() -> Self {
         // The optimiser must leave the mark whole.
         Self::find(std::hint::black_box(&MARK)).unwrap_or_default()

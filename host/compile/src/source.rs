@@ -184,9 +184,9 @@ impl Source {
         &self.text
     }
 
-    /// Its text as several crates, each with its flags, since rustc sets checks for a whole crate. Each has a run of units
-    /// with equal flags, and imports the earlier ones from [`part_name`](Self::part_name). The last has the kernel too.
-    /// Lines keep their numbers.
+    /// The source's text as several crates, each with its flags, since rustc sets checks for a whole crate.
+    /// Each has a run of units with equal flags, and imports the earlier ones from
+    /// [`part_name`](Self::part_name). The last has the kernel too. Lines keep their numbers.
     pub(crate) fn parts(&self) -> Vec<(u128, String)> {
         let runs: Vec<_> = self.units.chunk_by(|a, b| a.flags == b.flags).collect();
         let (mut parts, mut imports, mut done) = (Vec::new(), String::new(), 0);

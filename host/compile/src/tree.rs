@@ -35,7 +35,7 @@ impl Tree {
             || matches!(self, Self::List(items) if items.iter().any(Self::has_holes))
     }
 
-    /// The same, with what `fill` gives for each hole's number.
+    /// A copy of the tree, with what `fill` gives for each hole's number.
     #[must_use]
     pub fn filled(&self, fill: &dyn Fn(u128) -> Option<Self>) -> Self {
         self.hole().and_then(fill).unwrap_or_else(|| match self {

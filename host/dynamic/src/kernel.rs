@@ -134,7 +134,8 @@ impl Kernel {
                 }
             };
         }
-        // SAFETY: passed on from the caller.
+        // SAFETY: the caller guarantees that the kernel keeps inside these arguments and writes only the
+        // mutable ones.
         unsafe { kernel.launch(launch, &list) }.run(stream.get()?)?;
         arrays.iter().try_for_each(|(_, own)| own.order_with(stream, own.is_writable))?;
         arrays.iter().try_for_each(|(on_host, own)| {

@@ -13,7 +13,7 @@ use warpiter_dynamic::{Array, Result, Stream};
 pub(crate) struct Call<'py> {
     py: Python<'py>,
     given: Option<Given>,
-    /// That of the first array on a GPU, and the stream of the first that is a task's.
+    /// The device of the first array on a GPU, and the stream of the first that is a task's.
     gpu: Option<Device>,
     home: Option<Stream>,
     producers: Vec<(Device, usize)>,
@@ -29,13 +29,13 @@ pub(crate) fn order(device: &Device, handles: [usize; 2]) -> Result<()> {
     if handles[0] == handles[1] {
         return Ok(());
     }
-    // SAFETY: they are ours, or have just been given by their owners.
+    // SAFETY: the handles are our own, or have just been given by their owners.
     Ok(unsafe { Streams::order(device, handles.map(std::ptr::with_exposed_provenance_mut)) }?)
 }
 
 /// Waits for what is now on a stream that its owner has just given.
 pub(crate) fn wait_for(device: &Device, handle: usize) -> Result<()> {
-    // SAFETY: as for `order`.
+    // SAFETY: the handle is our own, or its owner has just given it and is still alive.
     Ok(unsafe { Streams::synchronize(device, std::ptr::with_exposed_provenance_mut(handle)) }?)
 }
 
@@ -132,7 +132,7 @@ impl<'py> Call<'py> {
 }
 
 fn is_captured(device: &Device, handle: usize) -> bool {
-    // SAFETY: as for `order`.
+    // SAFETY: the handle is our own, or its owner has just given it and is still alive.
     unsafe { Streams::is_captured(device, std::ptr::with_exposed_provenance_mut(handle)) }
 }
 

@@ -18,7 +18,7 @@ pub(crate) fn constant(object: &Bound<'_, PyAny>) -> PyResult<Constant> {
                 && array.device() == warpiter::Device::cpu()
                 && array.home().is_none() =>
         {
-            // SAFETY: it has an item, which it keeps alive.
+            // SAFETY: the array has an item, and keeps it alive.
             Ok(Constant::from_bytes(
                 unsafe { std::slice::from_raw_parts(array.origin(), array.dtype().bytes()) },
                 array.dtype(),

@@ -71,7 +71,7 @@ impl From<dynamic::Stream> for Stream {
     }
 }
 
-/// Its `CUstream`. In a recorded task, asking for that starts a capture.
+/// The stream's `CUstream`. In a recorded task, asking for that starts a capture.
 pub(crate) fn handle_of(stream: &dynamic::Stream) -> Result<Option<usize>> {
     Ok(stream.get()?.cuda_handle().map(|handle| handle.expose_provenance().max(LEGACY)))
 }
@@ -131,7 +131,7 @@ impl Given {
         Ok(Self::Foreign(LEGACY.max(handle), Some(object.clone().unbind())))
     }
 
-    /// Its device, as far as it says. Otherwise that is the best one.
+    /// The stream's device if it names one, and otherwise the best device.
     pub(crate) fn device(&self, py: Python<'_>) -> PyResult<warpiter::Device> {
         let ordinal = |object: &Py<PyAny>| {
             ["device_index", "device_id"]

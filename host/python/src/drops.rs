@@ -2,7 +2,7 @@
 
 use pyo3::prelude::*;
 
-/// It is dropped without the GIL.
+/// A value that is dropped without the GIL.
 #[derive(Debug)]
 pub(crate) struct Detached<T: Send>(Option<T>);
 
@@ -28,12 +28,12 @@ impl<T: Send> Drop for Detached<T> {
     }
 }
 
-/// It is called with the GIL when this is dropped, unless the interpreter has ended.
+/// A closure that is called with the GIL when it is dropped, unless the interpreter has ended.
 pub(crate) struct Release<F: FnMut()>(pub(crate) F);
 
-// SAFETY: it is used only with the GIL, which the module declares that it needs.
+// SAFETY: the closure is used only with the GIL, which the module declares that it needs.
 unsafe impl<F: FnMut()> Send for Release<F> {}
-// SAFETY: as above.
+// SAFETY: the closure is reached only when it is dropped, with the GIL held.
 unsafe impl<F: FnMut()> Sync for Release<F> {}
 
 impl<F: FnMut()> Drop for Release<F> {

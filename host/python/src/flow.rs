@@ -123,7 +123,7 @@ impl Flow {
         py.detach(|| work(&mut *self.own.take()?)).raise()
     }
 
-    /// The same, for a call that submits a task or begins a scope.
+    /// Runs a call that submits a task or begins a scope, and gives that its name.
     fn named<R: Send>(
         &self,
         py: Python<'_>,
@@ -180,7 +180,7 @@ impl Flow {
         let tensor = imported.tensor().map(|tensor| tensor.clone().unbind());
         let array = call.note(imported)?;
         if array.device().is_cuda() && array.home().is_none() {
-            // Its tasks then come after the producer's work, as they would after a job's.
+            // The flow's tasks then come after the producer's work, as they would after a job's.
             call.run(|stream| array.order_with(stream, true))?;
         }
         let is_mutable = array.is_writable() && !is_read_only;

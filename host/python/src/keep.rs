@@ -20,7 +20,7 @@ const MOST_DELETED_BYTES: usize = 1 << 20;
 const LEAST_BYTES: usize = 16 << 10;
 
 pub(crate) struct Held {
-    /// It has been deleted once only we refer to this.
+    /// The user has deleted the object once only this reference is left.
     object: Py<PyAny>,
     own_references: isize,
     _owner: Option<Owner>,

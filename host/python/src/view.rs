@@ -241,12 +241,12 @@ impl StridedView {
             return Err(PyBufferError::new_err("this view is on a GPU: copy it to the host first"));
         }
         slf.get().ready_behind(slf.py(), LEGACY)?;
-        // SAFETY: Python gives room for it, and releases it.
+        // SAFETY: Python gives a writable `view`, and releases it once.
         unsafe { buffer::export(slf.clone().into_any(), slf.get().array(), view, flags) }
     }
 
     unsafe fn __releasebuffer__(&self, view: *mut ffi::Py_buffer) {
-        // SAFETY: it was filled above.
+        // SAFETY: `__getbuffer__` filled the view.
         unsafe { buffer::release(view) }
     }
 

@@ -39,7 +39,8 @@ impl Stream {
         Self::adopt(gpu, raw(&stream), Box::new(stream))
     }
 
-    /// This stream, for cudarc to put work on. It stays valid after this one is dropped.
+    /// Returns a handle by which cudarc can put work on this stream. The handle stays valid after the stream is
+    /// dropped.
     pub fn to_cudarc(&self) -> Result<Arc<CudaStream>> {
         let (gpu, stream) = self.on_gpu()?;
         if let Some(theirs) =
@@ -80,7 +81,7 @@ impl Stream {
         let theirs = slice.stream().clone();
         let (gpu, ours) = self.beside(&theirs)?;
         let _current = gpu.enter()?;
-        // This puts its stream behind the work on other streams that cudarc tracks.
+        // Asking for the pointer puts cudarc's stream behind the work on other streams that cudarc tracks.
         let first = slice.device_ptr_mut(&theirs).0 as *mut u8;
         gpu.order_after(ours, raw(&theirs)).map(|()| first)
     }

@@ -84,7 +84,7 @@ pub(crate) fn at_most(what: &'static str, asked: usize, limit: usize) -> Result<
 }
 
 impl Limits {
-    /// Those of the most generous GPUs.
+    /// The limits of the CPU, which are those of the most generous GPUs.
     pub(crate) const CPU: Self = Self {
         grid: [i32::MAX as usize, 65_535, 65_535],
         block: [1024, 1024, 64],

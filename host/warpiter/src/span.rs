@@ -24,9 +24,9 @@ pub struct Span {
     is_flat: bool,
 }
 
-// SAFETY: it is only an address, which unsafe code follows.
+// SAFETY: a `Span` is only an address, and the unsafe methods that follow it state their own conditions.
 unsafe impl Send for Span {}
-// SAFETY: as above.
+// SAFETY: a `Span` is only an address, and the unsafe methods that follow it state their own conditions.
 unsafe impl Sync for Span {}
 
 impl Span {
@@ -108,7 +108,7 @@ impl Span {
         self.allocation.as_ref().map(|allocation| &allocation.device)
     }
 
-    /// The same walk with the fewest axes, each an extent and a stride.
+    /// The same order of visits with the fewest axes, each an extent and a stride.
     pub fn merged_axes(
         &self,
     ) -> impl DoubleEndedIterator<Item = (usize, isize)> + ExactSizeIterator {
@@ -125,7 +125,7 @@ impl Span {
         Self::of(self.allocation.clone(), self.base, layout, self.item_bytes)
     }
 
-    /// The same bytes, with one more axis for the pieces of each item.
+    /// A view of the same bytes, with one more axis for the pieces of each item.
     pub fn split(&self, piece_bytes: usize) -> Result<Self> {
         let pieces = self.item_bytes / piece_bytes;
         let shape: Axes<_> = self.layout.shape().iter().copied().chain([pieces]).collect();
@@ -140,7 +140,7 @@ impl Span {
         Ok(Self::of(self.allocation.clone(), self.base, layout, piece_bytes))
     }
 
-    /// The same bytes as pageable host memory, for an array that is in that or is pinned.
+    /// A view of the same bytes as pageable host memory, for an array that is in that or is pinned.
     pub fn on_host(&self) -> Self {
         Self { allocation: None, ..self.clone() }
     }
@@ -178,7 +178,8 @@ impl Span {
     }
 
     /// # Safety
-    /// It is flat, and has valid and aligned items of this type, which nothing writes while the result is in use.
+    /// The span is flat, and has valid and aligned items of this type, which nothing writes while the result is
+    /// in use.
     pub unsafe fn slice<T: DeviceValue>(&self) -> Slice<'_, T> {
         Slice::new(Memory { first: self.origin(), ..self.memory() }, self.layout.len())
     }
@@ -186,17 +187,19 @@ impl Span {
     /// # Safety
     /// As for [`slice`](Self::slice), and nothing else reads them.
     pub unsafe fn slice_mut<T: DeviceValue>(&self) -> SliceMut<'_, T> {
-        // SAFETY: passed on from the caller.
+        // SAFETY: the caller guarantees flat, aligned items of `T` that nothing else reads or writes meanwhile.
         SliceMut(unsafe { self.slice() })
     }
 
     /// As [`Buffer::copy_from`](crate::Buffer::copy_from).
     ///
     /// # Safety
-    /// Both are valid, have one shape and one size of item, and do not overlap. This one's items are distinct.
+    /// Both spans are valid, have one shape and one size of item, and do not overlap. This one's items are
+    /// distinct.
     pub unsafe fn copy_from(&self, source: &Self, stream: &Stream) -> Result<()> {
         let views = [source, self].map(|span| (span.memory(), span.layout.clone()));
-        // SAFETY: passed on from the caller.
+        // SAFETY: the caller guarantees valid sides of one shape that do not overlap, and that nothing else
+        // uses the target.
         unsafe { crate::transfer::copy_items(stream, views, self.item_bytes) }
     }
 

@@ -50,7 +50,8 @@ pub unsafe trait Lend<X: Borrowable + ?Sized>: Send + Sync {
 macro_rules! lenders {
     ($($bound:ident, $item:ty, $mode:ident: [$($slice:ty),*] [$($view:ty),*];)*) => {$(
         $(
-            // SAFETY: it lists its items, and has cells only if it is borrowed mutably.
+            // SAFETY: `lend` lists the slice's items, and the result has cells only if the slice is borrowed
+            // mutably.
             unsafe impl<T: $bound> Lend<[$item]> for $slice {
                 fn lend(&self, binder: &mut Binder) -> Result<Table<$item>> {
                     Ok(self.as_slice().table(binder, Mode::$mode))
@@ -58,7 +59,8 @@ macro_rules! lenders {
             }
         )*
         $(
-            // SAFETY: as above.
+            // SAFETY: `lend` lists the view's items, and the result has cells only if the view is borrowed
+            // mutably.
             unsafe impl<T: $bound, const RANK: usize> Lend<NdSlice<$item, RANK>> for $view {
                 fn lend(&self, binder: &mut Binder) -> Result<NdTable<$item, RANK>> {
                     Ok(Ranked::new(self.whole(), Mode::$mode)?.bind(binder))
@@ -82,7 +84,7 @@ pub fn bind_sequence<I: DeviceIterator>(
     binder: &mut Binder,
 ) -> Result<Checked<I::Raw>> {
     let most = iterator.extent()?.addressable()?;
-    // SAFETY: it has that many items, and is held only by the job whose binder lists its memory.
+    // SAFETY: the raw iterator has `most` items, and is held only by the job whose binder lists its memory.
     Ok(unsafe { Checked::new(iterator.bind(binder), most) })
 }
 
@@ -104,7 +106,7 @@ pub unsafe fn user_kernel<C, A, Captures, Body>(
     captures: Captures,
     body: Body,
 ) -> UserKernel<Closure<Captures, Body, (C, (), (), A, ())>, Captures> {
-    // SAFETY: passed on from the caller.
+    // SAFETY: only `#[kernel]` calls this, with a body that `C` spells out, as `Closure::new` requires.
     UserKernel(unsafe { Closure::new(captures, body) }, PhantomData)
 }
 

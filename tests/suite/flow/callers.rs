@@ -105,7 +105,7 @@ fn another_library_can_put_work_on_a_tasks_stream() {
                     };
                     stall(s)?;
                     set(0, 10);
-                    // Unloading this at once would spoil a capture.
+                    // Unloading this at once would invalidate a capture.
                     drop(warpiter::foreign::Module::load(
                         device,
                         ".version 7.0\n.target sm_70\n.address_size 64",

@@ -246,18 +246,18 @@ struct Counting;
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: std::alloc::Layout) -> *mut u8 {
         ALLOCATIONS.set(ALLOCATIONS.get() + 1);
-        // SAFETY: passed on from the caller.
+        // SAFETY: `GlobalAlloc` asks the same of our caller as `System` asks of us.
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn alloc_zeroed(&self, layout: std::alloc::Layout) -> *mut u8 {
         ALLOCATIONS.set(ALLOCATIONS.get() + 1);
-        // SAFETY: as above.
+        // SAFETY: `GlobalAlloc` asks the same of our caller as `System` asks of us.
         unsafe { System.alloc_zeroed(layout) }
     }
 
     unsafe fn dealloc(&self, memory: *mut u8, layout: std::alloc::Layout) {
-        // SAFETY: as above.
+        // SAFETY: `GlobalAlloc` asks the same of our caller as `System` asks of us.
         unsafe { System.dealloc(memory, layout) }
     }
 }
@@ -277,7 +277,7 @@ fn a_launch_allocates_nothing_and_is_ordered_by_its_buffers() {
         assert_eq!(ALLOCATIONS.get(), before);
         stall(s)?;
         fill(&mut x, 40).run(s)?;
-        // SAFETY: as above.
+        // SAFETY: the kernel adds to one item of each buffer, and writes only `y`.
         unsafe { add.launch(Launch::new(1, 1), (&x, &mut y, 2u32)) }.run(&other)?;
         assert_eq!(y.to_vec(s)?, [42]);
         Ok(())

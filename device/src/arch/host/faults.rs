@@ -1,6 +1,7 @@
 //! How a fault in the data stops an algorithm on the CPU.
 //!
-//! It unwinds. Where panics abort, the algorithm runs on a stack of its own instead, which the fault abandons.
+//! A fault unwinds. Where panics abort, the algorithm runs on a stack of its own instead, which the fault
+//! abandons.
 
 use crate::arch::coroutine::{Coroutine, CoroutineResult, DefaultStack, Yielder};
 use crate::failure::Fault;

@@ -98,7 +98,7 @@ pub(crate) unsafe fn take_head(
     word: usize,
 ) {
     let run = usize::from(takes_second);
-    // SAFETY: passed on from the caller.
+    // SAFETY: the caller keeps a valid `T` after each run's address, and `taken` is a local of that size.
     unsafe {
         heads[run].copy_to_nonoverlapping(taken, word);
         load_shared(from[run], heads[run], word);

@@ -22,7 +22,7 @@ pub(crate) unsafe fn store_pair(to: *mut u64, (low, high): Pair) {
 macro_rules! atomics {
     ($(fn $name:ident($place:ident: $kind:ty $(, $value:ident: $type:ty)*) $(-> $result:ty)? = $body:expr;)*) => {$(
         pub(crate) unsafe fn $name($place: $kind $(, $value: $type)*) $(-> $result)? {
-            // SAFETY: the caller vouches for the place.
+            // SAFETY: the caller of this unsafe function guarantees that `place` is aligned and alive.
             unsafe { $body }
         }
     )*};

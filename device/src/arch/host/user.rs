@@ -16,13 +16,13 @@ pub(crate) fn fence() {
 
 #[inline(always)]
 pub(crate) unsafe fn load_anywhere(from: *const u8, to: *mut u8, bytes: usize, word: usize) {
-    // SAFETY: passed on from the caller. A kernel's threads take turns, so none races with another.
+    // SAFETY: the caller guarantees that `from` has `bytes` readable bytes, aligned to `word`.
     unsafe { super::load::<crate::cache::All>(from, to, bytes, word) }
 }
 
 #[inline(always)]
 pub(crate) unsafe fn store_anywhere(from: *const u8, to: *mut u8, bytes: usize, word: usize) {
-    // SAFETY: as above.
+    // SAFETY: the caller guarantees that `to` has `bytes` writable bytes, aligned to `word`.
     unsafe { super::store::<crate::cache::WriteBack>(from, to, bytes, word) }
 }
 
@@ -34,7 +34,8 @@ macro_rules! sized {
     ($place:ident, $bytes:ident, $name:ident, $body:expr, $($size:tt $type:ident),*) => {
         match $bytes {
             $($size => {
-                // SAFETY: the caller vouches for the place, which only atomics use meanwhile.
+                // SAFETY: the caller guarantees that the place is aligned and alive, and that only atomics use
+                // it meanwhile.
                 let $name = unsafe { $type::from_ptr($place.cast()) };
                 $body
             })*

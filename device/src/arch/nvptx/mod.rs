@@ -20,7 +20,7 @@ macro_rules! registers {
     ($($name:ident = $intrinsic:ident;)*) => {$(
         #[inline(always)]
         pub(crate) fn $name() -> usize {
-            // SAFETY: it reads a special register.
+            // SAFETY: reading a special register has no side effect.
             unsafe { nvptx::$intrinsic() as usize }
         }
     )*};
@@ -35,7 +35,7 @@ registers! {
 #[inline(always)]
 pub(crate) fn thread_here() -> u32 {
     let thread;
-    // SAFETY: it reads a special register, and every block has `THREADS` threads.
+    // SAFETY: the instruction only reads a special register, and every block has `THREADS` threads.
     unsafe {
         asm!("mov.u32 {}, %tid.x;", out(reg32) thread, options(nomem, nostack));
         core::hint::assert_unchecked(thread < crate::tuning::THREADS as u32);
@@ -43,7 +43,7 @@ pub(crate) fn thread_here() -> u32 {
     thread
 }
 
-/// The same for any value.
+/// Hides a value from the optimiser, which must then work out again whatever depends on it.
 #[inline(always)]
 pub(crate) fn anew(mut value: u32) -> u32 {
     // SAFETY: the assembly does nothing.
@@ -236,7 +236,7 @@ pub(crate) unsafe fn store<M: StoreModifier>(
 /// Stops ptxas from unrolling the loop that this starts, which would take registers for nothing.
 #[inline(always)]
 pub(crate) fn keep_rolled() {
-    // SAFETY: it is only a hint.
+    // SAFETY: the pragma is only a hint to `ptxas`.
     unsafe { asm!(".pragma \"nounroll\";", options(nostack, nomem)) }
 }
 

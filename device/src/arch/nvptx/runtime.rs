@@ -72,7 +72,7 @@ unsafe fn report(flag: *mut FailureFlag, log: *mut Log, job: u64, fill: impl FnO
 #[cold]
 #[inline(never)]
 pub(super) unsafe fn report_fault(flag: *mut FailureFlag, log: *mut Log, job: u64, fault: Fault) {
-    // SAFETY: passed on from the caller.
+    // SAFETY: the flag and the log are those of the launch's stream, which outlive its kernels.
     unsafe { report(flag, log, job, |record| (*record).fault = Some(fault)) }
 }
 

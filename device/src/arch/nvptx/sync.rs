@@ -18,7 +18,8 @@ pub(crate) fn ballot(holds: bool) -> u32 {
     bits
 }
 
-/// Those of `lanes` whose `value`, which is below 256, is the same as this lane's. `match.any` is slower.
+/// Returns the lanes in `lanes` whose `value`, which is below 256, is the same as this lane's. `match.any` is
+/// slower.
 ///
 /// ptxas moves the bits of one register to predicates together, and if those are seven it can run out of
 /// predicates and refuse the kernel. So the upper four come from another register.
@@ -131,7 +132,7 @@ macro_rules! atomics {
         #[inline(always)]
         pub(crate) unsafe fn $name(place: $place $(, $value: $type)*) $(-> $result)? {
             $(let old: $result;)?
-            // SAFETY: the caller vouches for the place.
+            // SAFETY: the caller of this unsafe function guarantees that `place` is aligned and alive.
             unsafe { asm!($text, $(out($out) old,)? in($space) place, $(in($register) $value,)* options(nostack)) };
             $(old as $result)?
         }

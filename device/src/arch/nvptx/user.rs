@@ -9,20 +9,20 @@ use warpiter_spaces::is_shared;
 /// Marks the PTX of a user's kernel.
 #[inline(always)]
 pub(crate) fn begin_user_kernel() {
-    // SAFETY: it is a comment.
+    // SAFETY: the assembly is only a comment.
     unsafe { asm!("/* own kernel */", options(nostack, nomem)) }
 }
 
 /// Has any other kernel refused: an op's barrier or shuffle would upset the library's.
 #[inline(always)]
 pub(crate) fn only_in_own_kernels() {
-    // SAFETY: it is a comment.
+    // SAFETY: the assembly is only a comment.
     unsafe { asm!("/* own kernels only */", options(nostack, nomem)) }
 }
 
 #[inline(always)]
 pub(crate) fn place(register: Register) -> [u32; 3] {
-    // SAFETY: they read special registers.
+    // SAFETY: reading special registers has no side effect.
     unsafe {
         match register {
             Register::Thread => [
@@ -52,7 +52,7 @@ pub(crate) fn place(register: Register) -> [u32; 3] {
 #[inline(always)]
 pub(crate) fn lane_register() -> u32 {
     let lane;
-    // SAFETY: it reads a special register, which is below 32.
+    // SAFETY: the instruction only reads a special register, which is below 32.
     unsafe {
         asm!("mov.u32 {}, %laneid;", out(reg32) lane, options(pure, nomem, nostack));
         core::hint::assert_unchecked(lane < 32);
@@ -63,7 +63,7 @@ pub(crate) fn lane_register() -> u32 {
 #[inline(always)]
 pub(crate) fn shared_size() -> u32 {
     let bytes;
-    // SAFETY: it reads a special register.
+    // SAFETY: reading special registers has no side effect.
     unsafe {
         asm!("mov.u32 {}, %dynamic_smem_size;", out(reg32) bytes, options(pure, nomem, nostack))
     };
@@ -79,7 +79,7 @@ pub(crate) fn barrier() {
 
 #[inline(always)]
 pub(crate) fn fence() {
-    // SAFETY: it only orders accesses.
+    // SAFETY: a fence only orders accesses.
     unsafe { asm!("fence.acq_rel.gpu;", options(nostack)) }
 }
 
@@ -88,7 +88,8 @@ pub(crate) fn fence() {
 pub(crate) fn own_shared_memory() -> *mut u8 {
     let address = super::shared_memory();
     let is_there = is_shared(address);
-    // SAFETY: it is there. The comment uses the answer, or LLVM drops it before the pass that infers state spaces.
+    // SAFETY: the kernel's entry declares this shared memory. The comment uses the answer, or LLVM drops it
+    // before the pass that infers state spaces.
     unsafe {
         asm!("/* {} */", in(reg32) is_there as u32, options(nomem, nostack));
         core::hint::assert_unchecked(is_there);
@@ -141,13 +142,13 @@ unsafe fn copy_words(from: *const u8, to: *mut u8, bytes: usize, word: usize, is
 /// Copies `bytes` from any state space. If another thread is writing them, each word is old or new.
 #[inline(always)]
 pub(crate) unsafe fn load_anywhere(from: *const u8, to: *mut u8, bytes: usize, word: usize) {
-    // SAFETY: passed on from the caller.
+    // SAFETY: the caller guarantees that `from` has `bytes` readable bytes, aligned to `word`.
     unsafe { copy_words(from, to, bytes, word, true) }
 }
 
 #[inline(always)]
 pub(crate) unsafe fn store_anywhere(from: *const u8, to: *mut u8, bytes: usize, word: usize) {
-    // SAFETY: passed on from the caller.
+    // SAFETY: the caller guarantees that `to` has `bytes` writable bytes, aligned to `word`.
     unsafe { copy_words(from, to, bytes, word, false) }
 }
 
@@ -164,7 +165,7 @@ macro_rules! at {
     };
 }
 
-/// One that gives a word, widened.
+/// An instruction that gives a word, which is widened to 64 bits.
 macro_rules! word {
     ($type:ty: $register:ident, $name:literal, $($text:literal)+, $place:ident $(, $operand:expr)*) => {{
         let result: $type;
@@ -175,7 +176,7 @@ macro_rules! word {
 
 #[inline(always)]
 pub(crate) unsafe fn atomic_load(place: *mut u8, bytes: usize) -> u64 {
-    // SAFETY: the caller vouches for the place.
+    // SAFETY: the caller of this unsafe function guarantees that `place` is aligned and alive.
     unsafe {
         match bytes {
             1 => word!(u32: reg32, "ld", "u8 {}, [a];", place),
@@ -188,7 +189,7 @@ pub(crate) unsafe fn atomic_load(place: *mut u8, bytes: usize) -> u64 {
 
 #[inline(always)]
 pub(crate) unsafe fn atomic_store(place: *mut u8, bytes: usize, bits: u64) {
-    // SAFETY: the caller vouches for the place.
+    // SAFETY: the caller of this unsafe function guarantees that `place` is aligned and alive.
     unsafe {
         match bytes {
             1 => at!(place, "st", "u8 [a], {};"; in(reg32) bits as u32),
@@ -202,8 +203,8 @@ pub(crate) unsafe fn atomic_store(place: *mut u8, bytes: usize, bits: u64) {
 /// Writes `new` if the place holds `old`, and returns what it held.
 #[inline(always)]
 pub(crate) unsafe fn compare_swap(place: *mut u8, bytes: usize, [old, new]: [u64; 2]) -> u64 {
-    // SAFETY: the caller vouches for the place. The word around a byte is in the same page, and its other bytes
-    // are only ever replaced by themselves.
+    // SAFETY: the caller guarantees that `place` is aligned and alive. The word around a byte is in the same
+    // page, and its other bytes are only ever replaced by themselves.
     unsafe {
         match bytes {
             2 => word!(u16: reg16, "atom", "cas.b16 {}, [a], {}, {};", place, old, new),
@@ -244,7 +245,7 @@ pub(crate) unsafe fn try_change(
             }
         };
     }
-    // SAFETY: the caller vouches for the place.
+    // SAFETY: the caller of this unsafe function guarantees that `place` is aligned and alive.
     Some(unsafe {
         instructions! {
             (Change::Swap, _) => "exch.b",

@@ -1,4 +1,4 @@
-//! The same folds, an output at a time.
+//! The CPU's version of the folds over axes, which makes one output at a time.
 
 use super::Axes;
 use crate::iter::OutputOf;
@@ -23,7 +23,8 @@ impl<T: Copy, I: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, const VARIANT
             Self::fold_serially::<M>;
             M = I::FOOTPRINT.and(O::FOOTPRINT).tracked(), in [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12];
         };
-        // SAFETY: passed on from the caller.
+        // SAFETY: the caller guarantees a plan for these operands, host memory behind them, and an output
+        // number below the count.
         unsafe { fold(self, output, total, items) }
     }
 
@@ -33,7 +34,8 @@ impl<T: Copy, I: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, const VARIANT
         total: Option<T>,
         items: core::ops::Range<usize>,
     ) -> Option<T> {
-        // SAFETY: passed on from the caller.
+        // SAFETY: the caller guarantees a plan for these operands, host memory behind them, and an output
+        // number below the count.
         unsafe {
             let origins = self.origins_of::<M>(output);
             let items = items.map(|number| {
@@ -52,12 +54,14 @@ impl<T: Copy, I: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, const VARIANT
             Self::store_one::<M>;
             M = I::FOOTPRINT.and(O::FOOTPRINT).tracked(), in [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12];
         };
-        // SAFETY: passed on from the caller.
+        // SAFETY: the caller guarantees a plan for these operands, host memory behind them, and an output
+        // number below the count.
         unsafe { store(self, output, total) }
     }
 
     unsafe fn store_one<const M: usize>(&self, output: usize, total: Option<T>) {
-        // SAFETY: passed on from the caller.
+        // SAFETY: the caller guarantees a plan for these operands, host memory behind them, and an output
+        // number below the count.
         unsafe { self.store(self.origins_of::<M>(output), total.map(|total| [total])) }
     }
 }

@@ -92,8 +92,8 @@ pub struct AxesPlan {
     pub folded: usize,
     /// Whether each thread has [`AxesPlan::whole_folds`] outputs to itself. A group is then a block's.
     pub is_whole: bool,
-    /// Whether to go along the fastest folded axis by additions, row by row. Otherwise each vector is
-    /// found by a walk, so that a batch can have several short rows.
+    /// Whether to go along the fastest folded axis by additions, row by row. Otherwise each vector is found by
+    /// an offset calculator, so that a batch can have several short rows.
     pub is_straight: bool,
     /// Along that axis, for as many vectors as an output has lanes.
     pub lane_strides: [isize; MAX_OPERANDS],
@@ -192,7 +192,7 @@ impl<T: Copy, I: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, const VARIANT
     #[inline(always)]
     unsafe fn origins_of<const M: usize>(&self, output: usize) -> [isize; M] {
         let origins = array!(|m| self.plan.origins[m]);
-        // SAFETY: the walk has a stride for each operand.
+        // SAFETY: the calculator has a stride for each operand.
         unsafe { self.plan.kept_calculator.offsets(M, origins, [output])[0] }
     }
 
@@ -218,7 +218,7 @@ impl<T: Copy, I: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, const VARIANT
                 Self::fold_whole::<M, N, K, U>;
                 U = AxesPlan::whole_folds(AxesPlan::batch(N, I::FOOTPRINT.bytes)), in [1, 2, 4];
             };
-            // SAFETY: passed on from the caller.
+            // SAFETY: the launch follows the plan, which was made for these operands and has sized the scratch.
             return unsafe { fold_whole(self) };
         }
         let (split, group) = (block / plan.groups, block % plan.groups);
@@ -283,7 +283,7 @@ impl<T: Copy, I: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, const VARIANT
 
     #[inline(always)]
     unsafe fn run(&self) {
-        // SAFETY: passed on from the caller.
+        // SAFETY: the launch follows the plan, which was made for these operands and has sized the scratch.
         unsafe {
             if self.plan.splits > 1 && thread::block_idx_x() == 0 {
                 self.scratch.clear_next_group_tickets();

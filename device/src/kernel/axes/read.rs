@@ -46,7 +46,7 @@ impl<T: Copy, I: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, const VARIANT
         mut place: impl FnMut(u32) -> [isize; M],
     ) -> Totals<T, K> {
         let (mut fetched, mut totals) = ([MaybeUninit::<[_; N]>::zeroed(); BATCH], None);
-        // SAFETY: the caller vouches for the places, and just the vectors that were fetched are used.
+        // SAFETY: the places come from the plan's calculators, and only the vectors that were fetched are used.
         unsafe {
             each!(BATCH, |b| {
                 if (b as u32) < count {

@@ -95,7 +95,8 @@ impl<T: Sample, E: RawInput<Item = T>> Binning<T> for Edges<E> {
 
     #[inline(always)]
     unsafe fn check(&self, bin: usize) {
-        // SAFETY: as above.
+        // SAFETY: the host has checked that there is an edge for each bin and one more, and `limit` is tested
+        // first.
         Fault::Edges.unless(unsafe {
             bin + 1 < self.edges.limit() && self.edges.get(bin) <= self.edges.get(bin + 1)
         });
@@ -110,7 +111,7 @@ pub struct Histogram<In, B, C> {
     pub len: usize,
     /// The bins.
     pub counts: *mut C,
-    /// Their number, which is not 0.
+    /// The number of bins, which is not 0.
     pub bins: u32,
     /// The samples.
     pub input: In,

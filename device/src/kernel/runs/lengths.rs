@@ -35,7 +35,7 @@ where
         places: &mut Pack<u16>,
     ) -> u32 {
         let (share, input) = (const { Self::BATCHES.share() }, &self.0.input.0);
-        // SAFETY: passed on from the caller, and each head has a rank of its own.
+        // SAFETY: the pack has a place for each of the warp's items, and each head has a rank of its own.
         unsafe {
             let (mut count, mut place) = (0, 0);
             while place < (LANES * share) as u32 {
@@ -145,7 +145,7 @@ where
             ROWS = Self::WHOLE_BATCHES.rows, in [1, 2, 4, 8];
             SHORT = Self::BATCHES.width, in [1, 2, 4, 8, 16];
         };
-        // SAFETY: passed on from the caller.
+        // SAFETY: the launch follows the plan, and the host has checked the iterators for the planned length.
         unsafe { run_tile(self) }
     }
 }

@@ -33,9 +33,9 @@ pub struct Runs<K, V, KO, VO, C, F> {
     pub keys: Sink<KO>,
     /// Each run's fold.
     pub folds: Sink<VO>,
-    /// Its first slot gets the number of runs.
+    /// The output whose first slot gets the number of runs.
     pub count: C,
-    /// It is associative.
+    /// The op, which is associative.
     pub op: F,
 }
 describe!(kernel::Runs<K, V, KO, VO, C, F> as "<$0, $1, $2, $3, $4, $5>");
@@ -72,7 +72,7 @@ where
     /// Takes a tile of the kernel `Of`, unless there is nothing to do.
     #[inline(always)]
     unsafe fn take_tile<Of: LookBack>(&self) -> Option<Tile> {
-        // SAFETY: passed on from the caller.
+        // SAFETY: every thread of the block takes its tile here, once and before any op has run.
         unsafe {
             let len = self.input.len_within(self.len);
             let tile = Tile::take::<Of, _>(self.tile_state, &self.input, len);
@@ -87,7 +87,8 @@ where
     #[inline(always)]
     unsafe fn put_keys(&self, tile: &Tile, keys: &Pack<Key>, heads: u32, before: usize) {
         let runs = heads - u32::from(tile.has_end());
-        // SAFETY: passed on from the caller.
+        // SAFETY: the warp has pushed `runs` keys and synced, and the sink checks each slot against its
+        // capacity.
         unsafe {
             keys.flush(0..runs, &self.keys, before);
             if tile.has_end() && warp::lane() == 0 {
@@ -105,7 +106,7 @@ where
         breaks: u32,
         open: &mut T,
     ) -> [T; N] {
-        // SAFETY: passed on from the caller.
+        // SAFETY: the job keeps the buffers that the op has captured alive and unwritten.
         let (op, lane) = (inlined!(|a, b| unsafe { self.op.apply((a, b)) }), warp::lane());
         let mut through =
             if lane == 0 && !has(breaks, 0) { op(*open, values[0]) } else { values[0] };
@@ -138,7 +139,7 @@ where
         folds: &mut Pack<T>,
     ) -> (Segmented<usize, T>, bool) {
         let share = const { Self::BATCHES.share() };
-        // SAFETY: passed on from the caller, and each head has a rank of its own.
+        // SAFETY: the pack has a place for each of the warp's items, and each head has a rank of its own.
         unsafe {
             let (mut count, mut place, mut open, mut starts_run) = (0, 0, None, false);
             while place < (LANES * share) as u32 {
@@ -255,7 +256,7 @@ where
             ROWS = Self::WHOLE_BATCHES.rows, in [1, 2, 4, 8];
             SHORT = Self::BATCHES.width, in [1, 2, 4, 8, 16];
         };
-        // SAFETY: passed on from the caller.
+        // SAFETY: the launch follows the plan, and the host has checked the iterators for the planned length.
         unsafe { run_tile(self) }
     }
 }

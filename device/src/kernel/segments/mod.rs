@@ -45,7 +45,7 @@ pub struct Segments<In: RawInput, S, O, F> {
     pub offsets: Offsets<S>,
     /// A slot for each segment.
     pub output: O,
-    /// It is associative.
+    /// The op, which is associative.
     pub op: F,
 }
 describe!(kernel::Segments<In: RawInput, S, O, F> as "<$0, $1, $2, $3>");
@@ -55,7 +55,7 @@ struct Progress<T> {
     /// The next segment to end, and the first that another warp ends.
     segment: usize,
     last_segment: usize,
-    /// Likewise, items.
+    /// The position among the items.
     item: usize,
     last_item: usize,
     /// The fold of this warp's items of that segment so far.
@@ -77,7 +77,7 @@ impl<T: Copy, In: RawInput<Item = T>, S: RawInput<Item: Index>, O: OutputOf<T>, 
     /// The op's buffers are alive.
     #[inline(always)]
     pub unsafe fn merge(&self, a: Option<T>, b: Option<T>) -> Option<T> {
-        // SAFETY: passed on from the caller.
+        // SAFETY: the job keeps the buffers that the op has captured alive and unwritten.
         unsafe { Lifted(self.op).fold(a, b) }
     }
 
@@ -87,7 +87,8 @@ impl<T: Copy, In: RawInput<Item = T>, S: RawInput<Item: Index>, O: OutputOf<T>, 
     /// The memory is alive, and the segment exists.
     #[inline(always)]
     pub unsafe fn put(&self, segment: usize, items: Option<T>) {
-        // SAFETY: passed on from the caller.
+        // SAFETY: the caller gives a segment that exists, and the host has checked that the output has a slot
+        // for each.
         unsafe {
             self.output.put(
                 segment,
@@ -126,10 +127,11 @@ impl<T: Copy, In: RawInput<Item = T>, S: RawInput<Item: Index>, O: OutputOf<T>, 
         }
     }
 
-    /// The stretch's folds since the last of `heads`, in this lane or an earlier one. Lane 0 has one.
+    /// The folds of this thread's items since the last of `heads`, in this lane or an earlier one. Lane 0 has
+    /// one.
     #[inline(always)]
     unsafe fn scan<const I: usize>(&self, mut items: [T; I], heads: u32) -> [T; I] {
-        // SAFETY: passed on from the caller.
+        // SAFETY: the job keeps the buffers that the op has captured alive and unwritten.
         let op = &inlined!(|a, b| unsafe { self.op.apply((a, b)) });
         each!(I, |k| {
             if k > 0 && !has(heads, k) {
@@ -171,8 +173,8 @@ impl<T: Copy, In: RawInput<Item = T>, S: RawInput<Item: Index>, O: OutputOf<T>, 
         let marks_at = stage.0 + tile::stage_bytes::<T>(I) as u32;
         // The place where each segment starts, and so where the one before ends.
         let edge_at = |segment: u32| marks_at + (4 * LANES) as u32 + 2 * segment;
-        // SAFETY: segments are read only below `last_segment`, items only in the path's range, and the
-        // stage only inside its stretches.
+        // SAFETY: segments are read only below `last_segment`, items only in the path's range, and the stage
+        // only where it holds the warp's items.
         unsafe {
             let marks = Marks::<I>::clear(marks_at);
             let ends: [_; ROWS] = array!(|row| {
@@ -352,7 +354,7 @@ impl<T: Copy, In: RawInput<Item = T>, S: RawInput<Item: Index>, O: OutputOf<T>, 
 
     #[inline(always)]
     unsafe fn run(&self) {
-        // SAFETY: passed on from the caller.
+        // SAFETY: the launch follows the plan, and the host has checked the iterators for the planned length.
         unsafe {
             instance!(Self::run_tile::<I>; I = Self::ITEMS_PER_THREAD, in [1, 2, 4, 8, 16, 32];)(
                 self,

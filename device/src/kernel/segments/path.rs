@@ -2,6 +2,9 @@
 //!
 //! Think of a path that passes each item, and at the end of each segment takes a few steps more.
 //! Each worker takes an equal length of it.
+//!
+//! The balancing is that of Merrill and Garland, "Merge-based Parallel Sparse Matrix-Vector Multiplication" (SC
+//! 2016).
 
 use crate::failure::Fault;
 use crate::iter::{Index, RawInput};
@@ -70,7 +73,7 @@ impl<S: RawInput<Item: Index>> Path<S> {
     /// The other half.
     #[inline(always)]
     pub(super) unsafe fn finish_end(&self, fetched: S::Fetched) -> usize {
-        // SAFETY: passed on from the caller.
+        // SAFETY: `fetched` came from the offsets, which the job keeps alive.
         unsafe { self.offsets.offsets.finish(fetched).to_index() }
     }
 

@@ -48,14 +48,15 @@ impl<C: Columns> RawInput for Alternate<C> {
 
     #[inline(always)]
     unsafe fn fetch(&self, index: usize) -> C::Item {
-        // SAFETY: passed on from the caller, and any one item is an aligned vector.
+        // SAFETY: `index` is below the sort's length, and any one item is an aligned vector.
         unsafe { self.fetch_vector::<1>(index)[0] }
     }
 
     #[inline(always)]
     unsafe fn fetch_vector<const N: usize>(&self, index: usize) -> [C::Item; N] {
         let columns = self.columns.current();
-        // SAFETY: passed on from the caller.
+        // SAFETY: the plan gave each column as many items as the sort has, and `is_aligned` asked about the
+        // columns.
         unsafe {
             if const { Self::IS_SPLIT } {
                 columns.finish_all(columns.fetch_vector(index))
@@ -76,14 +77,15 @@ impl<C: Columns> RawOutput for Alternate<C> {
 
     #[inline(always)]
     unsafe fn put(&self, index: usize, item: C::Item) {
-        // SAFETY: as for `fetch`.
+        // SAFETY: `index` is below the sort's length, and any one item is an aligned vector.
         unsafe { self.put_vector(index, [item]) }
     }
 
     #[inline(always)]
     unsafe fn put_vector<const N: usize>(&self, index: usize, items: [C::Item; N]) {
         let whole = ContiguousOut::<C::Item>::new(self.first.cast());
-        // SAFETY: passed on from the caller.
+        // SAFETY: the plan gave each column as many items as the sort has, and `is_aligned` asked about the
+        // columns.
         unsafe {
             if const { Self::IS_SPLIT } {
                 self.columns.put_vector(index, items)

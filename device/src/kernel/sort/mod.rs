@@ -34,17 +34,17 @@ impl BufferId {
     }
 }
 
-/// A sort's items. It reads the input first, and then moves them between the output and the spare.
+/// A sort's items. It reads the input first, and then moves them between the output and the alternate buffer.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct DoubleBuffer<I, O: RawUpdate> {
     /// The most items that there can be.
     pub len: usize,
-    /// It can be the output's own items.
+    /// The input, which can be the output's own items.
     pub input: I,
-    /// It has room for them.
+    /// The output, which has a slot for each item.
     pub output: O,
-    /// So has this.
+    /// The second buffer, which is as long as the output.
     pub alternate: Alternate<O::Columns>,
 }
 
@@ -75,7 +75,7 @@ macro_rules! reading {
     };
 }
 
-/// Evaluates `$body` with `$name` as the spare, if that is the side, or else as the output.
+/// Evaluates `$body` with `$name` as the alternate buffer, if that is the one named, or else as the output.
 #[macro_export]
 macro_rules! writing {
     ($buffers:expr, $buffer:expr, |$name:ident| $body:expr) => {
@@ -106,7 +106,7 @@ impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>> DoubleBuffer<I, O> 
     /// The number of items.
     #[inline(always)]
     pub unsafe fn items(&self) -> usize {
-        // SAFETY: passed on from the caller.
+        // SAFETY: `len_within` reads only a count on the device, which the job keeps alive.
         unsafe { self.input.len_within(self.len) }
     }
 
@@ -117,7 +117,8 @@ impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>> DoubleBuffer<I, O> 
         buffer: BufferId,
         index: impl Fn(usize) -> usize,
     ) -> [T; N] {
-        // SAFETY: passed on from the caller.
+        // SAFETY: the caller gives indices below the sort's length, of a buffer that an earlier phase has
+        // written.
         reading!(self, buffer, |items| unsafe {
             items.finish_all(array!(|k| items.fetch(index(k))))
         })

@@ -1,9 +1,9 @@
 //! A transform between any layouts, a tile at a time through shared memory.
 //!
-//! A tile is a box with several axes. Each input array's part of it is copied by aligned vectors to
-//! an *image* in shared memory (`shared_tile.rs`). The tile is then seen as rows and columns in the order
-//! of the first output: a thread gathers the items of one aligned vector of a row from the images,
-//! applies the ops, and stores the vector. The ragged ends of rows go singly.
+//! A tile is a box with several axes. Each input array's part of it is copied by aligned vectors to a *shared
+//! tile* (`shared_tile.rs`). The tile is then seen as rows and columns in the order of the first output: a
+//! thread gathers the items of one aligned vector of a row from the shared tiles, applies the ops, and stores
+//! the vector. The ragged ends of rows go singly.
 //!
 //! Nothing is divided for an item. Tables have each operand's offset for every column (`tables.rs`)
 //! and its value for every row (`rows.rs`), and an item is at their sum. Long rows are cut into *laps*.
@@ -11,8 +11,8 @@
 //! A tile that would reach past the end of an axis is moved back to end there, so all tiles have one
 //! shape. It does not write the items that it then shares with its neighbour.
 //!
-//! Memory is slow to take a sector that is written in two parts. So if a row goes on in the next
-//! tile, the images can have a *halo* of extra columns, and the two tiles meet where a sector ends.
+//! Memory is slow to take a sector that is written in two parts. So if a row goes on in the next tile, the
+//! shared tiles can have a *halo* of extra columns, and the two tiles meet where a sector ends.
 
 mod order;
 mod rows;
@@ -38,11 +38,11 @@ use write::{ANY, NEIGHBOURS, STEADY};
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
 pub struct TileOperand {
-    /// Its value for the first item. For an input array, the lowest address in that item's line.
+    /// The operand's value for the first item. For an input array, the lowest address in that item's line.
     pub origin: isize,
     /// Where its offsets for the columns are, if any thread needs them.
     pub columns: u32,
-    /// Used only for an input array, whose offsets for rows and columns are then those in the image.
+    /// Used only for an input array, whose offsets for rows and columns are then those in the shared tile.
     pub shared_tile: SharedTile,
 }
 
@@ -99,7 +99,7 @@ impl Head {
 pub struct TilesPlan {
     /// See [`Order`].
     pub order: Order,
-    /// What the images and tables take.
+    /// What the shared tiles and tables take.
     pub shared_bytes: u32,
     /// Over the tiles. An axis has the operands' strides for one item, the marks' stride, and a
     /// [`TilesPlan::spacing`].
@@ -114,7 +114,7 @@ pub struct TilesPlan {
     pub laps: u32,
     /// The number of columns.
     pub columns: SmallDivisor,
-    /// The same before long rows were cut.
+    /// The number of columns before long rows were cut.
     pub uncut_columns: u32,
     /// How many of those are not in the halo.
     pub own_columns: u32,
@@ -127,7 +127,7 @@ pub struct TilesPlan {
     pub has_gaps: bool,
     /// Whether all coordinates but the last stay the same along a row.
     pub is_steady: bool,
-    /// Whether the columns are side by side in every image.
+    /// Whether the columns are side by side in every shared tile.
     pub has_neighbours: bool,
     /// The size of the first output's items.
     pub lead_bytes: u32,
@@ -170,7 +170,7 @@ describe!(kernel::Tiles<I, O> as "<$0, $1>");
 impl<I: RawInput, O: OutputOf<I::Item>> Tiles<I, O> {
     const INPUTS: usize = I::FOOTPRINT.operands;
 
-    /// Fills the images and the table of rows for one of the block's tiles.
+    /// Fills the shared tiles and the table of rows for one of the block's tiles.
     #[inline(always)]
     unsafe fn stage<const M: usize, const N: usize>(&self, turn: u32) {
         // SAFETY: the other tables are filled, and no thread still uses the last tile.
@@ -233,7 +233,7 @@ impl<I: RawInput, O: OutputOf<I::Item>> Kernel for Tiles<I, O> {
             M = I::FOOTPRINT.and(O::FOOTPRINT).tracked(), in [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12];
             N = I::FOOTPRINT.and(O::FOOTPRINT).shaped_width(), in [1, 2, 4, 8, 16];
         };
-        // SAFETY: passed on from the caller.
+        // SAFETY: the launch follows the plan, and the host has checked the iterators for the planned length.
         unsafe { move_tiles(self) }
     }
 }

@@ -2,8 +2,8 @@
 
 use crate::thread;
 
-/// The order of the tiles. Their walk's first two axes make a plane, which is taken in bands along
-/// the first axis, across each band first. So a tile's neighbours on both are soon before or after it.
+/// The order of the tiles. Their calculator's first two axes make a plane, which is taken in bands along the
+/// first axis, across each band first. So a tile's neighbours on both are soon before or after it.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
 pub struct Order {
@@ -33,7 +33,7 @@ impl Order {
         thread::block_idx_x() as u32 + turn * self.blocks
     }
 
-    /// That tile's position in the walk, and its coordinate along the first axis.
+    /// The position of tile `number` among the calculator's positions, and its coordinate along the first axis.
     #[inline(always)]
     pub(super) fn position(&self, number: u32) -> (u32, u32) {
         let [length, width] = self.plane;

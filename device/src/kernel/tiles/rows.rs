@@ -9,7 +9,7 @@ use crate::{arch, shared, thread};
 /// One row of a tile. Columns count from the start of this lap.
 #[derive(Clone, Copy)]
 pub(super) struct Row<const M: usize> {
-    /// Each operand's value for column 0. For an input array it is an address in the image.
+    /// Each operand's value for column 0. For an input array it is an address in the shared tile.
     pub(super) values: [isize; M],
     /// This lap's vectors start from the first of these columns, and before the second.
     pub(super) vectors: [i32; 2],
@@ -72,7 +72,7 @@ impl TilesPlan {
         number: u32,
     ) -> Row<M> {
         let (mut values, mut marks) = (start, 0);
-        // SAFETY: the walk has these words.
+        // SAFETY: the calculator has these words.
         unsafe {
             self.row_calculator.visit::<1, false>(
                 M + 1,

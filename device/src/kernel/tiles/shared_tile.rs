@@ -1,8 +1,8 @@
 //! An input array's part of a tile, in shared memory.
 //!
-//! The part is a set of *lines*, each a stretch of global memory that is copied as it lies, by the
-//! aligned vectors that cover it. Lines are as far apart in the image as in global memory, modulo
-//! 16 bytes. So the image is a strided array too, however each line is aligned.
+//! The part is a set of *lines*, each a contiguous range of global memory that is copied as it lies, by the
+//! aligned vectors that cover it. Lines are as far apart in the shared tile as in global memory, modulo 16
+//! bytes. So the shared tile is a strided array too, however each line is aligned.
 
 use super::TilesPlan;
 use super::tables::Tile;
@@ -22,7 +22,7 @@ const LOW_BITS: u32 = VECTOR as u32 - 1;
 
 type Words = [MaybeUninit<u32>; 4];
 
-/// Reorders the words of each 128 bytes of an image, so that a warp's reads go to different banks.
+/// Reorders the words of each 128 bytes of a shared tile, so that a warp's reads go to different banks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[repr(C)]
 pub struct Swizzle {
@@ -40,7 +40,7 @@ impl Swizzle {
     }
 }
 
-/// Where an image is, and what goes into it. Places in shared memory are offsets in bytes.
+/// Where a shared tile is, and what goes into it. Places in shared memory are offsets in bytes.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
 pub struct SharedTile {
@@ -54,7 +54,7 @@ pub struct SharedTile {
     pub vectors: SmallDivisor,
     /// Where the table of lines is, which has [`SharedTile::ENTRY_BYTES`] for each.
     pub line_table: u32,
-    /// Where the image is, which is a multiple of 128.
+    /// Where the shared tile is, which is a multiple of 128.
     pub place: u32,
     /// From the start of a line to its item with the lowest coordinates.
     pub lead: u32,
@@ -89,7 +89,7 @@ impl SharedTile {
     #[inline(always)]
     pub(super) unsafe fn neighbours<T, const N: usize>(&self, address: u32) -> [T; N] {
         let (mut words, count) = ([MaybeUninit::<u32>::zeroed(); 5], size_of::<[T; N]>() / 4);
-        // SAFETY: the caller vouches for the items, and an image has a word to spare at its end.
+        // SAFETY: the caller vouches for the items, and a shared tile has a word to spare at its end.
         unsafe {
             each!(5, |k| {
                 if k <= count {
@@ -106,8 +106,8 @@ impl SharedTile {
         shared::address(self.line_table) + line * Self::ENTRY_BYTES as u32
     }
 
-    /// Loads one of the vectors that cover the lines, and gives its address in the image too. A
-    /// line that needs one vector less has its last twice, which is cheaper than a branch.
+    /// Loads one of the vectors that cover the lines, and gives its address in the shared tile too. A line that
+    /// needs one vector less has its last twice, which is cheaper than a branch.
     #[inline(always)]
     unsafe fn load<M: CacheModifier>(&self, origin: isize, slot: u32) -> (u32, Words) {
         let (number, vector) = self.vectors.div_rem(slot);
@@ -139,7 +139,8 @@ impl SharedTile {
                 (arch::swap_if(swizzled & 8, [a, c]), arch::swap_if(swizzled & 8, [b, d]));
             words = [a, b, c, d];
         }
-        // SAFETY: the caller vouches for the place, and the swizzle stays within its 128 bytes.
+        // SAFETY: the caller gives a place inside the shared tile, and the swizzle stays within that place's
+        // 128 bytes.
         unsafe { shared::store(swizzled & !LOW_BITS, words) }
     }
 }
@@ -153,7 +154,7 @@ impl Reader<0> for FillTables<'_> {
         let shared_tile = &self.0.operands[operand].shared_tile;
         let mut number = thread::thread_idx_x() as u32 ^ (THREADS as u32 / 2);
         while number < shared_tile.lines {
-            // SAFETY: the walk has two strides, and the table room for every line.
+            // SAFETY: the calculator has two strides, and the table room for every line.
             unsafe {
                 let [[global, shared]] = shared_tile.line_calculator.offsets_in::<2, 1, false>(
                     2,
@@ -173,7 +174,7 @@ impl Reader<0> for FillTables<'_> {
     }
 }
 
-/// Notes where a tile starts in the image of each array that it is asked to read.
+/// Notes where a tile starts in the shared tile of each array that it is asked to read.
 pub(super) struct Starts<'a, const OPERANDS: usize>(
     pub(super) &'a TilesPlan,
     pub(super) &'a [Cell<isize>; OPERANDS],

@@ -63,8 +63,8 @@ impl TilesPlan {
 
     /// The size of one operand's table of columns, for vectors of `width` items.
     ///
-    /// It has a window for each vector, with every column that the vector can have at any head.
-    /// So a thread's offsets are side by side, and the windows' odd length spreads them over the banks.
+    /// The table of columns has a window for each vector, with every column that the vector can have at any
+    /// head. So a thread's offsets are side by side, and the windows' odd length spreads them over the banks.
     pub const fn column_bytes(columns: usize, width: usize) -> usize {
         4 * columns.div_ceil(width) * (2 * width - 1)
     }
@@ -94,7 +94,7 @@ impl TilesPlan {
         let (tile, along) = self.order.position(self.order.number(turn));
         let mut marks = isize::from(self.grain != 0 && along != 0) << FOLLOWS;
         let mut values: [isize; M] = array!(|m| self.operands[m].origin);
-        // SAFETY: the walk has these words, and the table room for the block's tiles.
+        // SAFETY: the calculator has these words, and the table room for the block's tiles.
         unsafe {
             self.tile_calculator.visit::<1, false>(
                 M + 2,
@@ -116,7 +116,7 @@ impl TilesPlan {
     #[inline(always)]
     unsafe fn fill_column<const M: usize, const N: usize>(&self, column: u32, inputs: usize) {
         let (window, within) = (column / N as u32, column % N as u32);
-        // SAFETY: the walk has these words, and the tables have a window for every column.
+        // SAFETY: the calculator has these words, and the tables have a window for every column.
         unsafe {
             let [offsets] =
                 self.column_calculator.offsets_in::<M, 1, false>(M, [0; M], [column as usize]);

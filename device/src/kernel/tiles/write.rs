@@ -1,4 +1,4 @@
-//! Computes a tile's items from the images, and writes them.
+//! Computes a tile's items from the shared tiles, and writes them.
 
 use super::rows::Row;
 use super::{Tiles, TilesPlan};
@@ -11,9 +11,9 @@ use crate::unroll::array;
 
 /// Nothing is known about a vector's items.
 pub(super) const ANY: u8 = 0;
-/// They differ in no coordinate but the last.
+/// A vector's items differ in no coordinate but the last.
 pub(super) const STEADY: u8 = 1;
-/// They are side by side in every image.
+/// A vector's items are side by side in every shared tile.
 pub(super) const NEIGHBOURS: u8 = 2;
 
 /// Reads `N` items of one row.
@@ -31,10 +31,10 @@ impl<const OPERANDS: usize, const N: usize, const KNOWN: u8> Reader<N>
         let (shared_tile, start) =
             (&self.plan.operands[operand].shared_tile, self.row.values[operand] as i32);
         if const { KNOWN == NEIGHBOURS && matches!(size_of::<[T; N]>(), 8 | 16) } {
-            // SAFETY: the image has every item of the tile.
+            // SAFETY: the shared tile has every item of the tile.
             return unsafe { shared_tile.neighbours((start + self.columns[operand][0]) as u32) };
         }
-        // SAFETY: as above.
+        // SAFETY: the shared tile has every item of the tile, and the plan's columns are offsets within it.
         array!(|k| unsafe { shared_tile.item((start + self.columns[operand][k]) as u32) })
     }
 
@@ -70,7 +70,7 @@ impl<const M: usize, const N: usize> Writer<N> for Filling<'_, M> {
         if self.0.has_gaps {
             arch::prefetch(self.1[operand] as *const u8);
         }
-        // SAFETY: passed on from the caller.
+        // SAFETY: the caller names an array of this type, whose items here belong to this thread alone.
         unsafe { Dense::<M, false>(self.1).put(operand, items) }
     }
 }

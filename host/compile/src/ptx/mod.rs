@@ -185,7 +185,7 @@ impl<'a> Module<'a> {
     }
 }
 
-/// These names, and all that `next` leads to from them.
+/// Returns the names in `pending`, and all that `next` leads to from them.
 fn reach<'a>(mut pending: Vec<&'a str>, next: impl Fn(&str) -> Vec<&'a str>) -> HashSet<&'a str> {
     let mut found = HashSet::new();
     while let Some(name) = pending.pop() {

@@ -38,7 +38,7 @@ pub(crate) type Ends<'a> = (&'a Span, &'a Span, Option<&'a [u8]>);
 /// # Safety
 /// Any bits are a valid `T`.
 pub(crate) unsafe fn read<T>(bytes: &[u8]) -> T {
-    // SAFETY: passed on from the caller, and there are enough bytes.
+    // SAFETY: the caller names a type for which any bits are valid, and the slicing checks the length.
     unsafe { bytes[..size_of::<T>()].as_ptr().cast::<T>().read_unaligned() }
 }
 
@@ -47,7 +47,7 @@ pub(crate) unsafe fn read<T>(bytes: &[u8]) -> T {
 /// # Safety
 /// As for [`Span::slice`].
 unsafe fn coherent<T: DeviceValue>(input: &Span) -> impl DeviceIterator<Item = T> {
-    // SAFETY: passed on from the caller.
+    // SAFETY: the caller guarantees a flat array of aligned items of `T`, as `Span::slice` requires.
     CacheModifiedInputIterator::new(unsafe { input.slice::<T>() }, cache::All)
 }
 

@@ -80,7 +80,7 @@ impl Lowered {
         leaves: &'a [Leaf<'a>],
         len: usize,
     ) -> Late<'a, T, PLANNED> {
-        // SAFETY: passed on from the caller.
+        // SAFETY: the caller guarantees that the leaves fit the program and `T`, as `Late::new` requires.
         unsafe { Late::new(leaves, len, &self.values, self.program.clone()) }
     }
 
@@ -134,7 +134,7 @@ impl<'a> Written<'a> {
     /// # Safety
     /// As for [`Late::new`].
     pub(super) unsafe fn late<T, const PLANNED: bool>(&self, len: usize) -> Late<'_, T, PLANNED> {
-        // SAFETY: passed on from the caller.
+        // SAFETY: the caller guarantees that the leaves fit the program and `T`, as `Late::new` requires.
         unsafe { Late::new(&self.0, len, &[], self.1.clone()) }
     }
 }
@@ -170,7 +170,7 @@ impl<'a> Pairwise<'a> {
         &self,
         parts: &mut Parts,
     ) -> Result<impl Op<(T, T), Out = Out> + use<'_, T, Out>> {
-        // SAFETY: passed on from the caller.
+        // SAFETY: the caller guarantees that `T` and `Out` are the types that the program packs its values in.
         Ok(unsafe {
             late_op(
                 &self.0.values,

@@ -237,7 +237,7 @@ impl<'a> Folder<'a> {
         let (leaves, written, stream) =
             (input.leaves(), Written::new(outputs, Some(&self.packing)), self.stream);
         let parts = &mut Parts::default();
-        // SAFETY: passed on from the caller, the CPU does not run them, and a word can have any bits.
+        // SAFETY: the programs fit their leaves, only a GPU runs this job, and a packed word can have any bits.
         let (input, output, op, init) = unsafe {
             (
                 input.late::<T, false>(&leaves, self.len),

@@ -87,7 +87,7 @@ unsafe fn fused<const PLANNED: bool>(
 ) -> Result<()> {
     let (leaves, written, parts) =
         (input.leaves(), Written::new(outputs, None), &mut Parts::default());
-    // SAFETY: passed on from the caller, and the CPU does not run them.
+    // SAFETY: the caller guarantees that the programs fit their leaves, and only a GPU runs this job.
     let (input, output) =
         unsafe { (input.late::<(), PLANNED>(&leaves, len), written.late::<(), PLANNED>(len)) };
     input.read_in(parts).and_then(|()| output.written_in(parts))?;

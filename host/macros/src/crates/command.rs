@@ -13,7 +13,7 @@ use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 const KEPT_FLAGS: &str = "all all-features all-targets benches bins doc examples ignore-rust-version lib \
                           no-default-features release tests workspace";
 const KEPT_OPTIONS: &str = "bench bin config example exclude features manifest-path package profile target target-dir test";
-/// Their values must not be taken for a subcommand or a program's arguments.
+/// The values of these options must not be taken for a subcommand or a program's arguments.
 const OTHER_OPTIONS: &str = "artifact-dir branch color crate-type git index jobs message-format path print registry rev \
                              root tag version";
 /// An alias can name another.
@@ -131,7 +131,8 @@ impl Invocation {
             "doc" | "rustdoc" => "doc",
             "test" => "test",
             "build" | "run" | "rustc" => "build",
-            // These build a package that they have fetched or copied, which is the root of its own build.
+            // These subcommands build a package that they have fetched or copied, which is the root of its own
+            // build.
             _ if env::var_os("CARGO_PRIMARY_PACKAGE").is_none() => {
                 return Self::guess(package, own);
             }

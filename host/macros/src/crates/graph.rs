@@ -93,7 +93,7 @@ impl Unit {
         self.target.kind.iter().any(|kind| kind == "custom-build" || kind == "proc-macro")
     }
 
-    /// Its package's description.
+    /// The description of the unit's package.
     pub(super) fn package(&self) -> Result<Package> {
         let missing = || format!("{} is in no package", self.target.src_path.display());
         let manifests = self.target.src_path.ancestors().map(|dir| dir.join("Cargo.toml"));

@@ -108,7 +108,7 @@ impl Prober {
         });
         let address = match &**receiver {
             rooted if is_place(rooted) => quote!(&raw const #rooted),
-            // It may be a field of a packed struct.
+            // The expression may be a field of a packed struct.
             field @ Expr::Field(_) => quote!(&{ #field }),
             other => quote!(&(#other)),
         };

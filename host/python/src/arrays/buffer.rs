@@ -93,7 +93,7 @@ pub(super) fn import(object: &Bound<'_, PyAny>) -> PyResult<Option<Array>> {
 /// Fills `buffer` for an array on the host, which `exporter` keeps.
 ///
 /// # Safety
-/// There is room for it, and it is given to [`release`].
+/// `buffer` is writable, and is later given to [`release`].
 pub(crate) unsafe fn export(
     exporter: Bound<'_, PyAny>,
     array: &Array,
@@ -143,7 +143,7 @@ pub(crate) unsafe fn export(
         suboffsets: null_mut(),
         internal: Box::into_raw(axes).cast(),
     };
-    // SAFETY: passed on from the caller.
+    // SAFETY: the caller guarantees that `buffer` is writable.
     unsafe { buffer.write(filled) };
     Ok(())
 }
@@ -151,6 +151,6 @@ pub(crate) unsafe fn export(
 /// # Safety
 /// [`export`] has filled it.
 pub(crate) unsafe fn release(buffer: *mut ffi::Py_buffer) {
-    // SAFETY: passed on from the caller.
+    // SAFETY: `export` made `internal` from a box of this type, and Python releases a buffer once.
     drop(unsafe { Box::from_raw((*buffer).internal.cast::<Vec<isize>>()) });
 }

@@ -70,7 +70,7 @@ struct Exchange {
 
 /// What a capsule has.
 trait Managed: Sized + 'static {
-    /// Its capsule's name, before and after that has been used.
+    /// The capsule's name, before and after the capsule has been used.
     const NAMES: [&CStr; 2];
 
     fn new(tensor: Tensor, flags: u64, context: *mut c_void) -> Self;
@@ -112,9 +112,9 @@ impl Managed for Versioned {
 }
 
 /// # Safety
-/// It is a valid tensor, which this takes over.
+/// `managed` points to a valid tensor, which this function takes over.
 unsafe fn take<M: Managed>(managed: *mut M) -> PyResult<Array> {
-    // SAFETY: passed on from the caller. The owner keeps the tensor and its memory.
+    // SAFETY: the caller hands over a valid tensor, which stays valid until `owner` calls its deleter.
     unsafe {
         let owner: Owner = Arc::new(Release(move || {
             (*managed).manager().1.into_iter().for_each(|deleter| deleter(managed))

@@ -21,7 +21,7 @@ pub(super) struct Class {
     pub(super) table: Option<Table>,
 }
 
-/// It goes by names, so that no library is imported.
+/// Finds an array's library by the names of its classes, so that no library is imported.
 fn library_of(class: &Bound<'_, PyType>) -> PyResult<Library> {
     for base in class.mro() {
         let name = base.cast::<PyType>()?.fully_qualified_name()?;

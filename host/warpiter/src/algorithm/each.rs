@@ -58,6 +58,10 @@ domains! {
 /// assert_eq!(totals.to_vec(&stream)?, [7, 14]);
 /// # Ok::<(), warpiter::Error>(())
 /// ```
+///
+/// # Errors
+/// [`Overflow`](crate::Error::Overflow) if the domain has more than `isize::MAX` indices.
+#[doc(alias("DeviceFor", "Bulk", "ForEachInExtents", "for_each_n"))]
 pub fn for_each<D: Domain<RANK>, F: Op<(D::Place,)>, const RANK: usize>(
     domain: D,
     op: F,

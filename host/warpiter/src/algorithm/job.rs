@@ -16,6 +16,22 @@ pub trait Job: Sized + Send + Sync {
     ///
     /// A job whose output is `()` returns at once on a GPU. A job that hands a value to the host
     /// waits for it. On the CPU, the work is done before this returns.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let (x, mut y) = (stream.upload(&[1, 2])?, stream.zeros(2)?);
+    /// transform(&x, &mut y).run(&stream)?;
+    /// assert_eq!(y.to_vec(&stream)?, [1, 2]);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// Each algorithm lists the errors of its own. Any job can also give [`WrongDevice`](crate::Error::WrongDevice)
+    /// for memory of another device than the stream's, [`Compile`](crate::Error::Compile) if its kernel cannot be
+    /// found or built, [`ParametersTooLarge`](crate::Error::ParametersTooLarge),
+    /// [`OutOfMemory`](crate::Error::OutOfMemory) or [`Driver`](crate::Error::Driver). If an op panics, the next
+    /// wait gives [`Panic`](crate::Error::Panic).
     fn run(self, stream: &Stream) -> Result<Self::Output> {
         self.run_with(stream, None)
     }
@@ -38,6 +54,11 @@ pub trait Job: Sized + Send + Sync {
     /// job.scratch(&mut memory).run(&stream)?;
     /// # Ok::<(), warpiter::Error>(())
     /// ```
+    ///
+    /// # Errors
+    /// [`ScratchTooSmall`](crate::Error::ScratchTooSmall) when the job is run, if `memory` is shorter than
+    /// [`scratch_bytes`](Self::scratch_bytes).
+    #[doc(alias = "d_temp_storage")]
     fn scratch<'a>(self, memory: impl Into<SliceMut<'a, u8>>) -> WithScratch<'a, Self> {
         WithScratch { job: self, memory: memory.into() }
     }

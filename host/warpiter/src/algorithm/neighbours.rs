@@ -21,6 +21,10 @@ use warpiter_device::op::Difference;
 /// assert_eq!(y.to_vec(&stream)?, [1, 3, 5]);
 /// # Ok::<(), warpiter::Error>(())
 /// ```
+///
+/// # Errors
+/// [`LengthMismatch`](crate::Error::LengthMismatch) if the output is not as long as the input.
+#[doc(alias("DeviceAdjacentDifference", "SubtractLeftCopy"))]
 pub fn adjacent_difference<I, O, F>(
     input: I,
     output: O,
@@ -41,7 +45,7 @@ pub struct Differences<I, F> {
 
 opaque_debug!(Differences [I, F] [I, F];);
 
-// SAFETY: it is as long as its input, and lists the input's memory and the op's.
+// SAFETY: the iterator is as long as its input, and `bind` lists the memory of the input and the op.
 unsafe impl<I: DeviceIterator, F: Op<(I::Item, I::Item), Out = I::Item>> DeviceIterator
     for Differences<I, F>
 {

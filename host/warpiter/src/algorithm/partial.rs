@@ -1,7 +1,7 @@
 //! Which slots a job writes, if only the device knows.
 //!
-//! Such a job clears an earlier failure only in those slots. It waits for the device to learn them, but only if its output
-//! is known to have a failure.
+//! A job that writes only some slots clears an earlier failure only in those slots. It waits for the device to
+//! learn them, but only if its output is known to have a failure.
 
 use crate::error::Result;
 use crate::output::{Output, Usage};

@@ -29,6 +29,10 @@ pub(super) type Ascending<T> = Builtin<(T, T), warpiter_device::op::Ascending>;
 /// assert_eq!(places.to_vec(&stream)?, [1, 4, 0]);
 /// # Ok::<(), warpiter::Error>(())
 /// ```
+///
+/// # Errors
+/// [`LengthMismatch`](crate::Error::LengthMismatch) if the output is not as long as `values`.
+#[doc(alias("LowerBound", "searchsorted"))]
 pub fn lower_bound<S, V, O>(
     sorted: S,
     values: V,
@@ -42,7 +46,22 @@ where
     Search::new(sorted.into_device_iter(), values.into_device_iter(), output, ascending())
 }
 
-/// As [`lower_bound`], but counts the items that are equal too.
+/// Sets `output[i]` to the number of items of `sorted` that are less than or equal to `values[i]`. The order is
+/// that of [`lower_bound`].
+///
+/// ```
+/// # use warpiter::prelude::*;
+/// # let stream = Device::best()?.stream()?;
+/// let sorted = stream.upload(&[1, 3, 3, 7])?;
+/// let (x, mut y) = (stream.upload(&[3, 0])?, stream.zeros(2)?);
+/// upper_bound(&sorted, &x, &mut y).run(&stream)?;
+/// assert_eq!(y.to_vec(&stream)?, [3, 0]);
+/// # Ok::<(), warpiter::Error>(())
+/// ```
+///
+/// # Errors
+/// [`LengthMismatch`](crate::Error::LengthMismatch) if the output is not as long as `values`.
+#[doc(alias = "UpperBound")]
 pub fn upper_bound<S, V, O>(
     sorted: S,
     values: V,
@@ -62,7 +81,7 @@ struct Places<S, V, F, const UPPER: bool> {
     less: F,
 }
 
-// SAFETY: it is as long as its values, and searches only within the sorted input's length.
+// SAFETY: the iterator is as long as its values, and searches only within the sorted input's length.
 unsafe impl<S, V, F, const UPPER: bool> DeviceIterator for Places<S, V, F, UPPER>
 where
     S: DeviceIterator,

@@ -35,6 +35,11 @@ impl<T: DeviceValue> Buffer<T> {
     /// assert_eq!(x.to_vec(&stream)?, [1, 3, 2, 4]);
     /// # Ok::<(), warpiter::Error>(())
     /// ```
+    ///
+    /// # Errors
+    /// [`OutOfBounds`](crate::Error::OutOfBounds) if a layout leaves the buffer,
+    /// [`ShapeMismatch`](crate::Error::ShapeMismatch) if the shapes differ, and [`Overlap`](crate::Error::Overlap)
+    /// if `to` names an item twice.
     pub fn copy_within(&mut self, from: Layout, to: Layout) -> CopyWithin<'_, T> {
         CopyWithin { items: self.as_slice_mut(), from, to }
     }
@@ -51,7 +56,7 @@ impl<T: DeviceValue> Job for CopyWithin<'_, T> {
     type Output = ();
 
     fn run_with(self, stream: &Stream, _: TempStorage<'_>) -> Result<()> {
-        // Both borrow the same items. No single job below reads and writes the same ones.
+        // The two views borrow the same items. No single job below reads and writes the same ones.
         let (from, to) = (self.items.0.view(self.from)?, self.items.view(self.to)?);
         let [read, written] = [from.layout(), to.layout()].map(Layout::span);
         let is_apart = read.end <= written.start || written.end <= read.start;

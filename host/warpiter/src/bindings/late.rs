@@ -324,7 +324,8 @@ unsafe impl<T: DeviceValue, const PLANNED: bool> DeviceIterator for Late<'_, T, 
     }
 }
 
-// SAFETY: as above. Its code also defines `Item`, of which `Arguments` is the tuple.
+// SAFETY: `Late::new` requires code that fits the leaves, and arrays with `len` items. That code also defines
+// `Item`, of which `Arguments` is the tuple.
 unsafe impl<T: DeviceValue, const PLANNED: bool> Output for Late<'_, T, PLANNED> {
     type Item = T;
     type Raw = RawLate<T, OUTPUT_WORDS, PLANNED>;

@@ -28,7 +28,8 @@ pub(crate) fn block_len(len: usize) -> usize {
 /// # Safety
 /// `work` can be called on several threads at once, for ranges that do not overlap.
 pub(crate) unsafe fn for_each_block(len: usize, work: &dyn Fn(Range<usize>)) -> Result<()> {
-    // SAFETY: passed on from the caller.
+    // SAFETY: the caller guarantees that its closures can run on several threads at once, and the blocks do not
+    // overlap.
     unsafe { for_each_block_of(block_len(len), len, work) }
 }
 
@@ -72,7 +73,8 @@ pub(crate) unsafe fn in_two_passes<S: Copy>(
     write: &dyn Fn(Range<usize>, [Option<S>; 2]),
 ) -> Result<()> {
     let block = block_len(len);
-    // SAFETY: passed on from the caller.
+    // SAFETY: the caller guarantees that its closures can run on several threads at once, and the blocks do not
+    // overlap.
     unsafe {
         let mut through = map_blocks(block, len.saturating_sub(1) / block * block, summarise)?;
         panics::catch(&mut || {
@@ -96,7 +98,7 @@ pub(crate) fn partition_point(mut range: Range<usize>, is_before: impl Fn(usize)
 }
 
 /// # Safety
-/// Both addresses are valid for `bytes` bytes, and the ranges do not overlap.
+/// `from` and `to` are valid for `bytes` bytes, and the ranges do not overlap.
 pub(crate) unsafe fn memcpy(from: *const u8, to: *mut u8, bytes: usize) -> Result<()> {
     // SAFETY: each block copies its own part of the ranges.
     unsafe {

@@ -91,7 +91,7 @@ pub(crate) fn catch(work: &mut dyn FnMut()) -> Result<()> {
     outcome
 }
 
-/// The same, for ops that work out a value.
+/// Runs ops that work out a value, and turns their panic into an error.
 pub(crate) fn value_of<T>(work: impl Fn() -> T) -> Result<T> {
     let mut value = None;
     catch(&mut || value = Some(work()))?;

@@ -17,7 +17,7 @@ use std::time::{Duration, Instant};
 const SPIN: Duration = Duration::from_micros(200);
 
 struct ParallelFor {
-    /// It is alive until every block is `done`.
+    /// The work, which is alive until every block is `done`.
     work: *const dyn Fn(usize),
     blocks: usize,
     threads: usize,
@@ -30,12 +30,12 @@ struct ParallelFor {
 
 // SAFETY: whoever shares the work says that it can run on several threads.
 unsafe impl Send for ParallelFor {}
-// SAFETY: as above.
+// SAFETY: `for_each_block_of` requires work that can run on several threads at once.
 unsafe impl Sync for ParallelFor {}
 
 impl ParallelFor {
     fn take(&self) -> Option<Range<usize>> {
-        // Long stretches suit the prefetcher, and short ones at the end even the threads out.
+        // Long ranges suit the prefetcher, and short ones at the end even the threads out.
         let left = self.blocks.saturating_sub(self.next.load(Relaxed));
         let count = (left / (4 * self.threads)).max(1);
         let start = self.next.fetch_add(count, Relaxed);

@@ -16,7 +16,7 @@ impl OwnedEvent {
         Ok(Self { gpu, event: gpu.enter()?.new_event()? })
     }
 
-    /// One that has a time. A thread that waits for it sleeps.
+    /// Makes an event that has a time. A thread that waits for such an event sleeps.
     pub(crate) fn timed(gpu: &'static Gpu) -> Result<Self> {
         Ok(Self { gpu, event: gpu.enter()?.new_timed_event()? })
     }
@@ -43,7 +43,7 @@ impl OwnedEvent {
         gpu.driver.make_stream_wait(stream, self.event)
     }
 
-    /// Both are timed, and of one GPU.
+    /// The time since `start`. Both events are timed, and belong to one GPU.
     pub(crate) fn since(&self, start: &Self) -> Result<Duration> {
         start.wait().and_then(|()| self.wait())?;
         let milliseconds = self.gpu.enter()?.milliseconds(start.event, self.event)?;

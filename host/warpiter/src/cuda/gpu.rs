@@ -52,7 +52,7 @@ impl Gpu {
     /// # Safety
     /// The context is alive for as long as the result is used.
     pub(crate) unsafe fn of_context(context: Context) -> Result<&'static Self> {
-        // SAFETY: passed on from the caller.
+        // SAFETY: the caller keeps the context alive for as long as the result is used.
         let (driver, ordinal, id) = unsafe { Driver::borrow(context)? };
         let primary = Self::get(ordinal)?;
         if primary.driver.is(&driver) {
@@ -135,7 +135,7 @@ impl Gpu {
         self.enter()?.synchronize(stream)
     }
 
-    /// A wait for a stream that is being captured would spoil the capture.
+    /// A wait for a stream that is being captured would invalidate the capture.
     pub(crate) fn refuse_wait(&self, stream: RawStream) -> Result<()> {
         let refusal = Error::NotRecordable { what: "a wait", whole: "a capture" };
         self.driver.capture_id(stream)?.map_or(Ok(()), |_| Err(refusal))

@@ -6,17 +6,17 @@ use crate::error::{Error, Result};
 use crate::util::lock;
 use std::sync::{Arc, Mutex};
 
-/// It has its GPU's memory, modules and events.
+/// A share of a GPU's multiprocessors. A green context has its GPU's memory, modules and events.
 pub(crate) struct GreenContext {
     gpu: &'static Gpu,
     green: Green,
-    /// Its context can be current on one thread at a time.
+    /// The context can be current on one thread at a time.
     driver: Mutex<Driver>,
     pub(crate) multiprocessors: usize,
 }
 
 impl GreenContext {
-    /// So many equal and disjoint shares, as large as the driver can make them.
+    /// Makes `count` equal and disjoint shares, as large as the driver can make them.
     pub(crate) fn split(gpu: &'static Gpu, count: usize) -> Result<Vec<Arc<Self>>> {
         let (current, mut most) = (gpu.enter()?, 0);
         // The driver rounds a size up, and can then find fewer groups.
@@ -59,7 +59,7 @@ impl Gpu {
 
 impl Drop for GreenContext {
     fn drop(&mut self) {
-        // SAFETY: its streams and graphs have kept it alive, and are gone.
+        // SAFETY: the context's streams and graphs have kept it alive, and are gone.
         let _ = self.gpu.enter().and_then(|current| unsafe { current.destroy_green(self.green) });
     }
 }

@@ -51,7 +51,8 @@ impl Gpu {
 
     /// The kernel that `desc` describes. Only the first call for each is slow, and it holds no lock.
     ///
-    /// Its blocks need `shared_bytes`. If there are `sharers`, that many divide a multiprocessor's shared memory.
+    /// Loads a kernel whose blocks need `shared_bytes`. If there are `sharers`, that many divide a
+    /// multiprocessor's shared memory.
     pub(crate) fn kernel(
         &self,
         desc: &'static Desc,

@@ -28,7 +28,7 @@ owned! {
 }
 
 impl OwnedStream {
-    /// One that runs on a share of the GPU, or on all of it.
+    /// Makes a stream that runs on a share of the GPU, or on all of it.
     pub(crate) fn new(gpu: &'static Gpu, share: Option<&Arc<GreenContext>>) -> Result<Self> {
         let raw = share.map_or_else(|| gpu.enter()?.new_stream(), |share| share.new_stream())?;
         Ok(Self { gpu, raw, _share: share.cloned() })

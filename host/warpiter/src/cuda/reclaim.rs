@@ -23,7 +23,7 @@ pub(crate) type Kept = Box<dyn Any + Send>;
 /// What one GPU is still to drop.
 #[derive(Default)]
 pub(super) struct Released {
-    /// These were let go on a thread that must not call the driver.
+    /// What was dropped on a thread that must not call the driver.
     unused: Vec<Kept>,
     /// Another library may still have work on these, on streams that are not known.
     exported: Vec<Kept>,

@@ -29,9 +29,9 @@ impl<'a> Flow<'a> {
     /// Submits a task that has a stream at each place of a grid. Each waits for the task's inputs, and later tasks wait for
     /// them all.
     ///
-    /// Its data must have the partition's shape, unless it is read [`whole`](super::Read::whole). Each part stays in its place's
-    /// memory until a task needs it elsewhere. If the places share a device and the parts are stretches of the whole, as
-    /// [`Partition::blocked`] makes them, nothing is ever moved.
+    /// The task's data must have the partition's shape, unless it is read [`whole`](super::Read::whole). Each
+    /// part stays in its place's memory until a task needs it elsewhere. If the places share a device and the
+    /// parts are contiguous ranges of the whole, as [`Partition::blocked`] makes them, nothing is ever moved.
     ///
     /// ```
     /// # use warpiter::prelude::*;

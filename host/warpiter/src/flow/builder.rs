@@ -16,8 +16,9 @@ pub enum Backend {
     /// Each is enqueued at once on one of several streams, with events between them.
     #[default]
     Streams,
-    /// They are [recorded](super#recorded-tasks), and launched as one graph at the next submit, fence or wait. So that memory
-    /// stays bounded, that also happens after 256 tasks, or once they hold 256 MiB of temporaries.
+    /// Tasks are [recorded](super#recorded-tasks), and launched as one graph at the next submit, fence or wait.
+    /// So that memory stays bounded, that also happens after 256 tasks, or once they hold 256 MiB of
+    /// temporaries.
     Graph,
 }
 
@@ -56,6 +57,19 @@ impl Builder {
     /// If the stream is being captured, or is a recorded task's, the flow's tasks become part of that graph on either back
     /// end. They must then all be on the stream's device. A capture takes over the memory that shared resources would
     /// reuse, so those are refused.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// let stream = Device::best()?.stream()?;
+    /// let mut flow = Flow::builder().on_stream(&stream)?;
+    /// let x = flow.full(&[2], 7)?;
+    /// assert_eq!(flow.wait(&x)?, [7, 7]);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`NotRecordable`](crate::Error::NotRecordable) if the stream is being captured and the builder has shared
+    /// resources.
     pub fn on_stream(self, stream: &Stream) -> Result<Flow<'_>> {
         let target = match (stream.is_recording(), stream.is_captured()?) {
             (true, _) => Target::Recording,

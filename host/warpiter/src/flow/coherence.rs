@@ -35,10 +35,10 @@ impl Move<'_> {
     }
 
     /// # Safety
-    /// Both arrays are alive, and nothing else uses the second.
+    /// The source and the target are alive, and nothing else uses the target.
     unsafe fn run(&self, stream: &Stream, item_bytes: usize) -> Result<()> {
         let [from, to] = self.sides;
-        // SAFETY: passed on from the caller. Each pair of layouts has one shape, and is inside the arrays.
+        // SAFETY: the caller keeps both arrays alive and the second unused, and the layouts have one shape.
         let copy = |[a, b]: [Layout; 2]| unsafe {
             copy_items(stream, [(from.memory(), a), (to.memory(), b)], item_bytes)
         };
@@ -222,7 +222,7 @@ impl Flow<'_> {
             );
             let (stream, builder) = self.open_graph(side);
             let branch = start_branch(stream, None, &accesses, &mut builder.arena);
-            // SAFETY: the draft keeps both replicas, and orders their uses.
+            // SAFETY: the graph builder keeps both replicas, and orders their uses.
             let moved = moves.iter().try_for_each(|one| unsafe { one.run(&branch, item_bytes) });
             let branch = finish_branch(branch, &mut builder.arena, moved)?;
             return builder.push(task, accesses, smallvec![branch]);
@@ -248,7 +248,7 @@ impl Flow<'_> {
     /// Copies a datum to dense host memory, and waits for that.
     ///
     /// # Safety
-    /// There is room for it at `first`, and nothing is recorded but not launched.
+    /// `first` has space for the datum, and nothing is recorded but not launched.
     pub(super) unsafe fn download(&mut self, slot: usize, first: *mut u8) -> Result<()> {
         let own = &self.store[slot];
         let from = own.replicas[*own.valid.first().ok_or(Error::Unwritten)?].clone();

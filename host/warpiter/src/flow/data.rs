@@ -53,11 +53,35 @@ impl<'a> Flow<'a> {
     /// Data that tasks can only read, with the items and the shape of the caller's array, in any layout and any place.
     ///
     /// A device's dense array in C order is used where it is, after the jobs that write it.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// let items = [1, 2];
+    /// let mut flow = Flow::new(&Device::best()?);
+    /// let x = flow.import(&items)?;
+    /// assert_eq!(flow.wait(&x)?, items);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Panic`](crate::Error::Panic), or a fault in the data, comes out of a later wait if the array holds the
+    /// output of a failed job.
     pub fn import<T: DeviceValue>(&mut self, items: impl Into<Source<'a, T>>) -> Result<Data<T>> {
         self.import_as(items.into().into_view()?, Origin::ReadOnly)
     }
 
     /// As [`import`](Self::import), for tasks to write too. The array is up to date once the flow has ended.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// let mut items = [1u32, 2];
+    /// let mut flow = Flow::new(&Device::best()?);
+    /// let mut x = flow.import_mut(&mut items)?;
+    /// flow.task(&mut x, |stream, x| update(x, ConstantIterator::new(2), Product).run(stream))?;
+    /// flow.finalize()?;
+    /// assert_eq!(items, [2, 4]);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
     pub fn import_mut<T: DeviceValue>(
         &mut self,
         items: impl Into<crate::transfer::Target<'a, T>>,
@@ -66,6 +90,19 @@ impl<'a> Flow<'a> {
     }
 
     /// Data of this shape, which a task must [`write`](Data::write) before any reads it. Nothing is allocated until then.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// let mut flow = Flow::new(&Device::best()?);
+    /// let mut x = flow.empty(&[2])?;
+    /// flow.task(x.write(), |stream, x| fill(x, 7).run(stream))?;
+    /// assert_eq!(flow.wait(&x)?, [7, 7]);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`NotZeroable`](crate::Error::NotZeroable) if zero bytes are not a valid item, and the errors of
+    /// [`Layout::row_major`](crate::Layout::row_major).
     pub fn empty<T: DeviceValue>(&mut self, shape: &[usize]) -> Result<Data<T>> {
         let blank =
             Blank::of::<T>(|| Err(Error::NotZeroable { item: std::any::type_name::<T>() }))?;
@@ -73,6 +110,18 @@ impl<'a> Flow<'a> {
     }
 
     /// Data of this shape, and a task that sets all of its items to `value`.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// let mut flow = Flow::new(&Device::best()?);
+    /// let x = flow.full(&[2, 2], 0.5f32)?;
+    /// assert_eq!(flow.wait(&x)?, [0.5; 4]);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`OutOfMemory`](crate::Error::OutOfMemory) inside a [`Task`](crate::Error::Task) if there is no space for
+    /// the items.
     #[track_caller]
     pub fn full<T: DeviceValue>(&mut self, shape: &[usize], value: T) -> Result<Data<T>> {
         let mut data = self.unwritten(shape, value)?;
@@ -100,7 +149,7 @@ impl<'a> Flow<'a> {
     pub fn token(&mut self) -> Token {
         let (allocation, layout) =
             (Arc::new(Allocation::empty(self.device())), Arc::new(Layout::scalar()));
-        // A failure needs a byte to spoil.
+        // A failure needs a byte to poison.
         let piece = Piece {
             region: Region::dense(1),
             ..Piece::new(Memory::of(&allocation), layout.clone(), 0)

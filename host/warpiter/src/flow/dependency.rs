@@ -32,7 +32,7 @@ pub(super) enum Cut<'d> {
 #[derive(Debug, Default)]
 pub struct Needs<'d> {
     pub(super) list: SmallVec<[Need<'d>; 8]>,
-    /// That of each `Vec` among them.
+    /// The length of each `Vec` among the dependencies.
     pub(super) lengths: Vec<usize>,
 }
 
@@ -125,7 +125,8 @@ impl<T> Write<'_, T> {
 
 macro_rules! single {
     ($([$($generics:tt)*] |$this:ident: $type:ty| -> $lends:ty $need:block)*) => {$(
-        // SAFETY: it lists one datum of that type, as written only if it has borrowed that mutably.
+        // SAFETY: the implementation lists one datum of that type, as written only if it has borrowed that
+        // mutably.
         unsafe impl<$($generics)*> Dependencies for $type {
             type Lends = $lends;
 
@@ -147,7 +148,7 @@ single! {
     [] |token: &mut Token| -> () { Need::new(&token.0, Mode::Update) }
 }
 
-// SAFETY: it lists its length and then its members, as its views are made.
+// SAFETY: the implementation lists its length and then its members, as its views are made.
 unsafe impl<D: Dependencies> Dependencies for Vec<D> {
     type Lends = Vec<D::Lends>;
 
@@ -159,7 +160,7 @@ unsafe impl<D: Dependencies> Dependencies for Vec<D> {
 
 macro_rules! tuple {
     ($($part:ident $field:tt),*) => {
-        // SAFETY: it lists its members in the order in which their views are made.
+        // SAFETY: the implementation lists its members in the order in which their views are made.
         unsafe impl<$($part: Dependencies),*> Dependencies for ($($part,)*) {
             type Lends = ($($part::Lends,)*);
 

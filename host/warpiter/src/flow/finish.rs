@@ -37,6 +37,18 @@ impl<'a> Flow<'a> {
     }
 
     /// Waits for every task so far. If any has ever failed, the error is the first one's.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// let mut flow = Flow::new(&Device::best()?);
+    /// let mut x = flow.full(&[1], 1u32)?;
+    /// flow.task(&mut x, |stream, x| update(x, ConstantIterator::new(2), Product).run(stream))?;
+    /// flow.synchronize()?;
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Task`](crate::Error::Task) if a task has failed, with its number, its name and the cause.
     pub fn synchronize(&mut self) -> Result<()> {
         self.leave_recording("a wait")?;
         self.drain();
@@ -46,13 +58,27 @@ impl<'a> Flow<'a> {
 
     /// Waits for every task so far, and gives the items in C order.
     ///
-    /// It fails if a task has failed since the last wait. After that, it fails only for data that depends on such a task.
+    /// The wait fails if a task has failed since the last wait. After that, it fails only for data that depends
+    /// on such a task.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// let mut flow = Flow::new(&Device::best()?);
+    /// let mut x = flow.full(&[1], 1u32)?;
+    /// flow.task(&mut x, |stream, x| update(x, ConstantIterator::new(2), Product).run(stream))?;
+    /// assert_eq!(flow.wait(&x)?, [2]);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Task`](crate::Error::Task) if a task has failed, with its number, its name and the cause.
+    /// [`Unwritten`](crate::Error::Unwritten) if no task has written the data.
     pub fn wait<T: DeviceValue>(&mut self, data: &Data<T>) -> Result<Vec<T>> {
         let (slot, mut items) = (self.wait_for_slot(data)?, Vec::<T>::new());
         items
             .try_reserve_exact(data.len())
             .map_err(|_| Error::OutOfMemory { bytes: data.len() * size_of::<T>() })?;
-        // SAFETY: there is room, and a download that succeeds has written every item.
+        // SAFETY: the vector has the capacity, and a download that succeeds has written every item.
         unsafe {
             self.download(slot, items.as_mut_ptr().cast())?;
             items.set_len(data.len());
@@ -64,6 +90,20 @@ impl<'a> Flow<'a> {
     /// to pageable memory, and a buffer that has it gives the error. The result is as for [`synchronize`](Self::synchronize).
     ///
     /// In a capture or a recorded task, it only adds the tasks to that.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// let mut items = [0u8; 2];
+    /// let mut flow = Flow::new(&Device::best()?);
+    /// let mut x = flow.import_mut(&mut items)?;
+    /// flow.task(x.write(), |stream, x| fill(x, 7).run(stream))?;
+    /// flow.finalize()?;
+    /// assert_eq!(items, [7, 7]);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Task`](crate::Error::Task) if a task has failed, with its number, its name and the cause.
     pub fn finalize(self) -> Result<()> {
         self.finalize_async()?.wait()
     }
@@ -97,7 +137,7 @@ impl<'a> Flow<'a> {
         }
     }
 
-    /// Waits for the lanes, and takes their errors.
+    /// Waits for the pooled streams, and takes their errors.
     fn drain(&mut self) {
         let errors: Vec<_> = self
             .streams
@@ -121,10 +161,10 @@ impl<'a> Flow<'a> {
     /// One failure does not stop the others.
     fn write_back(&mut self, by_stream: bool) {
         for slot in self.stale(by_stream) {
-            // Pageable memory cannot say that it is spoiled, so it gets all of the parts or none.
+            // Pageable memory cannot say that it is poisoned, so it gets all of the parts or none.
             let checked = if by_stream { Ok(()) } else { self.store[slot].check() };
             if let Err(cause) = checked {
-                // The task that has spoiled it is no news.
+                // The failure of the task that has poisoned the datum is now reported.
                 self.errors[0].get_or_insert(cause);
             } else if let Err(error) = self.ensure(slot, 0) {
                 self.note_error(error);
@@ -175,7 +215,7 @@ impl Pending<'_> {
         self.0.end()
     }
 
-    /// Ends the flow's borrows without waiting. Later failures show only in the buffers that they spoil.
+    /// Ends the flow's borrows without waiting. Later failures show only in the buffers that they poison.
     ///
     /// If pageable host memory is still to be written back, or the flow is on no caller's stream, this is [`wait`](Self::wait).
     pub fn detach(mut self) -> Result<()> {

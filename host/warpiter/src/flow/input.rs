@@ -44,7 +44,7 @@ pub struct Mapped<I, F> {
 
 opaque_debug!(Mapped [I, F] [I, F];);
 
-// SAFETY: it lists one datum of that type, and only reads it.
+// SAFETY: the implementation lists one datum of that type, and only reads it.
 unsafe impl<T: DeviceValue> Input for &Data<T> {
     type Item = T;
     type Iterator<'t>
@@ -61,7 +61,7 @@ unsafe impl<T: DeviceValue> Input for &Data<T> {
     }
 }
 
-// SAFETY: it reads what its input does.
+// SAFETY: the mapped input reads only what its base does.
 unsafe impl<I: Input, F: Op<(I::Item,)>> Input for Mapped<I, F> {
     type Item = F::Out;
     type Iterator<'t>
@@ -80,7 +80,7 @@ unsafe impl<I: Input, F: Op<(I::Item,)>> Input for Mapped<I, F> {
 
 macro_rules! zips {
     ($(($($part:ident $field:tt),*))*) => {$(
-        // SAFETY: it lists its members in the order in which their iterators are made.
+        // SAFETY: the implementation lists its members in the order in which their iterators are made.
         unsafe impl<$($part: Input),*> Input for ($($part,)*) {
             type Item = ($($part::Item,)*);
             type Iterator<'t> = ZipIterator<($($part::Iterator<'t>,)*)> where Self: 't;

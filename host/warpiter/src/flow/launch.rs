@@ -15,7 +15,7 @@ impl Flow<'_> {
         self.is_recorded || !self.scopes.is_empty()
     }
 
-    /// The draft that tasks go into now, and a lane's stream.
+    /// The builder that tasks go into now, and one of the pool's streams.
     pub(super) fn open_graph(&mut self, pooled: usize) -> (&Stream, &mut GraphBuilder) {
         let new = || GraphBuilder::new(self.streams.resources.arena(self.home.device()), false);
         (
@@ -58,7 +58,7 @@ impl Flow<'_> {
         resources.with_graphs(|cache| self.deliver(&tasks, Unit::Task, cache, &[]).map(drop))
     }
 
-    /// The flow counts on what a script writes, so it fails as a whole if that cannot be launched.
+    /// The flow counts on what a task graph writes, so it fails as a whole if that cannot be launched.
     pub(super) fn deliver(
         &mut self,
         tasks: &Arc<TaskGraph>,
@@ -81,7 +81,7 @@ impl Flow<'_> {
                     Some(caller) => caller,
                     None => self.streams.side(self.home.device())?,
                 };
-                // The graph back end has one lane, so no other needs a milestone there.
+                // The graph back end has one stream, so no other needs an event there.
                 let hint = self.streams.enter(pooled, tasks.uses(), !self.is_recorded)?;
                 tasks.launch(&self.streams[pooled], unit, cache).map(|()| Some(hint))
             }

@@ -70,8 +70,9 @@ enum Target {
 
 /// Takes tasks in order, and runs each when its data is ready. See [the module](self).
 ///
-/// It borrows what it imports, and the caller's stream, for `'a`. Dropping it does what [`finalize`](Self::finalize) does.
-/// A failure that no call has reported by then goes to stderr and to `tracing`.
+/// A flow borrows what it imports, and the caller's stream, for `'a`. Dropping it does what
+/// [`finalize`](Self::finalize) does. A failure that no call has reported by then goes to stderr and to
+/// `tracing`.
 pub struct Flow<'a> {
     /// Where tasks run unless they say otherwise.
     home: Place,
@@ -90,7 +91,7 @@ pub struct Flow<'a> {
     errors: [Option<Error>; 2],
     /// The rank of the first failure since the last wait that a call has returned itself.
     refused: Option<u64>,
-    /// Those of the work that has gone into a capture.
+    /// The logs of the work that has gone into a capture.
     logs: Vec<Arc<Logs>>,
     is_finished: bool,
     imports: PhantomData<&'a mut ()>,
@@ -105,6 +106,14 @@ impl Flow<'_> {
     }
 
     /// Chooses the back end, the resources or a stream.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// let mut flow = Flow::builder().backend(Backend::Graph).on(&Device::best()?);
+    /// let x = flow.full(&[2], 7)?;
+    /// assert_eq!(flow.wait(&x)?, [7, 7]);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
     pub fn builder() -> Builder {
         Builder::default()
     }

@@ -11,14 +11,14 @@ use std::sync::Arc;
 pub(super) enum Role {
     Compute,
     Transfer,
-    /// It allocates, and does not wait for the caller's stream, which may be being captured.
+    /// The stream that allocates. It does not wait for the caller's stream, which may be being captured.
     Side,
     Fence,
     /// The stream that the flow is on.
     Caller,
 }
 
-/// A lane, and a task that was put on it.
+/// A pooled stream, and a task that was put on it.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Hint {
     pooled: usize,
@@ -29,7 +29,7 @@ struct PooledStream {
     stream: Stream,
     place: Place,
     role: Role,
-    /// When its last task was put on it, by the clock of the lanes, and the allocations that this wrote.
+    /// When its last task was put on it, by the pool's clock, and the allocations that this wrote.
     last: u64,
     written: SmallVec<[usize; 4]>,
 }
@@ -68,8 +68,8 @@ impl StreamPool {
         self.all.first().filter(|pooled| pooled.role == Role::Caller).map(|_| 0)
     }
 
-    /// The lane of a predecessor that nothing follows yet, else a new one, else the one that has rested longest. A chain
-    /// thus needs no events, and a fan-out spreads.
+    /// The pooled stream of a predecessor that nothing follows yet, else a new one, else the one that has
+    /// rested longest. A chain thus needs no events, and a fan-out spreads.
     pub(super) fn pick(
         &mut self,
         place: &Place,
@@ -110,8 +110,8 @@ impl StreamPool {
         Ok(self.all.len() - 1)
     }
 
-    /// Takes note that a task goes on a lane next. Unless this overwrites all that the last one wrote, other lanes may still
-    /// want to wait for that one alone.
+    /// Takes note that a task goes on a pooled stream next. Unless this overwrites all that the last one wrote,
+    /// other pooled streams may still want to wait for that one alone.
     pub(super) fn enter(
         &mut self,
         pooled: usize,
@@ -134,12 +134,12 @@ impl StreamPool {
         Ok(Hint { pooled, when: self.clock })
     }
 
-    /// Those that have had tasks or transfers.
+    /// The streams that have had tasks or transfers.
     pub(super) fn used(&self) -> impl Iterator<Item = usize> {
         (0..self.all.len()).filter(|&pooled| self.all[pooled].last > 0)
     }
 
-    /// Makes one lane wait for all the others.
+    /// Makes one pooled stream wait for all the others.
     pub(super) fn join_into(&self, into: usize) -> Result<()> {
         self.used()
             .filter(|&pooled| pooled != into)

@@ -36,7 +36,7 @@ type Touches = BTreeMap<usize, Touch>;
 pub(super) enum Purpose {
     Once,
     Loop,
-    /// It is launched later, and its data need not be written until then.
+    /// The graph is launched later, and its data need not be written until then.
     Stored,
 }
 
@@ -72,7 +72,7 @@ impl Scope {
 pub struct Condition(Data<bool>);
 
 struct Stored {
-    /// At most one. It goes before the script, whose places it uses.
+    /// At most one. It goes before the task graph, whose places it uses.
     executables: Mutex<Vec<Executable>>,
     flow: Arc<Mutex<Vec<usize>>>,
     tasks: Arc<TaskGraph>,
@@ -94,6 +94,19 @@ impl Flow<'_> {
     ///
     /// Scopes nest. Their tasks are on the flow's device or on shares of it, and they cannot fence or wait. If `body` or any
     /// of its tasks' bodies fails, nothing is launched.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// let mut flow = Flow::new(&Device::best()?);
+    /// let mut x = flow.full(&[1], 1u32)?;
+    /// flow.scope(|flow| flow.task(&mut x, |stream, x| update(x, ConstantIterator::new(2), Product).run(stream)))?;
+    /// assert_eq!(flow.wait(&x)?, [2]);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`NotRecordable`](crate::Error::NotRecordable) for a task or a call that a graph cannot hold, and any error
+    /// of `body`.
     #[track_caller]
     pub fn scope<R>(&mut self, body: impl FnOnce(&mut Self) -> Result<R>) -> Result<R> {
         let (scope, result) = self.within(Purpose::Once, body)?;
@@ -103,6 +116,19 @@ impl Flow<'_> {
     /// As [`scope`](Self::scope), but the graph runs `count` times on the device, perhaps none.
     ///
     /// A loop's tasks are all at one place, and none is a host task. A failure ends it.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// let mut flow = Flow::new(&Device::best()?);
+    /// let mut x = flow.full(&[1], 1u32)?;
+    /// flow.repeat(10, |flow| flow.task(&mut x, |stream, x| update(x, ConstantIterator::new(2), Product).run(stream)))?;
+    /// assert_eq!(flow.wait(&x)?, [1024]);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`NotRecordable`](crate::Error::NotRecordable) for a task or a call that a graph cannot hold, and any error
+    /// of `body`.
     #[track_caller]
     pub fn repeat(&mut self, count: u64, body: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         self.run_loop(count, |flow| body(flow).map(|()| None))
@@ -122,6 +148,10 @@ impl Flow<'_> {
     /// assert_eq!(flow.wait(&x)?, [2187]);
     /// # Ok::<(), warpiter::Error>(())
     /// ```
+    ///
+    /// # Errors
+    /// [`NotRecordable`](crate::Error::NotRecordable) for a task or a call that a graph cannot hold, and any error
+    /// of `body`. [`WrongOwner`](crate::Error::WrongOwner) for a condition of another loop.
     #[track_caller]
     pub fn repeat_while(
         &mut self,
@@ -140,6 +170,21 @@ impl Flow<'_> {
     }
 
     /// As [`scope`](Self::scope), but launches nothing and gives the graph.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// let mut flow = Flow::new(&Device::best()?);
+    /// let mut x = flow.full(&[1], 1u32)?;
+    /// let double = flow.record(|flow| flow.task(&mut x, |stream, x| update(x, ConstantIterator::new(2), Product).run(stream)))?;
+    /// flow.launch(&double)?;
+    /// flow.launch(&double)?;
+    /// assert_eq!(flow.wait(&x)?, [4]);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`NotRecordable`](crate::Error::NotRecordable) for a task or a call that a graph cannot hold, and any error
+    /// of `body`.
     #[track_caller]
     pub fn record(&mut self, body: impl FnOnce(&mut Self) -> Result<()>) -> Result<Graph> {
         let (scope, ()) = self.within(Purpose::Stored, body)?;
@@ -157,6 +202,9 @@ impl Flow<'_> {
 
     /// Submits a graph of this flow's as one task, which sees its data as the tasks before it have left that. It is
     /// instantiated at its first launch outside a scope.
+    ///
+    /// # Errors
+    /// [`WrongOwner`](crate::Error::WrongOwner) for a graph of another flow.
     #[track_caller]
     pub fn launch(&mut self, graph: &Graph) -> Result<()> {
         let (name, Stored { executables, flow, tasks, touches }) = (self.next.1.take(), &*graph.0);
@@ -265,7 +313,8 @@ impl Flow<'_> {
         }
     }
 
-    /// Launches a script as a graph of its own if there is a cache, and else makes it part of the draft.
+    /// Launches a task graph as a graph of its own if there is a cache, and else makes it part of the graph
+    /// builder.
     fn launch_as(
         &mut self,
         task: &Task,

@@ -52,7 +52,7 @@ pub(super) struct Piece {
     pub(super) region: Region,
 }
 
-// SAFETY: it is only an address. The flow has the borrow, if it is one.
+// SAFETY: a `Piece` is only an address. The flow has the borrow, if it is one.
 unsafe impl Send for Piece {}
 
 impl Piece {
@@ -134,7 +134,7 @@ pub(super) struct Slot {
     /// Outside any scope.
     pub(super) valid: Replicas,
     pub(super) was_written: bool,
-    /// Its last writer, and its last user.
+    /// Where the last writer and the last user ran.
     pub(super) hints: [Option<Hint>; 2],
 }
 
@@ -165,13 +165,13 @@ impl Slot {
         self.origin == Origin::Mutable { writes_back: true }
     }
 
-    /// The failure that has spoiled it, once its tasks have ended.
+    /// The failure that has poisoned it, once its tasks have ended.
     pub(super) fn check(&self) -> Result<()> {
         let mut pieces = self.valid.iter().flat_map(|&replica| &self.replicas[replica].pieces);
         pieces.try_for_each(|piece| piece.memory().check(piece.region))
     }
 
-    /// The predecessor whose lane a use would like.
+    /// The predecessor whose pooled stream a use would like.
     pub(super) fn hint(&self, mode: Mode) -> Option<Hint> {
         self.hints[usize::from(mode != Mode::Read)]
     }

@@ -20,7 +20,7 @@ use std::sync::Arc;
 pub(super) enum Where<'a> {
     /// On the flow's device. In a loop, at whatever place the loop has.
     Anywhere,
-    /// The same, with its data on the host.
+    /// A task that runs with its data on the host.
     Host,
     At(&'a Place),
     Across(&'a Partition),
@@ -50,7 +50,7 @@ pub(super) struct Admitted {
     pub(super) is_recorded: bool,
 }
 
-/// It can unwind.
+/// A task's body, which can unwind.
 pub(super) type Body<'b> = &'b mut dyn FnMut(&Stream, &Task, &Member<'_>) -> Result<()>;
 
 fn call(body: Body<'_>, stream: &Stream, task: &Task, member: &Member<'_>) -> Result<()> {
@@ -267,7 +267,7 @@ impl Flow<'_> {
         is_shared: bool,
     ) -> Result<usize> {
         let slot = need.key.slot;
-        // A fetch must not wait for the lane's earlier tasks, as it would behind an allocation there.
+        // A fetch must not wait for the pooled stream's earlier tasks, as it would behind an allocation there.
         let replica = self.replica(
             slot,
             site,
@@ -309,7 +309,7 @@ impl Flow<'_> {
         Ok(replica)
     }
 
-    /// Puts a lane behind what a member's accesses conflict with.
+    /// Puts a pooled stream behind what a member's accesses conflict with.
     pub(super) fn enter_stream(
         &mut self,
         pooled: usize,
@@ -321,7 +321,7 @@ impl Flow<'_> {
         self.streams[pooled].queue.come_after(accesses)
     }
 
-    /// The inner result is the body's. A body that fails spoils all that the task writes.
+    /// The inner result is the body's. A body that fails poisons all that the task writes.
     fn enqueue_members(
         &mut self,
         task: &Task,
@@ -350,7 +350,7 @@ impl Flow<'_> {
         Ok(outcome.and(ended))
     }
 
-    /// The same, for a draft. If that refuses the task, nothing has changed.
+    /// Records a task's members in the graph builder. If the builder refuses the task, nothing has changed.
     fn record_members(
         &mut self,
         task: &Task,
@@ -378,7 +378,7 @@ impl Flow<'_> {
         )
     }
 
-    /// Adds a task to the draft. The inner result is its body's.
+    /// Adds a task to the graph builder. The inner result is its body's.
     pub(super) fn push_branches(
         &mut self,
         task: &Task,

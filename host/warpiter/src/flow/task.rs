@@ -14,8 +14,22 @@ impl Flow<'_> {
     /// `body` runs at once, with a stream that is behind the task's inputs and with [views](Dependencies) of them. It only
     /// enqueues jobs, and the task is done when they are.
     ///
-    /// If a task is refused, nothing has changed. If its body fails or panics, that is the error here and at the next wait,
-    /// and what the task writes is spoiled.
+    /// If a task is refused, nothing has changed. If its body fails or panics, that is the error here and at
+    /// the next wait, and what the task writes is poisoned.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// let mut flow = Flow::new(&Device::best()?);
+    /// let mut x = flow.full(&[1], 1u32)?;
+    /// flow.task(&mut x, |stream, x| update(x, ConstantIterator::new(2), Product).run(stream))?;
+    /// assert_eq!(flow.wait(&x)?, [2]);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`WrongOwner`](crate::Error::WrongOwner) for data of another flow, [`Unwritten`](crate::Error::Unwritten)
+    /// for a read of data that no task has written, and [`ReadOnly`](crate::Error::ReadOnly) for a write to a
+    /// read-only import. [`Task`](crate::Error::Task) if the body fails.
     #[track_caller]
     pub fn task<D: Dependencies>(
         &mut self,
@@ -26,6 +40,19 @@ impl Flow<'_> {
     }
 
     /// As [`task`](Self::task), at a place. On the CPU, the jobs are done when this returns.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// let mut flow = Flow::new(&Device::best()?);
+    /// let mut x = flow.full(&[1], 1u32)?;
+    /// flow.task_at(&Place::host(), &mut x, |stream, x| fill(x, 5).run(stream))?;
+    /// assert_eq!(flow.wait(&x)?, [5]);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// The errors are those of [`task`](Self::task), and [`Unreachable`](crate::Error::Unreachable) if the place
+    /// cannot use the memory that a dependency names.
     #[track_caller]
     pub fn task_at<D: Dependencies>(
         &mut self,
@@ -54,9 +81,10 @@ impl Flow<'_> {
 
     /// Submits a task that runs on the host when its inputs are ready, with [slices](Dependencies) of them.
     ///
-    /// On a GPU it runs later, on a thread of the driver's, and in a [`Graph`](super::Graph) at each launch. It cannot use a
-    /// GPU, and must not wait for the thread that submits. It is skipped if an input is spoiled. Its error or panic comes
-    /// out of the next wait: [`Error::other`](crate::Error::other) wraps an error of any type.
+    /// On a GPU it runs later, on a thread of the driver's, and in a [`Graph`](super::Graph) at each launch. It
+    /// cannot use a GPU, and must not wait for the thread that submits. It is skipped if an input is poisoned.
+    /// Its error or panic comes out of the next wait: [`Error::other`](crate::Error::other) wraps an error of
+    /// any type.
     ///
     /// ```
     /// # use warpiter::prelude::*;
@@ -69,6 +97,11 @@ impl Flow<'_> {
     /// assert_eq!(flow.wait(&x)?, [21, 7, 7]);
     /// # Ok::<(), warpiter::Error>(())
     /// ```
+    ///
+    /// # Errors
+    /// The errors are those of [`task`](Self::task), and [`NotRecordable`](crate::Error::NotRecordable) inside a
+    /// loop.
+    #[doc(alias = "host_launch")]
     #[track_caller]
     pub fn host_task<D: Dependencies>(
         &mut self,
@@ -78,7 +111,7 @@ impl Flow<'_> {
         let (mut needs, mut work) = (Needs::default(), Some(work));
         dependencies.list(&mut needs);
         self.submit_task(Where::Host, &needs, &mut |stream, task, member| {
-            // It has only the addresses, as dropping an allocation would call the driver.
+            // The work gets only the addresses, as dropping an allocation would call the driver.
             let pieces = member
                 .pieces
                 .iter()
@@ -102,6 +135,6 @@ unsafe fn erase<L: Lends>(
     pieces: Vec<Piece>,
     lengths: Vec<usize>,
 ) -> HostWork {
-    // SAFETY: passed on from the caller.
+    // SAFETY: the caller runs the result only while the pieces are valid and the host can use them.
     Box::new(move || work(unsafe { L::items(&mut Cursor::new(&pieces, &lengths)) }))
 }

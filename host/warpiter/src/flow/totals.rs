@@ -28,7 +28,7 @@ impl<S, F> Totals<S, F> {
     }
 }
 
-// SAFETY: it has the extent and the memory of the input inside.
+// SAFETY: the adaptor has the extent and the memory of the input inside.
 unsafe impl<I: DeviceIterator, F: Op<(I::Item, I::Item), Out = I::Item>> DeviceIterator
     for Totals<I, F>
 {
@@ -48,7 +48,7 @@ unsafe impl<I: DeviceIterator, F: Op<(I::Item, I::Item), Out = I::Item>> DeviceI
     }
 }
 
-// SAFETY: it has the slots of the output inside.
+// SAFETY: the adaptor has the slots of the output inside.
 unsafe impl<O: Output, F: Op<(O::Item, O::Item), Out = O::Item>> Output for Totals<O, F> {
     type Item = Total<F, O::Item>;
     type Raw = TotalsOut<F, O::Item, O::Raw>;

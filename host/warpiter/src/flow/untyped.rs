@@ -262,7 +262,7 @@ impl Flow<'_> {
     /// The host can write the datum's bytes there.
     pub unsafe fn wait_into(&mut self, datum: &Datum, first: *mut u8) -> Result<()> {
         let slot = self.wait_for_slot(datum)?;
-        // SAFETY: passed on from the caller.
+        // SAFETY: the caller guarantees that the host can write the datum's bytes at `first`.
         unsafe { self.download(slot, first) }
     }
 }

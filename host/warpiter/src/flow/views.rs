@@ -23,7 +23,8 @@ opaque_debug!(Cursor ['t] ['t];);
 
 impl<'t> Cursor<'t> {
     /// # Safety
-    /// They are dense and valid for `'t`, have the types that will be asked for, and can be written if that is asked.
+    /// The pieces are dense and valid for `'t`, have the types that will be asked for, and can be written if
+    /// that is asked.
     pub(super) unsafe fn new(pieces: &'t [Piece], lengths: &'t [usize]) -> Self {
         Self { pieces: pieces.iter(), lengths: lengths.iter() }
     }
@@ -87,7 +88,8 @@ macro_rules! arrays {
             }
 
             unsafe fn items<'t>(cursor: &mut Cursor<'t>) -> Self::Items<'t> {
-                // SAFETY: passed on from the caller, and from whoever made the cursor.
+                // SAFETY: `Cursor::new` requires arrays of these types that live for `'t`, and the caller lets
+                // the host use them now.
                 unsafe { &$($mutable)? *cursor.items() }
             }
         }
@@ -109,7 +111,7 @@ impl<L: Lends> Lends for Vec<L> {
     }
 
     unsafe fn items<'t>(cursor: &mut Cursor<'t>) -> Self::Items<'t> {
-        // SAFETY: passed on from the caller.
+        // SAFETY: the caller lets the host use all of the cursor's arrays now, and each member takes its own.
         cursor.list(|cursor| unsafe { L::items(cursor) })
     }
 }
@@ -142,7 +144,8 @@ macro_rules! tuple {
             }
 
             unsafe fn items<'t>(_cursor: &mut Cursor<'t>) -> Self::Items<'t> {
-                // SAFETY: passed on from the caller.
+                // SAFETY: the caller lets the host use all of the cursor's arrays now, and each member takes
+                // its own.
                 unsafe { ($($part::items(_cursor),)*) }
             }
         }

@@ -27,7 +27,7 @@ use warpiter_device::num_complex::Complex;
     note = "arguments are numbers, buffers, pointers, arrays, and `repr(C)` structs with `#[derive(Argument)]`"
 )]
 pub unsafe trait Argument {
-    /// Its size and its alignment in CUDA C++.
+    /// The type's size and alignment in CUDA C++.
     const LAYOUT: Layout;
 
     /// # Safety
@@ -52,18 +52,18 @@ impl<'a> Cursor<'a> {
     /// Writes the next field.
     ///
     /// # Safety
-    /// There is room for it.
+    /// The cursor has space for the field.
     pub unsafe fn put<A: Argument>(&mut self, field: &A) {
         let start = self.offset.next_multiple_of(A::LAYOUT.align());
         self.offset = start + A::LAYOUT.size();
-        // SAFETY: passed on from the caller.
+        // SAFETY: the caller guarantees that the cursor has space for what is written.
         unsafe { field.write(Cursor::new(self.first.add(start), self.binder)) }
     }
 
     /// # Safety
     /// There is room for the values.
     pub(super) unsafe fn copy<T: Copy>(self, values: &[T]) {
-        // SAFETY: passed on from the caller.
+        // SAFETY: the caller guarantees that the cursor has space for what is written.
         unsafe { self.first.copy_from_nonoverlapping(values.as_ptr().cast(), size_of_val(values)) }
     }
 }
@@ -75,7 +75,7 @@ const fn layout(size: usize, alignment: usize) -> Layout {
     }
 }
 
-/// That of a C++ struct with these fields, and at least this alignment.
+/// The layout of a C++ struct with these fields, and at least this alignment.
 pub const fn struct_layout(mut alignment: usize, mut fields: &[Layout]) -> Layout {
     let mut end = 0usize;
     while let [field, rest @ ..] = fields {
@@ -101,12 +101,12 @@ impl ConditionalHandle {
 
 macro_rules! plain {
     ($($type:ty),*) => {$(
-        // SAFETY: it is its own bytes, and in CUDA is aligned to its size.
+        // SAFETY: the type is passed as its own bytes, and in CUDA is aligned to its size.
         unsafe impl Argument for $type {
             const LAYOUT: Layout = layout(size_of::<Self>(), size_of::<Self>());
 
             unsafe fn write(&self, to: Cursor<'_>) {
-                // SAFETY: passed on from the caller.
+                // SAFETY: the caller gives space for `LAYOUT`, which is that of the value written.
                 unsafe { to.copy(&[*self]) }
             }
         }
@@ -136,14 +136,14 @@ plain!(Complex<f16>, Complex<bf16>, Complex<f32>, Complex<f64>);
 
 macro_rules! pointers {
     ($([$($generics:tt)*] |$this:ident: $type:ty, $binder:pat_param| $address:expr;)*) => {$(
-        // SAFETY: it is one address.
+        // SAFETY: the argument is one address.
         unsafe impl<$($generics)*> Argument for $type {
             const LAYOUT: Layout = usize::LAYOUT;
 
             unsafe fn write(&self, to: Cursor<'_>) {
                 let ($this, $binder) = (self, &mut *to.binder);
                 let address = $address.expose_provenance();
-                // SAFETY: passed on from the caller.
+                // SAFETY: the caller gives space for `LAYOUT`, which is that of the value written.
                 unsafe { address.write(to) }
             }
         }
@@ -163,7 +163,7 @@ unsafe impl<A: Argument, const N: usize> Argument for [A; N] {
     const LAYOUT: Layout = layout(N * A::LAYOUT.size(), A::LAYOUT.align());
 
     unsafe fn write(&self, mut to: Cursor<'_>) {
-        // SAFETY: passed on from the caller.
+        // SAFETY: the caller gives space for `LAYOUT`, which has a place for each item.
         self.iter().for_each(|item| unsafe { to.put(item) });
     }
 }

@@ -49,7 +49,7 @@ impl<'a> Packer<'a> {
 /// A tuple of up to 32 [`Argument`]s, or an [`ArgumentList`] or a reference to one.
 ///
 /// # Safety
-/// It can be used from any thread.
+/// The type can be used from any thread.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a tuple of arguments",
     note = "a tuple of one is `(x,)`"
@@ -122,14 +122,14 @@ impl std::fmt::Debug for ArgumentList<'_> {
     }
 }
 
-// SAFETY: it holds only arguments and bytes.
+// SAFETY: the list holds only bytes and arguments, which `Argument` requires to be usable from any thread.
 unsafe impl Send for ArgumentList<'_> {}
-// SAFETY: as above.
+// SAFETY: the list holds only bytes and arguments, which `Argument` requires to be usable from any thread.
 unsafe impl Sync for ArgumentList<'_> {}
 
 macro_rules! lists {
     ($($type:ty),*) => {$(
-        // SAFETY: as above.
+        // SAFETY: the list holds only arguments, which `Argument` requires to be usable from any thread.
         unsafe impl Arguments for $type {
             fn count(&self) -> usize {
                 self.0.len()

@@ -21,7 +21,7 @@ pub use argument::{Argument, ConditionalHandle};
 pub use list::{ArgumentList, Arguments};
 /// Lets a `#[repr(C)]` struct be an [`Argument`](trait@Argument), if its fields are.
 ///
-/// It is laid out as CUDA C++ lays out the same fields, even where Rust's own layout differs.
+/// The struct is laid out as CUDA C++ lays out the same fields, even where Rust's own layout differs.
 pub use warpiter_macros::Argument;
 
 use crate::algorithm::Job;
@@ -185,7 +185,7 @@ pub struct Call<'a, A> {
 
 // SAFETY: arguments are plain data, borrowed buffers, and pointers that the host never follows.
 unsafe impl<A: Arguments> Send for Call<'_, A> {}
-// SAFETY: as above.
+// SAFETY: `Arguments` requires a type that can be used from any thread.
 unsafe impl<A: Arguments> Sync for Call<'_, A> {}
 
 impl<A: Arguments> Job for Call<'_, A> {

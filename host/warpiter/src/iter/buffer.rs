@@ -16,6 +16,14 @@ pub struct BufferIterator<'a, T>(pub(crate) Slice<'a, T>);
 
 impl<T: DeviceValue> Buffer<T> {
     /// An iterator over the items.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let x = stream.upload(&[1, 2, 3])?;
+    /// assert_eq!(x.iter().sum().run(&stream)?, 6);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
     pub fn iter(&self) -> BufferIterator<'_, T> {
         self.as_slice().iter()
     }
@@ -28,7 +36,7 @@ impl<'a, T: DeviceValue> Slice<'a, T> {
     }
 }
 
-// SAFETY: it reads just the slice.
+// SAFETY: the extent is the slice's length, and `bind` lists the slice.
 unsafe impl<T: DeviceValue> DeviceIterator for BufferIterator<'_, T> {
     type Item = T;
     type Raw = Contiguous<T>;

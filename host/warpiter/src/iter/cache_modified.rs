@@ -33,7 +33,7 @@ impl<'a, T: DeviceValue, M: CacheModifier> CacheModifiedInputIterator<'a, T, M> 
     }
 }
 
-// SAFETY: it reads just the slice.
+// SAFETY: the extent is the slice's length, and `bind` lists the slice.
 unsafe impl<T: DeviceValue, M: CacheModifier> DeviceIterator
     for CacheModifiedInputIterator<'_, T, M>
 {

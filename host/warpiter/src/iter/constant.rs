@@ -9,6 +9,14 @@ use warpiter_device::DeviceValue;
 use warpiter_device::iter::Constant;
 
 /// Repeats one value without end.
+///
+/// ```
+/// # use warpiter::prelude::*;
+/// # let stream = Device::best()?.stream()?;
+/// assert_eq!(ConstantIterator::new(7).take(2).to_vec().run(&stream)?, [7, 7]);
+/// # Ok::<(), warpiter::Error>(())
+/// ```
+#[doc(alias = "constant_iterator")]
 #[derive(Clone, Copy, Debug)]
 #[must_use = "iterators are lazy"]
 pub struct ConstantIterator<T>(T);
@@ -20,7 +28,7 @@ impl<T: DeviceValue> ConstantIterator<T> {
     }
 }
 
-// SAFETY: it reads no memory.
+// SAFETY: the iterator reads no memory.
 unsafe impl<T: DeviceValue> DeviceIterator for ConstantIterator<T> {
     type Item = T;
     type Raw = Constant<T>;

@@ -9,8 +9,8 @@ use warpiter_device::iter::{Countable, Counting};
 
 /// Counts from a start: item `i` is `start + i * step`.
 ///
-/// It gives as many items as a job asks for. An integer counter ends with its type's range, and
-/// asking for more is an error.
+/// A counter gives as many items as a job asks for. An integer counter ends with its type's range, and asking
+/// for more is an error.
 ///
 /// ```
 /// # use warpiter::prelude::*;
@@ -19,6 +19,7 @@ use warpiter_device::iter::{Countable, Counting};
 /// assert_eq!(down.to_vec().run(&stream)?, [10, 7, 4, 1]);
 /// # Ok::<(), warpiter::Error>(())
 /// ```
+#[doc(alias = "counting_iterator")]
 #[derive(Clone, Copy, Debug)]
 #[must_use = "iterators are lazy"]
 pub struct CountingIterator<T>(Counting<T>);
@@ -35,7 +36,7 @@ impl<T: Countable> CountingIterator<T> {
     }
 }
 
-// SAFETY: it reads no memory.
+// SAFETY: the iterator reads no memory.
 unsafe impl<T: Countable> DeviceIterator for CountingIterator<T> {
     type Item = T;
     type Raw = Counting<T>;

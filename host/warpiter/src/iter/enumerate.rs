@@ -12,7 +12,7 @@ use warpiter_device::iter::{Indices, Zip2};
 #[must_use = "iterators are lazy"]
 pub struct EnumerateIterator<I>(pub(super) I);
 
-// SAFETY: it is as long as its input, and indices read no memory.
+// SAFETY: the iterator is as long as its input, and indices read no memory.
 unsafe impl<I: DeviceIterator> DeviceIterator for EnumerateIterator<I> {
     type Item = (usize, I::Item);
     type Raw = Zip2<Indices, I::Raw>;

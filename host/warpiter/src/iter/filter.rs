@@ -29,7 +29,7 @@ pub struct OnPresent<I, F, const KEEPS: bool> {
 
 opaque_debug!(OnPresent [I, F, const K: bool] [I, F, K];);
 
-// SAFETY: it is as long as its input, and lists the input's memory and the op's.
+// SAFETY: the iterator is as long as its input, and `bind` lists the memory of the input and the op.
 unsafe impl<T: DeviceValue, I: DeviceIterator<Item = Option<T>>, F: Op<(T,), Out = bool>>
     DeviceIterator for OnPresent<I, F, true>
 {
@@ -49,7 +49,7 @@ unsafe impl<T: DeviceValue, I: DeviceIterator<Item = Option<T>>, F: Op<(T,), Out
     }
 }
 
-// SAFETY: as above.
+// SAFETY: the iterator is as long as its input, and `bind` lists the memory of the input and the op.
 unsafe impl<T: DeviceValue, I: DeviceIterator<Item = Option<T>>, F: Op<(T,)>> DeviceIterator
     for OnPresent<I, F, false>
 {
@@ -84,6 +84,14 @@ pub(super) fn all_of<I: DeviceIterator>(input: I) -> FilterIterator<Through<I, r
 
 impl<T: DeviceValue, I: DeviceIterator<Item = Option<T>>> FilterIterator<I> {
     /// Keeps the items for which `predicate` holds too.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let x = stream.upload(&[1, 2, 3])?;
+    /// assert_eq!(x.iter().filter(op!(|v| v % 2 == 1)).filter(op!(|v| v > 1)).to_vec().run(&stream)?, [3]);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
     pub fn filter<F: Op<(T,), Out = bool>>(
         self,
         predicate: F,
@@ -92,6 +100,14 @@ impl<T: DeviceValue, I: DeviceIterator<Item = Option<T>>> FilterIterator<I> {
     }
 
     /// Applies `op` to each item that is kept.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let x = stream.upload(&[1, 2, 3])?;
+    /// assert_eq!(x.iter().filter(op!(|v| v % 2 == 1)).map(op!(|v| v * 10)).sum().run(&stream)?, 40);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
     pub fn map<F: Op<(T,)>>(self, op: F) -> FilterIterator<OnPresent<I, F, false>> {
         FilterIterator(OnPresent { base: self.0, op })
     }
@@ -123,6 +139,17 @@ impl<T: DeviceValue, I: DeviceIterator<Item = Option<T>>> FilterIterator<I> {
     }
 
     /// The number of items that are kept.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let x = stream.upload(&[1, 2, 3])?;
+    /// assert_eq!(x.iter().filter(op!(|v| v % 2 == 1)).count().run(&stream)?, 2);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Unbounded`](crate::Error::Unbounded) if the input has no end, as a constant has none.
     pub fn count(
         self,
     ) -> Total<impl DeviceIterator<Item = usize>, impl Op<(usize, usize), Out = usize>> {

@@ -12,7 +12,7 @@ use warpiter_device::iter::{Coordinates, Zip2};
 #[must_use = "iterators are lazy"]
 pub struct IndexedIterator<I, const RANK: usize>(pub(super) I);
 
-// SAFETY: it is as long as its input, and coordinates read no memory.
+// SAFETY: the iterator is as long as its input, and coordinates read no memory.
 unsafe impl<I: DeviceIterator, const RANK: usize> DeviceIterator for IndexedIterator<I, RANK> {
     type Item = ([usize; RANK], I::Item);
     type Raw = Zip2<Coordinates<RANK>, I::Raw>;

@@ -1,6 +1,20 @@
 //! Lazy iterators, and the adaptors that they share.
 //!
 //! A host iterator adds lifetime, length and placement to a raw iterator of `warpiter_device`.
+//!
+//! # The protocol
+//!
+//! An iterator has two forms. The host's form, a [`DeviceIterator`], holds borrows and can be checked. The raw form, a
+//! `RawInput` of the device crate, is plain data that goes to the kernel as its parameter. A job uses them in three steps:
+//!
+//! 1. `extent` gives the iterator's length and shape, or the error that makes it unusable. The job checks all of its
+//!    extents against each other before anything runs, and the raw form relies on those checks.
+//! 2. `operands` lists the arrays, counters and coordinates behind the iterator. Only a job over views asks for them, so
+//!    that its plan can visit the items in the order of memory.
+//! 3. `bind` makes the raw form, and tells the `Binder` which memory that reads. The stream orders the job by that list.
+//!
+//! An adaptor implements each step by calling the same step of its input. Outputs follow the same protocol, and
+//! `transform.rs` is the shortest example.
 
 mod buffer;
 mod cache_modified;
@@ -54,7 +68,8 @@ type Extreme<I, R> = Reduce<EnumerateIterator<I>, Fold<EnumerateIterator<I>, raw
 
 /// A lazy sequence on a device. Adaptors only describe work; a whole chain runs as one kernel.
 ///
-/// Methods that end a chain return a [`Job`](crate::Job).
+/// Methods that end a chain return a [`Job`](crate::Job). An adaptor cannot fail by itself, so its errors come when that
+/// job is run. To make an iterator of your own, implement [`Generator`](crate::Generator).
 ///
 /// # Safety
 /// The raw iterator must be valid for every index below the extent, `bind` must list all the
@@ -74,7 +89,7 @@ pub unsafe trait DeviceIterator: Sized + Send + Sync {
     #[doc(hidden)]
     fn bind(&self, binder: &mut Binder) -> Self::Raw;
 
-    /// One that goes only by index has none.
+    /// An iterator that goes only by index has no operands.
     #[doc(hidden)]
     fn operands<'a>(&'a self, _: &mut Operands<'a>) {}
 
@@ -87,6 +102,7 @@ pub unsafe trait DeviceIterator: Sized + Send + Sync {
     /// assert_eq!(roots.to_vec().run(&stream)?, [0.0, 2.0, 4.0]);
     /// # Ok::<(), warpiter::Error>(())
     /// ```
+    #[doc(alias = "transform_iterator")]
     fn map<F: Op<(Self::Item,)>>(self, op: F) -> TransformIterator<F, Self> {
         TransformIterator::new(op, self)
     }
@@ -117,12 +133,16 @@ pub unsafe trait DeviceIterator: Sized + Send + Sync {
     /// assert_eq!(x.iter().zip(&y).map(op!(|(a, b)| a * b)).sum().run(&stream)?, 11);
     /// # Ok::<(), warpiter::Error>(())
     /// ```
+    ///
+    /// # Errors
+    /// [`ShapeMismatch`](crate::Error::ShapeMismatch) when the job is run, if both inputs are views and differ in
+    /// shape.
+    #[doc(alias = "zip_iterator")]
     fn zip<B: IntoDeviceIterator>(self, other: B) -> ZipIterator<(Self, B::Iterator)> {
         ZipIterator::new(self, other)
     }
 
-    /// Pairs each item with its coordinates in the shape of the input's views. Without views there
-    /// is one axis. It is an error if the shape does not have `RANK` axes.
+    /// Pairs each item with its coordinates in the shape of the input's views. Without views there is one axis.
     ///
     /// ```
     /// # use warpiter::prelude::*;
@@ -133,12 +153,14 @@ pub unsafe trait DeviceIterator: Sized + Send + Sync {
     /// assert_eq!(centred.to_vec().run(&stream)?, [1.0, 3.0, 2.0, 4.0]);
     /// # Ok::<(), warpiter::Error>(())
     /// ```
+    ///
+    /// # Errors
+    /// [`WrongRank`](crate::Error::WrongRank) when the job is run, if the shape does not have `RANK` axes.
     fn indexed<const RANK: usize>(self) -> IndexedIterator<Self, RANK> {
         IndexedIterator(self)
     }
 
-    /// Keeps the first `count` items, or all if there are fewer. It is an error if a counter would
-    /// have to pass the end of its type.
+    /// Keeps the first `count` items, or all of them if there are fewer.
     ///
     /// A `&Buffer<usize>` gives a count that is read on the device, when the job runs. An output must
     /// then have room for as many items as there could be, and only its first slots are written.
@@ -151,16 +173,40 @@ pub unsafe trait DeviceIterator: Sized + Send + Sync {
     /// assert_eq!(odd.iter().take(&count).min().run(&stream)?, Some(1));
     /// # Ok::<(), warpiter::Error>(())
     /// ```
+    ///
+    /// # Errors
+    /// [`CounterOverflow`](crate::Error::CounterOverflow) when the job is run, if a counter would pass the end of
+    /// its type.
     fn take<C: Count>(self, count: C) -> TakeIterator<Self, C> {
         TakeIterator { input: self, count }
     }
 
-    /// Leaves out the first `count` items.
+    /// Leaves out the first `count` items, or all of them if there are fewer.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let x = stream.upload(&[1, 2, 3])?;
+    /// assert_eq!(x.iter().skip(1).to_vec().run(&stream)?, [2, 3]);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
     fn skip(self, count: usize) -> SkipIterator<Self> {
         SkipIterator { base: self, count }
     }
 
-    /// Keeps the first item, and every `step`th after it. A step of 0 is an error.
+    /// Keeps the first item, and every `step`th item after it.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let x = stream.upload(&[1, 2, 3])?;
+    /// assert_eq!(x.iter().step_by(2).to_vec().run(&stream)?, [1, 3]);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`ZeroStep`](crate::Error::ZeroStep) when the job is run, if `step` is 0.
+    #[doc(alias = "strided_iterator")]
     fn step_by(self, step: usize) -> StepByIterator<Self> {
         StepByIterator { base: self, step }
     }
@@ -174,11 +220,24 @@ pub unsafe trait DeviceIterator: Sized + Send + Sync {
     /// assert_eq!(countdown.to_vec().run(&stream)?, [7, 4, 1]);
     /// # Ok::<(), warpiter::Error>(())
     /// ```
+    ///
+    /// # Errors
+    /// [`Unbounded`](crate::Error::Unbounded) when the job is run, if the input has no end.
+    #[doc(alias = "reverse_iterator")]
     fn rev(self) -> ReverseIterator<Self> {
         ReverseIterator::new(self)
     }
 
     /// Pairs each item with its index.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let x = stream.upload(&[7, 8])?;
+    /// assert_eq!(x.iter().enumerate().to_vec().run(&stream)?, [(0, 7), (1, 8)]);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    #[doc(alias = "ArgIndexInputIterator")]
     fn enumerate(self) -> EnumerateIterator<Self> {
         EnumerateIterator(self)
     }
@@ -192,6 +251,10 @@ pub unsafe trait DeviceIterator: Sized + Send + Sync {
     /// assert_eq!(x.iter().gather(&picks).to_vec().run(&stream)?, [30, 30, 10]);
     /// # Ok::<(), warpiter::Error>(())
     /// ```
+    ///
+    /// # Errors
+    /// [`BadIndex`](crate::Error::BadIndex) at the next wait if an index is out of range.
+    #[doc(alias = "permutation_iterator")]
     fn gather<I: IntoDeviceIterator<Item: Index>>(
         self,
         indices: I,
@@ -209,6 +272,7 @@ pub unsafe trait DeviceIterator: Sized + Send + Sync {
     /// assert_eq!(even.to_vec().run(&stream)?, [2, 4, 6]);
     /// # Ok::<(), warpiter::Error>(())
     /// ```
+    #[doc(alias = "count_if")]
     fn filter<F: Op<(Self::Item,), Out = bool>>(
         self,
         predicate: F,
@@ -217,6 +281,17 @@ pub unsafe trait DeviceIterator: Sized + Send + Sync {
     }
 
     /// Adds up the items. Integers wrap, and no items give zero.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let x = stream.upload(&[1, 2, 3])?;
+    /// assert_eq!(x.iter().sum().run(&stream)?, 6);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Unbounded`](crate::Error::Unbounded) if the input has no end, as a constant has none.
     fn sum(self) -> Total<Self, Fold<Self, raw::Sum>>
     where
         Self::Item: Arithmetic,
@@ -225,6 +300,17 @@ pub unsafe trait DeviceIterator: Sized + Send + Sync {
     }
 
     /// Multiplies the items. Integers wrap, and no items give one.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let x = stream.upload(&[2, 3, 4])?;
+    /// assert_eq!(x.iter().product().run(&stream)?, 24);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Unbounded`](crate::Error::Unbounded) if the input has no end, as a constant has none.
     fn product(self) -> Total<Self, Fold<Self, raw::Product>>
     where
         Self::Item: Arithmetic,
@@ -233,6 +319,17 @@ pub unsafe trait DeviceIterator: Sized + Send + Sync {
     }
 
     /// The least item, or `None` if there are none. NaN is skipped unless all are NaN.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let x = stream.upload(&[2.0f32, f32::NAN, 1.0])?;
+    /// assert_eq!(x.iter().min().run(&stream)?, Some(1.0));
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Unbounded`](crate::Error::Unbounded) if the input has no end, as a constant has none.
     fn min(self) -> Reduce<Self, Fold<Self, raw::Min>>
     where
         Self::Item: Ordered,
@@ -241,6 +338,17 @@ pub unsafe trait DeviceIterator: Sized + Send + Sync {
     }
 
     /// The greatest item, or `None` if there are none. NaN is skipped unless all are NaN.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let x = stream.upload(&[2, 9, 4])?;
+    /// assert_eq!(x.iter().max().run(&stream)?, Some(9));
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Unbounded`](crate::Error::Unbounded) if the input has no end, as a constant has none.
     fn max(self) -> Reduce<Self, Fold<Self, raw::Max>>
     where
         Self::Item: Ordered,
@@ -258,6 +366,9 @@ pub unsafe trait DeviceIterator: Sized + Send + Sync {
     /// assert_eq!(last_nonzero.run(&stream)?, Some(5));
     /// # Ok::<(), warpiter::Error>(())
     /// ```
+    ///
+    /// # Errors
+    /// [`Unbounded`](crate::Error::Unbounded) if the input has no end, as a constant has none.
     fn reduce<F: Op<(Self::Item, Self::Item), Out = Self::Item>>(self, op: F) -> Reduce<Self, F> {
         Reduce { input: self, op }
     }
@@ -272,6 +383,10 @@ pub unsafe trait DeviceIterator: Sized + Send + Sync {
     /// assert_eq!(x.iter().argmin().run(&stream)?, Some((2, 1.0)));
     /// # Ok::<(), warpiter::Error>(())
     /// ```
+    ///
+    /// # Errors
+    /// [`Unbounded`](crate::Error::Unbounded) if the input has no end, as a constant has none.
+    #[doc(alias("ArgMin", "min_element"))]
     fn argmin(self) -> Extreme<Self, raw::Less>
     where
         Self::Item: PartialOrd,
@@ -279,7 +394,20 @@ pub unsafe trait DeviceIterator: Sized + Send + Sync {
         Reduce { input: self.enumerate(), op: |request| request.answer(raw::Extreme(raw::Less)) }
     }
 
-    /// As [`argmin`](Self::argmin), for the greatest.
+    /// The first of the greatest items and its index, or `None` if there are none. NaN is skipped unless all are
+    /// NaN.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let x = stream.upload(&[2, 9, 9])?;
+    /// assert_eq!(x.iter().argmax().run(&stream)?, Some((1, 9)));
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Unbounded`](crate::Error::Unbounded) if the input has no end, as a constant has none.
+    #[doc(alias("ArgMax", "max_element"))]
     fn argmax(self) -> Extreme<Self, raw::Greater>
     where
         Self::Item: PartialOrd,
@@ -297,6 +425,7 @@ pub unsafe trait DeviceIterator: Sized + Send + Sync {
     /// assert_eq!(x.iter().position(op!(|v| v > 5)).run(&stream)?, Some(1));
     /// # Ok::<(), warpiter::Error>(())
     /// ```
+    #[doc(alias("FindIf", "find_if"))]
     fn position<F: Op<(Self::Item,), Out = bool>>(
         self,
         predicate: F,
@@ -304,27 +433,76 @@ pub unsafe trait DeviceIterator: Sized + Send + Sync {
         Find { input: self, predicate, question: find::Position }
     }
 
-    /// As [`position`](Self::position), but gives the item.
+    /// The first item for which `predicate` holds. The search stops as that of [`position`](Self::position) does.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let x = stream.upload(&[1, 4, 6])?;
+    /// assert_eq!(x.iter().find(op!(|v| v % 2 == 0)).run(&stream)?, Some(4));
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
     fn find<F: Op<(Self::Item,), Out = bool>>(self, predicate: F) -> Find<Self, F, find::First> {
         Find { input: self, predicate, question: find::First }
     }
 
     /// Whether `predicate` holds for any item. It stops as [`position`](Self::position) does.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let x = stream.upload(&[1, 4])?;
+    /// assert!(x.iter().any(op!(|v| v > 3)).run(&stream)?);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    #[doc(alias = "any_of")]
     fn any<F: Op<(Self::Item,), Out = bool>>(self, predicate: F) -> Find<Self, F, find::Any> {
         Find { input: self, predicate, question: find::Any }
     }
 
     /// Whether `predicate` holds for every item. It stops soon after one for which it does not.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let x = stream.upload(&[1, 4])?;
+    /// assert!(!x.iter().all(op!(|v| v > 3)).run(&stream)?);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    #[doc(alias = "all_of")]
     fn all<F: Op<(Self::Item,), Out = bool>>(self, predicate: F) -> Find<Self, F, find::All> {
         Find { input: self, predicate, question: find::All }
     }
 
     /// The number of items. None of them is computed.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let x = stream.upload(&[1, 2, 3])?;
+    /// assert_eq!(x.iter().step_by(2).count().run(&stream)?, 2);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Unbounded`](crate::Error::Unbounded) if the input has no end, as a constant has none.
     fn count(self) -> Length<Self> {
         Length(self)
     }
 
     /// Computes the items and copies them to the host.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let x = stream.upload(&[1, 2])?;
+    /// assert_eq!(x.iter().map(op!(|v| v * 10)).to_vec().run(&stream)?, [10, 20]);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Unbounded`](crate::Error::Unbounded) if the input has no end, as a constant has none.
+    /// [`OutOfMemory`](crate::Error::OutOfMemory) if the items do not fit in memory.
     fn to_vec(self) -> Collect<Self> {
         Collect(self)
     }
@@ -338,6 +516,10 @@ pub unsafe trait DeviceIterator: Sized + Send + Sync {
     /// assert_eq!(squares.to_vec(&stream)?, [1, 4, 9]);
     /// # Ok::<(), warpiter::Error>(())
     /// ```
+    ///
+    /// # Errors
+    /// [`Unbounded`](crate::Error::Unbounded) if the input has no end, as a constant has none.
+    /// [`NotZeroable`](crate::Error::NotZeroable) if the items have no all-zero value.
     fn to_buffer(self) -> ToBuffer<Self> {
         ToBuffer(self)
     }

@@ -9,6 +9,14 @@ use warpiter_device::iter::{Gather, Index};
 /// Gives `values[indices[i]]`. [`DeviceIterator::gather`] makes the same thing.
 ///
 /// Indices can repeat. One that is out of range fails the job with [`Error::BadIndex`].
+///
+/// ```
+/// # use warpiter::prelude::*;
+/// # let stream = Device::best()?.stream()?;
+/// let (x, picks) = (stream.upload(&[10, 20, 30])?, stream.upload(&[2u32, 0])?);
+/// assert_eq!(PermutationIterator::new(&x, &picks).to_vec().run(&stream)?, [30, 10]);
+/// # Ok::<(), warpiter::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug)]
 #[must_use = "iterators are lazy"]
 pub struct PermutationIterator<V, I> {
@@ -26,7 +34,7 @@ impl<V: DeviceIterator, I: DeviceIterator<Item: Index>> PermutationIterator<V, I
     }
 }
 
-// SAFETY: it is as long as its indices, which are checked, and has items only if there is a value.
+// SAFETY: the iterator is as long as its indices, which are checked, and has items only if there is a value.
 unsafe impl<V: DeviceIterator, I: DeviceIterator<Item: Index>> DeviceIterator
     for PermutationIterator<V, I>
 {

@@ -8,6 +8,14 @@ use std::num::NonZeroUsize;
 use warpiter_device::iter::{Reversed, Skipped, Stepped};
 
 /// Gives an input's items from the last to the first. [`DeviceIterator::rev`] makes the same thing.
+///
+/// ```
+/// # use warpiter::prelude::*;
+/// # let stream = Device::best()?.stream()?;
+/// let x = stream.upload(&[1, 2])?;
+/// assert_eq!(ReverseIterator::new(&x).to_vec().run(&stream)?, [2, 1]);
+/// # Ok::<(), warpiter::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug)]
 #[must_use = "iterators are lazy"]
 pub struct ReverseIterator<I>(I);
@@ -19,7 +27,7 @@ impl<I: DeviceIterator> ReverseIterator<I> {
     }
 }
 
-// SAFETY: it is as long as its input, all of which can be read.
+// SAFETY: the iterator is as long as its input, all of which can be read.
 unsafe impl<I: DeviceIterator> DeviceIterator for ReverseIterator<I> {
     type Item = I::Item;
     type Raw = Reversed<I::Raw>;
@@ -46,7 +54,7 @@ pub struct SkipIterator<I> {
     pub(super) count: usize,
 }
 
-// SAFETY: it ends where its input does.
+// SAFETY: the extent is cut so that the last index falls inside the input.
 unsafe impl<I: DeviceIterator> DeviceIterator for SkipIterator<I> {
     type Item = I::Item;
     type Raw = Skipped<I::Raw>;
@@ -68,7 +76,7 @@ pub struct StepByIterator<I> {
     pub(super) step: usize,
 }
 
-// SAFETY: it ends where its input does.
+// SAFETY: the extent is cut so that the last index falls inside the input.
 unsafe impl<I: DeviceIterator> DeviceIterator for StepByIterator<I> {
     type Item = I::Item;
     type Raw = Stepped<I::Raw>;

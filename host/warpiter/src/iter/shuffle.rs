@@ -19,6 +19,7 @@ use warpiter_device::iter::Shuffle;
 /// assert_eq!(shuffled, [10, 20, 30, 40]);
 /// # Ok::<(), warpiter::Error>(())
 /// ```
+#[doc(alias = "shuffle_iterator")]
 #[derive(Clone, Copy, Debug)]
 #[must_use = "iterators are lazy"]
 pub struct ShuffleIterator(Shuffle);
@@ -30,7 +31,7 @@ impl ShuffleIterator {
     }
 }
 
-// SAFETY: it reads no memory.
+// SAFETY: the iterator reads no memory.
 unsafe impl DeviceIterator for ShuffleIterator {
     type Item = usize;
     type Raw = Shuffle;

@@ -40,7 +40,7 @@ fn bind_prefix<I: DeviceIterator>(
     raw
 }
 
-// SAFETY: it is the input.
+// SAFETY: the raw iterator is the input's own.
 unsafe impl Count for usize {
     type Raw<I: RawInput + Describe> = I;
 
@@ -85,7 +85,7 @@ pub struct TakeIterator<I, C = usize> {
     pub(super) count: C,
 }
 
-// SAFETY: it is no longer than its input.
+// SAFETY: the iterator is no longer than its input.
 unsafe impl<I: DeviceIterator, C: Count> DeviceIterator for TakeIterator<I, C> {
     type Item = I::Item;
     type Raw = C::Raw<I::Raw>;

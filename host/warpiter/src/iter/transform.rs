@@ -9,6 +9,14 @@ use crate::runtime::Binder;
 use warpiter_device::iter::Map;
 
 /// Applies an op to each item of an input. [`DeviceIterator::map`] makes the same thing.
+///
+/// ```
+/// # use warpiter::prelude::*;
+/// # let stream = Device::best()?.stream()?;
+/// let x = stream.upload(&[1, 2])?;
+/// assert_eq!(TransformIterator::new(op!(|v: i32| -v), &x).to_vec().run(&stream)?, [-1, -2]);
+/// # Ok::<(), warpiter::Error>(())
+/// ```
 #[derive(Clone, Copy)]
 #[must_use = "iterators are lazy"]
 pub struct TransformIterator<F, I> {
@@ -23,7 +31,7 @@ impl<F: Op<(I::Item,)>, I: DeviceIterator> TransformIterator<F, I> {
     }
 }
 
-// SAFETY: it is as long as its input, and lists the input's memory and the op's.
+// SAFETY: the iterator is as long as its input, and `bind` lists the memory of the input and the op.
 unsafe impl<F: Op<(I::Item,)>, I: DeviceIterator> DeviceIterator for TransformIterator<F, I> {
     type Item = F::Out;
     type Raw = Map<I::Raw, F::Raw>;

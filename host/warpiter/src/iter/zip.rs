@@ -35,7 +35,7 @@ impl<A: DeviceIterator, B: DeviceIterator> ZipIterator<(A, B)> {
 
 macro_rules! zips {
     ($($raw:ident($($part:ident $field:tt),*))*) => {$(
-        // SAFETY: it is no longer than any part, and lists the memory of all.
+        // SAFETY: the iterator is no longer than any part, and lists the memory of all.
         unsafe impl<$($part: DeviceIterator),*> DeviceIterator for ZipIterator<($($part,)*)> {
             type Item = ($($part::Item,)*);
             type Raw = $raw<$($part::Raw),*>;

@@ -10,6 +10,16 @@ impl Layout {
     }
 
     /// Reorders the axes: axis `i` of the result is axis `axes[i]` of this layout.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// let layout = Layout::row_major(&[2, 3])?.permute(&[1, 0])?;
+    /// assert_eq!((layout.shape(), layout.strides()), (&[3, 2][..], &[1, 3][..]));
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`BadPermutation`](crate::Error::BadPermutation) unless `axes` names each axis once.
     pub fn permute(&self, axes: &[usize]) -> Result<Self> {
         if axes.len() != self.rank() || !(0..self.rank()).all(|axis| axes.contains(&axis)) {
             return Err(Error::BadPermutation { axes: axes.to_vec(), rank: self.rank() });
@@ -21,6 +31,17 @@ impl Layout {
 
     /// Keeps every `step`th item of `range` along `axis`. A negative step starts at the range's
     /// last item and goes back.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// let layout = Layout::row_major(&[2, 3])?.slice(1, .., 2)?;
+    /// assert_eq!((layout.shape(), layout.strides()), (&[2, 2][..], &[3, 2][..]));
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`BadAxis`](crate::Error::BadAxis) if the layout has no such axis, [`BadRange`](crate::Error::BadRange) if
+    /// the range leaves the axis, and [`ZeroStep`](crate::Error::ZeroStep) if `step` is 0.
     pub fn slice(&self, axis: usize, range: impl RangeBounds<usize>, step: isize) -> Result<Self> {
         let &extent = self.shape.get(axis).ok_or(Error::BadAxis { axis, rank: self.rank() })?;
         let range = resolve_range(range, extent)?;
@@ -40,6 +61,18 @@ impl Layout {
     }
 
     /// Keeps just this index along `axis`, and leaves that axis out.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// let layout = Layout::row_major(&[2, 3])?.index_axis(1, 2)?;
+    /// assert_eq!((layout.shape(), layout.strides()), (&[2][..], &[3][..]));
+    /// assert_eq!(layout.offset(), 2);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`BadAxis`](crate::Error::BadAxis) if the layout has no such axis, and [`BadRange`](crate::Error::BadRange)
+    /// if the index is outside the axis.
     pub fn index_axis(&self, axis: usize, index: usize) -> Result<Self> {
         let Self { mut shape, mut strides, offset, .. } = self.slice(axis, index..=index, 1)?;
         shape.remove(axis);
@@ -48,12 +81,33 @@ impl Layout {
     }
 
     /// Reverses `axis`.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// let layout = Layout::row_major(&[2, 3])?.flip(0)?;
+    /// assert_eq!((layout.shape(), layout.strides()), (&[2, 3][..], &[-3, 1][..]));
+    /// assert_eq!(layout.offset(), 3);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`BadAxis`](crate::Error::BadAxis) if the layout has no such axis.
     pub fn flip(&self, axis: usize) -> Result<Self> {
         self.slice(axis, .., -1)
     }
 
     /// Repeats the items to fill `shape`, by NumPy's rule: axes are matched from the last, and
     /// missing axes and axes of one item stretch.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// let layout = Layout::row_major(&[2, 3])?.broadcast(&[4, 2, 3])?;
+    /// assert_eq!((layout.shape(), layout.strides()), (&[4, 2, 3][..], &[0, 3, 1][..]));
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`ShapeMismatch`](crate::Error::ShapeMismatch) if the rule does not allow the shape.
     pub fn broadcast(&self, shape: &[usize]) -> Result<Self> {
         let added = shape.len().checked_sub(self.rank()).ok_or_else(|| self.mismatch(shape))?;
         let mut strides: Axes<isize> = smallvec::smallvec![0; added];
@@ -75,7 +129,7 @@ impl Layout {
             .product()
     }
 
-    /// Those items without their repeats.
+    /// The layout of the same items without their repeats.
     pub(crate) fn distinct(&self) -> Result<Self> {
         let shape =
             self.axes().map(|(extent, stride)| if stride == 0 { extent.min(1) } else { extent });
@@ -95,7 +149,18 @@ impl Layout {
             .is_some()
     }
 
-    /// The same items in the same order, in another shape.
+    /// Returns a layout of the same items in the same order, in another shape.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// let layout = Layout::row_major(&[2, 3])?.reshape(&[3, 2])?;
+    /// assert_eq!((layout.shape(), layout.strides()), (&[3, 2][..], &[2, 1][..]));
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`ShapeMismatch`](crate::Error::ShapeMismatch) if the shape has another number of items, and
+    /// [`ReshapeNeedsCopy`](crate::Error::ReshapeNeedsCopy) if no strides give it.
     pub fn reshape(&self, shape: &[usize]) -> Result<Self> {
         let dense = Self::row_major(shape)?;
         if dense.len != self.len {

@@ -43,7 +43,7 @@ impl<'a> Extent<'a> {
         self.require(len).map(|()| len)
     }
 
-    /// The same, or the most that there can be if only the device knows.
+    /// The number of items, or the most that there can be if only the device knows.
     pub(crate) fn most(self) -> Result<usize> {
         if self.is_bounded { self.addressable() } else { self.len() }
     }
@@ -54,22 +54,22 @@ impl<'a> Extent<'a> {
         self.require(len).map(|()| len)
     }
 
-    /// That of a flat sequence with this function of as many items.
+    /// The extent of a flat sequence whose length is `len` of this one's.
     pub(crate) fn resized(self, len: impl Fn(usize) -> usize) -> Self {
         Self { len: self.len.map(&len), layout: None, limit: self.limit.map(&len), ..self }
     }
 
-    /// The same, but with no index that could overflow.
+    /// This extent, cut so that no index can overflow.
     pub(crate) fn limited(self) -> Self {
         Self { limit: least(self.limit, Some(isize::MAX as usize)), ..self }
     }
 
-    /// That of its first items, up to a count on the device.
+    /// The extent of the first items, up to a count on the device.
     pub(crate) fn bounded(self) -> Self {
         Self { layout: None, is_bounded: true, ..self }
     }
 
-    /// That of an output with a slot for each of these items, which checks any bound itself.
+    /// The extent of an output with a slot for each of these items, which checks any bound itself.
     pub(crate) fn as_output(self) -> Self {
         Self { is_bounded: false, ..self }
     }
@@ -88,7 +88,7 @@ impl<'a> Extent<'a> {
         self.layout.map(Layout::shape)
     }
 
-    /// That shape, or else one axis with all of the items.
+    /// The extent's shape, or else one axis with all of the items.
     pub(crate) fn shape(self) -> Result<Axes<usize>> {
         let len = self.len()?;
         Ok(Axes::from_slice(self.view_shape().unwrap_or(&[len])))

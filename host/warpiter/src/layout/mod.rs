@@ -54,6 +54,20 @@ impl Layout {
     pub const MAX_RANK: usize = warpiter_device::index::MAX_RANK;
 
     /// The layout with these extents and strides, whose first item is at `offset`.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let x = stream.upload(&[1, 2, 3, 4])?;
+    /// let diagonal = x.view(Layout::new(&[2], &[3], 0)?)?;
+    /// assert_eq!(strided_iter(diagonal).to_vec().run(&stream)?, [1, 4]);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`RankMismatch`](crate::Error::RankMismatch) unless each axis has a stride.
+    /// [`RankTooLarge`](crate::Error::RankTooLarge) for more than 32 axes, and [`Overflow`](crate::Error::Overflow)
+    /// if a size or a position does not fit in an `isize`.
     pub fn new(shape: &[usize], strides: &[isize], offset: usize) -> Result<Self> {
         Self::checked(
             shape.into(),
@@ -69,6 +83,17 @@ impl Layout {
     }
 
     /// The dense layout in which the last axis changes fastest.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// let layout = Layout::row_major(&[2, 3])?;
+    /// assert_eq!((layout.shape(), layout.strides()), (&[2, 3][..], &[3, 1][..]));
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`RankTooLarge`](crate::Error::RankTooLarge) for more than 32 axes, and [`Overflow`](crate::Error::Overflow)
+    /// if a size or a position does not fit in an `isize`.
     pub fn row_major(shape: &[usize]) -> Result<Self> {
         count(shape)?;
         let mut strides: Axes<isize> = smallvec::smallvec![1; shape.len()];
@@ -78,7 +103,7 @@ impl Layout {
         Self::checked(shape.into(), strides, 0)
     }
 
-    /// That of one item and no axes.
+    /// The layout of one item, with no axes.
     pub(crate) fn scalar() -> Self {
         Self { shape: Axes::new(), strides: Axes::new(), offset: 0, len: 1, reach: (0, 0) }
     }
@@ -157,7 +182,7 @@ impl Layout {
         self.shape.iter().copied().zip(self.strides.iter().copied())
     }
 
-    /// The same walk over memory with as few axes as possible.
+    /// The same order of visits to memory, with as few axes as possible.
     pub(crate) fn merged_axes(&self) -> Axes<(usize, isize)> {
         let moving = self.axes().rev().filter(|&(extent, _)| extent != 1);
         let mut axes = moving.map(|(extent, stride)| Axis { extent, strides: [stride] }).collect();

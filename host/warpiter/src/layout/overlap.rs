@@ -1,9 +1,9 @@
 //! Whether a layout names one address twice.
 //!
-//! It does if some steps `d`, not all zero and with `|d[i]| < extent[i]`, have
-//! `sum(d[i] * stride[i]) == 0`. The search fixes the longest stride's step first, and tries only
-//! steps that the shorter strides can still cancel. Nested axes leave one choice each, so ordinary
-//! layouts cost one visit for each axis.
+//! A layout overlaps itself if some steps `d`, not all zero and with `|d[i]| < extent[i]`, have `sum(d[i] *
+//! stride[i]) == 0`. The search fixes the longest stride's step first, and tries only steps that the shorter
+//! strides can still cancel. Nested axes leave one choice each, so ordinary layouts cost one visit for each
+//! axis.
 
 use super::{Axes, Layout};
 use crate::error::{Error, Result};

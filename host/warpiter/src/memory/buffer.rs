@@ -32,7 +32,7 @@ impl<T: DeviceValue> Buffer<T> {
     /// Lets any graph read it.
     ///
     /// # Safety
-    /// It is never written again.
+    /// The buffer is never written again.
     pub(crate) unsafe fn into_constant(self) -> Self {
         self.allocation.is_constant.store(true, Ordering::Relaxed);
         self
@@ -69,31 +69,104 @@ impl<T: DeviceValue> Buffer<T> {
     }
 
     /// Borrows a range of the items.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let x = stream.upload(&[1, 2, 3, 4])?;
+    /// assert_eq!(x.slice(1..3)?.to_vec(&stream)?, [2, 3]);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`BadRange`](crate::Error::BadRange) if the range does not lie within the items.
     pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<Slice<'_, T>> {
         self.as_slice().slice(range)
     }
 
     /// Borrows a range of the items for writing.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let mut x = stream.upload(&[1, 2, 3])?;
+    /// fill(x.slice_mut(1..)?, 0).run(&stream)?;
+    /// assert_eq!(x.to_vec(&stream)?, [1, 0, 0]);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`BadRange`](crate::Error::BadRange) if the range does not lie within the items.
     pub fn slice_mut(&mut self, range: impl RangeBounds<usize>) -> Result<SliceMut<'_, T>> {
         self.as_slice_mut().slice(range)
     }
 
-    /// Borrows the items as an N-dimensional array. The layout must stay inside the buffer.
+    /// Borrows the items as an N-dimensional array.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let x = stream.upload(&[1, 2, 3, 4])?;
+    /// let columns = x.view(Layout::row_major(&[2, 2])?.permute(&[1, 0])?)?;
+    /// assert_eq!(strided_iter(columns).to_vec().run(&stream)?, [1, 3, 2, 4]);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`OutOfBounds`](crate::Error::OutOfBounds) if the layout reaches outside the buffer.
     pub fn view(&self, layout: Layout) -> Result<View<'_, T>> {
         self.as_slice().view(layout)
     }
 
-    /// As [`view`](Self::view), for writing. The layout must not name an item twice.
+    /// Borrows the items as an N-dimensional array, for writing.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let mut x = stream.upload(&[1, 2, 3, 4])?;
+    /// fill(x.view_mut(Layout::new(&[2], &[3], 0)?)?, 0).run(&stream)?;
+    /// assert_eq!(x.to_vec(&stream)?, [0, 2, 3, 0]);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`OutOfBounds`](crate::Error::OutOfBounds) if the layout reaches outside the buffer, and
+    /// [`Overlap`](crate::Error::Overlap) or [`OverlapUndecided`](crate::Error::OverlapUndecided) unless it can be
+    /// shown to name each item once.
     pub fn view_mut(&mut self, layout: Layout) -> Result<ViewMut<'_, T>> {
         self.as_slice_mut().view(layout)
     }
 
     /// Borrows all of the items as a dense array of this shape, in C order.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let x = stream.upload(&[1, 2, 3, 4])?;
+    /// let second_row = x.shaped(&[2, 2])?.index_axis(0, 1)?;
+    /// assert_eq!(strided_iter(second_row).to_vec().run(&stream)?, [3, 4]);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`ShapeMismatch`](crate::Error::ShapeMismatch) if the shape has another number of items.
     pub fn shaped(&self, shape: &[usize]) -> Result<View<'_, T>> {
         self.as_slice().shaped(shape)
     }
 
-    /// As [`shaped`](Self::shaped), for writing.
+    /// Borrows all of the items as a dense array of this shape, for writing.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let mut x = stream.upload(&[1, 2, 3, 4])?;
+    /// fill(x.shaped_mut(&[2, 2])?.index_axis(1, 0)?, 0).run(&stream)?;
+    /// assert_eq!(x.to_vec(&stream)?, [0, 2, 0, 4]);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`ShapeMismatch`](crate::Error::ShapeMismatch) if the shape has another number of items.
     pub fn shaped_mut(&mut self, shape: &[usize]) -> Result<ViewMut<'_, T>> {
         self.as_slice_mut().shaped(shape)
     }

@@ -27,9 +27,9 @@ impl<T, const RANK: usize> Clone for Ranked<'_, T, RANK> {
     }
 }
 
-// SAFETY: it is a borrow of device values, which only jobs can reach through it.
+// SAFETY: a `Ranked` borrows device values, which only jobs can reach through it.
 unsafe impl<T, const RANK: usize> Send for Ranked<'_, T, RANK> {}
-// SAFETY: as above.
+// SAFETY: a `Ranked` borrows device values, which only jobs can reach through it.
 unsafe impl<T, const RANK: usize> Sync for Ranked<'_, T, RANK> {}
 
 impl<'a, U, const RANK: usize> Ranked<'a, U, RANK> {
@@ -65,7 +65,20 @@ impl<'a, U, const RANK: usize> Ranked<'a, U, RANK> {
 }
 
 impl<'a, T: DeviceValue> View<'a, T> {
-    /// Lets an op capture it, and index it by coordinates. It is an error if it does not have `RANK` axes.
+    /// Lets an op capture the view, and index it by coordinates.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let x = stream.upload(&[1, 2, 3, 4])?;
+    /// let cells = x.shaped(&[2, 2])?.ranked::<2>()?;
+    /// let diagonal = CountingIterator::new(0usize).take(2).map(op!(|i| cells[[i, i]]));
+    /// assert_eq!(diagonal.sum().run(&stream)?, 5);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`WrongRank`](crate::Error::WrongRank) if the view does not have `RANK` axes.
     pub fn ranked<const RANK: usize>(&self) -> Result<Ranked<'a, T, RANK>> {
         Ranked::new(self, Mode::Read)
     }
@@ -87,6 +100,16 @@ impl<'a, T: AtomicValue> SliceMut<'a, T> {
 
 impl<T: AtomicValue> Buffer<T> {
     /// Lets the op of a [`for_each`](crate::for_each) write the items.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let mut x = stream.zeros::<u32>(2)?;
+    /// let counts = x.atomic();
+    /// for_each(5, op!(|i: usize| counts[i % 2].fetch_add(1))).run(&stream)?;
+    /// assert_eq!(x.to_vec(&stream)?, [3, 2]);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
     pub fn atomic(&mut self) -> AtomicSlice<'_, T> {
         self.as_slice_mut().atomic()
     }

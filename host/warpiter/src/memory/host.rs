@@ -6,6 +6,15 @@ use warpiter_device::DeviceValue;
 
 impl<'a, T: DeviceValue> Slice<'a, T> {
     /// Borrows pageable memory. It can be a side of a copy on any stream, and an input on the CPU.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let (items, mut x) = ([1, 2], stream.zeros(2)?);
+    /// x.copy_from(Slice::from_host(&items)).run(&stream)?;
+    /// assert_eq!(x.to_vec(&stream)?, items);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
     pub fn from_host(items: &'a [T]) -> Self {
         Self::new(Memory::on_host(items.as_ptr().cast_mut().cast()), items.len())
     }
@@ -40,7 +49,7 @@ mod arrays {
         .view(layout)
     }
 
-    /// It fails only if the array has more than [`Layout::MAX_RANK`] axes.
+    /// The conversion fails only if the array has more than [`Layout::MAX_RANK`] axes.
     impl<'a, T: DeviceValue, D: Dimension> TryFrom<ArrayView<'a, T, D>> for View<'a, T> {
         type Error = Error;
 
@@ -49,7 +58,7 @@ mod arrays {
         }
     }
 
-    /// It fails only if the array has more than [`Layout::MAX_RANK`] axes.
+    /// The conversion fails only if the array has more than [`Layout::MAX_RANK`] axes.
     impl<'a, T: DeviceValue, D: Dimension> TryFrom<ArrayViewMut<'a, T, D>> for ViewMut<'a, T> {
         type Error = Error;
 

@@ -22,7 +22,7 @@ pub(crate) fn bytes_of<T>(len: usize) -> Result<usize> {
     bytes_in(len, size_of::<T>())
 }
 
-/// The same, for items of this size.
+/// The size in bytes of `len` items of this size, unless that is too large.
 pub(crate) fn bytes_in(len: usize, item_bytes: usize) -> Result<usize> {
     let bytes =
         len.checked_mul(item_bytes).filter(|&bytes| isize::try_from(bytes.max(len)).is_ok());

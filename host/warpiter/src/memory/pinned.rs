@@ -8,9 +8,9 @@ use warpiter_device::DeviceValue;
 
 /// An array in page-locked host memory, made by [`Stream::pinned_zeros`] or [`Stream::pin`].
 ///
-/// A copy between it and its GPU does not wait, unless its view has gaps. Reading, writing or
-/// dropping the buffer waits for the jobs that use it, so none is ever seen half done. Its slices
-/// and views can also be inputs and outputs of any job on that GPU, which then works over the bus.
+/// A copy between it and its GPU does not wait, unless its view has gaps. Reading, writing or dropping the
+/// buffer waits for the jobs that use it, so none is ever seen half done. Its slices and views can also be
+/// inputs and outputs of any job on that GPU, which then works over PCIe.
 ///
 /// Making and dropping one is slow, and dropping can wait for the whole GPU, so reuse them.
 ///
@@ -43,13 +43,37 @@ impl<T: DeviceValue> PinnedBuffer<T> {
         Ok(memory.first.cast())
     }
 
-    /// Waits for the jobs that write it, and lends its items. It fails if one of those has panicked.
+    /// Waits for the jobs that write the buffer, and lends its items.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let mut x = stream.pinned_zeros(2)?;
+    /// fill(x.as_slice_mut(), 7).run(&stream)?;
+    /// assert_eq!(x.read()?, [7, 7]);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Panic`](crate::Error::Panic), or a fault in the data, if a job that the items depend on has failed.
     pub fn read(&self) -> Result<&[T]> {
         // SAFETY: no job is writing the items, and none can start while they are borrowed.
         Ok(unsafe { std::slice::from_raw_parts(self.settle(Mode::Read)?, self.len()) })
     }
 
-    /// Waits for all jobs that use it, and lends its items. It fails as [`read`](Self::read) does.
+    /// Waits for all jobs that use the buffer, and lends its items for writing.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let mut x = stream.pinned_zeros::<i32>(2)?;
+    /// x.write()?[1] = 5;
+    /// assert_eq!(x.as_slice().iter().sum().run(&stream)?, 5);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Panic`](crate::Error::Panic), or a fault in the data, if a job that the items depend on has failed.
     pub fn write(&mut self) -> Result<&mut [T]> {
         // SAFETY: no job is using the items, and none can start while they are borrowed.
         Ok(unsafe { std::slice::from_raw_parts_mut(self.settle(Mode::Write)?, self.len()) })

@@ -96,7 +96,7 @@ impl<'a, T: DeviceValue> Slice<'a, T> {
         self.bind_prefix(binder, self.len, mode)
     }
 
-    /// The same, for an iterator that reads the items in order.
+    /// Lists the slice as read, for an iterator that takes the items in order.
     pub(crate) fn bind_array(&self, binder: &mut Binder) -> *mut T {
         binder.add_array(self.memory, self.len, size_of::<T>());
         self.first()
@@ -115,7 +115,8 @@ impl<'a, T: DeviceValue> SliceMut<'a, T> {
     /// As for [`Slice::from_raw_parts`]. The device can also write the items, and nothing else
     /// reads them until the jobs have finished.
     pub unsafe fn from_raw_parts(first: *mut T, len: usize) -> Result<Self> {
-        // SAFETY: passed on from the caller.
+        // SAFETY: the caller's guarantees for writing include those that `Slice::from_raw_parts` needs for
+        // reading.
         unsafe { Slice::from_raw_parts(first, len).map(Self) }
     }
 
@@ -149,7 +150,20 @@ impl<'a, T: DeviceValue> SliceMut<'a, T> {
         self.0.slice(range).map(Self)
     }
 
-    /// The items before `middle`, and the rest.
+    /// Splits the slice into the items before `middle` and the rest.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let mut x = stream.upload(&[1, 2, 3, 4])?;
+    /// let (left, right) = x.as_slice_mut().split_at(2)?;
+    /// transform(left.as_slice(), right).run(&stream)?;
+    /// assert_eq!(x.to_vec(&stream)?, [1, 2, 1, 2]);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`BadRange`](crate::Error::BadRange) if `middle` is past the end.
     pub fn split_at(self, middle: usize) -> Result<(Self, Self)> {
         Ok((Self(self.0.slice(..middle)?), Self(self.0.slice(middle..)?)))
     }

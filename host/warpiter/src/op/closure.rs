@@ -144,7 +144,7 @@ impl<Args> Request<'_, Args> {
         captures: Captures,
         body: Body,
     ) -> Reply<Closure<Captures, Body, (C, Args, Out, A, B)>> {
-        // SAFETY: passed on from the caller.
+        // SAFETY: only `op!` calls `reply`, with a body that `C` spells out, as `Closure::new` requires.
         self.answer(unsafe { Closure::new(captures, body) })
     }
 }

@@ -8,7 +8,7 @@ use warpiter_device::half::{bf16, f16};
 use warpiter_device::{DeviceValue, named, number};
 
 /// # Safety
-/// It has at most 16 bytes, and no padding.
+/// The type has at most 16 bytes, and no padding.
 #[diagnostic::on_unimplemented(
     message = "device code cannot see a constant of type `{Self}` from outside",
     note = "it sees numbers, `bool` and `char`; put this constant in a `#[device] mod`"
@@ -17,7 +17,7 @@ pub unsafe trait Scalar: DeviceValue {}
 
 macro_rules! scalars {
     ($($type:ty)*) => {$(
-        // SAFETY: it is one number.
+        // SAFETY: the type is one number, with no padding.
         unsafe impl Scalar for $type {}
     )*};
 }
@@ -25,7 +25,7 @@ scalars!(bool char u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize f16 bf16 
 
 pub const fn bits_of<T: Scalar>(value: T) -> u128 {
     let mut bits = 0u128;
-    // SAFETY: it fits, and leaves every byte set.
+    // SAFETY: a `Scalar` has at most 16 bytes and no padding, so every byte of `bits` stays set.
     unsafe { (&raw mut bits).cast::<T>().write(value) };
     bits
 }
@@ -37,7 +37,7 @@ pub fn constant<T, const BITS: u128>(_: T) -> Constant<T, BITS> {
     Constant(PhantomData)
 }
 
-// SAFETY: it is never sent anywhere, and the template is the constant.
+// SAFETY: the type is never sent to a device, and the template is the constant.
 unsafe impl<T: Describe, const BITS: u128> Describe for Constant<T, BITS> {
     const DESC: &'static Desc = named!(
         "(const { unsafe { ::warpiter_device::user::glue::from_bits::<$0>($1) } })",
@@ -54,7 +54,7 @@ pub mod arguments {
         ($($name:ident $type:ident)*) => {$(
             #[derive(Debug)]
             pub struct $name<const VALUE: $type>;
-            // SAFETY: as above.
+            // SAFETY: the type is never sent to a device, and the template spells the constant.
             unsafe impl<const VALUE: $type> Describe for $name<VALUE> {
                 const DESC: &'static Desc = named!("{ unsafe { ::warpiter_device::user::glue::from_bits::<$0>($1) } }", <$type>::DESC, number!(bits_of(VALUE)));
             }

@@ -56,7 +56,7 @@ pub fn is_the_derived_clone<A: IsSame<B>, B>(_: A, _: B) {}
 /// A type whose device module gives it `Deref`.
 pub trait DerefsInModule: Deref {}
 
-/// Such a type has a method whose name has this hash, from its own module.
+/// A type with this trait has a method whose name has this hash, from its own module.
 pub trait Declares<const NAME: u64> {}
 
 /// A receiver that has no methods but the decoys.

@@ -82,7 +82,7 @@ pub(crate) fn equal<T>() -> Builtin<(T, T), raw::Equal> {
     |request| request.answer(raw::Equal)
 }
 
-/// Likewise, `a < b` with floats in the order of sorts.
+/// The comparison `a < b`, with floats in the order of sorts.
 pub(crate) fn ascending<T>() -> Builtin<(T, T), raw::Ascending> {
     |request| request.answer(raw::Ascending)
 }

@@ -42,7 +42,7 @@ markers! {
 /// The type `T`.
 #[derive(Debug)]
 pub struct Named<T>(PhantomData<T>);
-// SAFETY: as for the other markers.
+// SAFETY: the type is never sent to a device, and only carries another item's description.
 unsafe impl<T: Describe> Describe for Named<T> {
     const DESC: &'static Desc = T::DESC;
 }
@@ -52,7 +52,7 @@ impl<T: Open> Concrete for Head<T> {}
 /// A constant in a place that needs one, such as an array's length.
 #[derive(Debug)]
 pub struct Length<const N: usize>;
-// SAFETY: as for the other markers.
+// SAFETY: the type is never sent to a device, and only carries another item's description.
 unsafe impl<const N: usize> Describe for Length<N> {
     const DESC: &'static Desc = number!(N);
 }
@@ -129,18 +129,18 @@ pub struct Omitted;
 pub unsafe trait Open {
     const HEAD: &'static Desc;
 }
-// SAFETY: it names this type.
+// SAFETY: `HEAD` is the path of this generic type.
 unsafe impl Open for Complex<Omitted> {
     const HEAD: &'static Desc = named!("::num_complex::Complex");
 }
-// SAFETY: it names this type.
+// SAFETY: `HEAD` is the path of this generic type.
 unsafe impl Open for std::num::Wrapping<Omitted> {
     const HEAD: &'static Desc = named!("::core::num::Wrapping");
 }
 
 macro_rules! open {
     ($($name:ident $(, $constant:literal)?;)*) => {$(
-        // SAFETY: it names this type.
+        // SAFETY: `HEAD` is the path of this generic type.
         unsafe impl Open for $name<Omitted $(, $constant)?> {
             const HEAD: &'static Desc = named!(concat!("::warpiter_device::user::", stringify!($name)));
         }

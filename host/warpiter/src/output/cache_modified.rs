@@ -36,7 +36,7 @@ impl<'a, T: DeviceValue, M: StoreModifier> CacheModifiedOutputIterator<'a, T, M>
     }
 }
 
-// SAFETY: it writes just the slice.
+// SAFETY: the extent is the slice's length, and `bind` lists the slice as written.
 unsafe impl<T: DeviceValue, M: StoreModifier> Output for CacheModifiedOutputIterator<'_, T, M> {
     type Item = T;
     type Raw = ContiguousOut<T, M>;

@@ -18,6 +18,7 @@ use warpiter_device::iter::Discard;
 /// assert_eq!(count.to_vec(&stream)?, [2]);
 /// # Ok::<(), warpiter::Error>(())
 /// ```
+#[doc(alias = "discard_iterator")]
 #[derive(Clone, Copy, Debug)]
 pub struct DiscardIterator<T>(PhantomData<T>);
 
@@ -34,7 +35,7 @@ impl<T> Default for DiscardIterator<T> {
     }
 }
 
-// SAFETY: it writes no memory.
+// SAFETY: the output writes no memory.
 unsafe impl<T: DeviceValue> Output for DiscardIterator<T> {
     type Item = T;
     type Raw = Discard<T>;

@@ -24,18 +24,18 @@ use warpiter_device::iter::{ContiguousOut, RawOutput, RawUpdate, Strided, Zip2, 
 /// How a job uses its output.
 #[derive(Clone, Copy, Debug)]
 pub enum Usage {
-    /// It overwrites every item.
+    /// The job overwrites every item.
     All,
-    /// It reads every item, and then overwrites it.
+    /// The job reads every item, and then overwrites it.
     Update,
-    /// It overwrites item 0, which exists.
+    /// The job overwrites item 0, which exists.
     First,
-    /// It overwrites some items, and surely those from `start` up to `end`.
+    /// The job overwrites some items, and surely those from `start` up to `end`.
     Some { start: usize, end: usize },
 }
 
 impl Usage {
-    /// That of a job that does not know which items it will overwrite.
+    /// The writes of a job that does not know which items it will overwrite.
     pub(crate) const UNKNOWN: Self = Self::Some { start: 0, end: 0 };
 
     fn bind<T: DeviceValue>(self, slice: Slice<'_, T>, binder: &mut Binder) -> *mut T {
@@ -76,13 +76,13 @@ pub unsafe trait Output: Sized + Send + Sync {
     #[doc(hidden)]
     fn bind(&self, binder: &mut Binder, usage: Usage) -> Self::Raw;
 
-    /// Its slots, if it is a buffer or a slice.
+    /// The output's slots, if it is a buffer or a slice.
     #[doc(hidden)]
     fn as_dense(&self) -> Option<Slice<'_, Self::Item>> {
         None
     }
 
-    /// One that goes only by index has none.
+    /// An output that goes only by index has no operands.
     #[doc(hidden)]
     fn operands<'a>(&'a self, _: &mut Operands<'a>) {}
 }
@@ -99,13 +99,22 @@ pub type StridedOutput<'a, T> = ViewMut<'a, T>;
 /// Writes a view in C order. The gaps between its items are never touched.
 ///
 /// A mutable view is an output as it is; this name pairs with [`strided_iter`](crate::strided_iter).
+///
+/// ```
+/// # use warpiter::prelude::*;
+/// # let stream = Device::best()?.stream()?;
+/// let (x, mut y) = (stream.upload(&[1, 2, 3, 4])?, stream.zeros(4)?);
+/// transform(&x, strided_out(y.shaped_mut(&[2, 2])?.permute(&[1, 0])?)).run(&stream)?;
+/// assert_eq!(y.to_vec(&stream)?, [1, 3, 2, 4]);
+/// # Ok::<(), warpiter::Error>(())
+/// ```
 pub fn strided_out<T: DeviceValue>(view: ViewMut<'_, T>) -> StridedOutput<'_, T> {
     view
 }
 
 macro_rules! contiguous {
     ($($type:ty),*) => {$(
-        // SAFETY: it writes just the items that it has borrowed mutably.
+        // SAFETY: the output writes just the items that it has borrowed mutably.
         unsafe impl<T: DeviceValue> Output for $type {
             type Item = T;
             type Raw = ContiguousOut<T>;
@@ -156,7 +165,7 @@ unsafe impl<T: DeviceValue> Output for ViewMut<'_, T> {
     }
 }
 
-// SAFETY: it is the output behind it.
+// SAFETY: each method is that of the output behind the reference.
 unsafe impl<O: Output> Output for &mut O {
     type Item = O::Item;
     type Raw = O::Raw;

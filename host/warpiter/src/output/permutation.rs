@@ -15,12 +15,12 @@ use warpiter_device::iter::{Index, Scatter};
 /// An item that one store writes whole: a number of up to 64 bits, a `bool` or a `char`.
 ///
 /// # Safety
-/// It has 1, 2, 4 or 8 bytes, is aligned to as many, and has no padding.
+/// The type has 1, 2, 4 or 8 bytes, is aligned to as many, and has no padding.
 pub unsafe trait Word: DeviceValue {}
 
 macro_rules! words {
     ($($type:ty)*) => {$(
-        // SAFETY: it is one aligned word.
+        // SAFETY: the type is one aligned word, with no padding.
         unsafe impl Word for $type {}
     )*};
 }
@@ -39,6 +39,7 @@ words!(bool char u8 u16 u32 u64 usize i8 i16 i32 i64 isize f16 bf16 f32 f64);
 /// assert_eq!(y.to_vec(&stream)?, [8, 0, 7]);
 /// # Ok::<(), warpiter::Error>(())
 /// ```
+#[doc(alias = "scatter")]
 #[derive(Debug)]
 pub struct PermutationOutputIterator<O, I> {
     slots: O,

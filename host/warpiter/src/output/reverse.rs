@@ -26,7 +26,7 @@ impl<O: Output> ReverseOutputIterator<O> {
     }
 }
 
-// SAFETY: it has the output's slots.
+// SAFETY: the adaptor has the output's slots.
 unsafe impl<O: Output> Output for ReverseOutputIterator<O> {
     type Item = O::Item;
     type Raw = Reversed<O::Raw>;

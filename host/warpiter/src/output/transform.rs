@@ -22,6 +22,7 @@ use warpiter_device::iter::MapOut;
 /// assert_eq!(mean.to_vec(&stream)?, [5.0]);
 /// # Ok::<(), warpiter::Error>(())
 /// ```
+#[doc(alias = "transform_output_iterator")]
 pub struct TransformOutputIterator<F, O, T> {
     op: F,
     output: O,
@@ -37,7 +38,7 @@ impl<F: Op<(T,), Out = O::Item>, O: Output, T: DeviceValue> TransformOutputItera
     }
 }
 
-// SAFETY: it has the output's slots, and lists the op's memory too.
+// SAFETY: the adaptor has the output's slots, and lists the op's memory too.
 unsafe impl<F: Op<(T,), Out = O::Item>, O: Output, T: DeviceValue> Output
     for TransformOutputIterator<F, O, T>
 {

@@ -47,7 +47,7 @@ impl Grid {
         self.places.get(index).filter(|_| coordinates.len() == self.shape.len())
     }
 
-    /// The same places in the same order, with another shape.
+    /// Returns a grid of the same places in the same order, with another shape.
     pub fn reshape(&self, shape: &[usize]) -> Result<Self> {
         let reason = match shape.iter().copied().try_fold(1, usize::checked_mul) {
             _ if shape.is_empty() || shape.len() > Self::MAX_RANK => "a grid has 1 to 4 axes",
@@ -59,7 +59,7 @@ impl Grid {
         Err(Error::BadGrid { shape: shape.to_vec(), places: self.places.len(), reason })
     }
 
-    /// The same, with the axes from `first` to `last`, both included, made into one.
+    /// Returns a grid with the axes from `first` to `last`, both included, made into one.
     pub fn collapse_axes(&self, first: usize, last: usize) -> Result<Self> {
         let rank = self.shape.len();
         if last >= rank {

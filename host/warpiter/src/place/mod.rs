@@ -22,7 +22,7 @@ pub enum DataPlace {
     /// With the task: on its device, on the host for a host task, and in parts for a task across a grid.
     #[default]
     Affine,
-    /// In pinned host memory. Tasks on the flow's device can use it there, over the bus.
+    /// In pinned host memory. Tasks on the flow's device can use it there, over PCIe.
     Host,
     /// In memory that the driver moves to the host or to the flow's device, whichever uses it.
     Managed,

@@ -28,7 +28,7 @@ impl<'a> Part<'a> {
         self.index
     }
 
-    /// Its place.
+    /// The place that owns this part.
     pub fn place(self) -> &'a Place {
         &self.partition.grid().places()[self.index]
     }
@@ -48,7 +48,7 @@ impl<'a> Part<'a> {
         self.axes().any(|indices| indices.0.is_empty())
     }
 
-    /// Its indices along one axis, which ascend.
+    /// The part's indices along one axis, in ascending order.
     pub fn indices(self, axis: usize) -> Result<impl Iterator<Item = usize> + Clone + use<'a>> {
         self.axes()
             .nth(axis)
@@ -185,7 +185,7 @@ impl<const RANK: usize> Coordinates<'_, RANK> {
     }
 }
 
-// SAFETY: it is as long as the part, and lists the tables that it reads.
+// SAFETY: the iterator is as long as the part, and lists the tables that it reads.
 unsafe impl<const RANK: usize> DeviceIterator for Coordinates<'_, RANK> {
     type Item = [usize; RANK];
     type Raw = Map<Counting<usize>, Locate<RANK>>;

@@ -200,13 +200,14 @@ impl Partition {
             Entry::Vacant(entry) => {
                 let list: Vec<_> = self.indices(part, axis).iter().collect();
                 let table = self.grid().places()[part].device().stream()?.upload(&list)?;
-                // SAFETY: it is only ever lent for reading.
+                // SAFETY: the table is only ever lent for reading.
                 entry.insert(unsafe { table.into_constant() })
             }
         }))
     }
 
-    /// The device of all the places, if each part is also a stretch of the whole in C order. One array then holds them all.
+    /// The device of all the places, if each part is also a contiguous range of the whole in C order. One array
+    /// then holds them all.
     pub(crate) fn shared_device(&self) -> Option<&Device> {
         let device = self.grid().places()[0].device();
         self.parts()

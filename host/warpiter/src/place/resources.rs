@@ -17,7 +17,7 @@ struct Pools {
     chunks: FxHashMap<Device, Chunks>,
     /// A flow has its streams to itself, so that their failures are its own.
     idle: Vec<(Place, Stream)>,
-    /// Those that callers get, with the next at the front.
+    /// The streams that callers get, with the next at the front.
     rotations: FxHashMap<Place, Vec<Arc<Stream>>>,
 }
 

@@ -1,13 +1,13 @@
 //! A plan together with the addresses of one job.
 
 use super::{Method, Operands, Plan, Target, Values, Work};
-use std::sync::Arc;
+use std::rc::Rc;
 use warpiter_device::iter::{RawInput, RawOutput};
 use warpiter_device::kernel::{Rows, Tiles};
 
 /// A cached plan, and what one job adds to each operand's origin. It borrows nothing.
 pub(crate) struct BoundPlan {
-    pub(crate) plan: Arc<Plan>,
+    pub(crate) plan: Rc<Plan>,
     bases: Values,
 }
 

@@ -4,7 +4,7 @@ use super::operands::{Operand, Operands};
 use super::transform::{Plan, Target, Work};
 use smallvec::SmallVec;
 use std::cell::RefCell;
-use std::sync::Arc;
+use std::rc::Rc;
 
 const KEPT: usize = 32;
 
@@ -14,7 +14,7 @@ type Key = SmallVec<[usize; 32]>;
 struct Entry {
     key: Box<[usize]>,
     target: Target,
-    plan: Arc<Plan>,
+    plan: Rc<Plan>,
 }
 
 thread_local! {
@@ -48,9 +48,9 @@ impl Plan {
         target: Target,
         shape: &[usize],
         operands: &Operands<'_>,
-    ) -> Arc<Self> {
+    ) -> Rc<Self> {
         let key = key(work, shape, operands);
-        let new = || Arc::new(Self::new(work, target, shape, operands));
+        let new = || Rc::new(Self::new(work, target, shape, operands));
         let found = PLANS.try_with(|plans| {
             let mut plans = plans.borrow_mut();
             let is_it = |entry: &Entry| *entry.key == *key && entry.target == target;

@@ -24,7 +24,7 @@ pub(crate) struct Space {
     pub(super) origins: Values,
     /// The axes that the outputs have too, fastest first. None has just one item.
     pub(super) axes: Axes<Axis>,
-    /// Likewise, those that only the inputs have.
+    /// The axes that only the inputs have.
     pub(super) folded: Axes<Axis>,
 }
 

@@ -11,7 +11,7 @@ use std::sync::Arc;
 pub(crate) struct Memory<'a> {
     pub(crate) allocation: Option<&'a Arc<Allocation>>,
     pub(crate) first: *mut u8,
-    /// It is borrowed from the host's pageable memory, which only the CPU can use in place.
+    /// Whether the memory is borrowed from the host's pageable memory, which only the CPU can use in place.
     pub(crate) is_host: bool,
 }
 
@@ -48,7 +48,7 @@ impl<'a> Memory<'a> {
         }
     }
 
-    /// The panic that spoiled `region`, whose bytes count from `first`. Its writers have ended.
+    /// The panic that poisoned `region`, whose bytes count from `first`. Its writers have ended.
     pub(crate) fn check(self, region: Region) -> Result<()> {
         self.allocation.map_or(Ok(()), |allocation| {
             lock(&allocation.history)
@@ -58,18 +58,18 @@ impl<'a> Memory<'a> {
     }
 }
 
-// SAFETY: this is only an address. The types that hold one follow Rust's borrowing rules.
+// SAFETY: a `Memory` is only an address. The types that hold one follow Rust's borrowing rules.
 unsafe impl Send for Memory<'_> {}
-// SAFETY: as above.
+// SAFETY: a `Memory` is only an address. The types that hold one follow Rust's borrowing rules.
 unsafe impl Sync for Memory<'_> {}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Mode {
     Read,
     Write,
-    /// It writes some of the bytes, and the host does not know which.
+    /// The job writes some of the bytes, and the host does not know which.
     WriteSome,
-    /// It can read or write any of the bytes.
+    /// The job can read or write any of the bytes.
     Update,
 }
 
@@ -97,7 +97,7 @@ impl Access {
         Some(Self { allocation: allocation.clone(), region, mode })
     }
 
-    /// Whether its bytes are already known to be spoiled.
+    /// Whether its bytes are already known to be poisoned.
     pub(super) fn is_poisoned(&self) -> bool {
         lock(&self.allocation.history).poison.is_poisoned(self.region)
     }

@@ -64,7 +64,7 @@ impl Stream {
     /// Sets these bytes to zero, as a job.
     ///
     /// # Safety
-    /// They can be written, and zeros are valid there.
+    /// The bytes can be written, and zeros are valid there.
     pub(crate) unsafe fn zero(&self, memory: Memory<'_>, bytes: usize) -> Result<()> {
         let mut binder = Binder::default();
         binder.add(memory, Region::dense(bytes), Mode::Write);
@@ -74,7 +74,7 @@ impl Stream {
             return recorded;
         }
         self.admit(&binder)?;
-        // SAFETY: passed on from the caller.
+        // SAFETY: the caller guarantees that the bytes can be written and that zeros are valid there.
         self.queue.enqueue(&binder, &mut |_| unsafe {
             match self.queue.cuda() {
                 Some(cuda) => cuda.gpu.enter()?.zero(memory.first, bytes, cuda.stream)?,
@@ -85,7 +85,7 @@ impl Stream {
     }
 
     /// # Safety
-    /// Both addresses are valid for `bytes` bytes until the copy ends, and `binder` lists them.
+    /// `from` and `to` are valid for `bytes` bytes until the copy ends, and `binder` lists them.
     pub(crate) unsafe fn memcpy(
         &self,
         binder: &Binder,
@@ -98,7 +98,7 @@ impl Stream {
         {
             return recorded;
         }
-        // SAFETY: passed on from the caller.
+        // SAFETY: the caller keeps both ranges valid until the copy ends, and `binder` lists them.
         unsafe {
             match self.queue.cuda() {
                 Some(cuda) if bytes > 0 => {
@@ -112,7 +112,7 @@ impl Stream {
         }
     }
 
-    /// Waits, and gives the panic that spoiled what `binder` lists or else any other that is new.
+    /// Waits, and gives the panic that poisoned what `binder` lists or else any other that is new.
     pub(crate) fn wait_for(&self, binder: &Binder) -> Result<()> {
         let waited = self.queue.wait();
         binder

@@ -29,12 +29,12 @@ enum Owner {
     /// The driver's host memory.
     Pinned,
     Managed,
-    /// It is a second name for a part of this, with a history of its own.
+    /// The memory is a second name for a part of this allocation, with a history of its own.
     Alias(#[expect(dead_code, reason = "it is only kept alive")] Arc<Allocation>),
     Device(Arc<dyn DeviceAllocator>),
     Host(Arc<dyn HostAllocator>),
     Foreign(Box<dyn Foreign>),
-    /// It is from another library's cache, whose streams are not known.
+    /// The memory is from another library's cache, whose streams are not known.
     Borrowed(#[expect(dead_code, reason = "it is only kept alive")] Box<dyn Any + Send + Sync>),
 }
 
@@ -55,7 +55,7 @@ pub(crate) struct Allocation {
     is_pinned: bool,
     /// A buffer still has it, and not only jobs and graphs.
     pub(crate) is_held: AtomicBool,
-    /// It is the library's own, and never changes. Any graph can read it.
+    /// Whether the memory is the library's own and never changes, so that any graph can read it.
     pub(crate) is_constant: AtomicBool,
     /// Another library has been given it, and may use it on any stream.
     pub(crate) is_exported: AtomicBool,
@@ -63,7 +63,7 @@ pub(crate) struct Allocation {
 
 // SAFETY: the memory is reached only through borrows of the buffer that owns it.
 unsafe impl Send for Allocation {}
-// SAFETY: as above.
+// SAFETY: a shared `Allocation` gives only an address, and its history is behind a lock.
 unsafe impl Sync for Allocation {}
 
 fn enter(device: &Device) -> Result<Option<Current>> {
@@ -114,7 +114,7 @@ impl Allocation {
         Self::new(first, 0, Owner::Foreign(owner), device)
     }
 
-    /// The same memory, for jobs that are not to be ordered with those on this.
+    /// A second name for the same memory, for jobs that are not to be ordered with those on this.
     pub(crate) fn alias(self: &Arc<Self>) -> Self {
         Self::new(self.first, 0, Owner::Alias(self.clone()), &self.device)
     }

@@ -20,7 +20,7 @@ pub unsafe trait DeviceAllocator: Debug + Send + Sync {
     /// Takes memory back. Work that is now on `stream` may still be using it.
     ///
     /// # Safety
-    /// It came from [`allocate`](Self::allocate) with this size, and no other work uses it.
+    /// `memory` came from [`allocate`](Self::allocate) with this size, and no other work uses it.
     unsafe fn free(&self, memory: NonNull<u8>, bytes: usize, stream: *mut c_void);
 }
 
@@ -38,11 +38,11 @@ pub unsafe trait HostAllocator: Debug + Send + Sync {
     /// Takes memory back.
     ///
     /// # Safety
-    /// It came from [`allocate`](Self::allocate) with this size, and nothing uses it any more.
+    /// `memory` came from [`allocate`](Self::allocate) with this size, and nothing uses it any more.
     unsafe fn free(&self, memory: NonNull<u8>, bytes: usize);
 }
 
-/// Those that a stream was given.
+/// The allocators that a stream was given.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Allocators {
     pub(crate) device: Option<Arc<dyn DeviceAllocator>>,

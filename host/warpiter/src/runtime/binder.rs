@@ -40,14 +40,14 @@ pub struct Binder {
     pub(crate) has_host_memory: bool,
     /// What the holes in the kernel's description stand for.
     pub(crate) fills: Fills,
-    /// The walks that the job's kernel needs.
+    /// The offset calculators that the job's kernel needs.
     table: OnceCell<Arc<Table>>,
-    /// The kernel goes by operands, so views need no walks of their own.
+    /// The kernel goes by operands, so views need no offset calculators of their own.
     is_planned: bool,
 }
 
 impl Binder {
-    /// For a kernel that follows a plan, whose walks are or will be in `table`.
+    /// For a kernel that follows a plan, whose offset calculators are or will be in `table`.
     pub(crate) fn planned(table: Arc<Table>) -> Self {
         Self { table: table.into(), is_planned: true, ..Self::default() }
     }
@@ -56,7 +56,7 @@ impl Binder {
         self.table.get_or_init(Arc::default)
     }
 
-    /// What the job's walks point into on the host, if it has any.
+    /// What the job's offset calculators point into on the host, if it has any.
     pub(crate) fn shared_table(&self) -> Option<Arc<Table>> {
         self.table.get().cloned()
     }
@@ -67,7 +67,7 @@ impl Binder {
         self.table.get()?.words().err()
     }
 
-    /// The walk over a view in C order, which is valid for as long as this binder is.
+    /// The calculator over a view in C order, which is valid for as long as this binder is.
     pub(crate) fn calculator(&self, layout: &Layout) -> OffsetCalculator {
         if self.is_planned || layout.is_empty() {
             return OffsetCalculator::default();

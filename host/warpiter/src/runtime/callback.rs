@@ -25,7 +25,7 @@ pub enum Runner {
 
 /// One run that has been enqueued.
 pub(super) struct Run {
-    /// It is skipped if one of these has failed.
+    /// The work is skipped if one of these causes has failed.
     pub(super) causes: Causes,
     pub(super) queue: Arc<Queue>,
     pub(super) job: u64,
@@ -83,7 +83,8 @@ impl HostCall {
     }
 }
 
-/// Has `work` run on the host in its turn, unless what `accesses` reads is spoiled. This is the body of a task.
+/// Has `work` run on the host in its turn, unless what `accesses` reads is poisoned. This is the body of a
+/// task.
 pub(crate) fn call_host(
     stream: &Stream,
     task: &Task,

@@ -21,6 +21,16 @@ impl Device {
     ///
     /// `WARPITER_DEVICE=cpu` or `cuda:N` overrides the choice. A GPU that is present but fails is
     /// an error, never a silent switch to the CPU.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// println!("running on {}", Device::best()?);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`BadDeviceName`](crate::Error::BadDeviceName) if the variable cannot be understood, and otherwise the
+    /// errors of [`cuda`](Self::cuda).
     pub fn best() -> Result<Self> {
         let value =
             std::env::var_os("WARPITER_DEVICE").unwrap_or_default().to_string_lossy().into_owned();
@@ -38,6 +48,17 @@ impl Device {
     }
 
     /// The GPU with this number.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// assert!(matches!(Device::cuda(1000), Err(warpiter::Error::NoDevice { .. })));
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`NoDevice`](crate::Error::NoDevice) if there is no such GPU or no driver,
+    /// [`UnsupportedDevice`](crate::Error::UnsupportedDevice) if either is too old, and
+    /// [`Driver`](crate::Error::Driver) if the driver fails.
     pub fn cuda(ordinal: usize) -> Result<Self> {
         Ok(Self(Kind::Cuda(Gpu::get(ordinal)?)))
     }
@@ -51,7 +72,7 @@ impl Device {
         if context.is_null() {
             return Err(Error::BadPointer { address: 0, alignment: 1 });
         }
-        // SAFETY: passed on from the caller.
+        // SAFETY: the caller guarantees that the context outlives the device and all that is made with it.
         Ok(Self(Kind::Cuda(unsafe { Gpu::of_context(Context(context))? })))
     }
 
@@ -87,6 +108,17 @@ impl Device {
     }
 
     /// A new stream. Jobs on one stream run in order; jobs on different streams may overlap.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// let stream = Device::cpu().stream()?;
+    /// assert!(!stream.device().is_cuda());
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`OutOfMemory`](crate::Error::OutOfMemory) or [`Driver`](crate::Error::Driver) if the GPU cannot make the
+    /// stream or its workspace.
     pub fn stream(&self) -> Result<Stream> {
         Stream::new(self.clone())
     }

@@ -12,8 +12,8 @@ use std::time::{Duration, Instant};
 
 /// The end of the jobs that a stream had when [`Stream::record`] was called.
 ///
-/// It can be awaited on any async runtime. It says only when those jobs have ended: their panics
-/// come from the stream, or from their outputs.
+/// An event can be awaited on any async runtime. It says only when those jobs have ended: their panics come
+/// from the stream, or from their outputs.
 ///
 /// ```
 /// # use warpiter::prelude::*;
@@ -49,6 +49,19 @@ impl Event {
 
     /// Waits for two events of one device, and gives the device's time from `earlier` to this one.
     /// That is zero if this one came first.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let start = stream.record()?;
+    /// let mut x = stream.zeros(8)?;
+    /// fill(&mut x, 1.0f32).run(&stream)?;
+    /// println!("{:?}", stream.record()?.duration_since(&start)?);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`ForeignEvent`](crate::Error::ForeignEvent) if the events belong to two devices.
     pub fn duration_since(&self, earlier: &Self) -> Result<Duration> {
         match (&earlier.point, &self.point) {
             (Point::Gpu(start), Point::Gpu(end)) if earlier.device == self.device => {

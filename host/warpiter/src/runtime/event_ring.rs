@@ -32,7 +32,7 @@ pub(super) struct EventRing {
 pub(super) enum End {
     /// With the number of the jobs that are before it.
     Live(Arc<OwnedEvent>, u64),
-    /// It is in the waiter's capture.
+    /// An event in the waiter's own capture.
     Captured(Arc<OwnedEvent>),
 }
 
@@ -85,8 +85,8 @@ impl EventRing {
 impl Queue {
     /// What a waiter, which may be in a capture, must come after to be behind a job. With nothing, the job has ended.
     ///
-    /// Most jobs record no event, which keeps work on one stream cheap. This gives the next milestone, or else the end of
-    /// all that the stream has now. If there can be neither, it waits for the whole GPU.
+    /// Most jobs record no event, which keeps work on one stream cheap. This gives the next recorded event, or
+    /// else the end of all that the stream has now. If there can be neither, it waits for the whole GPU.
     pub(super) fn end_of(&self, job: u64, capture: Option<u64>) -> Result<Option<End>> {
         let Some(cuda) = self.cuda().filter(|_| !self.has_ended(job)) else { return Ok(None) };
         let events = lock(&cuda.events);
@@ -125,7 +125,7 @@ impl Queue {
         }
     }
 
-    /// Whether the jobs up to this one are known, or found by a milestone, to have ended.
+    /// Whether the jobs up to this one are known, or found by a recorded event, to have ended.
     pub(super) fn has_reached(&self, job: u64) -> bool {
         let job = job.min(self.launched.load(Ordering::Acquire));
         let Some(cuda) = self.cuda().filter(|_| !self.has_ended(job)) else { return true };

@@ -83,7 +83,7 @@ pub(super) fn wrap_stream(gpu: &'static Gpu, stream: RawStream) -> Result<Stream
     Ok(holding(gpu, new_queue(gpu, stream, None)?, Box::new(())))
 }
 
-/// The same, with the queue that this stream has had before, so that it is cheap enough for each call.
+/// Wraps another library's stream in the queue that it has had before, which is cheap enough for each call.
 pub(crate) fn borrow_stream(
     gpu: &'static Gpu,
     stream: RawStream,
@@ -117,7 +117,7 @@ pub struct JobEvent {
 }
 
 impl JobEvent {
-    /// That of a stream's jobs so far, unless they are on the CPU, recorded or captured.
+    /// Makes an event for a stream's jobs so far, unless they are on the CPU, recorded or captured.
     pub fn new(stream: &Stream) -> Result<Option<Self>> {
         if !stream.device.is_cuda() || stream.is_recording() || stream.is_captured()? {
             return Ok(None);

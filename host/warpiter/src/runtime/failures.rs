@@ -96,7 +96,7 @@ pub(super) struct Failures {
     settled: u64,
     /// The epoch that new jobs are in, and its first job.
     current: (u64, Arc<Epoch>),
-    /// The same for the earlier epochs that are not complete, in order.
+    /// The earlier epochs that are not complete, in order, each with its number.
     earlier: VecDeque<(u64, Arc<Epoch>)>,
     /// The first failure that no wait has reported, and its job.
     unreported: Option<(u64, Error)>,

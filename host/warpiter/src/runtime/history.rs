@@ -1,4 +1,4 @@
-//! What an allocation remembers: which queues use it, and which jobs may have spoiled it.
+//! What an allocation remembers: which queues use it, and which jobs may have poisoned it.
 
 use super::event_ring::End;
 use super::poison::Poison;

@@ -16,7 +16,7 @@ thread_local! {
     static HELD: Cell<usize> = const { Cell::new(0) };
 }
 
-/// It stays on the thread that took it.
+/// A loan stays on the thread that took it.
 #[derive(Debug)]
 pub(crate) struct Loan(Arc<Allocation>, PhantomData<*const ()>);
 

@@ -19,7 +19,7 @@ pub struct Place {
 #[derive(Clone, Debug)]
 enum Portion {
     Whole,
-    /// Its number in its split, and on a GPU its multiprocessors.
+    /// A share's number in its split, and on a GPU its multiprocessors.
     Share(Arc<(usize, Option<Arc<GreenContext>>)>),
     Stream(Arc<Stream>),
 }
@@ -61,7 +61,7 @@ impl Place {
 }
 
 impl Device {
-    /// So many new places, which have this device's memory.
+    /// Makes `count` new places, which have this device's memory.
     ///
     /// On a GPU they are green contexts with equal and disjoint sets of multiprocessors, as large as the driver can make
     /// them. That needs a driver for CUDA 12.5. On the CPU they take turns with its threads.
@@ -91,7 +91,7 @@ impl From<&Device> for Place {
     }
 }
 
-/// Its tasks run on exactly this stream.
+/// Makes a place whose tasks run on exactly this stream.
 impl From<Arc<Stream>> for Place {
     fn from(stream: Arc<Stream>) -> Self {
         Self { device: stream.device().clone(), portion: Portion::Stream(stream) }

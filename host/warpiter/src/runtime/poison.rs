@@ -1,4 +1,5 @@
-//! Which jobs may have spoiled which bytes of an allocation, and how that spreads from a job's inputs to its outputs.
+//! Which jobs may have poisoned which bytes of an allocation, and how that spreads from a job's inputs to its
+//! outputs.
 
 use super::failures::Jobs;
 use super::replays::Replays;
@@ -8,17 +9,17 @@ use crate::util::lock;
 use smallvec::SmallVec;
 use std::sync::Arc;
 
-/// Beyond this many doubts, an allocation merges some. A merged doubt can blame it for a panic in
-/// an unrelated job on the same stream, but never hides one.
+/// Beyond this many suspects, an allocation merges some. A merged suspect can blame it for a panic in an
+/// unrelated job on the same stream, but never hides one.
 const MOST_SUSPECTS: usize = 32;
 
 /// Why some bytes may be bad.
 #[derive(Clone, Debug)]
 enum Cause {
-    /// They are good only if none of these jobs fails.
+    /// The bytes are good only if none of these jobs fails.
     Pending(Arc<Queue>, Jobs),
     Failed(Arc<Error>),
-    /// They are good only if the last replay of a caller's graph has not failed.
+    /// The bytes are good only if the last replay of a caller's graph has not failed.
     Replayed(Arc<Replays>),
 }
 
@@ -44,7 +45,7 @@ impl Cause {
         jobs.known_failure().map(|error| *self = Self::Failed(error)).is_some() || !is_settled
     }
 
-    /// Its failure, once its jobs have ended.
+    /// Returns the failure, if there is one, once the jobs have ended.
     fn check(&self) -> Result<()> {
         let failure = match self {
             Self::Pending(queue, jobs) => lock(&queue.failures).among(jobs),
@@ -61,7 +62,7 @@ struct Suspect {
     region: Region,
 }
 
-/// Those of one allocation.
+/// The suspects of one allocation.
 #[derive(Debug, Default)]
 pub(crate) struct Poison(SmallVec<[Suspect; 2]>);
 
@@ -75,18 +76,18 @@ impl Poison {
         poison.map(|suspect| &suspect.cause)
     }
 
-    /// The failure that spoiled `region`, once the jobs that wrote it have ended.
+    /// The failure that poisoned `region`, once the jobs that wrote it have ended.
     pub(crate) fn check(&self, region: Region) -> Result<()> {
         self.about(region).try_for_each(Cause::check)
     }
 
-    /// Whether `region` is already known to be spoiled.
+    /// Whether `region` is already known to be poisoned.
     pub(crate) fn is_poisoned(&mut self, region: Region) -> bool {
         self.update();
         self.about(region).any(|cause| matches!(cause, Cause::Failed(_)))
     }
 
-    /// Whether no job can have spoiled `region`.
+    /// Whether no job can have poisoned `region`.
     pub(crate) fn is_good(&mut self, region: Region) -> bool {
         self.update();
         self.about(region).next().is_none()
@@ -123,7 +124,7 @@ impl Poison {
 pub(super) struct Causes(SmallVec<[Cause; 8]>);
 
 impl Causes {
-    /// Those of what is read.
+    /// The causes behind all that `accesses` read.
     pub(super) fn of<'a>(accesses: impl IntoIterator<Item = &'a Access>) -> Self {
         let mut causes = Self::default();
         for read in accesses.into_iter().filter(|access| access.mode.reads()) {

@@ -57,7 +57,7 @@ impl Control {
 #[derive(Debug)]
 pub(super) struct Cuda {
     pub(super) gpu: &'static Gpu,
-    /// Only a `Stream` on this queue can use it without asking the milestones.
+    /// Only a `Stream` on this queue can use it without asking the event ring.
     pub(super) stream: RawStream,
     pub(super) events: Mutex<EventRing>,
     /// The last capture that it has had jobs in, and the number of that.
@@ -102,7 +102,7 @@ pub(crate) struct Queue {
     pub(super) launched: AtomicU64,
     /// How many of the jobs that can panic are known to have ended.
     settled: AtomicU64,
-    /// How many launches have used the workspace's chain.
+    /// How many launches have used the workspace's tile state.
     pub(super) look_backs: AtomicU64,
 }
 
@@ -149,7 +149,7 @@ impl Queue {
         let (current, ours) = (gpu.enter()?, Allocators::default());
         let workspace = Allocation::on_device(size_of::<Workspace>(), device, &ours, Some(first))?;
         let log = Page::take(gpu, size_of::<Log>())?;
-        // SAFETY: both were just allocated with these sizes, and last as long as the queue.
+        // SAFETY: the log and the flags were just allocated with these sizes, and last as long as the queue.
         let failures = unsafe {
             current.zero(workspace.first(), size_of::<Workspace>(), first)?;
             Failures::with_log(gpu, log.first().cast())
@@ -303,7 +303,8 @@ impl Queue {
         Ok(())
     }
 
-    /// Counts a job that has followed its conflicts and is on its way. Says whether any of its memory may have doubts.
+    /// Counts a job that has followed its conflicts and is on its way. Says whether any of its memory may be
+    /// poisoned.
     #[inline]
     pub(super) fn note(
         self: &Arc<Self>,
@@ -348,7 +349,7 @@ impl Queue {
         self.enqueue_in(self.capture()?.as_deref(), binder, work)
     }
 
-    /// The same, for a caller that knows which capture the stream is in.
+    /// Enqueues a job, for a caller that knows which capture the stream is in.
     #[inline] // The driver leaves our code cold, so a launch's path is kept short and in one piece.
     pub(super) fn enqueue_in(
         self: &Arc<Self>,
@@ -381,7 +382,8 @@ impl Queue {
         drop(released);
     }
 
-    /// The same, and reports the first panic that no wait has reported.
+    /// Takes note that the jobs up to `progress` have ended, and reports the first panic that no wait has
+    /// reported.
     pub(super) fn settle(&self, progress: (u64, u64)) -> Result<()> {
         self.observe(progress);
         lock(&self.failures).report()
@@ -392,7 +394,7 @@ impl Queue {
         self.cuda.as_ref().map_or(Ok(()), |cuda| cuda.gpu.synchronize(cuda.stream))
     }
 
-    /// The same, and reports the first panic that no wait has reported.
+    /// Waits for the queue's jobs, and reports the first panic that no wait has reported.
     pub(crate) fn wait(&self) -> Result<()> {
         let progress = self.progress();
         self.drain().and_then(|()| self.settle(progress))
@@ -400,7 +402,7 @@ impl Queue {
 }
 
 impl Drop for Queue {
-    /// Its kernels use its workspace and its log.
+    /// The queue's kernels use its workspace and its log, so those must outlive them.
     fn drop(&mut self) {
         let is_held = self.cuda.as_ref().is_some_and(|cuda| lock(&cuda.events).is_held());
         if !is_held || self.drain().is_err() {

@@ -30,7 +30,7 @@ pub(crate) struct KernelCall {
 /// Copies parameters, whose padding becomes some fixed bytes.
 ///
 /// # Safety
-/// So many bytes can be read.
+/// `first` points to `len` readable bytes.
 pub(crate) unsafe fn copy_parameters(first: *const u8, len: usize) -> Arc<[u8]> {
     let mut copy = Arc::<[u8]>::new_uninit_slice(len);
     // SAFETY: nothing else has the copy, and for all that the compiler knows the assembly has written each of its bytes.
@@ -53,7 +53,7 @@ pub(crate) enum Command {
         to: *mut u8,
         bytes: usize,
     },
-    /// A job of the CPU's, and the table that its walks point into.
+    /// A job of the CPU's, and the table that its offset calculators point into.
     Run {
         work: Box<dyn Fn() -> Result<()>>,
         _table: Option<Arc<Table>>,
@@ -68,7 +68,7 @@ pub(crate) enum Command {
 
 // SAFETY: a command is plain values and addresses, as a kernel's parameters are, and a table that is only read.
 unsafe impl Send for Command {}
-// SAFETY: as above.
+// SAFETY: a command's addresses are followed only by the graph that keeps their memory.
 unsafe impl Sync for Command {}
 
 /// What one stream has recorded.
@@ -132,7 +132,7 @@ impl Recorder {
         self.push(&Binder::default(), Some(command))
     }
 
-    /// The script's imports have been permitted.
+    /// The task graph's imports have been permitted.
     pub(super) fn push_graph(&mut self, tasks: Arc<TaskGraph>) -> Result<()> {
         let is_new = |access: &&Access| !self.declared.iter().any(|own| own.covers(access));
         self.branch.private.extend(tasks.uses().iter().filter(is_new).cloned());

@@ -60,7 +60,7 @@ impl Stream {
         }
     }
 
-    /// One that runs at a place. The driver's stream is destroyed once nothing needs it.
+    /// Makes a stream that runs at a place. The driver's stream is destroyed once nothing needs it.
     pub(crate) fn at(place: &Place) -> Result<Self> {
         let Some(gpu) = place.device().gpu() else { return Self::new(place.device().clone()) };
         let owned = OwnedStream::new(gpu, place.share())?;
@@ -78,7 +78,7 @@ impl Stream {
         twin
     }
 
-    /// The same, which records wherever this one does.
+    /// Returns a second handle to this stream, which records wherever this one does.
     pub(crate) fn share(&self) -> Self {
         let mut twin = self.twin();
         twin.recorder.clone_from(&self.recorder);
@@ -139,8 +139,8 @@ impl Stream {
         self
     }
 
-    /// Takes this stream's new pinned buffers and staging from `allocator`. A staged copy then asks
-    /// for up to four blocks of 16 MiB, and waits for the bus to give them back.
+    /// Takes this stream's new pinned buffers and staging from `allocator`. A staged copy then asks for up to
+    /// four blocks of 16 MiB, and waits for the transfers to end before it gives them back.
     #[must_use]
     pub fn with_host_allocator(mut self, allocator: Arc<dyn HostAllocator>) -> Self {
         self.allocators.host = Some(allocator);
@@ -163,6 +163,19 @@ impl Stream {
     /// Waits for every job that has been run on this stream.
     ///
     /// If an op has panicked since the last wait, that is the error. The stream stays usable.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let (x, mut y) = (stream.upload(&[1, 0])?, stream.zeros::<i32>(2)?);
+    /// let outcome = transform(x.iter().map(op!(|v| 6 / v)), &mut y).run(&stream).and(stream.synchronize());
+    /// assert!(matches!(outcome, Err(warpiter::Error::Panic { .. })));
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Panic`](crate::Error::Panic), or a fault in the data, if a job has failed since the last wait.
+    /// [`NotRecordable`](crate::Error::NotRecordable) if the stream is being captured or recorded.
     pub fn synchronize(&self) -> Result<()> {
         self.refuse_if_recording("a wait")?;
         self.queue.wait()
@@ -249,7 +262,7 @@ impl Stream {
         let largest_item = binder.largest_item;
         let work = move || panics::with_items_of(largest_item, &work);
         if self.is_recording() {
-            // SAFETY: passed on from the caller.
+            // SAFETY: the caller guarantees that `work` borrows nothing and reaches only what `binder` lists.
             unsafe { self.record_on_host(binder, Box::new(work)) }
         } else {
             self.finish_now(binder, &work)
@@ -261,7 +274,7 @@ impl Stream {
         binder: &Binder,
         work: Box<dyn Fn() -> Result<()> + '_>,
     ) -> Result<()> {
-        // SAFETY: it borrows nothing, and the recording keeps what it reaches.
+        // SAFETY: `work` borrows nothing, and the recording keeps what it reaches.
         let work = unsafe {
             std::mem::transmute::<Box<dyn Fn() -> Result<()> + '_>, Box<dyn Fn() -> Result<()>>>(
                 work,
@@ -284,6 +297,20 @@ impl Stream {
     }
 
     /// Marks the end of the jobs that have been run on this stream so far. It does not wait.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let mut x = stream.zeros(8)?;
+    /// fill(&mut x, 1.0f32).run(&stream)?;
+    /// let filled = stream.record()?;
+    /// filled.synchronize()?;
+    /// assert!(filled.is_done()?);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`NotRecordable`](crate::Error::NotRecordable) in a recorded task.
     pub fn record(&self) -> Result<Event> {
         self.refuse_if_recording("an event")?;
         let point = match self.queue.cuda() {
@@ -294,6 +321,20 @@ impl Stream {
     }
 
     /// Makes this stream's later jobs start after `event`. Only a stream on the CPU waits for it now.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let mut x = stream.zeros(8)?;
+    /// fill(&mut x, 1.0f32).run(&stream)?;
+    /// let other = stream.device().stream()?;
+    /// other.wait_for_event(&stream.record()?)?;
+    /// assert_eq!(x.iter().sum().run(&other)?, 8.0);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`NotRecordable`](crate::Error::NotRecordable) in a recorded task.
     pub fn wait_for_event(&self, event: &Event) -> Result<()> {
         self.refuse_if_recording("an event")?;
         match (self.queue.cuda(), &event.point) {

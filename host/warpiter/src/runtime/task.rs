@@ -60,7 +60,8 @@ impl Queue {
         }
     }
 
-    /// Starts a task that has [come after](Self::come_after) its conflicts. What it overwrites is no longer spoiled.
+    /// Starts a task that has [come after](Self::come_after) its conflicts. What it overwrites is no longer
+    /// poisoned.
     pub(crate) fn begin_task(self: &Arc<Self>, task: &Task, accesses: &[Access]) -> Begun {
         let causes = Causes::of(accesses);
         for overwritten in accesses.chunks(1).filter(|access| access[0].mode == Mode::Write) {
@@ -70,8 +71,8 @@ impl Queue {
         Begun(causes)
     }
 
-    /// Makes all that is now on the stream count as a use of these. What is written is spoiled if any of
-    /// the task's inputs is, if any of its jobs fails, or by `failure`.
+    /// Makes all that is now on the stream count as a use of these. What is written is poisoned if any of the
+    /// task's inputs is, if any of its jobs fails, or by `failure`.
     pub(crate) fn end_task(
         self: &Arc<Self>,
         Begun(mut causes): Begun,

@@ -10,7 +10,19 @@ use std::sync::Arc;
 use warpiter_device::DeviceValue;
 
 impl Stream {
-    /// A buffer with a copy of `items`. It waits for the copy, but not for this stream's jobs.
+    /// Makes a buffer with a copy of `items`. The call waits for the copy, but not for this stream's jobs.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let x = stream.upload(&[1, 2])?;
+    /// assert_eq!(x.to_vec(&stream)?, [1, 2]);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`OutOfMemory`](crate::Error::OutOfMemory) if there is no space for the items.
+    #[doc(alias = "device_vector")]
     pub fn upload<T: DeviceValue>(&self, items: &[T]) -> Result<Buffer<T>> {
         if self.is_recording() {
             // SAFETY: no job but this copy ever has it.
@@ -45,7 +57,18 @@ impl Stream {
         }
     }
 
-    /// A buffer of `len` items whose bytes are all zero. It does not wait.
+    /// Makes a buffer of `len` items whose bytes are all zero. The call does not wait.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// assert_eq!(stream.zeros::<f32>(2)?.to_vec(&stream)?, [0.0, 0.0]);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`OutOfMemory`](crate::Error::OutOfMemory) if there is no space for the items.
+    /// [`NotZeroable`](crate::Error::NotZeroable) if zero bytes are not a valid item.
     pub fn zeros<T: DeviceValue>(&self, len: usize) -> Result<Buffer<T>> {
         if !T::ZEROABLE {
             return Err(Error::NotZeroable { item: std::any::type_name::<T>() });
@@ -54,7 +77,17 @@ impl Stream {
         Ok(unsafe { Buffer::new(self.allocate(bytes_of::<T>(len)?, Purpose::Zeroed)?, len) })
     }
 
-    /// A buffer of `len` copies of `value`. It does not wait.
+    /// Makes a buffer of `len` copies of `value`. The call does not wait.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// assert_eq!(stream.full(2, 7u8)?.to_vec(&stream)?, [7, 7]);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`OutOfMemory`](crate::Error::OutOfMemory) if there is no space for the items.
     pub fn full<T: DeviceValue>(&self, len: usize, value: T) -> Result<Buffer<T>> {
         let mut buffer = if self.is_recording() && !T::ANY_BITS {
             self.own(self.twin().full(len, value)?)
@@ -67,6 +100,17 @@ impl Stream {
     }
 
     /// A pinned buffer of `len` items whose bytes are all zero.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// assert_eq!(stream.pinned_zeros::<u8>(2)?.read()?, [0, 0]);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`OutOfMemory`](crate::Error::OutOfMemory) if there is no space for the items.
+    /// [`NotZeroable`](crate::Error::NotZeroable) if zero bytes are not a valid item.
     pub fn pinned_zeros<T: DeviceValue>(&self, len: usize) -> Result<PinnedBuffer<T>> {
         if !T::ZEROABLE {
             return Err(Error::NotZeroable { item: std::any::type_name::<T>() });
@@ -80,6 +124,16 @@ impl Stream {
     }
 
     /// A pinned buffer with a copy of `items`.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// assert_eq!(stream.pin(&[1, 2])?.read()?, [1, 2]);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`OutOfMemory`](crate::Error::OutOfMemory) if there is no space for the items.
     pub fn pin<T: DeviceValue>(&self, items: &[T]) -> Result<PinnedBuffer<T>> {
         let allocation = Allocation::pinned(size_of_val(items), self.device(), &self.allocators)?;
         // SAFETY: the allocation has room for the items, and all are written.
@@ -102,6 +156,17 @@ impl Stream {
 
 impl<T: DeviceValue> Buffer<T> {
     /// Waits for the stream and for the jobs that write this buffer, and copies it to the host.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// assert_eq!(stream.full(3, true)?.to_vec(&stream)?, [true; 3]);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Panic`](crate::Error::Panic), or a fault in the data, if a job that the items depend on has failed.
+    /// [`WrongDevice`](crate::Error::WrongDevice) if the stream belongs to another device.
     pub fn to_vec(&self, stream: &Stream) -> Result<Vec<T>> {
         self.as_slice().to_vec(stream)
     }

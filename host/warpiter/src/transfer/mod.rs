@@ -30,7 +30,7 @@ pub struct Source<'a, T>(Items<'a, T>);
 pub struct Target<'a, T>(Items<'a, T>);
 
 impl<'a, T: DeviceValue> Source<'a, T> {
-    /// Its items, as a view of one axis if they have no layout.
+    /// Returns the items as a view, with one axis if they have no layout.
     pub(crate) fn into_view(self) -> Result<(Memory<'a>, Layout)> {
         let (slice, layout) = self.0?;
         Ok((slice.memory, layout.map_or_else(|| Layout::row_major(&[slice.len()]), Ok)?))
@@ -104,6 +104,19 @@ macro_rules! methods {
     (to: $($type:ty),*) => {$(
         impl<T: DeviceValue> $type {
             /// Copies these items to `target`. See [`Buffer::copy_from`].
+            ///
+            /// ```
+            /// # use warpiter::prelude::*;
+            /// # let stream = Device::best()?.stream()?;
+            /// let (x, mut items) = (stream.upload(&[1, 2])?, [0; 2]);
+            /// x.copy_to(&mut items).run(&stream)?;
+            /// assert_eq!(items, [1, 2]);
+            /// # Ok::<(), warpiter::Error>(())
+            /// ```
+            ///
+            /// # Errors
+            /// [`LengthMismatch`](crate::Error::LengthMismatch) or [`ShapeMismatch`](crate::Error::ShapeMismatch)
+            /// when the job is run, if the two sides differ.
             pub fn copy_to<'a>(&'a self, target: impl Into<Target<'a, T>>) -> Transfer<'a, T> {
                 Transfer { from: self.into(), to: target.into() }
             }
@@ -158,7 +171,7 @@ impl<T: DeviceValue> Job for Transfer<'_, T> {
         let [from, to] = ends.map(|(slice, layout)| {
             Side::new(slice.memory, layout.unwrap_or_else(|| dense.clone()), size_of::<T>())
         });
-        // SAFETY: both are checked views of one shape, and the borrows keep them apart.
+        // SAFETY: the sides are checked views of one shape, and the borrows keep them apart.
         unsafe { run(stream, from, to) }
     }
 
@@ -173,28 +186,30 @@ pub(crate) const LEAST_STAGED_BYTES: usize = 2 << 20;
 /// Copies `bytes` bytes between any two places.
 ///
 /// # Safety
-/// Both sides have that many bytes and do not overlap, and nothing else uses `to`.
+/// `from` and `to` have `bytes` bytes and do not overlap, and nothing else uses `to`.
 pub(crate) unsafe fn copy_bytes(
     stream: &Stream,
     [from, to]: [Memory<'_>; 2],
     bytes: usize,
 ) -> Result<()> {
     let line = Layout::row_major(&[bytes])?;
-    // SAFETY: passed on from the caller.
+    // SAFETY: the caller guarantees valid sides of one shape that do not overlap, and that nothing else uses
+    // the target.
     unsafe { copy_items(stream, [(from, line.clone()), (to, line)], 1) }
 }
 
 /// Copies from the first of two views to the second, wherever they are.
 ///
 /// # Safety
-/// They are valid, have one shape and do not overlap, and nothing else uses the second.
+/// The two views are valid, have one shape and do not overlap, and nothing else uses the second.
 pub(crate) unsafe fn copy_items(
     stream: &Stream,
     views: [(Memory<'_>, Layout); 2],
     item_bytes: usize,
 ) -> Result<()> {
     let [from, to] = views.map(|(memory, layout)| Side::new(memory, layout, item_bytes));
-    // SAFETY: passed on from the caller.
+    // SAFETY: the caller guarantees valid sides of one shape that do not overlap, and that nothing else uses
+    // the target.
     unsafe { run(stream, from, to) }
 }
 
@@ -204,7 +219,8 @@ unsafe fn run(stream: &Stream, from: Side<'_>, to: Side<'_>) -> Result<()> {
     let foreign = |device: &crate::runtime::Device| {
         Err(Error::WrongDevice { buffer: device.to_string(), stream: stream.device().to_string() })
     };
-    // SAFETY: passed on from the caller.
+    // SAFETY: the caller guarantees valid sides of one shape that do not overlap, and that nothing else uses
+    // the target.
     unsafe {
         match (from.site(stream), to.site(stream)) {
             (Site::Other(device), Site::Host | Site::Pinned | Site::Other(_))

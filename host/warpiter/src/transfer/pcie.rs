@@ -1,7 +1,7 @@
 //! Copies between a device and dense pinned memory. None of them waits.
 //!
-//! The host's side crosses the bus as it lies, and the device rearranges it. A second stream drives
-//! the bus, so that it is busy with one chunk while a kernel has the last.
+//! The host's side crosses PCIe as it lies, and the device rearranges it. A second stream drives the transfer,
+//! so that it is busy with one chunk while a kernel has the last.
 //!
 //! Each function is safe to call for sides of one shape, one of them dense and pinned for the
 //! stream's device, and the other on that device.
@@ -12,12 +12,12 @@ use crate::error::Result;
 use crate::plan::Work;
 use crate::runtime::{Binder, Mode, Purpose, Stream};
 
-/// Up to this size, a kernel that works straight over the bus is quicker than a memcpy and a kernel.
+/// Up to this size, a kernel that works straight over PCIe is quicker than a memcpy and a kernel.
 pub(super) const DIRECT_BYTES: usize = 2 << 20;
 /// Each of the two buffers on the device.
 const CHUNK_BYTES: usize = 32 << 20;
 
-/// `step` gets the stream for the bus, and a chunk of the host's side, of scratch and of the device's.
+/// `step` gets the stream for the transfer, and a chunk of the host's side, of scratch and of the device's.
 unsafe fn cross(
     stream: &Stream,
     (host, device): (&Side<'_>, &Side<'_>),
@@ -34,21 +34,21 @@ unsafe fn cross(
         scratch.swap(0, 1);
         step(link, [&host, &host.packed_in(&scratch[0])?, &device])
     })?;
-    // What follows on the caller's stream must come after the bus has finished.
+    // What follows on the caller's stream must come after the transfer has finished.
     let mut binder = Binder::default();
     host.bind(&mut binder, Mode::Read);
     stream.follow(&binder)
 }
 
-/// In either direction, by one kernel that works over the bus.
+/// In either direction, by one kernel that works over PCIe.
 pub(super) unsafe fn by_kernel(stream: &Stream, from: Side<'_>, to: Side<'_>) -> Result<()> {
-    // SAFETY: passed on from the caller.
+    // SAFETY: the caller guarantees sides of one shape, in pinned memory and on the stream's device.
     unsafe { side::copy_as(Work::CopyByKernel, stream, &from, &to) }
 }
 
 pub(super) unsafe fn upload(stream: &Stream, from: Side<'_>, to: Side<'_>) -> Result<()> {
     let (from, to) = chunks::in_order(from, to)?;
-    // SAFETY: passed on from the caller. A packed side matches a dense one whose axes are in order.
+    // SAFETY: the caller guarantees sides of one shape, in pinned memory and on the stream's device.
     unsafe {
         if from.matches(&to) {
             side::memcpy(stream, &from, &to)

@@ -24,7 +24,8 @@ pub(super) unsafe fn copy(
     if mode == Mode::Write { &to } else { &from }.bind(&mut remote, mode);
     stand_in.follow(&remote)?;
     stream.wait_for_event(&stand_in.record()?)?;
-    // SAFETY: passed on from the caller, and the stand-in keeps other work off the remote side.
+    // SAFETY: the caller guarantees that the stream's device can reach the remote side, and the stand-in keeps
+    // other work off it.
     unsafe {
         match mode {
             Mode::Read => side::copy(stream, &from.raw(), &to)?,

@@ -1,4 +1,4 @@
-//! One side of a copy, without its type, and the copies that need no bus.
+//! One side of a copy, without its type, and the copies that do not cross PCIe.
 
 use crate::algorithm::copy;
 use crate::error::Result;
@@ -23,7 +23,7 @@ pub(super) struct Side<'a> {
     memory: Memory<'a>,
     pub(super) layout: Layout,
     pub(super) item_bytes: usize,
-    /// That of the whole view, also in a chunk of it, so that a copy counts as one overwrite.
+    /// The region of the whole view, also in a chunk of it, so that a copy counts as one overwrite.
     region: Region,
 }
 
@@ -36,17 +36,17 @@ impl<'a> Side<'a> {
         Self { layout, ..*self }
     }
 
-    /// The same items, packed at the start of an allocation. The axes are in the order of memory.
+    /// A side for the same items, packed at the start of an allocation. The axes are in the order of memory.
     pub(super) fn packed_in<'b>(&self, allocation: &'b Arc<Allocation>) -> Result<Side<'b>> {
         Ok(Side::new(Memory::of(allocation), self.layout.packed()?, self.item_bytes))
     }
 
-    /// The same bytes as pageable host memory, which nothing tracks.
+    /// A view of the same bytes as pageable host memory, which nothing tracks.
     pub(super) fn untracked(&self) -> Self {
         Self { memory: Memory::on_host(self.memory.first), ..self.clone() }
     }
 
-    /// The same bytes behind a raw pointer, which nothing tracks.
+    /// A view of the same bytes behind a raw pointer, which nothing tracks.
     pub(super) fn raw(&self) -> Self {
         Self { memory: Memory { allocation: None, ..self.memory }, ..self.clone() }
     }
@@ -56,7 +56,7 @@ impl<'a> Side<'a> {
         self.memory.allocation.is_some_and(|allocation| allocation.is_reached_by(device))
     }
 
-    /// Whether it is the caller's pageable memory, which cannot remember that it is spoiled.
+    /// Whether it is the caller's pageable memory, which cannot remember that it is poisoned.
     pub(super) fn is_borrowed(&self) -> bool {
         self.memory.is_host
     }
@@ -113,7 +113,7 @@ impl<'a> Side<'a> {
 pub(super) unsafe fn memcpy(stream: &Stream, from: &Side<'_>, to: &Side<'_>) -> Result<()> {
     let mut binder = Binder::default();
     bind_copy(&mut binder, from, to);
-    // SAFETY: passed on from the caller.
+    // SAFETY: the caller guarantees matching dense sides that do not overlap, and `binder` lists both.
     unsafe { stream.memcpy(&binder, from.address(), to.address(), from.bytes()) }
 }
 
@@ -122,7 +122,8 @@ pub(super) unsafe fn memcpy(stream: &Stream, from: &Side<'_>, to: &Side<'_>) -> 
 /// # Safety
 /// The sides have one shape and do not overlap, and the stream's device can reach both.
 pub(super) unsafe fn copy(stream: &Stream, from: &Side<'_>, to: &Side<'_>) -> Result<()> {
-    // SAFETY: passed on from the caller.
+    // SAFETY: the caller guarantees valid sides of one shape that do not overlap, and that nothing else uses
+    // the target.
     unsafe { copy_as(Work::Copy, stream, from, to) }
 }
 
@@ -139,7 +140,8 @@ pub(super) unsafe fn copy_as(
     }
     operands.inputs = 1;
     let bind = |binder: &mut Binder| bind_copy(binder, from, to);
-    // SAFETY: passed on from the caller.
+    // SAFETY: the caller guarantees valid sides of one shape that do not overlap, and that nothing else uses
+    // the target.
     unsafe { copy::run(stream, work, Extent::shaped(&to.layout), to.item_bytes, &operands, &bind) }
 }
 
@@ -152,7 +154,7 @@ pub(super) unsafe fn copy_on_host(from: &Side<'_>, to: &Side<'_>) -> Result<()> 
         std::sync::LazyLock::new(|| Device::cpu().stream());
     from.settle(Mode::Read)?;
     to.settle(Mode::Write)?;
-    // SAFETY: passed on from the caller, and no job is using either side.
+    // SAFETY: the caller guarantees sides of one shape in host memory, and no job is using either.
     unsafe { copy(CPU.as_ref().map_err(Clone::clone)?, &from.untracked(), &to.untracked())? };
     let mut binder = Binder::default();
     to.bind(&mut binder, Mode::Write);

@@ -1,6 +1,6 @@
 //! Copies through a pool of pinned slots, for host memory that is ordinary or has gaps.
 //!
-//! The CPU packs or unpacks one chunk while the bus carries others.
+//! The CPU packs or unpacks one chunk while PCIe carries others.
 //!
 //! Each function is safe to call for sides of one shape that do not overlap, if the device's is on
 //! the stream's device and the destination is borrowed mutably.
@@ -120,7 +120,7 @@ fn goes_by_kernel(host: &Side<'_>) -> bool {
 
 /// Returns once the last chunk is in a slot.
 pub(super) unsafe fn upload(stream: &Stream, from: Side<'_>, to: Side<'_>) -> Result<()> {
-    // SAFETY: passed on from the caller.
+    // SAFETY: the caller guarantees sides of one shape, one in host memory and one on the stream's device.
     unsafe { upload_through(&mut Ring::take(stream), stream, from, to) }
 }
 
@@ -136,7 +136,7 @@ unsafe fn upload_through(
         let slot = ring.next(from.bytes())?;
         let packed = from.packed_in(&slot)?;
         let distinct = |side: &Side<'_>| side.layout.distinct();
-        // SAFETY: passed on from the caller, and the slot has room for the chunk.
+        // SAFETY: the chunk is a part of the caller's sides, and `Ring::next` gave a slot of at least its size.
         unsafe {
             side::copy_on_host(&from.with(distinct(&from)?), &packed.with(distinct(&packed)?))?;
             cross(stream, packed, to)
@@ -146,7 +146,7 @@ unsafe fn upload_through(
 
 /// Returns once every chunk is in `to`.
 pub(super) unsafe fn download(stream: &Stream, from: Side<'_>, to: Side<'_>) -> Result<()> {
-    // SAFETY: passed on from the caller. A slot is not reused until it has been unpacked.
+    // SAFETY: the caller guarantees sides of one shape, one in host memory and one on the stream's device.
     unsafe {
         download_through(&mut Ring::take(stream), stream, from, to, &mut |slot, to| {
             side::copy_on_host(slot, to)
@@ -171,7 +171,7 @@ unsafe fn download_through<'a>(
             on_their_way.pop_front().map_or(Ok(()), &mut receive)?;
         }
         let slot = ring.next(to.bytes())?;
-        // SAFETY: passed on from the caller, and the slot has room for the chunk.
+        // SAFETY: the chunk is a part of the caller's sides, and `Ring::next` gave a slot of at least its size.
         unsafe { cross(stream, from, to.packed_in(&slot)?)? };
         on_their_way.push_back((slot, to));
         Ok(())
@@ -190,7 +190,7 @@ pub(super) unsafe fn relay(
     let turn = may_block().then(|| lock(&TURN));
     let (mut down, mut up) = (Ring::take(source), Ring::take(target));
     drop(turn);
-    // SAFETY: passed on from the caller. A slot is not reused until it has been unpacked.
+    // SAFETY: the caller guarantees sides of one shape on the two streams' devices, and each slot is pinned.
     unsafe {
         download_through(&mut down, source, from, to, &mut |slot, to| {
             slot.settle(Mode::Read)?;

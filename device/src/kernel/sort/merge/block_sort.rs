@@ -1,6 +1,6 @@
 //! A tile's items in shared memory, and how a block sorts and merges them there.
 //!
-//! Whatever the comparison answers, the items are only ever rearranged. Each thread merges a stretch, and
+//! Whatever the comparison answers, the items are only ever rearranged. Each thread merges its share, and
 //! checks that it stops where the next one started. If any does not, the merge is left undone.
 
 use super::heads::Heads;
@@ -15,11 +15,11 @@ use core::marker::PhantomData;
 use core::mem::MaybeUninit;
 use core::ops::Range;
 
-/// The steps of a merge between two checks for the end of a short stretch.
+/// The steps of a merge between two checks for the end of a short share.
 pub(super) const CHECK: usize = 4;
 
-/// Each thread has a stretch of `I` items. The block calls each method together, and each is safe to call
-/// for places that hold items.
+/// Each thread has `I` neighbouring items. The block calls each method together, and each is safe to call for
+/// places that hold items.
 pub(super) struct BlockMergeSort<'a, T, F, const I: usize> {
     less: &'a F,
     item: PhantomData<T>,
@@ -44,7 +44,7 @@ impl<'a, T: Copy, F: CompareOp<T>, const I: usize> BlockMergeSort<'a, T, F, I> {
 
     #[inline(always)]
     unsafe fn read(address: u32) -> T {
-        // SAFETY: passed on from the caller.
+        // SAFETY: the caller gives the address of an item that the block has put in shared memory.
         unsafe { Stage::<false>(address).read::<_, 1>(0)[0] }
     }
 
@@ -54,8 +54,8 @@ impl<'a, T: Copy, F: CompareOp<T>, const I: usize> BlockMergeSort<'a, T, F, I> {
         unsafe { self.less.apply((a, b)) }
     }
 
-    /// Does so many sweeps of odd-even transposition over this thread's stretch, and if `is_across`, from
-    /// one stretch of the warp to the next. No item moves past a head.
+    /// Does so many sweeps of odd-even transposition over this thread's items, and if `is_across`, from one
+    /// thread of the warp to the next. No item moves past a head.
     #[inline(always)]
     unsafe fn transpose(&self, first: u32, heads: u32, sweeps: u32, is_across: bool) {
         let (own, lane) = (Self::address(first + thread::thread_here() * I as u32), warp::lane());
@@ -136,7 +136,8 @@ impl<'a, T: Copy, F: CompareOp<T>, const I: usize> BlockMergeSort<'a, T, F, I> {
     }
 
     /// The next `count` items of a merge of two ranges of addresses, and where the first then starts. That is
-    /// exact only for a whole stretch. Unless `NEAR_END`, either range alone has a stretch.
+    /// exact only if `count` is a thread's whole share. Unless `NEAR_END`, either range alone has that many
+    /// items.
     #[inline(always)]
     unsafe fn take<const NEAR_END: bool>(
         &self,
@@ -230,9 +231,9 @@ impl<'a, T: Copy, F: CompareOp<T>, const I: usize> BlockMergeSort<'a, T, F, I> {
         let live = count.saturating_sub(thread * per_thread).min(per_thread);
         let own = heads.own() | crate::tile::low_bits(per_thread) & u32::MAX << live;
         let longest = heads.longest().filter(|_| I > 1);
-        // SAFETY: passed on from the caller, and each range is inside the items.
+        // SAFETY: the whole block calls `sort`, and each range is inside the items in shared memory.
         unsafe {
-            // A sweep is two steps. A segment takes one for each item, and one for each stretch that it meets.
+            // A sweep is two steps. A segment takes one for each item, and one for each thread that it reaches.
             let steps =
                 longest.map_or(per_thread, |longest| longest + longest.div_ceil(per_thread) + 1);
             if I == 1 {

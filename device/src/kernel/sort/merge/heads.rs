@@ -10,10 +10,10 @@ use core::ops::Range;
 const SHORT: u32 = 64;
 
 pub(super) trait Heads {
-    /// A bit for each place in this thread's stretch at which a segment starts.
+    /// A bit for each place among this thread's items at which a segment starts.
     fn own(&self) -> u32;
 
-    /// From the last head before a thread's stretch to the first that is not. It can go past the last item.
+    /// From the last head before a thread's items to the first that is not. It can go past the last item.
     fn around(&self, thread: u32) -> Range<u32>;
 
     /// A bound on the segments' lengths, if they are all short.
@@ -35,8 +35,8 @@ impl Heads for Unbroken {
     }
 }
 
-/// A word in shared memory for each thread's stretch of `I` places. The block calls each method together
-/// but `mark` and `measure`, with a barrier between any two.
+/// A word in shared memory for each thread's `I` places. The block calls each method together but `mark` and
+/// `measure`, with a barrier between any two.
 pub(super) struct Marks<const I: usize>(());
 
 /// What those say.

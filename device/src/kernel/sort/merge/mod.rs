@@ -66,7 +66,7 @@ impl Segmentation for Unbroken {}
 impl<S: RawInput<Item: Index>> Segmentation for Offsets<S> {
     #[inline(always)]
     unsafe fn offset(&self, part: usize) -> usize {
-        // SAFETY: passed on from the caller.
+        // SAFETY: the caller gives a part that exists, and the host has checked that each part has an offset.
         unsafe { self.get(part) }
     }
 
@@ -84,7 +84,7 @@ pub struct MergeSort<I, O: RawUpdate, S, F> {
     pub workspace: *mut u8,
     /// The items.
     pub buffers: DoubleBuffer<I, O>,
-    /// Their segments.
+    /// The segments, each of which is sorted by itself.
     pub segments: S,
     /// The order.
     pub less: F,
@@ -95,7 +95,7 @@ impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>, S: Segmentation, F:
     MergeSort<I, O, S, F>
 {
     const ITEM_BYTES: usize = DoubleBuffer::<I, O>::ITEM_BYTES;
-    /// It is odd, so that stretches start in different banks.
+    /// The number is odd, so that neighbouring threads' items start in different banks.
     const ITEMS_PER_THREAD: usize = {
         let (rows, mut row) = (Tuning::COMPILED.merge_sort_items, 0);
         while rows[row].0 < Self::ITEM_BYTES {
@@ -166,14 +166,16 @@ impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>, S: Segmentation, F:
     /// See [`moves::load`]. It ends with a barrier.
     #[inline(always)]
     unsafe fn load<const N: usize>(&self, from: BufferId, spans: [Span; 2]) {
-        // SAFETY: passed on from the caller.
+        // SAFETY: the whole block calls this with spans inside the sort's length, and both buffers are that
+        // long.
         reading!(self.buffers, from, |from| unsafe { moves::load::<_, N>(&from, spans) });
         thread::sync_threads();
     }
 
     #[inline(always)]
     unsafe fn store<const N: usize>(&self, to: BufferId, span: Span) {
-        // SAFETY: passed on from the caller.
+        // SAFETY: the whole block calls this with spans inside the sort's length, and both buffers are that
+        // long.
         writing!(self.buffers, to, |to| unsafe { moves::store::<_, N>(&to, span) })
     }
 
@@ -224,17 +226,17 @@ impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>, S: Segmentation, F:
         }
     }
 
-    /// Joins the crew whose tickets are in a workspace.
+    /// Joins the phases whose work queue is in a workspace.
     #[inline(always)]
     pub(super) unsafe fn join(workspace: *mut u8) -> Phases {
         // SAFETY: the caller vouches for the workspace.
         unsafe { Phases::join(&raw mut (*workspace.cast::<Control>()).queue) }
     }
 
-    /// Sorts `len` items, as the next phases of a crew. Unless they are its last, it waits for their end.
+    /// Sorts `len` items, as the next phases of the grid. Unless they are the last, it waits for their end.
     #[inline(always)]
     pub(super) unsafe fn sort(&self, phases: &mut Phases, len: usize, is_last: bool) {
-        // SAFETY: passed on from the caller.
+        // SAFETY: every block of the launch calls `sort`, and the plan has sized the buffers for `len` items.
         unsafe {
             instance!(Self::sort_phases::<N>; N = Self::ITEMS_PER_THREAD, in [1, 3, 5, 7, 11, 19];)(
                 self, phases, len, is_last,
@@ -256,7 +258,7 @@ impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>, S: Segmentation, F:
 
     #[inline(always)]
     unsafe fn run(&self) {
-        // SAFETY: passed on from the caller.
+        // SAFETY: the launch follows the plan, and the host has checked the iterators for the planned length.
         unsafe { self.sort(&mut Self::join(self.workspace), self.buffers.items(), true) }
     }
 }

@@ -17,7 +17,7 @@ const AT_ONCE: usize = 8;
 /// The threads that take the items outside a range's whole vectors.
 const EDGE_THREADS: u32 = 64;
 
-/// What places are congruent to indices modulo, in a tile of such stretches.
+/// The modulus to which places are congruent to indices, in a tile with this many items per thread.
 const fn modulus(per_thread: usize) -> usize {
     if per_thread < 16 { 1 << per_thread.ilog2() } else { 16 }
 }
@@ -90,7 +90,7 @@ unsafe fn load_vectors<In: RawInput, const I: usize, const N: usize, const WIDE:
         [a.index + a_lead as usize, (b.index + b_lead as usize).wrapping_sub(a_runs as usize * N)];
     let places = [a.place + a_lead, b.place.wrapping_add(before_b)];
     let at_once = const { if I.div_ceil(N) < AT_ONCE { I.div_ceil(N) } else { AT_ONCE } };
-    // SAFETY: passed on from the caller. Threads with nothing to load take an item or a vector of another's.
+    // SAFETY: the caller has checked the alignment, and its spans are inside both the buffer and the tile.
     unsafe {
         let takes_b = a.len == 0 || thread >= EDGE_THREADS && b.len > 0;
         let own = if takes_b { b } else { a };
@@ -141,7 +141,7 @@ unsafe fn load_vectors<In: RawInput, const I: usize, const N: usize, const WIDE:
 #[inline(always)]
 pub(super) unsafe fn load<In: RawInput, const I: usize>(from: &In, spans: [Span; 2]) {
     let width = const { tile::width(In::FOOTPRINT, I) };
-    // SAFETY: passed on from the caller, and vectors are used only where they are aligned.
+    // SAFETY: the spans are inside both the buffer and the tile, and the condition below keeps vectors aligned.
     unsafe {
         if width > 1 && from.is_aligned(0, width) {
             instance!(load_vectors::<In, I, N, true>; N = tile::width(In::FOOTPRINT, I), in [1, 2, 4, 8, 16];)(
@@ -157,7 +157,7 @@ pub(super) unsafe fn load<In: RawInput, const I: usize>(from: &In, spans: [Span;
 unsafe fn store_vectors<O: RawOutput, const N: usize, const WIDE: bool>(to: &O, span: Span) {
     let (thread, (lead, vectors)) = (thread::thread_here(), span.vectors::<N>());
     let (edge, mut at) = (span.edge::<N>(thread), lead + thread * N as u32);
-    // SAFETY: passed on from the caller.
+    // SAFETY: the caller has checked the alignment, and its spans are inside both the buffer and the tile.
     unsafe {
         while at < lead + vectors * N as u32 {
             arch::keep_rolled();
@@ -179,7 +179,7 @@ unsafe fn store_vectors<O: RawOutput, const N: usize, const WIDE: bool>(to: &O, 
 #[inline(always)]
 pub(super) unsafe fn store<O: RawOutput, const I: usize>(to: &O, span: Span) {
     let width = const { tile::width(O::FOOTPRINT, I) };
-    // SAFETY: passed on from the caller, and vectors are used only where they are aligned in both memories.
+    // SAFETY: the spans are inside both the buffer and the tile, and the condition below keeps vectors aligned.
     unsafe {
         if width > 1
             && to.is_aligned(0, width)

@@ -51,7 +51,7 @@ struct Piece {
     lens: [u16; 2],
     /// As in its [`Cut`].
     rounds: u32,
-    /// Its own start.
+    /// Where this piece starts.
     start: usize,
 }
 
@@ -171,7 +171,8 @@ impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>, S: Segmentation, F:
     #[inline(always)]
     unsafe fn list_pieces(&self, first: usize, count: u32, round: u32) {
         let (lane, mut listed) = (thread::thread_here(), 0);
-        // SAFETY: passed on from the caller, and there is room for two pieces for each lane.
+        // SAFETY: the ranges are inside the buffers, and the list in shared memory has two pieces for each
+        // lane.
         unsafe {
             for buffer in 0..2 {
                 arch::keep_rolled();
@@ -248,7 +249,7 @@ impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>, S: Segmentation, F:
         }
     }
 
-    /// Does so many rounds, as the crew's next phases.
+    /// Does so many rounds, as the grid's next phases.
     #[inline(always)]
     pub(super) unsafe fn merge_pieces<const N: usize>(
         &self,
@@ -264,7 +265,8 @@ impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>, S: Segmentation, F:
         let (mut round, mut is_again) = (0, false);
         while round < rounds {
             arch::keep_rolled();
-            // SAFETY: passed on from the caller.
+            // SAFETY: every block of the launch runs this phase, and each task merges its own tiles of the
+            // buffers.
             let tangled = unsafe {
                 phases.phase(
                     tiles.div_ceil(share),

@@ -1,7 +1,7 @@
 //! The first phase of a segmented sort, which sorts the segments and pieces in each tile.
 //!
 //! A tile starts at a segment's start if there is one just before its nominal start, so short segments are
-//! never cut. Whatever the offsets are, no tile has more than its room, and each offset is checked by one.
+//! never cut. Whatever the offsets are, no tile has more than its capacity, and each offset is checked by one.
 
 use super::heads::Marks;
 use super::{BlockMergeSort, BufferId, EDGES, MergeSort, Segmentation, Span};

@@ -31,7 +31,7 @@ pub(super) struct DigitLookBack {
 }
 
 impl DigitLookBack {
-    /// Its size for each tile, roughly.
+    /// Roughly how many bytes the look-back takes for each tile.
     pub(super) const TILE_BYTES: usize = BINS * 4 + BINS * 8 / PORTION as usize;
 
     /// The rows of starts. A window can reach back into them, and ignores what it finds there.
@@ -73,7 +73,7 @@ impl DigitLookBack {
     /// Says how many items a tile has in this bin.
     #[inline(always)]
     pub(super) unsafe fn publish_count(self, tile: u32, count: u32) {
-        // SAFETY: passed on from the caller.
+        // SAFETY: the plan gave the look-back an entry for each tile, and only this tile publishes to its own.
         unsafe {
             self.publish(tile, if tile.is_multiple_of(PORTION) { IS_PREFIX | count } else { count })
         }

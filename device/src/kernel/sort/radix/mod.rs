@@ -1,5 +1,8 @@
 //! Radix sort, from the lowest digit: one read of the keys counts every digit, and then one move of the items
 //! sorts by each (onesweep).
+//!
+//! The passes are those of Adinets and Merrill, "Onesweep: A Faster Least Significant Digit Radix Sort for
+//! GPUs" (2022, arXiv:2206.01784).
 
 mod digits;
 mod look_back;
@@ -23,17 +26,17 @@ use pass::Pass;
 
 /// The shared memory that any GPU has for a tile's items.
 const TILE_BYTES: usize = 32 << 10;
-/// The ledger takes at most one part in this many of what the items do..
+/// The digit look-back takes at most one part in this many of what the items do..
 const LOOK_BACK_SHARE: usize = 11;
 /// ..unless it has no more tiles than this.
 const FEW_TILES: usize = 64;
 /// The most digits in a key. Their counts must fit in shared memory.
 const MOST_DIGITS: usize = 48;
-/// In shared memory, after the crew's word: how many items the block has counted, and then the counts.
+/// In shared memory, after the phases' word: how many items the block has counted, and then the counts.
 const SEEN: u32 = Phases::SHARED_BYTES;
 const COUNTS: u32 = 128;
 
-/// The start of the workspace. Each digit's counts follow, and then the ledger.
+/// The start of the workspace. Each digit's counts follow, and then the digit look-back.
 #[repr(C, align(128))]
 struct Control {
     queue: WorkQueue,
@@ -95,7 +98,7 @@ impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>, F: RawOp<(T,), Out:
         items.div_ceil(WARPS).max(1).next_multiple_of(batch).min(most.unwrap_or(fit))
     }
 
-    /// The least share that keeps the ledger small beside the items.
+    /// The least share that keeps the digit look-back small beside the items.
     fn least_share(len: usize) -> usize {
         let items =
             (LOOK_BACK_SHARE * DigitLookBack::TILE_BYTES).div_ceil(O::FOOTPRINT.bytes.max(1));
@@ -139,12 +142,12 @@ impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>, F: RawOp<(T,), Out:
         self.workspace.wrapping_add(Self::counts_bytes())
     }
 
-    /// Counts every digit of one part of the keys, and clears that part of the ledger.
+    /// Counts every digit of one part of the keys, and clears that part of the digit look-back.
     #[inline(always)]
     unsafe fn count(&self, len: usize, tiles: u32, [part, parts]: [usize; 2]) {
         let thread = thread::thread_here() as usize;
         let own = |digit: u32| shared::address(COUNTS + 4 * (digit * BINS as u32 + thread as u32));
-        // SAFETY: shared memory has each digit's counts, and the workspace has those and the ledger.
+        // SAFETY: shared memory has each digit's counts, and the workspace has those and the digit look-back.
         unsafe {
             (0..self.digits.count()).for_each(
                 #[inline(always)]
@@ -265,7 +268,7 @@ struct Counter<'a, F> {
 impl<T: Copy, F: RawOp<(T,), Out: SortKey>> Visitor<T> for Counter<'_, F> {
     #[inline(always)]
     unsafe fn visit<const N: usize>(&mut self, _: u32, items: [T; N]) {
-        // SAFETY: passed on from the caller, and each digit has its bins.
+        // SAFETY: the job keeps the key op's buffers alive, and shared memory has the bins of each digit.
         unsafe {
             let keys: [_; N] =
                 crate::unroll::array!(|k| self.key.apply((items[k],)).ordinal(false));
@@ -301,7 +304,7 @@ impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>, F: RawOp<(T,), Out:
 
     #[inline(always)]
     unsafe fn run(&self) {
-        // SAFETY: passed on from the caller.
+        // SAFETY: the launch follows the plan, and the host has checked the iterators for the planned length.
         unsafe { instance!(Self::run_batches::<B>; B = Self::BATCH, in [1, 2, 4, 8];)(self) }
     }
 }

@@ -63,7 +63,8 @@ impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>, F: RawOp<(T,), Out:
     unsafe fn hold(&self, place: u32, item: T) {
         let hold =
             const { if is_split::<O>() { O::Columns::hold } else { ContiguousOut::<T>::hold } };
-        // SAFETY: the caller vouches for the place.
+        // SAFETY: the caller keeps `place` below the tile's size, for which the plan has reserved shared
+        // memory.
         unsafe { hold(shared::address(ITEMS), self.share * WARPS as u32, place, item) }
     }
 
@@ -71,7 +72,8 @@ impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>, F: RawOp<(T,), Out:
     unsafe fn held(&self, place: u32) -> T {
         let held =
             const { if is_split::<O>() { O::Columns::held } else { ContiguousOut::<T>::held } };
-        // SAFETY: the caller vouches for the place.
+        // SAFETY: the caller keeps `place` below the tile's size, for which the plan has reserved shared
+        // memory.
         unsafe { held(shared::address(ITEMS), self.share * WARPS as u32, place) }
     }
 
@@ -139,7 +141,8 @@ impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>, F: RawOp<(T,), Out:
     /// Writes `N` of the tile's items, a block's width apart, from this place.
     #[inline(always)]
     unsafe fn write<const N: usize>(&self, to: &impl RawOutput<Item = T>, first: u32) {
-        // SAFETY: the caller vouches for the places, and the slots are checked.
+        // SAFETY: the places are inside the tile, and each slot is checked against the length before it is
+        // written.
         unsafe {
             let items: [T; N] = array!(|k| self.held(first + (k * THREADS) as u32));
             let bins = self.bins(items);
@@ -160,7 +163,7 @@ impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>, F: RawOp<(T,), Out:
     unsafe fn write_all(&self, to: &impl RawOutput<Item = T>, count: u32) {
         const AT_ONCE: usize = 4;
         let mut place = thread::thread_here();
-        // SAFETY: passed on from the caller.
+        // SAFETY: the loop keeps each place below `count`, the number of items that the tile holds.
         unsafe {
             while size_of::<T>() <= 16 && place + (((AT_ONCE - 1) * THREADS) as u32) < count {
                 arch::keep_rolled();
@@ -190,7 +193,8 @@ impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>, F: RawOp<(T,), Out:
         let (own_start, own_count) =
             (start + before as usize, count.saturating_sub(before).min(share));
         let exists = |k: usize, left: u32| lane + ((k * LANES) as u32) < left;
-        // SAFETY: passed on from the caller. Bins are below `BINS`, and places are kept inside the tile.
+        // SAFETY: the whole block calls `sort_tile`, and the plan has reserved each warp's cursors and the
+        // tile's items.
         unsafe {
             each!(2, |half| shared::store(
                 cursors + ROW_BYTES / 2 * half as u32 + 16 * lane,

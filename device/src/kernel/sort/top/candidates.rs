@@ -51,7 +51,7 @@ impl<'a, T: Copy, K: SortKey, I: RawInput<Item = T>, O: OutputOf<T>, F: RawOp<(T
     /// The warp calls it together.
     #[inline(always)]
     pub(super) unsafe fn new(kernel: &'a TopK<I, O, F>, bound: Option<Candidate<K>>) -> Self {
-        // SAFETY: passed on from the caller.
+        // SAFETY: the whole warp makes its buffer, in shared memory that the plan has reserved for it.
         unsafe { Self::clear() };
         Self { kernel, bound, start: 0 }
     }
@@ -106,7 +106,7 @@ impl<T: Copy, K: SortKey, I: RawInput<Item = T>, O: OutputOf<T>, F: RawOp<(T,), 
 
     #[inline(always)]
     unsafe fn visit<const N: usize>(&mut self, offset: u32, items: [T; N]) {
-        // SAFETY: passed on from the caller, and each place is taken once.
+        // SAFETY: the job keeps the key op's buffers alive, and each place in the buffer is taken once.
         unsafe {
             let (keys, mut is_near): ([_; N], _) =
                 (array!(|k| self.kernel.ordinal(items[k])), false);

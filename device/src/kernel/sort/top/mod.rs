@@ -55,7 +55,7 @@ pub struct TopK<I, O, F> {
     pub len: usize,
     /// The output's slots.
     pub k: usize,
-    /// Room in each list, which the plan sets.
+    /// The capacity of each list, which the plan sets.
     pub capacity: usize,
     /// The items.
     pub input: I,
@@ -93,7 +93,7 @@ impl<T: Copy, K: SortKey, I: RawInput<Item = T>, O: OutputOf<T>, F: RawOp<(T,), 
     /// The op's memory is alive.
     #[inline(always)]
     pub unsafe fn ordinal(&self, item: T) -> K::Ordinal {
-        // SAFETY: passed on from the caller.
+        // SAFETY: the job keeps the buffers that the op has captured alive and unwritten.
         unsafe { self.key.apply((item,)) }.ordinal(self.is_descending)
     }
 
@@ -188,7 +188,8 @@ impl<T: Copy, K: SortKey, I: RawInput<Item = T>, O: OutputOf<T>, F: RawOp<(T,), 
             Sampling::new(len, k),
             len.div_ceil(sweep_len(I::FOOTPRINT)).min(thread::grid_dim_x()),
         );
-        // SAFETY: passed on from the caller.
+        // SAFETY: the plan put the control words and the lists in the workspace, and a list is written only
+        // below `capacity`.
         unsafe {
             let (count, mut attempt) = (&raw mut (*self.control()).count, 0);
             loop {

@@ -27,7 +27,7 @@ fn natural_gap(len: usize) -> usize {
     (len / SAMPLE).clamp(4, WIDEST_GAP)
 }
 
-/// Room for as many items as are nearly ever kept, for any input of at most `len`.
+/// A capacity for as many items as are nearly ever kept, for any input of at most `len`.
 pub(super) fn capacity(len: usize, k: usize) -> usize {
     len.min(k.saturating_mul(4).saturating_add(SHORT + 32 * natural_gap(len)))
 }

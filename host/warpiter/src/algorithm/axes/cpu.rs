@@ -32,7 +32,8 @@ where
     let splits = (folded.saturating_mul(group) / SMALLEST_BLOCK).min(MOST_BLOCKS / groups).max(1);
     let share = folded.div_ceil(splits);
     let outputs = |number: usize| number * group..kept.min((number + 1) * group);
-    // SAFETY: passed on from the caller. Each task has outputs, or partials, of its own.
+    // SAFETY: the plan was made for the kernel's operands in host memory, and each block folds outputs of its
+    // own.
     unsafe {
         let merge = |a: Option<T>, b: Option<T>| {
             a.into_iter().chain(b).reduce(|a, b| kernel.op.apply((a, b)))

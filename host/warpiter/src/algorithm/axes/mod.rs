@@ -35,6 +35,13 @@ use warpiter_device::iter::{MAX_OPERANDS, Raw};
 /// assert_eq!(sums.to_vec(&stream)?, [5, 7, 9]);
 /// # Ok::<(), warpiter::Error>(())
 /// ```
+///
+/// # Errors
+/// [`BadAxis`](crate::Error::BadAxis) or [`RepeatedAxis`](crate::Error::RepeatedAxis) for a wrong list of axes, and
+/// [`ShapeMismatch`](crate::Error::ShapeMismatch) or [`LengthMismatch`](crate::Error::LengthMismatch) if the output
+/// does not fit the axes that are kept. [`PartialView`](crate::Error::PartialView) if an adaptor has cut or
+/// reindexed a view, and [`TooManyOperands`](crate::Error::TooManyOperands) for more than 12 arrays, counters and
+/// coordinates.
 pub fn reduce_axes<I, O, F>(
     input: I,
     axes: &[usize],

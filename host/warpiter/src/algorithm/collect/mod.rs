@@ -68,8 +68,8 @@ impl<I: DeviceIterator> Job for ToBuffer<I> {
     fn run_with(self, stream: &Stream, _: TempStorage<'_>) -> Result<Self::Output> {
         // Later jobs read the buffer even if an op has panicked, so its items must be valid from the start.
         collect(self.0, stream, |len| {
-            // SAFETY: any bits are an item.
             if I::Item::ANY_BITS {
+                // SAFETY: `ANY_BITS` says that unwritten memory is a valid item too.
                 unsafe { Buffer::uninit(stream, len) }
             } else {
                 stream.zeros(len)
@@ -138,7 +138,7 @@ impl<T: DeviceValue, I: DeviceIterator<Item = Option<T>>> Job for CollectFiltere
     }
 }
 
-// SAFETY: it reads only what the input's limit does.
+// SAFETY: the iterator reads only what the input's limit does.
 unsafe impl<I: DeviceIterator> DeviceIterator for LengthOf<I> {
     type Item = usize;
     type Raw = raw::Length<I::Raw>;

@@ -45,7 +45,8 @@ pub(crate) fn kernels() -> Vec<&'static Desc> {
 /// Copies from the first operand to the second.
 ///
 /// # Safety
-/// Both are valid arrays with this extent and size of item, they do not overlap, and `bind` lists them.
+/// The source and the target are valid arrays with this extent and size of item, they do not overlap, and
+/// `bind` lists them.
 pub(crate) unsafe fn run(
     stream: &Stream,
     work: Work,

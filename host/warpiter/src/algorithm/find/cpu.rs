@@ -24,7 +24,8 @@ where
         const BATCH: usize = 256;
 
         let best = AtomicUsize::new(usize::MAX);
-        // SAFETY: passed on from the caller.
+        // SAFETY: `dispatch::run` requires iterators that are valid for their lengths, and blocks write slots
+        // of their own.
         unsafe {
             for_each_block(kernel.input.len_within(kernel.len), &|range| {
                 let kernel = *kernel;

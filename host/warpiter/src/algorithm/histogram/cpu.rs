@@ -14,7 +14,8 @@ impl<T: Sample, I: RawInput<Item = T>, B: Binning<T>, C: Counter> OnCpu for Hist
     unsafe fn run_on_cpu(&self) -> Result<()> {
         let kernel = self;
         let bins = kernel.bins as usize;
-        // SAFETY: passed on from the caller. Each bin is written by one block.
+        // SAFETY: `dispatch::run` requires iterators that are valid for their lengths, and blocks write slots
+        // of their own.
         unsafe {
             for_each_block(bins, &|bins| bins.for_each(|bin| kernel.binning.check(bin)))?;
             let len = kernel.input.len_within(kernel.len);

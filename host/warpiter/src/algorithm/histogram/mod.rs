@@ -30,6 +30,10 @@ use warpiter_device::kernel::{self};
 /// assert_eq!(bins.to_vec(&stream)?, [2, 2]);
 /// # Ok::<(), warpiter::Error>(())
 /// ```
+///
+/// # Errors
+/// [`BadBins`](crate::Error::BadBins) if there are no bins, if a bin cannot count all of the samples, or if the range is empty or not finite.
+#[doc(alias("DeviceHistogram", "HistogramEven"))]
 pub fn histogram_even<I, O>(
     samples: I,
     bins: O,
@@ -59,6 +63,11 @@ where
 /// assert_eq!(bins.to_vec(&stream)?, [1, 2]);
 /// # Ok::<(), warpiter::Error>(())
 /// ```
+///
+/// # Errors
+/// [`LengthMismatch`](crate::Error::LengthMismatch) unless there is one more edge than there are bins, and
+/// [`BadEdges`](crate::Error::BadEdges) at the next wait if the edges decrease or one is NaN.
+#[doc(alias = "HistogramRange")]
 pub fn histogram_range<I, E, O>(
     samples: I,
     edges: E,

@@ -14,7 +14,8 @@ impl<T: Copy, A: RawInput<Item = T>, B: RawInput<Item = T>, O: OutputOf<T>, F: C
 {
     unsafe fn run_on_cpu(&self) -> Result<()> {
         let kernel = self;
-        // SAFETY: passed on from the caller. `i + j` is the slot, so one of them is always in range.
+        // SAFETY: `dispatch::run` requires iterators that are valid for their lengths, and blocks write slots
+        // of their own.
         unsafe {
             let lens = kernel.items();
             for_each_block(lens[0] + lens[1], &|slots| {

@@ -29,6 +29,10 @@ use warpiter_device::kernel::{self};
 /// assert_eq!(both.to_vec(&stream)?, [1, 2, 3, 4, 5]);
 /// # Ok::<(), warpiter::Error>(())
 /// ```
+///
+/// # Errors
+/// [`LengthMismatch`](crate::Error::LengthMismatch) if the output is not as long as both inputs together.
+#[doc(alias("DeviceMerge", "MergeKeys", "merge_by_key"))]
 pub fn merge<A, B, O>(
     a: A,
     b: B,

@@ -24,7 +24,8 @@ pub(in crate::algorithm) unsafe fn fold_block<T: Copy, I: RawInput<Item = T>, F:
     op: F,
     mut range: Range<usize>,
 ) -> T {
-    // SAFETY: passed on from the caller.
+    // SAFETY: the caller guarantees that the range is inside the input and not empty, and that the op's buffers
+    // are alive.
     unsafe {
         let mut total;
         if const { F::COMMUTES && size_of::<T>() <= LANE_BYTES } && range.len() >= LANES {

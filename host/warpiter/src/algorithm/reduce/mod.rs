@@ -33,6 +33,11 @@ use warpiter_device::desc::Desc;
 /// assert_eq!(total.to_vec(&stream)?, [6050]);
 /// # Ok::<(), warpiter::Error>(())
 /// ```
+///
+/// # Errors
+/// [`TooShort`](crate::Error::TooShort) if the input has fewer than `len` items or the output has no slot, and
+/// [`CounterOverflow`](crate::Error::CounterOverflow) if a counter would pass the end of its type.
+#[doc(alias("DeviceReduce", "transform_reduce"))]
 pub fn reduce_into<I, O, F>(
     input: I,
     output: O,

@@ -22,7 +22,8 @@ where
 {
     unsafe fn run_on_cpu(&self) -> Result<()> {
         let kernel = self;
-        // SAFETY: passed on from the caller. Each block keeps to the slots that were counted for it, and fills them.
+        // SAFETY: `dispatch::run` requires iterators that are valid for their lengths, and blocks write slots
+        // of their own.
         unsafe {
             let (len, op) = (kernel.input.len_within(kernel.len), |a, b| kernel.op.apply((a, b)));
             if len == 0 {

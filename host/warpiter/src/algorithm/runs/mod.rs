@@ -36,6 +36,12 @@ type Twice<I> = (<I as DeviceIterator>::Item, <I as DeviceIterator>::Item);
 /// assert_eq!((names.to_vec(&stream)?, sums.to_vec(&stream)?), (vec![7, 8, 7], vec![3, 3, 4]));
 /// # Ok::<(), warpiter::Error>(())
 /// ```
+///
+/// # Errors
+/// [`LengthMismatch`](crate::Error::LengthMismatch) if the keys and the values differ in length.
+/// [`OutputTooShort`](crate::Error::OutputTooShort) at the next wait if an output has too few slots, and
+/// [`TooShort`](crate::Error::TooShort) if `count` has no slot.
+#[doc(alias = "ReduceByKey")]
 pub fn reduce_by_key<K, V, KO, VO, C, F>(
     keys: K,
     values: V,
@@ -64,6 +70,21 @@ where
 }
 
 /// For each run of equal items, writes its first item and its length. See [`reduce_by_key`].
+///
+/// ```
+/// # use warpiter::prelude::*;
+/// # let stream = Device::best()?.stream()?;
+/// let (x, mut count) = (stream.upload(&[7, 7, 2])?, stream.zeros(1)?);
+/// let (mut items, mut lengths) = (stream.zeros(2)?, stream.zeros(2)?);
+/// run_length_encode(&x, &mut items, &mut lengths, &mut count).run(&stream)?;
+/// assert_eq!(items.iter().zip(&lengths).to_vec().run(&stream)?, [(7, 2), (2, 1)]);
+/// # Ok::<(), warpiter::Error>(())
+/// ```
+///
+/// # Errors
+/// [`OutputTooShort`](crate::Error::OutputTooShort) at the next wait if an output has too few slots, and
+/// [`TooShort`](crate::Error::TooShort) if `count` has no slot.
+#[doc(alias = "DeviceRunLengthEncode")]
 #[expect(clippy::type_complexity)]
 pub fn run_length_encode<I, O, L, C>(
     input: I,

@@ -14,7 +14,8 @@ impl<T: Copy, I: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, H: Heads, con
     OnCpu for Scan<I, O, F, H, EXCLUSIVE>
 {
     unsafe fn run_on_cpu(&self) -> Result<()> {
-        // SAFETY: the caller vouches for the self, and `covered` keeps to its items.
+        // SAFETY: `dispatch::run` requires iterators that are valid for their lengths, and `covered` stays
+        // within them.
         unsafe {
             if const { H::HAS_OFFSETS } {
                 scan_all(&panics::value_of(|| self.covered())?)
@@ -34,7 +35,8 @@ where
     F: FoldOp<T>,
     H: Heads,
 {
-    // SAFETY: passed on from the caller. Each item is read before its slot is written.
+    // SAFETY: `dispatch::run` requires iterators that are valid for their lengths, and blocks write slots of
+    // their own.
     unsafe {
         let (len, parts) = (kernel.count(), panics::value_of(|| kernel.heads.parts())?);
         for_each_block(parts, &|parts| parts.for_each(|part| kernel.heads.check(part, len)))?;

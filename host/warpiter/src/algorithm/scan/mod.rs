@@ -31,6 +31,10 @@ use warpiter_device::op::{Equal, Precision};
 /// assert_eq!(y.to_vec(&stream)?, [1, 3, 6]);
 /// # Ok::<(), warpiter::Error>(())
 /// ```
+///
+/// # Errors
+/// [`LengthMismatch`](crate::Error::LengthMismatch) if the output is not as long as the input.
+#[doc(alias("DeviceScan", "InclusiveScan", "InclusiveSum", "cumsum"))]
 pub fn inclusive_scan<I, O, F>(
     input: I,
     output: O,
@@ -54,6 +58,10 @@ where
 /// assert_eq!(y.to_vec(&stream)?, [10, 11, 13]);
 /// # Ok::<(), warpiter::Error>(())
 /// ```
+///
+/// # Errors
+/// [`LengthMismatch`](crate::Error::LengthMismatch) if the output is not as long as the input.
+#[doc(alias("ExclusiveScan", "ExclusiveSum"))]
 pub fn exclusive_scan<I, O, F>(
     input: I,
     output: O,
@@ -68,7 +76,16 @@ where
     Scan::new(input.into_device_iter(), output, op, Some(init), Unbroken)
 }
 
-/// [`inclusive_scan`] from `items` to themselves.
+/// Replaces each of `items` by the fold of the items up to it, as [`inclusive_scan`] does.
+///
+/// ```
+/// # use warpiter::prelude::*;
+/// # let stream = Device::best()?.stream()?;
+/// let mut x = stream.upload(&[1, 2, 3])?;
+/// inclusive_scan_in_place(&mut x, Sum).run(&stream)?;
+/// assert_eq!(x.to_vec(&stream)?, [1, 3, 6]);
+/// # Ok::<(), warpiter::Error>(())
+/// ```
 pub fn inclusive_scan_in_place<O, F>(items: O, op: F) -> Scan<Itself, O, F, Unbroken, false>
 where
     O: InPlace,
@@ -77,7 +94,16 @@ where
     Scan::new(Itself, items, op, None, Unbroken)
 }
 
-/// [`exclusive_scan`] from `items` to themselves.
+/// Replaces each of `items` by the fold of `init` and the items before it, as [`exclusive_scan`] does.
+///
+/// ```
+/// # use warpiter::prelude::*;
+/// # let stream = Device::best()?.stream()?;
+/// let mut x = stream.upload(&[1, 2, 3])?;
+/// exclusive_scan_in_place(&mut x, Sum, 0).run(&stream)?;
+/// assert_eq!(x.to_vec(&stream)?, [0, 1, 3]);
+/// # Ok::<(), warpiter::Error>(())
+/// ```
 pub fn exclusive_scan_in_place<O, F>(
     items: O,
     op: F,
@@ -100,6 +126,10 @@ where
 /// assert_eq!(y.to_vec(&stream)?, [1, 2, 1, 1]);
 /// # Ok::<(), warpiter::Error>(())
 /// ```
+///
+/// # Errors
+/// [`LengthMismatch`](crate::Error::LengthMismatch) unless the keys, the values and the output are equally long.
+#[doc(alias("InclusiveScanByKey", "InclusiveSumByKey"))]
 #[expect(clippy::type_complexity)]
 pub fn inclusive_scan_by_key<K, I, O, F>(
     keys: K,
@@ -123,6 +153,20 @@ where
 }
 
 /// [`exclusive_scan`] of `values`, starting from `init` at each key that differs from the one before.
+///
+/// ```
+/// # use warpiter::prelude::*;
+/// # let stream = Device::best()?.stream()?;
+/// let keys = stream.upload(&[5, 5, 8])?;
+/// let (x, mut y) = (stream.upload(&[1, 2, 3])?, stream.zeros(3)?);
+/// exclusive_scan_by_key(&keys, &x, &mut y, Sum, 0).run(&stream)?;
+/// assert_eq!(y.to_vec(&stream)?, [0, 1, 0]);
+/// # Ok::<(), warpiter::Error>(())
+/// ```
+///
+/// # Errors
+/// [`LengthMismatch`](crate::Error::LengthMismatch) unless the keys, the values and the output are equally long.
+#[doc(alias("ExclusiveScanByKey", "ExclusiveSumByKey"))]
 #[expect(clippy::type_complexity)]
 pub fn exclusive_scan_by_key<K, I, O, F>(
     keys: K,
@@ -146,8 +190,7 @@ where
     )
 }
 
-/// [`inclusive_scan`] of each segment. Slots before the first offset and after the last stay as they are. If the offsets
-/// decrease or pass the input's end, the job fails with [`Error::BadOffsets`](crate::Error::BadOffsets).
+/// Runs an [`inclusive_scan`] over each segment. Slots before the first offset and after the last stay as they are.
 ///
 /// ```
 /// # use warpiter::prelude::*;
@@ -157,6 +200,11 @@ where
 /// assert_eq!(y.to_vec(&stream)?, [1, 3, 3]);
 /// # Ok::<(), warpiter::Error>(())
 /// ```
+///
+/// # Errors
+/// [`LengthMismatch`](crate::Error::LengthMismatch) if the output is not as long as the input.
+/// [`BadOffsets`](crate::Error::BadOffsets) at the next wait if the offsets decrease or pass the end of the input.
+#[doc(alias = "DeviceSegmentedScan")]
 pub fn inclusive_segmented_scan<I, S, O, F>(
     input: I,
     offsets: S,
@@ -173,6 +221,20 @@ where
 }
 
 /// [`exclusive_scan`] of each segment, from `init`. See [`inclusive_segmented_scan`].
+///
+/// ```
+/// # use warpiter::prelude::*;
+/// # let stream = Device::best()?.stream()?;
+/// let offsets = stream.upload(&[0u32, 2, 4])?;
+/// let (x, mut y) = (stream.upload(&[1, 2, 3, 4])?, stream.zeros(4)?);
+/// exclusive_segmented_scan(&x, &offsets, &mut y, Sum, 0).run(&stream)?;
+/// assert_eq!(y.to_vec(&stream)?, [0, 1, 0, 3]);
+/// # Ok::<(), warpiter::Error>(())
+/// ```
+///
+/// # Errors
+/// [`LengthMismatch`](crate::Error::LengthMismatch) if the output is not as long as the input.
+/// [`BadOffsets`](crate::Error::BadOffsets) at the next wait if the offsets decrease or pass the end of the input.
 pub fn exclusive_segmented_scan<I, S, O, F>(
     input: I,
     offsets: S,

@@ -18,8 +18,8 @@ impl<T: Copy, I: RawInput<Item = T>, S: RawInput<Item: Index>, O: OutputOf<T>, F
 {
     unsafe fn run_on_cpu(&self) -> Result<()> {
         let kernel = self;
-        // SAFETY: passed on from the caller. Items are read only in the path's range, and the places
-        // ascend, so each segment is one block's.
+        // SAFETY: `dispatch::run` requires iterators that are valid for their lengths, and blocks write slots
+        // of their own.
         unsafe {
             let path = panics::value_of(|| {
                 Path::new(kernel.offsets, kernel.input.len_within(kernel.len))

@@ -43,6 +43,11 @@ const SHORT_BYTES: usize = 64;
 /// assert_eq!(sums.to_vec(&stream)?, [3, 0, 3]);
 /// # Ok::<(), warpiter::Error>(())
 /// ```
+///
+/// # Errors
+/// [`LengthMismatch`](crate::Error::LengthMismatch) unless the output has a slot for each segment.
+/// [`BadOffsets`](crate::Error::BadOffsets) at the next wait if the offsets decrease or pass the end of the input.
+#[doc(alias = "DeviceSegmentedReduce")]
 pub fn segmented_reduce<I, S, O, F>(
     input: I,
     offsets: S,
@@ -65,7 +70,19 @@ where
     }
 }
 
-/// As [`segmented_reduce`], for an input that is a segment of `size` items for each slot of `output`.
+/// Folds each `size` consecutive items of `input` into a slot of `output`, as [`segmented_reduce`] would.
+///
+/// ```
+/// # use warpiter::prelude::*;
+/// # let stream = Device::best()?.stream()?;
+/// let (x, mut y) = (stream.upload(&[1, 2, 3, 4])?, stream.zeros(2)?);
+/// segmented_reduce_fixed(&x, 2, &mut y, Sum, 0).run(&stream)?;
+/// assert_eq!(y.to_vec(&stream)?, [3, 7]);
+/// # Ok::<(), warpiter::Error>(())
+/// ```
+///
+/// # Errors
+/// [`LengthMismatch`](crate::Error::LengthMismatch) unless the input has `size` items for each slot of the output.
 pub fn segmented_reduce_fixed<I, O, F>(
     input: I,
     size: usize,
@@ -195,7 +212,7 @@ struct Rows<I> {
     layout: Layout,
 }
 
-// SAFETY: it is made only for an input with as many items, and no views.
+// SAFETY: `Rows` is made only for an input with as many items, and no views.
 unsafe impl<I: DeviceIterator> DeviceIterator for Rows<I> {
     type Item = I::Item;
     type Raw = I::Raw;

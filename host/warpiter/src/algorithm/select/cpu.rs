@@ -21,7 +21,7 @@ where
 {
     unsafe fn run_on_cpu(&self) -> Result<()> {
         let kernel = self;
-        /// Items are judged this many at a time, so that no branch depends on one of them.
+        /// Items are tested this many at a time, so that no branch depends on one of them.
         const BATCH: usize = u64::BITS as usize;
 
         fn each_bit(mut mask: u64, mut visit: impl FnMut(usize)) {
@@ -31,7 +31,8 @@ where
             }
         }
 
-        // SAFETY: passed on from the caller. Each block keeps to the slots that were counted for it, and fills them.
+        // SAFETY: `dispatch::run` requires iterators that are valid for their lengths, and blocks write slots
+        // of their own.
         unsafe {
             let len = kernel.input.len_within(kernel.len);
             if len == 0 {

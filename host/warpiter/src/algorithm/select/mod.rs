@@ -34,8 +34,7 @@ fn single<S, O: Output, C>(selector: S, output: O, count: C) -> Single<S, O, C> 
 
 /// Copies the items for which `predicate` holds to the start of `output`, and their number to `count`.
 ///
-/// The output can be of any length. If it is too short, the job fails with
-/// [`Error::OutputTooShort`](crate::Error::OutputTooShort).
+/// The output can be of any length. Slots after the count stay as they are.
 ///
 /// ```
 /// # use warpiter::prelude::*;
@@ -45,6 +44,11 @@ fn single<S, O: Output, C>(selector: S, output: O, count: C) -> Single<S, O, C> 
 /// assert_eq!(odd.iter().take(&count).to_vec().run(&stream)?, [1, 3]);
 /// # Ok::<(), warpiter::Error>(())
 /// ```
+///
+/// # Errors
+/// [`OutputTooShort`](crate::Error::OutputTooShort) at the next wait if an output has too few slots, and
+/// [`TooShort`](crate::Error::TooShort) if `count` has no slot.
+#[doc(alias("DeviceSelect", "copy_if", "remove_copy_if", "compact"))]
 pub fn select<I, O, C, F>(
     input: I,
     output: O,
@@ -60,7 +64,23 @@ where
     single(Where { base: input.into_device_iter(), predicate }, output, count)
 }
 
-/// As [`select`], for the items whose flags are set.
+/// Copies the items whose flags are set to the start of `output`, and their number to `count`.
+///
+/// ```
+/// # use warpiter::prelude::*;
+/// # let stream = Device::best()?.stream()?;
+/// let (flags, mut count) = (stream.upload(&[true, false, true])?, stream.zeros(1)?);
+/// let (x, mut y) = (stream.upload(&[1, 2, 3])?, stream.zeros(2)?);
+/// select_flagged(&x, &flags, &mut y, &mut count).run(&stream)?;
+/// assert_eq!(y.to_vec(&stream)?, [1, 3]);
+/// # Ok::<(), warpiter::Error>(())
+/// ```
+///
+/// # Errors
+/// [`LengthMismatch`](crate::Error::LengthMismatch) if the items and the flags differ in length.
+/// [`OutputTooShort`](crate::Error::OutputTooShort) at the next wait if an output has too few slots, and
+/// [`TooShort`](crate::Error::TooShort) if `count` has no slot.
+#[doc(alias = "Flagged")]
 pub fn select_flagged<I, L, O, C>(
     input: I,
     flags: L,
@@ -87,6 +107,11 @@ where
 /// assert_eq!(even.to_vec(&stream)?, [2, 4]);
 /// # Ok::<(), warpiter::Error>(())
 /// ```
+///
+/// # Errors
+/// [`OutputTooShort`](crate::Error::OutputTooShort) at the next wait if an output has too few slots, and
+/// [`TooShort`](crate::Error::TooShort) if `count` has no slot.
+#[doc(alias("DevicePartition", "stable_partition_copy"))]
 pub fn partition<I, A, R, C, F>(
     input: I,
     selected: A,
@@ -108,6 +133,21 @@ where
 
 /// Copies the items for which `is_first` holds to `first`, the others for which `is_second` does to
 /// `second`, and the rest to `rest`. The two slots of `counts` get the first two numbers. See [`select`].
+///
+/// ```
+/// # use warpiter::prelude::*;
+/// # let stream = Device::best()?.stream()?;
+/// let (x, mut counts) = (stream.upload(&[5, -1, 0, 8])?, stream.zeros(2)?);
+/// let (mut low, mut high, zeros) = (stream.zeros(1)?, stream.zeros(2)?, DiscardIterator::new());
+/// three_way_partition(&x, &mut low, &mut high, zeros, &mut counts, op!(|v| v < 0), op!(|v| v > 0)).run(&stream)?;
+/// assert_eq!(high.to_vec(&stream)?, [5, 8]);
+/// assert_eq!(counts.to_vec(&stream)?, [1, 2]);
+/// # Ok::<(), warpiter::Error>(())
+/// ```
+///
+/// # Errors
+/// [`OutputTooShort`](crate::Error::OutputTooShort) at the next wait if an output has too few slots, and
+/// [`TooShort`](crate::Error::TooShort) if `counts` has fewer than two slots.
 pub fn three_way_partition<I, A, B, R, C, F, G>(
     input: I,
     first: A,
@@ -135,7 +175,22 @@ where
     }
 }
 
-/// As [`select`], for the first of each run of equal items.
+/// Copies the first of each run of equal items to the start of `output`, and their number to `count`.
+///
+/// ```
+/// # use warpiter::prelude::*;
+/// # let stream = Device::best()?.stream()?;
+/// let mut count = stream.zeros(1)?;
+/// let (x, mut y) = (stream.upload(&[4, 4, 1, 4])?, stream.zeros(3)?);
+/// unique(&x, &mut y, &mut count).run(&stream)?;
+/// assert_eq!(y.to_vec(&stream)?, [4, 1, 4]);
+/// # Ok::<(), warpiter::Error>(())
+/// ```
+///
+/// # Errors
+/// [`OutputTooShort`](crate::Error::OutputTooShort) at the next wait if an output has too few slots, and
+/// [`TooShort`](crate::Error::TooShort) if `count` has no slot.
+#[doc(alias("Unique", "unique_copy", "dedup"))]
 #[expect(clippy::type_complexity)]
 pub fn unique<I, O, C>(
     input: I,
@@ -150,7 +205,23 @@ where
     single(Firsts { base: input.into_device_iter(), same: equal() }, output, count)
 }
 
-/// As [`select`], for the first key and value of each run of equal keys.
+/// Copies the first key and value of each run of equal keys to the outputs, and their number to `count`.
+///
+/// ```
+/// # use warpiter::prelude::*;
+/// # let stream = Device::best()?.stream()?;
+/// let (keys, mut count) = (stream.upload(&[4, 4, 1])?, stream.zeros(1)?);
+/// let (x, mut y) = (stream.upload(&[10, 20, 30])?, stream.zeros(2)?);
+/// unique_by_key(&keys, &x, DiscardIterator::new(), &mut y, &mut count).run(&stream)?;
+/// assert_eq!(y.to_vec(&stream)?, [10, 30]);
+/// # Ok::<(), warpiter::Error>(())
+/// ```
+///
+/// # Errors
+/// [`LengthMismatch`](crate::Error::LengthMismatch) if the keys and the values differ in length.
+/// [`OutputTooShort`](crate::Error::OutputTooShort) at the next wait if an output has too few slots, and
+/// [`TooShort`](crate::Error::TooShort) if `count` has no slot.
+#[doc(alias("UniqueByKey", "unique_by_key_copy"))]
 #[expect(clippy::type_complexity)]
 pub fn unique_by_key<K, V, KeysOut, ValuesOut, C>(
     keys: K,

@@ -30,6 +30,10 @@ use warpiter_device::op::{Identity, OfKey};
 /// assert_eq!(order.to_vec(&stream)?, [1, 2, 0]);
 /// # Ok::<(), warpiter::Error>(())
 /// ```
+///
+/// # Errors
+/// [`LengthMismatch`](crate::Error::LengthMismatch) if the output is not as long as the input.
+/// [`CounterOverflow`](crate::Error::CounterOverflow) if the type of the indices cannot count the items.
 pub fn argsort<I: IntoDeviceIterator, O: InPlace<Item: Index>>(
     input: I,
     output: O,

@@ -37,7 +37,7 @@ pub struct Pairs<K, V> {
     values: V,
 }
 
-// SAFETY: it is no longer than either part, and lists the memory of both.
+// SAFETY: the iterator is no longer than either part, and lists the memory of both.
 unsafe impl<K: DeviceIterator, V: DeviceIterator> DeviceIterator for Pairs<K, V> {
     type Item = (K::Item, V::Item);
     type Raw = Zip2<K::Raw, V::Raw>;
@@ -76,7 +76,8 @@ impl<I: Feed<O>, O: InPlace> Ends<I, O> {
         self.input.extent(&self.output)?.filling(self.output.extent()?)?.len()
     }
 
-    /// Puts the spare arrays after the workspace at `first`. Returns the scratch that all of that takes too.
+    /// Puts the alternate buffer's arrays after the workspace at `first`. Returns the scratch that all of that
+    /// takes too.
     fn lay_out(
         len: usize,
         workspace: Workspace,

@@ -31,6 +31,11 @@ use warpiter_device::op::{Follows, OfKey, Precedes, RawOp};
 /// assert_eq!(y.to_vec(&stream)?, [3, 5, 1, 2, 9]);
 /// # Ok::<(), warpiter::Error>(())
 /// ```
+///
+/// # Errors
+/// [`LengthMismatch`](crate::Error::LengthMismatch) if the output is not as long as the input.
+/// [`BadOffsets`](crate::Error::BadOffsets) at the next wait if the offsets decrease or pass the end of the input.
+#[doc(alias("DeviceSegmentedSort", "DeviceSegmentedRadixSort"))]
 pub fn segmented_sort<I, S, O>(
     input: I,
     offsets: S,
@@ -44,7 +49,20 @@ where
     SegmentedSort::new(input.into_device_iter(), offsets.into_device_iter(), output)
 }
 
-/// As [`segmented_sort`], from `items` to themselves.
+/// Sorts each segment of `items` where it is, as [`segmented_sort`] would.
+///
+/// ```
+/// # use warpiter::prelude::*;
+/// # let stream = Device::best()?.stream()?;
+/// let offsets = stream.upload(&[0u32, 2, 4])?;
+/// let mut x = stream.upload(&[4, 3, 2, 1])?;
+/// segmented_sort_in_place(&mut x, &offsets).run(&stream)?;
+/// assert_eq!(x.to_vec(&stream)?, [3, 4, 1, 2]);
+/// # Ok::<(), warpiter::Error>(())
+/// ```
+///
+/// # Errors
+/// [`BadOffsets`](crate::Error::BadOffsets) at the next wait if the offsets decrease or pass the end of the input.
 pub fn segmented_sort_in_place<O: InPlace, S: IntoDeviceIterator<Item: Index>>(
     items: O,
     offsets: S,

@@ -22,11 +22,29 @@ macro_rules! sorts {
             }
 
             /// Sorts the items by the key that `op` takes from each.
+            ///
+            /// ```
+            /// # use warpiter::prelude::*;
+            /// # let stream = Device::best()?.stream()?;
+            /// let mut x = stream.upload(&[-3i32, 1, 2])?;
+            /// x.sort_by_key(op!(|v| v.abs())).run(&stream)?;
+            /// assert_eq!(x.to_vec(&stream)?, [1, 2, -3]);
+            /// # Ok::<(), warpiter::Error>(())
+            /// ```
             pub fn sort_by_key<F: Op<(T,), Out: SortKey>>(&mut self, op: F) -> RadixSort<Itself, SliceMut<'_, T>, F> {
                 radix_sort_in_place(self.$borrow()).by_key(op)
             }
 
             /// Sorts the items by a comparison, with [`merge_sort`](crate::merge_sort).
+            ///
+            /// ```
+            /// # use warpiter::prelude::*;
+            /// # let stream = Device::best()?.stream()?;
+            /// let mut x = stream.upload(&[1u32, 3, 2])?;
+            /// x.sort_by(op!(|a, b| b.cmp(&a))).run(&stream)?;
+            /// assert_eq!(x.to_vec(&stream)?, [3, 2, 1]);
+            /// # Ok::<(), warpiter::Error>(())
+            /// ```
             pub fn sort_by<F: Op<(T, T), Out = Ordering>>(
                 &mut self,
                 compare: F,

@@ -25,7 +25,8 @@ unsafe fn for_each_row(
         let Some((inner, outer)) = loops.split_first() else { return row(&at, &at, 1) };
         for_each_place(outer, at, |at| row(at, &inner.strides, inner.extent));
     };
-    // SAFETY: passed on from the caller.
+    // SAFETY: the caller guarantees that `row` can run on several threads at once, and no two tiles share a
+    // row.
     unsafe {
         for_each_block_of(SMALLEST_BLOCK.div_ceil(plan.tile_len()), plan.tiles(), &|tiles| {
             tiles.for_each(move_tile)
@@ -40,7 +41,7 @@ unsafe fn by_tiles<I: RawInput, O: OutputOf<I::Item>>(
     origins: Values,
     (input, output): (I, O),
 ) -> Result<()> {
-    // SAFETY: passed on from the caller. Each item is in one row.
+    // SAFETY: the caller guarantees that the plan is for these operands, so each row is inside its array.
     unsafe {
         for_each_row(plan, origins, &|&start, &strides, len| {
             // Local copies cannot be changed by the stores, and so stay in registers.
@@ -56,7 +57,7 @@ unsafe fn by_tiles<I: RawInput, O: OutputOf<I::Item>>(
 }
 
 /// # Safety
-/// Both sides are valid for `len` items.
+/// The input and the output are valid for `len` items.
 pub(crate) unsafe fn in_order<I: RawInput, O: OutputOf<I::Item>>(
     input: I,
     output: O,

@@ -34,6 +34,11 @@ use warpiter_device::tuning::Tuning;
 /// assert_eq!(y.to_vec(&stream)?, [0.5, 1.0, 1.5]);
 /// # Ok::<(), warpiter::Error>(())
 /// ```
+///
+/// # Errors
+/// [`LengthMismatch`](crate::Error::LengthMismatch) if the input and the output differ in length, and
+/// [`ShapeMismatch`](crate::Error::ShapeMismatch) if both are views and differ in shape.
+#[doc(alias("DeviceTransform", "copy", "unary_transform", "binary_transform", "sequence"))]
 pub fn transform<I: IntoDeviceIterator, O: Output<Item = I::Item>>(
     input: I,
     output: O,
@@ -42,6 +47,19 @@ pub fn transform<I: IntoDeviceIterator, O: Output<Item = I::Item>>(
 }
 
 /// Sets every item of `output` to `value`.
+///
+/// ```
+/// # use warpiter::prelude::*;
+/// # let stream = Device::best()?.stream()?;
+/// let mut x = stream.upload(&[1, 2])?;
+/// fill(&mut x, 7).run(&stream)?;
+/// assert_eq!(x.to_vec(&stream)?, [7, 7]);
+/// # Ok::<(), warpiter::Error>(())
+/// ```
+///
+/// # Errors
+/// [`Unbounded`](crate::Error::Unbounded) if the output has no end, as a
+/// [`DiscardIterator`](crate::DiscardIterator) has none.
 pub fn fill<O: Output>(output: O, value: O::Item) -> Transform<ConstantIterator<O::Item>, O> {
     transform(ConstantIterator::new(value), output)
 }
@@ -56,6 +74,10 @@ pub fn fill<O: Output>(output: O, value: O::Item) -> Transform<ConstantIterator<
 /// assert_eq!(y.to_vec(&stream)?, [13.0, 26.0]);
 /// # Ok::<(), warpiter::Error>(())
 /// ```
+///
+/// # Errors
+/// [`LengthMismatch`](crate::Error::LengthMismatch) if the input and the output differ in length, and
+/// [`ShapeMismatch`](crate::Error::ShapeMismatch) if both are views and differ in shape.
 pub fn update<O, I, F>(output: O, input: I, op: F) -> Update<O, I::Iterator, F>
 where
     O: InPlace,
@@ -128,12 +150,12 @@ impl<I: DeviceIterator, O: Output<Item = I::Item>> Job for Transform<I, O> {
         let bind = |binder: &mut Binder| (input.bind(binder), self.output.bind(binder, usage));
         if const { Self::IS_COPY } {
             let list = |binder: &mut Binder| _ = bind(binder);
-            // SAFETY: both sides have this extent, and the borrows keep them apart.
+            // SAFETY: the input and the output have this extent, and the borrows keep them apart.
             unsafe {
                 copy::run(stream, Work::Copy, extent, size_of::<I::Item>(), &operands(), &list)
             }
         } else {
-            // SAFETY: as above.
+            // SAFETY: the input and the output have this extent, and their borrows keep them apart.
             unsafe { run(stream, extent, operands, bind) }
         }
     }
@@ -166,7 +188,7 @@ impl<O: InPlace, I: DeviceIterator, F: Op<(O::Item, I::Item), Out = O::Item>> Jo
             let pairs = Zip2(output.current(), self.input.bind(binder));
             (Map { base: pairs, op: Combine(binder.bind_op(&self.op)) }, output)
         };
-        // SAFETY: both have this extent, and the block that writes an item reads it first.
+        // SAFETY: the input and the output have this extent, and the block that writes an item reads it first.
         unsafe { run(stream, extent, operands, bind) }
     }
 

@@ -26,8 +26,8 @@ pub(crate) fn refuse_in_callback() -> Result<()> {
 
 /// Keeps the context current on this thread, and then puts back the caller's.
 ///
-/// Meanwhile the thread is in the relaxed capture mode. It can then allocate, free, and wait for other streams without
-/// spoiling a capture of its own or of another thread's.
+/// Meanwhile the thread is in the relaxed capture mode. It can then allocate, free, and wait for other streams
+/// without invalidating a capture of its own or of another thread's.
 pub(crate) struct Current {
     pub(super) driver: Driver,
     was_pushed: bool,

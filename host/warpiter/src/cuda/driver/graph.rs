@@ -119,7 +119,8 @@ impl Current {
     /// The kernel is safe to run whenever the graph does.
     pub(crate) unsafe fn add_kernel(&self, spot: Spot<'_>, kernel: KernelNode<'_>) -> Result<Node> {
         let table = self.driver.table;
-        // SAFETY: passed on from the caller.
+        // SAFETY: the caller guarantees that the kernel is safe to run whenever the graph does, and the driver
+        // copies its parameters.
         unsafe {
             let node = kernel.describe(self, |parameters| {
                 add!(table, cuGraphAddKernelNode_v2(spot, parameters))
@@ -139,7 +140,8 @@ impl Current {
         node: Node,
         kernel: KernelNode<'_>,
     ) -> Result<()> {
-        // SAFETY: passed on from the caller.
+        // SAFETY: the caller guarantees that the kernel is safe to run whenever the graph does, and the driver
+        // copies its parameters.
         kernel.describe(self, |parameters| unsafe {
             call!(self.driver.table, cuGraphExecKernelNodeSetParams_v2(exec, node, parameters))
         })
@@ -162,12 +164,12 @@ impl Current {
             width: bytes,
             height: 1,
         };
-        // SAFETY: passed on from the caller.
+        // SAFETY: the caller guarantees that the bytes can be written whenever the graph runs.
         unsafe { add!(self.driver.table, cuGraphAddMemsetNode(spot, &fill, self.driver.context)) }
     }
 
     /// # Safety
-    /// Both sides are valid whenever the graph runs.
+    /// The source and the target are valid whenever the graph runs.
     pub(crate) unsafe fn add_copy(
         &self,
         spot: Spot<'_>,
@@ -177,7 +179,8 @@ impl Current {
     ) -> Result<Node> {
         let mut copy = std::mem::MaybeUninit::<sys::CUDA_MEMCPY3D>::zeroed();
         let (fields, anywhere) = (copy.as_mut_ptr(), sys::CUmemorytype::CU_MEMORYTYPE_UNIFIED);
-        // SAFETY: passed on from the caller, and the driver wants every other field zero.
+        // SAFETY: the caller keeps both sides valid whenever the graph runs, and the driver wants every other
+        // field zero.
         unsafe {
             (&raw mut (*fields).srcMemoryType).write(anywhere);
             (&raw mut (*fields).dstMemoryType).write(anywhere);
@@ -191,7 +194,8 @@ impl Current {
     /// The handle of a loop that is to be in this graph. It is true at the start of each launch.
     pub(crate) fn new_condition(&self, graph: Graph) -> Result<u64> {
         let mut handle = 0;
-        // SAFETY: that is its signature, and it only fills in its first argument.
+        // SAFETY: the function has the signature that the driver's header gives, and it only fills in its first
+        // argument.
         let code = unsafe {
             newer!(
                 self.driver.table,
@@ -216,7 +220,8 @@ impl Current {
             context,
             reserved: [0; 26],
         };
-        // SAFETY: that is its signature, and if it succeeds it has pointed `body` at one graph.
+        // SAFETY: the function has the signature that the driver's header gives, and if it succeeds it has
+        // pointed `body` at one graph.
         unsafe {
             let add = newer!(
                 self.driver.table,

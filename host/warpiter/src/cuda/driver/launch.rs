@@ -86,7 +86,8 @@ impl Driver {
         let (extra, shared) =
             (if len > 0 { packed.as_mut_ptr() } else { null_mut() }, launch.shared_bytes as c_uint);
         if launch.cluster.is_none() && !launch.is_cooperative {
-            // SAFETY: passed on from the caller.
+            // SAFETY: the caller guarantees that the kernel is safe to run with these parameters, within the
+            // device's limits.
             return unsafe {
                 call!(
                     self.table,
@@ -106,7 +107,8 @@ impl Driver {
                 )
             };
         }
-        // SAFETY: passed on from the caller.
+        // SAFETY: the caller guarantees that the kernel is safe to run with these parameters, within the
+        // device's limits.
         unsafe { self.launch_with_attributes(function, launch, stream, extra) }
     }
 
@@ -132,7 +134,8 @@ impl Driver {
             attrs: attributes.as_mut_ptr().cast(),
             numAttrs: attributes.len() as c_uint,
         };
-        // SAFETY: passed on from the caller, and the attributes have the driver's layout.
+        // SAFETY: the caller guarantees that the kernel is safe to run, and the attributes have the driver's
+        // layout.
         unsafe { call!(self.table, cuLaunchKernelEx(&config, function, null_mut(), extra)) }
     }
 
@@ -149,7 +152,8 @@ impl Driver {
         parameters: (*const u8, usize),
     ) -> Result<()> {
         static NEEDS_CONTEXT: AtomicBool = AtomicBool::new(false);
-        // SAFETY: passed on from the caller.
+        // SAFETY: the caller guarantees that the kernel is safe to run with these parameters, within the
+        // device's limits.
         self.on_stream(stream, &NEEDS_CONTEXT, || unsafe {
             self.launch_here(function, launch, stream, parameters)
         })
@@ -167,13 +171,13 @@ impl Driver {
     pub(crate) fn make_stream_wait(&self, stream: RawStream, event: RawEvent) -> Result<()> {
         static NEEDS_CONTEXT: AtomicBool = AtomicBool::new(false);
         refuse_in_callback()?;
-        // SAFETY: as above.
+        // SAFETY: the owners of the stream and the event keep them alive during the call.
         self.on_stream(stream, &NEEDS_CONTEXT, || unsafe {
             call!(self.table, cuStreamWaitEvent(stream, event, 0))
         })
     }
 
-    /// The number of the capture that a stream is in, if it is in one. Asking spoils no capture.
+    /// The number of the capture that a stream is in, if it is in one. Asking invalidates no capture.
     #[inline]
     pub(crate) fn capture_id(&self, stream: RawStream) -> Result<Option<u64>> {
         static NEEDS_CONTEXT: AtomicBool = AtomicBool::new(false);
@@ -209,7 +213,8 @@ impl Driver {
         }
     }
 
-    /// A number that no other stream has had or will have, unlike a handle. Asking spoils the stream's capture.
+    /// A number that no other stream has had or will have, unlike a handle. Asking invalidates the stream's
+    /// capture.
     pub(crate) fn stream_id(&self, stream: RawStream) -> Result<u64> {
         static NEEDS_CONTEXT: AtomicBool = AtomicBool::new(false);
         self.on_stream(stream, &NEEDS_CONTEXT, || {
@@ -244,7 +249,8 @@ impl Driver {
 impl Current {
     /// The bytes of each of a kernel's parameters, when they are packed.
     pub(crate) fn parameters(&self, function: Function) -> Result<Vec<Range<usize>>> {
-        // SAFETY: that is its signature, and it only fills in its last two arguments.
+        // SAFETY: the function has the signature that the driver's header gives, and it only fills in its last
+        // two arguments.
         unsafe {
             let ask = newer!(
                 self.driver.table,

@@ -116,8 +116,8 @@ impl Current {
 
     /// Waits for the work on every stream of the context.
     ///
-    /// `cuCtxSynchronize` would spoil any capture that is under way, and no call says whether one is. A free has to make
-    /// the same wait, as any kernel may be using the memory, and spoils none.
+    /// `cuCtxSynchronize` would invalidate any capture that is under way, and no call says whether one is. A
+    /// free has to make the same wait, as any kernel may be using the memory, and invalidates none.
     pub(crate) fn wait_for_all(&self) -> Result<()> {
         // SAFETY: nothing else has the new memory.
         unsafe {

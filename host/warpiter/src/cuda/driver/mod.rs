@@ -28,7 +28,7 @@ macro_rules! handles {
         pub(crate) struct $name(pub(crate) *mut c_void);
         // SAFETY: the driver's handles can be used from any thread.
         unsafe impl Send for $name {}
-        // SAFETY: as above.
+        // SAFETY: the driver lets any thread use its handles.
         unsafe impl Sync for $name {}
     )*};
 }
@@ -172,7 +172,7 @@ macro_rules! methods {
     };
 }
 
-// They come after the macros that they use.
+// The submodules come after the macros that they use.
 mod context;
 mod graph;
 mod green;

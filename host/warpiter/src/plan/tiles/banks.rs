@@ -1,9 +1,9 @@
-//! Chooses the swizzle that spreads a warp's reads of an image over the banks of shared memory.
+//! Chooses the swizzle that spreads a warp's reads of a shared tile over the banks of shared memory.
 
 use smallvec::SmallVec;
 use warpiter_device::kernel::tiles::Swizzle;
 
-/// The bytes that all banks together serve at once. A swizzle moves words only within such a stretch.
+/// The bytes that all banks together serve at once. A swizzle moves words only within such a range.
 pub(super) const BANKS_BYTES: usize = 128;
 const BANK_BYTES: usize = 4;
 const LANES: usize = warpiter_device::kernel::LANES;
@@ -44,7 +44,7 @@ pub(super) fn choose<const READS: usize>(reads: [&[u32]; READS], word: usize) ->
         words.dedup();
         words
     });
-    // Lanes that are only about evenly spaced do best if each stretch shifts the banks a little.
+    // Lanes that are only about evenly spaced do best if each such range shifts the banks a little.
     let shifting = [0, 0x0c, 0x1c, 0x7c].map(|mask| Swizzle { shift: 5, mask: mask & bank_bits });
     let candidates = std::iter::once(for_regular(reads[0], bank_bits)).chain(shifting);
     let scored =

@@ -12,7 +12,7 @@ use warpiter_device::memory::word;
 /// A block that needs more shared memory leaves room for too few others.
 const MOST_SHARED_BYTES: usize = 40 << 10;
 
-/// An axis inside a tile, and its stride for the marks. Input arrays move as their images do.
+/// An axis inside a tile, and its stride for the marks. Input arrays move as their shared tiles do.
 type Inside = (Axis, isize);
 
 struct Builder<'a> {
@@ -24,7 +24,7 @@ struct Builder<'a> {
     shared: usize,
 }
 
-/// The value of one operand at a position of a walk.
+/// The value of one operand at a position of an offset calculator.
 fn offset(axes: &[Inside], operand: usize, mut position: usize) -> isize {
     let coordinates = axes.iter().map(|(axis, _)| {
         let coordinate = position % axis.extent;
@@ -63,7 +63,7 @@ impl Builder<'_> {
         Some(strides)
     }
 
-    /// Places the images, and returns the tile's axes.
+    /// Places the shared tiles, and returns the tile's axes.
     fn shared_tiles(&mut self, marks: &[isize]) -> Axes<Inside> {
         let space = self.tile.space;
         let axes = space
@@ -115,7 +115,7 @@ impl Builder<'_> {
         self.plan.own_columns =
             columns.last().map_or(1, |(last, inner)| self.tile.steps[last] * inner) as u32;
         let laps = across.last_mut().zip(columns.extents.last()).map(|((axis, marks), &piece)| {
-            // The table of columns goes a little past the end, so this axis must be in the walk.
+            // The table of columns goes a little past the end, so this axis must be in the calculator.
             axis.extent = piece + 1;
             (Axis { extent: columns.laps, ..axis.in_vectors_of(piece) }, *marks * piece as isize)
         });
@@ -157,8 +157,8 @@ impl Builder<'_> {
         vectors
     }
 
-    /// Picks each image's swizzle, and returns the most turns that the banks then need. What the
-    /// first warp reads for two of its items stands for all reads.
+    /// Picks each shared tile's swizzle, and returns the most turns that the banks then need. What the first
+    /// warp reads for two of its items stands for all reads.
     fn swizzles(&mut self, across: &[Inside], down: &[Inside], vectors: usize) -> usize {
         let (team, step) =
             if vectors > 0 { (vectors, self.tile.width) } else { (self.columns.len(), 1) };

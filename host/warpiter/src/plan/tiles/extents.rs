@@ -1,7 +1,7 @@
 //! Chooses a tile's extent along each axis.
 //!
-//! Memory is fast when every array is touched in long stretches. So the tile grows, again and
-//! again, along the next axis of whichever array has the shortest.
+//! Memory is fast when every array is touched in long contiguous ranges. So the tile grows, again and again,
+//! along the next axis of whichever array has the shortest.
 
 use super::SECTOR;
 use crate::layout::Axes;
@@ -14,13 +14,13 @@ const SPARE_SIXTEENTHS: usize = 3;
 /// An array, with the axes along which it moves from its fastest.
 struct Array {
     number: usize,
-    /// Twice the size of an item, or once if its stretches are to be twice as long as others.
+    /// Twice the size of an item, or once if its ranges are to be twice as long as others.
     weight: usize,
     axes: Axes<usize>,
 }
 
 impl Array {
-    /// The weight of one of the tile's stretches, and the axis along which that would grow.
+    /// The weight of one of the tile's contiguous ranges, and the axis along which that would grow.
     fn frontier(&self, space: &Space, extents: &[usize]) -> Option<(usize, usize)> {
         let mut weight = self.weight;
         for &axis in &self.axes {

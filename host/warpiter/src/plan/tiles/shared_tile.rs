@@ -11,7 +11,7 @@ pub(super) struct Placed {
     /// All but its places in shared memory and its swizzle.
     pub(super) shared_tile: SharedTile,
     pub(super) bytes: usize,
-    /// In the image, along each axis of the tile.
+    /// In the shared tile, along each axis of the tile.
     pub(super) strides: Axes<isize>,
 }
 

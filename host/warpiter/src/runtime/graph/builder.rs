@@ -16,7 +16,7 @@ pub(super) struct Node {
     /// Bit `k` is set if it comes after the node that is `k + 1` before it.
     ancestors: u128,
     pub(super) accesses: Accesses,
-    /// They can overlap.
+    /// The task's branches, which can overlap.
     pub(super) branches: SmallVec<[Branch; 1]>,
     /// Why its body could not be recorded.
     pub(super) failure: Option<Error>,
@@ -104,7 +104,7 @@ impl TaskGraph {
         &self.uses
     }
 
-    /// Those of its uses that carry failures.
+    /// The accesses of the task that carry failures.
     pub(super) fn dependencies(&self) -> &[Access] {
         &self.uses[..self.declared]
     }
@@ -157,7 +157,7 @@ impl GraphBuilder {
         self.nodes.len()
     }
 
-    /// Takes note of memory that only this draft still needs.
+    /// Takes note of memory that only this builder still needs.
     pub(crate) fn hold(&mut self, bytes: usize) {
         self.bytes = self.bytes.saturating_add(bytes);
     }
@@ -209,7 +209,7 @@ impl GraphBuilder {
         Ok(())
     }
 
-    /// Adds a task that fails, and spoils what it would have written.
+    /// Adds a task that fails, and poisons what it would have written.
     pub(crate) fn push_failed(
         &mut self,
         task: Task,
@@ -223,7 +223,7 @@ impl GraphBuilder {
         Ok(())
     }
 
-    /// Adds a script as one task.
+    /// Adds a task graph as one task.
     pub(crate) fn push_graph(&mut self, task: Task, tasks: &Arc<TaskGraph>) -> Result<()> {
         let (commands, private) =
             (smallvec![Command::TaskGraph(tasks.clone())], tasks.uses[tasks.declared..].to_vec());

@@ -1,4 +1,4 @@
-//! Adds a script to the graph that a caller is capturing.
+//! Adds a task graph to the graph that a caller is capturing.
 
 use super::builder::TaskGraph;
 use super::nodes::{NodeBuilder, State};
@@ -12,7 +12,7 @@ use crate::util::lock;
 use std::sync::Arc;
 
 impl TaskGraph {
-    /// The graph keeps the script and its memory. `side` is a stream that is not being captured.
+    /// The graph keeps the task graph and its memory. `side` is a stream that is not being captured.
     pub(crate) fn add_to_capture(
         self: &Arc<Self>,
         stream: &Stream,
@@ -29,7 +29,7 @@ impl TaskGraph {
         let (graph, after) = current.capture_of(raw)?.ok_or(FAILED)?;
         capture.keep(Arc::as_ptr(&logs).addr(), || Box::new((self.clone(), logs.clone())));
         stream.queue.note(&turn, &uses, Some(&capture));
-        // SAFETY: the graph now keeps the script, its memory, the state and the logs.
+        // SAFETY: the graph now keeps the task graph, its memory, the state and the logs.
         let built = unsafe {
             NodeBuilder { gpu, state: &state, logs: &logs }
                 .build(&program.steps, Spot { graph, after: &after })?

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 pub(crate) struct Executable {
     pub(super) exec: OwnedExec,
-    /// It names the nodes.
+    /// The graph that the nodes' handles belong to.
     _graph: OwnedGraph,
     built: Built,
     /// What the next launch would do.
@@ -25,7 +25,7 @@ pub(crate) struct Executable {
 /// As for [`NodeBuilder::build`].
 unsafe fn new_graph(builder: NodeBuilder<'_>, steps: &[Step]) -> Result<(OwnedGraph, Built)> {
     let graph = OwnedGraph { gpu: builder.gpu, raw: builder.gpu.enter()?.new_graph()? };
-    // SAFETY: passed on from the caller.
+    // SAFETY: the caller keeps the steps' memory, the state and the logs alive whenever the graph runs.
     let built = unsafe { builder.build(steps, Spot { graph: graph.raw, after: &[] })? };
     Ok((graph, built))
 }
@@ -38,10 +38,11 @@ impl Executable {
                 && self.steps.iter().zip(&**steps).all(|(a, b)| a.has_form_of(b))
     }
 
-    /// One that is ready to run the program, and its logs. It is taken from the end of `cache` if one there will do.
+    /// Returns an executable that is ready to run the program, and its logs. The executable is taken from the
+    /// end of `cache` if one there will do.
     ///
     /// # Safety
-    /// It is launched only while the program's memory and those logs are alive.
+    /// The executable is launched only while the program's memory and those logs are alive.
     pub(super) unsafe fn of(
         program: &Program,
         (gpu, stream): (&'static Gpu, &Stream),
@@ -58,7 +59,7 @@ impl Executable {
         let logs = logs
             .filter(|logs| logs.failures().next().is_none())
             .map_or_else(|| Logs::new(gpu, &program.guards), Ok)?;
-        // SAFETY: passed on from the caller.
+        // SAFETY: the caller keeps the steps' memory, the state and the logs alive whenever the graph runs.
         unsafe {
             // The driver may refuse an update.
             let ready = match old.and_then(|old| old.update(program, &logs).ok()) {
@@ -106,7 +107,7 @@ impl Executable {
             })
             .map(|((_, new), &node)| (new, node));
         let current = builder.gpu.enter().map_err(drop)?;
-        // SAFETY: passed on from the caller.
+        // SAFETY: the caller keeps the steps' memory, the state and the logs alive whenever the graph runs.
         unsafe {
             let is_done = changed.all(|(step, node)| {
                 let set = |kernel: KernelNode<'_>| {

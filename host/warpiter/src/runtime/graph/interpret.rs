@@ -1,4 +1,4 @@
-//! Runs a script on the host, one task after another.
+//! Runs a task graph on the host, one task after another.
 
 use super::Unit;
 use super::builder::{Node, TaskGraph};
@@ -14,7 +14,7 @@ impl TaskGraph {
         for _ in 0..self.passes.as_ref().map_or(1, |passes| passes.most) {
             self.nodes.iter().try_for_each(|node| node.run(causes))?;
             let flag = self.passes.as_ref().and_then(|passes| passes.flag.as_ref());
-            // SAFETY: the script keeps the flag, which this pass has written.
+            // SAFETY: the task graph keeps the flag, which this pass has written.
             if flag.is_some_and(|flag| unsafe { flag.allocation.first().read() } == 0) {
                 break;
             }
@@ -27,7 +27,7 @@ impl TaskGraph {
             let begun = stream.queue.begin_task(task, accesses);
             let failure = run(&begun.0).err();
             for &(first, bytes) in self.stale_tickets.iter().filter(|_| failure.is_some()) {
-                // SAFETY: the script keeps its tickets, and none is in use.
+                // SAFETY: the task graph keeps its tickets, and none is in use.
                 unsafe { std::ptr::with_exposed_provenance_mut::<u8>(first).write_bytes(0, bytes) };
             }
             stream.queue.end_task(begun, accesses, failure)
@@ -44,7 +44,7 @@ impl TaskGraph {
 
 impl Node {
     fn run(&self, causes: &Causes) -> Result<()> {
-        // SAFETY: the script keeps all of the commands' memory, which only its flow can reach.
+        // SAFETY: the task graph keeps all of the commands' memory, which only its flow can reach.
         let run = |command: &Command| unsafe {
             match *command {
                 Command::Zero { first, bytes } => first.write_bytes(0, bytes),

@@ -1,4 +1,4 @@
-//! Runs a script on a stream, and accounts for its failures.
+//! Runs a task graph on a stream, and accounts for its failures.
 
 use super::builder::TaskGraph;
 use super::nodes::NodeBuilder;
@@ -12,18 +12,18 @@ use crate::runtime::{Access, Stream, Task};
 use crate::util::lock;
 use std::sync::Arc;
 
-/// What a failure spoils the outputs of.
+/// What a failure poisons the outputs of.
 #[derive(Clone, Copy)]
 pub(crate) enum Unit<'a> {
-    /// The script's task that failed, and those that depend on it.
+    /// The task graph's task that failed, and those that depend on it.
     Task,
-    /// The whole script, which is this task.
+    /// The whole task graph, which is this task.
     Whole(&'a Task),
 }
 
 impl TaskGraph {
-    /// Enqueues a script that was recorded for this device. On a GPU, `cache` has the graphs that it may take over,
-    /// and gets the one that it used at its end.
+    /// Enqueues a task graph that was recorded for this device. On a GPU, `cache` has the graphs that it may
+    /// take over, and gets the one that it used at its end.
     pub(crate) fn launch(
         self: &Arc<Self>,
         stream: &Stream,
@@ -53,7 +53,8 @@ impl TaskGraph {
             .inspect_err(|error| self.poison(stream, error))?;
         self.account(stream, program, unit, ready.as_ref().map(|(_, logs)| logs));
         if let Some((executable, logs)) = ready {
-            // SAFETY: as above.
+            // SAFETY: the task graph keeps its memory, and the launch keeps the state and the logs until it has
+            // ended.
             let launched = unsafe {
                 if stepwise::is_wanted(program) {
                     NodeBuilder { gpu: cuda.gpu, state: &executable.state, logs: &logs }
@@ -75,7 +76,7 @@ impl TaskGraph {
         stream.queue.apply_back_pressure(self.nodes.len().max(1))
     }
 
-    /// Its flow counts on what a script writes, so one that cannot be launched spoils that.
+    /// Poisons what the task graph would have written, since its flow counts on that and the launch has failed.
     pub(super) fn poison(&self, stream: &Stream, error: &Error) {
         let (mut causes, job) =
             (Causes::default(), lock(&stream.queue.failures).add_on_host(error.clone()));
@@ -83,7 +84,8 @@ impl TaskGraph {
         causes.add_to(self.dependencies());
     }
 
-    /// Spreads failures as the script's tasks would one by one. It comes before the launch, as host tasks ask for it.
+    /// Spreads failures as the task graph's tasks would one by one. It comes before the launch, as host tasks
+    /// ask for it.
     pub(super) fn account(
         &self,
         stream: &Stream,

@@ -37,7 +37,7 @@ impl Logs {
         self.pages.iter().map(|page| page.first().addr()).collect()
     }
 
-    /// Each failure so far, with the number of the script's node that it is in.
+    /// Each failure so far, with the number of the task graph's node that it is in.
     pub(crate) fn failures(&self) -> impl Iterator<Item = (usize, Error)> {
         self.guards.iter().enumerate().filter_map(|(guard, (node, task))| {
             let record = self

@@ -1,7 +1,7 @@
-//! Recorded tasks, from a draft to a launch.
+//! Recorded tasks, from a graph builder to a launch.
 //!
-//! A draft gathers tasks and becomes a script. The CPU interprets that. For a GPU it is flattened to a program, from which
-//! nodes are added to a graph of our own or to a caller's capture.
+//! A builder gathers tasks into a task graph. The CPU interprets that. For a GPU it is flattened to a program,
+//! from which nodes are added to a graph of our own or to a caller's capture.
 
 mod builder;
 mod capture;

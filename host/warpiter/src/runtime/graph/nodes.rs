@@ -149,7 +149,7 @@ impl NodeBuilder<'_> {
                 None if after.is_empty() => root,
                 None => Spot { after: &after, ..root },
             };
-            // SAFETY: passed on from the caller.
+            // SAFETY: the caller keeps the steps' memory, the state and the logs alive whenever the graph runs.
             let add = |current: &Current| unsafe {
                 self.add(current, step, spot, (&mut built.handles, &mut bodies))
             };
@@ -164,7 +164,7 @@ impl NodeBuilder<'_> {
     /// # Safety
     /// As for [`Self::build`].
     pub(super) unsafe fn build_alone(self, step: &Step, graph: Graph) -> Result<Node> {
-        // SAFETY: passed on from the caller.
+        // SAFETY: the caller keeps the steps' memory, the state and the logs alive whenever the graph runs.
         self.gpu.within(step.share.as_deref(), |current| unsafe {
             self.add(current, step, Spot { graph, after: &[] }, (&mut Vec::new(), &mut Vec::new()))
         })
@@ -181,7 +181,7 @@ impl NodeBuilder<'_> {
         {
             handles.push(current.new_condition(spot.graph)?);
         }
-        // SAFETY: passed on from the caller.
+        // SAFETY: the caller keeps the steps' memory, the state and the logs alive whenever the graph runs.
         unsafe {
             if let Some(node) =
                 self.with_kernel(step, handles, |kernel| current.add_kernel(spot, kernel))?

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 #[derive(Debug, Default)]
 struct Users {
     writer: Option<usize>,
-    /// Those since the writer.
+    /// The tasks that have read since the last writer.
     readers: SmallVec<[usize; 2]>,
 }
 

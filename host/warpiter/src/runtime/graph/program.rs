@@ -1,4 +1,4 @@
-//! Flattens a script to the nodes of a CUDA graph. This makes no call to the driver.
+//! Flattens a task graph to the nodes of a CUDA graph. This makes no call to the driver.
 
 use super::builder::TaskGraph;
 use crate::cuda::{GreenContext, OwnedGraph};
@@ -85,7 +85,7 @@ impl Step {
 pub(super) struct Program {
     pub(super) steps: Arc<[Step]>,
     pub(super) loops: usize,
-    /// For each kernel that can fail, the number of the script's node that it is in, and its own task.
+    /// For each kernel that can fail, the number of the task graph's node that it is in, and its own task.
     pub(super) guards: Arc<[(usize, Task)]>,
     /// The host tasks, with those numbers.
     pub(super) calls: Vec<(usize, Arc<HostCall>)>,
@@ -103,7 +103,7 @@ struct Setting<'a> {
     within: Option<usize>,
     /// In a loop, all steps have the loop's.
     share: Option<&'a Arc<GreenContext>>,
-    /// The outermost script's node.
+    /// The outermost task graph's node.
     node: Option<usize>,
 }
 

@@ -44,7 +44,7 @@ impl NodeBuilder<'_> {
     unsafe fn graph_of(self, step: &Step) -> Result<OwnedExec> {
         let (gpu, current) = (self.gpu, self.gpu.enter()?);
         let graph = OwnedGraph { gpu, raw: current.new_graph()? };
-        // SAFETY: passed on from the caller.
+        // SAFETY: the caller keeps the steps' memory, the state and the logs alive whenever the graph runs.
         unsafe { self.build_alone(step, graph.raw)? };
         Ok(OwnedExec { gpu, raw: current.instantiate(graph.raw)? })
     }
@@ -72,7 +72,8 @@ impl NodeBuilder<'_> {
                         unreachable!("a gate is in a loop")
                     };
                     let mut goes_on = passes + 1 < most;
-                    // SAFETY: the flag is the script's, and each word starts with the number of a job that has failed.
+                    // SAFETY: the flag is the task graph's, and each word starts with the number of a job that
+                    // has failed.
                     unsafe {
                         goes_on = goes_on && (flag == 0 || !is_zero::<1>(&current, stream, flag)?);
                         for guard in guards.clone() {
@@ -85,7 +86,8 @@ impl NodeBuilder<'_> {
                         next = first;
                     }
                 }
-                // SAFETY: passed on from the caller.
+                // SAFETY: the caller keeps the steps' memory, the state and the logs alive whenever the graph
+                // runs.
                 _ => unsafe {
                     let graph = match graphs.entry(next) {
                         Entry::Occupied(entry) => entry.into_mut(),

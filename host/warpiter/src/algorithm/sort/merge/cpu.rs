@@ -217,7 +217,8 @@ impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>, S: Segmentation, F:
     for MergeSort<I, O, S, F>
 {
     unsafe fn run_on_cpu(&self) -> Result<()> {
-        // SAFETY: the caller vouches for the self, and `covered` keeps to its items.
+        // SAFETY: `dispatch::run` requires iterators that are valid for their lengths, and `covered` stays
+        // within them.
         unsafe {
             if const { S::HAS_OFFSETS } {
                 sort_all(&panics::value_of(|| self.covered())?)
@@ -236,7 +237,8 @@ where
     F: CompareOp<T>,
 {
     let MergeSort { buffers, segments, less, .. } = *kernel;
-    // SAFETY: passed on from the caller. A range is read whole before it is written, and only by its own task.
+    // SAFETY: `dispatch::run` requires iterators that are valid for their lengths, and blocks write slots of
+    // their own.
     unsafe {
         let less = move |a, b| less.apply((a, b));
         let sort_range = |range: Range<usize>, to: BufferId, copies: &mut Copies<T>| {

@@ -32,6 +32,11 @@ use warpiter_device::op::OfKeys;
 /// assert_eq!(sorted.to_vec(&stream)?, [(1, 2), (3, 5), (2, 3)]);
 /// # Ok::<(), warpiter::Error>(())
 /// ```
+///
+/// # Errors
+/// [`LengthMismatch`](crate::Error::LengthMismatch) if the output is not as long as the input.
+/// [`OutOfMemory`](crate::Error::OutOfMemory) if there is no space for a copy of the items.
+#[doc(alias("DeviceMergeSort", "StableSortKeys"))]
 pub fn merge_sort<I, O, F>(input: I, output: O, less: F) -> MergeSort<I::Iterator, O, F>
 where
     I: IntoDeviceIterator,
@@ -41,7 +46,19 @@ where
     MergeSort { ends: Ends { input: input.into_device_iter(), output }, less }
 }
 
-/// As [`merge_sort`], from `items` to themselves.
+/// Sorts `items` where they are, as [`merge_sort`] would.
+///
+/// ```
+/// # use warpiter::prelude::*;
+/// # let stream = Device::best()?.stream()?;
+/// let mut x = stream.upload(&[1, 3, 2])?;
+/// merge_sort_in_place(&mut x, Greater).run(&stream)?;
+/// assert_eq!(x.to_vec(&stream)?, [3, 2, 1]);
+/// # Ok::<(), warpiter::Error>(())
+/// ```
+///
+/// # Errors
+/// [`OutOfMemory`](crate::Error::OutOfMemory) if there is no space for a copy of the items.
 pub fn merge_sort_in_place<O: InPlace, F: Op<(O::Item, O::Item), Out = bool>>(
     items: O,
     less: F,

@@ -83,7 +83,8 @@ impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>, F: RawOp<(T,), Out:
 {
     unsafe fn run_on_cpu(&self) -> Result<()> {
         let RadixSort { buffers, digits, key, is_in_place, .. } = *self;
-        // SAFETY: passed on from the caller. Each pass reads the side that the one before it filled.
+        // SAFETY: `dispatch::run` requires iterators that are valid for their lengths, and blocks write slots
+        // of their own.
         unsafe {
             let len = buffers.items();
             let uniform = map_blocks(block_len(len), len, &|range| {

@@ -21,8 +21,8 @@ use warpiter_device::op::OfKey;
 
 /// Writes the items of `input` to `output` in ascending order. Equal keys keep their order.
 ///
-/// It is the quickest sort, for items that are or have a [`SortKey`]. Floats go by value, with -0 equal to
-/// +0 and every NaN last. The items move once for each byte of the key that is not the same in all of them.
+/// This is the quickest sort, for items that are or have a [`SortKey`]. Floats go by value, with -0 equal to +0
+/// and every NaN last. The items move once for each byte of the key that is not the same in all of them.
 ///
 /// ```
 /// # use warpiter::prelude::*;
@@ -33,6 +33,11 @@ use warpiter_device::op::OfKey;
 /// assert_eq!(sorted_names.to_vec(&stream)?, ['a', 'c', 'b']);
 /// # Ok::<(), warpiter::Error>(())
 /// ```
+///
+/// # Errors
+/// [`LengthMismatch`](crate::Error::LengthMismatch) if the output is not as long as the input.
+/// [`OutOfMemory`](crate::Error::OutOfMemory) if there is no space for a copy of the items.
+#[doc(alias("DeviceRadixSort", "SortKeys", "stable_sort"))]
 pub fn radix_sort<I: IntoDeviceIterator, O: InPlace<Item = I::Item>>(
     input: I,
     output: O,
@@ -40,7 +45,7 @@ pub fn radix_sort<I: IntoDeviceIterator, O: InPlace<Item = I::Item>>(
     RadixSort::new(input.into_device_iter(), output)
 }
 
-/// As [`radix_sort`], from `items` to themselves. [`Buffer::sort`](crate::Buffer::sort) is short for it.
+/// Sorts `items` where they are, as [`radix_sort`] would. [`Buffer::sort`](crate::Buffer::sort) is short for this.
 ///
 /// ```
 /// # use warpiter::prelude::*;
@@ -50,6 +55,9 @@ pub fn radix_sort<I: IntoDeviceIterator, O: InPlace<Item = I::Item>>(
 /// assert_eq!(values.to_vec(&stream)?, [8.0, 9.0, 7.0]);
 /// # Ok::<(), warpiter::Error>(())
 /// ```
+///
+/// # Errors
+/// [`OutOfMemory`](crate::Error::OutOfMemory) if there is no space for a copy of the items.
 pub fn radix_sort_in_place<O: InPlace>(items: O) -> RadixSort<Itself, O, Whole<O::Item>> {
     RadixSort::new(Itself, items)
 }
@@ -107,6 +115,21 @@ impl<I, O: Output, F> RadixSort<I, O, F> {
 
 impl<I: DeviceIterator, O: Output<Item = I::Item>, F: Op<(I::Item,)>> RadixSort<I, O, F> {
     /// Has each of `values` go to the slot of `output` that its key goes to.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let (keys, mut sorted) = (stream.upload(&[2, 0, 1])?, stream.zeros(3)?);
+    /// let (x, mut y) = (stream.upload(&['c', 'a', 'b'])?, stream.zeros(3)?);
+    /// radix_sort(&keys, &mut sorted).values(&x, &mut y).run(&stream)?;
+    /// assert_eq!(y.to_vec(&stream)?, ['a', 'b', 'c']);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`LengthMismatch`](crate::Error::LengthMismatch) when the job is run, unless `values` and `output` are as
+    /// long as the keys.
+    #[doc(alias("SortPairs", "sort_by_key"))]
     #[expect(clippy::type_complexity, reason = "it is this job, for pairs")]
     pub fn values<V: IntoDeviceIterator, P: InPlace<Item = V::Item>>(
         self,

@@ -51,7 +51,8 @@ impl<T: Copy, K: SortKey, I: RawInput<Item = T>, O: OutputOf<T>, F: RawOp<(T,), 
     unsafe fn run_on_cpu(&self) -> Result<()> {
         let kernel = self;
         let TopK { input, output, k, .. } = *kernel;
-        // SAFETY: passed on from the caller. A candidate's index is an item's, and each slot is one block's.
+        // SAFETY: `dispatch::run` requires iterators that are valid for their lengths, and blocks write slots
+        // of their own.
         unsafe {
             let len = input.len_within(kernel.len);
             let kept =

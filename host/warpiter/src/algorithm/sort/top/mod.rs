@@ -19,8 +19,8 @@ use warpiter_device::op::OfKey;
 
 /// Fills `output` with the greatest items of `input`, from the greatest down. Of equal keys the first win.
 ///
-/// That is the start of what a descending [`radix_sort`](crate::radix_sort) gives, in about the time that
-/// it takes to read the input once. It is an error if the output is longer than the input.
+/// The result is the start of what a descending [`radix_sort`](crate::radix_sort) gives, in about the time that
+/// it takes to read the input once.
 ///
 /// ```
 /// # use warpiter::prelude::*;
@@ -32,6 +32,10 @@ use warpiter_device::op::OfKey;
 /// assert_eq!(places.to_vec(&stream)?, [1, 3, 2]);
 /// # Ok::<(), warpiter::Error>(())
 /// ```
+///
+/// # Errors
+/// [`TooShort`](crate::Error::TooShort) if the output is longer than the input.
+#[doc(alias("DeviceTopK", "MaxKeys"))]
 pub fn top_k<I: IntoDeviceIterator, O: Output<Item = I::Item>>(
     input: I,
     output: O,
