@@ -1,6 +1,6 @@
 """The peers of the `transfer` suite, named on the command line.
 
-Each line of input is a request: a direction, `pinned` or `ordinary`, and a host layout of `f32`. It
+Each line of input is a request: a direction, `pinned` or `pageable`, and a host layout of `f32`. It
 gets one line of `peer=microseconds` pairs. Every output is checked.
 """
 

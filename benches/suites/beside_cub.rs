@@ -1,7 +1,7 @@
 //! Cases that run beside CUB on the same input, whose outputs must agree.
 
 use crate::data;
-use crate::harness::{Bench, HEADER, Pace, Result, Work, row};
+use crate::harness::{Bench, HEADER, Result, Timing, Work, row, status};
 use std::ffi::{c_int, c_void};
 use warpiter::prelude::*;
 
@@ -74,12 +74,9 @@ impl Group<'_> {
         let peer: unsafe extern "C" fn(Call) -> c_int =
             unsafe { *bench.library.get(format!("{peer}_{}", self.item_bytes).as_bytes())? };
         // SAFETY: each case gives its peer the arrays that its source names, and keeps them alive.
-        let theirs = &mut || match unsafe { peer(call) } {
-            0 => Ok(()),
-            code => Err(format!("the peer failed with CUDA error {code}").into()),
-        };
-        let pace = if self.len <= SMALL { (Pace::Idle, 100) } else { (Pace::Queued, 9) };
-        bench.time(pace, [ours, theirs])
+        let theirs = &mut || status(unsafe { peer(call) });
+        let timing = if self.len <= SMALL { (Timing::Idle, 100) } else { (Timing::Queued, 9) };
+        bench.time(timing, [ours, theirs])
     }
 
     /// Prints a case that reads and writes `bytes` in all.

@@ -2,6 +2,7 @@
 
 use cudarc::driver::sys;
 use libloading::Library;
+use rayon::prelude::*;
 use std::ffi::{c_int, c_void};
 use std::ptr::null_mut;
 use warpiter::prelude::*;
@@ -34,20 +35,12 @@ pub fn large() -> usize {
 }
 
 /// Seeded random items, made from 64 random bits each.
-pub fn random<T: Copy + Default + Send>(len: usize, seed: u64, item: fn(u64) -> T) -> Vec<T> {
-    let (mut items, part) = (vec![T::default(); len], len.div_ceil(16).max(1));
-    std::thread::scope(|scope| {
-        for (number, items) in items.chunks_mut(part).enumerate() {
-            scope.spawn(move || {
-                for (index, slot) in (number * part..).zip(items) {
-                    let bits = ((seed << 40) + index as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-                    let bits = (bits ^ bits >> 31).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-                    *slot = item(bits ^ bits >> 29);
-                }
-            });
-        }
+pub fn random<T: Send>(len: usize, seed: u64, item: fn(u64) -> T) -> Vec<T> {
+    let bits = (0..len).into_par_iter().map(|index| {
+        let bits = ((seed << 40) + index as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        (bits ^ bits >> 31).wrapping_mul(0xbf58_476d_1ce4_e5b9)
     });
-    items
+    bits.map(|bits| item(bits ^ bits >> 29)).collect()
 }
 
 /// A float between 0 and 1.
@@ -73,14 +66,7 @@ pub fn position(layout: &Layout, mut index: usize) -> usize {
 
 /// Whether `holds` is true of all of `0..len`.
 pub fn all(len: usize, holds: impl Fn(usize) -> bool + Sync) -> bool {
-    let (part, holds) = (len.div_ceil(16).max(1), &holds);
-    std::thread::scope(|scope| {
-        let starts = (0..len).step_by(part);
-        let threads: Vec<_> = starts
-            .map(|start| scope.spawn(move || (start..len.min(start + part)).all(holds)))
-            .collect();
-        threads.into_iter().all(|thread| thread.join().unwrap_or(false))
-    })
+    (0..len).into_par_iter().all(&holds)
 }
 
 pub fn list<T: ToString>(numbers: &[T]) -> String {
@@ -118,8 +104,29 @@ pub fn row(
     );
 }
 
+/// Turns a peer's CUDA status into a result.
+pub fn status(code: c_int) -> Result<()> {
+    if code == 0 { Ok(()) } else { Err(format!("the peer failed with CUDA error {code}").into()) }
+}
+
+/// Launches one block of 256 threads straight through the driver.
+///
+/// # Safety
+/// The kernel takes these arguments, and is safe to run.
+pub unsafe fn bare_launch(
+    kernel: sys::CUfunction,
+    stream: sys::CUstream,
+    arguments: &mut [*mut c_void],
+) -> Result<()> {
+    let first = arguments.as_mut_ptr();
+    // SAFETY: the caller guarantees that the arguments are the kernel's.
+    let code =
+        unsafe { sys::cuLaunchKernel(kernel, 1, 1, 1, 256, 1, 1, 0, stream, first, null_mut()) };
+    Ok(code.result()?)
+}
+
 #[derive(Clone, Copy, PartialEq)]
-pub enum Pace {
+pub enum Timing {
     /// Calls are queued ahead, so only the GPU's time counts.
     Queued,
     /// Each call starts on an idle stream, so the time runs from enqueue to done.
@@ -174,19 +181,16 @@ impl Bench {
             (inputs.map(Buffer::as_device_ptr), out.as_device_ptr(), c_int::try_from(len)?);
         Ok(move || {
             // SAFETY: each case gives its peer the types that it has in `core.cu`, and keeps them alive.
-            match unsafe {
+            status(unsafe {
                 function(scratch, bytes, x.cast(), y.cast(), out.cast(), len, FACTOR, stream.cast())
-            } {
-                0 => Ok(()),
-                code => Err(format!("the peer failed with CUDA error {code}").into()),
-            }
+            })
         })
     }
 
     /// The median microseconds of each piece of work, by device events. They take turns.
     pub fn time<const N: usize>(
         &self,
-        (pace, rounds): (Pace, usize),
+        (timing, rounds): (Timing, usize),
         mut works: [Work<'_>; N],
     ) -> Result<[f64; N]> {
         let mut events = vec![[[null_mut(); 2]; N]; WARM_UP + rounds];
@@ -200,7 +204,7 @@ impl Bench {
                 .try_for_each(|event| sys::cuEventCreate(event, 0).result())?;
             for round in &events {
                 for (work, &[start, end]) in works.iter_mut().zip(round) {
-                    if pace == Pace::Idle {
+                    if timing == Timing::Idle {
                         self.stream.synchronize()?;
                     }
                     sys::cuEventRecord(start, self.raw_stream()).result()?;
@@ -227,7 +231,7 @@ impl Bench {
 
     /// The median microseconds of work that takes so long that a few rounds will do.
     pub fn time_large(&self, work: Work<'_>) -> Result<f64> {
-        Ok(self.time((Pace::Queued, 9), [work])?[0])
+        Ok(self.time((Timing::Queued, 9), [work])?[0])
     }
 
     /// Times a case that reads and writes `bytes` in all, beside its peer and a memcpy that does too.
@@ -235,18 +239,18 @@ impl Bench {
         &self,
         case: &str,
         bytes: usize,
-        pace: Pace,
+        timing: Timing,
         ours: Work<'_>,
         peer: Work<'_>,
     ) -> Result<()> {
-        let pace = (pace, if pace == Pace::Idle { 300 } else { 30 });
-        let [ours, peer] = self.time(pace, [ours, peer])?;
+        let timing = (timing, if timing == Timing::Idle { 300 } else { 30 });
+        let [ours, peer] = self.time(timing, [ours, peer])?;
         let (from, mut to) = (
             self.stream.upload(&random(bytes / 16, 9, |bits| bits))?,
             self.stream.zeros(bytes / 16)?,
         );
         let [memcpy] =
-            self.time(pace, [&mut || Ok(transform(&from, &mut to).run(&self.stream)?)])?;
+            self.time(timing, [&mut || Ok(transform(&from, &mut to).run(&self.stream)?)])?;
         row("core", case, bytes, ours, Some(("cub", peer)), (bytes > 0).then_some(memcpy));
         Ok(())
     }

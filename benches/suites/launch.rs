@@ -4,7 +4,7 @@
 mod stencil;
 
 use crate::data::{collect, random};
-use crate::harness::{Bench, HEADER, Pace, Result, Work, median, row};
+use crate::harness::{Bench, HEADER, Result, Timing, Work, bare_launch, median, row, status};
 use cudarc::driver::sys;
 use std::ffi::{CStr, c_int, c_void};
 use std::ptr::null_mut;
@@ -72,22 +72,7 @@ fn calls(bench: &Bench) -> Result<()> {
         sys::cuModuleGetFunction(&mut function, module, c"eight".as_ptr()).result()?;
         time_calls(
             s,
-            &mut || {
-                Ok(sys::cuLaunchKernel(
-                    function,
-                    1,
-                    1,
-                    1,
-                    256,
-                    1,
-                    1,
-                    0,
-                    raw,
-                    addresses.as_mut_ptr(),
-                    null_mut(),
-                )
-                .result()?)
-            },
+            &mut || bare_launch(function, raw, &mut addresses),
             &mut [
                 ("call/pointers", &mut || Ok(kernel.launch(launch, copy).run(s)?)),
                 ("call/buffers", &mut || {
@@ -124,7 +109,7 @@ fn stencils(bench: &Bench, shape @ [height, width]: [usize; 2]) -> Result<()> {
     let [tiled, peer, each, memcpy] = unsafe {
         let peer: Peer = *bench.library.get(b"stencil")?;
         bench.time(
-            (Pace::Queued, 20),
+            (Timing::Queued, 20),
             [
                 &mut || {
                     Ok(stencil::diffuse(
@@ -135,16 +120,15 @@ fn stencils(bench: &Bench, shape @ [height, width]: [usize; 2]) -> Result<()> {
                     )
                     .run(s)?)
                 },
-                &mut || match peer(
-                    x.as_device_ptr(),
-                    z.as_device_ptr(),
-                    height as c_int,
-                    width as c_int,
-                    RATE,
-                    bench.raw_stream(),
-                ) {
-                    0 => Ok(()),
-                    code => Err(format!("the peer failed with CUDA error {code}").into()),
+                &mut || {
+                    status(peer(
+                        x.as_device_ptr(),
+                        z.as_device_ptr(),
+                        height as c_int,
+                        width as c_int,
+                        RATE,
+                        bench.raw_stream(),
+                    ))
                 },
                 &mut || Ok(for_each(shape, simple).run(s)?),
                 &mut || Ok(transform(&x, &mut copy).run(s)?),
@@ -152,14 +136,8 @@ fn stencils(bench: &Bench, shape @ [height, width]: [usize; 2]) -> Result<()> {
         )?
     };
     for (case, time) in [("stencil", tiled), ("for_each", each)] {
-        row(
-            "launch",
-            &format!("{case}/{height}x{width}"),
-            8 * len,
-            time,
-            Some(("cuda-c++", peer)),
-            Some(memcpy),
-        );
+        let case = format!("{case}/{height}x{width}");
+        row("launch", &case, 8 * len, time, Some(("cuda-c++", peer)), Some(memcpy));
     }
     // nvcc fuses multiplications and additions, so its last bits differ.
     let agree =

@@ -1,6 +1,6 @@
 //! Host time: of a warm call, and of loading a kernel.
 
-use crate::harness::{Bench, Result, Work, median, row};
+use crate::harness::{Bench, Result, Work, bare_launch, median, row};
 use cudarc::driver::sys;
 use std::process::Command;
 use std::ptr::null_mut;
@@ -48,21 +48,7 @@ impl<'a> Calls<'a> {
         let mut arguments = [(&raw mut argument).cast()];
         // SAFETY: the kernel takes that one argument, and does nothing.
         let bare = host_time(stream, &mut || unsafe {
-            let arguments = arguments.as_mut_ptr();
-            Ok(sys::cuLaunchKernel(
-                self.empty,
-                1,
-                1,
-                1,
-                256,
-                1,
-                1,
-                0,
-                raw_stream,
-                arguments,
-                null_mut(),
-            )
-            .result()?)
+            bare_launch(self.empty, raw_stream, &mut arguments)
         })?;
         let mut context = null_mut();
         // Most callers have no context current, so our calls are timed without one.

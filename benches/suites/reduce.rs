@@ -1,6 +1,6 @@
 //! Reductions of arrays, through iterators, and of small inputs.
 
-use crate::harness::{Bench, Pace, Result, large, random, unit};
+use crate::harness::{Bench, Result, Timing, large, random, unit};
 use std::fmt::Debug;
 use warpiter::prelude::*;
 
@@ -15,7 +15,7 @@ struct Case<'a, T> {
     inputs: [&'a Buffer<T>; 2],
     len: usize,
     bytes: usize,
-    pace: Pace,
+    timing: Timing,
 }
 
 impl<'a, T: DeviceValue> Case<'a, T> {
@@ -26,7 +26,7 @@ impl<'a, T: DeviceValue> Case<'a, T> {
             inputs: [x, x],
             len: x.len(),
             bytes: x.len() * size_of::<T>(),
-            pace: Pace::Queued,
+            timing: Timing::Queued,
         }
     }
 
@@ -50,7 +50,7 @@ impl<'a, T: DeviceValue> Case<'a, T> {
         bench.compare(
             self.name,
             self.bytes,
-            self.pace,
+            self.timing,
             &mut job,
             &mut bench.peer(self.peer, self.inputs, self.len, &theirs)?,
         )?;
@@ -147,7 +147,7 @@ pub fn small(bench: &Bench) -> Result<()> {
     for power in 10..=20 {
         let (name, host) = (format!("small/2^{power}"), random(1 << power, 6, unit));
         let x = &bench.stream.upload(&host)?;
-        let case = Case { peer: "reduce_f32_sum", pace: Pace::Idle, ..Case::new(&name, x) };
+        let case = Case { peer: "reduce_f32_sum", timing: Timing::Idle, ..Case::new(&name, x) };
         case.run(bench, (x, Sum, 0.0), near(host.iter().copied()))?;
     }
     Ok(())

@@ -23,24 +23,16 @@ fn cases(side: usize) -> Result<Vec<(&'static str, &'static str, usize, Layout)>
     let (turned, wide) = (dense.permute(&[1, 0])?, side + side / 4);
     let crop =
         Layout::row_major(&[wide, wide])?.slice(0, 7..7 + side, 1)?.slice(1, 9..9 + side, 1)?;
+    let rows = Layout::row_major(&[2 * side, side])?.slice(0, .., 2)?;
+    let channel = Layout::row_major(&[side, 3 * side])?.slice(1, 1.., 3)?;
     Ok(vec![
         ("pinned", "dense", len, dense.clone()),
         ("pinned", "transposed", len, turned.clone()),
-        ("ordinary", "dense", len, dense),
-        ("ordinary", "transposed", len, turned),
-        (
-            "ordinary",
-            "alternate-rows",
-            2 * len,
-            Layout::row_major(&[2 * side, side])?.slice(0, .., 2)?,
-        ),
-        (
-            "ordinary",
-            "one-channel",
-            3 * len,
-            Layout::row_major(&[side, 3 * side])?.slice(1, 1.., 3)?,
-        ),
-        ("ordinary", "crop", wide * wide, crop),
+        ("pageable", "dense", len, dense),
+        ("pageable", "transposed", len, turned),
+        ("pageable", "alternate-rows", 2 * len, rows),
+        ("pageable", "one-channel", 3 * len, channel),
+        ("pageable", "crop", wide * wide, crop),
     ])
 }
 
@@ -53,14 +45,14 @@ fn both_ways(
     is_pinned: bool,
 ) -> Result<[f64; 2]> {
     let (x, mut y) = (s.upload(items)?, s.zeros(items.len())?);
-    let mut ordinary = vec![GAP; len];
-    let mut pinned = s.pin(if is_pinned { &ordinary } else { &[] })?;
-    let host = if is_pinned { pinned.as_slice_mut() } else { SliceMut::from_host(&mut ordinary) };
+    let mut pageable = vec![GAP; len];
+    let mut pinned = s.pin(if is_pinned { &pageable } else { &[] })?;
+    let host = if is_pinned { pinned.as_slice_mut() } else { SliceMut::from_host(&mut pageable) };
     let mut host = host.view(layout.clone())?;
     let down = by_clock(&mut || Ok(x.copy_to(&mut host).run(s).and_then(|()| s.synchronize())?))?;
     let up = by_clock(&mut || Ok(y.copy_from(&host).run(s).and_then(|()| s.synchronize())?))?;
     drop(host);
-    let got = if is_pinned { pinned.read()? } else { &ordinary };
+    let got = if is_pinned { pinned.read()? } else { &pageable };
     let is_right = all(items.len(), |i| got[position(layout, i)] == items[i])
         && got.iter().filter(|&&item| item == GAP).count() == len - items.len()
         && x.iter().zip(&y).map(op!(|(a, b)| u8::from(a != b))).max().run(s)? == Some(0);
@@ -95,15 +87,9 @@ pub fn run(options: Options) -> Result<()> {
                 let mut peers: Vec<_> =
                     peers.iter().map(|(peer, time)| Some((peer.as_str(), *time))).collect();
                 peers.resize(peers.len().max(1), None);
+                let case = format!("{name}/{direction}");
                 for peer in peers {
-                    row(
-                        "transfer",
-                        &format!("{name}/{direction}"),
-                        4 * items.len(),
-                        ours[way],
-                        peer,
-                        Some(memcpy[way]),
-                    );
+                    row("transfer", &case, 4 * items.len(), ours[way], peer, Some(memcpy[way]));
                 }
             }
         }

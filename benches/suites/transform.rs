@@ -1,6 +1,6 @@
 //! Maps from one or two arrays to another.
 
-use crate::harness::{Bench, FACTOR, Pace, Result, large, random, unit};
+use crate::harness::{Bench, FACTOR, Result, Timing, large, random, unit};
 use warpiter::prelude::*;
 
 fn case<T: DeviceValue>(
@@ -20,7 +20,7 @@ fn case<T: DeviceValue>(
     bench.compare(
         name,
         bytes,
-        Pace::Queued,
+        Timing::Queued,
         &mut || Ok(transform(items, &mut ours).run(stream)?),
         &mut peer,
     )?;

@@ -14,8 +14,8 @@ pub(crate) const fn reduce_bytes<T>() -> usize {
 /// Folds one value from each warp, in order. Only thread 0's result is the fold.
 ///
 /// # Safety
-/// All threads call it together, with [`reduce_bytes`] of shared memory that nothing else uses
-/// until the next barrier.
+/// All threads call this together, with [`reduce_bytes`] of shared memory that nothing else uses until the next
+/// barrier.
 #[inline(always)]
 pub(crate) unsafe fn reduce_warps<T: Copy>(value: T, op: &impl Fn(T, T) -> T) -> T {
     let slots = shared::dynamic::<T>();
@@ -35,10 +35,10 @@ pub(crate) unsafe fn reduce_warps<T: Copy>(value: T, op: &impl Fn(T, T) -> T) ->
 /// The sum of the values of the threads before this one.
 ///
 /// # Safety
-/// All threads call it together. The aligned address `room` has space for a value for each warp, which nothing
-/// else uses from the last barrier until the next.
+/// All threads call this together. The aligned address `totals_at` has space for a value for each warp, which
+/// nothing else uses from the last barrier until the next.
 #[inline(always)]
-pub(crate) unsafe fn sum_before<T: Arithmetic>(value: T, room: u32) -> T {
+pub(crate) unsafe fn sum_before<T: Arithmetic>(value: T, totals_at: u32) -> T {
     let (warp, size) = (thread::thread_idx_x() as u32 / LANES as u32, size_of::<T>() as u32);
     let through = warp::scan(value, true, T::plus);
     let in_warp = warp::previous(through);
@@ -46,13 +46,13 @@ pub(crate) unsafe fn sum_before<T: Arithmetic>(value: T, room: u32) -> T {
     // SAFETY: each warp has a slot of its own, which is written before the barrier.
     unsafe {
         if warp::lane_id() == LANES - 1 {
-            shared::store(room + warp * size, through);
+            shared::store(totals_at + warp * size, through);
         }
         thread::sync_threads();
         let totals: [T; WARPS] = shared::load_words(
             VECTOR,
             #[inline(always)]
-            |at| room + at,
+            |at| totals_at + at,
         );
         each!(WARPS, |k| {
             if (k as u32) < warp {

@@ -168,7 +168,7 @@ pub(crate) struct Step(*const u64, u32);
 impl Step {
     #[inline(always)]
     fn read(self, offset: u32) -> u64 {
-        // SAFETY: only an offset calculator makes steps, and its caller vouches for the table.
+        // SAFETY: only an offset calculator makes steps, and its caller guarantees that the table is alive.
         unsafe { arch::table_word(self.0, self.1 + offset) }
     }
 

@@ -19,7 +19,7 @@ pub trait SortKey: crate::plumbing::value::Sealed + DeviceValue {
     #[doc(hidden)]
     fn ordinal(self, is_reversed: bool) -> Self::Ordinal;
 
-    /// Whether its ordinal is below the other's.
+    /// Whether this key's ordinal is below the other's.
     #[doc(hidden)]
     #[inline(always)]
     fn precedes(self, other: Self) -> bool {

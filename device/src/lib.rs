@@ -79,6 +79,6 @@ pub mod traits {
 #[cfg(not(target_arch = "nvptx64"))]
 pub static SOURCES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/sources.rs"));
 
-/// A hash of those, in hexadecimal.
+/// A hash of the crate's sources, in hexadecimal.
 #[cfg(not(target_arch = "nvptx64"))]
 pub const SOURCES_HASH: &str = env!("WARPITER_SOURCES_HASH");

@@ -24,7 +24,7 @@ const fn word_of<T, const WIDE: bool>() -> usize {
 #[inline(always)]
 pub(crate) unsafe fn load<T, M: CacheModifier, const WIDE: bool>(from: *const T) -> T {
     let mut value = MaybeUninit::<T>::uninit();
-    // SAFETY: the caller vouches for `from`, and all of `value` is filled from it.
+    // SAFETY: the caller guarantees that `from` has a valid `T`, and all of `value` is filled from it.
     unsafe {
         let word = const { word_of::<T, WIDE>() };
         arch::load::<M>(from.cast(), value.as_mut_ptr().cast(), size_of::<T>(), word);
@@ -46,6 +46,6 @@ pub(crate) unsafe fn store<T: Copy, const WIDE: bool>(to: *mut T, value: T) {
 #[inline(always)]
 pub(crate) unsafe fn store_as<T: Copy, M: StoreModifier, const WIDE: bool>(to: *mut T, value: T) {
     let word = const { word_of::<T, WIDE>() };
-    // SAFETY: the caller vouches for `to`.
+    // SAFETY: the caller guarantees that `to` is valid for a `T`, and aligned to a whole word if `WIDE`.
     unsafe { arch::store::<M>((&raw const value).cast(), to.cast(), size_of::<T>(), word) }
 }

@@ -32,7 +32,7 @@ pub(crate) unsafe fn load_from<T>(place: impl Fn(u32) -> u32) -> T {
 pub(crate) unsafe fn load_words<T>(word: usize, place: impl Fn(u32) -> u32) -> T {
     let mut value = MaybeUninit::<T>::uninit();
     let mut at = 0;
-    // SAFETY: the caller vouches for the words, which fill all of `value`.
+    // SAFETY: the caller guarantees aligned words inside shared memory, and they fill all of `value`.
     unsafe {
         while at < size_of::<T>() {
             arch::load_shared(place(at as u32), value.as_mut_ptr().cast::<u8>().add(at), word);
@@ -68,7 +68,8 @@ pub(crate) unsafe fn take_head<T>(
     heads: &mut [T; 2],
 ) -> T {
     let (word, mut at, mut taken) = (const { word(size_of::<T>()) }, 0, MaybeUninit::<T>::uninit());
-    // SAFETY: the caller vouches for the words, which fill the item that is taken and the new head.
+    // SAFETY: the caller guarantees a valid `T` after each address, and its words fill the item that is taken
+    // and the new head.
     unsafe {
         while at < size_of::<T>() {
             let (heads, next) = (heads.as_mut_ptr(), (size_of::<T>() + at) as u32);
@@ -95,7 +96,8 @@ pub(crate) unsafe fn take_head<T>(
 pub(crate) unsafe fn store_to<T: Copy>(place: impl Fn(u32) -> u32, value: T) {
     let (word, mut at) = (const { word(size_of::<T>()) }, 0);
     while at < size_of::<T>() {
-        // SAFETY: the caller vouches for the words, which are inside `value`.
+        // SAFETY: the caller guarantees aligned places inside shared memory, and each word is read from inside
+        // `value`.
         unsafe {
             arch::store_shared((&raw const value).cast::<u8>().add(at), place(at as u32), word)
         };

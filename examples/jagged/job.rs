@@ -29,14 +29,8 @@ impl Lists {
     pub fn run(&mut self, stream: &Stream) -> Result<()> {
         let both = op!(|a: (f32, f32), b: (f32, f32)| (a.0 + b.0, a.1.max(b.1)));
         let pairs = self.values.iter().map(op!(|v| (v, v)));
-        segmented_reduce(
-            pairs,
-            &self.offsets,
-            (&mut self.sums, &mut self.maxima),
-            both,
-            (0.0, f32::NEG_INFINITY),
-        )
-        .run(stream)
+        let outputs = (&mut self.sums, &mut self.maxima);
+        segmented_reduce(pairs, &self.offsets, outputs, both, (0.0, f32::NEG_INFINITY)).run(stream)
     }
 
     pub fn is_right(&self, stream: &Stream) -> Result<bool> {

@@ -120,15 +120,8 @@ const FOLDS: &[(&str, Algorithm)] = &[
         segmented_reduce_fixed(x, 7, y.slice(..x.len() / 7)?, bad.max(), u32::MAX).run(s)
     }),
     ("reduce_by_key", |s, x, bad, y| {
-        reduce_by_key(
-            x.iter().map(op!(|v| v / 70)),
-            x,
-            DiscardIterator::new(),
-            y,
-            &mut s.zeros(1)?,
-            bad.max(),
-        )
-        .run(s)
+        let keys = x.iter().map(op!(|v| v / 70));
+        reduce_by_key(keys, x, DiscardIterator::new(), y, &mut s.zeros(1)?, bad.max()).run(s)
     }),
     ("run_length_encode", |s, x, bad, y| {
         run_length_encode(x, DiscardIterator::new(), as_u32(y), &mut s.zeros(1)?)
@@ -163,16 +156,8 @@ const CHAINS: &[(&str, Algorithm)] = &[
     }),
     ("three_way_partition", |s, x, bad, y| {
         let (a, b) = y.split_at(x.len() / 2)?;
-        three_way_partition(
-            x,
-            a,
-            b,
-            DiscardIterator::new(),
-            &mut s.zeros(2)?,
-            bad.is_odd(),
-            op!(|v| v % 4 == 0),
-        )
-        .run(s)
+        let (rest, counts) = (DiscardIterator::new(), &mut s.zeros(2)?);
+        three_way_partition(x, a, b, rest, counts, bad.is_odd(), op!(|v| v % 4 == 0)).run(s)
     }),
     ("unique", |s, x, bad, y| unique(x, y, &mut s.zeros(1)?).by(bad.equal()).run(s)),
     ("unique_by_key", |s, x, bad, y| {

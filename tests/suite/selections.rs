@@ -38,16 +38,8 @@ fn order_is_kept_at_every_length_share_and_alignment() {
             assert!(prefix(s, &b, &counts)? == expected);
             assert!(c.to_vec(s)?.starts_with(&kept(items, |v| v >= bound)));
 
-            three_way_partition(
-                x,
-                &mut a,
-                &mut b,
-                &mut c,
-                &mut counts,
-                below(bound / 2),
-                below(bound),
-            )
-            .run(s)?;
+            let (low, middle) = (below(bound / 2), below(bound));
+            three_way_partition(x, &mut a, &mut b, &mut c, &mut counts, low, middle).run(s)?;
             let parts = [
                 kept(items, |v| v < bound / 2),
                 kept(&expected, |v| v >= bound / 2),

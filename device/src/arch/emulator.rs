@@ -26,10 +26,10 @@ type Payload = Box<dyn Any + Send>;
 #[derive(Clone, Copy)]
 enum State {
     Ready(Answer),
-    /// With its votes.
+    /// The thread is waiting at a barrier, with its vote.
     AtBarrier(bool),
     AtBallot(bool),
-    /// With what it gives, and the lane that it takes from.
+    /// The thread is waiting at a shuffle, with the word that it gives and the lane that it takes from.
     AtShuffle(Bits32, usize),
     /// With the byte that it looks for in other lanes.
     AtMatch(u8),

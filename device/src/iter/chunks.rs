@@ -32,7 +32,8 @@ impl<T: Copy, I: RawInput<Item = T>, F: FoldOp<T>> RawInput for Chunks<I, F> {
     unsafe fn fetch(&self, index: usize) -> T {
         const AT_ONCE: usize = 4;
         let (mut total, mut next, mut left) = (self.init, index * self.size as usize, self.size);
-        // SAFETY: the caller vouches for the chunk.
+        // SAFETY: the host has checked that the input has all the items of each chunk below this iterator's
+        // length.
         unsafe {
             while left >= AT_ONCE as u32 {
                 let fetched: [_; AT_ONCE] = array!(|k| self.input.fetch(next + k));

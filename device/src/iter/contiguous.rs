@@ -62,13 +62,14 @@ impl<T: Copy, M: CacheModifier> RawInput for Contiguous<T, M> {
 
     #[inline(always)]
     unsafe fn fetch(&self, index: usize) -> T {
-        // SAFETY: the caller vouches for the index.
+        // SAFETY: the host has checked `index` against the array's length, and the job keeps the array alive.
         unsafe { load::<T, M, false>(self.0.add(index)) }
     }
 
     #[inline(always)]
     unsafe fn fetch_vector<const N: usize>(&self, index: usize) -> [T; N] {
-        // SAFETY: the caller vouches for the indices and has checked `is_aligned`.
+        // SAFETY: the host has checked the indices against the array's length, and the kernel has checked
+        // `is_aligned`.
         unsafe { load::<[T; N], M, true>(self.0.add(index).cast()) }
     }
 
@@ -116,7 +117,7 @@ impl<T: Copy, M: StoreModifier> RawOutput for ContiguousOut<T, M> {
 
     #[inline(always)]
     unsafe fn put(&self, index: usize, item: T) {
-        // SAFETY: the caller vouches for the index.
+        // SAFETY: the host has checked `index` against the array's length, and the job keeps the array alive.
         unsafe { store_as::<T, M, false>(self.0.add(index), item) }
     }
 
@@ -128,7 +129,8 @@ impl<T: Copy, M: StoreModifier> RawOutput for ContiguousOut<T, M> {
 
     #[inline(always)]
     unsafe fn put_vector<const N: usize>(&self, index: usize, items: [T; N]) {
-        // SAFETY: the caller vouches for the indices and has checked `is_aligned`.
+        // SAFETY: the host has checked the indices against the array's length, and the kernel has checked
+        // `is_aligned`.
         unsafe { store_as::<[T; N], M, true>(self.0.add(index).cast(), items) }
     }
 }

@@ -39,8 +39,8 @@ macro_rules! integers {
             }
 
             fn limit(start: Self, step: Self) -> Option<usize> {
-                let room = start.abs_diff(if step > 0 { Self::MAX } else { Self::MIN });
-                usize::try_from(room.checked_div(step.abs_diff(0))?).ok()?.checked_add(1)
+                let distance = start.abs_diff(if step > 0 { Self::MAX } else { Self::MIN });
+                usize::try_from(distance.checked_div(step.abs_diff(0))?).ok()?.checked_add(1)
             }
         }
     )*};

@@ -129,7 +129,8 @@ impl<O: RawOutput, I: RawInput<Item: Index>> RawOutput for Scatter<O, I> {
 
     #[inline(always)]
     unsafe fn put(&self, index: usize, item: O::Item) {
-        // SAFETY: the caller vouches for the index, but for a bound on the device.
+        // SAFETY: the host has checked `index` against the indices' length, and a bound on the device is tested
+        // here.
         unsafe {
             if I::FOOTPRINT.is_bounded && index >= self.indices.limit() {
                 return Fault::Capacity.unless(false);

@@ -25,7 +25,8 @@ impl<T, M> Strided<T, M> {
 
     #[inline(always)]
     unsafe fn address(&self, index: usize) -> *mut T {
-        // SAFETY: the caller vouches for the index, and the view for every offset in its shape.
+        // SAFETY: `index` is below the view's length, and `View::new` has checked every offset in the view's
+        // shape.
         unsafe { self.origin.offset(self.calculator.offsets(1, [0], [index])[0][0]) }
     }
 }
@@ -41,7 +42,8 @@ impl<T: Copy, M: CacheModifier> RawInput for Strided<T, M> {
 
     #[inline(always)]
     unsafe fn fetch(&self, index: usize) -> T {
-        // SAFETY: the caller vouches for the index.
+        // SAFETY: the host has checked `index` against the view's length, and the job keeps the view's memory
+        // alive.
         unsafe { load::<T, M, false>(self.address(index)) }
     }
 
@@ -76,7 +78,8 @@ impl<T: Copy> RawOutput for Strided<T> {
 
     #[inline(always)]
     unsafe fn put(&self, index: usize, item: T) {
-        // SAFETY: the caller vouches for the index.
+        // SAFETY: the host has checked `index` against the view's length, and the job keeps the view's memory
+        // alive.
         unsafe { store::<T, false>(self.address(index), item) }
     }
 

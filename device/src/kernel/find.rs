@@ -41,7 +41,7 @@ macro_rules! questions {
 questions! {
     /// Where the first match is.
     Position: Option<usize>, true, |found, _| found;
-    /// What it is.
+    /// The item that was found.
     First: Option<T>, true, |found, item| found.map(item);
     /// Whether there is one.
     Any: bool, true, |found, _| found.is_some();
@@ -152,7 +152,7 @@ where
     F: RawOp<(T,), Out = bool>,
     Q: Question<T>,
 {
-    const USES_TABLE: bool = In::FOOTPRINT.and(O::FOOTPRINT).has_views;
+    crate::tile::uses_table!(In, O);
 
     fn plan(&mut self, grid: &mut Grid<'_>) -> usize {
         self.scratch = (grid.scratch)(Tickets::PerGroup, 0);

@@ -27,7 +27,7 @@ pub trait Heads: Raw {
         (0..len, *self)
     }
 
-    /// A bit for each head among this thread's items. The warp calls it together.
+    /// A bit for each head among this thread's items. The warp calls this together.
     unsafe fn mask<const I: usize>(&self, tile: &Tile) -> u32;
 
     /// For the CPU: says of each index in turn, from `start`, whether it is a head.
@@ -132,14 +132,14 @@ impl<S: RawInput<Item: Index>> Offsets<S> {
 
     #[inline(always)]
     pub(super) unsafe fn get(&self, part: usize) -> usize {
-        // SAFETY: the caller vouches for the index.
+        // SAFETY: the caller gives an index below the count that `parts` returns.
         unsafe { self.offsets.get(part) }.to_index().wrapping_sub(self.base)
     }
 
     /// Whether this offset, of `parts`, fits those beside it and `len` items.
     #[inline(always)]
     unsafe fn is_good(&self, part: usize, parts: usize, len: usize) -> bool {
-        // SAFETY: the caller vouches for the index.
+        // SAFETY: the caller gives an index below the count that `parts` returns.
         let (offset, next) = unsafe { (self.get(part), self.get((part + 1).min(parts - 1))) };
         offset <= next && (part > 0 || offset == 0) && (part + 1 < parts || offset == len)
     }
@@ -150,7 +150,7 @@ pub(super) struct Marks<const I: usize>(u32);
 
 impl<const I: usize> Marks<I> {
     /// # Safety
-    /// The warp calls it together, and has 128 bytes at this address.
+    /// The warp calls this together, and has 128 bytes at this address.
     #[inline(always)]
     pub(super) unsafe fn clear(at: u32) -> Self {
         warp::sync();
@@ -169,7 +169,7 @@ impl<const I: usize> Marks<I> {
         }
     }
 
-    /// This lane's marks. The warp calls it together.
+    /// This lane's marks. The warp calls this together.
     #[inline(always)]
     pub(super) fn take(self) -> u32 {
         warp::sync();

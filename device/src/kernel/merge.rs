@@ -83,7 +83,7 @@ impl<T: Copy, A: RawInput<Item = T>, B: RawInput<Item = T>, O: OutputOf<T>, F: C
     }
 
     /// Gives `put` each item of this thread's share of the merge of two ranges of places, in which items are
-    /// `step` apart. `item` can be given the end of either. The warp calls it together.
+    /// `step` apart. `item` can be given the end of either. The warp calls this together.
     #[inline(always)]
     unsafe fn serial_merge<const I: usize>(
         &self,
@@ -256,7 +256,8 @@ impl Part {
         let (mut first, row) = (thread::thread_idx_x() as u32 * N as u32, (THREADS * N) as u32);
         while first < end {
             arch::keep_rolled();
-            // SAFETY: the caller vouches for the whole vectors around the range, and for room for them.
+            // SAFETY: the caller has checked that the whole vectors around the range are inside the input, and
+            // that the tile holds them.
             unsafe {
                 // The last vector is loaded again in place of any after it: ptxas would keep the registers
                 // of a conditional load for the whole kernel.
@@ -334,7 +335,7 @@ pub fn candidates([a, b]: [usize; 2], count: usize) -> Range<usize> {
 impl<T: Copy, A: RawInput<Item = T>, B: RawInput<Item = T>, O: OutputOf<T>, F: CompareOp<T>> Kernel
     for Merge<A, B, O, F>
 {
-    const USES_TABLE: bool = A::FOOTPRINT.and(B::FOOTPRINT).and(O::FOOTPRINT).has_views;
+    crate::tile::uses_table!(A, B, O);
     const SHARED_BYTES: usize = match Self::ITEMS_PER_THREAD {
         1 => STARTS_BYTES,
         _ => STARTS_BYTES + 2 * Self::MERGED_BYTES + 32 + 4 * MOST_RUN as usize * size_of::<T>(),

@@ -116,7 +116,8 @@ impl<T: Copy, I: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, const WIDE: b
         first: usize,
         stride: usize,
     ) -> [[I::Fetched; N]; VECTORS] {
-        // SAFETY: the caller vouches that the vectors are in range and start where vectors are aligned.
+        // SAFETY: the caller has checked that the vectors are inside the input and start where `is_aligned`
+        // holds.
         array!(|r| unsafe { fetch::<I, N, WIDE>(&self.input, first + r * stride) })
     }
 
@@ -129,7 +130,7 @@ impl<T: Copy, I: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, const WIDE: b
         array!(|r| {
             self.fold::<N>(
                 #[inline(always)]
-                // SAFETY: as in `apply`.
+                // SAFETY: the vectors came from this input's fetch, and the job keeps its memory alive.
                 |k| unsafe { self.input.finish(vectors[r][k]) },
             )
         })
@@ -209,7 +210,7 @@ impl<T: Copy, I: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, const WIDE: b
     /// Folds `count` items from `start` in order, across the warp.
     #[inline(always)]
     unsafe fn fold_items(&self, start: usize, count: usize) -> Option<T> {
-        // SAFETY: the caller vouches that the items are in range.
+        // SAFETY: the caller keeps the items below the input's length.
         self.fold_span(
             count,
             warp::lane_id(),
@@ -285,7 +286,7 @@ impl<T: Copy, I: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, const WIDE: b
 impl<T: Copy, I: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, const WIDE: bool> Kernel
     for Reduce<I, O, F, WIDE>
 {
-    const USES_TABLE: bool = I::FOOTPRINT.and(O::FOOTPRINT).has_views;
+    crate::tile::uses_table!(I, O);
     const SHARED_BYTES: usize = block::reduce_bytes::<Option<T>>() + 1;
 
     fn plan(&mut self, grid: &mut Grid<'_>) -> usize {

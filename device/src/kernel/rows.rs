@@ -33,9 +33,9 @@ pub struct RowsPlan {
 pub struct Rows<I, O> {
     /// Where the items are.
     pub plan: RowsPlan,
-    /// Read by its operands.
+    /// The input, which is read through its operands.
     pub input: I,
-    /// Written by its operands.
+    /// The output, which is written through its operands.
     pub output: O,
 }
 describe!(kernel::Rows<I, O> as "<$0, $1>");

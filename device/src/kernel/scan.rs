@@ -165,7 +165,7 @@ impl<T: Copy, In: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, H: Heads, co
 impl<T: Copy, In: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, H: Heads, const EXCLUSIVE: bool>
     Kernel for Scan<In, O, F, H, EXCLUSIVE>
 {
-    const USES_TABLE: bool = In::FOOTPRINT.and(O::FOOTPRINT).and(H::FOOTPRINT).has_views;
+    crate::tile::uses_table!(In, O, H);
     tile::block_per_tile!();
 
     #[inline(always)]

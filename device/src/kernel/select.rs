@@ -46,7 +46,7 @@ where
     R: OutputOf<T>,
     C: OutputOf<usize>,
 {
-    /// How many counts it writes.
+    /// How many counts the kernel writes.
     pub const COUNTS: usize = if size_of::<S>() == 0 { 1 } else { 2 };
     /// The second output's items cannot be placed until the first's have all been counted.
     const BATCHES: Batches = match Self::COUNTS {
@@ -80,7 +80,8 @@ where
         let (mut firsts, mut seconds, mut place) = (0, 0, 0);
         while place < (LANES * share) as u32 {
             arch::keep_rolled();
-            // SAFETY: the caller vouches for the input, and each item has a rank of its own in one pack.
+            // SAFETY: the tile's length is at most the input's, and each item has a rank of its own in one
+            // pack.
             unsafe {
                 let (fetched, live) =
                     tile.batch::<In, N, ROWS>(&self.input, place, tile.is_whole(&self.input, N));
@@ -187,12 +188,7 @@ where
     R: OutputOf<T>,
     C: OutputOf<usize>,
 {
-    const USES_TABLE: bool = In::FOOTPRINT
-        .and(A::FOOTPRINT)
-        .and(B::FOOTPRINT)
-        .and(R::FOOTPRINT)
-        .and(C::FOOTPRINT)
-        .has_views;
+    crate::tile::uses_table!(In, A, B, R, C);
     tile::block_per_tile!();
 
     #[inline(always)]

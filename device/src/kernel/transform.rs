@@ -64,7 +64,7 @@ impl<I: RawInput, O: OutputOf<I::Item>, const WIDE: bool> Transform<I, O, WIDE> 
 }
 
 impl<I: RawInput, O: OutputOf<I::Item>, const WIDE: bool> Kernel for Transform<I, O, WIDE> {
-    const USES_TABLE: bool = I::FOOTPRINT.and(O::FOOTPRINT).has_views;
+    crate::tile::uses_table!(I, O);
 
     fn plan(&mut self, _: &mut Grid<'_>) -> usize {
         let tile = THREADS * Self::tiling(self.input.footprint(), self.output.footprint()).items();

@@ -9,13 +9,14 @@ pub trait Captured: Copy {
     where
         Self: 'a;
 
-    /// Whether it has offset calculators: see [`Kernel::USES_TABLE`](crate::kernel::Kernel::USES_TABLE).
+    /// Whether the capture has offset calculators: see
+    /// [`Kernel::USES_TABLE`](crate::kernel::Kernel::USES_TABLE).
     const USES_TABLE: bool = false;
 
     /// Borrows the variable, without copying it out of the kernel's parameter.
     ///
     /// # Safety
-    /// Any buffer behind it is alive and not written while the result is in use.
+    /// Any buffer behind the capture is alive and not written while the result is in use.
     unsafe fn hold(&self) -> Self::Held<'_>;
 }
 

@@ -10,7 +10,7 @@ use core::marker::PhantomData;
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Along {
-    /// All of them, or null if they are evenly spaced blocks.
+    /// The indices, or null if they are evenly spaced blocks.
     table: *const usize,
     start: usize,
     block: usize,
@@ -123,7 +123,7 @@ impl<P: Point<RANK>, F: RawOp<(P, P)>, const RANK: usize> RawOp<([usize; RANK],)
 
 /// What an op gets for a place with `RANK` coordinates.
 pub trait Point<const RANK: usize>: Copy {
-    /// The one with these.
+    /// Makes the point with these coordinates.
     fn at(coordinates: [usize; RANK]) -> Self;
 }
 

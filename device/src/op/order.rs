@@ -18,7 +18,7 @@ ops! {
     Precedes<F> [T, F: RawOp<(T,), Out: SortKey>] |op, (a, b)| (T, T) => bool {
         op.0.apply((a,)).precedes(op.0.apply((b,)))
     }
-    /// Whether it comes after.
+    /// Whether the first item's key comes after the second's.
     Follows<F> [T, F: RawOp<(T,), Out: SortKey>] |op, (a, b)| (T, T) => bool { Precedes(op.0).apply((b, a)) }
     /// `a < b`, with floats in the order of sorts.
     Ascending [T: DeviceValue + PartialOrd] |_op, (a, b)| (T, T) => bool { T::ascends(a, b) }

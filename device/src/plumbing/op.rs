@@ -15,7 +15,7 @@ pub trait RawOp<Args>: Copy {
     /// The buffers that it captured are alive and not being written.
     unsafe fn apply(&self, args: Args) -> Self::Out;
 
-    /// Calls it for each item of a run, in order. An op that branches on its own values can do so once.
+    /// Calls the op for each item of a vector, in order. An op that branches on its own values can do so once.
     ///
     /// # Safety
     /// As for [`apply`](Self::apply).

@@ -35,7 +35,7 @@ pub trait Reader<const N: usize> {
 pub struct Vector<'a, const M: usize> {
     /// Each operand's value for the first item.
     pub first: [isize; M],
-    /// How they go on from there.
+    /// How the operands go on from there.
     pub steps: &'a Steps,
 }
 
@@ -73,7 +73,8 @@ pub trait Writer<const N: usize> {
 impl<const N: usize, const OPERANDS: usize> Reader<N> for Vector<'_, OPERANDS> {
     #[inline(always)]
     unsafe fn items<T: Copy, M: CacheModifier>(&self, operand: usize) -> [T; N] {
-        // SAFETY: the caller vouches for the array, and `vectors` for the alignment.
+        // SAFETY: the caller names an operand that is an array of `T`, and `vectors` says whether its items are
+        // aligned.
         unsafe {
             if const { size_of::<[T; N]>() > align_of::<T>() } && self.is_vector(operand) {
                 return load::<_, M, true>(self.first[operand] as *const _);
@@ -91,7 +92,8 @@ impl<const N: usize, const OPERANDS: usize> Reader<N> for Vector<'_, OPERANDS> {
 impl<const N: usize, const M: usize> Writer<N> for Vector<'_, M> {
     #[inline(always)]
     unsafe fn put<T: Copy>(&self, operand: usize, items: [T; N]) {
-        // SAFETY: the caller vouches for the array, and `vectors` for the alignment.
+        // SAFETY: the caller names an operand that is an array of `T`, and `vectors` says whether its items are
+        // aligned.
         unsafe {
             if const { size_of::<[T; N]>() > align_of::<T>() } && self.is_vector(operand) {
                 return store::<_, true>(self.first[operand] as *mut _, items);
@@ -107,7 +109,8 @@ pub(crate) struct AlignedVector<'a, const M: usize>(pub(crate) Vector<'a, M>);
 impl<const N: usize, const OPERANDS: usize> Reader<N> for AlignedVector<'_, OPERANDS> {
     #[inline(always)]
     unsafe fn items<T: Copy, M: CacheModifier>(&self, operand: usize) -> [T; N] {
-        // SAFETY: the caller vouches for the array, and whoever made `self` for the alignment.
+        // SAFETY: the caller names an operand that is an array of `T`, and `self` is made only for aligned
+        // vectors.
         unsafe { load::<_, M, true>(self.0.first[operand] as *const _) }
     }
 
@@ -123,7 +126,8 @@ pub(crate) struct Dense<const M: usize, const WIDE: bool>(pub(crate) [isize; M])
 impl<const N: usize, const M: usize, const WIDE: bool> Writer<N> for Dense<M, WIDE> {
     #[inline(always)]
     unsafe fn put<T: Copy>(&self, operand: usize, items: [T; N]) {
-        // SAFETY: the caller vouches for the array, and whoever made `self` for the alignment.
+        // SAFETY: the caller names an operand that is an array of `T`, and `self` is made only for aligned
+        // vectors.
         unsafe { store::<_, WIDE>(self.0[operand] as *mut _, items) }
     }
 }

@@ -160,7 +160,7 @@ impl<T: Narrow> RawOp<(T::Wide,)> for Round<T> {
     }
 }
 
-/// The fold of those of two items that are there.
+/// An op that folds two optional items, and skips one that is absent.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
 pub struct Lifted<F>(pub F);

@@ -16,15 +16,15 @@ pub struct Footprint {
     pub bytes: usize,
     /// The largest item of any array or view.
     pub largest: usize,
-    /// How many operands it has: see [`Reader`].
+    /// How many operands the iterator has: see [`Reader`].
     pub operands: usize,
     /// Whether any array is a view.
     pub has_views: bool,
-    /// Whether it has coordinates along more than one axis.
+    /// Whether the iterator has coordinates along more than one axis.
     pub(crate) has_slow_coordinates: bool,
     /// Whether some part can be reached only by its index, and not by operands.
     pub is_by_index: bool,
-    /// Whether its length is on the device: see [`Raw::limit`].
+    /// Whether the iterator's length is on the device: see [`Raw::limit`].
     pub is_bounded: bool,
 }
 
@@ -113,7 +113,7 @@ pub const fn vector_width(item_bytes: usize) -> usize {
 
 /// What inputs and outputs have in common.
 pub trait Raw: Copy {
-    /// What it moves for each item.
+    /// What the iterator moves for each item.
     const FOOTPRINT: Footprint;
 
     /// The footprint by which the host plans a launch. Only a stand-in for a type that is chosen at run time
@@ -132,7 +132,7 @@ pub trait Raw: Copy {
     /// The bound on its length that is on the device, if any.
     ///
     /// # Safety
-    /// The memory behind it is alive.
+    /// The memory behind the iterator is alive.
     #[inline(always)]
     unsafe fn limit(&self) -> usize {
         usize::MAX
@@ -171,7 +171,7 @@ pub trait RawInput: Raw {
     /// Loads for `N` items from `index`, where [`Raw::is_aligned`] must hold.
     #[inline(always)]
     unsafe fn fetch_vector<const N: usize>(&self, index: usize) -> [Self::Fetched; N] {
-        // SAFETY: the caller vouches for all `N` indices.
+        // SAFETY: the caller keeps all `N` indices below the length that the host has checked.
         array!(|k| unsafe { self.fetch(index + k) })
     }
 
@@ -184,7 +184,7 @@ pub trait RawInput: Raw {
         reader: &impl Reader<N>,
     ) -> [Self::Fetched; N] {
         let indices = reader.indices(first);
-        // SAFETY: the caller vouches for the indices.
+        // SAFETY: the reader's indices come from a plan for this iterator's shape.
         array!(|k| unsafe { self.fetch(indices[k]) })
     }
 
@@ -201,7 +201,7 @@ pub trait RawInput: Raw {
     /// Item `index`.
     #[inline(always)]
     unsafe fn get(&self, index: usize) -> Self::Item {
-        // SAFETY: the caller vouches for the index.
+        // SAFETY: the caller keeps `index` below the length that the host has checked.
         unsafe { self.finish(self.fetch(index)) }
     }
 }
@@ -233,7 +233,7 @@ pub trait RawOutput: Raw {
     /// Writes `N` items from `index`, where [`Raw::is_aligned`] must hold.
     #[inline(always)]
     unsafe fn put_vector<const N: usize>(&self, index: usize, items: [Self::Item; N]) {
-        // SAFETY: the caller vouches for all `N` indices.
+        // SAFETY: the caller keeps all `N` indices below the length that the host has checked.
         each!(N, |k| unsafe { self.put(index + k, items[k]) });
     }
 }

@@ -5,14 +5,15 @@ use crate::tuning::Tuning;
 
 /// A kernel and all of its arguments.
 pub trait Kernel: Copy {
-    /// Whether it or its iterators have offset calculators, so that its parameter needs their table.
+    /// Whether the kernel or its iterators have offset calculators, so that its parameter needs their table.
     const USES_TABLE: bool;
-    /// Whether it is a user's, which chooses its own blocks and is emulated on the CPU.
+    /// Whether this is a user's kernel, which chooses its own blocks and is emulated on the CPU.
     const IS_USER: bool = false;
     /// The dynamic shared memory that a block needs whatever its plan.
     const SHARED_BYTES: usize = 0;
 
-    /// If its plan can use more than that, the blocks between which it shares out a multiprocessor's.
+    /// If the plan can use more shared memory than `SHARED_BYTES`, the number of blocks that share a
+    /// multiprocessor's.
     const SHARERS: Option<usize> = None;
 
     /// What a block needs with this plan. Past 48 KiB, it is at most what the launch offers.
@@ -85,3 +86,9 @@ impl Workspace {
         self.bytes.saturating_add(Self::ALIGNMENT)
     }
 }
+
+/// Defines [`Kernel::USES_TABLE`] for a kernel with these iterators.
+macro_rules! uses_table {
+    ($($iterator:ident),*) => { const USES_TABLE: bool = $($iterator::FOOTPRINT.has_views)||*; };
+}
+pub(crate) use uses_table;

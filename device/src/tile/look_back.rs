@@ -36,7 +36,7 @@ const TICKET_BYTES: usize = 16;
 
 /// A kernel whose blocks look back.
 pub trait LookBack: Kernel {
-    /// What its threads pass on.
+    /// What the kernel's threads pass on to later tiles.
     type Summary: Copy;
     /// The items in a tile.
     const TILE: usize;
@@ -140,7 +140,7 @@ fn slot<S>(index: u32) -> u32 {
 
 #[inline(always)]
 unsafe fn read_slot<S>(index: u32) -> S {
-    // SAFETY: the caller vouches that the slot was written.
+    // SAFETY: the caller reads only slots that a warp has written before the last barrier.
     unsafe {
         shared::load_words(
             const { word(size_of::<S>()) },
@@ -153,7 +153,7 @@ unsafe fn read_slot<S>(index: u32) -> S {
 /// The fold of the slots that `mask` has bits for, of which there are some.
 #[inline(always)]
 unsafe fn fold_slots<S: Copy>(mut mask: u32, op: &impl Fn(S, S) -> S) -> S {
-    // SAFETY: the caller vouches that the slots were written.
+    // SAFETY: the caller reads only slots that a warp has written before the last barrier.
     unsafe {
         let mut total = read_slot(mask.trailing_zeros());
         loop {
@@ -301,7 +301,7 @@ impl TilePrefix {
     /// of them, in every tile that a later one with items follows.
     ///
     /// # Safety
-    /// All threads of the block call it together, once. `S` is their kernel's summary.
+    /// All threads of the block call this together, once. `S` is their kernel's summary.
     #[inline(always)]
     pub(crate) unsafe fn warp_prefix<S: Copy>(
         self,

@@ -19,6 +19,7 @@ mod tiling;
 
 pub(crate) use batches::{Batches, ranks};
 pub use head_count::{HeadCount, Segmented};
+pub(crate) use launch::uses_table;
 pub use launch::{Grid, Kernel, Occupancy, Storage, Workspace};
 pub(crate) use look_back::block_per_tile;
 pub use look_back::{LookBack, TileState};
@@ -90,7 +91,7 @@ impl Tile {
     /// will take, so that memory is busy while this one waits.
     ///
     /// # Safety
-    /// All threads of a block of `K` call it together, once, before any op has run.
+    /// All threads of a block of `K` call this together, once, before any op has run.
     #[inline(always)]
     pub(crate) unsafe fn take<K: LookBack, In: Raw>(
         tile_state: TileState,
@@ -175,7 +176,7 @@ impl Tile {
     /// exist.
     ///
     /// # Safety
-    /// The warp calls it together, and the input has `len` items, at least one.
+    /// The warp calls this together, and the input has `len` items, at least one.
     #[inline(always)]
     pub(crate) unsafe fn load<In: RawInput, const I: usize>(&self, input: &In) -> [In::Item; I] {
         // SAFETY: the whole warp calls `load`, the input has `len` items, and the plan has reserved the warp's

@@ -145,7 +145,7 @@ impl<T: Copy> Pack<T> {
         }
     }
 
-    /// Replaces the item of rank 0, which there is. The warp calls it together.
+    /// Replaces the item of rank 0, which there is. The warp calls this together.
     ///
     /// # Safety
     /// The items were pushed before a sync.
@@ -159,7 +159,7 @@ impl<T: Copy> Pack<T> {
         warp::sync();
     }
 
-    /// Writes the items of these ranks to the slots from `start`. The warp calls it together.
+    /// Writes the items of these ranks to the slots from `start`. The warp calls this together.
     ///
     /// # Safety
     /// The items were pushed before a sync, and the rest is as for [`Sink::put`].

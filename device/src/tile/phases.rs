@@ -97,7 +97,7 @@ impl Phases {
     #[inline(always)]
     pub(crate) unsafe fn wait_for(&self, word: *mut u64) -> u64 {
         thread::sync_threads();
-        // SAFETY: the caller vouches for the word, and barriers lie on both sides of its copy.
+        // SAFETY: the caller guarantees that the word is alive, and barriers lie on both sides of its copy.
         unsafe {
             if thread::thread_here() == 0 {
                 self.poll();

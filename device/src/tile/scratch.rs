@@ -12,7 +12,7 @@ use core::ptr::null_mut;
 pub struct Scratch {
     /// Room for the blocks' partial results, aligned to 16 bytes.
     pub partials: *mut u8,
-    /// The size of that room.
+    /// The size of `partials` in bytes.
     pub bytes: usize,
     /// Counters that are 0. The launch leaves them 0 unless an op panics.
     pub ticket: *mut u32,

@@ -114,7 +114,8 @@ impl<const TURNED: bool> Stage<TURNED> {
         let mut first = warp::lane() * N as u32;
         for _ in 0..I / (N * VECTORS) {
             arch::keep_rolled();
-            // SAFETY: the caller vouches for all indices if `WIDE`, and else for those `within`.
+            // SAFETY: the caller has checked every index against the input's length if `WIDE`, and otherwise
+            // those in `within`.
             unsafe {
                 let fetched: [_; VECTORS] = array!(|r| {
                     let index = if WIDE {
@@ -248,7 +249,8 @@ impl<const TURNED: bool> Stage<TURNED> {
         count: u32,
     ) {
         let (first, row) = (warp::lane() * N as u32, (LANES * N) as u32);
-        // SAFETY: the caller vouches for the slots, and vectors are used only where they are aligned.
+        // SAFETY: the caller keeps the slots below the output's length, and vectors are used only where they
+        // are aligned.
         unsafe {
             if count == (LANES * I) as u32 && output.is_aligned(start, N) {
                 for r in 0..I.div_ceil(N) {

@@ -11,14 +11,14 @@ pub(crate) trait Visitor<T> {
     /// Takes `N` items, which start at `offset` in the tile.
     ///
     /// # Safety
-    /// The memory behind it is alive.
+    /// The memory behind the visitor is alive.
     unsafe fn visit<const N: usize>(&mut self, offset: u32, items: [T; N]);
 
     /// Learns that the next items are from the tile at `start`.
     #[inline(always)]
     fn start_tile(&mut self, _start: usize) {}
 
-    /// Ends the tile at `start`, and says whether to go on. The block calls it together.
+    /// Ends the tile at `start`, and says whether to go on. The block calls this together.
     ///
     /// # Safety
     /// As for [`visit`](Self::visit).

@@ -89,7 +89,7 @@ impl<T: AtomicValue> Atomic<T> {
         T::from_word(unsafe { arch::atomic_load(self.place(), size_of::<T>()) })
     }
 
-    /// Writes it.
+    /// Writes the value.
     #[inline(always)]
     pub fn store(&self, value: T) {
         // SAFETY: `self` is a reference, so its place is alive, and `AtomicValue` makes that one aligned word.
@@ -138,9 +138,9 @@ impl<T: AtomicValue> Atomic<T> {
         fetch_max: Max, |held, value| T::greater(held, value);
         /// Keeps the bits that are in `value`.
         fetch_and where Bits: And, |held, value| held & value;
-        /// Sets them.
+        /// Sets the bits that `value` has.
         fetch_or where Bits: Or, |held, value| held | value;
-        /// Flips them.
+        /// Flips the bits that `value` has.
         fetch_xor where Bits: Xor, |held, value| held ^ value;
     }
 }

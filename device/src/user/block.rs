@@ -17,7 +17,7 @@ pub fn any(holds: bool) -> bool {
     arch::any_in_block(holds)
 }
 
-/// Whether it does for all.
+/// Whether `holds` is true in every thread of the block.
 #[inline(always)]
 pub fn all(holds: bool) -> bool {
     !any(!holds)

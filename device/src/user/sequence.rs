@@ -12,7 +12,7 @@ use core::mem::MaybeUninit;
 /// # Safety
 /// The raw input has `len` items for as long as the sequence lives.
 pub unsafe trait Sequence: Copy {
-    /// What it holds.
+    /// What the sequence holds.
     type Item: DeviceValue;
     #[doc(hidden)]
     type Raw: RawInput<Item = Self::Item>;
@@ -108,7 +108,7 @@ impl<T: Copy> Anywhere<T> {
     #[inline(always)]
     unsafe fn read<U>(self, index: usize, word: usize) -> U {
         let mut value = MaybeUninit::<U>::uninit();
-        // SAFETY: the caller vouches for the items and their alignment.
+        // SAFETY: the caller keeps the items inside the slice, and gives a `word` that they are aligned to.
         unsafe {
             arch::load_anywhere(
                 self.0.add(index).cast(),

@@ -19,7 +19,7 @@ pub(super) const BLOCK_BYTES: usize = 1024;
 pub unsafe trait Shared {
     /// The alignment that it needs.
     const ALIGNMENT: usize = VECTOR;
-    /// Whether it is only for blocks that are one row of whole warps.
+    /// Whether the type is only for blocks that are one row of whole warps.
     const NEEDS_WHOLE_WARPS: bool = false;
 
     /// The type's size in bytes, in a block of so many threads.
@@ -32,7 +32,7 @@ pub unsafe trait Shared {
 /// Cells, for which any bits are valid if this compiles.
 ///
 /// # Safety
-/// As it says.
+/// `require` refuses to compile unless every bit pattern is a valid value of the type.
 pub unsafe trait Cells: Sized {
     fn require();
 }

@@ -46,7 +46,7 @@ impl<T: DeviceValue> Slot<T> {
         }
     }
 
-    /// Writes it.
+    /// Writes the item.
     #[inline(always)]
     pub fn set(&self, value: T) {
         Self::require_no_tearing();

@@ -48,7 +48,7 @@ pub fn any(holds: bool) -> bool {
     ballot(holds) != 0
 }
 
-/// Whether it does for all.
+/// Whether `holds` is true in every lane.
 #[inline(always)]
 pub fn all(holds: bool) -> bool {
     !any(!holds)

@@ -72,8 +72,8 @@ pub struct warpiter_array_info {
 #[derive(Debug)]
 pub struct warpiter_array(pub(crate) Array);
 
-/// Frees it. Memory from warpiter_array_new goes with its last handle, after the jobs that use it. If you have asked
-/// for its address, it goes after all the work on its GPU, and this call can wait for that.
+/// Frees the array. Memory from warpiter_array_new goes with its last handle, after the jobs that use it. If
+/// you have asked for its address, it goes after all the work on its GPU, and this call can wait for that.
 #[unsafe(no_mangle)]
 pub extern "C" fn warpiter_array_free(array: Option<Box<warpiter_array>>) {
     free(array)
@@ -121,14 +121,8 @@ pub unsafe extern "C" fn warpiter_array_wrap(
                 Strides::Items(axes("strides", strides, rank)?)
             };
             let place = (&given!(device).0, data.cast_mut().cast());
-            Array::foreign(
-                place,
-                dtype_of(dtype)?,
-                (axes("shape", shape, rank)?, strides),
-                is_writable,
-                None,
-            )
-            .map(warpiter_array)
+            let (dtype, shape) = (dtype_of(dtype)?, axes("shape", shape, rank)?);
+            Array::foreign(place, dtype, (shape, strides), is_writable, None).map(warpiter_array)
         })
     }
 }
@@ -150,7 +144,7 @@ pub unsafe extern "C" fn warpiter_array_permute(
     }
 }
 
-/// Says where its items are.
+/// Says where the array's items are.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn warpiter_array_describe(
     array: Option<&warpiter_array>,

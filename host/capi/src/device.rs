@@ -9,7 +9,7 @@ use warpiter_dynamic::Stream;
 #[derive(Debug)]
 pub struct warpiter_device(pub(crate) Device);
 
-/// Frees it.
+/// Frees the device.
 #[unsafe(no_mangle)]
 pub extern "C" fn warpiter_device_free(device: Option<Box<warpiter_device>>) {
     free(device)
@@ -55,7 +55,7 @@ pub unsafe extern "C" fn warpiter_device_from_context(
     unsafe { make(device, || Ok(warpiter_device(Device::from_context(context)?))) }
 }
 
-/// Whether it is a GPU.
+/// Says whether the device is a GPU.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn warpiter_device_is_cuda(
     device: Option<&warpiter_device>,
@@ -81,7 +81,7 @@ pub unsafe extern "C" fn warpiter_device_name(
 #[derive(Debug)]
 pub struct warpiter_stream(pub(crate) Stream);
 
-/// Frees it. Its jobs still finish.
+/// Frees the stream. Its jobs still finish.
 #[unsafe(no_mangle)]
 pub extern "C" fn warpiter_stream_free(stream: Option<Box<warpiter_stream>>) {
     free(stream)
@@ -122,7 +122,7 @@ pub unsafe extern "C" fn warpiter_stream_cuda_handle(
     unsafe { answer(cuda_stream, || Ok(given!(stream).0.get()?.cuda_handle().unwrap_or_default())) }
 }
 
-/// Waits for its jobs.
+/// Waits for the stream's jobs.
 #[unsafe(no_mangle)]
 pub extern "C" fn warpiter_stream_synchronize(stream: Option<&warpiter_stream>) -> warpiter_status {
     call(|| given!(stream).0.synchronize())

@@ -30,7 +30,8 @@ fn new_flow(device: &Device, caller: Option<&Stream>, flags: u32) -> Result<warp
 #[derive(Debug)]
 pub struct warpiter_flow(pub(crate) SharedFlow);
 
-/// Frees it. If it has not been finalized, this does that, and prints any failure that has not been reported.
+/// Frees the flow. If the flow has not been finalized, this call finalizes it, and prints any failure that has
+/// not been reported.
 #[unsafe(no_mangle)]
 pub extern "C" fn warpiter_flow_free(flow: Option<Box<warpiter_flow>>) {
     free(flow)
@@ -69,7 +70,7 @@ pub unsafe extern "C" fn warpiter_flow_on_stream(
 #[derive(Debug)]
 pub struct warpiter_data(pub(crate) Data);
 
-/// Frees it. That does not wait.
+/// Frees the data. The call does not wait.
 #[unsafe(no_mangle)]
 pub extern "C" fn warpiter_data_free(data: Option<Box<warpiter_data>>) {
     free(data)
@@ -205,7 +206,7 @@ pub extern "C" fn warpiter_scope_begin_graph(flow: Option<&warpiter_flow>) -> wa
 #[derive(Debug)]
 pub struct warpiter_graph(pub(crate) Graph);
 
-/// Frees it.
+/// Frees the graph.
 #[unsafe(no_mangle)]
 pub extern "C" fn warpiter_graph_free(graph: Option<Box<warpiter_graph>>) {
     free(graph)

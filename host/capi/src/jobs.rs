@@ -80,14 +80,8 @@ unsafe fn fold(
             .transpose()?
             // The caller has not chosen its type, so it does not choose the fold's.
             .map(|init| Constant::from(init.value));
-        job(
-            &stream.0,
-            &items(input),
-            &items(output),
-            &op_of(op)?,
-            None,
-            init.as_ref().map(std::slice::from_ref),
-        )
+        let init = init.as_ref().map(std::slice::from_ref);
+        job(&stream.0, &items(input), &items(output), &op_of(op)?, None, init)
     })
 }
 
@@ -206,13 +200,8 @@ pub extern "C" fn warpiter_sort(
 ) -> warpiter_status {
     call(|| {
         let keys = [items(given!(input)), items(given!(output))];
-        jobs::radix_sort(
-            &given!(stream).0,
-            keys.each_ref(),
-            None,
-            Order { is_descending, ..Order::default() },
-            None,
-        )
+        let order = Order { is_descending, ..Order::default() };
+        jobs::radix_sort(&given!(stream).0, keys.each_ref(), None, order, None)
     })
 }
 
@@ -231,12 +220,7 @@ pub extern "C" fn warpiter_sort_pairs(
             [given!(keys), given!(sorted_keys)].map(items),
             [given!(values), given!(sorted_values)].map(items),
         );
-        jobs::radix_sort(
-            &given!(stream).0,
-            keys.each_ref(),
-            Some(values.each_ref()),
-            Order { is_descending, ..Order::default() },
-            None,
-        )
+        let order = Order { is_descending, ..Order::default() };
+        jobs::radix_sort(&given!(stream).0, keys.each_ref(), Some(values.each_ref()), order, None)
     })
 }

@@ -36,7 +36,8 @@ impl warpiter_launch {
 #[derive(Debug)]
 #[repr(C)]
 pub struct warpiter_argument {
-    /// If it is not null, the kernel gets a pointer to its first item. One on the host goes by way of a dense copy.
+    /// If the array is not null, the kernel gets a pointer to its first item. An array on the host goes by way
+    /// of a dense copy.
     pub array: *const warpiter_array,
     /// Otherwise, the kernel gets what is here..
     pub value: *const c_void,
@@ -48,7 +49,7 @@ pub struct warpiter_argument {
 #[derive(Debug)]
 pub struct warpiter_module(pub(crate) Module);
 
-/// Frees it. Freeing the last of a module and its kernels waits for their GPUs.
+/// Frees the module. Freeing the last of a module and its kernels waits for their GPUs.
 #[unsafe(no_mangle)]
 pub extern "C" fn warpiter_module_free(module: Option<Box<warpiter_module>>) {
     free(module)
@@ -74,7 +75,7 @@ pub unsafe extern "C" fn warpiter_module_new(
 #[derive(Debug)]
 pub struct warpiter_kernel(pub(crate) Kernel);
 
-/// Frees it.
+/// Frees the kernel.
 #[unsafe(no_mangle)]
 pub extern "C" fn warpiter_kernel_free(kernel: Option<Box<warpiter_kernel>>) {
     free(kernel)
@@ -92,7 +93,8 @@ pub unsafe extern "C" fn warpiter_module_kernel(
     unsafe { make(kernel, || Ok(warpiter_kernel(given!(module).0.kernel(&text("name", name)?)))) }
 }
 
-/// Launches it on a GPU. The number and the sizes of the arguments are checked, which needs a driver for CUDA 12.4.
+/// Launches the kernel on a GPU. The number and the sizes of the arguments are checked, which needs a driver
+/// for CUDA 12.4.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn warpiter_kernel_launch(
     stream: Option<&warpiter_stream>,

@@ -10,7 +10,7 @@ use warpiter_dynamic::Result;
 #[derive(Debug)]
 pub struct warpiter_place(pub(crate) Place);
 
-/// Frees it.
+/// Frees the place.
 #[unsafe(no_mangle)]
 pub extern "C" fn warpiter_place_free(place: Option<Box<warpiter_place>>) {
     free(place)
@@ -50,7 +50,7 @@ pub unsafe extern "C" fn warpiter_device_split(
     // used.
     unsafe {
         call(|| {
-            room(places, count)?;
+            require_space(places, count)?;
             given!(device)
                 .0
                 .split(count)?
@@ -82,7 +82,7 @@ const _: () = assert!(WARPITER_MAX_GRID_RANK == Grid::MAX_RANK);
 #[derive(Debug)]
 pub struct warpiter_grid(pub(crate) Grid);
 
-/// Frees it.
+/// Frees the grid.
 #[unsafe(no_mangle)]
 pub extern "C" fn warpiter_grid_free(grid: Option<Box<warpiter_grid>>) {
     free(grid)
@@ -146,7 +146,7 @@ pub unsafe extern "C" fn warpiter_grid_shape(
     unsafe {
         answer(rank, || {
             let own = given!(grid).0.shape();
-            room(shape, own.len())?;
+            require_space(shape, own.len())?;
             shape.copy_from(own.as_ptr(), own.len());
             Ok(own.len())
         })
@@ -221,7 +221,7 @@ impl warpiter_split {
 #[derive(Debug)]
 pub struct warpiter_partition(pub(crate) Partition);
 
-/// Frees it.
+/// Frees the partition.
 #[unsafe(no_mangle)]
 pub extern "C" fn warpiter_partition_free(partition: Option<Box<warpiter_partition>>) {
     free(partition)

@@ -100,7 +100,7 @@ pub(crate) use given;
 /// Does a call that gives a value.
 pub(crate) unsafe fn answer<T>(to: *mut T, work: impl FnOnce() -> Result<T>) -> warpiter_status {
     // SAFETY: `to` is not null here, and the header requires it to be writable.
-    call(|| room(to, 1).and_then(|()| work()).map(|value| unsafe { to.write(value) }))
+    call(|| require_space(to, 1).and_then(|()| work()).map(|value| unsafe { to.write(value) }))
 }
 
 /// Does a call that gives a handle.
@@ -121,7 +121,7 @@ pub(crate) fn free<T>(handle: Option<Box<T>>) {
 }
 
 /// Checks the pointer through which so many results go.
-pub(crate) fn room<T>(to: *mut T, count: usize) -> Result<()> {
+pub(crate) fn require_space<T>(to: *mut T, count: usize) -> Result<()> {
     if to.is_null() && count > 0 {
         Err(bad("the pointer for a result is null".into()))
     } else {

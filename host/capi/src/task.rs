@@ -107,7 +107,7 @@ pub unsafe extern "C" fn warpiter_task_begin(
     unsafe {
         make(stream, || {
             let dependencies = read(dependencies, count)?;
-            room(arrays, count)?;
+            require_space(arrays, count)?;
             clear(arrays, count);
             let (stream, lent) =
                 given!(flow).0.take()?.begin_task(place.map(|place| &place.0), &dependencies)?;

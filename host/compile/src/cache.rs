@@ -22,7 +22,7 @@ fn kernels_dir() -> PathBuf {
 /// The kernels that one compiler has built.
 pub(crate) struct Cache {
     dir: PathBuf,
-    /// For those of all compilers together.
+    /// The limit on the size of all compilers' kernels together.
     pub(crate) most_bytes: u64,
 }
 

@@ -80,7 +80,8 @@ impl Crate {
         Ok(Self { alias, name, edition, root, features, flags: *flags, files, dependencies })
     }
 
-    /// Builds it and its dependencies in `dir`, unless that is done. Returns the library, or rustc's errors.
+    /// Builds the crate and its dependencies in `dir`, unless that is done. Returns the library, or rustc's
+    /// errors.
     pub(crate) fn build(&self, dir: &Path) -> Result<Result<PathBuf, String>> {
         let (toolchain, home) = (Toolchain::get()?, dir.join(&self.alias));
         let library = dir.join(format!("lib{}-{}.rlib", self.name, self.alias));

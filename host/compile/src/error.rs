@@ -74,7 +74,7 @@ pub enum CompileError {
     Tool {
         /// The step.
         step: String,
-        /// What it printed.
+        /// What the command printed.
         output: String,
     },
     /// A file could not be read or written.

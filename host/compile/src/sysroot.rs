@@ -87,7 +87,8 @@ pub fn fetch_core() -> Result<()> {
     .map(drop)
 }
 
-/// Changes when its `core` is built again, as what was linked with the old one is then of no use.
+/// A value that changes when the sysroot's `core` is built again, as what was linked with the old one is then
+/// of no use.
 pub(crate) fn fingerprint(sysroot: &Path) -> String {
     format!("{:?}", folders::entries(&libraries(sysroot)).map(|(changed, ..)| changed).max())
 }

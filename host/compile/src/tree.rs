@@ -44,7 +44,7 @@ impl Tree {
         })
     }
 
-    /// Whether it has no more than so many levels and parts. Those that it has are taken off.
+    /// Whether the tree has at most `depth` levels and `parts` parts. Its parts are subtracted from `parts`.
     pub(crate) fn fits(&self, depth: usize, parts: &mut usize) -> bool {
         let is_in_limits = depth > 0 && parts.checked_sub(1).map(|left| *parts = left).is_some();
         is_in_limits

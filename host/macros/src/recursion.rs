@@ -82,7 +82,7 @@ pub(crate) fn find(items: &mut [Item]) -> Names {
     graph.keys().filter(reaches_itself).cloned().collect()
 }
 
-/// Makes those functions of an item count their calls. A `const fn` cannot.
+/// Makes an item's recursive functions count their calls. A `const fn` cannot.
 pub(crate) fn count_calls(item: &mut Item, recursive: &Names) {
     let mut functions = Functions(|name, signature: &Signature, body: &mut Block| {
         if recursive.contains(&name) && signature.constness.is_none() {

@@ -89,7 +89,8 @@ impl<'py> Call<'py> {
         Ok(array)
     }
 
-    /// Has it run on this device, or else on that of its stream or on the best, even if no array is there.
+    /// Makes the call run on this device, or else on that of its stream or on the best, even if no array is
+    /// there.
     pub(crate) fn insist_on_device(&mut self, device: Option<Device>) -> PyResult<()> {
         if self.gpu.is_none() {
             let found = || {

@@ -169,15 +169,8 @@ pub(crate) fn radix_sort(
         &mut Call::new(d_in_keys.py(), stream)?,
     );
     let (keys, values) = pairs(call, (d_in_keys, d_out_keys), (d_in_values, d_out_values))?;
-    call.run(|stream| {
-        dynamic::radix_sort(
-            stream,
-            keys.each_ref(),
-            values.as_ref().map(Pair::each_ref),
-            order,
-            count(num_items),
-        )
-    })
+    let (keys, values) = (keys.each_ref(), values.as_ref().map(Pair::each_ref));
+    call.run(|stream| dynamic::radix_sort(stream, keys, values, order, count(num_items)))
 }
 
 #[pyfunction]
@@ -193,15 +186,8 @@ pub(crate) fn merge_sort(
 ) -> PyResult<()> {
     let (less, call) = (sequence::op(op, 2)?, &mut Call::new(d_in_keys.py(), stream)?);
     let (keys, values) = pairs(call, (d_in_keys, d_out_keys), (d_in_values, d_out_values))?;
-    call.run(|stream| {
-        dynamic::merge_sort(
-            stream,
-            keys.each_ref(),
-            values.as_ref().map(Pair::each_ref),
-            &less,
-            count(num_items),
-        )
-    })
+    let (keys, values) = (keys.each_ref(), values.as_ref().map(Pair::each_ref));
+    call.run(|stream| dynamic::merge_sort(stream, keys, values, &less, count(num_items)))
 }
 
 #[pyfunction]

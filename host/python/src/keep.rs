@@ -37,7 +37,7 @@ struct Kept {
 
 static KEPT: Mutex<Kept> = Mutex::new(Kept { arrays: BTreeMap::new(), new_bytes: 0 });
 
-/// Takes those whose jobs have ended.
+/// Takes the held arrays whose jobs have ended.
 pub(crate) fn take_finished() -> Vec<Held> {
     let mut kept = lock(&KEPT);
     let finished =

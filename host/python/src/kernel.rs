@@ -133,7 +133,7 @@ impl Kernel {
         };
         let arguments = args.iter().enumerate().map(read).collect::<PyResult<Vec<_>>>()?;
         call.insist_on_device(self.1.clone().filter(|_| stream.is_none()))?;
-        // SAFETY: whoever launches a foreign kernel vouches for it.
+        // SAFETY: nothing can check a foreign kernel's code, so the Python caller answers for it, as with `ctypes`.
         call.run(|stream| unsafe { self.0.launch(stream, launch, &arguments) })
     }
 }

@@ -20,9 +20,9 @@ impl Neighbours for Caches {
     }
 
     fn borrow(&self, gpu: usize, bytes: usize) -> Option<(*mut u8, Box<dyn Any + Send + Sync>)> {
-        let (address, keeper): (usize, Py<PyAny>) = attach(|py| {
+        let (address, owner): (usize, Py<PyAny>) = attach(|py| {
             py.import(MODULE).ok()?.call_method1("borrow", (gpu, bytes)).ok()?.extract().ok()
         })??;
-        Some((std::ptr::with_exposed_provenance_mut(address), Box::new(keeper)))
+        Some((std::ptr::with_exposed_provenance_mut(address), Box::new(owner)))
     }
 }

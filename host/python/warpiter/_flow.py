@@ -154,7 +154,7 @@ class Flow:
     def task(
         self, *dependencies: Dependency, place: _Place | None = None, name: str | None = None
     ) -> AbstractContextManager[Task]:
-        """A task, whose block puts work on its stream. An exception spoils what it writes."""
+        """A task, whose block puts work on its stream. An exception poisons what it writes."""
         return self._task(_named(name), place, _checked(dependencies))
 
     @contextmanager

@@ -44,7 +44,7 @@ impl Stream {
     pub fn to_cudarc(&self) -> Result<Arc<CudaStream>> {
         let (gpu, stream) = self.on_gpu()?;
         if let Some(theirs) =
-            self.adopted().and_then(|keeper| keeper.downcast_ref::<Arc<CudaStream>>())
+            self.adopted().and_then(|owner| owner.downcast_ref::<Arc<CudaStream>>())
         {
             return Ok(theirs.clone());
         }
@@ -136,7 +136,7 @@ impl<T: DeviceValue> Buffer<T> {
     /// Takes over a slice of cudarc's, which `stream` must share a GPU with. Jobs on the buffer come
     /// after cudarc's work on it, and cudarc frees it only after them.
     ///
-    /// If it cannot be taken over, the slice comes back with the error.
+    /// If the slice cannot be taken over, it comes back with the error.
     pub fn from_cudarc(
         mut slice: CudaSlice<T>,
         stream: &Stream,

@@ -77,7 +77,7 @@ impl Span {
         Ok(Self::of(Some(allocation.clone()), allocation.first(), layout, item_bytes))
     }
 
-    /// Where its items are.
+    /// The span's layout.
     pub fn layout(&self) -> &Layout {
         &self.layout
     }
@@ -87,7 +87,7 @@ impl Span {
         self.item_bytes
     }
 
-    /// Whether they are side by side in C order.
+    /// Whether the items are side by side in C order.
     pub fn is_flat(&self) -> bool {
         self.is_flat
     }

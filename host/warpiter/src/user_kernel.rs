@@ -98,7 +98,7 @@ pub fn kernel_body<Captures, Body: Fn(&Captures, ()) + Copy>(_: &Captures, body:
 }
 
 /// # Safety
-/// Only `#[kernel]` calls it, with a body that `C` spells out.
+/// Only `#[kernel]` calls this, with a body that `C` spells out.
 #[expect(clippy::type_complexity)]
 pub unsafe fn user_kernel<C, A, Captures, Body>(
     _: C,

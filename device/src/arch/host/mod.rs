@@ -31,7 +31,7 @@ pub(crate) unsafe fn load<M: CacheModifier>(
     word: usize,
 ) {
     check_alignment(from, word);
-    // SAFETY: the caller vouches for both ranges.
+    // SAFETY: the caller guarantees that `from` can be read and `to` written for `bytes` bytes.
     unsafe { from.copy_to_nonoverlapping(to, bytes) }
 }
 
@@ -48,7 +48,8 @@ pub(crate) unsafe fn store<M: StoreModifier>(
             $type::from_ptr(to.cast()).store(*from.cast(), Ordering::Relaxed)
         };
     }
-    // SAFETY: the caller vouches for both ranges. A relaxed store is of one aligned word, with no padding.
+    // SAFETY: the caller guarantees that `from` can be read and `to` written for `bytes` bytes. A relaxed store
+    // is of one aligned word, with no padding.
     unsafe {
         match (M::OPERATOR, bytes) {
             (StoreOperator::Relaxed, 1) => atomic!(AtomicU8),
@@ -86,7 +87,8 @@ pub(crate) fn shared_start() -> u32 {
 }
 
 pub(crate) unsafe fn load_shared(offset: u32, to: *mut u8, word: usize) {
-    // SAFETY: the caller vouches for `to`, and `shared_word` for the other side.
+    // SAFETY: the caller guarantees that `to` has `word` bytes, and `shared_word` checks the range in shared
+    // memory.
     unsafe { shared_word(offset, word).copy_to_nonoverlapping(to, word) }
 }
 
@@ -111,13 +113,14 @@ pub(crate) fn add_to_one(is_second: bool, mut numbers: [u32; 2], step: u32) -> [
 }
 
 pub(crate) unsafe fn store_shared(from: *const u8, offset: u32, word: usize) {
-    // SAFETY: the caller vouches for `from`, and `shared_word` for the other side.
+    // SAFETY: the caller guarantees that `from` has `word` bytes, and `shared_word` checks the range in shared
+    // memory.
     unsafe { from.copy_to_nonoverlapping(shared_word(offset, word), word) }
 }
 
 #[inline(always)]
 pub(crate) unsafe fn table_word(table: *const u64, offset: u32) -> u64 {
-    // SAFETY: the caller vouches for the table and the offset.
+    // SAFETY: the caller guarantees that the table is alive and that `offset` is inside it.
     unsafe { table.byte_add(offset as usize).read() }
 }
 
@@ -132,7 +135,7 @@ pub(crate) fn shift_right(value: u32, bits: u32) -> u32 {
 }
 
 pub(crate) unsafe fn take_ticket(counter: *mut u32, last: u32) -> u32 {
-    // SAFETY: the caller vouches for the counter, and emulated threads run one at a time.
+    // SAFETY: the caller guarantees that the counter is alive, and emulated threads run one at a time.
     unsafe { counter.replace(if *counter >= last { 0 } else { *counter + 1 }) }
 }
 

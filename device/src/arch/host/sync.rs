@@ -7,7 +7,8 @@ type Pair = (MaybeUninit<u32>, u32);
 
 pub(crate) unsafe fn load_pairs<const N: usize>(from: *const u64) -> [Pair; N] {
     super::check_alignment(from.cast(), 8 * N);
-    // SAFETY: the caller vouches for the address, and the upper halves are always written.
+    // SAFETY: the caller guarantees that the address is aligned and has `N` pairs, and the upper halves are
+    // always written.
     unsafe {
         let pairs = from.cast::<[[MaybeUninit<u32>; 2]; N]>().read();
         pairs.map(|[low, high]| (low, high.assume_init()))
@@ -15,7 +16,7 @@ pub(crate) unsafe fn load_pairs<const N: usize>(from: *const u64) -> [Pair; N] {
 }
 
 pub(crate) unsafe fn store_pair(to: *mut u64, (low, high): Pair) {
-    // SAFETY: the caller vouches for the address.
+    // SAFETY: the caller guarantees that the address is aligned and inside the look-back's memory.
     unsafe { to.cast::<[MaybeUninit<u32>; 2]>().write([low, MaybeUninit::new(high)]) }
 }
 

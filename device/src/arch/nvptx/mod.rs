@@ -121,7 +121,7 @@ pub(crate) fn shared_memory() -> *mut u8 {
 #[inline(always)]
 pub(crate) unsafe fn take_ticket(counter: *mut u32, last: u32) -> u32 {
     let ticket;
-    // SAFETY: the caller vouches for the counter.
+    // SAFETY: the caller guarantees that the counter is alive in global memory.
     unsafe {
         asm!(
             "atom.acq_rel.gpu.global.inc.u32 {}, [{}], {};",
@@ -173,7 +173,8 @@ pub(crate) unsafe fn load<M: CacheModifier>(
 ) {
     let mut at = 0;
     while at < bytes {
-        // SAFETY: the caller vouches for both ranges and for the alignment of `from`.
+        // SAFETY: the caller guarantees that both ranges have `bytes` bytes, and that `from` is aligned to
+        // `word`.
         unsafe {
             let (from, to) = (from.add(at), to.add(at));
             match M::OPERATOR {
@@ -214,7 +215,8 @@ pub(crate) unsafe fn store<M: StoreModifier>(
     let mut at = 0;
     while at < bytes {
         let mut words = [Bits32::zeroed(); 4];
-        // SAFETY: the caller vouches for both ranges and for the alignment of `to`.
+        // SAFETY: the caller guarantees that both ranges have `bytes` bytes, and that `to` is aligned to
+        // `word`.
         unsafe {
             from.add(at).copy_to_nonoverlapping(words.as_mut_ptr().cast(), word);
             let to = to.add(at);
@@ -294,8 +296,8 @@ pub(crate) unsafe fn load_shared(from: u32, to: *mut u8, word: usize) {
             asm!($instruction, $(out(reg32) *$word,)* in(reg32) from, options(pure, readonly, nostack))
         };
     }
-    // SAFETY: the caller vouches for both places and for the alignment of `from`. Short words are
-    // extended with zeros, and knowing that saves LLVM a mask when it packs them.
+    // SAFETY: the caller guarantees that both places have a word, and that `from` is aligned to it. Short words
+    // are extended with zeros, and knowing that saves LLVM a mask when it packs them.
     unsafe {
         match word {
             16 => load!("ld.shared.v4.b32 {{{}, {}, {}, {}}}, [{}];", a, b, c, d),
@@ -322,7 +324,8 @@ pub(crate) unsafe fn take_head(
     word: usize,
 ) {
     let [mut first, mut second, mut result] = [[Bits32::zeroed(); 4]; 3];
-    // SAFETY: the caller vouches for the three words, and for the addresses and their alignment.
+    // SAFETY: the caller guarantees that the three words are writable, and that both addresses have aligned
+    // words in shared memory.
     unsafe {
         heads[0].copy_to_nonoverlapping(first.as_mut_ptr().cast(), word);
         heads[1].copy_to_nonoverlapping(second.as_mut_ptr().cast(), word);
@@ -374,7 +377,7 @@ pub(crate) unsafe fn store_shared(from: *const u8, to: u32, word: usize) {
             asm!($instruction, in(reg32) to, $(in(reg32) $word,)* options(nostack))
         };
     }
-    // SAFETY: the caller vouches for both places and for the alignment of `to`.
+    // SAFETY: the caller guarantees that both places have a word, and that `to` is aligned to it.
     unsafe {
         from.copy_to_nonoverlapping(words.as_mut_ptr().cast(), word);
         let [a, b, c, d] = words;
@@ -393,7 +396,7 @@ pub(crate) unsafe fn store_shared(from: *const u8, to: u32, word: usize) {
 #[inline(always)]
 pub(crate) unsafe fn table_word(_: *const u64, offset: u32) -> u64 {
     let word;
-    // SAFETY: the caller vouches for the offset, and the parameter never changes.
+    // SAFETY: the caller guarantees that `offset` is inside the table, and the parameter never changes.
     unsafe {
         asm!(
             "{{ .reg .b64 a; mov.u64 a, warpiter_parameter; add.u64 a, a, {}; ld.param.b64 {}, [a+{}]; }}",

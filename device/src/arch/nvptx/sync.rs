@@ -8,7 +8,7 @@ use core::arch::asm;
 #[inline(always)]
 pub(crate) fn ballot(holds: bool) -> u32 {
     let bits;
-    // SAFETY: all lanes call it together.
+    // SAFETY: all lanes call this together.
     unsafe {
         asm!(
             "{{ .reg .pred p; setp.ne.b32 p, {}, 0; vote.sync.ballot.b32 {}, p, -1; }}",
@@ -39,7 +39,7 @@ pub(crate) fn match_byte(value: u32, mut lanes: u32) -> u32 {
             )
         };
     }
-    // SAFETY: all lanes call it together.
+    // SAFETY: all lanes call this together.
     unsafe { vote!("{value}": 1 2, "{value}": 4 8, "upper": 256 512, "upper": 1024 2048) };
     lanes
 }
@@ -47,7 +47,7 @@ pub(crate) fn match_byte(value: u32, mut lanes: u32) -> u32 {
 /// Lets each lane see what the others have written to shared memory.
 #[inline(always)]
 pub(crate) fn sync_warp() {
-    // SAFETY: all lanes call it together.
+    // SAFETY: all lanes call this together.
     unsafe { asm!("bar.warp.sync -1;", options(nostack)) }
 }
 
@@ -55,7 +55,7 @@ pub(crate) fn sync_warp() {
 #[inline(always)]
 pub(crate) fn any_in_block(holds: bool) -> bool {
     let any: u32;
-    // SAFETY: all threads that have not exited call it together.
+    // SAFETY: all threads that have not exited call this together.
     unsafe {
         asm!(
             "{{ .reg .pred p; setp.ne.b32 p, {}, 0; barrier.red.or.pred p, 0, p; selp.b32 {}, 1, 0, p; }}",
@@ -100,7 +100,7 @@ pub(crate) fn raise(fault: Fault) {
 pub(crate) unsafe fn load_pairs<const N: usize>(from: *const u64) -> [(Bits32, u32); N] {
     let mut pairs = [(Bits32::uninit(), 0); 2];
     let [(a, b), (c, d)] = &mut pairs;
-    // SAFETY: the caller vouches for the address.
+    // SAFETY: the caller guarantees that the address is aligned and inside the look-back's memory.
     unsafe {
         if N == 1 {
             asm!("{{ .reg .b64 x; ld.relaxed.gpu.global.b64 x, [{}]; mov.b64 {{{}, {}}}, x; }}",
@@ -119,7 +119,7 @@ pub(crate) unsafe fn load_pairs<const N: usize>(from: *const u64) -> [(Bits32, u
 /// Writes a pair whole, for other blocks to read.
 #[inline(always)]
 pub(crate) unsafe fn store_pair(to: *mut u64, (low, high): (Bits32, u32)) {
-    // SAFETY: the caller vouches for the address.
+    // SAFETY: the caller guarantees that the address is aligned and inside the look-back's memory.
     unsafe {
         asm!("{{ .reg .b64 x; mov.b64 x, {{{}, {}}}; st.relaxed.gpu.global.b64 [{}], x; }}",
             in(reg32) low, in(reg32) high, in(reg64) to, options(nostack));

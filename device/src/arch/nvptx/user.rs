@@ -22,31 +22,17 @@ pub(crate) fn only_in_own_kernels() {
 
 #[inline(always)]
 pub(crate) fn place(register: Register) -> [u32; 3] {
+    use nvptx::*;
     // SAFETY: reading special registers has no side effect.
-    unsafe {
+    let [x, y, z] = unsafe {
         match register {
-            Register::Thread => [
-                nvptx::_thread_idx_x() as u32,
-                nvptx::_thread_idx_y() as u32,
-                nvptx::_thread_idx_z() as u32,
-            ],
-            Register::Block => [
-                nvptx::_block_idx_x() as u32,
-                nvptx::_block_idx_y() as u32,
-                nvptx::_block_idx_z() as u32,
-            ],
-            Register::BlockSize => [
-                nvptx::_block_dim_x() as u32,
-                nvptx::_block_dim_y() as u32,
-                nvptx::_block_dim_z() as u32,
-            ],
-            Register::GridSize => [
-                nvptx::_grid_dim_x() as u32,
-                nvptx::_grid_dim_y() as u32,
-                nvptx::_grid_dim_z() as u32,
-            ],
+            Register::Thread => [_thread_idx_x(), _thread_idx_y(), _thread_idx_z()],
+            Register::Block => [_block_idx_x(), _block_idx_y(), _block_idx_z()],
+            Register::BlockSize => [_block_dim_x(), _block_dim_y(), _block_dim_z()],
+            Register::GridSize => [_grid_dim_x(), _grid_dim_y(), _grid_dim_z()],
         }
-    }
+    };
+    [x as u32, y as u32, z as u32]
 }
 
 #[inline(always)]
@@ -120,7 +106,8 @@ unsafe fn copy_words(from: *const u8, to: *mut u8, bytes: usize, word: usize, is
         }};
     }
     while at < bytes {
-        // SAFETY: the caller vouches for both ranges, and for the alignment of the side that is in memory.
+        // SAFETY: the caller guarantees that both ranges have `bytes` bytes, and that the side in memory is
+        // aligned to `word`.
         unsafe {
             match word {
                 16 => copy!(Vector, |vector| Vector([opaque(vector.0[0]), opaque(vector.0[1])])),

@@ -146,9 +146,9 @@ pub struct Axes<I: RawInput, O, F, const VARIANT: u8> {
     pub scratch: Scratch,
     /// The left operand of each output's fold. There is one if `folded` is 0.
     pub init: Option<I::Item>,
-    /// Read by its operands.
+    /// The input, which is read through its operands.
     pub input: I,
-    /// Written by its operands.
+    /// The output, which is written through its operands.
     pub output: O,
     /// Associative.
     pub op: F,
@@ -204,7 +204,7 @@ impl<T: Copy, I: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, const VARIANT
     ) {
         if let Some(totals) = self.merge(self.init.map(|init| [init; K]), totals) {
             let to = Vector { first, steps: &self.plan.steps };
-            // SAFETY: the caller vouches that these outputs are this thread's.
+            // SAFETY: the plan gives each output to one thread, and the caller passes this thread's.
             unsafe { self.output.put_to(I::FOOTPRINT.operands, &to, totals) }
         }
     }

@@ -15,7 +15,8 @@ impl<T: Copy, I: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, const VARIANT
     #[inline(always)]
     unsafe fn fetch<const M: usize, const N: usize>(&self, first: [isize; M]) -> [I::Fetched; N] {
         let vector = Vector { first, steps: &self.plan.steps };
-        // SAFETY: the caller vouches for the vector. A plan has vectors only if all of them are vectors.
+        // SAFETY: the caller takes the vector's position from the plan's calculators. A plan has vectors only
+        // if all of them are vectors.
         unsafe {
             if const { N > 1 } {
                 self.input.fetch_from(0, &AlignedVector(vector))

@@ -269,7 +269,7 @@ impl<T: Sample, In: RawInput<Item = T>, B: Binning<T>, C: Counter> Histogram<In,
 }
 
 impl<T: Sample, In: RawInput<Item = T>, B: Binning<T>, C: Counter> Kernel for Histogram<In, B, C> {
-    const USES_TABLE: bool = In::FOOTPRINT.and(B::FOOTPRINT).has_views;
+    crate::tile::uses_table!(In, B);
     const SHARED_BYTES: usize = 4 * WORDS as usize;
 
     fn plan(&mut self, grid: &mut Grid<'_>) -> usize {

@@ -133,8 +133,7 @@ where
     LO: OutputOf<usize>,
     C: OutputOf<usize>,
 {
-    const USES_TABLE: bool =
-        K::FOOTPRINT.and(KO::FOOTPRINT).and(LO::FOOTPRINT).and(C::FOOTPRINT).has_views;
+    crate::tile::uses_table!(K, KO, LO, C);
     tile::block_per_tile!(0);
 
     #[inline(always)]

@@ -240,12 +240,7 @@ where
     C: OutputOf<usize>,
     F: FoldOp<T>,
 {
-    const USES_TABLE: bool = K::FOOTPRINT
-        .and(V::FOOTPRINT)
-        .and(KO::FOOTPRINT)
-        .and(VO::FOOTPRINT)
-        .and(C::FOOTPRINT)
-        .has_views;
+    crate::tile::uses_table!(K, V, KO, VO, C);
     tile::block_per_tile!();
 
     #[inline(always)]

@@ -71,7 +71,7 @@ impl<T: Copy, In: RawInput<Item = T>, S: RawInput<Item: Index>, O: OutputOf<T>, 
     const STREAM: Tiling =
         Tiling::new(In::FOOTPRINT.width(), In::FOOTPRINT, Tuning::COMPILED.long_segment);
 
-    /// The fold of those of two that exist.
+    /// Folds `a` and `b`, either of which can be absent.
     ///
     /// # Safety
     /// The op's buffers are alive.
@@ -108,7 +108,8 @@ impl<T: Copy, In: RawInput<Item = T>, S: RawInput<Item: Index>, O: OutputOf<T>, 
         at: &mut Progress<T>,
         end: usize,
     ) {
-        // SAFETY: the caller vouches for the items before `end`, and for their alignment.
+        // SAFETY: the caller has checked that the items before `end` are inside the input, and that they are
+        // aligned.
         unsafe {
             let op = &inlined!(|a, b| self.op.apply((a, b)));
             while at.item + LANES * N * VECTORS <= end {
@@ -338,7 +339,7 @@ impl<T: Copy, In: RawInput<Item = T>, S: RawInput<Item: Index>, O: OutputOf<T>, 
 impl<T: Copy, In: RawInput<Item = T>, S: RawInput<Item: Index>, O: OutputOf<T>, F: FoldOp<T>> Kernel
     for Segments<In, S, O, F>
 {
-    const USES_TABLE: bool = In::FOOTPRINT.and(S::FOOTPRINT).and(O::FOOTPRINT).has_views;
+    crate::tile::uses_table!(In, S, O);
     const SHARED_BYTES: usize = tile::shared_bytes::<Self>();
 
     fn storage(&mut self) -> Storage<'_> {

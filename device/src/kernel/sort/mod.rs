@@ -93,7 +93,7 @@ macro_rules! writing {
 /// has been written.
 #[expect(clippy::missing_safety_doc, reason = "stated once, above")]
 impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>> DoubleBuffer<I, O> {
-    const USES_TABLE: bool = I::FOOTPRINT.and(O::FOOTPRINT).has_views;
+    crate::tile::uses_table!(I, O);
     /// The size of an item in shared memory.
     const ITEM_BYTES: usize = {
         assert!(

@@ -40,7 +40,7 @@ use write::{ANY, NEIGHBOURS, STEADY};
 pub struct TileOperand {
     /// The operand's value for the first item. For an input array, the lowest address in that item's line.
     pub origin: isize,
-    /// Where its offsets for the columns are, if any thread needs them.
+    /// Where the operand's offsets for the columns are, if any thread needs them.
     pub columns: u32,
     /// Used only for an input array, whose offsets for rows and columns are then those in the shared tile.
     pub shared_tile: SharedTile,
@@ -110,13 +110,13 @@ pub struct TilesPlan {
     pub column_calculator: OffsetCalculator,
     /// The number of rows.
     pub rows: u32,
-    /// How many of them each long row was cut into.
+    /// How many laps each long row was cut into.
     pub laps: u32,
     /// The number of columns.
     pub columns: SmallDivisor,
     /// The number of columns before long rows were cut.
     pub uncut_columns: u32,
-    /// How many of those are not in the halo.
+    /// How many of the columns are not in the halo.
     pub own_columns: u32,
     /// With a halo, the mask of the head, and otherwise 0.
     pub grain: u32,
@@ -160,9 +160,9 @@ impl TilesPlan {
 pub struct Tiles<I, O> {
     /// Where the items are.
     pub plan: TilesPlan,
-    /// Read by its operands.
+    /// The input, which is read through its operands.
     pub input: I,
-    /// Written by its operands.
+    /// The output, which is written through its operands.
     pub output: O,
 }
 describe!(kernel::Tiles<I, O> as "<$0, $1>");

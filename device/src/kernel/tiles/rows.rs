@@ -25,7 +25,7 @@ impl<const M: usize> Row<M> {
 
     #[inline(always)]
     pub(super) unsafe fn load(plan: &TilesPlan, number: u32) -> Self {
-        // SAFETY: the caller vouches that the table has this row.
+        // SAFETY: the caller gives a row of the tile, and the plan has sized the table for every row.
         unsafe {
             let values = array!(|m| shared::load(Self::address(plan, number, m)));
             let [vectors, span]: [u64; 2] = [M, M + 1].map(
@@ -40,7 +40,7 @@ impl<const M: usize> Row<M> {
     #[inline(always)]
     unsafe fn store(&self, plan: &TilesPlan, number: u32) {
         let [start, first_vector, end] = self.span;
-        // SAFETY: the caller vouches that the table has room for this row.
+        // SAFETY: the caller gives a row of the tile, and the plan has sized the table for every row.
         unsafe {
             each!(M, |m| shared::store(Self::address(plan, number, m), self.values[m]));
             shared::store(Self::address(plan, number, M), self.vectors);

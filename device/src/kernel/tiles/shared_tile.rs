@@ -76,7 +76,8 @@ impl SharedTile {
 
     #[inline(always)]
     pub(super) unsafe fn item<T>(&self, address: u32) -> T {
-        // SAFETY: the caller vouches for the item, and the swizzle keeps its words whole.
+        // SAFETY: the caller gives the address of an item in the shared tile, and the swizzle keeps its words
+        // whole.
         unsafe {
             shared::load_from(
                 #[inline(always)]
@@ -89,7 +90,8 @@ impl SharedTile {
     #[inline(always)]
     pub(super) unsafe fn neighbours<T, const N: usize>(&self, address: u32) -> [T; N] {
         let (mut words, count) = ([MaybeUninit::<u32>::zeroed(); 5], size_of::<[T; N]>() / 4);
-        // SAFETY: the caller vouches for the items, and a shared tile has a word to spare at its end.
+        // SAFETY: the caller gives the address of items in the shared tile, and a shared tile has a word to
+        // spare at its end.
         unsafe {
             each!(5, |k| {
                 if k <= count {
@@ -111,8 +113,8 @@ impl SharedTile {
     #[inline(always)]
     unsafe fn load<M: CacheModifier>(&self, origin: isize, slot: u32) -> (u32, Words) {
         let (number, vector) = self.vectors.div_rem(slot);
-        // SAFETY: the caller vouches for the slot. The vector has a byte of the line and is aligned,
-        // so it cannot fault; bytes that are not the line's are never used.
+        // SAFETY: the caller gives a slot of the tile's lines. The vector has a byte of the line and is
+        // aligned, so it cannot fault; bytes that are not the line's are never used.
         unsafe {
             let line: Line = shared::load(self.entry(number));
             let start = origin + line.global;

@@ -11,7 +11,7 @@ pub(super) struct Tile<const M: usize> {
     pub(super) values: [isize; M],
     pub(super) fields: u32,
     pub(super) column: u32,
-    /// Whether its rows start in the halo of the one before.
+    /// Whether the tile's rows start in the halo of the tile before.
     pub(super) follows: bool,
 }
 
@@ -26,7 +26,7 @@ impl<const M: usize> Tile<M> {
         shared::address(table) + number * TilesPlan::tile_bytes(M) as u32 + 8 * word as u32
     }
 
-    /// Whether its rows can have ragged ends: not if both are in halos.
+    /// Whether the tile's rows can have ragged ends. They cannot if both ends are in halos.
     #[inline(always)]
     pub(super) fn has_ends(&self, plan: &TilesPlan) -> bool {
         !self.follows || self.column + plan.own_columns + plan.grain > plan.uncut_columns
@@ -34,7 +34,7 @@ impl<const M: usize> Tile<M> {
 
     #[inline(always)]
     pub(super) unsafe fn load(table: u32, number: u32) -> Self {
-        // SAFETY: the caller vouches that the table has this entry.
+        // SAFETY: the caller gives one of the block's tiles, and the table has an entry for each.
         unsafe {
             let values = array!(|m| shared::load(Self::place(table, number, m)));
             let marks: u64 = shared::load(Self::place(table, number, M));
@@ -83,7 +83,7 @@ impl TilesPlan {
     ) -> [[i32; K]; M] {
         array!(|m| {
             let first = self.column_place::<N>(m, column / N as u32, column % N as u32);
-            // SAFETY: the caller vouches that the row has these columns.
+            // SAFETY: the caller keeps the columns inside the row, and the table has a window for each.
             unsafe { array!(|k| if m < operands { shared::load(first + 4 * k as u32) } else { 0 }) }
         })
     }

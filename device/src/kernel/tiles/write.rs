@@ -56,7 +56,8 @@ impl<const M: usize, const N: usize, const WIDE: bool> Writer<N> for DenseRow<'_
     #[inline(always)]
     unsafe fn put<T: Copy>(&self, operand: usize, items: [T; N]) {
         let row = self.0.values[operand] as *mut T;
-        // SAFETY: the caller vouches for the array, and the plan for the alignment.
+        // SAFETY: the address is that of a row of the output, and the plan uses vectors only where they are
+        // aligned.
         unsafe { store::<_, WIDE>(row.add(self.1 as usize).cast(), items) }
     }
 }
@@ -78,7 +79,7 @@ impl<const M: usize, const N: usize> Writer<N> for Filling<'_, M> {
 impl<I: RawInput, O: OutputOf<I::Item>> Tiles<I, O> {
     #[inline(always)]
     unsafe fn compute<const N: usize>(&self, from: &impl Reader<N>) -> [I::Item; N] {
-        // SAFETY: the caller vouches that the items are in the tile.
+        // SAFETY: the caller keeps the items inside the tile, all of which is in shared memory.
         unsafe { self.input.finish_all(self.input.fetch_from(0, from)) }
     }
 

@@ -42,7 +42,7 @@ impl Ptx {
         self.text.contains(PANICS)
     }
 
-    /// Whether it can panic, or find bad data.
+    /// Whether the kernel can panic, or find bad data.
     pub fn can_fail(&self) -> bool {
         self.can_panic() || self.text.contains(RAISES)
     }

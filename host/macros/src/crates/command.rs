@@ -30,7 +30,8 @@ pub(super) struct Invocation {
     pub(super) dir: PathBuf,
     pub(super) subcommand: &'static str,
     pub(super) options: Vec<OsString>,
-    /// Whether it comes from the real command, and is not only consistent with this crate's own flags.
+    /// Whether the invocation comes from the real command, and is not only consistent with this crate's own
+    /// flags.
     pub(super) is_known: bool,
     /// Whether the real command passes flags to just this crate's compiler.
     pub(super) has_own_flags: bool,

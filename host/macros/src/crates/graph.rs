@@ -88,7 +88,7 @@ impl Unit {
         !self.pkg_id.starts_with("path+") && !self.pkg_id.starts_with("git+")
     }
 
-    /// Whether it is a build script or a procedural macro.
+    /// Whether the unit is a build script or a procedural macro.
     pub(super) fn runs_on_the_host(&self) -> bool {
         self.target.kind.iter().any(|kind| kind == "custom-build" || kind == "proc-macro")
     }

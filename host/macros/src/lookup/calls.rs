@@ -24,7 +24,7 @@ struct Prober {
     labels: usize,
 }
 
-/// Whether it is a place that is rooted in a variable or a dereference.
+/// Whether the expression is a place that is rooted in a variable or a dereference.
 fn is_place(expr: &Expr) -> bool {
     match expr {
         Expr::Path(path) => path.path.get_ident().is_some_and(|name| !is_capitalised(name)),

@@ -78,15 +78,10 @@ pub(super) fn import(object: &Bound<'_, PyAny>) -> PyResult<Option<Array>> {
         let shape: Vec<_> =
             axes(buffer.shape).unwrap_or_default().iter().map(|&extent| extent as usize).collect();
         let strides = axes(buffer.strides).map_or(Strides::Dense, Strides::Bytes);
-        Array::foreign(
-            (&Device::cpu(), buffer.buf.cast()),
-            dtype,
-            (&shape, strides),
-            buffer.readonly == 0,
-            Some(owner),
-        )
-        .map(Some)
-        .raise()
+        let place = (&Device::cpu(), buffer.buf.cast());
+        Array::foreign(place, dtype, (&shape, strides), buffer.readonly == 0, Some(owner))
+            .map(Some)
+            .raise()
     }
 }
 
@@ -149,7 +144,7 @@ pub(crate) unsafe fn export(
 }
 
 /// # Safety
-/// [`export`] has filled it.
+/// [`export`] has filled `buffer`.
 pub(crate) unsafe fn release(buffer: *mut ffi::Py_buffer) {
     // SAFETY: `export` made `internal` from a box of this type, and Python releases a buffer once.
     drop(unsafe { Box::from_raw((*buffer).internal.cast::<Vec<isize>>()) });

@@ -75,7 +75,7 @@ trait Managed: Sized + 'static {
 
     fn new(tensor: Tensor, flags: u64, context: *mut c_void) -> Self;
     fn manager(&self) -> (*mut c_void, Deleter<Self>);
-    /// With its flags, unless its version is unknown.
+    /// The tensor and its flags, unless its version is unknown.
     fn tensor(&self) -> Option<(&Tensor, u64)>;
 }
 
@@ -153,14 +153,8 @@ unsafe fn take<M: Managed>(managed: *mut M) -> PyResult<Array> {
             Strides::Items(std::slice::from_raw_parts(tensor.strides.cast(), rank))
         };
         let origin = tensor.data.wrapping_add(tensor.byte_offset as usize);
-        Array::foreign(
-            (&device, origin),
-            dtype,
-            (shape, strides),
-            flags & (READ_ONLY | COPIED) == 0,
-            Some(owner),
-        )
-        .raise()
+        let is_writable = flags & (READ_ONLY | COPIED) == 0;
+        Array::foreign((&device, origin), dtype, (shape, strides), is_writable, Some(owner)).raise()
     }
 }
 

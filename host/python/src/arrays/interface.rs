@@ -68,13 +68,8 @@ pub(super) fn import<'py>(object: &Bound<'py, PyAny>) -> PyResult<Option<Importe
     );
     // SAFETY: the interface promises that for as long as the object lives.
     let array = unsafe {
-        Array::foreign(
-            place,
-            dtype,
-            (&shape, strides),
-            !is_read_only,
-            Some(Arc::new(Release(move || drop(kept.take())))),
-        )
+        let owner = Arc::new(Release(move || drop(kept.take())));
+        Array::foreign(place, dtype, (&shape, strides), !is_read_only, Some(owner))
     };
     Ok(Some(Imported::new(array.raise()?, producer)))
 }

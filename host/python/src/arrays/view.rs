@@ -10,7 +10,7 @@ use warpiter_dynamic::Array;
 #[derive(Debug)]
 pub(crate) struct StridedView {
     pub(crate) array: Detached<Array>,
-    /// If it is another library's array, the object that knows its stream and its state.
+    /// If the view is of another library's array, the object that knows its stream and its state.
     pub(crate) source: Option<Py<PyAny>>,
 }
 

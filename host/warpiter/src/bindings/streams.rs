@@ -11,14 +11,14 @@ use std::ffi::c_void;
 pub struct Streams;
 
 impl Streams {
-    /// As [`Stream::from_cuda_handle`], but cheap enough for each call. The result keeps `keeper`. If the stream is the
+    /// As [`Stream::from_cuda_handle`], but cheap enough for each call. The result keeps `owner`. If the stream is the
     /// per-thread one, the result stays on this thread.
     pub unsafe fn borrow(
         device: &Device,
         handle: *mut c_void,
-        keeper: Box<dyn Any + Send + Sync>,
+        owner: Box<dyn Any + Send + Sync>,
     ) -> Result<Stream> {
-        borrow_stream(device.gpu_for_handles()?, RawStream(handle), keeper)
+        borrow_stream(device.gpu_for_handles()?, RawStream(handle), owner)
     }
 
     /// Makes later work on the first stream wait for what is now on the second.

@@ -45,7 +45,8 @@ pub(crate) unsafe fn map_blocks<S>(
     let mut results = reserve::with_capacity::<S>(len.div_ceil(block))?;
     let first = results.as_mut_ptr();
     let written = reserve::collect((0..len.div_ceil(block)).map(|_| AtomicBool::new(false)))?;
-    // SAFETY: the caller vouches for `work`. Each block writes a result of its own, and only those are kept or dropped.
+    // SAFETY: the caller guarantees that `work` can run on several threads at once. Each block writes a result
+    // of its own, and only those are kept or dropped.
     unsafe {
         let outcome = for_each_block_of(block, len, &|range| {
             let number = range.start / block;
@@ -64,7 +65,7 @@ pub(crate) unsafe fn map_blocks<S>(
 
 /// Calls `write` on each block with the summary of all before it, and unless it is the last, with that of it too.
 ///
-/// An op that only runs on the CPU can have state, and judge an item differently in the second pass. So `write` must not rely
+/// An op that only runs on the CPU can have state, and answer differently for an item in the second pass. So `write` must not rely
 /// on getting to the second summary.
 pub(crate) unsafe fn in_two_passes<S: Copy>(
     len: usize,

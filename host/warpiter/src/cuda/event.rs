@@ -21,7 +21,7 @@ impl OwnedEvent {
         Ok(Self { gpu, event: gpu.enter()?.new_timed_event()? })
     }
 
-    /// Moves it to the end of what is now on a stream of its GPU.
+    /// Moves the event to the end of what is now on a stream of its GPU.
     pub(crate) fn record(&self, stream: RawStream) -> Result<()> {
         self.gpu.driver.record(self.event, stream)
     }

@@ -20,9 +20,10 @@ impl GreenContext {
     pub(crate) fn split(gpu: &'static Gpu, count: usize) -> Result<Vec<Arc<Self>>> {
         let (current, mut most) = (gpu.enter()?, 0);
         // The driver rounds a size up, and can then find fewer groups.
-        let room = if count == 0 { gpu.multiprocessors } else { count.min(gpu.multiprocessors) };
-        for least in (1..=gpu.multiprocessors / room).rev() {
-            let groups = current.split(room, least)?;
+        let capacity =
+            if count == 0 { gpu.multiprocessors } else { count.min(gpu.multiprocessors) };
+        for least in (1..=gpu.multiprocessors / capacity).rev() {
+            let groups = current.split(capacity, least)?;
             if groups.len() == count && count > 0 {
                 return groups.into_iter().map(|sms| Self::new(gpu, &current, sms)).collect();
             }

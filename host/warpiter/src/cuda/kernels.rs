@@ -20,12 +20,12 @@ const DEFAULT_SHARED_BYTES: usize = 48 << 10;
 /// A kernel that is ready to launch.
 pub(crate) struct Loaded {
     pub(crate) function: Function,
-    /// How many of its blocks the GPU runs at once.
+    /// How many of the kernel's blocks the GPU runs at once.
     pub(crate) resident: usize,
     /// The shared memory that each of those can have.
     pub(crate) shared_bytes: usize,
     pub(crate) can_fail: bool,
-    /// What its failure records call it.
+    /// The tag by which failure records name the kernel.
     pub(crate) tag: u64,
     /// Only a user's kernel needs them.
     limits: OnceLock<Result<Limits>>,

@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 
 /// The caching allocators that share the process. A GPU is named by its number.
 pub trait Neighbours: Sync {
-    /// Has them give back to the driver what they can.
+    /// Makes the other libraries give back to the driver what they can.
     fn empty_caches(&self, gpu: usize);
 
     /// Memory from a cache that no work uses any more, and what keeps it. Its address is a multiple of 16.

@@ -16,7 +16,7 @@ struct Block {
     /// The stream that freed it, and the end of its uses there.
     stream: RawStream,
     freed: OwnedEvent,
-    /// Whether it was already free at the last trim.
+    /// Whether the block was already free at the last trim.
     is_stale: bool,
 }
 
@@ -68,7 +68,7 @@ impl Gpu {
     /// Frees memory behind what is now on `stream`, which is not being captured.
     ///
     /// # Safety
-    /// [`allocate`](Self::allocate) gave it for this size, and no other work uses it.
+    /// [`allocate`](Self::allocate) gave the memory for this size, and no other work uses it.
     pub(crate) unsafe fn free(
         &'static self,
         first: *mut u8,

@@ -78,17 +78,18 @@ pub struct Write<'d, T>(pub(super) Need<'d>, PhantomData<&'d mut Data<T>>);
 pub struct Shaped<D>(D);
 
 impl<T> Data<T> {
-    /// Reads it, as `&data` does.
+    /// A dependency that reads the data, as `&data` does.
     pub fn read(&self) -> Read<'_, T> {
         Read(Need::new(&self.key, Mode::Read), PhantomData)
     }
 
-    /// Reads and writes it, as `&mut data` does.
+    /// A dependency that reads and writes the data, as `&mut data` does.
     pub fn read_write(&mut self) -> Write<'_, T> {
         Write(Need::new(&self.key, Mode::Update), PhantomData)
     }
 
-    /// Overwrites it. Its items are not fetched, and those that the task skips can have any value.
+    /// A dependency that overwrites the data. The items are not fetched, and those that the task skips can have
+    /// any value.
     pub fn write(&mut self) -> Write<'_, T> {
         Write(Need::new(&self.key, Mode::Write), PhantomData)
     }

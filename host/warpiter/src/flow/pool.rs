@@ -29,7 +29,7 @@ struct PooledStream {
     stream: Stream,
     place: Place,
     role: Role,
-    /// When its last task was put on it, by the pool's clock, and the allocations that this wrote.
+    /// When the stream's last task was put on it, by the pool's clock, and the allocations that the task wrote.
     last: u64,
     written: SmallVec<[usize; 4]>,
 }

@@ -16,7 +16,7 @@ pub(super) struct Touch {
     _key: Option<Arc<Key>>,
     /// The replicas that must be valid when it starts.
     pub(super) needed: Replicas,
-    /// If it writes the datum, those that are valid from there on.
+    /// If the scope writes the datum, the replicas that are valid from there on.
     pub(super) written: Option<Replicas>,
 }
 
@@ -81,8 +81,8 @@ struct Stored {
 
 /// Tasks that their flow can [`launch`](Flow::launch) any number of times. It is made by [`Flow::record`].
 ///
-/// Clones share it, and keep its data alive. The values that its ops captured are fixed, so those that must change belong
-/// in data.
+/// Clones share the graph, and keep its data alive. The values that its ops captured are fixed, so those that
+/// must change belong in data.
 #[derive(Clone)]
 pub struct Graph(Arc<Stored>);
 

@@ -81,10 +81,10 @@ impl Flow<'_> {
 
     /// Submits a task that runs on the host when its inputs are ready, with [slices](Dependencies) of them.
     ///
-    /// On a GPU it runs later, on a thread of the driver's, and in a [`Graph`](super::Graph) at each launch. It
-    /// cannot use a GPU, and must not wait for the thread that submits. It is skipped if an input is poisoned.
-    /// Its error or panic comes out of the next wait: [`Error::other`](crate::Error::other) wraps an error of
-    /// any type.
+    /// On a GPU the work runs later, on a thread of the driver's, and in a [`Graph`](super::Graph) at each
+    /// launch. It cannot use a GPU, and must not wait for the thread that submits. It is skipped if an input is
+    /// poisoned. Its error or panic comes out of the next wait: [`Error::other`](crate::Error::other) wraps an
+    /// error of any type.
     ///
     /// ```
     /// # use warpiter::prelude::*;

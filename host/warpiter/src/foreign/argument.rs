@@ -112,26 +112,8 @@ macro_rules! plain {
         }
     )*};
 }
-plain!(
-    bool,
-    u8,
-    u16,
-    u32,
-    u64,
-    u128,
-    usize,
-    i8,
-    i16,
-    i32,
-    i64,
-    i128,
-    isize,
-    f16,
-    bf16,
-    f32,
-    f64,
-    ConditionalHandle
-);
+plain!(bool, u8, u16, u32, u64, u128, usize, i8, i16, i32, i64, i128, isize);
+plain!(f16, bf16, f32, f64, ConditionalHandle);
 plain!(Complex<f16>, Complex<bf16>, Complex<f32>, Complex<f64>);
 
 macro_rules! pointers {

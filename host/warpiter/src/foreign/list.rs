@@ -31,18 +31,18 @@ impl<'a> Packer<'a> {
         Self { kernel, parameters, bytes, binder }
     }
 
-    /// The room for an argument of this size. The kernel has a parameter with this index.
+    /// The slot for an argument of this size. The kernel has a parameter with this index.
     #[inline]
-    fn room(&mut self, index: usize, found: usize) -> Result<Cursor<'_>> {
+    fn slot(&mut self, index: usize, found: usize) -> Result<Cursor<'_>> {
         match &mut self.bytes[self.parameters[index].clone()] {
-            room if room.len() == found => Ok(Cursor::new(room.as_mut_ptr().cast(), self.binder)),
-            room => Err(wrong_size(self.kernel, index, room.len(), found)),
+            slot if slot.len() == found => Ok(Cursor::new(slot.as_mut_ptr().cast(), self.binder)),
+            slot => Err(wrong_size(self.kernel, index, slot.len(), found)),
         }
     }
 
     fn put<A: Argument>(&mut self, index: usize, argument: &A) -> Result<()> {
-        // SAFETY: the room has the argument's size.
-        self.room(index, A::LAYOUT.size()).map(|to| unsafe { argument.write(to) })
+        // SAFETY: the slot has the argument's size.
+        self.slot(index, A::LAYOUT.size()).map(|to| unsafe { argument.write(to) })
     }
 }
 
@@ -109,8 +109,8 @@ impl<'a> ArgumentList<'a> {
     pub fn push_bytes(&mut self, bytes: impl Into<Vec<u8>>) -> &mut Self {
         let bytes = bytes.into();
         self.0.push(Box::new(move |packer, index| {
-            // SAFETY: the room has that size.
-            packer.room(index, bytes.len()).map(|to| unsafe { to.copy(&bytes) })
+            // SAFETY: the slot has that size.
+            packer.slot(index, bytes.len()).map(|to| unsafe { to.copy(&bytes) })
         }));
         self
     }

@@ -79,7 +79,7 @@ pub unsafe trait DeviceIterator: Sized + Send + Sync {
     type Item: DeviceValue;
     #[doc(hidden)]
     type Raw: RawInput<Item = Self::Item> + Describe;
-    /// Whether it is one array, whose items are just what it holds.
+    /// Whether the iterator is one array, whose items are just what it holds.
     #[doc(hidden)]
     const IS_PLAIN: bool = false;
 

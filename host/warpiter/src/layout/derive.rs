@@ -141,7 +141,7 @@ impl Layout {
         Self::row_major(self.distinct()?.shape())?.broadcast(&self.shape)
     }
 
-    /// Whether those items fill one block, with the axes in any order.
+    /// Whether the distinct items fill one block, with the axes in any order.
     pub(crate) fn is_dense(&self) -> bool {
         let mut moving = self.sorted_axes().into_iter().filter(|&(stride, _)| stride != 0);
         moving

@@ -9,7 +9,7 @@ const LONGEST_FINITE_COUNTER: usize = 1 << 32;
 /// The length of an input or an output.
 #[derive(Clone, Copy, Debug)]
 pub struct Extent<'a> {
-    /// `None` if it gives as many items as are asked for.
+    /// The number of items, or `None` if the sequence gives as many as are asked for.
     len: Option<usize>,
     /// The view that it is the whole of.
     layout: Option<&'a Layout>,

@@ -8,9 +8,9 @@ use warpiter_device::DeviceValue;
 
 /// An array in page-locked host memory, made by [`Stream::pinned_zeros`] or [`Stream::pin`].
 ///
-/// A copy between it and its GPU does not wait, unless its view has gaps. Reading, writing or dropping the
-/// buffer waits for the jobs that use it, so none is ever seen half done. Its slices and views can also be
-/// inputs and outputs of any job on that GPU, which then works over PCIe.
+/// A copy between a pinned buffer and its GPU does not wait, unless its view has gaps. Reading, writing or
+/// dropping the buffer waits for the jobs that use it, so none is ever seen half done. Its slices and views can
+/// also be inputs and outputs of any job on that GPU, which then works over PCIe.
 ///
 /// Making and dropping one is slow, and dropping can wait for the whole GPU, so reuse them.
 ///

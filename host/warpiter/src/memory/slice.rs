@@ -59,7 +59,7 @@ impl<'a, T: DeviceValue> Slice<'a, T> {
         self.first()
     }
 
-    /// Narrows it to a range of its items.
+    /// Narrows the slice to a range of its items.
     pub fn slice(self, range: impl RangeBounds<usize>) -> Result<Self> {
         let range = resolve_range(range, self.len)?;
         let first = self.first().wrapping_add(range.start).cast();
@@ -76,7 +76,7 @@ impl<'a, T: DeviceValue> Slice<'a, T> {
         self.view(Layout::row_major(&[self.len])?.reshape(shape)?)
     }
 
-    /// Lets macros treat it as they do a buffer.
+    /// Lets macros treat a slice as they do a buffer.
     pub(crate) fn as_slice(&self) -> Self {
         *self
     }
@@ -145,7 +145,7 @@ impl<'a, T: DeviceValue> SliceMut<'a, T> {
         SliceMut(self.0)
     }
 
-    /// Narrows it to a range of its items.
+    /// Narrows the slice to a range of its items.
     pub fn slice(self, range: impl RangeBounds<usize>) -> Result<Self> {
         self.0.slice(range).map(Self)
     }

@@ -32,7 +32,7 @@ impl<'a, T: DeviceValue> View<'a, T> {
         Self { base, layout }
     }
 
-    /// Where its items are.
+    /// The view's layout.
     pub fn layout(&self) -> &Layout {
         &self.layout
     }
@@ -98,7 +98,7 @@ impl<'a, T: DeviceValue> ViewMut<'a, T> {
         Ok(Self(view))
     }
 
-    /// Where its items are.
+    /// The view's layout.
     pub fn layout(&self) -> &Layout {
         &self.0.layout
     }

@@ -134,7 +134,7 @@ impl<Args> Request<'_, Args> {
     /// a reply that outlives what the op borrows.
     ///
     /// # Safety
-    /// Only `op!` calls it, with captures from this request and a body that `C` spells out.
+    /// Only `op!` calls this, with captures from this request and a body that `C` spells out.
     #[expect(clippy::type_complexity)]
     pub unsafe fn reply<C, A, B, Captures, Out, Body: Fn(&Captures, Args) -> Out>(
         self,

@@ -31,7 +31,7 @@ use warpiter_device::op::{self as raw, Arithmetic, Bits, Ordered, Precision, Raw
     note = "wrap a closure in `op!(..)`"
 )]
 pub trait Op<Args>: Fn(Request<'_, Args>) -> Reply<<Self as Op<Args>>::Raw> + Send + Sync {
-    /// What it returns.
+    /// What the op returns.
     type Out: DeviceValue;
     #[doc(hidden)]
     type Raw: RawOp<Args, Out = <Self as Op<Args>>::Out, Precision: Precision<<Self as Op<Args>>::Out>>

@@ -62,11 +62,11 @@ impl Usage {
 /// Every index below the extent must have an address of its own that the raw output can write,
 /// `bind` must list that memory, and `operands` must describe it.
 pub unsafe trait Output: Sized + Send + Sync {
-    /// What it holds.
+    /// What the output holds.
     type Item: DeviceValue;
     #[doc(hidden)]
     type Raw: RawOutput<Item = Self::Item> + Describe;
-    /// Whether it is one array, which stores items just as they come.
+    /// Whether the output is one array, which stores items just as they come.
     #[doc(hidden)]
     const IS_PLAIN: bool = false;
 

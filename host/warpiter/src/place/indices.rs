@@ -77,7 +77,7 @@ impl Indices {
         self.0.iter().copied().flat_map(starts).flat_map(|(start, block)| start..start + block)
     }
 
-    /// If they have no gaps.
+    /// The indices as a range, if they have no gaps.
     pub(super) fn as_range(&self) -> Option<Range<usize>> {
         match self.0[..] {
             [] => Some(0..0),

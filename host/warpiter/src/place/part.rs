@@ -15,7 +15,7 @@ use warpiter_device::op::{Along, Locate, Located};
 
 /// The items that one place owns: along each axis some of the indices, and every combination of those.
 ///
-/// A task gets them side by side, in the order that they have in the whole.
+/// A task gets a part's items side by side, in the order that they have in the whole.
 #[derive(Clone, Copy, Debug)]
 pub struct Part<'a> {
     pub(super) partition: &'a Partition,
@@ -33,7 +33,7 @@ impl<'a> Part<'a> {
         &self.partition.grid().places()[self.index]
     }
 
-    /// How many indices it has along each axis.
+    /// How many indices the part has along each axis.
     pub fn shape(self) -> Vec<usize> {
         self.axes().map(|indices| indices.len()).collect()
     }
@@ -43,7 +43,7 @@ impl<'a> Part<'a> {
         self.axes().map(|indices| indices.len()).product()
     }
 
-    /// Whether it has no items.
+    /// Whether the part has no items.
     pub fn is_empty(self) -> bool {
         self.axes().any(|indices| indices.0.is_empty())
     }
@@ -56,7 +56,7 @@ impl<'a> Part<'a> {
             .ok_or(Error::BadAxis { axis, rank: self.rank() })
     }
 
-    /// For each of its items, the coordinates that it has in the whole.
+    /// An iterator that gives each of the part's items its coordinates in the whole array.
     pub fn coordinates<const RANK: usize>(self) -> Result<Coordinates<'a, RANK>> {
         if RANK != self.rank() {
             return Err(Error::WrongRank { asked: RANK, rank: self.rank() });
@@ -70,8 +70,8 @@ impl<'a> Part<'a> {
         Ok(Coordinates(self))
     }
 
-    /// As [`for_each`], over those of its items that are in `domain`, which is a box of the whole array. The op gets an
-    /// item's place in the whole, and then its place in the part.
+    /// As [`for_each`], over those of the part's items that are in `domain`, which is a box of the whole array.
+    /// The op gets an item's place in the whole, and then its place in the part.
     pub fn for_each<D, F, const RANK: usize>(
         self,
         domain: D,
@@ -109,7 +109,7 @@ impl<'a> Part<'a> {
         (0..self.rank()).map(move |axis| self.partition.indices(self.index, axis))
     }
 
-    /// Where it is in the whole in C order, if it has no gaps there.
+    /// Where the part is in the whole in C order, if it has no gaps there.
     pub(crate) fn range(self) -> Option<Range<usize>> {
         let (mut first, mut last) = (0, 0);
         for (indices, &stride) in

@@ -6,7 +6,7 @@ use crate::layout::Axes;
 
 /// What a tile holds if it is rearranged, which leaves half of an L1 cache for the two sides.
 pub(crate) const STAGED_BYTES: usize = 16 << 10;
-/// What it holds otherwise.
+/// What a tile holds if it does not pass through a buffer.
 const DIRECT_BYTES: usize = 64 << 10;
 /// Rows of a few cache lines can be taken in any order.
 const LONG_ROW_BYTES: usize = 256;

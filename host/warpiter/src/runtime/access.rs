@@ -97,7 +97,7 @@ impl Access {
         Some(Self { allocation: allocation.clone(), region, mode })
     }
 
-    /// Whether its bytes are already known to be poisoned.
+    /// Whether the bytes are already known to be poisoned.
     pub(super) fn is_poisoned(&self) -> bool {
         lock(&self.allocation.history).poison.is_poisoned(self.region)
     }

@@ -48,9 +48,9 @@ pub(crate) struct Allocation {
     pub(crate) history: Mutex<History>,
     /// The address of a queue, if the history has no other. Its jobs then need not look for conflicts.
     pub(crate) only_queue: AtomicUsize,
-    /// How many [`Loan`](super::Loan)s it has.
+    /// How many [`Loan`](super::Loan)s the allocation has.
     pub(super) loans: AtomicUsize,
-    /// Each job on it records an event, so that others can wait for just that job.
+    /// Whether each job on the allocation records an event, so that others can wait for just that job.
     pub(crate) has_events: bool,
     is_pinned: bool,
     /// A buffer still has it, and not only jobs and graphs.
@@ -213,7 +213,7 @@ impl Allocation {
         }
     }
 
-    /// Whether it is known to start as zeros.
+    /// Whether the memory is known to start as zeros.
     pub(crate) fn is_zeroed(&self) -> bool {
         matches!(self.owner, Owner::Heap(_))
     }
@@ -222,7 +222,7 @@ impl Allocation {
         self.first
     }
 
-    /// Whether dropping it frees anything.
+    /// Whether dropping the allocation frees anything.
     pub(crate) fn is_owned(&self) -> bool {
         !matches!(self.owner, Owner::Nobody)
     }

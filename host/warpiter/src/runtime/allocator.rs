@@ -7,12 +7,12 @@ use std::sync::Arc;
 
 /// Supplies a stream's buffers and scratch: see [`Stream::with_device_allocator`](crate::Stream::with_device_allocator).
 ///
-/// On a GPU its context is current during each call, and `stream` is a `CUstream`. On the CPU,
-/// `stream` is null and the memory is the host's. Sizes are multiples of 16, and never 0.
+/// On a GPU the GPU's context is current during each call, and `stream` is a `CUstream`. On the CPU, `stream`
+/// is null and the memory is the host's. Sizes are multiples of 16, and never 0.
 ///
 /// # Safety
-/// Memory that it gives has that size, can be used by work that is put on `stream` from then on,
-/// and is given to no one else until the work that is ahead of its `free` has ended.
+/// Memory that the allocator gives has the size that was asked for, can be used by work that is put on `stream`
+/// from then on, and is given to no one else until the work that is ahead of its `free` has ended.
 pub unsafe trait DeviceAllocator: Debug + Send + Sync {
     /// Memory that is aligned to 16 bytes, or `None` if there is not enough.
     fn allocate(&self, bytes: usize, stream: *mut c_void) -> Option<NonNull<u8>>;
@@ -26,11 +26,11 @@ pub unsafe trait DeviceAllocator: Debug + Send + Sync {
 
 /// Supplies a stream's pinned buffers and staging: see [`Stream::with_host_allocator`](crate::Stream::with_host_allocator).
 ///
-/// On a GPU its context is current during each call. Sizes are multiples of 16, and never 0.
+/// On a GPU the GPU's context is current during each call. Sizes are multiples of 16, and never 0.
 ///
 /// # Safety
-/// Memory that it gives has that size, is given to no one else until it is freed, and can be used at
-/// the same address by the host and by the stream's device, as that of `cuMemHostAlloc` can.
+/// Memory that the allocator gives has the size that was asked for, is given to no one else until it is freed,
+/// and can be used at the same address by the host and by the stream's device, as that of `cuMemHostAlloc` can.
 pub unsafe trait HostAllocator: Debug + Send + Sync {
     /// Memory that is aligned to 16 bytes, or `None` if there is not enough.
     fn allocate(&self, bytes: usize) -> Option<NonNull<u8>>;

@@ -27,7 +27,8 @@ pub struct Binder {
     /// The indices of reads that have a failure, but only in items that the job does not take.
     unpoisoned: Vec<usize>,
     pub(crate) prefix: Option<Prefix>,
-    /// If it is there, iterators get copies of their counts on the host, which it keeps.
+    /// If this list is present, iterators get copies of their counts on the host, and the list keeps those
+    /// alive.
     pub(crate) counts_on_host: Option<Vec<Arc<usize>>>,
     pub(crate) loans: SmallVec<[Loan; 1]>,
     /// The size of the largest item that is in an array or passes through an op.

@@ -19,7 +19,7 @@ use warpiter_device::kernel::{Scratch, Tickets};
 pub(super) struct Capture {
     pub(super) id: u64,
     gpu: &'static Gpu,
-    /// A launch holds it from its plan until it is on the stream.
+    /// A launch holds this lock from its plan until the kernel is on the stream.
     pub(super) kernels: Mutex<Kernels>,
     /// By the address of each.
     kept: Mutex<FxHashMap<usize, Kept>>,
@@ -101,7 +101,8 @@ impl Capture {
 }
 
 impl Kernels {
-    /// Each replay clears it first, as a panic in the last one can have left it set.
+    /// Returns the control memory. Each replay clears that first, as a panic in the last one can have left it
+    /// set.
     fn control(&mut self, stream: &Stream) -> Result<&Arc<Allocation>> {
         let control = match self.control.take() {
             Some(control) => control,

@@ -12,7 +12,7 @@ use std::thread::{self, ThreadId};
 /// The idle queues that a GPU keeps for use again. Each has 4 MiB of its memory.
 const MOST_IDLE: usize = 32;
 
-/// Dropping it leaves an event behind the queue's jobs, which stands for the stream from then on.
+/// Dropping a hold leaves an event behind the queue's jobs, which stands for the stream from then on.
 #[derive(Debug)]
 pub(super) struct Hold {
     queue: Arc<Queue>,
@@ -136,7 +136,7 @@ impl JobEvent {
         self.queue.wait_for(self.job)
     }
 
-    /// Makes it the later of itself and another on its stream.
+    /// Moves the event forward to `other`, which is on the same stream, if that is later.
     pub fn advance_to(&mut self, other: &Self) {
         self.job = self.job.max(other.job);
     }

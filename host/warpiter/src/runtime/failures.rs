@@ -39,7 +39,7 @@ struct Epoch {
     /// In the order of their ends. A range has several jobs only if the ring was full, and then any may have failed.
     failures: Mutex<Vec<(RangeInclusive<u64>, Arc<Error>)>>,
     has_failures: AtomicBool,
-    /// Whether all of its failures are known.
+    /// Whether all of the epoch's failures are known.
     is_complete: AtomicBool,
 }
 

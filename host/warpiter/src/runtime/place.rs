@@ -35,7 +35,7 @@ impl Place {
         &self.device
     }
 
-    /// How many multiprocessors its kernels run on, unless it is on the CPU.
+    /// How many multiprocessors the place's kernels run on, unless the place is on the CPU.
     pub fn multiprocessors(&self) -> Option<usize> {
         self.share()
             .map(|share| share.multiprocessors)
@@ -63,8 +63,8 @@ impl Place {
 impl Device {
     /// Makes `count` new places, which have this device's memory.
     ///
-    /// On a GPU they are green contexts with equal and disjoint sets of multiprocessors, as large as the driver can make
-    /// them. That needs a driver for CUDA 12.5. On the CPU they take turns with its threads.
+    /// On a GPU the places are green contexts with equal and disjoint sets of multiprocessors, as large as the
+    /// driver can make them. That needs a driver for CUDA 12.5. On the CPU they take turns with its threads.
     ///
     /// ```
     /// # use warpiter::prelude::*;

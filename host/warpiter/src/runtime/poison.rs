@@ -34,7 +34,8 @@ impl Cause {
         }
     }
 
-    /// Brings it up to date with what is known without asking the device. Returns whether it is still a cause.
+    /// Brings the cause up to date with what is known without asking the device. Returns whether it is still a
+    /// cause.
     fn update(&mut self) -> bool {
         let (queue, jobs) = match self {
             Self::Pending(queue, jobs) => (queue, jobs),

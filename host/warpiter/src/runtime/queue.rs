@@ -98,7 +98,7 @@ pub(crate) struct Queue {
     /// How many jobs have been enqueued on the GPU, and how many are known to have ended.
     pub(super) enqueued: AtomicU64,
     ended: AtomicU64,
-    /// The last of those that was not captured.
+    /// The last job that was enqueued outside a capture.
     pub(super) launched: AtomicU64,
     /// How many of the jobs that can panic are known to have ended.
     settled: AtomicU64,
@@ -372,7 +372,7 @@ impl Queue {
         (self.enqueued.load(Ordering::Acquire), lock(&self.failures).started())
     }
 
-    /// Takes note that those jobs have ended.
+    /// Takes note that the jobs up to these counts have ended.
     pub(super) fn observe(&self, (enqueued, fallible): (u64, u64)) {
         self.note_ended(enqueued);
         lock(&self.failures).settle(fallible);

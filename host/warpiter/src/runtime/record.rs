@@ -74,7 +74,7 @@ unsafe impl Sync for Command {}
 /// What one stream has recorded.
 #[derive(Default)]
 pub(crate) struct Branch {
-    /// Where it runs, if that matters.
+    /// Where the branch runs, if that matters.
     pub(crate) place: Option<Place>,
     pub(super) commands: SmallVec<[Command; 1]>,
     /// The memory that it uses besides its task's dependencies.
@@ -204,7 +204,7 @@ pub(crate) fn start_branch(
     twin
 }
 
-/// What it has recorded, unless that or the body has failed.
+/// Returns what the stream has recorded, unless the recording or the body has failed.
 pub(crate) fn finish_branch(
     stream: Stream,
     arena: &mut Arena,

@@ -32,9 +32,9 @@ pub struct Stream {
     pub(crate) allocators: Allocators,
     /// A second stream, for the parts of a job that can overlap.
     helper: OnceLock<Box<Stream>>,
-    /// If it runs on a share of its GPU, the size of that.
+    /// If the stream runs on a share of its GPU, the number of multiprocessors in that share.
     pub(super) multiprocessors: Option<usize>,
-    /// If it has one, its jobs go there and not to the queue.
+    /// If the stream has a recorder, its jobs go there and not to the queue.
     pub(super) recorder: Option<Arc<Mutex<Recorder>>>,
     /// Another stream owns the queue.
     is_twin: bool,
@@ -354,7 +354,7 @@ impl Stream {
         }
     }
 
-    /// Whether its jobs become part of a caller's graph.
+    /// Whether the stream's jobs become part of a caller's graph.
     pub(crate) fn is_captured(&self) -> Result<bool> {
         let cuda = self.queue.cuda().filter(|_| !self.is_recording());
         cuda.map_or(Ok(false), |cuda| Ok(cuda.gpu.driver.capture_id(cuda.stream)?.is_some()))

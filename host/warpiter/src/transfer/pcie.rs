@@ -64,7 +64,8 @@ pub(super) unsafe fn upload(stream: &Stream, from: Side<'_>, to: Side<'_>) -> Re
 
 pub(super) unsafe fn download(stream: &Stream, from: Side<'_>, to: Side<'_>) -> Result<()> {
     let (to, from) = chunks::in_order(to, from)?;
-    // SAFETY: as in `upload`.
+    // SAFETY: the caller guarantees sides of one shape, and each chunk of scratch is as large as the chunk that
+    // it holds.
     unsafe {
         if to.matches(&from) {
             side::memcpy(stream, &from, &to)

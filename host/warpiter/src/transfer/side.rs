@@ -10,9 +10,10 @@ use std::sync::Arc;
 /// Where memory is, as a stream sees it.
 #[derive(Clone, Copy)]
 pub(super) enum Site<'a> {
-    /// On its device, or behind a raw pointer. All of the host's memory is the CPU's own.
+    /// The memory is on the stream's device, or behind a raw pointer. All of the host's memory is the CPU's
+    /// own.
     Own,
-    /// Pinned for its device.
+    /// The memory is pinned for the stream's device.
     Pinned,
     Host,
     Other(&'a Device),
@@ -56,7 +57,7 @@ impl<'a> Side<'a> {
         self.memory.allocation.is_some_and(|allocation| allocation.is_reached_by(device))
     }
 
-    /// Whether it is the caller's pageable memory, which cannot remember that it is poisoned.
+    /// Whether the side is the caller's pageable memory, which cannot remember that it is poisoned.
     pub(super) fn is_borrowed(&self) -> bool {
         self.memory.is_host
     }
@@ -80,7 +81,7 @@ impl<'a> Side<'a> {
         self.layout.packed_len().saturating_mul(self.item_bytes)
     }
 
-    /// Whether its items fill one block, in any order.
+    /// Whether the side's items fill one block, in any order.
     pub(super) fn is_dense(&self) -> bool {
         self.layout.is_dense()
     }

@@ -39,7 +39,7 @@ impl Heads for Unbroken {
 /// `measure`, with a barrier between any two.
 pub(super) struct Marks<const I: usize>(());
 
-/// What those say.
+/// The heads that a block has marked in shared memory.
 pub(super) struct Marked {
     own: u32,
     longest: Option<u32>,
@@ -65,7 +65,7 @@ impl<const I: usize> Marks<I> {
 
     #[inline(always)]
     pub(super) unsafe fn mark(&self, place: u32) {
-        // SAFETY: the caller vouches that the place is in the tile.
+        // SAFETY: the caller has checked that the place is inside the tile.
         unsafe { arch::or_shared(Self::word(place / I as u32), 1 << (place % I as u32)) }
     }
 

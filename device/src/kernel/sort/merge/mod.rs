@@ -112,7 +112,7 @@ impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>, S: Segmentation, F:
     /// The distance between tiles' nominal starts.
     const TILE: usize = Self::CAPACITY - Self::SLACK;
 
-    /// What it needs for at most `len` items.
+    /// The workspace that a sort of at most `len` items needs.
     #[inline(always)]
     pub fn workspace(len: usize) -> Workspace {
         let (zeroed, edges) =
@@ -229,7 +229,7 @@ impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>, S: Segmentation, F:
     /// Joins the phases whose work queue is in a workspace.
     #[inline(always)]
     pub(super) unsafe fn join(workspace: *mut u8) -> Phases {
-        // SAFETY: the caller vouches for the workspace.
+        // SAFETY: the launch gave the sort a workspace that starts with zeroed control words.
         unsafe { Phases::join(&raw mut (*workspace.cast::<Control>()).queue) }
     }
 

@@ -65,7 +65,7 @@ impl Span {
         (lead, (self.len - lead) / N as u32)
     }
 
-    /// Which of its items outside those vectors this thread takes. It can be past the end.
+    /// Which of the span's items outside its whole vectors this thread takes. The index can be past the end.
     #[inline(always)]
     fn edge<const N: usize>(self, thread: u32) -> u32 {
         let (lead, vectors) = self.vectors::<N>();

@@ -26,9 +26,9 @@ pub(super) const EDGES_BYTES: u32 =
 #[derive(Clone, Copy)]
 #[repr(C, align(16))]
 struct Cut {
-    /// Where its first run starts, where its second does, and where that ends.
+    /// Where the merge's first run starts, where its second run starts, and where the second ends.
     runs: [usize; 3],
-    /// How many of its items before the tile's start are from the first run.
+    /// How many of the merge's items before the tile's start are from the first run.
     from_first: usize,
     /// The rounds that its segment has left, with this one. If that is 0, there is no merge.
     rounds: u32,
@@ -49,7 +49,7 @@ impl Cut {
 struct Piece {
     starts: [usize; 2],
     lens: [u16; 2],
-    /// As in its [`Cut`].
+    /// The `rounds` of the piece's [`Cut`].
     rounds: u32,
     /// Where this piece starts.
     start: usize,

@@ -19,7 +19,7 @@ pub struct Digits {
     pub is_descending: bool,
 }
 
-/// One of those.
+/// One digit of a key.
 #[derive(Clone, Copy, Debug)]
 pub struct Digit {
     shift: u32,

@@ -55,13 +55,14 @@ impl DigitLookBack {
     #[inline(always)]
     pub(super) unsafe fn publish_start(self, portion: u32, start: u64) {
         let word = u64::from(self.tag) << START_TAG_SHIFT | start;
-        // SAFETY: the caller vouches for the portion.
+        // SAFETY: the plan gave the look-back a row of starts for each portion, and the caller names one that
+        // exists.
         unsafe { arch::store_atomic(self.starts.add(portion as usize * BINS), word) }
     }
 
     #[inline(always)]
     unsafe fn publish(self, tile: u32, word: u32) {
-        // SAFETY: the caller vouches for the tile.
+        // SAFETY: the plan gave the look-back an entry for each tile, and the caller names one that exists.
         unsafe {
             arch::store_atomic_u32(
                 self.words.add(tile as usize * BINS),
@@ -109,7 +110,7 @@ impl DigitLookBack {
     /// Where a tile's items of this bin go. It has published their count.
     #[inline(always)]
     pub(super) unsafe fn place(self, tile: u32, count: u32) -> u64 {
-        // SAFETY: the caller vouches for the tile, and there is a row for the portion after any whole one.
+        // SAFETY: the caller names a tile that exists, and there is a row for the portion after any whole one.
         unsafe {
             let row = self.starts.add((tile / PORTION) as usize * BINS);
             let (mut word, mut before) = (arch::load_atomic(row), 0);

@@ -26,9 +26,9 @@ use pass::Pass;
 
 /// The shared memory that any GPU has for a tile's items.
 const TILE_BYTES: usize = 32 << 10;
-/// The digit look-back takes at most one part in this many of what the items do..
+/// The digit look-back takes at most one part in this many of the memory that the items take.
 const LOOK_BACK_SHARE: usize = 11;
-/// ..unless it has no more tiles than this.
+/// A sort with no more tiles than this is exempt from `LOOK_BACK_SHARE`.
 const FEW_TILES: usize = 64;
 /// The most digits in a key. Their counts must fit in shared memory.
 const MOST_DIGITS: usize = 48;
@@ -116,7 +116,7 @@ impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>, F: RawOp<(T,), Out:
         size_of::<Control>() + Self::KEY_BITS as usize * BINS
     }
 
-    /// What it needs for at most `len` items.
+    /// The workspace that a sort of at most `len` items needs.
     pub fn workspace(len: usize) -> Workspace {
         let (zeroed, tiles) =
             (Self::counts_bytes(), len.div_ceil(Self::tile(Self::least_share(len))));
@@ -242,7 +242,7 @@ impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>, F: RawOp<(T,), Out:
         while first < count {
             arch::keep_rolled();
             let place = |k: usize| first + (k * THREADS) as u32;
-            // SAFETY: the caller vouches for the range.
+            // SAFETY: the caller keeps the range below the sort's length, which both buffers have.
             unsafe {
                 let items = self.buffers.get::<AT_ONCE>(
                     from,

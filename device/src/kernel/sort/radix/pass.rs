@@ -28,7 +28,7 @@ pub(super) const ITEMS: u32 = SHIFTS + 8 * BINS as u32;
 /// Has the first tile's block say where each bin starts, given this thread's bin's size.
 #[inline(always)]
 pub(super) unsafe fn publish_starts(look_back: DigitLookBack, count: u64) {
-    // SAFETY: the block calls it together, between tasks.
+    // SAFETY: the block calls this together, between tasks.
     unsafe { look_back.publish_start(0, block::sum_before(count, shared::address(SUMS))) }
 }
 
@@ -88,7 +88,8 @@ impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>, F: RawOp<(T,), Out:
     ) {
         let (batch, lane, mut first) =
             ((B * LANES) as u32, thread::thread_here() % LANES as u32, 0);
-        // SAFETY: the caller vouches for the range, and its last item stands in for any after it.
+        // SAFETY: the caller keeps the range below the sort's length, and the range's last item stands in for
+        // any after it.
         unsafe {
             while first + batch <= count {
                 arch::keep_rolled();
@@ -122,7 +123,7 @@ impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>, F: RawOp<(T,), Out:
         let cursor = |warp: usize| {
             shared::address(CURSORS + warp as u32 * ROW_BYTES + 4 * thread::thread_here())
         };
-        // SAFETY: the block calls it together, after the warps have counted.
+        // SAFETY: the block calls this together, after the warps have counted.
         unsafe {
             let counts: [u32; WARPS] = array!(|warp| shared::load(cursor(warp)));
             let mut size = 0;
@@ -181,7 +182,7 @@ impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>, F: RawOp<(T,), Out:
     /// Moves the tile with this number, which has `count` items from `start`.
     ///
     /// # Safety
-    /// The block calls it together, and every earlier tile of the pass is with a block that is running.
+    /// The block calls this together, and every earlier tile of the pass is with a block that is running.
     #[inline(always)]
     pub(super) unsafe fn sort_tile<const B: usize>(&self, number: u32, start: usize, count: u32) {
         let share = self.share;

@@ -22,7 +22,7 @@ pub(super) const fn capacity<K: SortKey>() -> usize {
 
 pub(super) struct CandidateBuffer<'a, I, O, F, C> {
     kernel: &'a TopK<I, O, F>,
-    /// Without one, it keeps all.
+    /// The bound on candidates. Without one, the buffer keeps every item.
     bound: Option<C>,
     start: usize,
 }
@@ -48,7 +48,7 @@ impl<'a, T: Copy, K: SortKey, I: RawInput<Item = T>, O: OutputOf<T>, F: RawOp<(T
         warp::sync();
     }
 
-    /// The warp calls it together.
+    /// The warp calls this together.
     #[inline(always)]
     pub(super) unsafe fn new(kernel: &'a TopK<I, O, F>, bound: Option<Candidate<K>>) -> Self {
         // SAFETY: the whole warp makes its buffer, in shared memory that the plan has reserved for it.
@@ -129,7 +129,7 @@ impl<T: Copy, K: SortKey, I: RawInput<Item = T>, O: OutputOf<T>, F: RawOp<(T,), 
 
     #[inline(always)]
     unsafe fn end_tile(&mut self, _: usize) -> bool {
-        // SAFETY: the block calls it together.
+        // SAFETY: the block calls this together.
         unsafe { self.flush(capacity::<K>() as u32 / 2) };
         true
     }

@@ -74,7 +74,7 @@ impl<T: Copy, K: SortKey, I: RawInput<Item = T>, O: OutputOf<T>, F: RawOp<(T,), 
     /// The most items that an input can have.
     pub const MOST_ITEMS: usize = (1 << COUNT_BITS) - 1;
 
-    /// What it needs for `k` of at most `len` items.
+    /// The workspace that is needed for `k` of at most `len` items.
     pub fn workspace(len: usize, k: usize) -> Workspace {
         let capacity = sampling::capacity(len, k);
         let bytes = Self::entries_start() + (GROUPS + 3 + 2 * capacity) * size_of::<Candidate<K>>();
@@ -230,7 +230,8 @@ impl<T: Copy, K: SortKey, I: RawInput<Item = T>, O: OutputOf<T>, F: RawOp<(T,), 
 
     #[inline(always)]
     unsafe fn emit(&self, slot: usize, candidate: Candidate<K>) {
-        // SAFETY: the caller vouches for the slot, and a candidate's index is an item's.
+        // SAFETY: the caller gives a slot below `k`, which is the output's length, and a candidate's index is
+        // an item's.
         unsafe { self.output.put(slot, self.input.get(candidate.1 as usize)) }
     }
 
@@ -277,7 +278,7 @@ impl<T: Copy, K: SortKey, I: RawInput<Item = T>, O: OutputOf<T>, F: RawOp<(T,), 
 impl<T: Copy, K: SortKey, I: RawInput<Item = T>, O: OutputOf<T>, F: RawOp<(T,), Out = K>> Kernel
     for TopK<I, O, F>
 {
-    const USES_TABLE: bool = I::FOOTPRINT.and(O::FOOTPRINT).has_views;
+    crate::tile::uses_table!(I, O);
     const SHARED_BYTES: usize = tile::most(
         Sorter::<K>::SHARED_BYTES,
         FIRSTS as usize + WARPS * candidates::capacity::<K>() * size_of::<Candidate<K>>(),

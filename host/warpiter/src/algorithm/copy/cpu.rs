@@ -25,7 +25,7 @@ unsafe fn plane<const BYTES: usize>(
         for i in 0..inner.extent as isize {
             let [source, target] =
                 [0, 1].map(|side| i * inner.strides[side] + j * outer.strides[side]);
-            // SAFETY: the caller vouches for every item of the loops.
+            // SAFETY: the caller guarantees that every item of the loops is inside both arrays.
             unsafe {
                 from.offset(source).copy_to_nonoverlapping(
                     to.offset(target),
@@ -55,7 +55,7 @@ unsafe fn copy_box(from: *const u8, to: *mut u8, word: usize, loops: impl Iterat
         16 => plane::<16>,
         _ => plane::<0>,
     };
-    // SAFETY: the caller vouches for every word of the box.
+    // SAFETY: the caller guarantees that every word of the box is inside both arrays.
     for_each_place(&merged[2..], [0; 2], |&[source, target]| unsafe {
         plane(from.offset(source), to.offset(target), bytes, [merged[0], merged[1]])
     });

@@ -59,7 +59,7 @@ pub(super) enum Start<T> {
         len: usize,
         init: T,
     },
-    /// All of them, from the first. If there are none, the result is this.
+    /// The fold starts from its first item. If there are no items, the result is this value.
     FirstItem(Option<T>),
 }
 

@@ -143,13 +143,8 @@ where
     O: Output<Item = I::Item>,
     F: Op<(I::Item, I::Item), Out = I::Item>,
 {
-    Scan::new(
-        values.into_device_iter(),
-        output,
-        op,
-        None,
-        Keys { keys: keys.into_device_iter(), same: equal() },
-    )
+    let keys = Keys { keys: keys.into_device_iter(), same: equal() };
+    Scan::new(values.into_device_iter(), output, op, None, keys)
 }
 
 /// [`exclusive_scan`] of `values`, starting from `init` at each key that differs from the one before.
@@ -181,13 +176,8 @@ where
     O: Output<Item = I::Item>,
     F: Op<(I::Item, I::Item), Out = I::Item>,
 {
-    Scan::new(
-        values.into_device_iter(),
-        output,
-        op,
-        Some(init),
-        Keys { keys: keys.into_device_iter(), same: equal() },
-    )
+    let keys = Keys { keys: keys.into_device_iter(), same: equal() };
+    Scan::new(values.into_device_iter(), output, op, Some(init), keys)
 }
 
 /// Runs an [`inclusive_scan`] over each segment. Slots before the first offset and after the last stay as they are.

@@ -233,7 +233,7 @@ unsafe impl<I: DeviceIterator> DeviceIterator for Rows<I> {
 impl<I: DeviceIterator, O: Output<Item = I::Item>, F: Op<(I::Item, I::Item), Out = I::Item>>
     SegmentedReduceFixed<I, O, F>
 {
-    /// Whether it is a fold over an axis, which needs no offsets.
+    /// Whether the job is a fold over an axis, which needs no offsets.
     const HAS_ROWS: bool = {
         let footprint = I::Raw::FOOTPRINT.and(O::Raw::FOOTPRINT);
         footprint.has_operands() && !footprint.has_views

@@ -236,14 +236,8 @@ impl Current {
                     *mut Conditional,
                 )
             )?;
-            let code = add(
-                &mut node,
-                spot.graph,
-                spot.after.as_ptr(),
-                null(),
-                spot.after.len(),
-                &mut parameters,
-            );
+            let (graph, after) = (spot.graph, spot.after);
+            let code = add(&mut node, graph, after.as_ptr(), null(), after.len(), &mut parameters);
             self.driver.table.check("cuGraphAddNode", code).map(|()| (node, *parameters.body))
         }
     }

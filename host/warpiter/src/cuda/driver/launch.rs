@@ -21,7 +21,7 @@ impl RawStream {
     /// `CU_STREAM_PER_THREAD`, which is another stream on each thread. It and the handles below it are the current context's.
     pub(crate) const PER_THREAD: Self = Self(without_provenance_mut(2));
 
-    /// Whether it is the legacy default stream, which is never destroyed.
+    /// Whether this is the legacy default stream, which is never destroyed.
     pub(crate) fn is_legacy(self) -> bool {
         self.0 < Self::PER_THREAD.0
     }
@@ -86,26 +86,13 @@ impl Driver {
         let (extra, shared) =
             (if len > 0 { packed.as_mut_ptr() } else { null_mut() }, launch.shared_bytes as c_uint);
         if launch.cluster.is_none() && !launch.is_cooperative {
+            let plain = self.table.cuLaunchKernel;
             // SAFETY: the caller guarantees that the kernel is safe to run with these parameters, within the
             // device's limits.
-            return unsafe {
-                call!(
-                    self.table,
-                    cuLaunchKernel(
-                        function,
-                        gx,
-                        gy,
-                        gz,
-                        bx,
-                        by,
-                        bz,
-                        shared,
-                        stream,
-                        null_mut(),
-                        extra
-                    )
-                )
+            let code = unsafe {
+                plain(function, gx, gy, gz, bx, by, bz, shared, stream, null_mut(), extra)
             };
+            return self.table.check("cuLaunchKernel", code);
         }
         // SAFETY: the caller guarantees that the kernel is safe to run with these parameters, within the
         // device's limits.

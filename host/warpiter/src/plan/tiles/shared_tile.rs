@@ -8,7 +8,7 @@ use warpiter_device::kernel::tiles::SharedTile;
 use warpiter_device::memory::VECTOR;
 
 pub(super) struct Placed {
-    /// All but its places in shared memory and its swizzle.
+    /// The shared tile, whose places in shared memory and swizzle are not yet set.
     pub(super) shared_tile: SharedTile,
     pub(super) bytes: usize,
     /// In the shared tile, along each axis of the tile.

@@ -18,7 +18,7 @@ pub(super) struct Node {
     pub(super) accesses: Accesses,
     /// The task's branches, which can overlap.
     pub(super) branches: SmallVec<[Branch; 1]>,
-    /// Why its body could not be recorded.
+    /// Why the task's body could not be recorded.
     pub(super) failure: Option<Error>,
     pub(super) can_fail: bool,
 }

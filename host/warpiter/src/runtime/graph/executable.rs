@@ -16,7 +16,7 @@ pub(crate) struct Executable {
     /// What the next launch would do.
     steps: Arc<[Step]>,
     pub(super) state: State,
-    /// The logs of those steps, and the addresses that they have.
+    /// The logs of the steps that can fail, and the addresses that they have.
     logs: Option<Arc<Logs>>,
     addresses: Vec<usize>,
 }

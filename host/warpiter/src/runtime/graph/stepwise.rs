@@ -26,7 +26,8 @@ unsafe fn is_zero<const BYTES: usize>(
     address: usize,
 ) -> Result<bool> {
     let mut bytes = [0u8; BYTES];
-    // SAFETY: the caller vouches for the address, and the copy has ended before `bytes` goes.
+    // SAFETY: the caller guarantees that the address has that many bytes, and the copy has ended before `bytes`
+    // is dropped.
     unsafe {
         current.copy(
             std::ptr::with_exposed_provenance(address),

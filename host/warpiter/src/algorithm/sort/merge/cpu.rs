@@ -77,7 +77,7 @@ struct Piece {
 }
 
 impl Piece {
-    /// Where its segment's piece with this number starts.
+    /// Where the piece with this number starts, in the same segment.
     fn at(&self, number: usize) -> usize {
         self.segment.end.min(self.segment.start + number * PIECE)
     }
@@ -177,7 +177,8 @@ unsafe fn merge_round<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>>(
     less: impl Fn(T, T) -> bool + Copy,
 ) -> Result<()> {
     let buffer = |piece: &Piece, round: u32| BufferId::with_moves_left(piece.rounds() - round);
-    // SAFETY: the caller vouches for the pieces, each of which has slots of its own on the other side.
+    // SAFETY: the caller's pieces are inside the sort's length, and each has slots of its own in the other
+    // buffer.
     unsafe {
         let splits = map_blocks(1, pieces.len(), &|task| {
             let (piece, [a, b]) = (&pieces[task.start], pieces[task.start].runs(round));

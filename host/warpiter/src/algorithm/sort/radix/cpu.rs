@@ -31,7 +31,7 @@ unsafe fn allot<I: RawInput, F: RawOp<(I::Item,), Out: SortKey>>(
     key: F,
     digit: Digit,
 ) -> Result<Vec<[Range<usize>; BINS]>> {
-    // SAFETY: the caller vouches for the items.
+    // SAFETY: the caller guarantees that the buffer has `len` items.
     let counts = unsafe {
         map_blocks(block_len(len), len, &|range| {
             let (from, key, digit, mut counts) = (from, key, digit, [0; BINS]);
@@ -60,7 +60,8 @@ unsafe fn pass<I: RawInput, F: RawOp<(I::Item,), Out: SortKey>>(
     key: F,
     digit: Option<Digit>,
 ) -> Result<()> {
-    // SAFETY: the caller vouches for both sides, and each block keeps to slots of its own.
+    // SAFETY: the caller guarantees that both buffers have `len` items, and each block keeps to slots of its
+    // own.
     unsafe {
         let Some(digit) = digit else { return in_order(from, to, len) };
         let (slots, block) = (allot(from, len, key, digit)?, block_len(len));
