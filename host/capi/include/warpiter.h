@@ -26,7 +26,7 @@
 
 // How a call has ended. Later versions can add more.
 typedef enum {
-  // It has succeeded.
+  // The call has succeeded.
   WARPITER_OK = 0,
   // An argument is null, out of range, or does not fit the others.
   WARPITER_BAD_ARGUMENT = 1,
@@ -117,7 +117,8 @@ typedef struct {
 
 // One of a kernel's arguments.
 typedef struct {
-  // If it is not null, the kernel gets a pointer to its first item. One on the host goes by way of a dense copy.
+  // If the array is not null, the kernel gets a pointer to its first item. An array on the host goes by way
+  // of a dense copy.
   const warpiter_array *array;
   // Otherwise, the kernel gets what is here..
   const void *value;
@@ -130,7 +131,7 @@ typedef uint32_t warpiter_split_kind;
 
 // How one axis of an array is shared among the places along one axis of a grid.
 typedef struct {
-  // It says which of the other fields are used.
+  // The kind says which of the other fields are used.
   warpiter_split_kind kind;
   // The axis of the grid.
   size_t grid_axis;
@@ -293,13 +294,13 @@ typedef int (*warpiter_host_work)(void *context, const warpiter_array *const *ar
 // To `mapper(context, i)`, which is asked when the partition is made.
 #define WARPITER_SPLIT_MAPPED 4
 
-// It reads it. Readers overlap.
+// The task reads the data. Readers can overlap.
 #define WARPITER_READ 0
 
-// It overwrites it, so nothing is fetched.
+// The task overwrites the data, so nothing is fetched.
 #define WARPITER_WRITE 1
 
-// It does both.
+// The task reads and writes the data.
 #define WARPITER_READ_WRITE 2
 
 // Across a grid, each place reads all of it.
@@ -318,8 +319,8 @@ typedef int (*warpiter_host_work)(void *context, const warpiter_array *const *ar
 extern "C" {
 #endif // __cplusplus
 
-// Frees it. Memory from warpiter_array_new goes with its last handle, after the jobs that use it. If you have asked
-// for its address, it goes after all the work on its GPU, and this call can wait for that.
+// Frees the array. Memory from warpiter_array_new goes with its last handle, after the jobs that use it. If
+// you have asked for its address, it goes after all the work on its GPU, and this call can wait for that.
 void warpiter_array_free(warpiter_array *array);
 
 // A new array of zeros in C order, on the stream's device.
@@ -340,13 +341,13 @@ warpiter_status warpiter_array_wrap(const warpiter_device *device,
                                     bool is_writable,
                                     warpiter_array **array);
 
-// The same memory, whose axis `i` is axis `order[i]` of `array`.
+// Makes a view of the same memory, whose axis `i` is axis `order[i]` of `array`.
 warpiter_status warpiter_array_permute(const warpiter_array *array, const size_t *order, warpiter_array **permuted);
 
-// Says where its items are.
+// Says where the array's items are.
 warpiter_status warpiter_array_describe(const warpiter_array *array, warpiter_array_info *info);
 
-// Frees it.
+// Frees the device.
 void warpiter_device_free(warpiter_device *device);
 
 // GPU 0, or the CPU if there is none. WARPITER_DEVICE=cpu or cuda:N overrides the choice.
@@ -361,13 +362,13 @@ warpiter_status warpiter_device_cuda(size_t ordinal, warpiter_device **device);
 // The GPU of a CUcontext, which must outlive all that is made with it.
 warpiter_status warpiter_device_from_context(void *context, warpiter_device **device);
 
-// Whether it is a GPU.
+// Says whether the device is a GPU.
 warpiter_status warpiter_device_is_cuda(const warpiter_device *device, bool *is_cuda);
 
-// Its name, for warpiter_text_free.
+// Gives the device's name, which warpiter_text_free frees.
 warpiter_status warpiter_device_name(const warpiter_device *device, char **name);
 
-// Frees it. Its jobs still finish.
+// Frees the stream. Its jobs still finish.
 void warpiter_stream_free(warpiter_stream *stream);
 
 // A new stream.
@@ -377,13 +378,14 @@ warpiter_status warpiter_stream_new(const warpiter_device *device, warpiter_stre
 // flow and place that has been made from this. Jobs can be captured in your graphs.
 warpiter_status warpiter_stream_from_cuda(const warpiter_device *device, void *cuda_stream, warpiter_stream **stream);
 
-// Its CUstream, for your own work. On the CPU that is null.
+// Gives the stream's CUstream, for your own work. On the CPU that is null.
 warpiter_status warpiter_stream_cuda_handle(const warpiter_stream *stream, void **cuda_stream);
 
-// Waits for its jobs.
+// Waits for the stream's jobs.
 warpiter_status warpiter_stream_synchronize(const warpiter_stream *stream);
 
-// Frees it. If it has not been finalized, this does that, and prints any failure that has not been reported.
+// Frees the flow. If the flow has not been finalized, this call finalizes it, and prints any failure that has
+// not been reported.
 void warpiter_flow_free(warpiter_flow *flow);
 
 // A flow whose tasks run on this device unless they name a place.
@@ -392,7 +394,7 @@ warpiter_status warpiter_flow_new(const warpiter_device *device, uint32_t flags,
 // A flow that starts after what is now on this stream, and ends on it. The stream can be under capture.
 warpiter_status warpiter_flow_on_stream(const warpiter_stream *stream, uint32_t flags, warpiter_flow **flow);
 
-// Frees it. That does not wait.
+// Frees the data. The call does not wait.
 void warpiter_data_free(warpiter_data *data);
 
 // Data with the items of an array, whose memory must last until the flow has ended. If the array is writable, tasks can
@@ -427,13 +429,14 @@ warpiter_status warpiter_scope_begin(const warpiter_flow *flow);
 // Begins a scope that runs `count` times on the device. Its tasks are at one place, and none is a host task.
 warpiter_status warpiter_scope_begin_repeat(const warpiter_flow *flow, uint64_t count);
 
-// The same, until a pass leaves `condition`, which is one bool, false, or there have been `most` passes.
+// Begins a scope whose tasks repeat until a pass leaves `condition`, which is one bool, false, or there have
+// been `most` passes.
 warpiter_status warpiter_scope_begin_while(const warpiter_flow *flow, const warpiter_data *condition, uint64_t most);
 
 // Begins a scope that launches nothing, and that warpiter_scope_end makes into a graph.
 warpiter_status warpiter_scope_begin_graph(const warpiter_flow *flow);
 
-// Frees it.
+// Frees the graph.
 void warpiter_graph_free(warpiter_graph *graph);
 
 // Ends the innermost scope. Unless `graph` is null, that gets the scope's graph, or null if it was not begun as one.
@@ -510,7 +513,7 @@ warpiter_status warpiter_sort(const warpiter_stream *stream,
                               const warpiter_array *output,
                               bool is_descending);
 
-// The same, and moves a value with each key.
+// Sorts the keys, and moves a value with each key.
 warpiter_status warpiter_sort_pairs(const warpiter_stream *stream,
                                     const warpiter_array *keys,
                                     const warpiter_array *sorted_keys,
@@ -518,26 +521,27 @@ warpiter_status warpiter_sort_pairs(const warpiter_stream *stream,
                                     const warpiter_array *sorted_values,
                                     bool is_descending);
 
-// Frees it. Freeing the last of a module and its kernels waits for their GPUs.
+// Frees the module. Freeing the last of a module and its kernels waits for their GPUs.
 void warpiter_module_free(warpiter_module *module);
 
-// Takes a copy of an image.
+// Loads a module from a copy of its PTX or machine code.
 warpiter_status warpiter_module_new(const void *image, size_t bytes, warpiter_module **module);
 
-// Frees it.
+// Frees the kernel.
 void warpiter_kernel_free(warpiter_kernel *kernel);
 
 // The kernel with this name, which is looked for at its first launch.
 warpiter_status warpiter_module_kernel(const warpiter_module *module, const char *name, warpiter_kernel **kernel);
 
-// Launches it on a GPU. The number and the sizes of the arguments are checked, which needs a driver for CUDA 12.4.
+// Launches the kernel on a GPU. The number and the sizes of the arguments are checked, which needs a driver
+// for CUDA 12.4.
 warpiter_status warpiter_kernel_launch(const warpiter_stream *stream,
                                        const warpiter_kernel *kernel,
                                        const warpiter_launch *launch,
                                        size_t count,
                                        const warpiter_argument *arguments);
 
-// Frees it.
+// Frees the place.
 void warpiter_place_free(warpiter_place *place);
 
 // All of a device.
@@ -553,31 +557,31 @@ warpiter_status warpiter_device_split(const warpiter_device *device, size_t coun
 // Whether two are the same place.
 warpiter_status warpiter_place_equals(const warpiter_place *a, const warpiter_place *b, bool *are_equal);
 
-// Frees it.
+// Frees the grid.
 void warpiter_grid_free(warpiter_grid *grid);
 
 // The places along one axis.
 warpiter_status warpiter_grid_new(size_t count, const warpiter_place *const *places, warpiter_grid **grid);
 
-// The same places in the same order, with another shape.
+// Makes a grid of the same places in the same order, with another shape.
 warpiter_status warpiter_grid_reshape(const warpiter_grid *grid,
                                       size_t rank,
                                       const size_t *shape,
                                       warpiter_grid **reshaped);
 
-// The same, with the axes from `first` to `last`, both included, made into one.
+// Makes a grid with the axes from `first` to `last`, both included, made into one.
 warpiter_status warpiter_grid_collapse_axes(const warpiter_grid *grid,
                                             size_t first,
                                             size_t last,
                                             warpiter_grid **collapsed);
 
-// Its shape, for which there is room for WARPITER_MAX_GRID_RANK extents.
+// Gives the grid's shape. `shape` must have space for WARPITER_MAX_GRID_RANK extents.
 warpiter_status warpiter_grid_shape(const warpiter_grid *grid, size_t *rank, size_t *shape);
 
 // The place with this index.
 warpiter_status warpiter_grid_place(const warpiter_grid *grid, size_t index, warpiter_place **place);
 
-// Frees it.
+// Frees the partition.
 void warpiter_partition_free(warpiter_partition *partition);
 
 // There is a split for each axis of `shape`. Each axis of the grid is used once, or not at all if its extent is 1.
@@ -615,10 +619,9 @@ warpiter_status warpiter_task_begin(const warpiter_flow *flow,
                                     warpiter_stream **stream,
                                     warpiter_array **arrays);
 
-// Ends the task. If `failure` is not null, the task fails for that reason, here and at the next wait, and what it writes is
-// spoiled.
-warpiter_status warpiter_task_end(const warpiter_flow *flow,
-                                  const char *failure);
+// Ends the task. If `failure` is not null, the task fails for that reason, here and at the next wait, and what
+// it writes is poisoned.
+warpiter_status warpiter_task_end(const warpiter_flow *flow, const char *failure);
 
 // Submits a task across a grid. `body` is called at once for each part that has items, with that part of each array.
 warpiter_status warpiter_task_across(const warpiter_flow *flow,
