@@ -4,7 +4,7 @@
 pub trait RawOp<Args>: Copy {
     /// The result.
     type Out: Copy;
-    /// The [`Precision`] of a fold by this op.
+    /// The [`Precision`](super::precision::Precision) of a fold by this op.
     type Precision;
     /// Whether the two arguments can be swapped.
     const COMMUTES: bool = false;

@@ -6,7 +6,8 @@ use crate::layout::Layout;
 use crate::runtime::{Mode, Region};
 use warpiter_device::DeviceValue;
 
-/// An array in page-locked host memory, made by [`Stream::pinned_zeros`] or [`Stream::pin`].
+/// An array in page-locked host memory, made by [`Stream::pinned_zeros`](crate::Stream::pinned_zeros) or
+/// [`Stream::pin`](crate::Stream::pin).
 ///
 /// A copy between a pinned buffer and its GPU does not wait, unless its view has gaps. Reading, writing or
 /// dropping the buffer waits for the jobs that use it, so none is ever seen half done. Its slices and views can

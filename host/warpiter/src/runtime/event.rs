@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 use std::task::{Poll, Waker};
 use std::time::{Duration, Instant};
 
-/// The end of the jobs that a stream had when [`Stream::record`] was called.
+/// The end of the jobs that a stream had when [`Stream::record`](crate::Stream::record) was called.
 ///
 /// An event can be awaited on any async runtime. It says only when those jobs have ended: their panics come
 /// from the stream, or from their outputs.
