@@ -56,7 +56,7 @@ def jagged() -> Job:
     @torch.compile
     def by_padding() -> torch.Tensor:
         """This form is told that no list has more than 15 items."""
-        index = offsets[:-1, None] + torch.arange(15, dtype=torch.int32)
+        index = offsets[:-1, None] + torch.arange(15, dtype=torch.int32, device="cuda")
         padded, used = values[index.clamp(max=len(values) - 1)], index < offsets[1:, None]
         maxima[0] = padded.where(used, -math.inf).amax(1)
         return padded.where(used, 0).sum(1)
@@ -113,7 +113,7 @@ def monte_carlo() -> Job:
     points = 1 << 30
 
     def work() -> torch.Tensor:
-        x, y = torch.rand(points), torch.rand(points)
+        x, y = torch.rand(points, device="cuda"), torch.rand(points, device="cuda")
         return (x * x + y * y < 1).sum()
 
     return both_modes(work), lambda inside: abs(4 * int(inside) / points - math.pi) < 2.5e-4

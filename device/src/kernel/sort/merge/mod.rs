@@ -194,8 +194,8 @@ impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>, S: Segmentation, F:
             let (tiles, blocks) = (tiles as u32, (thread::grid_dim_x() as u32).max(1));
             let each =
                 if S::HAS_OFFSETS { (tiles / blocks / 8).clamp(1, WARPS as u32 - 1) } else { 1 };
-            phases.phase(
-                tiles.div_ceil(each),
+            // LLVM does not always see through `clamp`, and a division that could panic would slow every barrier.
+            phases.phase(tiles.div_ceil(each.max(1)),
                 #[inline(always)]
                 |task| {
                     if const { S::HAS_OFFSETS } {
