@@ -7,6 +7,7 @@ mod copy;
 mod cpu;
 mod data;
 mod flow;
+mod groups;
 mod harness;
 mod jobs;
 mod launch;
@@ -40,6 +41,8 @@ enum Suite {
         /// Run only the cases whose names contain each comma-separated part of one of these
         filters: Vec<String>,
     },
+    /// Norms, folds, scans, windows and top-k over rows, beside PyTorch
+    Groups(groups::Options),
     /// The host time of a launch, and a stencil beside CUDA C++
     Launch,
     /// The host time of a task, and graphs beside streams
@@ -82,6 +85,7 @@ fn main() -> ExitCode {
         Suite::Core { prefix } => core(prefix),
         Suite::Algorithms { filters } => algorithms::run(filters),
         Suite::Sort { filters } => sort::run(filters),
+        Suite::Groups(options) => groups::run(options),
         Suite::Flow { prefix } => flow::run(&prefix),
         Suite::Jobs => jobs::run(),
         Suite::Launch => launch::run(),

@@ -21,16 +21,19 @@ pub enum Fault {
     Capacity,
     /// A fold has no items and no initial value.
     Empty,
+    /// A group has too few items for its result.
+    Short,
 }
 
 impl Fault {
     /// Each fault, and the message of the panic that stands for it on the host.
-    pub const MESSAGES: [(Self, &str); 5] = [
+    pub const MESSAGES: [(Self, &str); 6] = [
         (Self::Index, "warpiter: bad index"),
         (Self::Offsets, "warpiter: bad offsets"),
         (Self::Edges, "warpiter: bad edges"),
         (Self::Capacity, "warpiter: output too short"),
         (Self::Empty, "warpiter: empty input"),
+        (Self::Short, "warpiter: short group"),
     ];
 }
 

@@ -21,6 +21,7 @@ mod block;
 pub mod cache;
 pub mod dynamic;
 pub mod failure;
+pub mod group;
 pub mod index;
 pub mod iter;
 pub mod kernel;

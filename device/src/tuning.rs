@@ -29,6 +29,21 @@ pub struct Tiles {
     pub(crate) stages: usize,
 }
 
+/// The tuning of the kernels that keep groups in shared memory.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Groups {
+    /// What a tile of several groups aims to stay within.
+    pub tile_bytes: usize,
+    /// The most shared memory for a block, which it takes only to keep a whole group on the chip.
+    pub most_bytes: usize,
+    /// The most blocks that keep one group between them.
+    pub cluster: usize,
+    /// A job with fewer tiles than this gets smaller tiles.
+    pub few_tiles: usize,
+    /// How far ahead of its own tile a block prefetches.
+    pub prefetch_bytes: usize,
+}
+
 /// The tuning of all kernels for one range of compute capabilities.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Tuning {
@@ -37,6 +52,8 @@ pub struct Tuning {
     pub(crate) row_stages: usize,
     /// See [`Tiles`].
     pub tiles: Tiles,
+    /// See [`Groups`].
+    pub groups: Groups,
     /// The most indices that a thread of a `for_each` takes. One each would leave a GPU waiting for blocks to start.
     pub(crate) for_each_items: usize,
     pub(crate) reduce: Loads,
@@ -66,32 +83,46 @@ pub struct Tuning {
     pub(crate) radix_blocks: [usize; 2],
 }
 
-/// Each row serves its compute capability and all later ones, up to the next row. Only Hopper has been measured.
-const ROWS: &[(usize, Tuning)] = &[(
-    70,
-    Tuning {
-        transform: Loads { bytes: 16, most_items: 16 },
-        row_stages: 2,
-        tiles: Tiles { tile_bytes: 16 << 10, few_tiles: 512, stages: 5 },
-        for_each_items: 4,
-        reduce: Loads { bytes: 64, most_items: 32 },
-        ordered_reduce: Loads { bytes: 64, most_items: 64 },
-        pipelined_items: 16,
-        enough_waves: 4,
-        long_segment: Loads { bytes: 128, most_items: 64 },
-        sweep: Loads { bytes: 64, most_items: 64 },
-        scan_bytes: 128,
-        select: Loads { bytes: 192, most_items: 64 },
-        prefetch_bytes: 3 << 19,
-        merge_bytes: 88,
-        merge_sort_items: [(4, 19), (8, 11), (12, 7), (24, 5), (40, 3), (usize::MAX, 1)],
-        radix_blocks: [3, 2],
+const VOLTA: Tuning = Tuning {
+    transform: Loads { bytes: 16, most_items: 16 },
+    row_stages: 2,
+    tiles: Tiles { tile_bytes: 16 << 10, few_tiles: 512, stages: 5 },
+    groups: Groups {
+        tile_bytes: 36 << 10,
+        most_bytes: 44 << 10,
+        cluster: 1,
+        few_tiles: 256,
+        prefetch_bytes: 4 << 20,
     },
-)];
+    for_each_items: 4,
+    reduce: Loads { bytes: 64, most_items: 32 },
+    ordered_reduce: Loads { bytes: 64, most_items: 64 },
+    pipelined_items: 16,
+    enough_waves: 4,
+    long_segment: Loads { bytes: 128, most_items: 64 },
+    sweep: Loads { bytes: 64, most_items: 64 },
+    scan_bytes: 128,
+    select: Loads { bytes: 192, most_items: 64 },
+    prefetch_bytes: 3 << 19,
+    merge_bytes: 88,
+    merge_sort_items: [(4, 19), (8, 11), (12, 7), (24, 5), (40, 3), (usize::MAX, 1)],
+    radix_blocks: [3, 2],
+};
+const HOPPER: Tuning =
+    Tuning { groups: Groups { most_bytes: 74 << 10, cluster: 16, ..VOLTA.groups }, ..VOLTA };
+
+/// Each row serves its compute capability and all later ones, up to the next row. Only Hopper has been measured, and
+/// the first row has its numbers as far as every GPU allows them.
+const ROWS: &[(usize, Tuning)] = &[(70, VOLTA), (90, HOPPER)];
 
 impl Tuning {
     /// The row of sm_70, which all PTX is built for.
     pub const COMPILED: &Self = Self::of(70);
+
+    /// Every row.
+    pub fn all() -> impl Iterator<Item = &'static Self> {
+        ROWS.iter().map(|row| &row.1)
+    }
 
     /// The row for a compute capability, such as 90 for 9.0.
     pub const fn of(capability: usize) -> &'static Self {

@@ -4,9 +4,10 @@
 //! back ends. num-traits is built against this crate, which gives generic ops the same code.
 
 #![no_std]
-#![feature(core_intrinsics, rustc_attrs)]
+#![feature(asm_experimental_arch, core_intrinsics, rustc_attrs)]
 #![allow(internal_features)]
 
+mod exp;
 mod math;
 
 pub use core::*;
@@ -70,7 +71,7 @@ methods! {
         if n < 0 { 1.0 / power } else { power }
     };
     fn powf(x, y: Self) -> Self = math::powf(x, y), libm::pow(x, y);
-    fn exp(x) -> Self = math::exp(x), libm::exp(x);
+    fn exp(x) -> Self = exp::exp(x), libm::exp(x);
     fn exp2(x) -> Self = math::exp2(x), libm::exp2(x);
     fn exp_m1(x) -> Self = math::exp_m1(x), libm::expm1(x);
     fn ln(x) -> Self = math::ln(x), libm::log(x);

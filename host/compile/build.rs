@@ -3,10 +3,11 @@
 use std::process::Command;
 
 /// With the device library, these decide what PTX a kernel's source becomes.
-const RECIPE: [&str; 17] = [
+const RECIPE: [&str; 18] = [
     "gpu-workspace/config.toml",
     "gpu-workspace/device.lock",
     "gpu-workspace/device.toml",
+    "gpu-workspace/half.rs",
     "gpu-workspace/kernels.rs",
     "gpu-workspace/spaces.rs",
     "gpu-workspace/std.toml",

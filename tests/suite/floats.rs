@@ -1,6 +1,6 @@
 //! Float methods in ops, against the host's.
 
-use crate::{check_map, noise, on_best};
+use crate::{check_map, noise, on_best, on_gpu};
 use warpiter::prelude::*;
 
 macro_rules! within_ulps {
@@ -53,4 +53,26 @@ fn remainders_are_exact_in_generic_code_too() {
         value % period
     }
     check_map(&[1e10f32, -7.5], op!(|v| (wrap(v, 3.0), v as i64 % 7)), |v| (v % 3.0, v as i64 % 7));
+}
+
+#[test]
+#[cfg_attr(not(gpu), ignore = "needs a GPU")]
+fn exp_is_within_two_ulps_for_every_float() {
+    on_gpu(|s| {
+        let errors = CountingIterator::new(0u32).map(op!(|bits| {
+            let (found, exact) =
+                (f32::from_bits(bits).exp(), f64::from(f32::from_bits(bits)).exp());
+            let size = (exact as f32).min(f32::MAX.next_down());
+            if found == exact as f32 || found.is_nan() && exact.is_nan() {
+                0.0
+            } else if found.is_finite() {
+                (f64::from(found) - exact).abs() / f64::from(size.next_up() - size)
+            } else {
+                f64::INFINITY
+            }
+        }));
+        let worst = errors.argmax().run(s)?;
+        assert!(worst.is_some_and(|(_, ulps)| ulps <= 2.0), "{worst:?}");
+        Ok(())
+    });
 }

@@ -1,6 +1,6 @@
 //! Built-in sums and products of `f16` and `bf16` work in `f32`, and round once.
 
-use crate::{everywhere, on_best, prefix};
+use crate::{everywhere, noise, on_best, prefix};
 use warpiter::Result;
 use warpiter::prelude::*;
 
@@ -43,6 +43,27 @@ macro_rules! for_both {
                     assert_eq!(s.upload(&eights)?.iter().sum().run(s)?, ZERO);
                     let factors = [1024.0, 1.0 / 1024.0].map(|v| [$half::from_f32(v); 6]).concat();
                     assert_eq!(s.upload(&factors)?.iter().product().run(s)?, ONE);
+                    Ok(())
+                });
+            }
+
+            #[test]
+            fn ops_compute_and_compare_as_the_host_does() {
+                let all = (0..=u16::MAX).map($half::from_bits);
+                let others = noise(3).map(|bits| $half::from_bits(bits as u16));
+                let pairs: Vec<_> = all.clone().zip(others).chain(all.map(|v| (v, -v))).collect();
+                // The sign and the payload of a NaN can differ.
+                let bits = |v: $half| if v.is_nan() { 0xffff } else { v.to_bits() };
+                on_best(|s| {
+                    let both = op!(|(a, b): ($half, $half)| {
+                        let mean = $half::from_f32(a.to_f32() * 0.37 + b.to_f32());
+                        ([a + b, a - b, a * b + a, a / b, mean], [a < b, a <= b, a == b, a >= b, a > b])
+                    });
+                    for ((a, b), (values, tests)) in pairs.iter().copied().zip(s.upload(&pairs)?.iter().map(both).to_vec().run(s)?) {
+                        let mean = $half::from_f32(a.to_f32() * 0.37 + b.to_f32());
+                        assert_eq!(values.map(bits), [a + b, a - b, a * b + a, a / b, mean].map(bits), "{a} and {b}");
+                        assert_eq!(tests, [a < b, a <= b, a == b, a >= b, a > b], "{a} and {b}");
+                    }
                     Ok(())
                 });
             }

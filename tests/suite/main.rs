@@ -15,6 +15,7 @@ mod failures;
 mod floats;
 mod flow;
 mod foreign;
+mod groups;
 mod halves;
 mod histograms;
 mod huge;

@@ -90,7 +90,7 @@ fn crates_are_built_for_a_gpu_as_cargo_built_them_for_the_host() -> Result<()> {
     let project = Project::new()?;
     let overflows = "overflow: no value in the PTX";
     let faults = "faults: BadIndex BadIndex BadOffsets BadOffsets BadEdges OutputTooShort, then 6";
-    let always = ["area: 270000 on the CPU, 270000 in the PTX", "half: the same", faults];
+    let always = ["area: 270000 on the CPU, 270000 in the PTX", "half: patched", faults];
     project.prints(
         "",
         &[&always[..], &["unit: 100000 on the CPU, 100000 in the PTX", overflows]].concat(),

@@ -62,6 +62,40 @@ fn float_methods_need_no_stack_and_halves_convert_in_hardware() -> Result<()> {
 }
 
 #[test]
+fn ops_on_halves_compute_in_hardware() -> Result<()> {
+    needs_core();
+    let (x, y) = (cpu().zeros::<f16>(1)?, cpu().zeros::<bf16>(1)?);
+    let half = x.iter().map(op!(|v| v * v + v)).to_vec().ptx()?.remove(0);
+    let brain =
+        y.iter().map(op!(|v| if v < v * v { v * v + v } else { v })).to_vec().ptx()?.remove(0);
+    assert!(half.contains("mul.rn.f16") && half.contains("add.rn.f16"));
+    assert!(brain.contains("cvt.rn.bf16x2.f32"));
+    assert!(
+        ["lt", "gt", "leu", "geu"].iter().any(|test| brain.contains(&format!("setp.{test}.f32")))
+    );
+    assert!(half.lines().count() < 400 && brain.lines().count() < 600, "{half}{brain}");
+    Ok(())
+}
+
+#[test]
+fn sorts_and_chains_whose_ops_cannot_panic_pay_nothing_for_panics() -> Result<()> {
+    needs_core();
+    let (x, mut y, offsets) =
+        (cpu().zeros::<u32>(1)?, cpu().zeros::<u32>(1)?, cpu().zeros::<i32>(2)?);
+    let sort = segmented_sort(&x, &offsets, &mut y).ptx()?;
+    let chain = x
+        .iter()
+        .segments(&offsets)
+        .with_fold(Max)
+        .map(op!(|(v, top)| v ^ top))
+        .scan(Sum)
+        .store(&mut y)
+        .ptx()?;
+    assert!(sort.iter().chain(&chain).all(|ptx| !ptx.contains("// panics")));
+    Ok(())
+}
+
+#[test]
 fn indexed_parameters_are_not_copied_to_local_memory() -> Result<()> {
     needs_core();
     let (x, weights) = (cpu().zeros::<u8>(1)?, [1.0f32; 8]);

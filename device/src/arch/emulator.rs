@@ -1,4 +1,4 @@
-//! Runs a kernel on the host: one block at a time, with a coroutine for each thread.
+//! Runs a kernel on the host: one block or one cluster at a time, with a coroutine for each thread.
 //!
 //! Shared memory starts as garbage, blocks run out of order, and a shuffle or barrier that not
 //! every thread reaches is a panic. In users' kernels, as on a GPU, threads that have returned are not waited for.
@@ -33,6 +33,8 @@ enum State {
     AtShuffle(Bits32, usize),
     /// With the byte that it looks for in other lanes.
     AtMatch(u8),
+    /// The thread is waiting for another block.
+    Paused,
     Returned,
     Failed,
 }
@@ -49,6 +51,8 @@ pub struct Shape {
     pub block: [usize; 3],
     /// The shared memory of each.
     pub shared_bytes: usize,
+    /// How many neighbouring blocks run at once.
+    pub cluster: usize,
     /// Whether the kernel is a user's.
     pub is_user: bool,
 }
@@ -180,10 +184,8 @@ pub(super) mod instructions {
         ballot(false);
     }
 
-    /// Earlier blocks have ended, so only a failure can explain a wait for one.
     pub(crate) fn pause(_: u32) {
-        assert!(current().failure().get().is_some(), "a block would wait for ever");
-        resume_unwind(Box::new(Leave))
+        wait(State::Paused);
     }
 
     /// The emulated shuffle makes this check itself.
@@ -235,9 +237,12 @@ fn release(group: &mut [State], is_user: bool, here: fn(&State) -> bool) -> bool
     true
 }
 
-fn run_block(place: Current, kernel: &'static dyn Fn()) {
+/// Runs the blocks of one cluster. `blocks` has the place of each one's first thread.
+fn run_cluster(blocks: &[Current], kernel: &'static dyn Fn()) {
+    let place = blocks[0];
     let (threads, is_user) = (place.shape.block.iter().product(), place.shape.is_user);
-    let start = |thread| {
+    let start = |number: usize| {
+        let (place, thread) = (blocks[number / threads], number % threads);
         let stack = STACKS.with_borrow_mut(Vec::pop);
         let stack =
             stack.unwrap_or_else(|| DefaultStack::new(STACK_BYTES).expect("no memory for a stack"));
@@ -247,8 +252,8 @@ fn run_block(place: Current, kernel: &'static dyn Fn()) {
             catch_unwind(AssertUnwindSafe(kernel))
         })
     };
-    let mut coroutines: Vec<_> = (0..threads).map(start).collect();
-    let mut states = vec![State::Ready(None); threads];
+    let mut coroutines: Vec<_> = (0..blocks.len() * threads).map(start).collect();
+    let (mut states, mut has_news) = (vec![State::Ready(None); coroutines.len()], true);
     loop {
         for (state, coroutine) in states.iter_mut().zip(&mut coroutines) {
             let State::Ready(answer) = *state else { continue };
@@ -261,8 +266,11 @@ fn run_block(place: Current, kernel: &'static dyn Fn()) {
                 }
             };
         }
-        let mut moved = release(&mut states, is_user, |state| matches!(state, State::AtBarrier(_)));
-        for warp in states.chunks_mut(LANES) {
+        let mut moved = false;
+        for block in states.chunks_mut(threads) {
+            moved |= release(block, is_user, |state| matches!(state, State::AtBarrier(_)));
+        }
+        for warp in states.chunks_mut(threads).flat_map(|block| block.chunks_mut(LANES)) {
             moved |= release(warp, is_user, |state| matches!(state, State::AtShuffle(..)));
             moved |= release(warp, is_user, |state| matches!(state, State::AtBallot(_)));
             moved |= release(warp, is_user, |state| matches!(state, State::AtMatch(_)));
@@ -270,7 +278,21 @@ fn run_block(place: Current, kernel: &'static dyn Fn()) {
         if coroutines.iter().all(Coroutine::done) {
             break;
         }
-        if !moved {
+        let is_paused = |state: &State| matches!(state, State::Paused);
+        if moved {
+            has_news = true;
+        } else if states.iter().any(is_paused) {
+            // Earlier clusters have ended, so a wait is in vain if nothing has happened here since the last look.
+            if !has_news {
+                place.fail(Box::new("a block would wait for ever"));
+            }
+            let answer = core::mem::take(&mut has_news).then_some(Bits32::new(0));
+            states
+                .iter_mut()
+                .filter(|state| is_paused(state))
+                .for_each(|state| *state = State::Ready(answer));
+            has_news = answer.is_none();
+        } else {
             place.fail(Box::new("not all threads reached a barrier or shuffle"));
             let waiting =
                 states.iter_mut().filter(|state| !matches!(state, State::Returned | State::Failed));
@@ -283,26 +305,28 @@ fn run_block(place: Current, kernel: &'static dyn Fn()) {
 
 /// Runs `kernel` once for each thread of a grid. The error is the first panic of any thread.
 pub fn launch(shape: Shape, kernel: &dyn Fn()) -> Result<(), Payload> {
-    // SAFETY: `run_block` ends or drops every coroutine, so none outlives the borrow.
+    // SAFETY: `run_cluster` ends or drops every coroutine, so none outlives the borrow.
     let kernel = unsafe { core::mem::transmute::<&dyn Fn(), &'static dyn Fn()>(kernel) };
     let (failure, calls_left) = (OnceCell::new(), swap_calls_left(MOST_DEPTH));
-    let blocks = shape.grid.iter().product();
-    let (odd, even) = ((1..blocks).step_by(2), (0..blocks).step_by(2));
-    for block in odd.rev().chain(even) {
-        let mut memory = vec![GARBAGE; shape.shared_bytes.div_ceil(16) + 1];
-        run_block(
-            Current {
+    let clusters = shape.grid.iter().product::<usize>() / shape.cluster;
+    let (odd, even) = ((1..clusters).step_by(2), (0..clusters).step_by(2));
+    for cluster in odd.rev().chain(even) {
+        let mut memory = vec![vec![GARBAGE; shape.shared_bytes.div_ceil(16) + 1]; shape.cluster];
+        let blocks =
+            memory.iter_mut().zip(cluster * shape.cluster..).map(|(memory, block)| Current {
                 shape,
                 thread: 0,
                 block,
                 shared: memory.as_mut_ptr().cast(),
                 yielder: core::ptr::null(),
                 failure: &raw const failure,
-            },
-            kernel,
-        );
+            });
+        run_cluster(&blocks.collect::<Vec<_>>(), kernel);
         CURRENT.set(None);
-        assert_eq!(memory.last(), Some(&GARBAGE), "a write went past the end of shared memory");
+        assert!(
+            memory.iter().all(|memory| memory.last() == Some(&GARBAGE)),
+            "a write went past the end of shared memory"
+        );
     }
     swap_calls_left(calls_left);
     failure.into_inner().map_or(Ok(()), Err)

@@ -59,6 +59,12 @@ impl<T: Copy, M: CacheModifier> Raw for Contiguous<T, M> {
 impl<T: Copy, M: CacheModifier> RawInput for Contiguous<T, M> {
     type Item = T;
     type Fetched = T;
+    const IS_ARRAY: bool = matches!(M::OPERATOR, cache::Operator::Nc);
+
+    #[inline(always)]
+    fn array_at(&self, index: usize) -> *const u8 {
+        self.0.wrapping_add(index).cast()
+    }
 
     #[inline(always)]
     unsafe fn fetch(&self, index: usize) -> T {

@@ -37,7 +37,7 @@ pub use reindexed::{Reversed, Skipped, Stepped};
 pub use searched::Searched;
 pub(crate) use searched::partition_points;
 pub use shuffle::Shuffle;
-pub use strided::Strided;
+pub use strided::{DenseOrStrided, Strided};
 pub use zip::{Zip2, Zip3, Zip4};
 
 /// An output that can be read too.

@@ -8,6 +8,9 @@ use crate::unroll::{array, each};
 pub trait Index: Countable + Default {
     #[doc(hidden)]
     fn to_index(self) -> usize;
+
+    #[doc(hidden)]
+    fn from_index(index: usize) -> Self;
 }
 
 macro_rules! indices {
@@ -16,6 +19,11 @@ macro_rules! indices {
             #[inline(always)]
             fn to_index(self) -> usize {
                 self as usize
+            }
+
+            #[inline(always)]
+            fn from_index(index: usize) -> Self {
+                index as Self
             }
         }
     )*};

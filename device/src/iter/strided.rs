@@ -1,6 +1,8 @@
 //! Items of a strided view, in C order.
 
-use super::{ContiguousOut, Footprint, Raw, RawInput, RawOutput, RawUpdate, Reader, Writer};
+use super::{
+    Contiguous, ContiguousOut, Footprint, Raw, RawInput, RawOutput, RawUpdate, Reader, Writer,
+};
 use crate::cache::{self, CacheModifier};
 use crate::index::OffsetCalculator;
 use crate::memory::{load, store};
@@ -87,5 +89,64 @@ impl<T: Copy> RawOutput for Strided<T> {
     unsafe fn put_to<const N: usize>(&self, first: usize, writer: &impl Writer<N>, items: [T; N]) {
         // SAFETY: the operand is this array's.
         unsafe { writer.put(first, items) }
+    }
+}
+
+/// A view to read, which has vectors if its items happen to be neighbours in C order.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct DenseOrStrided<T> {
+    /// The view.
+    pub view: Strided<T>,
+    /// Whether item `i` is `i` items after the first.
+    pub is_dense: bool,
+}
+describe!(iter::DenseOrStrided<T> as "<$0>");
+
+impl<T: Copy> Raw for DenseOrStrided<T> {
+    const FOOTPRINT: Footprint =
+        Footprint { has_views: true, ..Footprint::array::<T>().by_index() };
+
+    #[inline(always)]
+    fn is_aligned(&self, index: usize, width: usize) -> bool {
+        self.is_dense && Contiguous::<T>::new(self.view.origin).is_aligned(index, width)
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, index: usize, count: usize) {
+        Contiguous::<T>::new(self.view.origin)
+            .prefetch(index, if self.is_dense { count } else { 0 });
+    }
+}
+
+impl<T: Copy> RawInput for DenseOrStrided<T> {
+    type Item = T;
+    type Fetched = T;
+    const IS_ARRAY: bool = true;
+
+    #[inline(always)]
+    fn array_at(&self, index: usize) -> *const u8 {
+        self.view.origin.wrapping_add(index).cast()
+    }
+
+    #[inline(always)]
+    unsafe fn fetch(&self, index: usize) -> T {
+        // SAFETY: the host has checked `index` against the view's length, and has found whether the view is dense.
+        unsafe {
+            let address =
+                if self.is_dense { self.view.origin.add(index) } else { self.view.address(index) };
+            load::<T, cache::NonCoherent, false>(address)
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn fetch_vector<const N: usize>(&self, index: usize) -> [T; N] {
+        // SAFETY: the kernel has checked `is_aligned`, which holds only in a dense view.
+        unsafe { Contiguous::<T>::new(self.view.origin).fetch_vector(index) }
+    }
+
+    #[inline(always)]
+    unsafe fn finish(&self, item: T) -> T {
+        item
     }
 }

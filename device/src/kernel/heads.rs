@@ -131,7 +131,7 @@ impl<S: RawInput<Item: Index>> Offsets<S> {
     }
 
     #[inline(always)]
-    pub(super) unsafe fn get(&self, part: usize) -> usize {
+    pub(crate) unsafe fn get(&self, part: usize) -> usize {
         // SAFETY: the caller gives an index below the count that `parts` returns.
         unsafe { self.offsets.get(part) }.to_index().wrapping_sub(self.base)
     }

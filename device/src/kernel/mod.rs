@@ -3,6 +3,7 @@
 pub mod axes;
 mod each;
 pub mod find;
+pub mod groups;
 pub mod heads;
 pub mod histogram;
 mod merge;
@@ -20,7 +21,7 @@ mod transform;
 
 pub use crate::tile::{
     Grid, HeadCount, Kernel, LookBack, Occupancy, Scratch, Segmented, Sink, Storage, Tickets,
-    TileState, Workspace,
+    TileState, Together, Workspace,
 };
 pub use crate::tuning::{LANES, THREADS, WARPS};
 

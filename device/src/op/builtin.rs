@@ -107,12 +107,18 @@ where
 }
 
 macro_rules! halves {
-    ($($half:ty)*) => {$(
+    ($($half:ty: $lesser:ident, $greater:ident;)*) => {$(
         arithmetic!($half, Self::ZERO, Self::ONE, |a, b| widened(a, b, f32::plus), widened(a, b, f32::times));
+        #[cfg(target_arch = "nvptx64")]
+        ordered!($half, |a, b| crate::arch::$lesser(a, b), crate::arch::$greater(a, b));
+        #[cfg(not(target_arch = "nvptx64"))]
         ordered!($half, |a, b| widened(a, b, f32::lesser), widened(a, b, f32::greater));
     )*};
 }
-halves!(f16 bf16);
+halves! {
+    f16: lesser_f16, greater_f16;
+    bf16: lesser_bf16, greater_bf16;
+}
 
 macro_rules! operators {
     ($($name:ident: $bound:ident = $function:ident, $precision:ty;)*) => {$(

@@ -17,4 +17,4 @@ pub use compare::{Equal, Extreme, Greater, Less};
 pub use flag::{ByFlag, Difference, FirstOfRun, Flagged, Where, WithKey};
 pub use locate::{Along, Locate, Located, Point};
 pub use optional::{KeepIf, OnSome, OrOne, OrZero, Presence, Present, Unwrap};
-pub use order::{Ascending, Below, Follows, Identity, IsLess, OfKey, OfKeys, Precedes};
+pub use order::{Ascending, Below, Follows, Identity, IsLess, OfKey, OfKeys, Precedes, Swapped};

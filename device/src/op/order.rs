@@ -22,6 +22,8 @@ ops! {
     Follows<F> [T, F: RawOp<(T,), Out: SortKey>] |op, (a, b)| (T, T) => bool { Precedes(op.0).apply((b, a)) }
     /// `a < b`, with floats in the order of sorts.
     Ascending [T: DeviceValue + PartialOrd] |_op, (a, b)| (T, T) => bool { T::ascends(a, b) }
+    /// The op with its operands exchanged.
+    Swapped<F> [T, F: RawOp<(T, T)>] |op, (a, b)| (T, T) => F::Out { op.0.apply((b, a)) }
     /// `a < b`, for ordinals.
     Below [T: Ordinal] |_op, (a, b)| (T, T) => bool { a.is_below(b) }
 }

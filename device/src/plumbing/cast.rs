@@ -2,7 +2,7 @@
 
 use super::op::RawOp;
 use super::value::DeviceValue;
-use crate::arch;
+
 use core::marker::PhantomData;
 use half::{bf16, f16};
 
@@ -28,9 +28,9 @@ macro_rules! primitives {
     (@each $all:tt $($from:ty)*) => {$(
         primitives!(@to $from $all);
         cast!(bool => $from, |v| u8::from(v) as $from);
-        cast!($from => f16, |v| arch::f32_to_f16(v as f32));
+        cast!($from => f16, |v| f16::from_f32(v as f32));
         cast!($from => bf16, |v| bf16::from_f32(v as f32));
-        cast!(f16 => $from, |v| arch::f16_to_f32(v) as $from);
+        cast!(f16 => $from, |v| v.to_f32() as $from);
         cast!(bf16 => $from, |v| f32::from_bits(u32::from(v.to_bits()) << 16) as $from);
     )*};
     (@to $from:ty [$($to:ty)*]) => {$(cast!($from => $to, |v| v as $to);)*};

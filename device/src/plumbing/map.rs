@@ -26,6 +26,12 @@ impl<I: Raw, F: Copy> Raw for Map<I, F> {
 impl<I: RawInput, F: RawOp<(I::Item,)>> RawInput for Map<I, F> {
     type Item = F::Out;
     type Fetched = I::Fetched;
+    const IS_ARRAY: bool = I::IS_ARRAY;
+
+    #[inline(always)]
+    fn array_at(&self, index: usize) -> *const u8 {
+        self.base.array_at(index)
+    }
 
     #[inline(always)]
     unsafe fn fetch(&self, index: usize) -> I::Fetched {

@@ -28,6 +28,7 @@ pub trait Precision<T: DeviceValue> {
     type Lifted: Precision<Option<T>>;
 
     fn total(item: T) -> Self::Total;
+    fn item(total: Self::Total) -> T;
     fn input<I: RawInput<Item = T> + Describe>(input: I) -> Self::Input<I>;
     fn output<O: RawOutput<Item = T> + Describe>(output: O) -> Self::Output<O>;
     fn op<F: RawOp<(T, T), Out = T> + Describe>(op: F) -> Self::Op<F>;
@@ -44,8 +45,14 @@ impl<T: DeviceValue> Precision<T> for Unchanged {
     type Op<F: RawOp<(T, T), Out = T> + Describe> = F;
     type Lifted = Self;
 
+    #[inline(always)]
     fn total(item: T) -> T {
         item
+    }
+
+    #[inline(always)]
+    fn item(total: T) -> T {
+        total
     }
 
     fn input<I: RawInput<Item = T> + Describe>(input: I) -> I {
@@ -77,8 +84,14 @@ impl<T: Narrow, S: Operator<T::Wide>> Precision<T> for Widened<S> {
     type Op<F: RawOp<(T, T), Out = T> + Describe> = S;
     type Lifted = Widened<Lifted<OnTotals<S>>>;
 
+    #[inline(always)]
     fn total(item: T) -> T::Wide {
         item.widened()
+    }
+
+    #[inline(always)]
+    fn item(total: T::Wide) -> T {
+        T::rounded(total)
     }
 
     fn input<I: RawInput<Item = T> + Describe>(input: I) -> Self::Input<I> {

@@ -165,6 +165,15 @@ pub trait RawInput: Raw {
     /// What has to be loaded to compute an item.
     type Fetched: Copy;
 
+    /// Whether `fetch` just reads one array with the default policy, so that memory can be copied in its place.
+    const IS_ARRAY: bool = false;
+
+    /// If `IS_ARRAY`, the address of what is fetched for an index at which [`Raw::is_aligned`] holds.
+    #[inline(always)]
+    fn array_at(&self, _index: usize) -> *const u8 {
+        core::ptr::null()
+    }
+
     /// Loads what item `index` needs.
     unsafe fn fetch(&self, index: usize) -> Self::Fetched;
 

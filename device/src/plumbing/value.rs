@@ -104,7 +104,8 @@ macro_rules! scalars {
         #[inline(always)]
         #[expect(clippy::neg_cmp_op_on_partial_ord, reason = "it holds if `b` is NaN")]
         fn ascends(a: Self, b: Self) -> bool {
-            !(a >= b) & !a.is_nan()
+            // For 16-bit floats, a comparison takes one instruction and `is_nan` more.
+            !(a >= b) & a.eq(&a)
         }
     };
 }

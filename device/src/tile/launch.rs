@@ -16,6 +16,14 @@ pub trait Kernel: Copy {
     /// multiprocessor's.
     const SHARERS: Option<usize> = None;
 
+    /// Whether a plan can ask for blocks that run together.
+    const RUNS_TOGETHER: bool = false;
+
+    /// The blocks that must run at the same time with this plan.
+    fn together(&self) -> Together {
+        Together::Cluster(1)
+    }
+
     /// What a block needs with this plan. Past 48 KiB, it is at most what the launch offers.
     fn shared_bytes(&self) -> usize {
         Self::SHARED_BYTES
@@ -37,6 +45,15 @@ pub trait Kernel: Copy {
     unsafe fn run(&self);
 }
 
+/// Blocks that are sure to run at the same time, and so can wait for each other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Together {
+    /// Each so many neighbouring blocks.
+    Cluster(usize),
+    /// The whole grid, in a cooperative launch.
+    Grid,
+}
+
 /// What the device allows one kernel.
 #[derive(Clone, Copy, Debug)]
 pub struct Occupancy {
@@ -44,6 +61,10 @@ pub struct Occupancy {
     pub resident: usize,
     /// The shared memory that each of those blocks can have.
     pub shared_bytes: usize,
+    /// The most blocks in a cluster, which is 1 unless the device has clusters and the kernel `RUNS_TOGETHER`.
+    pub cluster: usize,
+    /// Whether such a kernel can run all of its resident blocks together.
+    pub can_cooperate: bool,
     /// The tuning for the device's compute capability.
     pub tuning: &'static Tuning,
 }

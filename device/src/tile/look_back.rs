@@ -52,8 +52,7 @@ pub trait LookBack: Kernel {
     fn workspace(len: usize) -> Workspace {
         let tiles = Self::tiles(len);
         let entries = tiles + (LEVELS - 1) * (tiles / LANES);
-        let words = entries.saturating_mul(words::<Self::Summary>()).saturating_add(COUNTER_WORDS);
-        Workspace { bytes: words.saturating_mul(8), zeroed: words.saturating_mul(8) }
+        TileState::workspace(entries.saturating_mul(words::<Self::Summary>()))
     }
 
     /// The temporary storage that a user must supply for `len` items.
@@ -74,7 +73,7 @@ pub struct TileState {
 /// A block's place in the look-back.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct TilePrefix {
-    entries: *mut u64,
+    pub(crate) entries: *mut u64,
     pub(crate) number: u32,
     tag: u32,
 }
@@ -112,7 +111,7 @@ impl TileState {
 
     /// Takes the next tile.
     #[inline(always)]
-    pub(super) unsafe fn enter(self) -> TilePrefix {
+    pub(crate) unsafe fn enter(self) -> TilePrefix {
         // SAFETY: the memory has the counter, and shared memory starts with room for its value.
         let ticket: u64 = unsafe {
             if thread::thread_idx_x() == 0 {
@@ -128,6 +127,18 @@ impl TileState {
         };
         let entries = self.memory.wrapping_add(COUNTER_WORDS);
         TilePrefix { entries, number: ticket as u32, tag: (ticket >> 32) as u32 + 1 }
+    }
+
+    /// The place of a block in a launch that has zeroed memory of its own, and so needs no new tag.
+    #[inline(always)]
+    pub(crate) fn unused(self) -> TilePrefix {
+        TilePrefix { entries: self.memory.wrapping_add(COUNTER_WORDS), number: 0, tag: 1 }
+    }
+
+    /// The size of memory for entries of so many words in all.
+    pub(crate) fn workspace(words: usize) -> Workspace {
+        let bytes = words.saturating_add(COUNTER_WORDS).saturating_mul(8);
+        Workspace { bytes, zeroed: bytes }
     }
 }
 
@@ -176,16 +187,16 @@ impl TilePrefix {
         self.entries.wrapping_add((below + node) as usize * words::<S>())
     }
 
-    /// Writes the entry just after a window.
+    /// Writes an entry for other blocks to read.
+    ///
+    /// # Safety
+    /// The entry is inside the launch's memory, and is written once.
     #[inline(always)]
-    unsafe fn publish<S: Copy>(self, window: Window, value: S) {
-        let (entry, from) = (
-            self.entry::<S>(window.level, window.first + window.count),
-            (&raw const value).cast::<u8>(),
-        );
+    pub(crate) unsafe fn publish<S: Copy>(self, entry: *mut u64, value: S) {
+        let from = (&raw const value).cast::<u8>();
         for k in 0..words::<S>() {
             let mut word = MaybeUninit::<u32>::zeroed();
-            // SAFETY: the bytes are inside the value, and only whole groups have an entry.
+            // SAFETY: the bytes are inside the value, and the caller gives an entry of the launch.
             unsafe {
                 from.add(4 * k).copy_to_nonoverlapping(
                     word.as_mut_ptr().cast(),
@@ -196,7 +207,23 @@ impl TilePrefix {
         }
     }
 
-    /// Waits for an entry that an earlier tile publishes, reading `N` words at a time.
+    /// Waits for an entry, and reads it.
+    ///
+    /// # Safety
+    /// A block that is running publishes an `S` there. An entry of an even number of words is aligned to 16 bytes.
+    #[inline(always)]
+    pub(crate) unsafe fn read<S>(self, entry: *const u64) -> S {
+        // SAFETY: the caller guarantees the entry, and the alignment that two words at a time need.
+        unsafe {
+            if const { words::<S>().is_multiple_of(2) } {
+                self.wait_for::<S, 2>(entry)
+            } else {
+                self.wait_for::<S, 1>(entry)
+            }
+        }
+    }
+
+    /// Reads an entry `N` words at a time, until all of its words have this launch's tag.
     #[inline(always)]
     unsafe fn wait_for<S, const N: usize>(self, entry: *const u64) -> S {
         let mut value = MaybeUninit::<S>::uninit();
@@ -246,13 +273,7 @@ impl TilePrefix {
         let (lane, last) = (warp::lane(), window.count - 1);
         let entry = self.entry::<S>(window.level, window.first + lane.min(last));
         // SAFETY: the entry is of tiles that are earlier than ours.
-        let value = unsafe {
-            if const { words::<S>().is_multiple_of(2) } {
-                self.wait_for::<S, 2>(entry)
-            } else {
-                self.wait_for::<S, 1>(entry)
-            }
-        };
+        let value = unsafe { self.read::<S>(entry) };
         warp::shuffle(warp::scan(value, lane <= last, op), last)
     }
 
@@ -268,7 +289,7 @@ impl TilePrefix {
                 let (ends_group, is_wanted) =
                     (total.is_some() && window.count == GROUP - 1, warp > 0 || window.level == 0);
                 if let Some(total) = total.filter(|_| warp == 0 && is_leader) {
-                    self.publish(window, total);
+                    self.publish(self.entry::<S>(window.level, window.first + window.count), total);
                 }
                 let goes_on =
                     if warp == 0 { ends_group } else { warp == LAST_WARP && window.first > 0 };

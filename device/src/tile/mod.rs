@@ -20,9 +20,9 @@ mod tiling;
 pub(crate) use batches::{Batches, ranks};
 pub use head_count::{HeadCount, Segmented};
 pub(crate) use launch::uses_table;
-pub use launch::{Grid, Kernel, Occupancy, Storage, Workspace};
-pub(crate) use look_back::block_per_tile;
+pub use launch::{Grid, Kernel, Occupancy, Storage, Together, Workspace};
 pub use look_back::{LookBack, TileState};
+pub(crate) use look_back::{TilePrefix, block_per_tile};
 pub(crate) use pack::Pack;
 pub use pack::Sink;
 pub(crate) use phases::{Phases, WorkQueue};
@@ -35,7 +35,6 @@ use crate::iter::{Raw, RawInput};
 use crate::tuning::{LANES, THREADS, Tuning, WARPS};
 use crate::unroll::each;
 use crate::{shared, thread, warp};
-use look_back::TilePrefix;
 
 /// How many items of this size a thread takes: a power of two, with a bit for each in a `u32`.
 pub(crate) const fn items_per_thread(item_bytes: usize) -> usize {

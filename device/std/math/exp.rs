@@ -47,11 +47,6 @@ pub(super) fn exp_sum(high: f32, low: f32) -> f32 {
 }
 
 #[inline]
-pub(crate) fn exp(x: f32) -> f32 {
-    exp_sum(x, -0.0)
-}
-
-#[inline]
 pub(crate) fn exp2(x: f32) -> f32 {
     let x = limit(x, 160.0);
     let n = x.round_ties_even();
@@ -64,7 +59,7 @@ pub(crate) fn exp_m1(x: f32) -> f32 {
         return x;
     }
     if x.abs() > 20.0 {
-        return exp(x) - 1.0;
+        return exp_sum(x, -0.0) - 1.0;
     }
     let (n, r) = reduce(x);
     let power = power_of_two(n as i32);

@@ -9,7 +9,7 @@ mod log;
 mod tests;
 mod trig;
 
-pub(crate) use exp::{exp, exp_m1, exp2, tanh};
+pub(crate) use exp::{exp_m1, exp2, tanh};
 pub(crate) use log::{ln, log2, powf};
 pub(crate) use trig::{sin_cos, tan};
 

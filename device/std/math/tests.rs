@@ -31,7 +31,7 @@ fn functions_of_one_argument() {
             assert!(error <= bound, "{name}({x:e}) is off by {error} ulps");
         }
     };
-    check("exp", exp, f64::exp, 2.0);
+
     check("exp2", exp2, f64::exp2, 2.0);
     check("exp_m1", exp_m1, f64::exp_m1, 2.0);
     check("ln", ln, f64::ln, 2.0);

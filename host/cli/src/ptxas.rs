@@ -42,7 +42,7 @@ pub fn assemble_all(
     let assemble = |(source, ptx): &Kernel| {
         let [input, cubin] = ["ptx", "cubin"]
             .map(|extension| dir.path().join(source.entry()).with_extension(extension));
-        fs::write(&input, ptx.text())?;
+        fs::write(&input, &*ptx.text_for(capability))?;
         let run = Command::new(ptxas)
             .args(["-v", &format!("-arch=sm_{capability}")])
             .arg(input)

@@ -28,6 +28,7 @@ pub(crate) fn recipe() -> String {
         .chain([
             LOCK,
             include_str!("half.rs"),
+            half::INSTRUCTIONS,
             include_str!("cargo.rs"),
             include_str!("packages.rs"),
         ])

@@ -170,6 +170,20 @@ pub enum Error {
     /// A result was to be stored on the device, but an empty input has none.
     #[error("the input is empty, so there is no result to store")]
     EmptyInput,
+    /// Rows or windows were asked for with a width of zero.
+    #[error("the width of a row or a window cannot be zero")]
+    ZeroWidth,
+    /// The items do not make whole rows.
+    #[error("{len} items do not make whole rows of {width}")]
+    UnevenRows { len: usize, width: usize },
+    /// A group has no result, as an empty one has no maximum.
+    #[error("a group has too few items: a minimum or a maximum needs one, and `top_k` needs `k`")]
+    ShortGroup,
+    /// Rows, lanes or windows were asked of an input whose length is on the device.
+    #[error(
+        "only `segments` can group an input whose length is on the device: cut it with `.take(n)` for a known `n`"
+    )]
+    LengthOnDevice,
     /// A range does not lie within a buffer or an axis.
     #[error("the range {start}..{end} is not within 0..{len}")]
     BadRange { start: usize, end: usize, len: usize },
@@ -283,6 +297,7 @@ impl Error {
             Fault::Edges => Self::BadEdges,
             Fault::Capacity => Self::OutputTooShort,
             Fault::Empty => Self::EmptyInput,
+            Fault::Short => Self::ShortGroup,
         }
     }
 }

@@ -182,6 +182,16 @@ pub mod cache {
     };
 }
 
+/// The types of [`rows`](DeviceIterator::rows), [`segments`](DeviceIterator::segments), [`lanes`](View::lanes) and
+/// [`windows`](DeviceIterator::windows), and of what is done with them.
+pub mod groups {
+    pub use crate::algorithm::Grouping;
+    pub use crate::iter::groups::{
+        Chain, GroupFold, Groups, Lanes, Rows, Segments, SortedGroups, TopOfGroups, WindowFold,
+        Windows,
+    };
+}
+
 /// The types of jobs. Their methods are the algorithms' options.
 pub mod job {
     pub use crate::algorithm::jobs::*;
@@ -251,6 +261,7 @@ pub mod __private {
 #[doc = include_str!("../../../docs/guide.md")]
 #[doc = include_str!("../../../docs/algorithms.md")]
 #[doc = include_str!("../../../docs/sorting.md")]
+#[doc = include_str!("../../../docs/groups.md")]
 #[doc = include_str!("../../../docs/kernels.md")]
 #[doc = include_str!("../../../docs/memory.md")]
 #[doc = include_str!("../../../docs/flow.md")]

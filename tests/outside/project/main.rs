@@ -14,9 +14,13 @@ mod world {
     }
 }
 
+fn ptx(op: impl Op<(u32,), Out = u32>) -> Result<String> {
+    Ok(Device::cpu().stream()?.zeros::<u32>(1)?.iter().map(op).to_vec().ptx()?.concat())
+}
+
 /// The number of six digits that an op with a constant result has in its PTX.
 fn in_ptx(op: impl Op<(u32,), Out = u32>) -> Result<Option<u32>> {
-    let ptx = Device::cpu().stream()?.zeros::<u32>(1)?.iter().map(op).to_vec().ptx()?.concat();
+    let ptx = ptx(op)?;
     let moves = ptx.lines().filter(|line| line.contains("mov.") || line.contains("st."));
     let words = moves.flat_map(|line| line.split(|c: char| !c.is_ascii_alphanumeric()));
     Ok(words.filter_map(|word| word.parse().ok()).find(|n| (100_000..1_000_000).contains(n)))
@@ -56,7 +60,8 @@ fn main() -> Result<()> {
     show("unit", op!(|_| world::physics::unit()))?;
     show("area", op!(|_| world::areas(300)))?;
     show("overflow", op!(|_| world::physics::add(u32::MAX, 200_000)))?;
-    let half = op!(|_| 100_000 + f16::from_f64(1.0 + 1.0 / 2048.0 + 1.0 / 4_194_304.0).to_bits() as u32);
-    println!("half: {}", if in_ptx(half)? == Some(on_cpu(half)?) { "the same" } else { "different" });
+    // Only the patched `half` rounds an `f64` with the GPU's instruction. The suite compares the values.
+    let half = ptx(op!(|v| f16::from_f64(v as f64).to_bits() as u32))?;
+    println!("half: {}", if half.contains("cvt.rn.f16.f32") { "patched" } else { "portable" });
     faults(&Device::cpu().stream()?)
 }

@@ -136,6 +136,7 @@ int cuFuncSetAttribute(int *function, int attribute, int bytes) {
   return 0;
 }
 GIVE(int, cuOccupancyMaxActiveBlocksPerMultiprocessor, 1)
+GIVE(int, cuOccupancyMaxPotentialClusterSize, 8)
 int cuLaunchKernel(int *function, int gx, int gy, int gz, int bx, int by, int bz, int bytes, Stream *stream) {
   alive(stream); return bytes > *function || !gx || !gy || !gz || !bx || !by || !bz ? INVALID_VALUE : 0;
 }

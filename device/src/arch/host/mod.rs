@@ -12,7 +12,6 @@ pub(crate) use user::*;
 use crate::cache::{CacheModifier, StoreModifier, StoreOperator};
 use core::mem::MaybeUninit;
 use core::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering};
-use half::f16;
 
 pub(crate) use super::emulator::instructions::*;
 
@@ -92,6 +91,14 @@ pub(crate) unsafe fn load_shared(offset: u32, to: *mut u8, word: usize) {
     unsafe { shared_word(offset, word).copy_to_nonoverlapping(to, word) }
 }
 
+pub(crate) unsafe fn start_copy(from: *const u8, offset: u32) {
+    check_alignment(from, 16);
+    // SAFETY: the caller guarantees that `from` has 16 bytes.
+    unsafe { store_shared(from, offset, 16) }
+}
+
+pub(crate) fn finish_copies() {}
+
 pub(crate) unsafe fn take_head(
     takes_second: bool,
     from: [u32; 2],
@@ -137,16 +144,6 @@ pub(crate) fn shift_right(value: u32, bits: u32) -> u32 {
 pub(crate) unsafe fn take_ticket(counter: *mut u32, last: u32) -> u32 {
     // SAFETY: the caller guarantees that the counter is alive, and emulated threads run one at a time.
     unsafe { counter.replace(if *counter >= last { 0 } else { *counter + 1 }) }
-}
-
-#[inline(always)]
-pub(crate) fn f16_to_f32(value: f16) -> f32 {
-    value.to_f32()
-}
-
-#[inline(always)]
-pub(crate) fn f32_to_f16(value: f32) -> f16 {
-    f16::from_f32(value)
 }
 
 pub(crate) fn opaque<T>(value: T) -> T {

@@ -2,17 +2,18 @@
 //!
 //! An assembly line that ends in `// if-fallible` is deleted from kernels that cannot panic.
 
+mod newer;
 pub mod runtime;
 mod sync;
 mod user;
 
+pub(crate) use newer::*;
 pub(crate) use sync::*;
 pub(crate) use user::*;
 
 use crate::cache::{CacheModifier, Operator, StoreModifier, StoreOperator};
 use core::arch::{asm, nvptx};
 use core::mem::MaybeUninit;
-use half::f16;
 
 type Bits32 = MaybeUninit<u32>;
 
@@ -424,26 +425,6 @@ pub(crate) fn multiply_high(a: u32, b: u32) -> u32 {
 pub(crate) fn shift_right(value: u32, bits: u32) -> u32 {
     // SAFETY: plans have no shift of 32 bits or more.
     unsafe { value.unchecked_shr(bits) }
-}
-
-#[inline(always)]
-pub(crate) fn f16_to_f32(value: f16) -> f32 {
-    let wide;
-    // SAFETY: a conversion between registers.
-    unsafe {
-        asm!("cvt.f32.f16 {}, {};", out(reg32) wide, in(reg16) value.to_bits(), options(pure, nomem, nostack));
-    }
-    wide
-}
-
-#[inline(always)]
-pub(crate) fn f32_to_f16(value: f32) -> f16 {
-    let bits;
-    // SAFETY: a conversion between registers.
-    unsafe {
-        asm!("cvt.rn.f16.f32 {}, {};", out(reg16) bits, in(reg32) value, options(pure, nomem, nostack));
-    }
-    f16::from_bits(bits)
 }
 
 /// `value`, hidden from LLVM if it is 4 or 8 bytes long.

@@ -10,6 +10,9 @@ mod combine;
 #[cfg(not(target_arch = "nvptx64"))]
 mod host;
 mod read;
+mod slide;
+
+pub use slide::{Slide, SlidePlan};
 
 use crate::index::OffsetCalculator;
 use crate::iter::OutputOf;

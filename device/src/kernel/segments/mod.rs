@@ -6,6 +6,7 @@
 
 mod path;
 
+pub(super) use path::SEGMENT_COST;
 pub use path::{Path, steps};
 
 use super::heads::{Marks, Offsets};

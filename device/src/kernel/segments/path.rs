@@ -11,7 +11,7 @@ use crate::iter::{Index, RawInput};
 use crate::kernel::heads::{Heads, Offsets};
 
 /// What a segment costs, in items.
-const SEGMENT_COST: usize = 4;
+pub(crate) const SEGMENT_COST: usize = 4;
 
 /// The most steps that a path over `len` items and so many offsets can have.
 pub fn steps(len: usize, offsets: usize) -> usize {

@@ -1,11 +1,13 @@
 //! Sorts. Each is one kernel, whose blocks go through its phases as a `Phases`.
 
 mod alternate;
+mod group_top;
 mod merge;
 mod radix;
 mod top;
 
 pub use alternate::Alternate;
+pub use group_top::{FirstOfEach, GroupTopK, Span, Spans};
 pub use merge::{MergeSort, Segmentation};
 pub use radix::{BINS, Digit, Digits, RadixSort, Schedule};
 pub use top::{Candidate, TopK};

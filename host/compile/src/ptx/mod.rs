@@ -5,10 +5,13 @@ mod recursion;
 pub(crate) use recursion::TOO_DEEP;
 
 use recursion::STACK_MARK;
+use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
 /// Ends the lines that only a kernel that can panic needs.
 const IF_FALLIBLE: &str = "// if-fallible";
+/// Splits a line into instructions for any GPU, and a shorter form of them that needs compute capability 8.0.
+const ON_SM_80: &str = "// on sm_80:";
 /// Appears in the panic handler.
 const PANICS: &str = "// panics";
 /// Appears where a kernel reports bad data.
@@ -35,6 +38,18 @@ impl Ptx {
     /// The module's text.
     pub fn text(&self) -> &str {
         &self.text
+    }
+
+    /// The text to give a GPU of this compute capability, with the newer instructions that it has.
+    pub fn text_for(&self, capability: u32) -> Cow<'_, str> {
+        if capability < 80 || !self.text.contains(ON_SM_80) {
+            return Cow::Borrowed(&self.text);
+        }
+        let newer = |line| match line {
+            _ if str::starts_with(line, ".target ") => ".target sm_80",
+            _ => line.split_once(ON_SM_80).map_or(line, |forms| forms.1),
+        };
+        self.text.lines().flat_map(|line| [newer(line), "\n"]).collect()
     }
 
     /// Whether any path through the kernel reaches the panic handler.
@@ -198,7 +213,14 @@ fn reach<'a>(mut pending: Vec<&'a str>, next: impl Fn(&str) -> Vec<&'a str>) -> 
 
 #[cfg(test)]
 mod tests {
-    use super::Module;
+    use super::{Module, Ptx};
+
+    #[test]
+    fn newer_instructions_go_only_to_newer_gpus() {
+        let ptx = Ptx::new(".target sm_70\nold; // on sm_80: new;\nboth;\n".into());
+        assert_eq!(ptx.text_for(75), ptx.text());
+        assert_eq!(ptx.text_for(90), ".target sm_80\n new;\nboth;\n");
+    }
 
     const TWO_KERNELS: &str = "\
 .version 7.7

@@ -32,6 +32,9 @@ pub(crate) trait OnGpu: Sized {
 pub(crate) trait Choice<A> {
     /// `make` gives the kernel for a job, or `None` if the kernel does not suit that job.
     fn offer<K: Kernel + Describe>(&mut self, make: impl FnOnce(&A) -> Option<K>);
+
+    /// Starts a further choice, whose kernel is launched after the last one's. It is not an error if none suits.
+    fn then(&mut self) {}
 }
 
 impl<K: Kernel + Describe> OnGpu for K {
@@ -59,21 +62,29 @@ struct Launcher<'a, 'b, A> {
     binder: &'a mut Binder,
     storage: TempStorage<'b>,
     algorithm: &'a A,
+    /// The outcome of the last launch, and whether that was for the present choice.
     outcome: Option<Result<()>>,
+    has_chosen: bool,
 }
 
 impl<A> Choice<A> for Launcher<'_, '_, A> {
     #[inline]
     fn offer<K: Kernel + Describe>(&mut self, make: impl FnOnce(&A) -> Option<K>) {
-        if self.outcome.is_none()
+        if !self.has_chosen
             && let Some(kernel) = &mut make(self.algorithm)
         {
+            self.has_chosen = true;
             let (stream, binder) = (self.stream, &mut *self.binder);
             let provided = storage::provide(stream, binder, self.storage.take(), kernel.storage());
             // SAFETY: only `run` makes a launcher, for a job that its caller has checked, and the kernel has its storage.
             self.outcome =
                 Some(provided.and_then(|()| unsafe { stream.launch(binder, kernel, None) }));
         }
+    }
+
+    fn then(&mut self) {
+        self.binder.keep_failures();
+        self.has_chosen = matches!(self.outcome, Some(Err(_)));
     }
 }
 
@@ -92,7 +103,14 @@ pub(crate) unsafe fn run<A: OnCpu + OnGpu>(
         // SAFETY: `run_on_host` admits only the host's memory, and an `OnCpu` type borrows nothing.
         return unsafe { stream.run_on_host(binder, move || algorithm.run_on_cpu()) };
     }
-    let mut launcher = Launcher { stream, binder, storage, algorithm: &algorithm, outcome: None };
+    let mut launcher = Launcher {
+        stream,
+        binder,
+        storage,
+        algorithm: &algorithm,
+        outcome: None,
+        has_chosen: false,
+    };
     A::offer_kernels(&mut launcher);
     launcher.outcome.expect("an algorithm's last kernel suits every job")
 }

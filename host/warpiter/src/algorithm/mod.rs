@@ -11,6 +11,7 @@ mod each;
 mod feed;
 mod find;
 mod fold;
+mod groups;
 mod histogram;
 mod job;
 mod merge;
@@ -29,6 +30,7 @@ mod transform;
 mod within;
 
 pub use each::Domain;
+pub use groups::Grouping;
 pub use job::Job;
 
 /// The functions that make jobs. The crate's root and its prelude have them all.
@@ -62,6 +64,7 @@ pub(crate) mod jobs {
     pub use super::collect::CollectFiltered;
     pub use super::each::ForEach;
     pub use super::find::FindInto;
+    pub use super::groups::{FoldGroups, FoldWindows, SortGroups, StoreGroups, TopKOfGroups};
     pub use super::histogram::Histogram;
     pub use super::job::WithScratch;
     pub use super::merge::Merge;

@@ -1,10 +1,11 @@
-//! A kernel whose launches are shaped by the user.
+//! What a GPU allows the launches of one kernel.
 
 use super::Gpu;
 use super::driver::{Function, Property};
 use crate::error::Result;
 use crate::launch::{Launch, Limits, at_most, product};
 use cudarc::driver::sys::CUdevice_attribute as Attribute;
+use warpiter_device::kernel::THREADS;
 
 /// Any GPU with clusters has those of 8 blocks. The driver says if one of up to this many is too large.
 const LARGEST_CLUSTER: usize = 16;
@@ -52,6 +53,22 @@ impl Gpu {
             cluster,
             own_cluster,
         })
+    }
+
+    /// Lets one of the library's kernels have the largest clusters, and returns their size for blocks that have so much
+    /// shared memory.
+    pub(super) fn largest_cluster(&self, function: Function, shared_bytes: usize) -> Result<usize> {
+        if self.driver.attribute(Attribute::CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH)? == 0 {
+            return Ok(1);
+        }
+        let current = self.enter()?;
+        current.set_property(
+            function,
+            Property::CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED,
+            1,
+        )?;
+        let launch = Launch::new(LARGEST_CLUSTER, THREADS).shared_bytes(shared_bytes);
+        Ok(current.largest_cluster(function, &launch)?.max(1))
     }
 
     /// How many blocks of this size the GPU runs at once.

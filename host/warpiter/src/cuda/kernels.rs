@@ -6,6 +6,7 @@ use crate::error::{Error, Result};
 use crate::holes::Fills;
 use crate::launch::{Limits, at_most};
 use crate::util::lock;
+use cudarc::driver::sys::CUdevice_attribute;
 use rustc_hash::FxHashMap;
 use std::ffi::CString;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock};
@@ -17,6 +18,17 @@ use warpiter_device::kernel::THREADS;
 /// Any plan may use this much dynamic shared memory.
 const DEFAULT_SHARED_BYTES: usize = 48 << 10;
 
+/// What a kernel's type says about its launches.
+#[derive(Clone, Copy)]
+pub(crate) struct Needs {
+    /// The shared memory that each block needs whatever its plan.
+    pub(crate) shared_bytes: usize,
+    /// If the plan can use more, the number of blocks that divide a multiprocessor's shared memory.
+    pub(crate) sharers: Option<usize>,
+    /// Whether the plan can ask for a cluster or a cooperative launch.
+    pub(crate) runs_together: bool,
+}
+
 /// A kernel that is ready to launch.
 pub(crate) struct Loaded {
     pub(crate) function: Function,
@@ -24,6 +36,9 @@ pub(crate) struct Loaded {
     pub(crate) resident: usize,
     /// The shared memory that each of those can have.
     pub(crate) shared_bytes: usize,
+    /// The most blocks in one of the kernel's clusters.
+    pub(crate) cluster: usize,
+    pub(crate) can_cooperate: bool,
     pub(crate) can_fail: bool,
     /// The tag by which failure records name the kernel.
     pub(crate) tag: u64,
@@ -50,23 +65,18 @@ impl Gpu {
     }
 
     /// The kernel that `desc` describes. Only the first call for each is slow, and it holds no lock.
-    ///
-    /// Loads a kernel whose blocks need `shared_bytes`. If there are `sharers`, that many divide a
-    /// multiprocessor's shared memory.
     pub(crate) fn kernel(
         &self,
         desc: &'static Desc,
         fills: &Fills,
-        shared_bytes: usize,
-        sharers: Option<usize>,
+        needs: Needs,
     ) -> Result<Arc<Loaded>> {
         let id = fills.identity(desc);
         if let Some(loaded) = self.kernels.0.read().unwrap_or_else(PoisonError::into_inner).get(&id)
         {
             return Ok(loaded.clone());
         }
-        let share = sharers.map_or(0, |blocks| self.shared_between(blocks));
-        let loaded = Arc::new(self.load(&fills.describe(desc), id as u64, shared_bytes, share)?);
+        let loaded = Arc::new(self.load(&fills.describe(desc), id as u64, needs)?);
         Ok(self
             .kernels
             .0
@@ -77,7 +87,9 @@ impl Gpu {
             .clone())
     }
 
-    fn load(&self, tree: &Tree, tag: u64, needed: usize, share: usize) -> Result<Loaded> {
+    fn load(&self, tree: &Tree, tag: u64, needs: Needs) -> Result<Loaded> {
+        let (needed, share) =
+            (needs.shared_bytes, needs.sharers.map_or(0, |blocks| self.shared_between(blocks)));
         let check_fits = |bytes| at_most("bytes of shared memory", bytes, self.block_shared_bytes);
         check_fits(needed)?;
         warpiter_compile::record(tree)?;
@@ -96,7 +108,9 @@ impl Gpu {
         let cubin = warpiter_compile::find_cubin(&source, self.capability as u32);
         let module = match cubin.and_then(|cubin| current.load_module(&cubin).ok()) {
             Some(module) => module,
-            None => self.retry_if_full(|| current.load_module(ptx.text().as_bytes()))?,
+            None => self.retry_if_full(|| {
+                current.load_module(ptx.text_for(self.capability as u32).as_bytes())
+            })?,
         };
         let name = CString::new(source.entry()).unwrap_or_default();
         let function = self.retry_if_full(|| current.function(module, &name))?;
@@ -114,11 +128,19 @@ impl Gpu {
             shared_bytes.max(DEFAULT_SHARED_BYTES).min(self.block_shared_bytes - static_bytes),
         )?;
         let resident = self.resident(function, THREADS, shared_bytes)?;
-        tracing::debug!(kernel = %source, gpu = self.ordinal, resident, "loaded");
+        let cluster =
+            if needs.runs_together { self.largest_cluster(function, shared_bytes)? } else { 1 };
+        tracing::debug!(kernel = %source, gpu = self.ordinal, resident, cluster, "loaded");
         Ok(Loaded {
             function,
             resident,
             shared_bytes,
+            cluster,
+            can_cooperate: needs.runs_together
+                && self
+                    .driver
+                    .attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH)?
+                    != 0,
             can_fail: ptx.can_fail(),
             tag,
             limits: OnceLock::new(),

@@ -19,7 +19,7 @@ pub(crate) use driver::{
 pub(crate) use event::OwnedEvent;
 pub(crate) use gpu::{Gpu, PerGpu};
 pub(crate) use green::GreenContext;
-pub(crate) use kernels::Loaded;
+pub(crate) use kernels::{Loaded, Needs};
 pub(crate) use neighbours::NEIGHBOURS;
 pub use neighbours::Neighbours;
 pub(crate) use owned::{OwnedExec, OwnedGraph, OwnedModule, OwnedStream};

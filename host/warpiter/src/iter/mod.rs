@@ -24,7 +24,9 @@ mod enumerate;
 
 mod filter;
 mod generator;
+pub(crate) mod groups;
 mod indexed;
+mod into;
 mod permutation;
 mod reindexed;
 mod shuffle;
@@ -42,6 +44,7 @@ pub use enumerate::EnumerateIterator;
 pub use filter::FilterIterator;
 pub use generator::GeneratorIterator;
 pub use indexed::IndexedIterator;
+pub use into::IntoDeviceIterator;
 pub use permutation::PermutationIterator;
 pub use reindexed::{ReverseIterator, SkipIterator, StepByIterator};
 pub use shuffle::ShuffleIterator;
@@ -56,6 +59,8 @@ use crate::layout::Extent;
 use crate::op::{Builtin, Op};
 use crate::plan::Operands;
 use crate::runtime::Binder;
+use groups::{Groups, Items, Rows, Segments, Windows};
+use into::inputs;
 use std::marker::PhantomData;
 use warpiter_device::DeviceValue;
 use warpiter_device::desc::Describe;
@@ -278,6 +283,54 @@ pub unsafe trait DeviceIterator: Sized + Send + Sync {
         predicate: F,
     ) -> FilterIterator<filter::OnPresent<filter::Through<Self, raw::Present>, F, true>> {
         filter::all_of(self).filter(predicate)
+    }
+
+    /// Groups each `width` neighbouring items. The width must not be zero, and must divide the length.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let (x, mut y) = (stream.upload(&[1, 2, 3, 4])?, stream.zeros(2)?);
+    /// x.iter().rows(2).sum().store(&mut y).run(&stream)?;
+    /// assert_eq!(y.to_vec(&stream)?, [3, 7]);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    #[doc(alias = "chunks_exact")]
+    fn rows(self, width: usize) -> Groups<Rows, Items<Self>> {
+        Groups { grouping: Rows { width }, chain: Items(self) }
+    }
+
+    /// Groups the items from each offset to the next, so there is one more offset than there are groups.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let (x, offsets) = (stream.upload(&[1, 2, 3])?, stream.upload(&[0u32, 2, 2, 3])?);
+    /// let mut sums = stream.zeros(3)?;
+    /// x.iter().segments(&offsets).sum().store(&mut sums).run(&stream)?;
+    /// assert_eq!(sums.to_vec(&stream)?, [3, 0, 3]);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    fn segments<S: IntoDeviceIterator<Item: Index>>(
+        self,
+        offsets: S,
+    ) -> Groups<Segments<S::Iterator>, Items<Self>> {
+        Groups { grouping: Segments { offsets: offsets.into_device_iter() }, chain: Items(self) }
+    }
+
+    /// Groups the `width` items from each index, as on slices. A fold of these windows costs the same at any width.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let (x, mut y) = (stream.upload(&[1, 2, 3, 4])?, stream.zeros(2)?);
+    /// x.iter().windows(3).sum().store(&mut y).run(&stream)?;
+    /// assert_eq!(y.to_vec(&stream)?, [6, 9]);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    #[doc(alias = "rolling")]
+    fn windows(self, width: usize) -> Windows<Self> {
+        Windows { input: self, width }
     }
 
     /// Adds up the items. Integers wrap, and no items give zero.
@@ -524,40 +577,3 @@ pub unsafe trait DeviceIterator: Sized + Send + Sync {
         ToBuffer(self)
     }
 }
-
-/// Anything that can be an input: an iterator, a `&Buffer`, a slice, a view, or a tuple of up to
-/// four of these, which are zipped.
-pub trait IntoDeviceIterator {
-    /// What the sequence holds.
-    type Item: DeviceValue;
-    /// The iterator.
-    type Iterator: DeviceIterator<Item = Self::Item>;
-
-    /// Makes the iterator.
-    fn into_device_iter(self) -> Self::Iterator;
-}
-
-impl<I: DeviceIterator> IntoDeviceIterator for I {
-    type Item = I::Item;
-    type Iterator = I;
-
-    fn into_device_iter(self) -> I {
-        self
-    }
-}
-
-/// Implements [`IntoDeviceIterator`] for ways to borrow items of type `T` for `'a`.
-macro_rules! inputs {
-    ($iterator:ident: $(|$this:ident: $type:ty| $body:expr;)*) => {$(
-        impl<'a, T: DeviceValue> crate::iter::IntoDeviceIterator for $type {
-            type Item = T;
-            type Iterator = $iterator<'a, T>;
-
-            fn into_device_iter(self) -> Self::Iterator {
-                let $this = self;
-                $body
-            }
-        }
-    )*};
-}
-use inputs;

@@ -43,6 +43,11 @@ impl<'a> Extent<'a> {
         self.require(len).map(|()| len)
     }
 
+    /// The number of items or the host's bound on it, unless the sequence gives as many as are asked for.
+    pub(crate) fn known_len(self) -> Option<usize> {
+        self.len
+    }
+
     /// The number of items, or the most that there can be if only the device knows.
     pub(crate) fn most(self) -> Result<usize> {
         if self.is_bounded { self.addressable() } else { self.len() }

@@ -9,7 +9,9 @@ use std::num::NonZeroU32;
 use warpiter_device::index::Table;
 use warpiter_device::iter::Steps;
 use warpiter_device::kernel::THREADS;
-use warpiter_device::kernel::axes::{Arrangement, AxesPlan, FOLDED_VECTORS, KEPT_VECTORS, SINGLES};
+use warpiter_device::kernel::axes::{
+    Arrangement, AxesPlan, FOLDED_VECTORS, KEPT_VECTORS, SINGLES, SlidePlan,
+};
 
 const LANE_BITS: u32 = warpiter_device::kernel::LANES.ilog2();
 const WARP_BITS: u32 = warpiter_device::kernel::WARPS.ilog2();
@@ -148,6 +150,41 @@ impl FoldAxes {
             WARP_BITS.saturating_sub(bits(warps)).min(bits(kept) - lane_outputs)
         };
         (Arrangement { fast_parts, lane_outputs, warp_outputs }, warps)
+    }
+
+    /// The plan for outputs that overlap along a kept axis, if they do and are enough to have a thread for each few.
+    pub(crate) fn slide(&self, table: &Table) -> Option<SlidePlan> {
+        let Space { axes, folded, inputs, origins, items, .. } = &self.space;
+        let (window, row) = folded.split_last()?;
+        let slides = |axis: &Axis| axis.strides[..*inputs] == window.strides[..*inputs];
+        let (number, &along) = axes.iter().enumerate().find(|axis| slides(axis.1))?;
+        if volume(folded) == 0
+            || volume(folded) > (volume(axes) / SlidePlan::OUTPUTS).min(i32::MAX as usize)
+        {
+            return None;
+        }
+        // Neighbouring threads take neighbouring columns, so the axis that slides goes after the fastest other one.
+        let mut columns = axes.clone();
+        columns.remove(number);
+        let (number, extent) =
+            (number.max(1).min(columns.len()), along.extent.div_ceil(SlidePlan::OUTPUTS));
+        columns.insert(number, Axis { extent, ..along.in_vectors_of(SlidePlan::OUTPUTS) });
+        let calculator = |axes: &[Axis]| {
+            table.calculator(items.len(), axes.iter().map(|axis| (axis.extent, axis.strides)))
+        };
+        let coordinates = columns.iter().enumerate().map(|(k, axis)| {
+            (axis.extent, [isize::from(k == number) * SlidePlan::OUTPUTS as isize])
+        });
+        Some(SlidePlan {
+            columns_calculator: calculator(&columns),
+            coordinate_calculator: table.calculator(1, coordinates),
+            row_calculator: calculator(row),
+            columns: volume(&columns),
+            extent: along.extent,
+            window: [window.extent as u32, volume(row) as u32],
+            origins: *origins,
+            steps: Steps { strides: along.strides, vectors: 0 },
+        })
     }
 
     /// The plan with one block for each group of outputs. The launch may split the groups further.

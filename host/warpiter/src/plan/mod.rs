@@ -4,6 +4,7 @@
 pub(crate) mod axes;
 mod bound;
 mod cache;
+pub(crate) mod groups;
 pub(crate) mod host;
 mod operands;
 mod report;
@@ -11,6 +12,7 @@ mod rows;
 mod space;
 mod tiles;
 mod transform;
+pub(crate) mod windows;
 
 pub(crate) use bound::BoundPlan;
 pub use operands::Operands;

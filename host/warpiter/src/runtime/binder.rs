@@ -113,6 +113,13 @@ impl Binder {
         }
     }
 
+    /// Makes the list suit a later kernel of the same job, which must not clear a failure that an earlier one has left.
+    pub(crate) fn keep_failures(&mut self) {
+        for access in self.accesses.iter_mut().filter(|access| access.mode == Mode::Write) {
+            access.mode = Mode::Update;
+        }
+    }
+
     /// The accesses through which a failure can reach the job's outputs.
     pub(crate) fn suspect_accesses(&self) -> impl Iterator<Item = &Access> {
         let numbered = self.accesses.iter().enumerate();

@@ -197,8 +197,9 @@ impl Stream {
         if self.is_cpu() { Target::Cpu } else { Target::Gpu(self.tuning()) }
     }
 
-    pub(super) fn tuning(&self) -> &'static Tuning {
-        self.device.gpu().map_or(Tuning::COMPILED, |gpu| Tuning::of(gpu.capability))
+    /// The tuning of this stream's GPU. An emulated one counts as the newest.
+    pub(crate) fn tuning(&self) -> &'static Tuning {
+        Tuning::of(self.device.gpu().map_or(usize::MAX, |gpu| gpu.capability))
     }
 
     pub(crate) fn is_cpu(&self) -> bool {

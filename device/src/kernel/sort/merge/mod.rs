@@ -10,6 +10,9 @@ mod moves;
 mod rounds;
 mod segments;
 
+pub(super) use block_sort::BlockMergeSort;
+pub(super) use moves::overhead;
+
 use super::{BufferId, DoubleBuffer};
 use crate::iter::{Index, RawInput, RawUpdate};
 use crate::kernel::Shifted;
@@ -19,7 +22,7 @@ use crate::tile::{Grid, Kernel, Phases, WorkQueue, Workspace};
 use crate::tuning::{THREADS, Tuning, WARPS};
 use crate::unroll::instance;
 use crate::{reading, thread, writing};
-use block_sort::BlockMergeSort;
+
 use moves::Span;
 
 /// The most shared memory for a tile's items, if a thread has only one.
@@ -37,7 +40,7 @@ const EXTENTS: u32 = MARKS + 4 * THREADS as u32;
 /// what the block has found out about its tiles' edges,
 const EDGES: u32 = EXTENTS + 4 * THREADS as u32;
 /// and the items.
-const ITEMS: u32 = EDGES + rounds::EDGES_BYTES;
+pub(super) const ITEMS: u32 = EDGES + rounds::EDGES_BYTES;
 
 /// The start of the workspace. With offsets, the segment that crosses each tile's start follows.
 #[repr(C, align(128))]
@@ -195,7 +198,8 @@ impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>, S: Segmentation, F:
             let each =
                 if S::HAS_OFFSETS { (tiles / blocks / 8).clamp(1, WARPS as u32 - 1) } else { 1 };
             // LLVM does not always see through `clamp`, and a division that could panic would slow every barrier.
-            phases.phase(tiles.div_ceil(each.max(1)),
+            phases.phase(
+                tiles.div_ceil(each.max(1)),
                 #[inline(always)]
                 |task| {
                     if const { S::HAS_OFFSETS } {

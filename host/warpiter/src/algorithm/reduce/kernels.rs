@@ -12,7 +12,9 @@ use crate::runtime::{Binder, can_launch};
 use warpiter_device::desc::Describe;
 use warpiter_device::index::Table;
 use warpiter_device::iter::{OutputOf, RawInput};
-use warpiter_device::kernel::axes::{AxesPlan, FOLDED_VECTORS, KEPT_VECTORS, SINGLES};
+use warpiter_device::kernel::axes::{
+    AxesPlan, FOLDED_VECTORS, KEPT_VECTORS, SINGLES, Slide, SlidePlan,
+};
 use warpiter_device::kernel::{Axes, Reduce, Scratch};
 use warpiter_device::op::{Commuting, FoldOp, Precision};
 
@@ -33,6 +35,8 @@ pub(crate) struct Fold<I: RawInput, O, F, const KEEPS: bool> {
     /// The number of items, for a fold that has no plan.
     pub(super) len: usize,
     pub(super) plan: Option<FoldPlan>,
+    /// A GPU's plan for outputs that overlap, in place of `plan`.
+    slide: Option<SlidePlan>,
 }
 
 /// How a fold goes over its operands' axes.
@@ -64,6 +68,7 @@ where
         init: init.map(Of::<F, I::Item>::total),
         len,
         plan: None,
+        slide: None,
     }
 }
 
@@ -74,6 +79,12 @@ impl<T: Copy, I: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, const KEEPS: 
     pub(crate) const IS_PLANNED: bool = I::FOOTPRINT.and(O::FOOTPRINT).has_operands()
         && (KEEPS
             || F::COMMUTES && I::FOOTPRINT.has_views && can_launch::<Axes<I, O, F, SINGLES>>());
+
+    /// Whether the fold can have outputs that overlap, and keep a few of them in registers.
+    const CAN_SLIDE: bool = KEEPS
+        && I::FOOTPRINT.has_views
+        && size_of::<T>() <= SlidePlan::MOST_ITEM_BYTES
+        && I::FOOTPRINT.bytes <= SlidePlan::MOST_ITEM_BYTES;
 
     const fn sizes<const VARIANT: u8>() -> Sizes {
         let (width, totals) =
@@ -90,6 +101,14 @@ impl<T: Copy, I: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, const KEEPS: 
         table: &Table,
     ) -> Result<()> {
         let fold = FoldAxes::new(shape, folded, operands, F::COMMUTES);
+        if Self::CAN_SLIDE
+            && target != Target::Cpu
+            && let Some(mut slide) = fold.slide(table)
+        {
+            operands.rebase(&mut slide.origins);
+            self.slide = Some(slide);
+            return Ok(());
+        }
         let (kept, folded) = (Self::sizes::<KEPT_VECTORS>(), Self::sizes::<FOLDED_VECTORS>());
         let (variant, sizes) = match fold.variant(target, kept.width, folded.width) {
             FOLDED_VECTORS => (FOLDED_VECTORS, folded),
@@ -124,6 +143,11 @@ where
 {
     fn offer_kernels(choice: &mut impl Choice<Self>) {
         if const { Self::IS_PLANNED } {
+            if const { Self::CAN_SLIDE } {
+                choice.offer(|&Self { slide, init, input, output, op, .. }| {
+                    Some(Slide { plan: slide?, init, input, output, op })
+                });
+            }
             choice.offer(Self::over_axes::<SINGLES>);
             if const { Self::sizes::<FOLDED_VECTORS>().width > 1 } {
                 choice.offer(Self::over_axes::<FOLDED_VECTORS>);

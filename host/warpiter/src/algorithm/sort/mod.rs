@@ -10,6 +10,7 @@ mod top;
 pub use indices::{Argsort, argsort};
 pub use merge::{MergeSort, merge_sort, merge_sort_in_place};
 pub use radix::{RadixSort, radix_sort, radix_sort_in_place};
+pub(super) use segmented::Direction;
 pub use segmented::{SegmentedSort, segmented_sort, segmented_sort_in_place};
 pub use top::{TopK, top_k};
 

@@ -5,6 +5,7 @@ use crate::algorithm::feed::{Feed, Itself, Offsets, Segmenting};
 use crate::algorithm::storage::TempStorage;
 use crate::algorithm::{Job, dispatch};
 use crate::error::Result;
+use crate::iter::groups::{Ascending, Descending};
 use crate::iter::{DeviceIterator, IntoDeviceIterator};
 use crate::op::{Op, identity, wrapped};
 use crate::output::{InPlace, Output};
@@ -83,17 +84,16 @@ opaque_debug!(SegmentedSort [I, S, O, F, D] [I, S, O, F, D];);
 
 /// Which way a segmented sort goes. It is a type, since a flag would add two instructions to each comparison.
 pub trait Direction: Send + Sync {
+    const IS_DESCENDING: bool;
     type Less<T, F: RawOp<(T,), Out: SortKey> + Describe>: RawOp<(T, T), Out = bool> + Describe;
 
     fn less<T, F: RawOp<(T,), Out: SortKey> + Describe>(key: F) -> Self::Less<T, F>;
 }
 
 macro_rules! directions {
-    ($($name:ident: $less:ident;)*) => {$(
-        #[derive(Debug)]
-        pub struct $name;
-
+    ($($name:ident: $less:ident, $is_descending:literal;)*) => {$(
         impl Direction for $name {
+            const IS_DESCENDING: bool = $is_descending;
             type Less<T, F: RawOp<(T,), Out: SortKey> + Describe> = $less<F>;
 
             fn less<T, F: RawOp<(T,), Out: SortKey> + Describe>(key: F) -> $less<F> {
@@ -103,8 +103,8 @@ macro_rules! directions {
     )*};
 }
 directions! {
-    Ascending: Precedes;
-    Descending: Follows;
+    Ascending: Precedes, false;
+    Descending: Follows, true;
 }
 
 impl<I, S, O: Output> SegmentedSort<I, S, O, Whole<O::Item>> {
@@ -153,6 +153,25 @@ impl<I: DeviceIterator, S, O, F: Op<(I::Item,)>, D> SegmentedSort<I, S, O, F, D>
             direction,
             key: wrapped(key, OfKey),
         }
+    }
+}
+
+impl<S: DeviceIterator<Item: Index>, O: InPlace, F: Op<(O::Item,), Out: SortKey>, D: Direction>
+    SegmentedSort<Itself, S, O, F, D>
+{
+    /// The sort of `items` in place, with all of its options.
+    pub(in crate::algorithm) fn in_place(items: O, offsets: S, key: F, direction: D) -> Self {
+        Self {
+            ends: Ends { input: Itself, output: items },
+            offsets: Offsets(offsets),
+            direction,
+            key,
+        }
+    }
+
+    /// The scratch that such a sort of `len` items needs.
+    pub(in crate::algorithm) fn scratch_bytes_for(len: usize) -> usize {
+        Ends::<Itself, O>::scratch_bytes(len, Kernel::<Itself, S, O, F, D>::workspace)
     }
 }
 

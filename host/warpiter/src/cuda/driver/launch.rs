@@ -5,7 +5,7 @@ use crate::error::{Error, Result};
 use crate::launch::Launch;
 use cudarc::driver::sys;
 use smallvec::SmallVec;
-use std::ffi::{c_uint, c_void};
+use std::ffi::{c_int, c_uint, c_void};
 use std::ops::Range;
 use std::ptr::{null_mut, without_provenance_mut};
 use std::sync::atomic::AtomicBool;
@@ -59,6 +59,23 @@ impl Launch {
     pub(super) fn dimensions(&self) -> ([c_uint; 3], [c_uint; 3]) {
         (self.grid.map(|size| size as c_uint), self.block.map(|size| size as c_uint))
     }
+
+    /// The driver's form of the launch, which points into `attributes`.
+    fn config(&self, stream: RawStream, attributes: &mut [Attribute]) -> sys::CUlaunchConfig {
+        let ([gx, gy, gz], [bx, by, bz]) = self.dimensions();
+        sys::CUlaunchConfig {
+            gridDimX: gx,
+            gridDimY: gy,
+            gridDimZ: gz,
+            blockDimX: bx,
+            blockDimY: by,
+            blockDimZ: bz,
+            sharedMemBytes: self.shared_bytes as c_uint,
+            hStream: stream.0.cast(),
+            attrs: attributes.as_mut_ptr().cast(),
+            numAttrs: attributes.len() as c_uint,
+        }
+    }
 }
 
 /// A launch's `extra` list. The keys are `CU_LAUNCH_PARAM_BUFFER_POINTER`, `_BUFFER_SIZE` and `_END`.
@@ -107,20 +124,8 @@ impl Driver {
         stream: RawStream,
         extra: *mut *mut c_void,
     ) -> Result<()> {
-        let (([gx, gy, gz], [bx, by, bz]), mut attributes) =
-            (launch.dimensions(), Attribute::all_of(launch));
-        let config = sys::CUlaunchConfig {
-            gridDimX: gx,
-            gridDimY: gy,
-            gridDimZ: gz,
-            blockDimX: bx,
-            blockDimY: by,
-            blockDimZ: bz,
-            sharedMemBytes: launch.shared_bytes as c_uint,
-            hStream: stream.0.cast(),
-            attrs: attributes.as_mut_ptr().cast(),
-            numAttrs: attributes.len() as c_uint,
-        };
+        let mut attributes = Attribute::all_of(launch);
+        let config = launch.config(stream, &mut attributes);
         // SAFETY: the caller guarantees that the kernel is safe to run, and the attributes have the driver's
         // layout.
         unsafe { call!(self.table, cuLaunchKernelEx(&config, function, null_mut(), extra)) }
@@ -234,6 +239,16 @@ impl Driver {
 }
 
 impl Current {
+    /// The most blocks that a cluster of this launch can have.
+    pub(crate) fn largest_cluster(&self, function: Function, launch: &Launch) -> Result<usize> {
+        let config = launch.config(RawStream::PER_THREAD, &mut []);
+        // SAFETY: the call only fills in its first argument, and the configuration has no attributes.
+        unsafe {
+            get!(self.driver.table, cuOccupancyMaxPotentialClusterSize(function, &config))
+                .map(|size: c_int| size as usize)
+        }
+    }
+
     /// The bytes of each of a kernel's parameters, when they are packed.
     pub(crate) fn parameters(&self, function: Function) -> Result<Vec<Range<usize>>> {
         // SAFETY: the function has the signature that the driver's header gives, and it only fills in its last

@@ -96,6 +96,7 @@ entry_points! {
     cuModuleGetFunction(*mut Function, Module, *const c_char);
     cuFuncSetAttribute(Function, sys::CUfunction_attribute, c_int);
     cuOccupancyMaxActiveBlocksPerMultiprocessor(*mut c_int, Function, c_int, usize);
+    cuOccupancyMaxPotentialClusterSize(*mut c_int, Function, *const sys::CUlaunchConfig);
     cuFuncGetAttribute(*mut c_int, sys::CUfunction_attribute, Function);
     cuModuleUnload(Module);
     cuCtxGetLimit(*mut usize, sys::CUlimit);

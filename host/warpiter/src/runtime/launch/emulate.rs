@@ -14,6 +14,8 @@ use warpiter_device::kernel::Occupancy;
 
 /// The blocks that run at once. They are so few that short inputs already make blocks loop.
 const RESIDENT: usize = 5;
+/// The most blocks in a cluster. Longer groups take the path of GPUs that have no clusters.
+const CLUSTER: usize = 3;
 
 /// Runs a kernel with this parameter on the emulated block.
 pub type HostKernel = unsafe fn(Shape, *const u8) -> Result<(), Box<dyn Any + Send>>;
@@ -45,21 +47,34 @@ impl Untyped<'_> {
         self.shape.map_or(Ok(()), |shape| Limits::CPU.check(shape))?;
         let (is_user, run_thread, tuning) =
             (self.shape.is_some(), self.run_thread, stream.tuning());
-        let occupancy = Occupancy { resident: RESIDENT, shared_bytes: self.shared_bytes, tuning };
-        let run = move |parameter, Launch { grid, block, shared_bytes, .. }| {
-            let shape = Shape { grid, block, shared_bytes, is_user };
-            panics::catch(&mut || {
-                // SAFETY: `prepare` wrote this parameter for this grid, and both functions were made for its type.
-                let ended = unsafe {
-                    match (compiled, run_thread) {
-                        (Some(launch), _) => launch(shape, parameter),
-                        (_, Some(run_thread)) => emulator::launch(shape, &|| run_thread(parameter)),
-                        _ => unreachable!("the CPU back end launches only users' kernels"),
-                    }
-                };
-                ended.unwrap_or_else(|payload| std::panic::resume_unwind(payload));
-            })
+        let occupancy = Occupancy {
+            resident: RESIDENT,
+            shared_bytes: self.needs.shared_bytes,
+            cluster: CLUSTER,
+            can_cooperate: stream.recorder.is_none(),
+            tuning,
         };
+        let run =
+            move |parameter, Launch { grid, block, shared_bytes, cluster, is_cooperative }| {
+                // A user's kernel has no way to wait for another block.
+                let cluster = if is_cooperative { Some(grid) } else { cluster }
+                    .filter(|_| !is_user)
+                    .map_or(1, |[blocks, ..]| blocks);
+                let shape = Shape { grid, block, shared_bytes, cluster, is_user };
+                panics::catch(&mut || {
+                    // SAFETY: `prepare` wrote this parameter for this grid, and both functions were made for its type.
+                    let ended = unsafe {
+                        match (compiled, run_thread) {
+                            (Some(launch), _) => launch(shape, parameter),
+                            (_, Some(run_thread)) => {
+                                emulator::launch(shape, &|| run_thread(parameter))
+                            }
+                            _ => unreachable!("the CPU back end launches only users' kernels"),
+                        }
+                    };
+                    ended.unwrap_or_else(|payload| std::panic::resume_unwind(payload));
+                })
+            };
         if let Some(recorder) = &stream.recorder {
             let Prepared { parameter, launch } =
                 self.prepare_recorded((stream, recorder), occupancy, (true, 0))?;

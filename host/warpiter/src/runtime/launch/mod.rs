@@ -8,7 +8,7 @@ pub use emulate::{HostCompiler, HostKernel};
 use super::queue::{Cuda, Queue, Turn};
 use super::record::{Command, KernelCall, copy_parameters};
 use super::{Binder, Stream};
-use crate::cuda::{Function, OwnedModule};
+use crate::cuda::{Function, Needs, OwnedModule};
 use crate::error::{Error, Result};
 use crate::launch::Launch;
 use crate::util::lock;
@@ -18,7 +18,7 @@ use warpiter_device::desc::{Desc, Describe};
 use warpiter_device::failure::Reporter;
 use warpiter_device::index::TABLE_WORDS;
 use warpiter_device::kernel::{
-    Entry, Grid, Kernel, Occupancy, Parameter, Scratch, THREADS, Tickets,
+    Entry, Grid, Kernel, Occupancy, Parameter, Scratch, THREADS, Tickets, Together,
 };
 
 /// The size of parameters that every supported driver allows.
@@ -41,8 +41,7 @@ struct Prepared {
 /// A kernel without its type, so that the rest of a launch is compiled once.
 struct Untyped<'a> {
     desc: &'static Desc,
-    shared_bytes: usize,
-    sharers: Option<usize>,
+    needs: Needs,
     /// Plans the kernel for a grid, and writes its parameter.
     plan: &'a mut dyn FnMut(&mut Grid<'_>, Reporter) -> Prepared,
     parameter_bytes: usize,
@@ -137,8 +136,11 @@ impl Stream {
         }
         let untyped = Untyped {
             desc: Entry::<K>::DESC,
-            shared_bytes: K::SHARED_BYTES,
-            sharers: K::SHARERS,
+            needs: Needs {
+                shared_bytes: K::SHARED_BYTES,
+                sharers: K::SHARERS,
+                runs_together: K::RUNS_TOGETHER,
+            },
             plan: &mut |grid, reporter| {
                 let mut kernel = *kernel;
                 let blocks = kernel.plan(grid);
@@ -151,6 +153,11 @@ impl Stream {
                     words.as_ptr().copy_to_nonoverlapping(table, words.len());
                 }
                 let planned = Launch::new(blocks, THREADS).shared_bytes(kernel.shared_bytes());
+                let planned = match kernel.together() {
+                    Together::Cluster(1) => planned,
+                    Together::Cluster(blocks) => planned.cluster(blocks),
+                    Together::Grid => planned.cooperative(),
+                };
                 Prepared { parameter: parameter.cast(), launch: shape.copied().unwrap_or(planned) }
             },
             parameter_bytes: Entry::<K>::BYTES,
@@ -174,7 +181,7 @@ impl Stream {
             // SAFETY: `admit` found that the kernel's memory is the host's.
             return unsafe { kernel.emulate(self, binder) };
         };
-        let loaded = gpu.kernel(kernel.desc, &binder.fills, kernel.shared_bytes, kernel.sharers)?;
+        let loaded = gpu.kernel(kernel.desc, &binder.fills, kernel.needs)?;
         if let Some(shape) = kernel.shape {
             gpu.check(loaded.function, loaded.limits(gpu)?, shape)?;
             if shape.is_empty() {
@@ -183,8 +190,16 @@ impl Stream {
         }
         let of_share = |own| loaded.resident / gpu.multiprocessors * own;
         let resident = self.multiprocessors.map_or(loaded.resident, of_share);
-        let occupancy =
-            Occupancy { resident, shared_bytes: loaded.shared_bytes, tuning: self.tuning() };
+        // The driver's limits are for the whole GPU. A place or a caller's context can be a part of it, which has less.
+        let is_whole = self.multiprocessors.is_none() && gpu.context.is_none();
+        let occupancy = Occupancy {
+            resident,
+            shared_bytes: loaded.shared_bytes,
+            cluster: if is_whole { loaded.cluster } else { 1 },
+            // Older drivers have no cooperative launches in graphs.
+            can_cooperate: is_whole && loaded.can_cooperate && self.recorder.is_none(),
+            tuning: self.tuning(),
+        };
         if let Some(recorder) = &self.recorder {
             return kernel.record(self, recorder, binder, &loaded, occupancy);
         }

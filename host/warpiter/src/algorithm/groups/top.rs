@@ -1,0 +1,359 @@
+//! The top `k` of each group.
+//!
+//! One kernel reads each group once and keeps a few candidates. It would waste a block on a short group, and has no
+//! space for a large `k`. In those cases the groups are sorted with their positions, and the first `k` of each are taken.
+
+use super::StoreGroups;
+use super::between::{Between, lend};
+use super::grouping::{Counts, Grouping};
+use super::sort::Positioned;
+use crate::algorithm::Job;
+use crate::algorithm::dispatch::{self, Choice, OnCpu, OnGpu};
+
+use crate::algorithm::sort::Direction;
+use crate::algorithm::storage::{self, TempStorage};
+use crate::cpu::panics::with_stack_for;
+use crate::cpu::{SMALLEST_BLOCK, for_each_block, for_each_block_of};
+use crate::error::Result;
+use crate::iter::groups::{Chain, SortedGroups, TopOfGroups};
+use crate::iter::{DeviceIterator, IntoDeviceIterator};
+use crate::memory::SliceMut;
+use crate::op::{Builtin, Op, identity, wrapped};
+use crate::output::Output;
+use crate::runtime::{Binder, Stream};
+use crate::util::opaque_debug;
+use std::marker::PhantomData;
+use warpiter_device::DeviceValue;
+use warpiter_device::desc::{Desc, Describe};
+use warpiter_device::iter::{Contiguous, OutputOf, RawInput, Zip2};
+use warpiter_device::kernel::Workspace;
+use warpiter_device::kernel::sort::{FirstOfEach, GroupTopK, Spans};
+use warpiter_device::key::SortKey;
+use warpiter_device::op::{Identity, OfKey, RawOp};
+
+/// Groups that are shorter than this on average are sorted.
+const SHORT: usize = 512;
+/// Groups are cut into parts until there are so many blocks, unless a part would have fewer items than `SMALL_PART`.
+const FEW_BLOCKS: usize = 1024;
+const SMALL_PART: usize = 1 << 15;
+/// The most items in a part.
+const LARGE_PART: usize = 1 << 30;
+
+/// The job of [`TopOfGroups::store`].
+#[must_use = "a job does nothing until it is run"]
+pub struct TopKOfGroups<G, C, K, D, O> {
+    top: TopOfGroups<G, C, K, D>,
+    output: O,
+}
+
+opaque_debug!(TopKOfGroups [G, C, K, D, O] [G, C, K, D, O];);
+
+impl<G: Grouping, C: Chain, K, D> TopOfGroups<G, C, K, D> {
+    /// The job that writes `k` positions and items for each group. For lanes, the output has the view's shape with `k`
+    /// in place of the axis.
+    ///
+    /// # Errors
+    /// Those of [`Groups::store`](crate::groups::Groups::store), for an output with `k` slots for each group.
+    /// [`ShortGroup`](crate::Error::ShortGroup) if a group has fewer than `k` items. For segments, that comes at the next wait.
+    pub fn store<O: Output<Item = (usize, C::Item)>>(
+        self,
+        output: O,
+    ) -> TopKOfGroups<G, C, K, D, O> {
+        TopKOfGroups { top: self, output }
+    }
+}
+
+/// The kernel that keeps candidates, in one launch or two.
+struct Choose<G, I, K, O, const DESCENDING: bool>(GroupTopK<G, I, K, O, DESCENDING>);
+
+impl<T: Copy, G, I, K, O, const DESCENDING: bool> OnGpu for Choose<G, I, K, O, DESCENDING>
+where
+    G: Spans + Describe,
+    I: RawInput<Item = T> + Describe,
+    K: RawOp<(T,), Out: SortKey> + Describe,
+    O: OutputOf<(usize, T)> + Describe,
+{
+    fn offer_kernels(choice: &mut impl Choice<Self>) {
+        choice.offer(|Self(kernel)| Some(*kernel));
+        choice.then();
+        choice.offer(|Self(kernel)| {
+            (kernel.parts > 1).then_some(GroupTopK { is_second: true, ..*kernel })
+        });
+    }
+}
+
+impl<
+    T: Copy,
+    G: Spans,
+    I: RawInput<Item = T>,
+    K: RawOp<(T,), Out: SortKey>,
+    O: OutputOf<(usize, T)>,
+    const DESCENDING: bool,
+> OnCpu for Choose<G, I, K, O, DESCENDING>
+{
+    unsafe fn run_on_cpu(&self) -> Result<()> {
+        let (Self(kernel), GroupTopK { counts: [groups, items], k, .. }) = (self, self.0);
+        // SAFETY: a span is inside the input and has at least `k` items, and each group has slots of its own.
+        unsafe {
+            for_each_block_of(SMALLEST_BLOCK.div_ceil(items / groups), groups, &|groups| {
+                let mut best = Vec::with_capacity(2 * k);
+                for span in groups.filter_map(|group| {
+                    kernel.groups.span(group, k, kernel.input.len_within(items))
+                }) {
+                    let (fetch, mut bound) =
+                        (|position| kernel.input.fetch(span.first + position * span.step), None);
+                    for candidate in
+                        (0..span.len).map(|position| (kernel.ordinal(fetch(position)), position))
+                    {
+                        if bound.is_none_or(|bound| candidate.0 < bound) {
+                            best.push(candidate);
+                            if best.len() == 2 * k {
+                                bound = Some(best.select_nth_unstable(k - 1).1.0);
+                                best.truncate(k);
+                            }
+                        }
+                    }
+                    best.sort_unstable();
+                    for (rank, (_, position)) in best.drain(..).take(k).enumerate() {
+                        kernel.output.put(
+                            span.slot + rank * span.step,
+                            (position, kernel.input.finish(fetch(position))),
+                        );
+                    }
+                }
+            })
+        }
+    }
+}
+
+impl<T: Copy, G: Spans, I: RawInput<Item = (T, u32)>, O: OutputOf<(usize, T)>> OnCpu
+    for FirstOfEach<G, I, O>
+{
+    unsafe fn run_on_cpu(&self) -> Result<()> {
+        // SAFETY: each number is below the count of results, and has a slot of its own.
+        unsafe {
+            for_each_block(self.counts[0] * self.k, &|numbers| {
+                numbers.for_each(|number| self.write(number))
+            })
+        }
+    }
+}
+
+/// The items and their positions, as a sort has them.
+type Pairs<'a, T> = (SliceMut<'a, T>, SliceMut<'a, u32>);
+type StorePairs<'a, G, C, T> =
+    StoreGroups<G, Positioned<'a, C, Builtin<(T,), Identity>, u32>, Pairs<'a, T>>;
+type SortPairs<'a, G, T, R, D> =
+    super::sort::Sort<'a, G, Pairs<'a, T>, Builtin<((T, u32),), OfKey<R>>, D>;
+
+impl<
+    T: DeviceValue,
+    G: Grouping,
+    C: Chain<Item = T>,
+    K: Op<(T,), Out: SortKey>,
+    D: Direction,
+    O: Output<Item = (usize, T)>,
+> TopKOfGroups<G, C, K, D, O>
+{
+    fn counts(&self) -> Result<Counts> {
+        let (groups, k) = (&self.top.sorted.groups, self.top.k);
+        let (items, grouping) = (groups.chain.extent()?, &groups.grouping);
+        let counts = grouping.counts(items)?;
+        counts.require_each(k)?;
+        grouping.check_slots(items, k, self.output.extent()?).map(|()| counts)
+    }
+
+    /// The parts that each group is cut into, unless the groups are to be sorted.
+    fn parts(counts: Counts, k: usize) -> Option<usize> {
+        let (most, mean) = (
+            GroupTopK::<G::Spans, Contiguous<T>, K::Raw, O::Raw, true>::MOST,
+            counts.items / counts.groups.max(1),
+        );
+        let longest = if counts.shape.is_some() { mean } else { counts.items };
+        // The second launch has one block for a group, so the parts' winners must be few beside a part's items.
+        let balanced = (4 * (mean / k.max(1)).isqrt()).min(mean / SMALL_PART.max(16 * k));
+        (k <= most && mean >= SHORT).then(|| {
+            (FEW_BLOCKS / counts.groups.max(1)).min(balanced).max(longest.div_ceil(LARGE_PART))
+        })
+    }
+
+    fn workspace(counts: Counts, k: usize, parts: usize) -> Workspace {
+        let winners = if parts > 1 { counts.groups.saturating_mul(parts * k) } else { 0 };
+        Workspace {
+            bytes: winners.saturating_mul(size_of::<usize>()),
+            zeroed: winners.saturating_mul(size_of::<usize>()),
+        }
+    }
+
+    /// Runs the kernel that keeps candidates.
+    fn choose<I: DeviceIterator<Item = T>>(
+        place: (&Stream, TempStorage<'_>),
+        sizes: (&G, Counts),
+        ends: (I, &K, &O),
+        counts: [usize; 2],
+    ) -> Result<()> {
+        if const { D::IS_DESCENDING } {
+            Self::choose_as::<I, true>(place, sizes, ends, counts)
+        } else {
+            Self::choose_as::<I, false>(place, sizes, ends, counts)
+        }
+    }
+
+    fn choose_kernels<I: RawInput<Item = T> + Describe>() -> Vec<&'static Desc> {
+        // Both launches are of one kernel.
+        let mut twice = if const { D::IS_DESCENDING } {
+            dispatch::kernels::<Choose<G::Spans, I, K::Raw, O::Raw, true>>()
+        } else {
+            dispatch::kernels::<Choose<G::Spans, I, K::Raw, O::Raw, false>>()
+        };
+        twice.pop();
+        twice
+    }
+
+    fn choose_as<I: DeviceIterator<Item = T>, const DESCENDING: bool>(
+        (stream, storage): (&Stream, TempStorage<'_>),
+        (grouping, counts): (&G, Counts),
+        (input, key, output): (I, &K, &O),
+        [k, parts]: [usize; 2],
+    ) -> Result<()> {
+        let (usage, binder) = (grouping.usage_of_groups(stream, output, k), &mut Binder::default());
+        let mut kernel = GroupTopK::<_, _, _, _, DESCENDING> {
+            winners: std::ptr::null_mut(),
+            counts: [counts.groups, counts.items],
+            k,
+            parts: parts as u32,
+            is_second: false,
+            first_aligned: None,
+            groups: grouping.spans(counts, binder),
+            input: input.bind(binder),
+            key: binder.bind_op(key),
+            output: output.bind(binder, usage),
+        };
+        if parts > 1 {
+            // The list starts as zeros, so that it has valid positions even after a failure.
+            kernel.winners =
+                storage::workspace(stream, binder, storage, Self::workspace(counts, k, parts))?
+                    .cast();
+        }
+        // SAFETY: `counts` found `k` slots for each group, each span is checked, and `binder` lists all of the memory.
+        unsafe { dispatch::run(stream, binder, None, Choose(kernel)) }
+    }
+
+    fn by_sorting(
+        self,
+        stream: &Stream,
+        mut storage: TempStorage<'_>,
+        counts: Counts,
+    ) -> Result<()> {
+        let (TopOfGroups { sorted: SortedGroups { groups, key, direction }, k }, output) =
+            (self.top, self.output);
+        let (sizes, itself) = ((&groups.grouping, counts), identity());
+        let mut items = Between::<T>::new(stream, &mut storage, counts.items)?;
+        let mut positions = Between::<u32>::new(stream, &mut storage, counts.items)?;
+        let chain = Positioned { chain: &groups.chain, key: &itself, position: PhantomData };
+        StoreGroups::write(
+            stream,
+            lend(&mut storage),
+            sizes,
+            &chain,
+            &(items.slots(), positions.slots()),
+        )?;
+        let (mut items, mut positions) = (items.written(stream)?, positions.written(stream)?);
+        super::sort::sort(
+            sizes,
+            (items.reborrow(), positions.reborrow()),
+            wrapped(key, OfKey),
+            direction,
+        )
+        .run_with(stream, storage)?;
+
+        let (usage, binder) =
+            (groups.grouping.usage_of_groups(stream, &output, k), &mut Binder::default());
+        let kernel = FirstOfEach {
+            counts: [counts.groups, counts.items],
+            k,
+            groups: groups.grouping.spans(counts, binder),
+            sorted: (items.0, positions.0).into_device_iter().bind(binder),
+            output: output.bind(binder, usage),
+        };
+        // SAFETY: `counts` found `k` slots for each group, each span is checked, and `binder` lists all of the memory.
+        unsafe { dispatch::run(stream, binder, None, kernel) }
+    }
+}
+
+impl<
+    T: DeviceValue,
+    G: Grouping,
+    C: Chain<Item = T>,
+    K: Op<(T,), Out: SortKey>,
+    D: Direction,
+    O: Output<Item = (usize, T)>,
+> Job for TopKOfGroups<G, C, K, D, O>
+{
+    type Output = ();
+
+    fn run_with(self, stream: &Stream, mut storage: TempStorage<'_>) -> Result<()> {
+        with_stack_for::<T>(|| {
+            let (counts, k) = (self.counts()?, self.top.k);
+            if counts.groups == 0 || k == 0 {
+                return stream.run_empty(&Binder::default());
+            }
+            let Some(parts) = Self::parts(counts, k) else {
+                return self.by_sorting(stream, storage, counts);
+            };
+            let SortedGroups { groups, key, .. } = self.top.sorted;
+            let sizes = (&groups.grouping, counts);
+            if const { C::IS_FLAT } {
+                Self::choose(
+                    (stream, storage),
+                    sizes,
+                    (groups.chain.into_flat(), &key, &self.output),
+                    [k, parts],
+                )
+            } else {
+                let mut items = Between::new(stream, &mut storage, counts.items)?;
+                StoreGroups::write(
+                    stream,
+                    lend(&mut storage),
+                    sizes,
+                    &groups.chain,
+                    &items.slots(),
+                )?;
+                let input = items.written(stream)?.0.into_device_iter();
+                Self::choose((stream, storage), sizes, (input, &key, &self.output), [k, parts])
+            }
+        })
+    }
+
+    fn scratch_bytes(&self) -> Result<usize> {
+        let (counts, k) = (self.counts()?, self.top.k);
+        let items = Between::<T>::scratch_bytes(counts.items)?;
+        let steps = match Self::parts(counts, k)
+            .map(|parts| Self::workspace(counts, k, parts).storage_bytes())
+        {
+            Some(winners) if C::IS_FLAT => return Ok(winners),
+            Some(winners) => {
+                StoreGroups::<G, C, SliceMut<T>>::scratch_bytes_for(counts)?.max(winners)
+            }
+            None => StorePairs::<G, C, T>::scratch_bytes_for(counts)?
+                .max(SortPairs::<G, T, K::Raw, D>::scratch_bytes_for(counts.items))
+                .saturating_add(Between::<u32>::scratch_bytes(counts.items)?),
+        };
+        Ok(steps.saturating_add(items))
+    }
+
+    fn kernels() -> Vec<&'static Desc> {
+        let mut all = if const { C::IS_FLAT } {
+            Self::choose_kernels::<<C::Flat as DeviceIterator>::Raw>()
+        } else {
+            [StoreGroups::<G, C, SliceMut<T>>::kernels(), Self::choose_kernels::<Contiguous<T>>()]
+                .concat()
+        };
+        all.extend(StorePairs::<G, C, T>::kernels());
+        all.extend(SortPairs::<G, T, K::Raw, D>::kernels());
+        all.extend(dispatch::kernels::<
+            FirstOfEach<G::Spans, Zip2<Contiguous<T>, Contiguous<u32>>, O::Raw>,
+        >());
+        all
+    }
+}
