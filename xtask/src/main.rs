@@ -66,7 +66,7 @@ enum Task {
         #[command(flatten)]
         options: pack::Options,
     },
-    /// Draw the README's chart from the output of the `copy` suite
+    /// Draw docs/copy.svg from the output of the `copy` suite
     Chart {
         results: PathBuf,
         #[arg(long, value_name = "FILE", default_value = "docs/copy.svg")]
