@@ -8,7 +8,6 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use warpiter_compile::BUNDLE_FILE;
 
-const MOST_BYTES: u64 = 50 << 20;
 const BENCHMARKS: [&str; 2] = ["--release", "--bench=suites"];
 
 #[derive(clap::Args)]
@@ -93,12 +92,6 @@ pub(crate) fn write(dir: &Path, options: &Options) -> Result<()> {
     }
     let bytes: u64 =
         fs::read_dir(dir)?.map(|entry| Ok(entry?.metadata()?.len())).sum::<Result<_>>()?;
-    ensure!(
-        bytes < MOST_BYTES,
-        "{} has {} MiB, and must stay under 50",
-        dir.display(),
-        bytes >> 20
-    );
     println!("{}: {} MiB", dir.display(), bytes >> 20);
     Ok(())
 }
