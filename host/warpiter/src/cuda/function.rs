@@ -1,7 +1,7 @@
 //! What a GPU allows the launches of one kernel.
 
 use super::Gpu;
-use super::driver::{Function, Property};
+use super::driver::{Current, Function, Property};
 use crate::error::Result;
 use crate::launch::{Launch, Limits, at_most, product};
 use cudarc::driver::sys::CUdevice_attribute as Attribute;
@@ -24,12 +24,7 @@ impl Gpu {
             shared_bytes,
         )?;
         let (mut cluster, mut own_cluster) = (0, None);
-        if device(Attribute::CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH)? != 0 {
-            current.set_property(
-                function,
-                Property::CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED,
-                1,
-            )?;
+        if self.allow_large_clusters(&current, function)? {
             let size = [
                 own(Property::CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH)?,
                 own(Property::CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT)?,
@@ -55,18 +50,27 @@ impl Gpu {
         })
     }
 
+    /// Lets a kernel have clusters of more than the portable size, and says whether this GPU has clusters at all.
+    fn allow_large_clusters(&self, current: &Current, function: Function) -> Result<bool> {
+        let has_clusters =
+            self.driver.attribute(Attribute::CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH)? != 0;
+        if has_clusters {
+            current.set_property(
+                function,
+                Property::CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED,
+                1,
+            )?;
+        }
+        Ok(has_clusters)
+    }
+
     /// Lets one of the library's kernels have the largest clusters, and returns their size for blocks that have so much
     /// shared memory.
     pub(super) fn largest_cluster(&self, function: Function, shared_bytes: usize) -> Result<usize> {
-        if self.driver.attribute(Attribute::CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH)? == 0 {
+        let current = self.enter()?;
+        if !self.allow_large_clusters(&current, function)? {
             return Ok(1);
         }
-        let current = self.enter()?;
-        current.set_property(
-            function,
-            Property::CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED,
-            1,
-        )?;
         let launch = Launch::new(LARGEST_CLUSTER, THREADS).shared_bytes(shared_bytes);
         Ok(current.largest_cluster(function, &launch)?.max(1))
     }
