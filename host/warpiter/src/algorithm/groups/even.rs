@@ -190,18 +190,13 @@ impl Grouping for Lanes {
         )
     }
 
-    fn check_slots(&self, items: Extent<'_>, slots: usize, output: Extent<'_>) -> Result<()> {
-        let all = self
-            .counts(items)?
-            .groups
-            .checked_mul(slots)
-            .ok_or(Error::Overflow { what: "the number of items" })?;
+    fn check_shape(&self, items: Extent<'_>, slots: usize, output: Extent<'_>) -> Result<()> {
         if output.view_shape().is_some() {
             let mut shape = items.shape()?;
             shape[self.axis] = slots;
             output.holding(&shape)?;
         }
-        Extent::flat(all).filling(output)?.len().map(drop)
+        Ok(())
     }
 
     fn fold<I, O, F>(self, input: I, output: O, op: F, init: I::Item) -> Self::Fold<I, O, F>

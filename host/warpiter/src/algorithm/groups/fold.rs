@@ -10,6 +10,7 @@ use crate::iter::groups::{Chain, GroupFold, Groups};
 use crate::op::Op;
 use crate::output::Output;
 use crate::runtime::{Binder, Stream};
+use crate::util::opaque_debug;
 use warpiter_device::DeviceValue;
 use warpiter_device::desc::Desc;
 use warpiter_device::group::{FoldInto, Work};
@@ -23,9 +24,25 @@ where
     F: Op<(C::Item, C::Item), Out = C::Item>,
 {
     counts: Result<Counts>,
-    /// Only one of the two jobs is there.
-    plain: Option<G::Fold<C::Flat, O, F>>,
-    chained: Option<(GroupFold<G, C, F, HAS_INIT>, O)>,
+    route: Route<G, C, O, F, HAS_INIT>,
+}
+
+/// The way in which groups are folded.
+enum Route<G: Grouping, C: Chain, O, F, const HAS_INIT: bool>
+where
+    O: Output<Item = C::Item>,
+    F: Op<(C::Item, C::Item), Out = C::Item>,
+{
+    /// By a job on plain iterators.
+    Plain(G::Fold<C::Flat, O, F>),
+    /// By the kernels for chains, into an output.
+    Chained(GroupFold<G, C, F, HAS_INIT>, O),
+}
+
+opaque_debug! {
+    FoldGroups
+        [G: Grouping, C: Chain, O: Output<Item = C::Item>, F: Op<(C::Item, C::Item), Out = C::Item>, const I: bool]
+        [G, C, O, F, I];
 }
 
 impl<
@@ -43,20 +60,6 @@ impl<
         && C::IS_FLAT
         && (!G::FOLDS_BY_OPERANDS
             || <C::Flat as DeviceIterator>::Raw::FOOTPRINT.and(O::Raw::FOOTPRINT).has_operands());
-}
-
-impl<
-    T: DeviceValue,
-    G: Grouping,
-    C: Chain<Item = T>,
-    O: Output<Item = T>,
-    F: Op<(T, T), Out = T>,
-    const HAS_INIT: bool,
-> std::fmt::Debug for FoldGroups<G, C, O, F, HAS_INIT>
-{
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("FoldGroups").finish_non_exhaustive()
-    }
 }
 
 impl<T: DeviceValue, G: Grouping, C: Chain<Item = T>, F: Op<(T, T), Out = T>, const HAS_INIT: bool>
@@ -81,18 +84,19 @@ impl<T: DeviceValue, G: Grouping, C: Chain<Item = T>, F: Op<(T, T), Out = T>, co
         let Groups { grouping, chain } = &self.groups;
         let counts = chain.extent().and_then(|items| {
             let counts = grouping.counts(items)?;
-            grouping.check_slots(items, 1, output.extent()?)?;
+            grouping.check_slots(items, counts, 1, output.extent()?)?;
             counts.require_each(usize::from(!HAS_INIT)).map(|()| counts)
         });
-        if const { FoldGroups::<G, C, O, F, HAS_INIT>::CAN_BE_PLAIN }
+        let route = if const { FoldGroups::<G, C, O, F, HAS_INIT>::CAN_BE_PLAIN }
             && counts.as_ref().is_ok_and(|&counts| G::prefers_plain(counts))
+            && let Some(init) = self.init
         {
-            let Self { groups: Groups { grouping, chain }, op, init } = self;
-            let plain = init.map(|init| grouping.fold(chain.into_flat(), output, op, init));
-            FoldGroups { counts, plain, chained: None }
+            let Groups { grouping, chain } = self.groups;
+            Route::Plain(grouping.fold(chain.into_flat(), output, self.op, init))
         } else {
-            FoldGroups { counts, plain: None, chained: Some((self, output)) }
-        }
+            Route::Chained(self, output)
+        };
+        FoldGroups { counts, route }
     }
 }
 
@@ -110,11 +114,11 @@ impl<
     fn run_with(self, stream: &Stream, storage: TempStorage<'_>) -> Result<()> {
         let counts = self.counts?;
         if const { Self::CAN_BE_PLAIN }
-            && let Some(plain) = self.plain
+            && let Route::Plain(plain) = self.route
         {
             plain.run_with(stream, storage)
         } else if const { Self::CAN_BE_CHAINED }
-            && let Some((GroupFold { groups, op, init }, output)) = &self.chained
+            && let Route::Chained(GroupFold { groups, op, init }, output) = &self.route
         {
             with_stack_for::<T>(|| {
                 let (usage, binder) =
@@ -131,15 +135,17 @@ impl<
                 }
             })
         } else {
-            unreachable!("`store` has made one of the two jobs")
+            unreachable!("`store` takes only a route that the types allow")
         }
     }
 
     fn scratch_bytes(&self) -> Result<usize> {
         let counts = self.counts.clone()?;
-        match &self.plain {
-            Some(plain) => plain.scratch_bytes(),
-            None => G::scratch_bytes(counts, Work::<C::Raw, FoldInto<O::Raw, F::Raw>>::SIZES),
+        match &self.route {
+            Route::Plain(plain) => plain.scratch_bytes(),
+            Route::Chained(..) => {
+                G::scratch_bytes(counts, Work::<C::Raw, FoldInto<O::Raw, F::Raw>>::SIZES)
+            }
         }
     }
 

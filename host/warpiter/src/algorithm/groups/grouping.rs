@@ -26,8 +26,7 @@ pub struct Counts {
 impl Counts {
     /// Refuses groups that the host knows to have fewer than so many items.
     pub(super) fn require_each(self, items: usize) -> Result<()> {
-        let longest = self.shape.map_or(self.items, |shape| shape.len);
-        if self.shape.is_some() && self.groups > 0 && longest < items {
+        if self.groups > 0 && self.shape.is_some_and(|shape| shape.len < items) {
             Err(Error::ShortGroup)
         } else {
             Ok(())
@@ -62,15 +61,27 @@ pub trait Grouping: Sized + Send + Sync {
     #[doc(hidden)]
     fn counts(&self, items: Extent<'_>) -> Result<Counts>;
 
-    /// Checks that an output has `slots` slots for each group of `items`.
+    /// Checks that an output has `slots` slots for each group of `items`, whose counts these are.
     #[doc(hidden)]
-    fn check_slots(&self, items: Extent<'_>, slots: usize, output: Extent<'_>) -> Result<()> {
-        let all = self
-            .counts(items)?
+    fn check_slots(
+        &self,
+        items: Extent<'_>,
+        counts: Counts,
+        slots: usize,
+        output: Extent<'_>,
+    ) -> Result<()> {
+        let all = counts
             .groups
             .checked_mul(slots)
             .ok_or(Error::Overflow { what: "the number of items" })?;
+        self.check_shape(items, slots, output)?;
         Extent::flat(all).filling(output)?.len().map(drop)
+    }
+
+    /// Checks the shape of such an output, if the grouping gives its results one.
+    #[doc(hidden)]
+    fn check_shape(&self, _items: Extent<'_>, _slots: usize, _output: Extent<'_>) -> Result<()> {
+        Ok(())
     }
 
     /// Whether [`fold`](Self::fold) is the quicker way to fold these groups of a plain iterator.

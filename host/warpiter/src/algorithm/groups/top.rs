@@ -160,7 +160,7 @@ impl<
         let (items, grouping) = (groups.chain.extent()?, &groups.grouping);
         let counts = grouping.counts(items)?;
         counts.require_each(k)?;
-        grouping.check_slots(items, k, self.output.extent()?).map(|()| counts)
+        grouping.check_slots(items, counts, k, self.output.extent()?).map(|()| counts)
     }
 
     /// The parts that each group is cut into, unless the groups are to be sorted.
