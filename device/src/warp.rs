@@ -61,6 +61,16 @@ pub(crate) fn shuffle<T: Copy>(value: T, lane: u32) -> T {
     )
 }
 
+/// The `value` from so many lanes later. A lane that has none there keeps its own.
+#[inline(always)]
+pub(crate) fn shuffle_down<T: Copy>(value: T, distance: u32) -> T {
+    by_words(
+        value,
+        #[inline(always)]
+        |word| arch::shuffle_down(word, distance),
+    )
+}
+
 /// The `value` of the lane before this one. Lane 0 gets the last one's.
 #[inline(always)]
 pub(crate) fn previous<T: Copy>(value: T) -> T {

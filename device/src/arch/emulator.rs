@@ -200,6 +200,11 @@ pub(super) mod instructions {
         shuffle_from(value, lane.checked_sub(distance).unwrap_or(lane))
     }
 
+    pub(crate) fn shuffle_down(value: Bits32, distance: u32) -> Bits32 {
+        let lane = (thread_idx_x() % LANES) as u32;
+        shuffle_from(value, if lane + distance < LANES as u32 { lane + distance } else { lane })
+    }
+
     pub(crate) fn shuffle_from(value: Bits32, lane: u32) -> Bits32 {
         wait(State::AtShuffle(value, lane as usize % LANES))
     }

@@ -92,9 +92,13 @@ impl<T: Copy, O: OutputOf<T>, F: Folding<T>> Ending<T> for FoldInto<O, F> {
         // SAFETY: the whole team calls `finish` together, and the host has found a slot for each group.
         unsafe {
             let merge = &inlined!(|a, b| self.op.merge(a, b));
-            let item =
-                inlined!(|position, fetched| F::widen(chain.next(&mut state, position, fetched)));
-            let own = inlined!(|| team.fold_own(C::HAS_SCAN || !F::COMMUTES, item, merge));
+            let mut item = inlined!(|position, fetched| chain.next(&mut state, position, fetched));
+            let own = inlined!(|| if const { F::PICKS && !C::HAS_SCAN } {
+                team.pick_own(item, &self.op).map(F::widen)
+            } else {
+                let item = inlined!(|position, fetched| F::widen(item(position, fetched)));
+                team.fold_own(C::HAS_SCAN || !F::COMMUTES, item, merge)
+            });
             if let Some((group, total)) = team.result(C::NEXT, own, merge) {
                 match merge_options(self.init.map(F::widen), total, merge) {
                     Some(total) => self.output.put(group, F::round(total)),

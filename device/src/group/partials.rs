@@ -4,9 +4,9 @@
 //! entry, the fold of the largest subtree that it ends, as in a Fenwick tree. The fold of the first `n` chunks is then
 //! one entry for each unit of each digit of `n`. Every block folds those in the same order, and so gets the same bits.
 
-use super::{Arrangement, Chain, Share, Stage, Team, merge_options};
+use super::share::shares_items;
+use super::{Arrangement, Share, Stage, Team, merge_options};
 use crate::arch;
-use crate::iter::{OutputOf, RawInput};
 use crate::tile::TilePrefix;
 use crate::tuning::LANES;
 
@@ -121,16 +121,7 @@ impl<const W: usize> InChunks<W> {
 }
 
 impl<F: Copy, const W: usize> Team<F> for InChunks<W> {
-    #[inline(always)]
-    unsafe fn fold_own<T: Copy>(
-        &self,
-        in_order: bool,
-        item: impl FnMut(usize, F) -> T,
-        merge: &impl Fn(T, T) -> T,
-    ) -> Option<T> {
-        // SAFETY: the kernel makes a team only for items that it has put in shared memory.
-        unsafe { self.share.fold(in_order, item, merge) }
-    }
+    shares_items!();
 
     #[inline(always)]
     unsafe fn total<T: Copy>(
@@ -193,16 +184,5 @@ impl<F: Copy, const W: usize> Team<F> for InChunks<W> {
             (self.share.len > 0 && self.share.arrangement.rank() == 0)
                 .then_some((self.group, total))
         }
-    }
-
-    #[inline(always)]
-    unsafe fn write<C: Chain<Source: RawInput<Fetched = F>>>(
-        &self,
-        chain: &C,
-        state: C::State,
-        _: &impl OutputOf<C::Item>,
-    ) {
-        // SAFETY: the plan has an array for the chain's results.
-        unsafe { self.share.write(chain, state) }
     }
 }

@@ -2,14 +2,18 @@
 
 use super::arrangement::LANE_BITS;
 use super::region::read;
-use super::{Arrangement, Chain, Fetched, Stage, Team};
-use crate::iter::{OutputOf, RawInput};
+use super::{Arrangement, Chain, Fetched, Stage, Team, merge_options};
+use crate::op::FoldOp;
+use crate::tile::most;
 use crate::tuning::LANES;
 use crate::unroll::{array, each, inlined};
 use crate::{arch, shared};
 
 /// A thread reads this many items before it uses any, or one vector if that has more.
 const BATCH: usize = 4;
+
+/// The items that are compared without their positions, or one vector if that has more.
+const RUN: usize = 8;
 
 /// A team's items in shared memory, as one member sees them. Members take vectors of `W` items, which divides `len`.
 #[derive(Clone, Copy, Debug)]
@@ -27,18 +31,19 @@ pub(crate) struct Share<const W: usize> {
 }
 
 /// The items that a member has yet to take: vectors from the one that starts at item `next`, `step` items apart.
-struct Cursor {
+pub(super) struct Cursor {
     next: u32,
     step: u32,
     end: u32,
 }
 
 impl<const W: usize> Share<W> {
-    /// This member's vectors, in a blocked arrangement if `in_order` and else in a striped one.
+    /// This member's vectors. They are in a blocked arrangement if `in_order`, and so are single items, whose addresses
+    /// then cost nothing. A striped one shares vectors out more evenly.
     #[inline(always)]
-    fn cursor(&self, in_order: bool) -> Cursor {
+    pub(super) fn cursor(&self, in_order: bool) -> Cursor {
         let (rank, bits, width) = (self.arrangement.rank(), self.arrangement.rank_bits, W as u32);
-        if !in_order {
+        if !in_order && W > 1 {
             return Cursor { next: rank * width, step: width << bits, end: self.len };
         }
         // With an odd number of vectors each, neighbouring members start in different banks.
@@ -77,20 +82,20 @@ impl<const W: usize> Share<W> {
             while next < end {
                 arch::keep_rolled();
                 visit(next, read(self.address::<F>(0, next)));
-                next += step;
+                // LLVM would unroll a loop whose steps it can count, though this one has few if there are batches.
+                next = if batch > 1 { arch::opaque(next + step) } else { next + step };
             }
         }
     }
 
-    /// See [`Team::fold_own`].
+    /// Folds the cursor's items.
     #[inline(always)]
-    pub(crate) unsafe fn fold<F: Copy, T: Copy>(
+    pub(super) unsafe fn fold_from<F: Copy, T: Copy>(
         &self,
-        in_order: bool,
+        mut cursor: Cursor,
         mut item: impl FnMut(usize, F) -> T,
         merge: &impl Fn(T, T) -> T,
     ) -> Option<T> {
-        let mut cursor = self.cursor(in_order);
         if cursor.next >= cursor.end {
             return None;
         }
@@ -109,6 +114,55 @@ impl<const W: usize> Share<W> {
             cursor.next += cursor.step;
             self.visit(cursor, inlined!(|first, vector| total = merge(total, fold(first, vector))));
             Some(total)
+        }
+    }
+
+    /// Folds this member's items by an op that picks one. The best run is found by its best value alone, and only that
+    /// run and the items after the last are then folded with their positions.
+    #[inline(always)]
+    pub(super) unsafe fn pick<F: Copy, T: Copy>(
+        &self,
+        mut item: impl FnMut(usize, F) -> T,
+        op: &impl FoldOp<T>,
+    ) -> Option<T> {
+        let (Cursor { mut next, step, end }, run) = (self.cursor(true), most(RUN, W) as u32);
+        // SAFETY: each run is within this member's items, and the caller keeps the op's memory alive.
+        unsafe {
+            let mut best_in = inlined!(|first: u32| {
+                let mut best = None;
+                each!(RUN, |vector| {
+                    if vector * W < run as usize {
+                        let first = first + (vector * W) as u32;
+                        let fetched: [F; W] = read(self.address::<F>(0, first));
+                        each!(W, |k| {
+                            let own = item(self.position + first as usize + k, fetched[k]);
+                            best = Some(best.map_or(own, inlined!(|best| op.apply_roughly((best, own)))));
+                        });
+                    }
+                });
+                best.unwrap_unchecked()
+            });
+            let mut span = [next, end];
+            if next + 2 * run <= end {
+                let mut best = best_in(next);
+                next += run;
+                while next + run <= end {
+                    arch::keep_rolled();
+                    let own = best_in(next);
+                    (best, span[0]) = if op.picks_second((best, own)) { (own, next) } else { (best, span[0]) };
+                    next += run;
+                }
+                span[1] = span[0] + run;
+            } else {
+                next = end;
+            }
+            let (merge, mut total) = (&inlined!(|a, b| op.apply((a, b))), None);
+            while span[0] < span[1] {
+                arch::keep_rolled();
+                let own = self.fold_from(Cursor { next: span[0], step, end: span[1] }, &mut item, merge);
+                (total, span, next) = (merge_options(total, own, merge), [next, end], end);
+            }
+            total
         }
     }
 
@@ -224,6 +278,44 @@ const fn is_small<C: Chain>() -> bool {
     size_of::<Fetched<C>>() <= 8 && size_of::<C::Item>() <= 8
 }
 
+/// Defines the parts of [`Team`] in which each member goes over its own items, for a team that has a `share`.
+macro_rules! shares_items {
+    () => {
+        #[inline(always)]
+        unsafe fn fold_own<T: Copy>(
+            &self,
+            in_order: bool,
+            item: impl FnMut(usize, F) -> T,
+            merge: &impl Fn(T, T) -> T,
+        ) -> Option<T> {
+            // SAFETY: the kernel makes a team only for items that it has put in shared memory.
+            unsafe { self.share.fold_from(self.share.cursor(in_order), item, merge) }
+        }
+
+        #[inline(always)]
+        unsafe fn pick_own<T: Copy>(
+            &self,
+            item: impl FnMut(usize, F) -> T,
+            op: &impl $crate::op::FoldOp<T>,
+        ) -> Option<T> {
+            // SAFETY: the kernel makes a team only for items that it has put in shared memory.
+            unsafe { self.share.pick(item, op) }
+        }
+
+        #[inline(always)]
+        unsafe fn write<C: $crate::group::Chain<Source: $crate::iter::RawInput<Fetched = F>>>(
+            &self,
+            chain: &C,
+            state: C::State,
+            _: &impl $crate::iter::OutputOf<C::Item>,
+        ) {
+            // SAFETY: the plan has an array for the chain's results.
+            unsafe { self.share.write(chain, state) }
+        }
+    };
+}
+pub(super) use shares_items;
+
 /// A team that has all of its group. The whole block calls each method together.
 pub(crate) struct InBlock<const W: usize> {
     pub(crate) share: Share<W>,
@@ -232,16 +324,7 @@ pub(crate) struct InBlock<const W: usize> {
 }
 
 impl<F: Copy, const W: usize> Team<F> for InBlock<W> {
-    #[inline(always)]
-    unsafe fn fold_own<T: Copy>(
-        &self,
-        in_order: bool,
-        item: impl FnMut(usize, F) -> T,
-        merge: &impl Fn(T, T) -> T,
-    ) -> Option<T> {
-        // SAFETY: the kernel makes a team only for items that it has put in shared memory.
-        unsafe { self.share.fold(in_order, item, merge) }
-    }
+    shares_items!();
 
     #[inline(always)]
     unsafe fn total<T: Copy>(
@@ -275,16 +358,5 @@ impl<F: Copy, const W: usize> Team<F> for InBlock<W> {
         // SAFETY: the whole block calls this together, and the plan has space for the ending's total.
         let [_, total] = unsafe { self.share.arrangement.exchange::<T, false>(own(), merge) };
         self.group.filter(|_| self.share.arrangement.rank() == 0).map(|group| (group, total))
-    }
-
-    #[inline(always)]
-    unsafe fn write<C: Chain<Source: RawInput<Fetched = F>>>(
-        &self,
-        chain: &C,
-        state: C::State,
-        _: &impl OutputOf<C::Item>,
-    ) {
-        // SAFETY: the plan has an array for the chain's results.
-        unsafe { self.share.write(chain, state) }
     }
 }

@@ -5,6 +5,7 @@ use crate::desc::Describe;
 use crate::iter::{OutputOf, RawInput};
 use crate::op::{FoldOp, Precision, RawOp};
 use crate::plumbing::value::DeviceValue;
+use crate::unroll::inlined;
 
 /// The place of a fold or a scan in its chain.
 #[derive(Clone, Copy, Debug)]
@@ -29,6 +30,13 @@ pub trait Team<F> {
         item: impl FnMut(usize, F) -> T,
         merge: &impl Fn(T, T) -> T,
     ) -> Option<T>;
+
+    /// As [`fold_own`](Self::fold_own) in order, for an op that [picks](RawOp::PICKS) and an `item` that has no state.
+    #[inline(always)]
+    unsafe fn pick_own<T: Copy>(&self, item: impl FnMut(usize, F) -> T, op: &impl FoldOp<T>) -> Option<T> {
+        // SAFETY: the caller keeps the memory behind the chain and the op alive.
+        unsafe { self.fold_own(true, item, &inlined!(|a, b| op.apply((a, b)))) }
+    }
 
     /// The fold of what `own` gives in each member, which is `None` for an empty group.
     unsafe fn total<T: Copy>(

@@ -8,12 +8,30 @@ pub trait RawOp<Args>: Copy {
     type Precision;
     /// Whether the two arguments can be swapped.
     const COMMUTES: bool = false;
+    /// Whether the op gives one of two indexed items, by their values alone.
+    const PICKS: bool = false;
 
     /// Calls the op.
     ///
     /// # Safety
     /// The buffers that it captured are alive and not being written.
     unsafe fn apply(&self, args: Args) -> Self::Out;
+
+    /// If the op [picks](Self::PICKS), a value that is level with the one that it would, at either index.
+    ///
+    /// # Safety
+    /// As for [`apply`](Self::apply).
+    #[inline(always)]
+    unsafe fn apply_roughly(&self, args: Args) -> Self::Out {
+        // SAFETY: the caller keeps the buffers that the op has captured alive and unwritten.
+        unsafe { self.apply(args) }
+    }
+
+    /// Whether an op that [picks](Self::PICKS) gives the second item.
+    #[inline(always)]
+    fn picks_second(&self, _: Args) -> bool {
+        false
+    }
 
     /// Calls the op for each item of a vector, in order. An op that branches on its own values can do so once.
     ///

@@ -35,6 +35,20 @@ pub unsafe trait DeviceValue: Describe + Copy + Send + Sync + 'static {
     #[inline(always)]
     fn replace_nans(_a: &mut Self, _b: &mut Self) {}
 
+    /// Whether this is a number, a `bool` or a `char`.
+    #[doc(hidden)]
+    const IS_SCALAR: bool = false;
+
+    /// The greater or the lesser of two scalars. Floats skip NaN.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn extreme(a: Self, b: Self, is_greater: bool) -> Self
+    where
+        Self: PartialOrd,
+    {
+        if (b > a) == is_greater { b } else { a }
+    }
+
     /// `a < b`, except that every NaN is equal and greater than any number.
     #[doc(hidden)]
     #[inline(always)]
@@ -86,6 +100,7 @@ macro_rules! scalars {
         unsafe impl DeviceValue for $name {
             const ZEROABLE: bool = true;
             const ANY_BITS: bool = $any_bits;
+            const IS_SCALAR: bool = true;
             type Precision<S: Operator<f32>> = $precision;
             scalars!(@$order);
         }
@@ -94,6 +109,11 @@ macro_rules! scalars {
     )*)*};
     (@total) => {};
     (@nan_last) => {
+        #[inline(always)]
+        fn extreme(a: Self, b: Self, is_greater: bool) -> Self {
+            if is_greater { crate::op::Ordered::greater(a, b) } else { crate::op::Ordered::lesser(a, b) }
+        }
+
         #[inline(always)]
         fn replace_nans(a: &mut Self, b: &mut Self) {
             if a.is_nan() | b.is_nan() {

@@ -106,6 +106,8 @@ shuffles! {
     shuffle_from = "idx", clamp 31;
     /// Takes the value from so many lanes before. A lane that has none there keeps its own.
     shuffle_up = "up", clamp 0;
+    /// Takes the value from so many lanes later. A lane that has none there keeps its own.
+    shuffle_down = "down", clamp 31;
 }
 
 #[inline(always)]
@@ -386,7 +388,8 @@ pub(crate) unsafe fn store_shared(from: *const u8, to: u32, word: usize) {
             16 => store!("st.shared.v4.b32 [{}], {{{}, {}, {}, {}}};", a, b, c, d),
             8 => store!("st.shared.v2.b32 [{}], {{{}, {}}};", a, b),
             4 => store!("st.shared.b32 [{}], {};", a),
-            2 => store!("st.shared.u16 [{}], {};", a),
+            2 => asm!("st.shared.u16 [{}], {};", in(reg32) to,
+                in(reg16) from.cast::<MaybeUninit<u16>>().read_unaligned(), options(nostack)),
             _ => store!("st.shared.u8 [{}], {};", a),
         }
     }

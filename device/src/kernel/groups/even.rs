@@ -8,6 +8,7 @@ use crate::iter::Raw;
 use crate::tile::{Grid, Kernel};
 use crate::unroll::inlined;
 use crate::{arch, thread};
+use form::{ROWS, SLABS, STRIPS, WIDE_ROWS};
 
 /// A sequence as an array of three axes in C order, whose groups lie along the middle one. Rows have an `inner` of 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,8 +38,23 @@ pub struct Even {
     pub rows: u32,
     /// The chunks in a group.
     pub chunks: u32,
-    /// From one slab's place in a tile to the next one's. Only a slab that is a single row can be padded.
+    /// From one slab's place in a tile to the next one's. Only wide rows can be padded.
     pub pitch: u32,
+    /// `2^32` over the length of a padded row, and else 0.
+    pub padding: u32,
+}
+
+/// The forms of tile, each of which has kernels of its own. A kernel for all would spend as many instructions on finding
+/// its items as on the items.
+pub mod form {
+    /// Rows that are made of whole vectors.
+    pub const WIDE_ROWS: usize = 0;
+    /// Any rows.
+    pub const ROWS: usize = 1;
+    /// Slabs of several columns.
+    pub const SLABS: usize = 2;
+    /// Some of a slab's columns, a power of two of them.
+    pub const STRIPS: usize = 3;
 }
 
 /// Where a tile is.
@@ -49,8 +65,6 @@ struct Tile {
     /// The columns that exist, and the slabs.
     columns: u32,
     slabs: u32,
-    /// The items that each group has here.
-    len: u32,
 }
 
 impl Even {
@@ -60,29 +74,39 @@ impl Even {
         self.shape.outer.div_ceil(self.slabs as usize).saturating_mul(self.strips as usize)
     }
 
+    /// The columns in a strip.
     #[inline(always)]
-    fn tile(&self, plan: &TilePlan, width: usize, number: u32, position: usize) -> Tile {
-        let Shape { outer, len, inner } = self.shape;
-        let (slab, strip) = if self.strips > 1 {
-            (number / self.strips.max(1), number % self.strips.max(1))
-        } else {
-            (number, 0)
-        };
-        let (slab, column) =
-            (slab as usize * self.slabs as usize, strip as usize * self.columns.value as usize);
+    fn columns<const FORM: usize>(&self) -> u32 {
+        if FORM <= ROWS { 1 } else { self.columns.value }
+    }
+
+    #[inline(always)]
+    fn tile<const FORM: usize>(
+        &self,
+        plan: &TilePlan,
+        width: usize,
+        number: u32,
+        (position, rows): (usize, u32),
+    ) -> Tile {
+        let (Shape { outer, len, inner }, is_aligned) = (self.shape, plan.first_aligned.is_some());
+        if FORM == STRIPS {
+            let (slab, strip) = (number / self.strips.max(1), number % self.strips.max(1));
+            let (slab, column) = (slab as usize, strip as usize * self.columns.value as usize);
+            let columns = (inner - column).min(self.columns.value as usize) as u32;
+            let (first, bits) =
+                ((slab * len + position) * inner + column, self.columns.value.trailing_zeros());
+            let region = Region::strip(first, [rows, columns, bits], inner, is_aligned);
+            return Tile { region, group: slab * inner + column, columns, slabs: 1 };
+        }
+        let (slab, columns) = (number as usize * self.slabs as usize, self.columns::<FORM>());
         let slabs = (outer - slab).min(self.slabs as usize) as u32;
-        let columns = (inner - column).min(self.columns.value as usize) as u32;
-        let rows = (len - position).min(self.rows as usize) as u32;
-        let (first, is_aligned) =
-            ((slab * len + position) * inner + column, plan.first_aligned.is_some());
-        let region = if self.strips > 1 {
-            Region::runs(first, [rows, columns], (inner, self.columns.value), is_aligned)
-        } else if self.pitch > self.rows * columns {
-            Region::runs(first, [slabs, rows], (len, self.pitch), is_aligned)
+        let (first, items) = ((slab * len + position) * columns as usize, slabs * rows * columns);
+        let region = if FORM == WIDE_ROWS {
+            Region::rows(first, items, self.padding, is_aligned)
         } else {
-            Region::contiguous(first, slabs * rows * columns, plan.first_aligned, width)
+            Region::contiguous(first, items, plan.first_aligned, width)
         };
-        Tile { region, group: slab * inner + column, columns, slabs, len: rows }
+        Tile { region, group: slab * columns as usize, columns, slabs }
     }
 }
 
@@ -105,7 +129,7 @@ impl Chunking for Even {
     }
 
     #[inline(always)]
-    unsafe fn chunk(&self, plan: &TilePlan, width: usize, number: u32, is_one_pass: bool) -> Chunk {
+    unsafe fn chunk<const FORM: usize>(&self, plan: &TilePlan, width: usize, number: u32, is_one_pass: bool) -> Chunk {
         // If nothing is read again, the first chunks of all groups go first. A block then seldom waits for another.
         let (tiles, chunks) = ((self.shape.outer as u32 * self.strips).max(1), self.chunks.max(1));
         let (tile, chunk) = if is_one_pass {
@@ -114,12 +138,14 @@ impl Chunking for Even {
             (number / chunks, number % chunks)
         };
         let position = chunk as usize * self.rows as usize;
-        let Tile { region, group, columns, len, .. } = self.tile(plan, width, tile, position);
+        let len = (self.shape.len - position).min(self.rows as usize) as u32;
+        let Tile { region, group, columns, .. } =
+            Self { slabs: 1, padding: 0, ..*self }.tile::<FORM>(plan, width, tile, (position, len));
         Chunk {
             region,
             group,
             columns,
-            step: self.columns.value,
+            step: self.columns::<FORM>(),
             position,
             len,
             first: tile * chunks,
@@ -129,10 +155,10 @@ impl Chunking for Even {
     }
 }
 
-/// The kernel for groups of one length that fit in a block. If `WIDE`, they are rows that are made of whole vectors.
+/// The kernel for groups of one length that fit in a block. `FORM` is the [`form`] of their tiles.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub struct WholeRows<C, E, const WIDE: bool> {
+pub struct WholeRows<C, E, const FORM: usize> {
     /// How a block keeps its tile.
     pub plan: TilePlan,
     /// The groups, each of which is one chunk.
@@ -140,24 +166,28 @@ pub struct WholeRows<C, E, const WIDE: bool> {
     /// What is done with each group.
     pub work: Work<C, E>,
 }
-describe!(kernel::groups::WholeRows<C, E; const WIDE: bool> as "<$0, $1, { $2 != 0 }>");
+describe!(kernel::groups::WholeRows<C, E; const FORM: usize> as "<$0, $1, $2>");
 
-impl<C: Chain, E: Ending<C::Item>, const WIDE: bool> WholeRows<C, E, WIDE> {
+impl<C: Chain, E: Ending<C::Item>, const FORM: usize> WholeRows<C, E, FORM> {
     #[inline(always)]
     unsafe fn run_with<const V: usize, const W: usize>(&self) {
         let Self { plan, groups, work } = self;
-        let tile = groups.tile(plan, V, thread::block_idx_x() as u32, 0);
+        let tile = groups.tile::<FORM>(plan, V, thread::block_idx_x() as u32, (0, groups.rows));
         let run_teams = inlined!(|| {
             let (count, mut first) = (tile.slabs * tile.columns, 0);
             while first < count {
                 arch::keep_rolled();
                 let group = first + plan.arrangement.team();
-                let (slab, column) = groups.columns.div_rem(group);
+                let (slab, column) = match FORM {
+                    SLABS => groups.columns.div_rem(group),
+                    STRIPS => (0, group),
+                    _ => (group, 0),
+                };
                 let place = tile.region.lead + slab * groups.pitch + column;
                 let share = plan.share::<W>(
                     place,
-                    groups.columns.value,
-                    if group < count { tile.len } else { 0 },
+                    groups.columns::<FORM>(),
+                    if group < count { groups.rows } else { 0 },
                 );
                 // SAFETY: every thread makes every round, and a team that is past the last group has no items.
                 unsafe {
@@ -175,8 +205,8 @@ impl<C: Chain, E: Ending<C::Item>, const WIDE: bool> WholeRows<C, E, WIDE> {
     }
 }
 
-impl<C: Chain, E: Ending<C::Item>, const WIDE: bool> Kernel for WholeRows<C, E, WIDE> {
-    runs_a_chain!(WIDE);
+impl<C: Chain, E: Ending<C::Item>, const FORM: usize> Kernel for WholeRows<C, E, FORM> {
+    runs_a_chain!(FORM == WIDE_ROWS);
     const SHARERS: Option<usize> = Some(1);
 
     fn shared_bytes(&self) -> usize {

@@ -9,7 +9,7 @@ mod split;
 mod survey;
 mod windows;
 
-pub use even::{Even, Shape, WholeRows};
+pub use even::{Even, Shape, WholeRows, form};
 pub use segments::WholeSegments;
 pub use split::{Chunk, Chunking, Split};
 pub use survey::{Directory, Survey};
@@ -31,7 +31,7 @@ pub struct TilePlan {
     pub end: u32,
     /// The first index from which vectors are aligned. It is 0 unless tiles are single runs that teams read singly.
     pub first_aligned: Option<u32>,
-    /// How many items ahead of its own a block prefetches, or 0, and the most items that the input can have.
+    /// How many items ahead of its own a block prefetches, and the index before which its tile must start for that.
     pub prefetch: [usize; 2],
 }
 

@@ -1,7 +1,7 @@
 //! The segments that fit in a tile.
 //!
-//! A block sizes its teams by the mean length of its segments. Segments that are far longer than the mean wait for a
-//! second round, which has larger teams.
+//! A block sizes its teams by the mean length of its segments. It sorts the segments into classes by length, so that the
+//! teams in a warp finish together. Those that are far longer than the mean are the first class, which has larger teams.
 
 use super::survey::{Directory, Edge};
 use super::{TilePlan, runs_a_chain};
@@ -13,14 +13,15 @@ use crate::memory::load;
 use crate::tile::{Grid, Kernel};
 use crate::tuning::{LANES, THREADS};
 use crate::unroll::inlined;
-use crate::{arch, shared, thread};
+use crate::{arch, shared, thread, warp};
 
 /// The items that a member aims to have, to outweigh its team's exchanges.
-const MEAN_ITEMS: u32 = 16;
-/// The most items that a member takes in the first round.
-const MOST_ITEMS: u32 = 64;
+const MEAN_ITEMS: u32 = 32;
+/// A warp has a lane for each class.
+const CLASSES: u32 = LANES as u32;
 
-/// The kernel. After the plan's arrays, shared memory has the tile's offsets and the second round's list, as `u16`s.
+/// The kernel. After the plan's arrays, shared memory has a count for each class, and then as `u16`s the tile's offsets
+/// and its segments in order of class.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct WholeSegments<S, C, E> {
@@ -41,61 +42,93 @@ fn bits_for(groups: u32) -> u32 {
     THREADS.ilog2().saturating_sub(u32::BITS - (groups - 1).leading_zeros())
 }
 
+/// The class of a segment whose members have so many items each. Short ones have a class for each length.
+#[inline(always)]
+fn class(items: u32) -> u32 {
+    (CLASSES - 1).saturating_sub(items.min(14 + items / 8))
+}
+
 impl<S: RawInput<Item: Index>, C: Chain, E: Ending<C::Item>> WholeSegments<S, C, E> {
-    /// Runs the work on `count` segments of `items` items in all, from the segment `first`.
     #[inline(always)]
-    unsafe fn run_teams<const W: usize>(
-        &self,
-        lead: u32,
-        first: usize,
-        mut count: u32,
-        items: u32,
-    ) {
-        let (offsets, deferred) = (shared::address(self.plan.end), shared::address(0));
-        let list = offsets + 2 * (self.directory.most_segments() + 1);
-        let by_mean = (items / (MEAN_ITEMS * count).max(1)).max(1).ilog2();
-        let (mut rank_bits, mut is_second) =
-            (by_mean.max(bits_for(count)).min(THREADS.ilog2()), false);
-        // SAFETY: the block has stored an offset for each segment and one more. A deferred segment has over `MOST_ITEMS`
-        // items, so the list has space for all. Every thread makes every round.
+    fn counter(&self, class: u32) -> u32 {
+        shared::address(self.plan.end) + 4 * class
+    }
+
+    #[inline(always)]
+    fn offset(&self, segment: u32) -> u32 {
+        self.counter(CLASSES) + 2 * segment
+    }
+
+    #[inline(always)]
+    fn listed(&self, number: u32) -> u32 {
+        self.offset(self.directory.most_segments() + 1 + number)
+    }
+
+    /// The place of a segment's first item, and its length.
+    #[inline(always)]
+    unsafe fn segment(&self, segment: u32) -> [u32; 2] {
+        // SAFETY: the caller gives one of the tile's segments, after the block has stored their offsets.
+        let [start, end] = unsafe { shared::load::<[u16; 2]>(self.offset(segment)) };
+        [start.into(), u32::from(end) - u32::from(start)]
+    }
+
+    /// Lists the tile's `count` segments in order of class, and returns the number in the first.
+    #[inline(always)]
+    unsafe fn sort(&self, count: u32, rank_bits: u32) -> u32 {
+        // SAFETY: the counts start as zeros, and there are as many places as they add up to. Barriers divide the steps.
         unsafe {
-            let read = inlined!(|array: u32, index: u32| u32::from(shared::load::<u16>(
-                array + 2 * index
-            )));
-            loop {
-                let (arrangement, mut next) = (Arrangement { column_bits: 0, rank_bits }, 0);
-                while next < count {
+            let for_each = inlined!(|lists: bool| {
+                let mut segment = thread::thread_here();
+                while segment < count {
                     arch::keep_rolled();
-                    let number = next + arrangement.team();
-                    let segment = if is_second {
-                        read(list, number.min(count - 1))
+                    let counter = self.counter(class(self.segment(segment)[1] >> rank_bits));
+                    if lists {
+                        shared::store(self.listed(arch::fetch_increment_shared(counter)), segment as u16);
                     } else {
-                        number.min(count - 1)
-                    };
-                    let (start, end) = (read(offsets, segment), read(offsets, segment + 1));
-                    let waits =
-                        number < count && !is_second && end - start > MOST_ITEMS << rank_bits;
-                    if waits && arrangement.rank() == 0 {
-                        shared::store(
-                            list + 2 * arch::fetch_increment_shared(deferred),
-                            segment as u16,
-                        );
+                        arch::increment_shared(counter);
                     }
-                    let runs = number < count && !waits;
-                    let share = Share {
-                        arrangement,
-                        ..self.plan.share::<W>(lead + start, 1, if runs { end - start } else { 0 })
-                    };
-                    self.work
-                        .run(&InBlock { share, group: runs.then_some(first + segment as usize) });
-                    next += arrangement.teams();
+                    segment += THREADS as u32;
                 }
                 thread::sync_threads();
-                count = shared::load(deferred);
-                if is_second || count == 0 {
-                    return;
+            });
+            for_each(false);
+            if thread::thread_here() < CLASSES {
+                let own = shared::load::<u32>(self.counter(warp::lane()));
+                shared::store(self.counter(warp::lane()), warp::scan(own, true, inlined!(|a, b| a + b)) - own);
+            }
+            thread::sync_threads();
+            for_each(true);
+            shared::load(self.counter(0))
+        }
+    }
+
+    /// Runs the work on `count` segments of `items` items in all, from the segment `first`.
+    #[inline(always)]
+    unsafe fn run_teams<const W: usize>(&self, lead: u32, first: usize, count: u32, items: u32) {
+        let by_mean = (items | 1).ilog2().saturating_sub(((MEAN_ITEMS * count) | 1).ilog2());
+        let usual_bits = by_mean.max(bits_for(count)).min(THREADS.ilog2());
+        // SAFETY: the block has stored an offset for each segment and one more. Every thread makes each round that has
+        // barriers, which are those whose teams span warps.
+        unsafe {
+            let long = self.sort(count, usual_bits);
+            let (mut next, mut end) = (0, long);
+            let mut rank_bits = bits_for(long.max(1)).max(LANES.ilog2()).max(usual_bits);
+            while next < count {
+                arch::keep_rolled();
+                if next >= end {
+                    (next, end, rank_bits) = (long, count, usual_bits);
                 }
-                (rank_bits, is_second) = (bits_for(count).max(LANES.ilog2()).max(rank_bits), true);
+                let arrangement = Arrangement { column_bits: 0, rank_bits };
+                let number = next + arrangement.team();
+                let has_work = rank_bits > LANES.ilog2() || warp::ballot(number < end) != 0;
+                if has_work {
+                    let segment = shared::load::<u16>(self.listed(number.min(end - 1))).into();
+                    let [start, len] = self.segment(segment);
+                    let share = self.plan.share::<W>(lead + start, 1, if number < end { len } else { 0 });
+                    let group = (number < end).then_some(first + segment as usize);
+                    self.work.run(&InBlock { share: Share { arrangement, ..share }, group });
+                }
+                next = end.min(next + arrangement.teams());
             }
         }
     }
@@ -112,12 +145,12 @@ impl<S: RawInput<Item: Index>, C: Chain, E: Ending<C::Item>> WholeSegments<S, C,
             let (count, items) =
                 ((end.segment - start.segment) as u32, (end.item - start.item) as u32);
             let mut segment = thread::thread_here();
-            if segment == 0 {
-                shared::store(shared::address(0), 0u32);
+            if segment < CLASSES {
+                shared::store(self.counter(segment), 0u32);
             }
             while segment <= count {
                 let offset = self.offsets.get(start.segment + segment as usize) - start.item;
-                shared::store(shared::address(self.plan.end) + 2 * segment, offset as u16);
+                shared::store(self.offset(segment), offset as u16);
                 segment += THREADS as u32;
             }
             let region = Region::contiguous(start.item, items, self.plan.first_aligned, V);
@@ -135,9 +168,7 @@ impl<S: RawInput<Item: Index>, C: Chain, E: Ending<C::Item>> Kernel for WholeSeg
     const SHARERS: Option<usize> = Some(1);
 
     fn shared_bytes(&self) -> usize {
-        (self.plan.end
-            + 2 * (self.directory.most_segments() + 1 + self.directory.capacity / MOST_ITEMS))
-            as usize
+        (self.plan.end + 4 * CLASSES + 2 * (2 * self.directory.most_segments() + 1)) as usize
     }
 
     fn plan(&mut self, _: &mut Grid<'_>) -> usize {

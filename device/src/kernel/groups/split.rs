@@ -6,8 +6,8 @@
 //! only for blocks that are running. Each pass follows the one before it as closely as a group's length allows, and so
 //! finds its chunk in L2 unless the group is very long.
 
-use super::{TilePlan, runs_a_chain};
-use crate::group::{Chain, Ending, InChunks, Partials, Region, Share, Sizes, Work};
+use super::{TilePlan, form, runs_a_chain};
+use crate::group::{Arrangement, Chain, Ending, InChunks, Partials, Region, Share, Sizes, Work};
 use crate::iter::Raw;
 use crate::tile::{Grid, Kernel, Occupancy, Storage, TileState, Together, Workspace};
 use crate::tuning::Tuning;
@@ -49,7 +49,7 @@ pub trait Chunking: Raw {
     unsafe fn count(&self, source: &impl Raw) -> [u32; 2];
 
     /// One of the chunks. A group's chunks are numbered in order, and unless `is_one_pass`, with no others between.
-    unsafe fn chunk(&self, plan: &TilePlan, width: usize, number: u32, is_one_pass: bool) -> Chunk;
+    unsafe fn chunk<const FORM: usize>(&self, plan: &TilePlan, width: usize, number: u32, is_one_pass: bool) -> Chunk;
 }
 
 /// The pass and the chunk of a task. Pass `p` takes chunk `c` at step `c + p * lag`, and `lag` is from 1 to `chunks`.
@@ -70,10 +70,10 @@ fn schedule(mut task: u32, [passes, chunks, lag]: [u32; 3]) -> (u32, u32) {
     }
 }
 
-/// The kernel. If `WIDE`, the groups are rows that are made of whole vectors.
+/// The kernel. `FORM` is the [`form`] of its tiles.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub struct Split<G, C, E, const WIDE: bool> {
+pub struct Split<G, C, E, const FORM: usize> {
     /// For the chunks' totals. A listed chunking's second word counts its tasks.
     pub tile_state: TileState,
     /// How a block keeps its chunk.
@@ -87,7 +87,7 @@ pub struct Split<G, C, E, const WIDE: bool> {
     /// What is done with each group.
     pub work: Work<C, E>,
 }
-describe!(kernel::groups::Split<G, C, E; const WIDE: bool> as "<$0, $1, $2, { $3 != 0 }>");
+describe!(kernel::groups::Split<G, C, E; const FORM: usize> as "<$0, $1, $2, $3>");
 
 impl TilePlan {
     /// The memory for the totals of so many chunks.
@@ -100,8 +100,13 @@ impl TilePlan {
     }
 }
 
-impl<G: Chunking, C: Chain, E: Ending<C::Item>, const WIDE: bool> Split<G, C, E, WIDE> {
+impl<G: Chunking, C: Chain, E: Ending<C::Item>, const FORM: usize> Split<G, C, E, FORM> {
     const SIZES: Sizes = Work::<C, E>::SIZES;
+
+    /// The kernel before its launch is planned.
+    pub fn new(tile_state: TileState, plan: TilePlan, groups: G, work: Work<C, E>) -> Self {
+        Self { tile_state, plan, together: 1, slack: 0, groups, work }
+    }
 
     /// The next task of a listed chunking.
     #[inline(always)]
@@ -123,6 +128,8 @@ impl<G: Chunking, C: Chain, E: Ending<C::Item>, const WIDE: bool> Split<G, C, E,
     #[inline(always)]
     unsafe fn run_with<const V: usize, const W: usize>(&self) {
         let Self { plan, groups, work, .. } = self;
+        let arrangement = if FORM <= form::ROWS { Arrangement::BLOCK } else { plan.arrangement };
+        let plan = &TilePlan { arrangement, ..*plan };
         // SAFETY: the whole block takes the same branches. Each task is below the count, and so has a chunk.
         unsafe {
             let tags =
@@ -138,7 +145,7 @@ impl<G: Chunking, C: Chain, E: Ending<C::Item>, const WIDE: bool> Split<G, C, E,
                     _ if passes == 1 => (0, task),
                     _ => schedule(task, [passes, count, count.min(longest + self.slack)]),
                 };
-                let chunk = groups.chunk(plan, V, number, Self::SIZES.passes == 1);
+                let chunk = groups.chunk::<FORM>(plan, V, number, Self::SIZES.passes == 1);
                 let stays = chunk.chunks <= self.together;
                 if pass == 0 || !stays {
                     let (column, words) =
@@ -174,8 +181,8 @@ impl<G: Chunking, C: Chain, E: Ending<C::Item>, const WIDE: bool> Split<G, C, E,
     }
 }
 
-impl<G: Chunking, C: Chain, E: Ending<C::Item>, const WIDE: bool> Kernel for Split<G, C, E, WIDE> {
-    runs_a_chain!(WIDE);
+impl<G: Chunking, C: Chain, E: Ending<C::Item>, const FORM: usize> Kernel for Split<G, C, E, FORM> {
+    runs_a_chain!(FORM == form::WIDE_ROWS);
     const RUNS_TOGETHER: bool = Self::SIZES.passes > 1;
     // A cooperative grid must fit exactly, so its blocks have one size, which any plan for segments is within.
     const SHARED_BYTES: usize = if G::IS_LISTED {

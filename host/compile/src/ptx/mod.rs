@@ -1,5 +1,6 @@
 //! Cuts one kernel, with just what it uses, out of the PTX that rustc wrote for many.
 
+mod division;
 mod recursion;
 
 pub(crate) use recursion::TOO_DEEP;
@@ -191,7 +192,7 @@ impl<'a> Module<'a> {
         if !lines.iter().any(|line| line.contains(PANICS)) {
             lines.retain(|line| !line.ends_with(IF_FALLIBLE));
         }
-        let text = lines.join("\n").replace(PARAMETER, &format!("{entry}_param_0")) + "\n";
+        let text = division::share_reciprocals(&lines).replace(PARAMETER, &format!("{entry}_param_0"));
         Ptx::new(if recursive.is_empty() {
             text
         } else {

@@ -3,13 +3,18 @@
 use crate::error::{Error, Result};
 use warpiter_device::group::{Arrangement, Sizes};
 use warpiter_device::index::SmallDivisor;
-use warpiter_device::kernel::groups::{Chunking, Directory, Even, Shape, TilePlan};
+use warpiter_device::kernel::groups::{Chunking, Directory, Even, Shape, TilePlan, form};
 use warpiter_device::kernel::segments::steps;
 use warpiter_device::kernel::{LANES, THREADS, Workspace};
 use warpiter_device::tuning::Groups;
 
 /// The totals that a warp keeps for its columns take at most this much shared memory.
 const TOTALS_BYTES: usize = 1024;
+
+/// The most teams that are side by side. Each needs two members, for the tree of its chunks' totals.
+const MOST_COLUMNS: usize = THREADS / 2;
+
+pub(crate) fn knob(name: &str, default: usize) -> usize { std::env::var(name).map_or(default, |v| v.parse().unwrap()) }
 
 /// From this many rows in a tile, a warp's lanes take different rows. With fewer, each row has a whole warp.
 const FEW_ROWS: usize = LANES / 2;
@@ -38,9 +43,10 @@ fn capacity(sizes: Sizes, bytes: usize, columns: usize) -> usize {
     (items / sizes.width).saturating_sub(1).max(1) * sizes.width
 }
 
-/// How far ahead a block prefetches. That pays only if blocks compute for long, as they do between a chain's folds.
-fn prefetch_items(sizes: Sizes, tuning: &Groups) -> usize {
-    if sizes.passes > 1 { tuning.prefetch_bytes / sizes.input_bytes.max(1) } else { 0 }
+/// See [`TilePlan::prefetch`]. That pays only if blocks compute for long, as they do between a chain's folds.
+fn prefetch(sizes: Sizes, tuning: &Groups, places: usize, len: usize) -> [usize; 2] {
+    let ahead = tuning.prefetch_bytes / sizes.input_bytes.max(1);
+    [ahead, if sizes.passes > knob("PP", 1) && ahead > 0 { len.saturating_sub(ahead + places) } else { 0 }]
 }
 
 /// Lays out a tile of so many places. One more vector leaves space to align the first item.
@@ -70,8 +76,8 @@ fn tile(
 pub(crate) struct EvenPlan {
     pub(crate) tile: TilePlan,
     pub(crate) groups: Even,
-    /// Whether the groups are rows that are made of whole vectors.
-    pub(crate) is_wide: bool,
+    /// The [`form`] of the tiles.
+    pub(crate) form: usize,
 }
 
 impl EvenPlan {
@@ -82,12 +88,18 @@ impl EvenPlan {
         first_aligned: Option<usize>,
         tuning: &Groups,
     ) -> Result<Self> {
+        let tuning = &Groups { tile_bytes: knob("TILE", tuning.tile_bytes >> 10) << 10, most_bytes: knob("MOST", tuning.most_bytes >> 10) << 10, prefetch_bytes: knob("PRE", 4096) << 10, cluster: knob("CLUSTER", tuning.cluster), ..*tuning };
         let (Shape { outer, inner, .. }, len, width) = (shape, shape.len.max(1), sizes.width);
+        // A few columns all go in one tile, which is then one run of memory.
+        let most_columns = match inner {
+            1 => LANES,
+            2..=MOST_COLUMNS => inner.next_power_of_two().max(LANES),
+            _ => knob("COLS", 32),
+        };
         let side_by_side = power_within(
             (TOTALS_BYTES / sizes.total_bytes.max(1))
                 .min(capacity(sizes, tuning.tile_bytes, 1) / width / 2)
-                .min(LANES),
-        );
+                .min(most_columns));
         let across = capacity(sizes, tuning.tile_bytes, side_by_side);
         let totals = if inner > 1 { side_by_side } else { 1 };
         let usual = capacity(sizes, tuning.tile_bytes, totals);
@@ -107,10 +119,7 @@ impl EvenPlan {
         // Rows of two vectors meet few, and padding them would add half.
         let padded =
             if is_wide && len > 2 * width { ((len / width) | 1) * width } else { len * inner };
-        let has_many_rows = inner == 1
-            && side_by_side == LANES
-            && padded * FEW_ROWS <= across
-            && (!is_wide || len <= longest_run);
+        let has_many_rows = inner == 1 && side_by_side == LANES && padded * FEW_ROWS <= across;
         let mut slabs = match if has_many_rows { across / padded } else { usual / (len * inner) } {
             slabs if slabs * inner >= THREADS => (slabs * inner / THREADS * THREADS / inner).max(1),
             slabs => (power_within(slabs * inner) / inner).max(1),
@@ -149,22 +158,26 @@ impl EvenPlan {
             rows: rows as u32,
             chunks: narrow(len.div_ceil(rows.max(1)))?,
             pitch: pitch as u32,
+ padding: if pitch > rows * columns { (1u64 << 32).div_ceil(len as u64) as u32 } else { 0 },
         };
         narrow(groups.most()[0].saturating_mul(if groups.chunks > 1 { sizes.passes } else { 1 }))?;
         let first_aligned = first_aligned
             .filter(|_| !has_runs || is_aligned && (is_wide || columns.is_multiple_of(width)));
-        let ahead = if strips > 1 { 0 } else { prefetch_items(sizes, tuning) };
+        let form = match inner {
+            _ if is_wide => form::WIDE_ROWS,
+            1 => form::ROWS,
+            _ if strips == 1 => form::SLABS,
+            _ => form::STRIPS,
+        };
         Ok(Self {
             tile: tile(
                 sizes,
                 arrangement,
                 slabs * pitch,
                 first_aligned,
-                [ahead, outer * shape.len * inner],
+                prefetch(sizes, tuning, slabs * pitch, outer * shape.len * inner),
             ),
-            groups,
-            is_wide,
-        })
+            groups, form })
     }
 
     /// The chunks to cut each of `tiles` strips into.
@@ -183,7 +196,7 @@ impl EvenPlan {
             usual.max(to_fill_the_gpu)
         } else {
             // The group can stay on the chip, and one block is better than two.
-            if least == 1 { 1 } else { usual }.max(to_fill_the_gpu).min(tuning.cluster)
+            if least == 1 || knob("LEAST", 0) > 0 { least } else { usual }.max(to_fill_the_gpu).min(tuning.cluster)
         }
     }
 
@@ -213,7 +226,7 @@ impl SegmentsPlan {
     ) -> Result<Self> {
         // A third of a tile's space is for the segment that starts in it and ends after it.
         let (capacity, all) =
-            (capacity(sizes, tuning.tile_bytes, 1).min(u16::MAX.into()), steps(len, offsets));
+            (capacity(sizes, knob("STILE", tuning.tile_bytes >> 10) << 10, 1).min(u16::MAX.into()), steps(len, offsets));
         let steps = (2 * capacity).div_ceil(3).min(SMALL_TILE.max(all / tuning.few_tiles));
         let mut directory = Directory {
             memory: std::ptr::null_mut(),
@@ -228,10 +241,10 @@ impl SegmentsPlan {
         narrow(chunks.saturating_mul(sizes.passes))?;
         let tile = tile(
             sizes,
-            Arrangement { column_bits: 0, rank_bits: THREADS.ilog2() },
+            Arrangement::BLOCK,
             capacity,
             first_aligned,
-            [prefetch_items(sizes, tuning), len],
+            prefetch(sizes, tuning, capacity, len),
         );
         let workspace = directory.lay_out(tile.workspace(sizes, chunks));
         Ok(Self { tile, directory, workspace })

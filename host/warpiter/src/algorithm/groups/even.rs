@@ -16,52 +16,44 @@ use crate::plan::groups::EvenPlan;
 use crate::runtime::{Binder, Stream};
 use warpiter_device::desc::{Desc, Describe};
 use warpiter_device::group::{self as raw, Chain, Ending, Sizes, Work};
-use warpiter_device::kernel::groups::{Shape, Split, WholeRows};
+use warpiter_device::kernel::groups::{Shape, Split, WholeRows, form};
 use warpiter_device::kernel::{TileState, Workspace};
 use warpiter_device::tuning::Tuning;
 
 /// Rows up to this long are folded in tiles, whose loads are whole vectors at any width.
 const SHORT_ROW: usize = 2048;
 
-/// A chain over groups of one length, with its plan.
-struct OverEven<C, E> {
+/// A chain over groups of one length, with its plan. Unless `HAS_COLUMNS`, the groups are rows.
+struct OverEven<C, E, const HAS_COLUMNS: bool> {
     plan: EvenPlan,
     work: Work<C, E>,
 }
 
-impl<C: Chain + Describe, E: Ending<C::Item> + Describe> OverEven<C, E> {
-    fn offer<const WIDE: bool>(choice: &mut impl Choice<Self>) {
-        choice.offer(|&Self { plan: EvenPlan { tile, groups, is_wide }, work }| {
-            (is_wide == WIDE && groups.chunks == 1).then_some(WholeRows::<_, _, WIDE> {
-                plan: tile,
-                groups,
-                work,
-            })
+impl<C: Chain + Describe, E: Ending<C::Item> + Describe, const HAS_COLUMNS: bool> OverEven<C, E, HAS_COLUMNS> {
+    fn offer<const FORM: usize>(choice: &mut impl Choice<Self>) {
+        choice.offer(|&Self { plan: EvenPlan { tile: plan, groups, form }, work }| {
+            (form == FORM && groups.chunks == 1).then_some(WholeRows::<_, _, FORM> { plan, groups, work })
         });
-        choice.offer(|&Self { plan: EvenPlan { tile, groups, is_wide }, work }| {
-            let tile_state = TileState::NONE;
-            (is_wide == WIDE).then_some(Split::<_, _, _, WIDE> {
-                tile_state,
-                plan: tile,
-                together: 1,
-                slack: 0,
-                groups,
-                work,
-            })
+        choice.offer(|&Self { plan: EvenPlan { tile, groups, form }, work }| {
+            (form == FORM).then_some(Split::<_, _, _, FORM>::new(TileState::NONE, tile, groups, work))
         });
     }
 }
 
-impl<C: Chain + Describe, E: Ending<C::Item> + Describe> OnGpu for OverEven<C, E> {
+impl<C: Chain + Describe, E: Ending<C::Item> + Describe, const HAS_COLUMNS: bool> OnGpu for OverEven<C, E, HAS_COLUMNS> {
     fn offer_kernels(choice: &mut impl Choice<Self>) {
         if const { Work::<C, E>::SIZES.width > 1 } {
-            Self::offer::<true>(choice);
+            Self::offer::<{ form::WIDE_ROWS }>(choice);
         }
-        Self::offer::<false>(choice);
+        Self::offer::<{ form::ROWS }>(choice);
+        if const { HAS_COLUMNS } {
+            Self::offer::<{ form::SLABS }>(choice);
+            Self::offer::<{ form::STRIPS }>(choice);
+        }
     }
 }
 
-impl<C: Chain, E: Ending<C::Item>> OnCpu for OverEven<C, E> {
+impl<C: Chain, E: Ending<C::Item>, const HAS_COLUMNS: bool> OnCpu for OverEven<C, E, HAS_COLUMNS> {
     unsafe fn run_on_cpu(&self) -> Result<()> {
         // SAFETY: `dispatch::run` requires sequences that are valid for the shape.
         unsafe { cpu::over_shape(&self.work, self.plan.groups.shape) }
@@ -86,7 +78,7 @@ fn shape_of(counts: Counts) -> Shape {
 
 /// Defines the parts of [`Grouping`] that follow from a shape.
 macro_rules! by_shape {
-    () => {
+    (has_columns: $has_columns:literal) => {
         type Offsets<'a> = TakeIterator<CountingIterator<usize>>;
         type Spans = Shape;
 
@@ -104,7 +96,7 @@ macro_rules! by_shape {
             let (sizes, tuning) = (Work::<C, E>::SIZES, &stream.tuning().groups);
             let plan = EvenPlan::new(shape_of(counts), sizes, work.first_aligned(), tuning)?;
             // SAFETY: the caller has checked the work for this shape, and the plan was made for both.
-            unsafe { dispatch::run(stream, binder, storage, OverEven { plan, work }) }
+            unsafe { dispatch::run(stream, binder, storage, OverEven::<C, E, $has_columns> { plan, work }) }
         }
 
         fn scratch_bytes(counts: Counts, sizes: Sizes) -> Result<usize> {
@@ -115,7 +107,7 @@ macro_rules! by_shape {
         }
 
         fn kernels<C: Chain + Describe, E: Ending<C::Item> + Describe>() -> Vec<&'static Desc> {
-            dispatch::kernels::<OverEven<C, E>>()
+            dispatch::kernels::<OverEven<C, E, $has_columns>>()
         }
 
         fn offsets(&self, counts: Counts) -> Self::Offsets<'_> {
@@ -137,7 +129,7 @@ impl Grouping for Rows {
     > = SegmentedReduceFixed<I, O, F>;
     const ALWAYS_PLAIN: bool = false;
     type InOrder<O: InPlace> = O;
-    by_shape!();
+    by_shape!(has_columns: false);
 
     fn prefers_plain(counts: Counts) -> bool {
         shape_of(counts).len > SHORT_ROW
@@ -175,7 +167,7 @@ impl Grouping for Lanes {
     > = ReduceAxes<I, O, F>;
     const FOLDS_BY_OPERANDS: bool = true;
     type InOrder<O: InPlace> = ByLanes<O>;
-    by_shape!();
+    by_shape!(has_columns: true);
 
     fn counts(&self, items: Extent<'_>) -> Result<Counts> {
         let shape = items.view_shape().ok_or(Error::LengthOnDevice)?;

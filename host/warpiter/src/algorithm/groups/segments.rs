@@ -19,7 +19,7 @@ use warpiter_device::desc::{Desc, Describe};
 use warpiter_device::group::{Chain, Ending, Sizes, Work};
 use warpiter_device::iter::{Index, Raw, RawInput};
 use warpiter_device::kernel::TileState;
-use warpiter_device::kernel::groups::{Split, Survey, WholeSegments};
+use warpiter_device::kernel::groups::{Split, Survey, WholeSegments, form};
 use warpiter_device::kernel::heads::Offsets;
 use warpiter_device::tuning::Tuning;
 
@@ -40,14 +40,7 @@ where
         choice.offer(|&Self(WholeSegments { plan, directory, work, .. })| {
             let tile_state = TileState { memory: directory.memory.cast() };
             let can_be_long = directory.len > (directory.capacity - directory.steps) as usize;
-            can_be_long.then_some(Split::<_, _, _, false> {
-                tile_state,
-                plan,
-                together: 1,
-                slack: 0,
-                groups: directory,
-                work,
-            })
+            can_be_long.then_some(Split::<_, _, _, { form::ROWS }>::new(tile_state, plan, directory, work))
         });
     }
 }
