@@ -75,6 +75,11 @@ impl SmallDivisor {
         Self { value, multiplier: (1u32 << 31).div_ceil(value.max(1)) }
     }
 
+    /// The number that it divides by.
+    pub fn get(self) -> u32 {
+        self.value
+    }
+
     #[inline(always)]
     pub(crate) fn div_rem(self, n: u32) -> (u32, u32) {
         let quotient = arch::multiply_high(2 * n, self.multiplier);

@@ -25,12 +25,25 @@ pub trait SortKey: crate::plumbing::value::Sealed + DeviceValue {
     fn precedes(self, other: Self) -> bool {
         self.ordinal(false).is_below(other.ordinal(false))
     }
+
+    /// As `precedes`, except that it can be false if either key is NaN, and so takes one instruction.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn surely_precedes(self, other: Self) -> bool {
+        self.precedes(other)
+    }
 }
 
 /// An unsigned number, perhaps in several parts.
 pub trait Ordinal: DeviceValue + Ord {
     /// The width of the key in bits.
     const BITS: u32;
+    /// The greatest number.
+    const LAST: Self;
+    /// This number before a position of 16 bits, and before one of 32.
+    type Short: Placed<Self>;
+    #[expect(missing_docs, reason = "see `Short`")]
+    type Long: Placed<Self>;
 
     /// The lowest 32 of its bits from `shift` up, which is below its width.
     fn bits_from(self, shift: u32) -> u32;
@@ -43,9 +56,12 @@ pub trait Ordinal: DeviceValue + Ord {
 }
 
 macro_rules! ordinals {
-    ($($type:ident as $wide:ty),*) => {$(
+    ($($type:ident as $wide:ty, in $short:ty, $long:ty;)*) => {$(
         impl Ordinal for $type {
             const BITS: u32 = $type::BITS;
+            const LAST: Self = Self::MAX;
+            type Short = $short;
+            type Long = $long;
 
             #[inline(always)]
             fn bits_from(self, shift: u32) -> u32 {
@@ -64,10 +80,19 @@ macro_rules! ordinals {
         }
     )*};
 }
-ordinals!(u8 as u32, u16 as u32, u32 as u32, u64 as u64, u128 as u128);
+ordinals! {
+    u8 as u32, in u32, u64;
+    u16 as u32, in u32, u64;
+    u32 as u32, in u64, u64;
+    u64 as u64, in (u64, u32), (u64, u32);
+    u128 as u128, in (u128, u32), (u128, u32);
+}
 
 impl<High: Ordinal, Low: Ordinal> Ordinal for (High, Low) {
     const BITS: u32 = High::BITS + Low::BITS;
+    const LAST: Self = (High::LAST, Low::LAST);
+    type Short = (Self, u32);
+    type Long = (Self, u32);
 
     #[inline(always)]
     fn bits_from(self, shift: u32) -> u32 {
@@ -84,6 +109,57 @@ impl<High: Ordinal, Low: Ordinal> Ordinal for (High, Low) {
     #[inline(always)]
     fn is_level(self, other: Self) -> bool {
         self.0.is_level(other.0) & self.1.is_level(other.1)
+    }
+}
+
+/// An ordinal before a position, in one word if they fit. No two of a group's are equal, so any sort of them is stable.
+pub trait Placed<O>: Ordinal {
+    /// The greatest position.
+    const MOST: u32;
+
+    /// Joins an ordinal and a position that is at most the greatest.
+    fn new(ordinal: O, position: u32) -> Self;
+
+    /// The position.
+    fn position(self) -> u32;
+}
+
+macro_rules! placed {
+    ($($ordinal:ty => $word:ty, $position:ident;)*) => {$(
+        impl Placed<$ordinal> for $word {
+            const MOST: u32 = $position::MAX as u32;
+
+            #[inline(always)]
+            fn new(ordinal: $ordinal, position: u32) -> Self {
+                Self::from(ordinal) << $position::BITS | Self::from(position)
+            }
+
+            #[inline(always)]
+            fn position(self) -> u32 {
+                self as $position as u32
+            }
+        }
+    )*};
+}
+placed! {
+    u8 => u32, u16;
+    u16 => u32, u16;
+    u8 => u64, u32;
+    u16 => u64, u32;
+    u32 => u64, u32;
+}
+
+impl<O: Ordinal> Placed<O> for (O, u32) {
+    const MOST: u32 = u32::MAX;
+
+    #[inline(always)]
+    fn new(ordinal: O, position: u32) -> Self {
+        (ordinal, position)
+    }
+
+    #[inline(always)]
+    fn position(self) -> u32 {
+        self.1
     }
 }
 
@@ -127,6 +203,11 @@ macro_rules! floats {
             #[inline(always)]
             fn precedes(self, other: Self) -> bool {
                 Self::ascends(self, other)
+            }
+
+            #[inline(always)]
+            fn surely_precedes(self, other: Self) -> bool {
+                self < other
             }
         }
     )*)*};

@@ -45,28 +45,28 @@ impl Sampler {
                 .scan(Sum)
                 .store(&mut mass)
                 .run(stream)?;
-            if let Some(ranks) = self.draw(stream, &mass, &totals)? {
-                return tokens.iter().gather(&stream.upload(&ranks)?).to_vec().run(stream);
+            if let Some(drawn) = self.draw(stream, &tokens, &mass, &totals)? {
+                return Ok(drawn);
             }
             k = self.vocabulary.min(16 * k);
         }
     }
 
-    /// The index in `mass` of each row's draw, given the running weights of its likeliest tokens and the weight of all.
+    /// Each row's draw, given its likeliest tokens, their running weights, and the weight of all.
     /// It is `None` if some row needs more tokens than it has there.
-    pub fn draw(
+    pub fn draw<T: DeviceValue>(
         &self,
         stream: &Stream,
-        mass: &Buffer<f32>,
+        tokens: &Buffer<T>, mass: &Buffer<f32>,
         totals: &Buffer<f32>,
-    ) -> Result<Option<Vec<usize>>> {
+    ) -> Result<Option<Vec<T>>> {
         let (p, k) = (self.p, mass.len() / totals.len());
         let has_all = k == self.vocabulary;
-        let draws = totals.iter().zip(&self.draws).enumerate().map(op!(|(row, (total, draw))| {
+        let draws = totals.iter().zip(&self.draws).enumerate().map(op!(<T> |(row, (total, draw)): (usize, (f32, f32))| {
             let mass = &mass[row * k..][..k];
             let last = mass[..k - 1].partition_point(|&sum| sum < p * total);
             let rank = mass[..last].partition_point(|&sum| sum <= draw * mass[last]);
-            (has_all || mass[last] >= p * total).then_some(row * k + rank)
+            (has_all || mass[last] >= p * total).then_some(tokens[row * k + rank])
         }));
         Ok(draws.to_vec().run(stream)?.into_iter().collect())
     }

@@ -76,3 +76,35 @@ fn exp_is_within_two_ulps_for_every_float() {
         Ok(())
     });
 }
+
+#[test]
+fn quotients_that_share_a_divisor_are_rounded_correctly() {
+    /// Floats of any exponent, of ordinary ones, and with mantissas that are nearly all zeros or all ones.
+    #[device]
+    fn float(index: usize, stream: usize) -> f32 {
+        let bits = ((8 * index + stream) as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let bits = (bits ^ bits >> 31).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let word = if index % 2 == 0 { (bits >> 32) as u32 } else { (bits >> 32) as u32 & 0x87ff_ffff | 0x3800_0000 };
+        f32::from_bits(match bits >> 28 & 7 {
+            0 => word & 0xff80_0003,
+            1 => word | 0x007f_fffc,
+            _ => word,
+        })
+    }
+    on_best(|s| {
+        // A quotient in `f64` has so many bits that rounding it again gives the right `f32`. The factor keeps LLVM from
+        // knowing that.
+        let one = 1.0f64;
+        let is_right = op!(|index: usize| {
+            let (dividends, divisor) = ([float(index, 0), float(index, 1)], float(index, 2));
+            let quotients = [dividends[0] / divisor, dividends[1] / divisor];
+            (0..2).all(|k| {
+                let exact = (f64::from(dividends[k]) / (f64::from(divisor) * one)) as f32;
+                quotients[k].to_bits() == exact.to_bits() || quotients[k].is_nan() && exact.is_nan()
+            })
+        });
+        let cases = CountingIterator::new(0usize).take(if s.device().is_cuda() { 1 << 35 } else { 1 << 18 });
+        assert!(cases.all(is_right).run(s)?);
+        Ok(())
+    });
+}

@@ -58,14 +58,16 @@ pub(crate) fn install_peers() -> Result<()> {
 }
 
 /// Each object of the peers' library: its source, and the size of item that it is for.
-const PEER_OBJECTS: [(&str, Option<usize>); 13] = [
+const PEER_OBJECTS: [(&str, Option<usize>); 15] = [
     ("launch", None),
     ("sort", Some(4)),
     ("sort", Some(8)),
     ("algorithms", Some(1)),
     ("algorithms", Some(4)),
     ("algorithms", Some(8)),
-    ("core", None),
+    ("groups", Some(2)),
+("groups", Some(4)),
+("core", None),
     ("copy", None),
     ("copy", Some(1)),
     ("copy", Some(2)),

@@ -1,4 +1,4 @@
-//! The `groups` suite: norms, folds, scans, windows and top-k over rows, beside PyTorch.
+//! The `groups` suite: norms, folds, scans, windows and top-k over rows, beside PyTorch and CUB.
 //!
 //! Outputs are checked on the device, by algorithms on plain iterators.
 
@@ -7,7 +7,8 @@ mod others;
 #[path = "../../../examples/top_p/job.rs"]
 mod top_p;
 
-use crate::harness::{Bench, HEADER, Result, Timing, Work, large, random, row};
+use crate::beside_cub;
+use crate::harness::{Bench,  Result, Timing, Work, large, random, row};
 use crate::python::Python;
 use warpiter::prelude::*;
 
@@ -22,13 +23,14 @@ pub struct Options {
     #[arg(long, value_name = "SEED")]
     random: Option<u64>,
     /// The peers to time; the flag alone leaves them out
-    #[arg(long, num_args = 0..=1, require_equals = true, value_delimiter = ',', default_values = ["torch", "torch.compile"])]
+    #[arg(long, num_args = 0..=1, require_equals = true, value_delimiter = ',', default_values = ["torch", "torch.compile", "cub"])]
     peers: Vec<String>,
 }
 
 struct Suite<'a> {
     bench: &'a Bench,
-    python: Python,
+    cub: Option<&'a beside_cub::Suite>,
+ python: Python,
     filters: Vec<String>,
     widths: Vec<usize>,
     /// The two ends of a memcpy.
@@ -118,19 +120,17 @@ macro_rules! for_both_types {
 }
 use for_both_types;
 
-pub fn run(Options { filters, random: seed, peers }: Options) -> Result<()> {
-    println!("{HEADER}");
-    let (bench, python) = (
-        &Bench::new(String::new())?,
-        Python::start(include_str!("../../peers/groups.py"), &peers)?,
-    );
+pub fn run(Options { filters, random: seed, mut peers }: Options) -> Result<()> {
+    let cub = &beside_cub::Suite::new("groups", Vec::new())?;
+    let (bench, has_cub) = (&cub.bench, peers.extract_if(.., |peer| peer == "cub").count() > 0);
+    let python = Python::start(include_str!("../../peers/groups.py"), &peers)?;
     let random_width = |bits| (8.0 * 32_768f32.powf(crate::harness::unit(bits))) as usize;
     let widths = seed.map_or(WIDTHS.into(), |seed| random(WIDTHS.len(), seed, random_width));
     let bytes = [
         bench.stream.upload(&random(8 * large(), 1, |bits| bits as u8))?,
         bench.stream.zeros(8 * large())?,
     ];
-    let mut suite = Suite { bench, python, filters, widths, bytes };
+    let mut suite = Suite { bench, cub: has_cub.then_some(cub), python, filters, widths, bytes };
     // The sum of four uniform numbers is close enough to a normal one.
     let normal = |bits: u64| {
         (0..4).map(|k| f32::from((bits >> (16 * k)) as u16)).sum::<f32>() / 16_384.0 - 8.0

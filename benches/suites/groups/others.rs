@@ -2,6 +2,7 @@
 
 use super::top_p::Sampler;
 use super::{Cut, Suite, check, for_both_types};
+use crate::beside_cub;
 use crate::harness::{Result, by_clock, row};
 use warpiter::prelude::*;
 
@@ -78,6 +79,15 @@ for_both_types! {
                 at == index % width && best == x[index]
             });
             check(&name(k), at.iter().zip(&best).enumerate().all(is_there).run(s)?)?;
+            if let Some(suite) = suite.cub.filter(|_| k < width) {
+                let (theirs, positions) = (s.zeros::<T>(count * k)?, s.zeros::<u32>(count * k)?);
+                let arrays = [x.as_device_ptr().cast_mut().cast(), beside_cub::at(&theirs), beside_cub::at(&positions)];
+                let ours = &mut || Ok(x.iter().rows(width).top_k(k).store((&mut at, &mut best)).run(s)?);
+                let group = beside_cub::Group { suite, len: x.len(), item_bytes: BYTES };
+                let [ours, cub] = group.time(ours, ("batched_top", &arrays, [count, width, k]))?;
+                row("groups", &format!("batched-{}", name(k)), bytes, ours, Some(("cub", cub)), None);
+                check(&name(k), beside_cub::same(s, &best, &theirs)?)?;
+            }
         }
         Ok(())
     }
@@ -145,9 +155,7 @@ pub(super) fn sampling(suite: &Suite) -> Result<()> {
             .map(op!(|(index, v): (usize, f32)| (v - sorted[index - index % width]).exp()));
         inclusive_segmented_scan(weights, offsets, &mut mass, Sum).run(s)?;
         let totals = mass.iter().skip(width - 1).step_by(width).to_buffer().run(s)?;
-        let ranks =
-            s.upload(&sampler.draw(s, &mass, &totals)?.ok_or("a whole row has too few tokens")?)?;
-        theirs = indices.iter().gather(&ranks).to_vec().run(s)?;
+        theirs = sampler.draw(s, &indices, &mass, &totals)?.ok_or("a whole row has too few tokens")?;
         Ok(())
     })?;
     // The two round their sums in different orders, which moves a draw that falls on a boundary.

@@ -20,7 +20,7 @@ pub use chain::{Chain, Fetched, Items, Mapped, Numbered, Scanned, WithFold, Zipp
 pub use ending::{Ending, FoldInto, Sizes, StoreInto, Work};
 pub use outputs::{ByLanes, FromSlot};
 pub(crate) use partials::{InChunks, Partials};
-pub use position::KeyAndPosition;
+pub use position::{Half, KeyAndPosition};
 pub(crate) use region::{Region, read};
 
 pub(crate) use share::{InBlock, Share};

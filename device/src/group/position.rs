@@ -1,4 +1,4 @@
-//! The op by which groups are sorted with their positions.
+//! The ops by which groups are sorted with their positions.
 
 use crate::failure::Fault;
 use crate::iter::Index;
@@ -22,5 +22,31 @@ impl<T, F: RawOp<(T,)>, J: Index> RawOp<((usize, T),)> for KeyAndPosition<F, J> 
         Fault::Index.unless(narrow.to_index() == position);
         // SAFETY: the job keeps the buffers that the op has captured alive and unwritten.
         (unsafe { self.0.apply((item,)) }, narrow)
+    }
+}
+
+/// Takes the position from an item after its position, as a `J`, or if not `POSITION`, the item, which is then a `J`.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Half<J, const POSITION: bool>(pub PhantomData<J>);
+describe!(group::Half<J; const POSITION: bool> as "<$0, { $1 != 0 }>");
+
+impl<T, J: Index> RawOp<((usize, T),)> for Half<J, true> {
+    type Out = J;
+    type Precision = Unchanged;
+
+    #[inline(always)]
+    unsafe fn apply(&self, ((position, _),): ((usize, T),)) -> J {
+        J::from_index(position)
+    }
+}
+
+impl<T: Copy> RawOp<((usize, T),)> for Half<T, false> {
+    type Out = T;
+    type Precision = Unchanged;
+
+    #[inline(always)]
+    unsafe fn apply(&self, ((_, item),): ((usize, T),)) -> T {
+        item
     }
 }

@@ -242,7 +242,10 @@ impl Region {
     pub(crate) unsafe fn fill<I: RawInput, const V: usize>(&self, input: &I, at: u32) {
         // SAFETY: the caller guarantees the items and the places, and vectors are used only if they are aligned.
         unsafe {
-            if V == 1 || !self.is_aligned {
+            if const { V > 1 && I::IS_ARRAY && I::FOOTPRINT.has_views } && !self.is_aligned && input.is_aligned(0, 1) {
+                // A view that is dense need not be asked about that for each item.
+                self.fill_by::<I, V, 1, true>(input, at)
+            } else if V == 1 || !self.is_aligned {
                 self.fill_by::<I, V, 1, false>(input, at)
             } else if const { I::IS_ARRAY && size_of::<[I::Fetched; V]>() == VECTOR } {
                 self.copy::<I, V>(input, at)

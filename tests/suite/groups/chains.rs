@@ -283,3 +283,26 @@ fn groups_reach_past_two_to_the_32() {
         Ok(())
     });
 }
+
+#[test]
+fn argmin_of_halves_skips_nan_and_takes_the_first_of_equals() {
+    everywhere(|s| {
+        for width in [7, 40, 333, 4096, 70_000] {
+            let value = |word: u32| match word % 8 {
+                0..5 => f32::NAN,
+                5 => [0.0, -0.0][word as usize / 8 % 2],
+                _ => (word >> 8) as f32,
+            };
+            let mut items: Vec<_> = words(9, 5 * width).into_iter().map(|word| bf16::from_f32(value(word))).collect();
+            items[..2 * width - 1].fill(bf16::NAN);
+            let (x, mut at) = (s.upload(&items)?, s.zeros(5)?);
+            x.iter().rows(width).argmin().store((&mut at, DiscardIterator::new())).run(s)?;
+            let first_least = |row: &[bf16]| {
+                let least = row.iter().map(|v| v.to_f32()).fold(f32::NAN, f32::min);
+                row.iter().position(|v| v.to_f32() == least).unwrap_or(0)
+            };
+            assert_eq!(at.to_vec(s)?, items.chunks(width).map(first_least).collect::<Vec<_>>());
+        }
+        Ok(())
+    });
+}

@@ -60,7 +60,7 @@ fn top_k_of_rows_is_the_start_of_a_stable_sort() {
             [2, 4096, 1024],
             [2, 9001, 50],
             [1, 8192, 1400],
-            [1, 4000, 2000],
+            [1, 4000, 2000], [700, 1, 1], [300, 8, 3], [5, 1000, 50], [3, 2048, 17], [2, 3000, 300], [1, 20_000, 2048], [1, 9000, 3000],
             [1, 70_001, 300],
         ];
         if s.device().is_cuda() {
@@ -86,6 +86,54 @@ fn top_k_of_rows_is_the_start_of_a_stable_sort() {
                 &expected,
             );
         }
+        Ok(())
+    });
+}
+
+/// Checks top-k and both sorts of rows, by the key that `$key` makes from a word.
+macro_rules! check_keys {
+    ($s:ident, $shapes:expr, $key:expr) => {
+        for [count, width, k] in $shapes {
+            let items: Vec<_> = words(3, count * width).into_iter().map($key).collect();
+            let rows: Vec<_> = items.chunks(width).map(|row| ranked(row.to_vec())).collect();
+            let (x, mut best) = ($s.upload(&items)?, $s.zeros(count * k)?);
+            println!("top {k} of {count} rows of {width}");
+            x.iter().rows(width).top_k(k).store(&mut best).run($s)?;
+            assert_same(&best.to_vec($s)?, &rows.iter().flat_map(|row| row[..k].to_vec()).collect::<Vec<_>>());
+            if k == width {
+                let (mut at, mut sorted) = ($s.zeros::<u16>(x.len())?, $s.zeros(x.len())?);
+                x.iter().rows(width).argsort().descending().store(&mut at).run($s)?;
+                x.iter().rows(width).sort().descending().store(&mut sorted).run($s)?;
+                let found = at.to_vec($s)?.into_iter().map(usize::from).zip(sorted.to_vec($s)?);
+                assert_same(&found.collect::<Vec<_>>(), &rows.concat());
+            }
+        }
+    };
+}
+
+#[test]
+fn rows_are_ranked_by_keys_of_any_size() {
+    everywhere(|s| {
+        let mut shapes = vec![[50, 5, 5], [9, 200, 9], [2, 1024, 1024], [2, 2500, 2500], [1, 30_000, 100], [1, 65_536, 7]];
+        if s.device().is_cuda() {
+            shapes.extend([[130, 4097, 4097], [200, 20_001, 20_001], [3, 65_537, 1500]]);
+        }
+        check_keys!(s, shapes.clone(), |word| word as u8);
+        check_keys!(s, shapes.clone(), |word| word as i16);
+        check_keys!(s, shapes, |word| (u64::from(word % 7), (word >> 8) as i8));
+        Ok(())
+    });
+}
+
+#[test]
+fn many_long_rows_are_sorted_stably() {
+    everywhere(|s| {
+        let (items, width) = (words(4, 128 * 4500), 4500);
+        let (x, mut y) = (s.upload(&items)?, s.zeros(items.len())?);
+        x.iter().rows(width).sort().by_key(op!(|v: u32| v as i16 / 8)).store(&mut y).run(s)?;
+        let mut expected = items;
+        expected.chunks_mut(width).for_each(|row| row.sort_by_key(|&v| v as i16 / 8));
+        assert_same(&y.to_vec(s)?, &expected);
         Ok(())
     });
 }

@@ -70,6 +70,8 @@ pub(crate) fn anew(value: u32) -> u32 {
 
 pub(crate) fn keep_rolled() {}
 
+pub(crate) fn expect_blocks<const BLOCKS: usize>() {}
+
 pub(crate) fn prefetch(_: *const u8) {}
 
 pub(crate) fn bytes_from(words: [MaybeUninit<u32>; 2], offset: u32) -> MaybeUninit<u32> {

@@ -192,6 +192,13 @@ pub(crate) unsafe fn load<M: CacheModifier>(
     }
 }
 
+/// A short word for a store. In a whole register it would cost an instruction to clear the rest.
+#[inline(always)]
+fn low_half(word: Bits32) -> MaybeUninit<u16> {
+    // SAFETY: neither type need be initialised, and the first two bytes are the low ones.
+    unsafe { word.as_ptr().cast::<MaybeUninit<u16>>().read() }
+}
+
 macro_rules! store_word {
     ($st:literal, $to:ident, $words:ident, $word:ident) => {{
         let [a, b, c, d] = $words;
@@ -201,7 +208,7 @@ macro_rules! store_word {
             8 => asm!(concat!($st, ".v2.b32 [{}], {{{}, {}}};"), in(reg64) $to,
                 in(reg32) a, in(reg32) b, options(nostack)),
             4 => asm!(concat!($st, ".b32 [{}], {};"), in(reg64) $to, in(reg32) a, options(nostack)),
-            2 => asm!(concat!($st, ".u16 [{}], {};"), in(reg64) $to, in(reg32) a, options(nostack)),
+            2 => asm!(concat!($st, ".u16 [{}], {};"), in(reg64) $to, in(reg16) low_half(a), options(nostack)),
             _ => asm!(concat!($st, ".u8 [{}], {};"), in(reg64) $to, in(reg32) a, options(nostack)),
         }
     }};
@@ -243,6 +250,17 @@ pub(crate) unsafe fn store<M: StoreModifier>(
 pub(crate) fn keep_rolled() {
     // SAFETY: the pragma is only a hint to `ptxas`.
     unsafe { asm!(".pragma \"nounroll\";", options(nostack, nomem)) }
+}
+
+/// Tells `ptxas` that a multiprocessor is to hold `BLOCKS` blocks. It then uses the registers that so many can have, and
+/// no more. The compiler moves the line to the kernel's header.
+#[inline(always)]
+pub(crate) fn expect_blocks<const BLOCKS: usize>() {
+    // SAFETY: the line is a comment.
+    unsafe {
+        asm!("/* header: .maxntid {} .minnctapersm {} */", const crate::tuning::THREADS, const BLOCKS,
+            options(nostack, nomem))
+    }
 }
 
 /// Has L2 fetch the sector at this address.
@@ -389,7 +407,7 @@ pub(crate) unsafe fn store_shared(from: *const u8, to: u32, word: usize) {
             8 => store!("st.shared.v2.b32 [{}], {{{}, {}}};", a, b),
             4 => store!("st.shared.b32 [{}], {};", a),
             2 => asm!("st.shared.u16 [{}], {};", in(reg32) to,
-                in(reg16) from.cast::<MaybeUninit<u16>>().read_unaligned(), options(nostack)),
+                in(reg16) low_half(a), options(nostack)),
             _ => store!("st.shared.u8 [{}], {};", a),
         }
     }

@@ -10,8 +10,9 @@ use crate::tile::{Grid, Kernel};
 use crate::tuning::THREADS;
 use crate::unroll::{array, each, inlined, instance};
 use crate::{arch, thread};
+use core::mem::MaybeUninit;
 
-const OUTPUTS: usize = 8;
+const OUTPUTS: usize = 16;
 /// The rows of each output that a thread has at a time.
 const DEPTH: usize = 4;
 const ROWS: usize = OUTPUTS + DEPTH - 1;
@@ -28,7 +29,7 @@ pub struct SlidePlan {
     pub row_calculator: OffsetCalculator,
     /// The number of columns.
     pub columns: usize,
-    /// The extent of the kept axis that slides.
+    /// The extent of the kept axis that slides, which has at least one column's outputs.
     pub extent: usize,
     /// The rows in each output's fold, and the items in each row. Neither is 0.
     pub window: [u32; 2],
@@ -62,32 +63,51 @@ pub struct Slide<I: RawInput, O, F> {
 }
 describe!(kernel::axes::Slide<I: RawInput, O, F> as "<$0, $1, $2>");
 
-impl<T: Copy, I: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>> Slide<I, O, F> {
-    /// The folds of `rows` rows from `first`. The last of those stands in for the rest.
+/// A value that may be absent, in registers of its own. LLVM would pack short ones together, and unpack them for each use.
+#[derive(Clone, Copy)]
+#[repr(align(4))]
+struct Held<T: Copy>(MaybeUninit<T>);
+
+impl<T: Copy> Held<T> {
+    const NONE: Self = Self(MaybeUninit::uninit());
+
     #[inline(always)]
-    unsafe fn fold_rows<const M: usize>(&self, first: [isize; M], rows: u32) -> [T; ROWS] {
-        let steps = &self.plan.steps;
+    fn new(value: T) -> Self {
+        Self(MaybeUninit::new(value))
+    }
+}
+
+impl<T: Copy, I: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>> Slide<I, O, F> {
+    #[inline(always)]
+    unsafe fn merge(&self, a: Held<T>, b: Held<T>) -> Held<T> {
+        // SAFETY: the caller gives values that are there, and keeps the op's memory alive.
+        Held::new(unsafe { self.op.apply((a.0.assume_init(), b.0.assume_init())) })
+    }
+
+    /// The folds of the rows from `first` that a column's outputs have, if each has `depth`.
+    #[inline(always)]
+    unsafe fn fold_rows<const M: usize>(&self, first: [isize; M], depth: u32) -> [Held<T>; ROWS] {
+        let (steps, exists) =
+            (&self.plan.steps, inlined!(|row: usize| row < OUTPUTS || ((row + 1 - OUTPUTS) as u32) < depth));
         // SAFETY: the caller gives rows that exist, and the calculator has a stride for each operand.
         unsafe {
-            let items = inlined!(|mut at: [isize; M]| -> [T; ROWS] {
+            let items = inlined!(|first: [isize; M]| -> [Held<T>; ROWS] {
                 let fetched: [_; ROWS] = array!(|row| {
-                    if row > 0 && (row as u32) < rows {
-                        at = array!(|m| at[m] + steps.strides[m]);
-                    }
-                    // Hidden, or LLVM would keep each row's offset in registers.
-                    at = array!(|m| arch::opaque(at[m]));
-                    self.input.fetch_from::<1>(0, &Vector { first: at, steps })[0]
+                    let at = Vector { first: array!(|m| first[m] + row as isize * steps.strides[m]), steps };
+                    if exists(row) { Held::new(self.input.fetch_from::<1>(0, &at as &Vector<M>)[0]) } else { Held::NONE }
                 });
-                array!(|row| self.input.finish(fetched[row]))
+                array!(|row| if exists(row) { Held::new(self.input.finish(fetched[row].0.assume_init())) } else { Held::NONE })
             });
             let mut totals = items(first);
             for item in 1..self.plan.window[1] {
                 arch::keep_rolled();
-                let next = items(
-                    self.plan.row_calculator.offsets_in::<M, 1, false>(M, first, [item as usize])
-                        [0],
-                );
-                totals = array!(|row| self.op.apply((totals[row], next[row])));
+                let [at] = self.plan.row_calculator.offsets_in::<M, 1, false>(M, first, [item as usize]);
+                let next = items(at);
+                each!(ROWS, |row| {
+                    if exists(row) {
+                        totals[row] = self.merge(totals[row], next[row]);
+                    }
+                });
             }
             totals
         }
@@ -99,39 +119,34 @@ impl<T: Copy, I: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>> Slide<I, O, F
         if column >= plan.columns {
             return;
         }
-        let along = inlined!(|first: [isize; M], steps: u32| -> [isize; M] {
-            array!(|m| first[m] + steps as isize * plan.steps.strides[m])
+        let along = inlined!(|first: [isize; M], steps: isize| -> [isize; M] {
+            array!(|m| first[m] + steps * plan.steps.strides[m])
         });
-        // SAFETY: the column exists, each calculator was made with this width, and only outputs that exist are used.
+        // SAFETY: the column exists, and each calculator was made with this width. A last column that is short moves
+        // back until it is whole, which the extent allows, and writes only its own outputs.
         unsafe {
             let [first] = plan.columns_calculator.offsets(M, array!(|m| plan.origins[m]), [column]);
             let [[coordinate]] = plan.coordinate_calculator.offsets(1, [0], [column]);
-            let outputs = (plan.extent - coordinate as usize).min(OUTPUTS) as u32;
-            let (mut totals, mut done) = ([self.init; OUTPUTS], 0);
+            let others = (coordinate as usize + OUTPUTS).saturating_sub(plan.extent) as u32;
+            let first = along(first, -(others as isize));
+            let (mut totals, mut done) = ([self.init.map_or(Held::NONE, Held::new); OUTPUTS], 0);
             while done < plan.window[0] {
                 arch::keep_rolled();
                 let depth = (plan.window[0] - done).min(DEPTH as u32);
-                let rows = self.fold_rows(along(first, done), outputs + depth - 1);
-                each!(OUTPUTS, |output| {
-                    if (output as u32) < outputs {
-                        let mut total = totals[output].map_or(
-                            rows[output],
-                            inlined!(|total| self.op.apply((total, rows[output]))),
-                        );
-                        each!(DEPTH, |k| {
-                            if k > 0 && (k as u32) < depth {
-                                total = self.op.apply((total, rows[output + k]));
-                            }
-                        });
-                        totals[output] = Some(total);
+                let rows = self.fold_rows(along(first, done as isize), depth);
+                each!(DEPTH, |k| {
+                    if k == 0 && done == 0 && self.init.is_none() {
+                        totals = array!(|output| rows[output]);
+                    } else if k == 0 || (k as u32) < depth {
+                        totals = array!(|output| self.merge(totals[output], rows[output + k]));
                     }
                 });
                 done += depth;
             }
             each!(OUTPUTS, |output| {
-                if let Some(total) = totals[output].filter(|_| (output as u32) < outputs) {
-                    let to = Vector { first: along(first, output as u32), steps: &plan.steps };
-                    self.output.put_to(I::FOOTPRINT.operands, &to, [total]);
+                if output as u32 >= others {
+                    let to = Vector { first: along(first, output as isize), steps: &plan.steps };
+                    self.output.put_to(I::FOOTPRINT.operands, &to, [totals[output].0.assume_init()]);
                 }
             });
         }

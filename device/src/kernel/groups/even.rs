@@ -206,7 +206,7 @@ impl<C: Chain, E: Ending<C::Item>, const FORM: usize> WholeRows<C, E, FORM> {
 }
 
 impl<C: Chain, E: Ending<C::Item>, const FORM: usize> Kernel for WholeRows<C, E, FORM> {
-    runs_a_chain!(FORM == WIDE_ROWS);
+    runs_a_chain!(FORM == WIDE_ROWS, blocks: 5);
     const SHARERS: Option<usize> = Some(1);
 
     fn shared_bytes(&self) -> usize {

@@ -83,14 +83,18 @@ impl TilePlan {
 }
 
 /// Defines the parts of `Kernel` that the kernels of a chain share. `run_with` takes the width of a vector in global
-/// memory, and that of one in shared memory, which is the same if `$wide` and else 1.
+/// memory, and that of one in shared memory, which is the same if `$wide` and else 1. Left to itself, `ptxas` saves registers
+/// by waiting for an op's loads one after another, so kernels of small items say that 5 or 6 `$blocks` are to fit.
 macro_rules! runs_a_chain {
-    ($wide:expr $(, $other:ident)?) => {
+    ($wide:expr, blocks: $blocks:expr $(, $other:ident)?) => {
         const USES_TABLE: bool = Work::<C, E>::FOOTPRINT.has_views $(|| $other::FOOTPRINT.has_views)?;
 
 
         #[inline(always)]
         unsafe fn run(&self) {
+            if const { Work::<C, E>::IS_SMALL } {
+                $crate::unroll::instance!($crate::arch::expect_blocks::<BLOCKS>; BLOCKS = $blocks, in [5, 6];)();
+            }
             let run = $crate::unroll::instance! {
                 if $wide { Self::run_with::<V, V> } else { Self::run_with::<V, 1> };
                 V = Work::<C, E>::SIZES.width, in [1, 2, 4, 8, 16];

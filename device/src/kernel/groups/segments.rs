@@ -164,7 +164,7 @@ impl<S: RawInput<Item: Index>, C: Chain, E: Ending<C::Item>> WholeSegments<S, C,
 }
 
 impl<S: RawInput<Item: Index>, C: Chain, E: Ending<C::Item>> Kernel for WholeSegments<S, C, E> {
-    runs_a_chain!(false, S);
+    runs_a_chain!(false, blocks: 5, S);
     const SHARERS: Option<usize> = Some(1);
 
     fn shared_bytes(&self) -> usize {

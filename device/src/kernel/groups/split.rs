@@ -182,7 +182,7 @@ impl<G: Chunking, C: Chain, E: Ending<C::Item>, const FORM: usize> Split<G, C, E
 }
 
 impl<G: Chunking, C: Chain, E: Ending<C::Item>, const FORM: usize> Kernel for Split<G, C, E, FORM> {
-    runs_a_chain!(FORM == form::WIDE_ROWS);
+    runs_a_chain!(FORM == form::WIDE_ROWS, blocks: if G::IS_LISTED { 5 } else { 6 });
     const RUNS_TOGETHER: bool = Self::SIZES.passes > 1;
     // A cooperative grid must fit exactly, so its blocks have one size, which any plan for segments is within.
     const SHARED_BYTES: usize = if G::IS_LISTED {

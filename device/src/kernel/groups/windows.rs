@@ -110,25 +110,17 @@ impl<T: Copy, I: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>> Windows<I, O,
             // SAFETY: a run below `runs` is whole and inside the tile, and has a slot in both arrays.
             unsafe {
                 let items = self.items::<L>(lead + run.min(runs - 1) * L as u32);
-                let (mut total, mut bit) = (items[0], 1);
+                let mut total = items[0];
                 each!(L, |k| total = if k > 0 { merge(total, items[k]) } else { total });
-                let (mut prefix, mut suffix) = (total, total);
-                while bit < group {
-                    arch::keep_rolled();
-                    let theirs = warp::shuffle(total, lane ^ bit);
-                    if (run | bit) & !(bit - 1) >= runs {
-                        // The second half has no runs.
-                    } else if run & bit != 0 {
-                        (prefix, total) = (
-                            if run < runs { merge(theirs, prefix) } else { prefix },
-                            merge(theirs, total),
-                        );
-                    } else {
-                        (suffix, total) = (merge(suffix, theirs), merge(total, theirs));
+                let (behind, last) = (run & (group - 1), (run | (group - 1)).min(runs - 1));
+                let prefix = warp::scan_within(total, if run < runs { behind } else { 0 }, merge);
+                let (mut suffix, mut distance, ahead) = (total, 1, last.saturating_sub(run));
+                while distance < LANES as u32 {
+                    let later = warp::shuffle_down(suffix, distance);
+                    if distance <= ahead {
+                        suffix = merge(suffix, later);
                     }
-                    // Lanes past the last run take the total of their half too, as their partners read it from them.
-                    total = if run & bit != 0 && run & !(bit - 1) >= runs { theirs } else { total };
-                    bit *= 2;
+                    distance *= 2;
                 }
                 if run < runs {
                     shared::store(self.slot(0, run), prefix);
@@ -226,17 +218,22 @@ impl<T: Copy, I: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>> Windows<I, O,
                 }
                 warp::sync();
                 let (left, slot) = (count - run * len, first + (run * len + lane) as usize);
-                each!(L, |k| {
-                    if lane + ((k * LANES) as u32) < left {
-                        let [total] = read::<T, 1>(
-                            self.slot(2, warp_start * len + lane + (k * LANES) as u32),
-                        );
-                        self.output.put(
-                            slot + k * LANES,
-                            self.init.map_or(total, inlined!(|init| self.merge(init, total))),
-                        );
-                    }
+                let total = inlined!(|k: usize| {
+                    read::<T, 1>(self.slot(2, warp_start * len + lane + (k * LANES) as u32))[0]
                 });
+                let put = inlined!(|k: usize, total: T| {
+                    let total = self.init.map_or(total, inlined!(|init| self.merge(init, total)));
+                    self.output.put(slot + k * LANES, total)
+                });
+                if left >= len * LANES as u32 {
+                    let totals: [T; L] = array!(|k| total(k));
+                    each!(L, |k| put(k, totals[k]));
+                } else {
+                    for k in 0..left.saturating_sub(lane).div_ceil(LANES as u32) as usize {
+                        arch::keep_rolled();
+                        put(k, total(k));
+                    }
+                }
                 warp::sync();
                 run += THREADS as u32;
             }

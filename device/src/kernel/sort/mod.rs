@@ -1,15 +1,15 @@
 //! Sorts. Each is one kernel, whose blocks go through its phases as a `Phases`.
 
 mod alternate;
-mod group_top;
+mod groups;
 mod merge;
 mod radix;
 mod top;
 
 pub use alternate::Alternate;
-pub use group_top::{FirstOfEach, GroupTopK, Span, Spans};
+pub use groups::{FirstOfEach, GroupTopK, Longer, Reach, Shorter, SortRows, Span, Spans};
 pub use merge::{MergeSort, Segmentation};
-pub use radix::{BINS, Digit, Digits, RadixSort, Schedule};
+pub use radix::{BINS, Digit, Digits, RadixSort, RowRadixSort, Schedule};
 pub use top::{Candidate, TopK};
 
 use crate::iter::{Raw, RawInput, RawUpdate};

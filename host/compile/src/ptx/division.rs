@@ -12,11 +12,13 @@ use std::collections::HashMap;
 const MOST_DIVISIONS: usize = 8;
 const MOST_WAITING: usize = 64;
 
-/// The instructions that can go before any other that has none of their registers.
-const PURE: [&str; 19] = [
-    "abs.", "add.rn", "add.s", "and.", "cvt.", "div.", "ex2.", "fma.", "ld.global.nc", "max.", "min.", "mov.b", "mul.",
-    "neg.", "or.", "prmt.", "shl.", "shr.", "sub.rn",
+/// The starts of instructions that depend on nothing but their registers, and change nothing else.
+const PURE: [&str; 24] = [
+    ".reg", "abs.", "add.rn", "add.s", "add.u", "and.", "bfe.", "cvt.", "div.", "ex2.", "fma.", "ld.global.nc", "max.", "min.", "mov.b", "mul.",
+    "neg.", "or.", "prmt.", "selp.", "setp.", "shl.", "shr.", "sub.rn",
 ];
+/// The starts of plain loads.
+const LOADS: [&str; 4] = ["ld.b", "ld.f", "ld.shared.", "ld.u"];
 
 /// The registers of one `div.rn.f32`.
 #[derive(Clone, Copy)]
@@ -40,20 +42,26 @@ fn registers(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !(c.is_ascii_alphanumeric() || c == '%')).filter(|word| word.starts_with('%'))
 }
 
-/// What a pure instruction writes, or `None` for any other line.
-fn results(line: &str) -> Option<&str> {
-    let is_pure = PURE.iter().any(|start| line.trim_start().starts_with(start));
-    let first = line.find(['{', ','])?;
-    let end = if line[first..].starts_with('{') { line.find('}')? } else { first };
-    (is_pure && line.matches(';').count() == 1).then_some(&line[..end])
+/// Whether each of a line's instructions has one of these starts.
+fn has_only(line: &str, starts: &[&str]) -> bool {
+    let instructions = line.split(ON_SM_80).flat_map(|form| form.split(';'));
+    let mut instructions = instructions.map(|text| text.trim_start_matches(['{', '}', ' ', '\t']));
+    instructions.all(|text| text.is_empty() || starts.iter().any(|start| text.starts_with(start)))
+}
+
+/// A part of a line that has every register that the line writes.
+fn results(line: &str) -> &str {
+    let is_simple = line.matches(';').count() == 1 && (has_only(line, &PURE) || has_only(line, &LOADS));
+    let first = line.find(['{', ',']).filter(|_| is_simple);
+    let end = first.and_then(|first| if line[first..].starts_with('{') { line.find('}') } else { Some(first) });
+    &line[..end.unwrap_or(line.len())]
 }
 
 /// Whether two lines of one basic block must keep their order.
 fn are_ordered(a: &str, b: &str) -> bool {
-    let writes_to = |writer, other| {
-        registers(results(writer).unwrap_or(writer)).any(|written| registers(other).any(|r| r == written))
-    };
-    results(a).is_none() && results(b).is_none() || writes_to(a, b) || writes_to(b, a)
+    let writes_to = |writer, other| registers(results(writer)).any(|written| registers(other).any(|r| r == written));
+    let commute = has_only(a, &PURE) || has_only(b, &PURE) || has_only(a, &LOADS) && has_only(b, &LOADS);
+    !commute || writes_to(a, b) || writes_to(b, a)
 }
 
 /// Whether a line is whole instructions that neither start nor end a basic block.
@@ -137,6 +145,8 @@ fn divisions_wait_for_each_other_only_while_that_changes_nothing() {
     assert_eq!(branches(&[], "div.rn.f32 %r4, %r1, %r3;"), 2);
     assert_eq!(branches(&[], "div.rn.f32 %r2, %r5, %r3;"), 2);
     assert_eq!(branches(&[store, "ld.b32 %r5, [%rd2];"], second), 2);
+    let rounding = "{ .reg .b32 x; cvt.rn.bf16x2.f32 x, 0f00000000, %r1; cvt.u16.u32 %rs1, x; }";
+    assert_eq!(branches(&[rounding, "ld.b32 %r5, [%rd2];"], second), 1);
     for between in ["mov.b32 %r3, %r9;", "mov.b64 {%r9, %r3}, %rd1;", "@%p1 bra $L__BB0_2;", "$L__BB0_2:"] {
         assert_eq!(branches(&[between], second), 2, "{between}");
     }

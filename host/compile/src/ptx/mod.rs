@@ -13,6 +13,8 @@ use std::collections::{HashMap, HashSet};
 const IF_FALLIBLE: &str = "// if-fallible";
 /// Splits a line into instructions for any GPU, and a shorter form of them that needs compute capability 8.0.
 const ON_SM_80: &str = "// on sm_80:";
+/// Starts a comment in a kernel's body that has directives for its header.
+const HEADER: &str = "/* header:";
 /// Appears in the panic handler.
 const PANICS: &str = "// panics";
 /// Appears where a kernel reports bad data.
@@ -192,6 +194,7 @@ impl<'a> Module<'a> {
         if !lines.iter().any(|line| line.contains(PANICS)) {
             lines.retain(|line| !line.ends_with(IF_FALLIBLE));
         }
+        move_to_header(&mut lines);
         let text = division::share_reciprocals(&lines).replace(PARAMETER, &format!("{entry}_param_0"));
         Ptx::new(if recursive.is_empty() {
             text
@@ -199,6 +202,15 @@ impl<'a> Module<'a> {
             recursion::limit(&Module::parse(&text), &recursive)
         })
     }
+}
+
+/// Puts the directives that the entry point's body asks for before that body.
+fn move_to_header(lines: &mut Vec<&str>) -> Option<()> {
+    let directives = lines.iter().find_map(|line| line.split_once(HEADER)?.1.strip_suffix("*/"))?;
+    let entry = lines.iter().position(|line| line.contains(".entry "))?;
+    let body = entry + lines[entry..].iter().position(|&line| line == "{")?;
+    lines.insert(body, directives);
+    Some(())
 }
 
 /// Returns the names in `pending`, and all that `next` leads to from them.

@@ -45,7 +45,11 @@ impl<K: Kernel + Describe> OnGpu for K {
 
 impl<A> Choice<A> for Vec<&'static Desc> {
     fn offer<K: Kernel + Describe>(&mut self, _: impl FnOnce(&A) -> Option<K>) {
-        self.push(Entry::<K>::DESC);
+        // A kernel can be launched twice in a row.
+        let desc = Entry::<K>::DESC;
+        if self.last().is_none_or(|last| last.id != desc.id) {
+            self.push(desc);
+        }
     }
 }
 

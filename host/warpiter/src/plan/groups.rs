@@ -11,6 +11,7 @@ use warpiter_device::tuning::Groups;
 /// The totals that a warp keeps for its columns take at most this much shared memory.
 const TOTALS_BYTES: usize = 1024;
 
+const LINE: usize = TilePlan::ALIGNMENT;
 /// The most teams that are side by side. Each needs two members, for the tree of its chunks' totals.
 const MOST_COLUMNS: usize = THREADS / 2;
 
@@ -93,14 +94,17 @@ impl EvenPlan {
         // A few columns all go in one tile, which is then one run of memory.
         let most_columns = match inner {
             1 => LANES,
-            2..=MOST_COLUMNS => inner.next_power_of_two().max(LANES),
-            _ => knob("COLS", 32),
+            _ if inner <= MOST_COLUMNS / 2 => inner.next_power_of_two().max(LANES),
+            // A strip is a cache line wide, or twice that if it does not start at one.
+            _ if inner.is_multiple_of(width) => (LINE / sizes.input_bytes.max(1)).clamp(LANES, MOST_COLUMNS),
+            _ => (2 * LINE / sizes.input_bytes.max(1)).clamp(LANES, MOST_COLUMNS),
         };
         let side_by_side = power_within(
             (TOTALS_BYTES / sizes.total_bytes.max(1))
                 .min(capacity(sizes, tuning.tile_bytes, 1) / width / 2)
                 .min(most_columns));
-        let across = capacity(sizes, tuning.tile_bytes, side_by_side);
+        // Padding can take a little more space, or a tile would have half as many rows.
+        let across = capacity(sizes, tuning.tile_bytes + tuning.tile_bytes / 8, side_by_side);
         let totals = if inner > 1 { side_by_side } else { 1 };
         let usual = capacity(sizes, tuning.tile_bytes, totals);
         let is_wide = inner == 1 && width > 1 && shape.len.is_multiple_of(width);

@@ -20,7 +20,7 @@ pub(super) const CHECK: usize = 4;
 
 /// Each thread has `I` neighbouring items. The block calls each method together, and each is safe to call for
 /// places that hold items.
-pub(in crate::kernel::sort) struct BlockMergeSort<'a, T, F, const I: usize> {
+pub(super) struct BlockMergeSort<'a, T, F, const I: usize> {
     less: &'a F,
     item: PhantomData<T>,
 }
@@ -29,7 +29,7 @@ impl<'a, T: Copy, F: CompareOp<T>, const I: usize> BlockMergeSort<'a, T, F, I> {
     const STEP: u32 = size_of::<T>() as u32;
 
     #[inline(always)]
-    pub(in crate::kernel::sort) unsafe fn new(less: &'a F) -> Self {
+    pub(super) unsafe fn new(less: &'a F) -> Self {
         if warp::lane() == 0 {
             // SAFETY: each warp has a word, and a barrier comes before any merge.
             unsafe { shared::store(shared::address(MEETINGS) + thread::thread_here() / 8, 0u32) };
@@ -226,7 +226,7 @@ impl<'a, T: Copy, F: CompareOp<T>, const I: usize> BlockMergeSort<'a, T, F, I> {
 
     /// Sorts each segment of the `count` places from `first`. It ends with a barrier.
     #[inline(always)]
-    pub(in crate::kernel::sort) unsafe fn sort(&self, heads: impl Heads, first: u32, count: u32) {
+    pub(super) unsafe fn sort(&self, heads: impl Heads, first: u32, count: u32) {
         let (thread, per_thread) = (thread::thread_here(), I as u32);
         let live = count.saturating_sub(thread * per_thread).min(per_thread);
         let own = heads.own() | crate::tile::low_bits(per_thread) & u32::MAX << live;

@@ -9,7 +9,7 @@ use core::ops::Range;
 /// Segments up to this long are sorted by transposition, which is then quicker than five rounds of merging.
 const SHORT: u32 = 64;
 
-pub(in crate::kernel::sort) trait Heads {
+pub(super) trait Heads {
     /// A bit for each place among this thread's items at which a segment starts.
     fn own(&self) -> u32;
 

@@ -10,8 +10,7 @@ mod moves;
 mod rounds;
 mod segments;
 
-pub(super) use block_sort::BlockMergeSort;
-pub(super) use moves::overhead;
+use block_sort::BlockMergeSort;
 
 use super::{BufferId, DoubleBuffer};
 use crate::iter::{Index, RawInput, RawUpdate};
@@ -40,7 +39,7 @@ const EXTENTS: u32 = MARKS + 4 * THREADS as u32;
 /// what the block has found out about its tiles' edges,
 const EDGES: u32 = EXTENTS + 4 * THREADS as u32;
 /// and the items.
-pub(super) const ITEMS: u32 = EDGES + rounds::EDGES_BYTES;
+const ITEMS: u32 = EDGES + rounds::EDGES_BYTES;
 
 /// The start of the workspace. With offsets, the segment that crosses each tile's start follows.
 #[repr(C, align(128))]

@@ -29,7 +29,7 @@ const fn padding(per_thread: usize) -> usize {
 }
 
 /// The places that two ranges can take beyond their items.
-pub(in crate::kernel::sort) const fn overhead(per_thread: usize) -> usize {
+pub(super) const fn overhead(per_thread: usize) -> usize {
     2 * (modulus(per_thread) - 1 + padding(per_thread))
 }
 

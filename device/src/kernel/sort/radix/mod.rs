@@ -7,8 +7,10 @@
 mod digits;
 mod look_back;
 mod pass;
+mod rows;
 
 pub use digits::{BINS, Digit, Digits, Schedule};
+pub use rows::RowRadixSort;
 
 use super::{BufferId, DoubleBuffer};
 use crate::iter::{RawInput, RawOutput, RawUpdate};
@@ -223,7 +225,7 @@ impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>, F: RawOp<(T,), Out:
                         }
                         let (buffers, key, digit) =
                             (&self.buffers, &self.key, self.digits.get(digit));
-                        Pass { buffers, key, digit, from, to, len, look_back, share: self.share }
+                        Pass { buffers, key, digit, from, to, len, slots: look_back, share: self.share }
                             .sort_tile::<B>(number, start, count);
                     },
                 );

@@ -16,7 +16,7 @@ use crate::unroll::{array, each};
 use crate::{arch, block, shared, thread, warp, writing};
 
 /// Shared memory has room for a scan,
-const SUMS: u32 = 64;
+pub(super) const SUMS: u32 = 64;
 /// each warp's next place in the tile for each bin,
 const CURSORS: u32 = 128;
 const ROW_BYTES: u32 = 4 * BINS as u32;
@@ -37,20 +37,43 @@ pub(super) const fn is_split<O: RawUpdate>() -> bool {
     Alternate::<O::Columns>::IS_SPLIT && O::FOOTPRINT.bytes <= 16
 }
 
-pub(super) struct Pass<'a, I, O: RawUpdate, F> {
+/// Tells a tile where its items go. The block calls each method together, and each thread has one bin.
+pub(super) trait Slots {
+    /// Lets later tiles know how many items this one has in the bin.
+    unsafe fn publish_count(&self, tile: u32, count: u32);
+
+    /// The slot of the first of those.
+    unsafe fn place(&self, tile: u32, count: u32) -> u64;
+}
+
+impl Slots for DigitLookBack {
+    #[inline(always)]
+    unsafe fn publish_count(&self, tile: u32, count: u32) {
+        // SAFETY: the block calls this together, for a tile of the pass.
+        unsafe { (*self).publish_count(tile, count) }
+    }
+
+    #[inline(always)]
+    unsafe fn place(&self, tile: u32, count: u32) -> u64 {
+        // SAFETY: the block calls this together, and every earlier tile is with a block that is running.
+        unsafe { (*self).place(tile, count) }
+    }
+}
+
+pub(super) struct Pass<'a, I, O: RawUpdate, F, S> {
     pub(super) buffers: &'a DoubleBuffer<I, O>,
     pub(super) key: &'a F,
     pub(super) digit: Digit,
     pub(super) from: BufferId,
     pub(super) to: BufferId,
     pub(super) len: usize,
-    pub(super) look_back: DigitLookBack,
+    pub(super) slots: S,
     /// A warp's share of a tile.
     pub(super) share: u32,
 }
 
-impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>, F: RawOp<(T,), Out: SortKey>>
-    Pass<'_, I, O, F>
+impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>, F: RawOp<(T,), Out: SortKey>, S: Slots>
+    Pass<'_, I, O, F, S>
 {
     #[inline(always)]
     unsafe fn bins<const B: usize>(&self, items: [T; B]) -> [u32; B] {
@@ -128,7 +151,7 @@ impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>, F: RawOp<(T,), Out:
             let counts: [u32; WARPS] = array!(|warp| shared::load(cursor(warp)));
             let mut size = 0;
             each!(WARPS, |warp| size += counts[warp]);
-            self.look_back.publish_count(number, size);
+            self.slots.publish_count(number, size);
             let first = block::sum_before(size, shared::address(SUMS));
             let mut place = first;
             each!(WARPS, |warp| {
@@ -236,7 +259,7 @@ impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>, F: RawOp<(T,), Out:
                     });
                 },
             );
-            let shift = self.look_back.place(number, size).wrapping_sub(u64::from(first));
+            let shift = self.slots.place(number, size).wrapping_sub(u64::from(first));
             shared::store(shared::address(SHIFTS) + 8 * thread, shift);
             thread::sync_threads();
             writing!(self.buffers, self.to, |to| self.write_all(&to, count));

@@ -81,6 +81,7 @@ macro_rules! by_shape {
     (has_columns: $has_columns:literal) => {
         type Offsets<'a> = TakeIterator<CountingIterator<usize>>;
         type Spans = Shape;
+        const IS_EVEN: bool = true;
 
         unsafe fn run<C: Chain + Describe, E: Ending<C::Item> + Describe>(
             &self,

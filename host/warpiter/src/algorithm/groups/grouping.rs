@@ -24,6 +24,11 @@ pub struct Counts {
 }
 
 impl Counts {
+    /// The most items that a group can have.
+    pub(super) fn longest(self) -> usize {
+        self.shape.map_or(self.items, |shape| shape.len)
+    }
+
     /// Refuses groups that the host knows to have fewer than so many items.
     pub(super) fn require_each(self, items: usize) -> Result<()> {
         if self.groups > 0 && self.shape.is_some_and(|shape| shape.len < items) {
@@ -43,6 +48,9 @@ pub trait Grouping: Sized + Send + Sync {
     /// Whether that job goes by operands, and so cannot take every iterator.
     #[doc(hidden)]
     const FOLDS_BY_OPERANDS: bool = false;
+    /// Whether the counts have a shape.
+    #[doc(hidden)]
+    const IS_EVEN: bool = false;
     /// Whether `prefers_plain` is always true.
     #[doc(hidden)]
     const ALWAYS_PLAIN: bool = true;

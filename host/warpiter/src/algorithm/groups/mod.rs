@@ -1,7 +1,7 @@
 //! The jobs over groups.
 //!
 //! A [`Grouping`] checks a job's lengths and runs its chain. A plain fold goes to the algorithm that already does that
-//! work: `segmented_reduce_fixed`, `segmented_reduce` or `reduce_axes`. Sorts and top-k first store their chain's items.
+//! work: `segmented_reduce_fixed`, `segmented_reduce` or `reduce_axes`. Sorts and top-k first store the items of a chain that has folds or scans.
 
 mod between;
 mod cpu;
@@ -9,6 +9,7 @@ mod even;
 mod fold;
 mod grouping;
 mod segments;
+mod short;
 mod sort;
 mod top;
 mod windows;

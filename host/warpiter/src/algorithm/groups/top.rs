@@ -1,15 +1,15 @@
 //! The top `k` of each group.
 //!
 //! One kernel reads each group once and keeps a few candidates. It would waste a block on a short group, and has no
-//! space for a large `k`. In those cases the groups are sorted with their positions, and the first `k` of each are taken.
+//! space for a large `k`. Short rows have a kernel of their own. Other such groups are sorted with their positions, and
+//! the first `k` of each are taken.
 
-use super::StoreGroups;
+use super::{StoreGroups, short};
 use super::between::{Between, lend};
 use super::grouping::{Counts, Grouping};
-use super::sort::Positioned;
+use super::sort::{self, Positioned};
 use crate::algorithm::Job;
 use crate::algorithm::dispatch::{self, Choice, OnCpu, OnGpu};
-
 use crate::algorithm::sort::Direction;
 use crate::algorithm::storage::{self, TempStorage};
 use crate::cpu::panics::with_stack_for;
@@ -19,7 +19,7 @@ use crate::iter::groups::{Chain, SortedGroups, TopOfGroups};
 use crate::iter::{DeviceIterator, IntoDeviceIterator};
 use crate::memory::SliceMut;
 use crate::op::{Builtin, Op, identity, wrapped};
-use crate::output::Output;
+use crate::output::{Output, Usage};
 use crate::runtime::{Binder, Stream};
 use crate::util::opaque_debug;
 use std::marker::PhantomData;
@@ -27,7 +27,7 @@ use warpiter_device::DeviceValue;
 use warpiter_device::desc::{Desc, Describe};
 use warpiter_device::iter::{Contiguous, OutputOf, RawInput, Zip2};
 use warpiter_device::kernel::Workspace;
-use warpiter_device::kernel::sort::{FirstOfEach, GroupTopK, Spans};
+use warpiter_device::kernel::sort::{FirstOfEach, GroupTopK, Longer, Reach, Shorter, SortRows, Spans};
 use warpiter_device::key::SortKey;
 use warpiter_device::op::{Identity, OfKey, RawOp};
 
@@ -63,8 +63,19 @@ impl<G: Grouping, C: Chain, K, D> TopOfGroups<G, C, K, D> {
     }
 }
 
-/// The kernel that keeps candidates, in one launch or two.
-struct Choose<G, I, K, O, const DESCENDING: bool>(GroupTopK<G, I, K, O, DESCENDING>);
+/// The way to a top-k.
+#[derive(Clone, Copy)]
+enum Route {
+    /// By the sort of short rows.
+    Short,
+    /// By the kernel that keeps candidates, in so many parts of each group.
+    Choose(usize),
+    /// By a sort of whole groups in memory.
+    Sort,
+}
+
+/// The kernel that keeps candidates, in one launch or two, and the most items that a block can meet.
+struct Choose<G, I, K, O, const DESCENDING: bool>(GroupTopK<G, I, K, O, Longer, DESCENDING>, usize);
 
 impl<T: Copy, G, I, K, O, const DESCENDING: bool> OnGpu for Choose<G, I, K, O, DESCENDING>
 where
@@ -74,9 +85,18 @@ where
     O: OutputOf<(usize, T)> + Describe,
 {
     fn offer_kernels(choice: &mut impl Choice<Self>) {
-        choice.offer(|Self(kernel)| Some(*kernel));
+        type Candidate<R, K> = <R as Reach>::Candidate<<K as SortKey>::Ordinal>;
+        if const { size_of::<Candidate<Shorter, K::Out>>() < size_of::<Candidate<Longer, K::Out>>() } {
+            choice.offer(|&Self(kernel, longest)| {
+                let GroupTopK { winners, counts, k, parts, is_second, first_aligned, groups, input, key, output, .. } = kernel;
+                let reach = PhantomData::<Shorter>;
+                (parts == 1 && longest <= GroupTopK::<G, I, K, O, Shorter, DESCENDING>::REACH).then_some(
+                    GroupTopK::<_, _, _, _, _, DESCENDING> { winners, counts, k, parts, is_second, first_aligned, groups, input, key, output, reach })
+            });
+        }
+        choice.offer(|Self(kernel, _)| Some(*kernel));
         choice.then();
-        choice.offer(|Self(kernel)| {
+        choice.offer(|Self(kernel, _)| {
             (kernel.parts > 1).then_some(GroupTopK { is_second: true, ..*kernel })
         });
     }
@@ -92,7 +112,7 @@ impl<
 > OnCpu for Choose<G, I, K, O, DESCENDING>
 {
     unsafe fn run_on_cpu(&self) -> Result<()> {
-        let (Self(kernel), GroupTopK { counts: [groups, items], k, .. }) = (self, self.0);
+        let (Self(kernel, _), GroupTopK { counts: [groups, items], k, .. }) = (self, self.0);
         // SAFETY: a span is inside the input and has at least `k` items, and each group has slots of its own.
         unsafe {
             for_each_block_of(SMALLEST_BLOCK.div_ceil(items / groups), groups, &|groups| {
@@ -133,7 +153,7 @@ impl<T: Copy, G: Spans, I: RawInput<Item = (T, u32)>, O: OutputOf<(usize, T)>> O
         // SAFETY: each number is below the count of results, and has a slot of its own.
         unsafe {
             for_each_block(self.counts[0] * self.k, &|numbers| {
-                numbers.for_each(|number| self.write(number))
+                numbers.for_each(|number| self.write::<1>(number, 1))
             })
         }
     }
@@ -143,8 +163,8 @@ impl<T: Copy, G: Spans, I: RawInput<Item = (T, u32)>, O: OutputOf<(usize, T)>> O
 type Pairs<'a, T> = (SliceMut<'a, T>, SliceMut<'a, u32>);
 type StorePairs<'a, G, C, T> =
     StoreGroups<G, Positioned<'a, C, Builtin<(T,), Identity>, u32>, Pairs<'a, T>>;
-type SortPairs<'a, G, T, R, D> =
-    super::sort::Sort<'a, G, Pairs<'a, T>, Builtin<((T, u32),), OfKey<R>>, D>;
+type KeyOfPair<T, R> = Builtin<((T, u32),), OfKey<R>>;
+type SortPairs<'a, G, T, R, D> = sort::Sort<'a, G, Pairs<'a, T>, KeyOfPair<T, R>, D>;
 
 impl<
     T: DeviceValue,
@@ -163,18 +183,17 @@ impl<
         grouping.check_slots(items, counts, k, self.output.extent()?).map(|()| counts)
     }
 
-    /// The parts that each group is cut into, unless the groups are to be sorted.
-    fn parts(counts: Counts, k: usize) -> Option<usize> {
-        let (most, mean) = (
-            GroupTopK::<G::Spans, Contiguous<T>, K::Raw, O::Raw, true>::MOST,
-            counts.items / counts.groups.max(1),
-        );
-        let longest = if counts.shape.is_some() { mean } else { counts.items };
+    fn route(counts: Counts, k: usize) -> Route {
+        let most = GroupTopK::<G::Spans, Contiguous<T>, K::Raw, O::Raw, Longer, true>::MOST;
+        let mean = counts.items / counts.groups.max(1);
+        let is_choice = k <= most && mean >= SHORT;
+        if short::width::<T, K::Raw>(counts).is_some_and(|width| !is_choice || width < crate::plan::groups::knob("ROW", 2048) + crate::plan::groups::knob("KF", 4) * k) {
+            return Route::Short;
+        }
         // The second launch has one block for a group, so the parts' winners must be few beside a part's items.
-        let balanced = (4 * (mean / k.max(1)).isqrt()).min(mean / SMALL_PART.max(16 * k));
-        (k <= most && mean >= SHORT).then(|| {
-            (FEW_BLOCKS / counts.groups.max(1)).min(balanced).max(longest.div_ceil(LARGE_PART))
-        })
+        let balanced = (4 * (mean / k.max(1)).isqrt()).min(mean / crate::plan::groups::knob("PART", SMALL_PART).max(16 * k));
+        let parts = (crate::plan::groups::knob("FEW", 256) / counts.groups.max(1)).min(balanced).max(counts.longest().div_ceil(LARGE_PART));
+        if is_choice { Route::Choose(parts) } else { Route::Sort }
     }
 
     fn workspace(counts: Counts, k: usize, parts: usize) -> Workspace {
@@ -185,39 +204,48 @@ impl<
         }
     }
 
-    /// Runs the kernel that keeps candidates.
+    /// Takes a route other than the sort in memory, with the chain's items as `input`.
     fn choose<I: DeviceIterator<Item = T>>(
-        place: (&Stream, TempStorage<'_>),
+        (stream, storage): (&Stream, TempStorage<'_>),
         sizes: (&G, Counts),
-        ends: (I, &K, &O),
-        counts: [usize; 2],
+        ends @ (input, key, output): (&I, &K, &O),
+        (k, route): (usize, Route),
     ) -> Result<()> {
-        if const { D::IS_DESCENDING } {
-            Self::choose_as::<I, true>(place, sizes, ends, counts)
-        } else {
-            Self::choose_as::<I, false>(place, sizes, ends, counts)
-        }
+        if let Route::Choose(parts) = route {
+            if const { D::IS_DESCENDING } {
+                Self::choose_as::<I, true>((stream, storage), sizes, ends, [k, parts])
+            } else {
+                Self::choose_as::<I, false>((stream, storage), sizes, ends, [k, parts])
+            }
+        } else if const { G::IS_EVEN } {
+                let binder = &mut Binder::default();
+                let ends = (input.bind(binder), binder.bind_op(key), output.bind(binder, Usage::All));
+                // SAFETY: `counts` found `k` items and slots for each row, and `binder` lists all of the memory.
+                unsafe { short::sort((stream, binder), (sizes.1, k), ends, D::IS_DESCENDING) }
+            } else { unreachable!("segments are not short rows") }
     }
 
     fn choose_kernels<I: RawInput<Item = T> + Describe>() -> Vec<&'static Desc> {
-        // Both launches are of one kernel.
-        let mut twice = if const { D::IS_DESCENDING } {
+        let mut all = if const { D::IS_DESCENDING } {
             dispatch::kernels::<Choose<G::Spans, I, K::Raw, O::Raw, true>>()
         } else {
             dispatch::kernels::<Choose<G::Spans, I, K::Raw, O::Raw, false>>()
         };
-        twice.pop();
-        twice
+        if const { G::IS_EVEN } {
+            all.extend(dispatch::kernels::<SortRows<I, K::Raw, O::Raw>>());
+        }
+        all
     }
 
     fn choose_as<I: DeviceIterator<Item = T>, const DESCENDING: bool>(
         (stream, storage): (&Stream, TempStorage<'_>),
         (grouping, counts): (&G, Counts),
-        (input, key, output): (I, &K, &O),
+        (input, key, output): (&I, &K, &O),
         [k, parts]: [usize; 2],
     ) -> Result<()> {
         let (usage, binder) = (grouping.usage_of_groups(stream, output, k), &mut Binder::default());
-        let mut kernel = GroupTopK::<_, _, _, _, DESCENDING> {
+        let mut kernel = GroupTopK::<_, _, _, _, _, DESCENDING> {
+            reach: PhantomData,
             winners: std::ptr::null_mut(),
             counts: [counts.groups, counts.items],
             k,
@@ -236,7 +264,7 @@ impl<
                     .cast();
         }
         // SAFETY: `counts` found `k` slots for each group, each span is checked, and `binder` lists all of the memory.
-        unsafe { dispatch::run(stream, binder, None, Choose(kernel)) }
+        unsafe { dispatch::run(stream, binder, None, Choose(kernel, counts.longest())) }
     }
 
     fn by_sorting(
@@ -259,13 +287,8 @@ impl<
             &(items.slots(), positions.slots()),
         )?;
         let (mut items, mut positions) = (items.written(stream)?, positions.written(stream)?);
-        super::sort::sort(
-            sizes,
-            (items.reborrow(), positions.reborrow()),
-            wrapped(key, OfKey),
-            direction,
-        )
-        .run_with(stream, storage)?;
+        let pairs = (items.reborrow(), positions.reborrow());
+        sort::sort((stream, storage), sizes, pairs, wrapped(key, OfKey), direction)?;
 
         let (usage, binder) =
             (groups.grouping.usage_of_groups(stream, &output, k), &mut Binder::default());
@@ -298,17 +321,17 @@ impl<
             if counts.groups == 0 || k == 0 {
                 return stream.run_empty(&Binder::default());
             }
-            let Some(parts) = Self::parts(counts, k) else {
+            let route = Self::route(counts, k);
+            if let Route::Sort = route {
                 return self.by_sorting(stream, storage, counts);
-            };
+            }
             let SortedGroups { groups, key, .. } = self.top.sorted;
             let sizes = (&groups.grouping, counts);
             if const { C::IS_FLAT } {
                 Self::choose(
                     (stream, storage),
                     sizes,
-                    (groups.chain.into_flat(), &key, &self.output),
-                    [k, parts],
+                    (&groups.chain.into_flat(), &key, &self.output), (k, route),
                 )
             } else {
                 let mut items = Between::new(stream, &mut storage, counts.items)?;
@@ -320,7 +343,7 @@ impl<
                     &items.slots(),
                 )?;
                 let input = items.written(stream)?.0.into_device_iter();
-                Self::choose((stream, storage), sizes, (input, &key, &self.output), [k, parts])
+                Self::choose((stream, storage), sizes, (&input, &key, &self.output), (k, route))
             }
         })
     }
@@ -328,9 +351,12 @@ impl<
     fn scratch_bytes(&self) -> Result<usize> {
         let (counts, k) = (self.counts()?, self.top.k);
         let items = Between::<T>::scratch_bytes(counts.items)?;
-        let steps = match Self::parts(counts, k)
-            .map(|parts| Self::workspace(counts, k, parts).storage_bytes())
-        {
+        let winners = match Self::route(counts, k) {
+            Route::Short => Some(0),
+            Route::Choose(parts) => Some(Self::workspace(counts, k, parts).storage_bytes()),
+            Route::Sort => None,
+        };
+        let steps = match winners {
             Some(winners) if C::IS_FLAT => return Ok(winners),
             Some(winners) => {
                 StoreGroups::<G, C, SliceMut<T>>::scratch_bytes_for(counts)?.max(winners)
@@ -350,7 +376,7 @@ impl<
                 .concat()
         };
         all.extend(StorePairs::<G, C, T>::kernels());
-        all.extend(SortPairs::<G, T, K::Raw, D>::kernels());
+        all.extend(sort::kernels::<G, Pairs<T>, KeyOfPair<T, K::Raw>, D>());
         all.extend(dispatch::kernels::<
             FirstOfEach<G::Spans, Zip2<Contiguous<T>, Contiguous<u32>>, O::Raw>,
         >());

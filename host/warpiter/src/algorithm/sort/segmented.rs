@@ -3,7 +3,8 @@
 use super::{Ends, Pairs, Whole, key_options, merge};
 use crate::algorithm::feed::{Feed, Itself, Offsets, Segmenting};
 use crate::algorithm::storage::TempStorage;
-use crate::algorithm::{Job, dispatch};
+use crate::algorithm::Job;
+use crate::algorithm::dispatch::{self, Choice, OnCpu, OnGpu};
 use crate::error::Result;
 use crate::iter::groups::{Ascending, Descending};
 use crate::iter::{DeviceIterator, IntoDeviceIterator};
@@ -12,8 +13,9 @@ use crate::output::{InPlace, Output};
 use crate::runtime::{Binder, Stream};
 use crate::util::opaque_debug;
 use warpiter_device::desc::{Desc, Describe};
-use warpiter_device::iter::Index;
-use warpiter_device::kernel::heads;
+use warpiter_device::iter::{Index, RawInput, RawUpdate};
+use warpiter_device::kernel::sort::RowRadixSort;
+use warpiter_device::kernel::{self, heads};
 use warpiter_device::key::SortKey;
 use warpiter_device::op::{Follows, OfKey, Precedes, RawOp};
 
@@ -169,9 +171,58 @@ impl<S: DeviceIterator<Item: Index>, O: InPlace, F: Op<(O::Item,), Out: SortKey>
         }
     }
 
+    /// Runs the sort, whose segments are all `width` long and cover the items.
+    pub(in crate::algorithm) fn run_on_rows(self, stream: &Stream, storage: TempStorage<'_>, width: usize) -> Result<()> {
+        let binder = &mut Binder::default();
+        let key = binder.bind_op(&self.key);
+        let merge = self.ends.merge_kernel((stream, storage), binder, &self.offsets, D::less::<O::Item, _>(key))?;
+        let (buffers, is_descending) = (merge.buffers, D::IS_DESCENDING);
+        let is_quicker = (LONG_ROW..=1 << 31).contains(&width) && buffers.len / width >= MANY_ROWS;
+        let radix = is_quicker.then_some(RowRadixSort { buffers, width: width as u32, tile: 0, is_descending, key });
+        // SAFETY: `merge_kernel` found a slot and storage for each item, and `binder` lists all of the memory.
+        unsafe { dispatch::run(stream, binder, None, SortOfRows { radix, merge }) }
+    }
+
+    /// The kernels that `run_on_rows` can launch.
+    pub(in crate::algorithm) fn kernels_on_rows() -> Vec<&'static Desc> {
+        dispatch::kernels::<SortOfRows<<Itself as Feed<O>>::Raw, O::Raw, F::Raw, Kernel<Itself, S, O, F, D>>>()
+    }
+
     /// The scratch that such a sort of `len` items needs.
     pub(in crate::algorithm) fn scratch_bytes_for(len: usize) -> usize {
         Ends::<Itself, O>::scratch_bytes(len, Kernel::<Itself, S, O, F, D>::workspace)
+    }
+}
+
+/// From this width a radix sort beats a merge sort, if there are enough rows to keep a GPU busy with a block for each.
+const LONG_ROW: usize = 4097;
+const MANY_ROWS: usize = 128;
+
+/// A sort of segments that have one length.
+struct SortOfRows<I, O: RawUpdate, F, M> {
+    radix: Option<RowRadixSort<I, O, F>>,
+    merge: M,
+}
+
+impl<T: Copy, I, O, F, M> OnGpu for SortOfRows<I, O, F, M>
+where
+    I: RawInput<Item = T> + Describe,
+    O: RawUpdate<Item = T> + Describe,
+    F: RawOp<(T,), Out: SortKey> + Describe,
+    M: kernel::Kernel + Describe,
+{
+    fn offer_kernels(choice: &mut impl Choice<Self>) {
+        if const { RowRadixSort::<I, O, F>::IS_POSSIBLE } {
+            choice.offer(|sort| sort.radix);
+        }
+        choice.offer(|sort| Some(sort.merge));
+    }
+}
+
+impl<I, O: RawUpdate, F, M: OnCpu> OnCpu for SortOfRows<I, O, F, M> {
+    unsafe fn run_on_cpu(&self) -> Result<()> {
+        // SAFETY: `dispatch::run` requires that the merge sort is valid.
+        unsafe { self.merge.run_on_cpu() }
     }
 }
 

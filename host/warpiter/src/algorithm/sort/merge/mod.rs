@@ -95,23 +95,29 @@ impl<I: DeviceIterator, O, F: Op<(I::Item, I::Item), Out = bool>> MergeSort<I, O
 pub(super) type Kernel<I, O, S, F> = sort::MergeSort<<I as Feed<O>>::Raw, <O as Output>::Raw, S, F>;
 
 impl<I: Feed<O>, O: InPlace> Ends<I, O> {
-    /// Sorts each segment. `binder` lists the comparison's memory.
-    pub(super) fn merge_sort<S, F>(
+    /// The kernel that sorts each segment, with a slot and storage for each item. `binder` lists the comparison's memory.
+    pub(super) fn merge_kernel<S: Segmenting<Raw: Segmentation>, F: CompareOp<O::Item>>(
+        &self,
+        place: (&Stream, TempStorage<'_>),
+        binder: &mut Binder,
+        segments: &S,
+        less: F,
+    ) -> Result<Kernel<I, O, S::Raw, F>> {
+        segments.fit(self.output.extent()?)?;
+        let (buffers, workspace) = self.bind(place, binder, segments, Kernel::<I, O, S::Raw, F>::workspace)?;
+        Ok(sort::MergeSort { workspace, buffers, segments: segments.bind(binder), less })
+    }
+
+    /// Runs that kernel.
+    pub(super) fn merge_sort<S: Segmenting<Raw: Segmentation>, F: CompareOp<O::Item> + Describe>(
         &self,
         (stream, storage): (&Stream, TempStorage<'_>),
         binder: &mut Binder,
         segments: &S,
         less: F,
-    ) -> Result<()>
-    where
-        S: Segmenting<Raw: Segmentation>,
-        F: CompareOp<O::Item> + Describe,
-    {
-        segments.fit(self.output.extent()?)?;
-        let (buffers, workspace) =
-            self.bind((stream, storage), binder, segments, Kernel::<I, O, S::Raw, F>::workspace)?;
-        let kernel = sort::MergeSort { workspace, buffers, segments: segments.bind(binder), less };
-        // SAFETY: `bind` found a slot and storage for each item, and `binder` lists all of the memory.
+    ) -> Result<()> {
+        let kernel = self.merge_kernel((stream, storage), binder, segments, less)?;
+        // SAFETY: `merge_kernel` found a slot and storage for each item, and `binder` lists all of the memory.
         unsafe { dispatch::run(stream, binder, None, kernel) }
     }
 }
