@@ -57,17 +57,20 @@ impl Sampler {
     pub fn draw<T: DeviceValue>(
         &self,
         stream: &Stream,
-        tokens: &Buffer<T>, mass: &Buffer<f32>,
+        tokens: &Buffer<T>,
+        mass: &Buffer<f32>,
         totals: &Buffer<f32>,
     ) -> Result<Option<Vec<T>>> {
         let (p, k) = (self.p, mass.len() / totals.len());
         let has_all = k == self.vocabulary;
-        let draws = totals.iter().zip(&self.draws).enumerate().map(op!(<T> |(row, (total, draw)): (usize, (f32, f32))| {
-            let mass = &mass[row * k..][..k];
-            let last = mass[..k - 1].partition_point(|&sum| sum < p * total);
-            let rank = mass[..last].partition_point(|&sum| sum <= draw * mass[last]);
-            (has_all || mass[last] >= p * total).then_some(tokens[row * k + rank])
-        }));
+        let draws = totals.iter().zip(&self.draws).enumerate().map(
+            op!(<T> |(row, (total, draw)): (usize, (f32, f32))| {
+                let mass = &mass[row * k..][..k];
+                let last = mass[..k - 1].partition_point(|&sum| sum < p * total);
+                let rank = mass[..last].partition_point(|&sum| sum <= draw * mass[last]);
+                (has_all || mass[last] >= p * total).then_some(tokens[row * k + rank])
+            }),
+        );
         Ok(draws.to_vec().run(stream)?.into_iter().collect())
     }
 }

@@ -84,7 +84,11 @@ fn quotients_that_share_a_divisor_are_rounded_correctly() {
     fn float(index: usize, stream: usize) -> f32 {
         let bits = ((8 * index + stream) as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
         let bits = (bits ^ bits >> 31).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let word = if index % 2 == 0 { (bits >> 32) as u32 } else { (bits >> 32) as u32 & 0x87ff_ffff | 0x3800_0000 };
+        let word = if index.is_multiple_of(2) {
+            (bits >> 32) as u32
+        } else {
+            (bits >> 32) as u32 & 0x87ff_ffff | 0x3800_0000
+        };
         f32::from_bits(match bits >> 28 & 7 {
             0 => word & 0xff80_0003,
             1 => word | 0x007f_fffc,
@@ -103,7 +107,11 @@ fn quotients_that_share_a_divisor_are_rounded_correctly() {
                 quotients[k].to_bits() == exact.to_bits() || quotients[k].is_nan() && exact.is_nan()
             })
         });
-        let cases = CountingIterator::new(0usize).take(if s.device().is_cuda() { 1 << 35 } else { 1 << 18 });
+        let cases = CountingIterator::new(0usize).take(if s.device().is_cuda() {
+            1 << 35
+        } else {
+            1 << 18
+        });
         assert!(cases.all(is_right).run(s)?);
         Ok(())
     });

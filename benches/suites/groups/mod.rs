@@ -8,7 +8,7 @@ mod others;
 mod top_p;
 
 use crate::beside_cub;
-use crate::harness::{Bench,  Result, Timing, Work, large, random, row};
+use crate::harness::{Bench, Result, Timing, Work, large, random, row};
 use crate::python::Python;
 use warpiter::prelude::*;
 
@@ -30,7 +30,7 @@ pub struct Options {
 struct Suite<'a> {
     bench: &'a Bench,
     cub: Option<&'a beside_cub::Suite>,
- python: Python,
+    python: Python,
     filters: Vec<String>,
     widths: Vec<usize>,
     /// The two ends of a memcpy.

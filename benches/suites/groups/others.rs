@@ -155,7 +155,8 @@ pub(super) fn sampling(suite: &Suite) -> Result<()> {
             .map(op!(|(index, v): (usize, f32)| (v - sorted[index - index % width]).exp()));
         inclusive_segmented_scan(weights, offsets, &mut mass, Sum).run(s)?;
         let totals = mass.iter().skip(width - 1).step_by(width).to_buffer().run(s)?;
-        theirs = sampler.draw(s, &indices, &mass, &totals)?.ok_or("a whole row has too few tokens")?;
+        theirs =
+            sampler.draw(s, &indices, &mass, &totals)?.ok_or("a whole row has too few tokens")?;
         Ok(())
     })?;
     // The two round their sums in different orders, which moves a draw that falls on a boundary.

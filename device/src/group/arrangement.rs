@@ -43,7 +43,8 @@ impl Arrangement {
 
     /// The end of the totals in shared memory, if each has at most so many bytes.
     pub const fn shared_bytes(self, total_bytes: usize) -> usize {
-        Self::TOTALS as usize + ((self.slots_in_column() as usize * total_bytes) << self.column_bits)
+        Self::TOTALS as usize
+            + ((self.slots_in_column() as usize * total_bytes) << self.column_bits)
     }
 
     /// The number of teams in a block.
@@ -103,7 +104,8 @@ impl Arrangement {
                 distance *= 2;
             }
             let total = warp::shuffle(total, lane - behind);
-            let before = if SCAN { warp::shuffle(through, lane.wrapping_sub(columns)) } else { total };
+            let before =
+                if SCAN { warp::shuffle(through, lane.wrapping_sub(columns)) } else { total };
             [
                 (SCAN && own.is_some() && behind > 0).then(inlined!(|| before.assume_init())),
                 (live >> (lane - behind) & 1 != 0).then(inlined!(|| total.assume_init())),

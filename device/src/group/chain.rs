@@ -24,6 +24,8 @@ pub trait Chain: Copy {
     const NEXT: Stage;
     /// The size of the largest total.
     const TOTAL_BYTES: usize;
+    /// Whether no step depends on the items' positions or on their order.
+    const IS_SYMMETRIC: bool = false;
     /// Whether a member must take its items in order.
     const HAS_SCAN: bool = Self::NEXT.number > Self::NEXT.folds;
 
@@ -72,6 +74,7 @@ impl<I: RawInput> Chain for Items<I> {
     type State = ();
     const NEXT: Stage = Stage { number: 0, folds: 0 };
     const TOTAL_BYTES: usize = 0;
+    const IS_SYMMETRIC: bool = true;
 
     #[inline(always)]
     fn source(&self) -> I {
@@ -133,6 +136,7 @@ describe!(group::Mapped<C, F> as "<$0, $1>");
 
 impl<C: Chain, F: RawOp<(C::Item,)>> Chain for Mapped<C, F> {
     type Item = F::Out;
+    const IS_SYMMETRIC: bool = C::IS_SYMMETRIC;
     same_passes!();
 
     #[inline(always)]
@@ -243,6 +247,7 @@ impl<C: Chain, G: RawOp<(C::Item,)>, F: Folding<G::Out>> Chain for WithFold<C, G
     type Item = (C::Item, G::Out);
     type State = (C::State, Option<G::Out>);
     const NEXT: Stage = Stage { number: C::NEXT.number + 1, folds: C::NEXT.folds + 1 };
+    const IS_SYMMETRIC: bool = C::IS_SYMMETRIC && F::COMMUTES;
     const TOTAL_BYTES: usize = most(C::TOTAL_BYTES, size_of::<Option<F::Total>>());
 
     #[inline(always)]

@@ -1,6 +1,5 @@
 //! How a chain ends: in a slot for each item, or in a fold for each group.
 
-
 use super::{Chain, Fetched, Folding, Team, merge_options};
 use crate::failure::Fault;
 use crate::iter::{Footprint, OutputOf, Raw, RawOutput};
@@ -141,7 +140,8 @@ impl<C: Chain, E: Ending<C::Item>> Work<C, E> {
     pub(crate) const FOOTPRINT: Footprint = C::Source::FOOTPRINT.and(E::Output::FOOTPRINT);
 
     /// Whether the items and the totals need few registers.
-    pub(crate) const IS_SMALL: bool = size_of::<Fetched<C>>() <= 4 && size_of::<C::Item>() <= 4 && Self::SIZES.total_bytes <= 16;
+    pub(crate) const IS_SMALL: bool =
+        size_of::<Fetched<C>>() <= 4 && size_of::<C::Item>() <= 4 && Self::SIZES.total_bytes <= 16;
 
     /// See [`Sizes`].
     pub const SIZES: Sizes = {

@@ -101,7 +101,13 @@ impl Region {
         stride: usize,
         is_aligned: bool,
     ) -> Self {
-        Self { first, len: runs << bits, lead: 0, is_aligned, form: Form::Strip { len, bits, stride } }
+        Self {
+            first,
+            len: runs << bits,
+            lead: 0,
+            is_aligned,
+            form: Form::Strip { len, bits, stride },
+        }
     }
 
     /// This thread's vectors of `N` items, and its single item from before or after the whole vectors.
@@ -242,7 +248,10 @@ impl Region {
     pub(crate) unsafe fn fill<I: RawInput, const V: usize>(&self, input: &I, at: u32) {
         // SAFETY: the caller guarantees the items and the places, and vectors are used only if they are aligned.
         unsafe {
-            if const { V > 1 && I::IS_ARRAY && I::FOOTPRINT.has_views } && !self.is_aligned && input.is_aligned(0, 1) {
+            if const { V > 1 && I::IS_ARRAY && I::FOOTPRINT.has_views }
+                && !self.is_aligned
+                && input.is_aligned(0, 1)
+            {
                 // A view that is dense need not be asked about that for each item.
                 self.fill_by::<I, V, 1, true>(input, at)
             } else if V == 1 || !self.is_aligned {

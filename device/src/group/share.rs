@@ -136,7 +136,9 @@ impl<const W: usize> Share<W> {
                         let fetched: [F; W] = read(self.address::<F>(0, first));
                         each!(W, |k| {
                             let own = item(self.position + first as usize + k, fetched[k]);
-                            best = Some(best.map_or(own, inlined!(|best| op.apply_roughly((best, own)))));
+                            best = Some(
+                                best.map_or(own, inlined!(|best| op.apply_roughly((best, own)))),
+                            );
                         });
                     }
                 });
@@ -149,7 +151,8 @@ impl<const W: usize> Share<W> {
                 while next + run <= end {
                     arch::keep_rolled();
                     let own = best_in(next);
-                    (best, span[0]) = if op.picks_second((best, own)) { (own, next) } else { (best, span[0]) };
+                    (best, span[0]) =
+                        if op.picks_second((best, own)) { (own, next) } else { (best, span[0]) };
                     next += run;
                 }
                 span[1] = span[0] + run;
@@ -159,7 +162,8 @@ impl<const W: usize> Share<W> {
             let (merge, mut total) = (&inlined!(|a, b| op.apply((a, b))), None);
             while span[0] < span[1] {
                 arch::keep_rolled();
-                let own = self.fold_from(Cursor { next: span[0], step, end: span[1] }, &mut item, merge);
+                let own =
+                    self.fold_from(Cursor { next: span[0], step, end: span[1] }, &mut item, merge);
                 (total, span, next) = (merge_options(total, own, merge), [next, end], end);
             }
             total

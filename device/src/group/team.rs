@@ -33,7 +33,11 @@ pub trait Team<F> {
 
     /// As [`fold_own`](Self::fold_own) in order, for an op that [picks](RawOp::PICKS) and an `item` that has no state.
     #[inline(always)]
-    unsafe fn pick_own<T: Copy>(&self, item: impl FnMut(usize, F) -> T, op: &impl FoldOp<T>) -> Option<T> {
+    unsafe fn pick_own<T: Copy>(
+        &self,
+        item: impl FnMut(usize, F) -> T,
+        op: &impl FoldOp<T>,
+    ) -> Option<T> {
         // SAFETY: the caller keeps the memory behind the chain and the op alive.
         unsafe { self.fold_own(true, item, &inlined!(|a, b| op.apply((a, b)))) }
     }

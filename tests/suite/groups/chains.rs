@@ -285,6 +285,38 @@ fn groups_reach_past_two_to_the_32() {
 }
 
 #[test]
+fn rows_of_short_items_fold_the_same_wherever_they_start() {
+    everywhere(|s| {
+        for (count, width) in [(300, 40), (70, 64), (9, 1000), (3, 2560), (2, 8192)] {
+            let items: Vec<_> =
+                words(2, count * width + 1).iter().map(|&word| word as u16).collect();
+            let (x, mut y) = (s.upload(&items)?, s.zeros(items.len())?);
+            for range in [0..count * width, 1..items.len()] {
+                let above = x
+                    .slice(range.clone())?
+                    .iter()
+                    .rows(width)
+                    .with_fold(Min)
+                    .map(op!(|(v, least)| v - least));
+                above
+                    .with_fold(Sum)
+                    .map(op!(|(v, sum)| v ^ sum))
+                    .store(y.slice_mut(range.clone())?)
+                    .run(s)?;
+                let expected = items[range.clone()].chunks(width).flat_map(|row| {
+                    let least = row.iter().min().unwrap();
+                    let above: Vec<_> = row.iter().map(|v| v - least).collect();
+                    let sum = above.iter().fold(0u16, |sum, &v| sum.wrapping_add(v));
+                    above.into_iter().map(move |v| v ^ sum)
+                });
+                assert_same(&y.slice(range.clone())?.to_vec(s)?, &expected.collect::<Vec<_>>());
+            }
+        }
+        Ok(())
+    });
+}
+
+#[test]
 fn argmin_of_halves_skips_nan_and_takes_the_first_of_equals() {
     everywhere(|s| {
         for width in [7, 40, 333, 4096, 70_000] {
@@ -293,7 +325,8 @@ fn argmin_of_halves_skips_nan_and_takes_the_first_of_equals() {
                 5 => [0.0, -0.0][word as usize / 8 % 2],
                 _ => (word >> 8) as f32,
             };
-            let mut items: Vec<_> = words(9, 5 * width).into_iter().map(|word| bf16::from_f32(value(word))).collect();
+            let mut items: Vec<_> =
+                words(9, 5 * width).into_iter().map(|word| bf16::from_f32(value(word))).collect();
             items[..2 * width - 1].fill(bf16::NAN);
             let (x, mut at) = (s.upload(&items)?, s.zeros(5)?);
             x.iter().rows(width).argmin().store((&mut at, DiscardIterator::new())).run(s)?;

@@ -60,7 +60,14 @@ fn top_k_of_rows_is_the_start_of_a_stable_sort() {
             [2, 4096, 1024],
             [2, 9001, 50],
             [1, 8192, 1400],
-            [1, 4000, 2000], [700, 1, 1], [300, 8, 3], [5, 1000, 50], [3, 2048, 17], [2, 3000, 300], [1, 20_000, 2048], [1, 9000, 3000],
+            [1, 4000, 2000],
+            [700, 1, 1],
+            [300, 8, 3],
+            [5, 1000, 50],
+            [3, 2048, 17],
+            [2, 3000, 300],
+            [1, 20_000, 2048],
+            [1, 9000, 3000],
             [1, 70_001, 300],
         ];
         if s.device().is_cuda() {
@@ -99,7 +106,10 @@ macro_rules! check_keys {
             let (x, mut best) = ($s.upload(&items)?, $s.zeros(count * k)?);
             println!("top {k} of {count} rows of {width}");
             x.iter().rows(width).top_k(k).store(&mut best).run($s)?;
-            assert_same(&best.to_vec($s)?, &rows.iter().flat_map(|row| row[..k].to_vec()).collect::<Vec<_>>());
+            assert_same(
+                &best.to_vec($s)?,
+                &rows.iter().flat_map(|row| row[..k].to_vec()).collect::<Vec<_>>(),
+            );
             if k == width {
                 let (mut at, mut sorted) = ($s.zeros::<u16>(x.len())?, $s.zeros(x.len())?);
                 x.iter().rows(width).argsort().descending().store(&mut at).run($s)?;
@@ -114,7 +124,14 @@ macro_rules! check_keys {
 #[test]
 fn rows_are_ranked_by_keys_of_any_size() {
     everywhere(|s| {
-        let mut shapes = vec![[50, 5, 5], [9, 200, 9], [2, 1024, 1024], [2, 2500, 2500], [1, 30_000, 100], [1, 65_536, 7]];
+        let mut shapes = vec![
+            [50, 5, 5],
+            [9, 200, 9],
+            [2, 1024, 1024],
+            [2, 2500, 2500],
+            [1, 30_000, 100],
+            [1, 65_536, 7],
+        ];
         if s.device().is_cuda() {
             shapes.extend([[130, 4097, 4097], [200, 20_001, 20_001], [3, 65_537, 1500]]);
         }

@@ -87,21 +87,35 @@ impl<T: Copy, I: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>> Slide<I, O, F
     /// The folds of the rows from `first` that a column's outputs have, if each has `depth`.
     #[inline(always)]
     unsafe fn fold_rows<const M: usize>(&self, first: [isize; M], depth: u32) -> [Held<T>; ROWS] {
-        let (steps, exists) =
-            (&self.plan.steps, inlined!(|row: usize| row < OUTPUTS || ((row + 1 - OUTPUTS) as u32) < depth));
+        let (steps, exists) = (
+            &self.plan.steps,
+            inlined!(|row: usize| row < OUTPUTS || ((row + 1 - OUTPUTS) as u32) < depth),
+        );
         // SAFETY: the caller gives rows that exist, and the calculator has a stride for each operand.
         unsafe {
             let items = inlined!(|first: [isize; M]| -> [Held<T>; ROWS] {
                 let fetched: [_; ROWS] = array!(|row| {
-                    let at = Vector { first: array!(|m| first[m] + row as isize * steps.strides[m]), steps };
-                    if exists(row) { Held::new(self.input.fetch_from::<1>(0, &at as &Vector<M>)[0]) } else { Held::NONE }
+                    let at = Vector {
+                        first: array!(|m| first[m] + row as isize * steps.strides[m]),
+                        steps,
+                    };
+                    if exists(row) {
+                        Held::new(self.input.fetch_from::<1>(0, &at as &Vector<M>)[0])
+                    } else {
+                        Held::NONE
+                    }
                 });
-                array!(|row| if exists(row) { Held::new(self.input.finish(fetched[row].0.assume_init())) } else { Held::NONE })
+                array!(|row| if exists(row) {
+                    Held::new(self.input.finish(fetched[row].0.assume_init()))
+                } else {
+                    Held::NONE
+                })
             });
             let mut totals = items(first);
             for item in 1..self.plan.window[1] {
                 arch::keep_rolled();
-                let [at] = self.plan.row_calculator.offsets_in::<M, 1, false>(M, first, [item as usize]);
+                let [at] =
+                    self.plan.row_calculator.offsets_in::<M, 1, false>(M, first, [item as usize]);
                 let next = items(at);
                 each!(ROWS, |row| {
                     if exists(row) {
@@ -146,7 +160,11 @@ impl<T: Copy, I: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>> Slide<I, O, F
             each!(OUTPUTS, |output| {
                 if output as u32 >= others {
                     let to = Vector { first: along(first, output as isize), steps: &plan.steps };
-                    self.output.put_to(I::FOOTPRINT.operands, &to, [totals[output].0.assume_init()]);
+                    self.output.put_to(
+                        I::FOOTPRINT.operands,
+                        &to,
+                        [totals[output].0.assume_init()],
+                    );
                 }
             });
         }

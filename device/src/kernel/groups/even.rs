@@ -129,7 +129,13 @@ impl Chunking for Even {
     }
 
     #[inline(always)]
-    unsafe fn chunk<const FORM: usize>(&self, plan: &TilePlan, width: usize, number: u32, is_one_pass: bool) -> Chunk {
+    unsafe fn chunk<const FORM: usize>(
+        &self,
+        plan: &TilePlan,
+        width: usize,
+        number: u32,
+        is_one_pass: bool,
+    ) -> Chunk {
         // If nothing is read again, the first chunks of all groups go first. A block then seldom waits for another.
         let (tiles, chunks) = ((self.shape.outer as u32 * self.strips).max(1), self.chunks.max(1));
         let (tile, chunk) = if is_one_pass {

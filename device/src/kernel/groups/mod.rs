@@ -1,15 +1,17 @@
 //! The kernels that run a chain over groups, and the folds of windows.
 //!
 //! [`WholeRows`] and [`WholeSegments`] take groups that fit in one block's shared memory. [`Split`] takes longer ones in
-//! chunks, which stay on the chip if a cluster can hold them all.
+//! chunks, which stay on the chip if a cluster can hold them all. [`HeldRows`] keeps some rows in registers instead.
 
 mod even;
+mod registers;
 mod segments;
 mod split;
 mod survey;
 mod windows;
 
 pub use even::{Even, Shape, WholeRows, form};
+pub use registers::HeldRows;
 pub use segments::WholeSegments;
 pub use split::{Chunk, Chunking, Split};
 pub use survey::{Directory, Survey};

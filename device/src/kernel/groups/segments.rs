@@ -83,7 +83,10 @@ impl<S: RawInput<Item: Index>, C: Chain, E: Ending<C::Item>> WholeSegments<S, C,
                     arch::keep_rolled();
                     let counter = self.counter(class(self.segment(segment)[1] >> rank_bits));
                     if lists {
-                        shared::store(self.listed(arch::fetch_increment_shared(counter)), segment as u16);
+                        shared::store(
+                            self.listed(arch::fetch_increment_shared(counter)),
+                            segment as u16,
+                        );
                     } else {
                         arch::increment_shared(counter);
                     }
@@ -94,7 +97,10 @@ impl<S: RawInput<Item: Index>, C: Chain, E: Ending<C::Item>> WholeSegments<S, C,
             for_each(false);
             if thread::thread_here() < CLASSES {
                 let own = shared::load::<u32>(self.counter(warp::lane()));
-                shared::store(self.counter(warp::lane()), warp::scan(own, true, inlined!(|a, b| a + b)) - own);
+                shared::store(
+                    self.counter(warp::lane()),
+                    warp::scan(own, true, inlined!(|a, b| a + b)) - own,
+                );
             }
             thread::sync_threads();
             for_each(true);
@@ -124,7 +130,8 @@ impl<S: RawInput<Item: Index>, C: Chain, E: Ending<C::Item>> WholeSegments<S, C,
                 if has_work {
                     let segment = shared::load::<u16>(self.listed(number.min(end - 1))).into();
                     let [start, len] = self.segment(segment);
-                    let share = self.plan.share::<W>(lead + start, 1, if number < end { len } else { 0 });
+                    let share =
+                        self.plan.share::<W>(lead + start, 1, if number < end { len } else { 0 });
                     let group = (number < end).then_some(first + segment as usize);
                     self.work.run(&InBlock { share: Share { arrangement, ..share }, group });
                 }

@@ -49,7 +49,13 @@ pub trait Chunking: Raw {
     unsafe fn count(&self, source: &impl Raw) -> [u32; 2];
 
     /// One of the chunks. A group's chunks are numbered in order, and unless `is_one_pass`, with no others between.
-    unsafe fn chunk<const FORM: usize>(&self, plan: &TilePlan, width: usize, number: u32, is_one_pass: bool) -> Chunk;
+    unsafe fn chunk<const FORM: usize>(
+        &self,
+        plan: &TilePlan,
+        width: usize,
+        number: u32,
+        is_one_pass: bool,
+    ) -> Chunk;
 }
 
 /// The pass and the chunk of a task. Pass `p` takes chunk `c` at step `c + p * lag`, and `lag` is from 1 to `chunks`.

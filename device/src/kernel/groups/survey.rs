@@ -147,7 +147,13 @@ impl Chunking for Directory {
     }
 
     #[inline(always)]
-    unsafe fn chunk<const FORM: usize>(&self, plan: &TilePlan, width: usize, number: u32, _: bool) -> Chunk {
+    unsafe fn chunk<const FORM: usize>(
+        &self,
+        plan: &TilePlan,
+        width: usize,
+        number: u32,
+        _: bool,
+    ) -> Chunk {
         // SAFETY: a good survey has listed each long segment in the order of its chunks, and the first has chunk 0.
         let Long { start, len, first_chunk } = unsafe {
             let listed = (load::<u64, All, false>(&raw const (*self.header()).long) >> 32) as usize;

@@ -226,7 +226,7 @@ impl<T: Copy, I: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>> Windows<I, O,
                     self.output.put(slot + k * LANES, total)
                 });
                 if left >= len * LANES as u32 {
-                    let totals: [T; L] = array!(|k| total(k));
+                    let totals: [T; L] = crate::unroll::array(total);
                     each!(L, |k| put(k, totals[k]));
                 } else {
                     for k in 0..left.saturating_sub(lane).div_ceil(LANES as u32) as usize {

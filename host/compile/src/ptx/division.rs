@@ -14,8 +14,30 @@ const MOST_WAITING: usize = 64;
 
 /// The starts of instructions that depend on nothing but their registers, and change nothing else.
 const PURE: [&str; 24] = [
-    ".reg", "abs.", "add.rn", "add.s", "add.u", "and.", "bfe.", "cvt.", "div.", "ex2.", "fma.", "ld.global.nc", "max.", "min.", "mov.b", "mul.",
-    "neg.", "or.", "prmt.", "selp.", "setp.", "shl.", "shr.", "sub.rn",
+    ".reg",
+    "abs.",
+    "add.rn",
+    "add.s",
+    "add.u",
+    "and.",
+    "bfe.",
+    "cvt.",
+    "div.",
+    "ex2.",
+    "fma.",
+    "ld.global.nc",
+    "max.",
+    "min.",
+    "mov.b",
+    "mul.",
+    "neg.",
+    "or.",
+    "prmt.",
+    "selp.",
+    "setp.",
+    "shl.",
+    "shr.",
+    "sub.rn",
 ];
 /// The starts of plain loads.
 const LOADS: [&str; 4] = ["ld.b", "ld.f", "ld.shared.", "ld.u"];
@@ -39,7 +61,8 @@ impl<'a> Division<'a> {
 }
 
 fn registers(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| !(c.is_ascii_alphanumeric() || c == '%')).filter(|word| word.starts_with('%'))
+    text.split(|c: char| !(c.is_ascii_alphanumeric() || c == '%'))
+        .filter(|word| word.starts_with('%'))
 }
 
 /// Whether each of a line's instructions has one of these starts.
@@ -51,22 +74,31 @@ fn has_only(line: &str, starts: &[&str]) -> bool {
 
 /// A part of a line that has every register that the line writes.
 fn results(line: &str) -> &str {
-    let is_simple = line.matches(';').count() == 1 && (has_only(line, &PURE) || has_only(line, &LOADS));
+    let is_simple =
+        line.matches(';').count() == 1 && (has_only(line, &PURE) || has_only(line, &LOADS));
     let first = line.find(['{', ',']).filter(|_| is_simple);
-    let end = first.and_then(|first| if line[first..].starts_with('{') { line.find('}') } else { Some(first) });
+    let end =
+        first.and_then(
+            |first| if line[first..].starts_with('{') { line.find('}') } else { Some(first) },
+        );
     &line[..end.unwrap_or(line.len())]
 }
 
 /// Whether two lines of one basic block must keep their order.
 fn are_ordered(a: &str, b: &str) -> bool {
-    let writes_to = |writer, other| registers(results(writer)).any(|written| registers(other).any(|r| r == written));
-    let commute = has_only(a, &PURE) || has_only(b, &PURE) || has_only(a, &LOADS) && has_only(b, &LOADS);
+    let writes_to = |writer, other| {
+        registers(results(writer)).any(|written| registers(other).any(|r| r == written))
+    };
+    let commute =
+        has_only(a, &PURE) || has_only(b, &PURE) || has_only(a, &LOADS) && has_only(b, &LOADS);
     !commute || writes_to(a, b) || writes_to(b, a)
 }
 
 /// Whether a line is whole instructions that neither start nor end a basic block.
 fn is_straight(line: &str) -> bool {
-    let is_flow = |word: &str| ["bra", "brx", "call", "ret", "exit", "trap"].iter().any(|op| word.starts_with(op));
+    let is_flow = |word: &str| {
+        ["bra", "brx", "call", "ret", "exit", "trap"].iter().any(|op| word.starts_with(op))
+    };
     let is_whole = line.matches('{').count() == line.matches('}').count();
     is_whole && !line.replace(ON_SM_80, "").contains(':') && !symbols(line).any(is_flow)
 }
@@ -139,7 +171,10 @@ fn divisions_wait_for_each_other_only_while_that_changes_nothing() {
     let (store, product) = ("st.b32 [%rd1], %r1;", "mul.rn.f32 %r5, %r10, %r11;");
     let second = "div.rn.f32 %r4, %r5, %r3;";
     let text = rewrite(&[store, product], second);
-    assert!(text.starts_with(product) && text.ends_with(&format!("DIVIDED: }}\n{store}\nret;\n")), "{text}");
+    assert!(
+        text.starts_with(product) && text.ends_with(&format!("DIVIDED: }}\n{store}\nret;\n")),
+        "{text}"
+    );
     assert_eq!(branches(&[store, product], second), 1);
     assert_eq!(branches(&[], "div.rn.f32 %r4, %r5, %r6;"), 0);
     assert_eq!(branches(&[], "div.rn.f32 %r4, %r1, %r3;"), 2);
@@ -147,7 +182,9 @@ fn divisions_wait_for_each_other_only_while_that_changes_nothing() {
     assert_eq!(branches(&[store, "ld.b32 %r5, [%rd2];"], second), 2);
     let rounding = "{ .reg .b32 x; cvt.rn.bf16x2.f32 x, 0f00000000, %r1; cvt.u16.u32 %rs1, x; }";
     assert_eq!(branches(&[rounding, "ld.b32 %r5, [%rd2];"], second), 1);
-    for between in ["mov.b32 %r3, %r9;", "mov.b64 {%r9, %r3}, %rd1;", "@%p1 bra $L__BB0_2;", "$L__BB0_2:"] {
+    for between in
+        ["mov.b32 %r3, %r9;", "mov.b64 {%r9, %r3}, %rd1;", "@%p1 bra $L__BB0_2;", "$L__BB0_2:"]
+    {
         assert_eq!(branches(&[between], second), 2, "{between}");
     }
 }

@@ -195,7 +195,8 @@ impl<'a> Module<'a> {
             lines.retain(|line| !line.ends_with(IF_FALLIBLE));
         }
         move_to_header(&mut lines);
-        let text = division::share_reciprocals(&lines).replace(PARAMETER, &format!("{entry}_param_0"));
+        let text =
+            division::share_reciprocals(&lines).replace(PARAMETER, &format!("{entry}_param_0"));
         Ptx::new(if recursive.is_empty() {
             text
         } else {

@@ -156,7 +156,10 @@ impl FoldAxes {
     pub(crate) fn slide(&self, table: &Table) -> Option<SlidePlan> {
         let Space { axes, folded, inputs, origins, items, .. } = &self.space;
         let (window, row) = folded.split_last()?;
-        let slides = |axis: &Axis| axis.extent >= SlidePlan::OUTPUTS && axis.strides[..*inputs] == window.strides[..*inputs];
+        let slides = |axis: &Axis| {
+            axis.extent >= SlidePlan::OUTPUTS
+                && axis.strides[..*inputs] == window.strides[..*inputs]
+        };
         let (number, &along) = axes.iter().enumerate().find(|axis| slides(axis.1))?;
         if volume(folded) == 0
             || volume(folded) > (volume(axes) / SlidePlan::OUTPUTS).min(i32::MAX as usize)

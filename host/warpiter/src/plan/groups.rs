@@ -15,8 +15,6 @@ const LINE: usize = TilePlan::ALIGNMENT;
 /// The most teams that are side by side. Each needs two members, for the tree of its chunks' totals.
 const MOST_COLUMNS: usize = THREADS / 2;
 
-pub(crate) fn knob(name: &str, default: usize) -> usize { std::env::var(name).map_or(default, |v| v.parse().unwrap()) }
-
 /// From this many rows in a tile, a warp's lanes take different rows. With fewer, each row has a whole warp.
 const FEW_ROWS: usize = LANES / 2;
 /// A tile is not made smaller than this just to have more tiles.
@@ -47,7 +45,7 @@ fn capacity(sizes: Sizes, bytes: usize, columns: usize) -> usize {
 /// See [`TilePlan::prefetch`]. That pays only if blocks compute for long, as they do between a chain's folds.
 fn prefetch(sizes: Sizes, tuning: &Groups, places: usize, len: usize) -> [usize; 2] {
     let ahead = tuning.prefetch_bytes / sizes.input_bytes.max(1);
-    [ahead, if sizes.passes > knob("PP", 1) && ahead > 0 { len.saturating_sub(ahead + places) } else { 0 }]
+    [ahead, if sizes.passes > 1 { len.saturating_sub(ahead + places) } else { 0 }]
 }
 
 /// Lays out a tile of so many places. One more vector leaves space to align the first item.
@@ -89,20 +87,22 @@ impl EvenPlan {
         first_aligned: Option<usize>,
         tuning: &Groups,
     ) -> Result<Self> {
-        let tuning = &Groups { tile_bytes: knob("TILE", tuning.tile_bytes >> 10) << 10, most_bytes: knob("MOST", tuning.most_bytes >> 10) << 10, prefetch_bytes: knob("PRE", 4096) << 10, cluster: knob("CLUSTER", tuning.cluster), ..*tuning };
         let (Shape { outer, inner, .. }, len, width) = (shape, shape.len.max(1), sizes.width);
         // A few columns all go in one tile, which is then one run of memory.
         let most_columns = match inner {
             1 => LANES,
             _ if inner <= MOST_COLUMNS / 2 => inner.next_power_of_two().max(LANES),
             // A strip is a cache line wide, or twice that if it does not start at one.
-            _ if inner.is_multiple_of(width) => (LINE / sizes.input_bytes.max(1)).clamp(LANES, MOST_COLUMNS),
+            _ if inner.is_multiple_of(width) => {
+                (LINE / sizes.input_bytes.max(1)).clamp(LANES, MOST_COLUMNS)
+            }
             _ => (2 * LINE / sizes.input_bytes.max(1)).clamp(LANES, MOST_COLUMNS),
         };
         let side_by_side = power_within(
             (TOTALS_BYTES / sizes.total_bytes.max(1))
                 .min(capacity(sizes, tuning.tile_bytes, 1) / width / 2)
-                .min(most_columns));
+                .min(most_columns),
+        );
         // Padding can take a little more space, or a tile would have half as many rows.
         let across = capacity(sizes, tuning.tile_bytes + tuning.tile_bytes / 8, side_by_side);
         let totals = if inner > 1 { side_by_side } else { 1 };
@@ -162,7 +162,11 @@ impl EvenPlan {
             rows: rows as u32,
             chunks: narrow(len.div_ceil(rows.max(1)))?,
             pitch: pitch as u32,
- padding: if pitch > rows * columns { (1u64 << 32).div_ceil(len as u64) as u32 } else { 0 },
+            padding: if pitch > rows * columns {
+                (1u64 << 32).div_ceil(len as u64) as u32
+            } else {
+                0
+            },
         };
         narrow(groups.most()[0].saturating_mul(if groups.chunks > 1 { sizes.passes } else { 1 }))?;
         let first_aligned = first_aligned
@@ -179,9 +183,11 @@ impl EvenPlan {
                 arrangement,
                 slabs * pitch,
                 first_aligned,
-                prefetch(sizes, tuning, slabs * pitch, outer * shape.len * inner),
+                prefetch(sizes, tuning, (slabs * pitch).max(usual), outer * shape.len * inner),
             ),
-            groups, form })
+            groups,
+            form,
+        })
     }
 
     /// The chunks to cut each of `tiles` strips into.
@@ -200,7 +206,7 @@ impl EvenPlan {
             usual.max(to_fill_the_gpu)
         } else {
             // The group can stay on the chip, and one block is better than two.
-            if least == 1 || knob("LEAST", 0) > 0 { least } else { usual }.max(to_fill_the_gpu).min(tuning.cluster)
+            if least == 1 { 1 } else { usual }.max(to_fill_the_gpu).min(tuning.cluster)
         }
     }
 
@@ -230,7 +236,7 @@ impl SegmentsPlan {
     ) -> Result<Self> {
         // A third of a tile's space is for the segment that starts in it and ends after it.
         let (capacity, all) =
-            (capacity(sizes, knob("STILE", tuning.tile_bytes >> 10) << 10, 1).min(u16::MAX.into()), steps(len, offsets));
+            (capacity(sizes, tuning.tile_bytes, 1).min(u16::MAX.into()), steps(len, offsets));
         let steps = (2 * capacity).div_ceil(3).min(SMALL_TILE.max(all / tuning.few_tiles));
         let mut directory = Directory {
             memory: std::ptr::null_mut(),

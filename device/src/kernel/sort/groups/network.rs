@@ -113,11 +113,24 @@ impl<T: Ordinal, const N: usize> Network<T, N> {
     }
 
     /// Keeps the lesser of each of this thread's values and the other's, or the greater if the other thread comes first.
+    /// `theirs` takes the number of one of the other's places, and this thread's value there. Two go at a time, as a thread
+    /// has no registers for all.
     #[inline(always)]
-    fn keep<const MIRRORS: bool>(values: &mut [T; N], theirs: [T; N], is_first: bool) {
+    fn keep<const MIRRORS: bool>(
+        values: &mut [T; N],
+        theirs: impl Fn(usize, T) -> T,
+        is_first: bool,
+    ) {
+        let keep = inlined!(|own: T, other: T| select(other.is_below(own) == is_first, other, own));
         each!(N, |k| {
-            let (own, other) = (values[k], theirs[if MIRRORS { N - 1 - k } else { k }]);
-            values[k] = select(other.is_below(own) == is_first, other, own);
+            let last = N - 1 - k;
+            if k == last {
+                values[k] = keep(values[k], theirs(k, values[k]));
+            } else if k < last {
+                let (a, b) = (theirs(k, values[k]), theirs(last, values[last]));
+                let (a, b) = if MIRRORS { (b, a) } else { (a, b) };
+                (values[k], values[last]) = (keep(values[k], a), keep(values[last], b));
+            }
         })
     }
 
@@ -126,7 +139,7 @@ impl<T: Ordinal, const N: usize> Network<T, N> {
     fn meet_in_warp<const MIRRORS: bool>(values: &mut [T; N], bits: u32) {
         let (lane, shuffle) = (warp::lane(), inlined!(|word| arch::shuffle_xor(word, bits)));
         arch::leave_if_a_lane_failed();
-        let theirs = array!(|k| warp::by_any_words(values[k], shuffle));
+        let theirs = inlined!(|_, own| warp::by_any_words(own, shuffle));
         Self::keep::<MIRRORS>(values, theirs, lane < lane ^ bits);
     }
 
@@ -142,7 +155,8 @@ impl<T: Ordinal, const N: usize> Network<T, N> {
             }
             thread::sync_threads();
             if is_live {
-                Self::keep::<MIRRORS>(values, self.read_all(thread ^ bits), thread < thread ^ bits);
+                let theirs = self.read_all(thread ^ bits);
+                Self::keep::<MIRRORS>(values, inlined!(|k, _| theirs[k]), thread < thread ^ bits);
             }
         }
     }
@@ -210,7 +224,8 @@ impl<T: Ordinal, const N: usize> Network<T, N> {
                     (count, size) = (count / 2, size / 2);
                     if first < count {
                         let own = thread::thread_here() + (thread::thread_here() & !(threads - 1));
-                        let (left, right) = (self.read_all(own), self.read_all(own ^ (2 * threads - 1)));
+                        let (left, right) =
+                            (self.read_all(own), self.read_all(own ^ (2 * threads - 1)));
                         values = array!(|k| least(left[k], right[N - 1 - k]));
                     }
                 }

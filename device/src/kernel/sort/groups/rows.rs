@@ -3,13 +3,13 @@
 use super::OrdinalOf;
 use super::network::{self, Network};
 use crate::group::read;
+use crate::index::SmallDivisor;
 use crate::iter::{OutputOf, RawInput};
 use crate::key::{Ordinal, Placed, SortKey};
 use crate::op::RawOp;
 use crate::tile::{Grid, Kernel};
 use crate::tuning::THREADS;
 use crate::unroll::{each, instance};
-use crate::index::SmallDivisor;
 use crate::{arch, shared, thread};
 use core::mem::MaybeUninit;
 
@@ -36,7 +36,9 @@ describe!(kernel::sort::SortRows<I, K, O> as "<$0, $1, $2>");
 
 type Entry<K, T> = <OrdinalOf<K, T> as Ordinal>::Short;
 
-impl<T: Copy, I: RawInput<Item = T>, K: RawOp<(T,), Out: SortKey>, O: OutputOf<(usize, T)>> SortRows<I, K, O> {
+impl<T: Copy, I: RawInput<Item = T>, K: RawOp<(T,), Out: SortKey>, O: OutputOf<(usize, T)>>
+    SortRows<I, K, O>
+{
     const PER_THREAD: usize = network::per_thread(size_of::<Entry<K, T>>());
     /// The longest row.
     pub const MOST: usize = THREADS * Self::PER_THREAD;
@@ -57,7 +59,8 @@ impl<T: Copy, I: RawInput<Item = T>, K: RawOp<(T,), Out: SortKey>, O: OutputOf<(
         let rows = (self.rows - first_row).min(Self::MOST >> bits) as u32;
         let (first, count) = (first_row * len as usize, rows << bits);
         let items = shared::address(network::bytes::<Entry<K, T>>() as u32);
-        let at_once = if const { size_of::<I::Fetched>() <= 16 && N >= AT_ONCE } { AT_ONCE } else { 1 };
+        let at_once =
+            if const { size_of::<I::Fetched>() <= 16 && N >= AT_ONCE } { AT_ONCE } else { 1 };
         // SAFETY: a position below `len` in one of the block's rows has an item. Padding sorts after every item, so each of
         // the first `k` entries of a row has such a position, whatever the key op does.
         unsafe {
@@ -79,7 +82,10 @@ impl<T: Copy, I: RawInput<Item = T>, K: RawOp<(T,), Out: SortKey>, O: OutputOf<(
                         let mut entry = Entry::<K, T>::LAST;
                         if exists(k) {
                             let item = self.input.finish(fetched[k].assume_init());
-                            entry = Placed::new(self.key.apply((item,)).ordinal(self.is_descending), position(k));
+                            entry = Placed::new(
+                                self.key.apply((item,)).ordinal(self.is_descending),
+                                position(k),
+                            );
                             if Self::KEEPS_ITEMS {
                                 shared::store(items + place(k) * size_of::<T>() as u32, item);
                             }
@@ -107,10 +113,12 @@ impl<T: Copy, I: RawInput<Item = T>, K: RawOp<(T,), Out: SortKey>, O: OutputOf<(
     }
 }
 
-impl<T: Copy, I: RawInput<Item = T>, K: RawOp<(T,), Out: SortKey>, O: OutputOf<(usize, T)>> Kernel for SortRows<I, K, O> {
+impl<T: Copy, I: RawInput<Item = T>, K: RawOp<(T,), Out: SortKey>, O: OutputOf<(usize, T)>> Kernel
+    for SortRows<I, K, O>
+{
     crate::tile::uses_table!(I, O);
-    const SHARED_BYTES: usize =
-        network::bytes::<Entry<K, T>>() + if Self::KEEPS_ITEMS { Self::MOST * size_of::<T>() } else { 0 };
+    const SHARED_BYTES: usize = network::bytes::<Entry<K, T>>()
+        + if Self::KEEPS_ITEMS { Self::MOST * size_of::<T>() } else { 0 };
 
     fn plan(&mut self, _: &mut Grid<'_>) -> usize {
         self.rows.div_ceil(Self::MOST >> self.bits())

@@ -90,10 +90,12 @@ impl<T: Copy, G: Spans, I: RawInput<Item = (T, u32)>, O: OutputOf<(usize, T)>>
     /// The host has checked the iterators for its groups.
     #[inline(always)]
     pub unsafe fn write<const N: usize>(&self, number: usize, step: usize) {
-        let (mut group, mut rank, k) = (number / self.k.max(1), number % self.k.max(1), self.k.max(1));
+        let (mut group, mut rank, k) =
+            (number / self.k.max(1), number % self.k.max(1), self.k.max(1));
         // SAFETY: a span has at least `k` items, and as many slots.
         unsafe {
-            let find = inlined!(|group| (group < self.counts[0]).then(inlined!(|| self.groups.span(group, k, self.counts[1])))?);
+            let find = inlined!(|group| (group < self.counts[0])
+                .then(inlined!(|| self.groups.span(group, k, self.counts[1])))?);
             let mut span = find(group);
             let results: [_; N] = array!(|next| {
                 if next > 0 {
@@ -103,7 +105,10 @@ impl<T: Copy, G: Spans, I: RawInput<Item = (T, u32)>, O: OutputOf<(usize, T)>>
                         span = find(group);
                     }
                 }
-                span.map(inlined!(|span: Span| (span.slot + rank * span.step, self.sorted.fetch(span.first + rank * span.step))))
+                span.map(inlined!(|span: Span| (
+                    span.slot + rank * span.step,
+                    self.sorted.fetch(span.first + rank * span.step)
+                )))
             });
             each!(N, |next| {
                 if let Some((slot, fetched)) = results[next] {

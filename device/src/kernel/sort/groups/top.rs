@@ -171,7 +171,8 @@ impl<
     /// are neighbours.
     #[inline(always)]
     unsafe fn sample<const V: usize>(&self, contest: &Contest, first: u32, each: u32) -> K::Out {
-        let (at_once, warp) = (if Self::VECTORS >= 4 { 4 } else { 1 }, thread::thread_here() / LANES as u32);
+        let (at_once, warp) =
+            (if Self::VECTORS >= 4 { 4 } else { 1 }, thread::thread_here() / LANES as u32);
         let stride = (contest.len - first) / V as u32 / (each * WARPS as u32).max(1);
         // SAFETY: the contest has `each` vectors for each thread from `first`, which are aligned if they have several items.
         unsafe {
@@ -180,18 +181,24 @@ impl<
                 if V == 1 {
                     array!(|_| self.input.fetch(contest.index(vector)))
                 } else {
-                    self.input.fetch_vector(contest.span.first + contest.start + (first + vector * V as u32) as usize)
+                    self.input.fetch_vector(
+                        contest.span.first + contest.start + (first + vector * V as u32) as usize,
+                    )
                 }
             });
             let (mut best, mut done) = (None, 0);
             while done < each {
                 arch::keep_rolled();
-                let vectors: [_; 4] = array!(|k| (k < at_once).then(inlined!(|| fetch(done + k as u32))));
+                let vectors: [_; 4] =
+                    array!(|k| (k < at_once).then(inlined!(|| fetch(done + k as u32))));
                 each!(4, |k| {
                     if let Some(vector) = vectors[k] {
                         each!(V, |v| {
                             let key = self.key_of(vector[v]);
-                            best = Some(best.filter(inlined!(|&best: &_| !Self::loses(best, key))).unwrap_or(key));
+                            best = Some(
+                                best.filter(inlined!(|&best: &_| !Self::loses(best, key)))
+                                    .unwrap_or(key),
+                            );
                         });
                     }
                 });
@@ -208,8 +215,10 @@ impl<
     #[inline(always)]
     unsafe fn guess<const V: usize>(&self, contest: &Contest, lead: Option<u32>) -> Option<K::Out> {
         let (k, threads, thread) = (self.k as u32, THREADS as u32, thread::thread_here());
-        let each = (contest.len / SAMPLE_SHARE.max(k / SAMPLE_WINNERS) / threads).clamp(1, SAMPLE_ITEMS);
-        let first = lead.filter(|_| V > 1 && each >= V as u32).map(|lead| lead.wrapping_neg() % V as u32);
+        let each =
+            (contest.len / SAMPLE_SHARE.max(k / SAMPLE_WINNERS) / threads).clamp(1, SAMPLE_ITEMS);
+        let first =
+            lead.filter(|_| V > 1 && each >= V as u32).map(|lead| lead.wrapping_neg() % V as u32);
         let each = if first.is_some() { each / V as u32 * V as u32 } else { each };
         // The bound is three standard deviations beyond the number of winners that a sample has on average.
         let mean = (k * each * threads).div_ceil(contest.len.max(1));
@@ -227,9 +236,19 @@ impl<
                 Some(first) => self.sample::<V>(contest, first, each / V as u32),
                 None => self.sample::<1>(contest, 0, each),
             };
-            let (network, count) = (Network::<Candidate<R, K, T>, 1>::new(NETWORK), threads >> shared_bits);
-            let least = &inlined!(|a: Candidate<R, K, T>, b: Candidate<R, K, T>| if b.is_below(a) { b } else { a });
-            let best = warp::reduce::<_, false>(Placed::new(key.ordinal(DESCENDING), thread), 1 << shared_bits, least);
+            let (network, count) =
+                (Network::<Candidate<R, K, T>, 1>::new(NETWORK), threads >> shared_bits);
+            let least =
+                &inlined!(|a: Candidate<R, K, T>, b: Candidate<R, K, T>| if b.is_below(a) {
+                    b
+                } else {
+                    a
+                });
+            let best = warp::reduce::<_, false>(
+                Placed::new(key.ordinal(DESCENDING), thread),
+                1 << shared_bits,
+                least,
+            );
             if thread & ((1 << shared_bits) - 1) == 0 {
                 network.write(thread >> shared_bits, best);
             }
@@ -259,9 +278,11 @@ impl<
             (mask, in_vectors) = (0, 0);
             each!(U, |u| {
                 // Only the first vector can start before the contest, by less than its length.
-                let before = if u == 0 && first > u32::MAX - V as u32 { first.wrapping_neg() } else { 0 };
+                let before =
+                    if u == 0 && first > u32::MAX - V as u32 { first.wrapping_neg() } else { 0 };
                 let start = item(u, 0).wrapping_add(before);
-                let own = low_bits(contest.len.saturating_sub(start).min(V as u32 - before)) << before;
+                let own =
+                    low_bits(contest.len.saturating_sub(start).min(V as u32 - before)) << before;
                 mask |= own << (u * V);
                 in_vectors |= if own == low_bits(V as u32) { own << (u * V) } else { 0 };
             });
@@ -275,16 +296,20 @@ impl<
                 if in_vectors == 0 {
                     return mask;
                 }
-                let index = (contest.span.first + contest.start).wrapping_add_signed(first as i32 as isize);
-                let fetch = inlined!(|u: usize| self.input.fetch_vector::<V>(index.wrapping_add(u * THREADS * V)));
+                let index =
+                    (contest.span.first + contest.start).wrapping_add_signed(first as i32 as isize);
+                let fetch = inlined!(|u: usize| self
+                    .input
+                    .fetch_vector::<V>(index.wrapping_add(u * THREADS * V)));
                 let fetched: [_; U] = if are_whole {
-                    array!(|u| fetch(u))
+                    crate::unroll::array(fetch)
                 } else {
                     let whole = in_vectors.trailing_zeros() as usize / V;
                     array!(|u| fetch(if has(in_vectors, u * V) { u } else { whole }))
                 };
                 let mut beyond = 0;
-                each!(U, |u| each!(V, |v| beyond |= u32::from(is_beyond(fetched[u][v])) << (u * V + v)));
+                each!(U, |u| each!(V, |v| beyond |=
+                    u32::from(is_beyond(fetched[u][v])) << (u * V + v)));
                 return mask & !(beyond & in_vectors);
             }
             let mut v = 0;
@@ -302,7 +327,8 @@ impl<
     /// Puts the best `k` of so many candidates first, in order.
     #[inline(always)]
     unsafe fn sort<const N: usize>(&self, count: u32) {
-        let (network, size) = (Network::<Candidate<R, K, T>, N>::new(NETWORK), network::places_for(count));
+        let (network, size) =
+            (Network::<Candidate<R, K, T>, N>::new(NETWORK), network::places_for(count));
         // SAFETY: the capacity is a power of two, and the places after the candidates are filled here.
         unsafe {
             let mut place = count + thread::thread_here();
@@ -324,22 +350,23 @@ impl<
     unsafe fn choose<const N: usize, const V: usize, const U: usize>(&self, contest: &Contest) {
         let (k, counter, batch) = (self.k as u32, shared::address(0), (THREADS * U * V) as u32);
         let network = Network::<Candidate<R, K, T>, N>::new(NETWORK);
-        let (start, is_dense) = (contest.span.first + contest.start, contest.list.is_null() && contest.span.step == 1);
-        let aligned = self.first_aligned.filter(|_| is_dense).map(|index| (start as u32).wrapping_sub(index) % V as u32);
+        let (start, is_dense) =
+            (contest.span.first + contest.start, contest.list.is_null() && contest.span.step == 1);
+        let aligned = self
+            .first_aligned
+            .filter(|_| is_dense)
+            .map(|index| (start as u32).wrapping_sub(index) % V as u32);
         let lead = aligned.unwrap_or(0);
-        let prefetch = inlined!(|item: u32| {
-            if is_dense && item < contest.len {
-                self.input.prefetch(start + item as usize, batch.min(contest.len - item) as usize);
-            }
-        });
         let (mut kept, mut next, mut first, mut pending) = (0, 0, 0u32, 0u32);
         // SAFETY: a pending item exists, and it is stored only within the network. The whole block takes the same branches
         // outside the screening. A barrier lies between each read of the counter or the bound and the next write.
         unsafe {
-            prefetch(0);
             // Keys are quicker to compare than to make into ordinals, so the bound has both forms.
             let mut bound = self.guess::<V>(contest, aligned);
-            let after_ties = inlined!(|key: K::Out| Placed::new(key.ordinal(DESCENDING), (Self::REACH - 1) as u32));
+            let after_ties = inlined!(|key: K::Out| Placed::new(
+                key.ordinal(DESCENDING),
+                (Self::REACH - 1) as u32
+            ));
             let mut last: Candidate<R, K, T> = bound.map_or(Ordinal::LAST, after_ties);
             loop {
                 arch::keep_rolled();
@@ -353,8 +380,10 @@ impl<
                     while pending != 0 {
                         arch::keep_rolled();
                         let bit = pending.trailing_zeros();
-                        let item = first.wrapping_add(bit / V as u32 * (THREADS * V) as u32 + bit % V as u32);
-                        let candidate = Placed::new(self.ordinal(self.input.fetch(contest.index(item))), item);
+                        let item = first
+                            .wrapping_add(bit / V as u32 * (THREADS * V) as u32 + bit % V as u32);
+                        let candidate =
+                            Placed::new(self.ordinal(self.input.fetch(contest.index(item))), item);
                         if !last.is_below(candidate) {
                             let place = arch::fetch_increment_shared(counter);
                             if place >= Self::CAPACITY as u32 {
@@ -369,7 +398,6 @@ impl<
                     }
                     first = (next + thread::thread_here() * V as u32).wrapping_sub(lead);
                     next += batch;
-                    prefetch(next);
                     pending = self.screen::<V, U>(contest, first, aligned.is_some(), bound);
                 }
                 let is_full = arch::any_in_block(pending != 0);
@@ -419,7 +447,8 @@ impl<
                 Contest { span, start: part * share, list: core::ptr::null(), len: len as u32 }
             };
             self.choose::<N, V, U>(&contest);
-            let (network, mut rank) = (Network::<Candidate<R, K, T>, N>::new(NETWORK), thread::thread_idx_x());
+            let (network, mut rank) =
+                (Network::<Candidate<R, K, T>, N>::new(NETWORK), thread::thread_idx_x());
             while rank < k {
                 arch::keep_rolled();
                 let position = contest.position(network.read(rank as u32).position());
@@ -448,8 +477,7 @@ impl<
 > Kernel for GroupTopK<G, I, K, O, R, DESCENDING>
 {
     crate::tile::uses_table!(G, I, O);
-    const SHARED_BYTES: usize =
-        Self::BOUND as usize + size_of::<K::Out>();
+    const SHARED_BYTES: usize = Self::BOUND as usize + size_of::<K::Out>();
 
     fn plan(&mut self, _: &mut Grid<'_>) -> usize {
         let found = first_aligned(Self::VECTOR, |index| self.input.is_aligned(index, Self::VECTOR));
@@ -459,8 +487,10 @@ impl<
 
     #[inline(always)]
     unsafe fn run(&self) {
-        if const { size_of::<I::Fetched>() <= 8 && Self::PER_THREAD == 16 } {
+        if const { size_of::<I::Fetched>() <= 8 && size_of::<Candidate<R, K, T>>() <= 4 } {
             arch::expect_blocks::<4>();
+        } else if const { size_of::<I::Fetched>() <= 8 && size_of::<Candidate<R, K, T>>() <= 8 } {
+            arch::expect_blocks::<3>();
         }
         let run = instance! {
             Self::run_with::<N, V, U>;

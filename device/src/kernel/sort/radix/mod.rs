@@ -225,8 +225,17 @@ impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>, F: RawOp<(T,), Out:
                         }
                         let (buffers, key, digit) =
                             (&self.buffers, &self.key, self.digits.get(digit));
-                        Pass { buffers, key, digit, from, to, len, slots: look_back, share: self.share }
-                            .sort_tile::<B>(number, start, count);
+                        Pass {
+                            buffers,
+                            key,
+                            digit,
+                            from,
+                            to,
+                            len,
+                            slots: look_back,
+                            share: self.share,
+                        }
+                        .sort_tile::<B>(number, start, count);
                     },
                 );
                 if schedule.left > 0 {

@@ -42,15 +42,17 @@ pub struct RowRadixSort<I, O: RawUpdate, F> {
     /// The items in a row, from 1 to `2^31`.
     pub width: u32,
     /// The items in a tile, which the plan sets.
- pub tile: u32,
- /// Whether the greatest key comes first.
+    pub tile: u32,
+    /// Whether the greatest key comes first.
     pub is_descending: bool,
     /// Takes each item's key.
     pub key: F,
 }
 describe!(kernel::sort::RowRadixSort<I, O: RawUpdate, F> as "<$0, $1, $2>");
 
-impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>, F: RawOp<(T,), Out: SortKey>> RowRadixSort<I, O, F> {
+impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>, F: RawOp<(T,), Out: SortKey>>
+    RowRadixSort<I, O, F>
+{
     const BITS: u32 = <F::Out as SortKey>::Ordinal::BITS;
     /// Whether the kernel can sort such items by such keys.
     pub const IS_POSSIBLE: bool = Self::BITS as usize <= 8 * MOST_DIGITS && size_of::<T>() <= 16;
@@ -70,7 +72,10 @@ impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>, F: RawOp<(T,), Out:
     unsafe fn count(&self, first: usize, digits: Digits) {
         // SAFETY: the last item stands in for any after it, and shared memory has each digit's counts.
         unsafe {
-            each!(MOST_DIGITS, |digit| shared::store(self.counter(digit as u32, thread::thread_here()), 0u32));
+            each!(MOST_DIGITS, |digit| shared::store(
+                self.counter(digit as u32, thread::thread_here()),
+                0u32
+            ));
             thread::sync_threads();
             let mut start = thread::thread_here();
             while start < self.width {
@@ -81,12 +86,16 @@ impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>, F: RawOp<(T,), Out:
                     self.buffers.prefetch(BufferId::Output, first + ahead as usize, count as usize);
                 }
                 let item = |k: usize| start + (k * THREADS) as u32;
-                let items = self.buffers.get::<BATCH>(BufferId::Output, |k| first + item(k).min(self.width - 1) as usize);
+                let items = self.buffers.get::<BATCH>(BufferId::Output, |k| {
+                    first + item(k).min(self.width - 1) as usize
+                });
                 each!(BATCH, |k| {
                     let key = self.key.apply((items[k],)).ordinal(false);
                     each!(MOST_DIGITS, |digit| {
                         if (digit as u32) < digits.count() && item(k) < self.width {
-                            arch::increment_shared(self.counter(digit as u32, digits.get(digit as u32).of(key)));
+                            arch::increment_shared(
+                                self.counter(digit as u32, digits.get(digit as u32).of(key)),
+                            );
                         }
                     });
                 });
@@ -99,7 +108,8 @@ impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>, F: RawOp<(T,), Out:
     #[inline(always)]
     unsafe fn sort_row(&self) {
         let digits = Digits { begin: 0, end: Self::BITS, is_descending: self.is_descending };
-        let (first, width, tile) = (thread::block_idx_x() * self.width as usize, self.width, self.tile);
+        let (first, width, tile) =
+            (thread::block_idx_x() * self.width as usize, self.width, self.tile);
         // SAFETY: the grid has a block for each row. A barrier follows each tile, and so each pass. An even number of passes
         // ends in the output, and a second pass by the last digit changes nothing.
         unsafe {
@@ -108,7 +118,9 @@ impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>, F: RawOp<(T,), Out:
                 arch::keep_rolled();
                 let number = pass.min(digits.count() - 1);
                 let size = shared::load::<u32>(self.counter(number, thread::thread_here()));
-                let next = Cell::new(first as u64 + u64::from(block::sum_before(size, shared::address(pass::SUMS))));
+                let next = Cell::new(
+                    first as u64 + u64::from(block::sum_before(size, shared::address(pass::SUMS))),
+                );
                 let pass = Pass {
                     buffers: &self.buffers,
                     key: &self.key,
@@ -133,7 +145,9 @@ impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>, F: RawOp<(T,), Out:
     }
 }
 
-impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>, F: RawOp<(T,), Out: SortKey>> Kernel for RowRadixSort<I, O, F> {
+impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>, F: RawOp<(T,), Out: SortKey>> Kernel
+    for RowRadixSort<I, O, F>
+{
     const USES_TABLE: bool = DoubleBuffer::<I, O>::USES_TABLE;
     const SHARED_BYTES: usize = pass::ITEMS as usize + super::TILE_BYTES + COUNTS_BYTES;
     const SHARERS: Option<usize> = Some(BLOCKS);
@@ -143,7 +157,10 @@ impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>, F: RawOp<(T,), Out:
     }
 
     fn plan(&mut self, grid: &mut Grid<'_>) -> usize {
-        let (bytes, width) = (grid.occupancy.shared_bytes - pass::ITEMS as usize - COUNTS_BYTES, self.width as usize);
+        let (bytes, width) = (
+            grid.occupancy.shared_bytes - pass::ITEMS as usize - COUNTS_BYTES,
+            self.width as usize,
+        );
         let most = bytes / RadixSort::<I, O, F>::ITEM_BYTES / (BATCH * THREADS) * BATCH * THREADS;
         self.tile = width.div_ceil(width.div_ceil(most)).next_multiple_of(BATCH * THREADS) as u32;
         self.buffers.len / self.width as usize

@@ -16,7 +16,7 @@ use crate::plan::groups::EvenPlan;
 use crate::runtime::{Binder, Stream};
 use warpiter_device::desc::{Desc, Describe};
 use warpiter_device::group::{self as raw, Chain, Ending, Sizes, Work};
-use warpiter_device::kernel::groups::{Shape, Split, WholeRows, form};
+use warpiter_device::kernel::groups::{Even, HeldRows, Shape, Split, WholeRows, form};
 use warpiter_device::kernel::{TileState, Workspace};
 use warpiter_device::tuning::Tuning;
 
@@ -29,19 +29,40 @@ struct OverEven<C, E, const HAS_COLUMNS: bool> {
     work: Work<C, E>,
 }
 
-impl<C: Chain + Describe, E: Ending<C::Item> + Describe, const HAS_COLUMNS: bool> OverEven<C, E, HAS_COLUMNS> {
+impl<C: Chain + Describe, E: Ending<C::Item> + Describe, const HAS_COLUMNS: bool>
+    OverEven<C, E, HAS_COLUMNS>
+{
     fn offer<const FORM: usize>(choice: &mut impl Choice<Self>) {
         choice.offer(|&Self { plan: EvenPlan { tile: plan, groups, form }, work }| {
-            (form == FORM && groups.chunks == 1).then_some(WholeRows::<_, _, FORM> { plan, groups, work })
+            (form == FORM && groups.chunks == 1).then_some(WholeRows::<_, _, FORM> {
+                plan,
+                groups,
+                work,
+            })
         });
         choice.offer(|&Self { plan: EvenPlan { tile, groups, form }, work }| {
-            (form == FORM).then_some(Split::<_, _, _, FORM>::new(TileState::NONE, tile, groups, work))
+            (form == FORM).then_some(Split::<_, _, _, FORM>::new(
+                TileState::NONE,
+                tile,
+                groups,
+                work,
+            ))
         });
     }
 }
 
-impl<C: Chain + Describe, E: Ending<C::Item> + Describe, const HAS_COLUMNS: bool> OnGpu for OverEven<C, E, HAS_COLUMNS> {
+impl<C: Chain + Describe, E: Ending<C::Item> + Describe, const HAS_COLUMNS: bool> OnGpu
+    for OverEven<C, E, HAS_COLUMNS>
+{
     fn offer_kernels(choice: &mut impl Choice<Self>) {
+        if const { HeldRows::<C, E>::SUITS } {
+            choice.offer(
+                |&Self { plan: EvenPlan { tile, groups: Even { shape, .. }, .. }, work }| {
+                    HeldRows::new(work, [shape.outer, shape.len], tile.prefetch)
+                        .filter(|_| shape.inner == 1)
+                },
+            );
+        }
         if const { Work::<C, E>::SIZES.width > 1 } {
             Self::offer::<{ form::WIDE_ROWS }>(choice);
         }
@@ -97,7 +118,14 @@ macro_rules! by_shape {
             let (sizes, tuning) = (Work::<C, E>::SIZES, &stream.tuning().groups);
             let plan = EvenPlan::new(shape_of(counts), sizes, work.first_aligned(), tuning)?;
             // SAFETY: the caller has checked the work for this shape, and the plan was made for both.
-            unsafe { dispatch::run(stream, binder, storage, OverEven::<C, E, $has_columns> { plan, work }) }
+            unsafe {
+                dispatch::run(
+                    stream,
+                    binder,
+                    storage,
+                    OverEven::<C, E, $has_columns> { plan, work },
+                )
+            }
         }
 
         fn scratch_bytes(counts: Counts, sizes: Sizes) -> Result<usize> {

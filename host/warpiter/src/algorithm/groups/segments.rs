@@ -40,7 +40,8 @@ where
         choice.offer(|&Self(WholeSegments { plan, directory, work, .. })| {
             let tile_state = TileState { memory: directory.memory.cast() };
             let can_be_long = directory.len > (directory.capacity - directory.steps) as usize;
-            can_be_long.then_some(Split::<_, _, _, { form::ROWS }>::new(tile_state, plan, directory, work))
+            can_be_long
+                .then_some(Split::<_, _, _, { form::ROWS }>::new(tile_state, plan, directory, work))
         });
     }
 }

@@ -15,7 +15,10 @@ use warpiter_device::op::RawOp;
 /// The width of the groups, if they are rows that such a sort by the key op `K` can take.
 pub(super) fn width<T: Copy, K: RawOp<(T,), Out: SortKey>>(counts: Counts) -> Option<usize> {
     let most = SortRows::<Contiguous<T>, K, ContiguousOut<(usize, T)>>::MOST;
-    counts.shape.filter(|shape| shape.inner == 1 && counts.items > 0 && shape.len <= most).map(|shape| shape.len)
+    counts
+        .shape
+        .filter(|shape| shape.inner == 1 && counts.items > 0 && shape.len <= most)
+        .map(|shape| shape.len)
 }
 
 /// Writes the first `k` items of each row in sorted order, each after its position.
@@ -34,12 +37,22 @@ where
     K: RawOp<(T,), Out: SortKey> + Describe,
     O: OutputOf<(usize, T)> + Describe,
 {
-    let (rows, len, k) = (counts.groups, (counts.items / counts.groups) as u32, SmallDivisor::new(k as u32));
+    let (rows, len, k) =
+        (counts.groups, (counts.items / counts.groups) as u32, SmallDivisor::new(k as u32));
     // SAFETY: the caller has checked the iterators for these rows.
-    unsafe { dispatch::run(stream, binder, None, SortRows { rows, len, k, is_descending, input, key, output }) }
+    unsafe {
+        dispatch::run(
+            stream,
+            binder,
+            None,
+            SortRows { rows, len, k, is_descending, input, key, output },
+        )
+    }
 }
 
-impl<T: Copy, I: RawInput<Item = T>, K: RawOp<(T,), Out: SortKey>, O: OutputOf<(usize, T)>> OnCpu for SortRows<I, K, O> {
+impl<T: Copy, I: RawInput<Item = T>, K: RawOp<(T,), Out: SortKey>, O: OutputOf<(usize, T)>> OnCpu
+    for SortRows<I, K, O>
+{
     unsafe fn run_on_cpu(&self) -> Result<()> {
         let (len, k) = (self.len as usize, self.k.get() as usize);
         // SAFETY: each row is inside the input, and has `k` slots of its own.
@@ -48,7 +61,9 @@ impl<T: Copy, I: RawInput<Item = T>, K: RawOp<(T,), Out: SortKey>, O: OutputOf<(
                 let mut entries = Vec::with_capacity(len);
                 for row in rows {
                     let item = |position| self.input.get(row * len + position);
-                    let entry = |position| (self.key.apply((item(position),)).ordinal(self.is_descending), position);
+                    let entry = |position| {
+                        (self.key.apply((item(position),)).ordinal(self.is_descending), position)
+                    };
                     entries.extend((0..len).map(entry));
                     if k < len {
                         entries.select_nth_unstable(k);

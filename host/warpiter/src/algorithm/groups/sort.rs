@@ -1,14 +1,14 @@
 //! Sorts of groups. Unless the groups are short rows of a plain iterator, the chain's items are stored and then sorted in
 //! place.
 
-use super::{StoreGroups, short};
 use super::between::{Between, lend};
 use super::grouping::{Counts, Grouping};
-use crate::algorithm::{Job, dispatch};
-use crate::cpu::panics::with_stack_for;
+use super::{StoreGroups, short};
 use crate::algorithm::feed::Itself;
 use crate::algorithm::sort::{Direction, SegmentedSort};
 use crate::algorithm::storage::TempStorage;
+use crate::algorithm::{Job, dispatch};
+use crate::cpu::panics::with_stack_for;
 use crate::error::Result;
 use crate::iter::groups::{Chain, SortedGroups};
 use crate::iter::{ConstantIterator, CountingIterator, DeviceIterator};
@@ -67,8 +67,12 @@ pub(super) fn sort<G: Grouping, O: InPlace, K: Op<(O::Item,), Out: SortKey>, D: 
     key: K,
     direction: D,
 ) -> Result<()> {
-    let sort: Sort<G, O, K, D> =
-        SegmentedSort::in_place(G::in_order(counts, items), grouping.offsets(counts), key, direction);
+    let sort: Sort<G, O, K, D> = SegmentedSort::in_place(
+        G::in_order(counts, items),
+        grouping.offsets(counts),
+        key,
+        direction,
+    );
     if const { G::IS_EVEN } {
         sort.run_on_rows(stream, storage, counts.shape.map_or(0, |shape| shape.len))
     } else {
@@ -77,16 +81,27 @@ pub(super) fn sort<G: Grouping, O: InPlace, K: Op<(O::Item,), Out: SortKey>, D: 
 }
 
 /// The kernels that [`sort`] can launch.
-pub(super) fn kernels<G: Grouping, O: InPlace, K: Op<(O::Item,), Out: SortKey>, D: Direction>() -> Vec<&'static Desc> {
-    if const { G::IS_EVEN } { Sort::<G, O, K, D>::kernels_on_rows() } else { Sort::<G, O, K, D>::kernels() }
+pub(super) fn kernels<G: Grouping, O: InPlace, K: Op<(O::Item,), Out: SortKey>, D: Direction>()
+-> Vec<&'static Desc> {
+    if const { G::IS_EVEN } {
+        Sort::<G, O, K, D>::kernels_on_rows()
+    } else {
+        Sort::<G, O, K, D>::kernels()
+    }
 }
 
 /// The output of a sort of short rows, which takes one half of each item with its position.
 type Halved<C, O, const POSITIONS: bool> =
     MapOut<<O as Output>::Raw, Half<<O as Output>::Item, POSITIONS>, (usize, <C as Chain>::Item)>;
 
-impl<G: Grouping, C: Chain, K: Op<(C::Item,), Out: SortKey>, D: Direction, O: Output, const POSITIONS: bool>
-    SortGroups<G, C, K, D, O, POSITIONS>
+impl<
+    G: Grouping,
+    C: Chain,
+    K: Op<(C::Item,), Out: SortKey>,
+    D: Direction,
+    O: Output,
+    const POSITIONS: bool,
+> SortGroups<G, C, K, D, O, POSITIONS>
 where
     Half<O::Item, POSITIONS>: RawOp<((usize, C::Item),), Out = O::Item>,
 {
@@ -100,15 +115,21 @@ where
     fn run_short(self, stream: &Stream, counts: Counts) -> Result<()> {
         let (SortedGroups { groups, key, .. }, binder) = (self.sorted, &mut Binder::default());
         let input = groups.chain.into_flat();
-        let output: Halved<C, O, POSITIONS> = MapOut::new(self.output.bind(binder, Usage::All), Half(PhantomData));
-        let (ends, width) = ((input.bind(binder), binder.bind_op(&key), output), counts.items / counts.groups);
+        let output: Halved<C, O, POSITIONS> =
+            MapOut::new(self.output.bind(binder, Usage::All), Half(PhantomData));
+        let (ends, width) =
+            ((input.bind(binder), binder.bind_op(&key), output), counts.items / counts.groups);
         // SAFETY: the caller has found a slot for each item, and `binder` lists all of the memory.
-        with_stack_for::<C::Item>(|| unsafe { short::sort((stream, binder), (counts, width), ends, D::IS_DESCENDING) })
+        with_stack_for::<C::Item>(|| unsafe {
+            short::sort((stream, binder), (counts, width), ends, D::IS_DESCENDING)
+        })
     }
 
     fn short_kernels() -> Vec<&'static Desc> {
         if const { Self::CAN_BE_SHORT } {
-            dispatch::kernels::<SortRows<<C::Flat as DeviceIterator>::Raw, K::Raw, Halved<C, O, POSITIONS>>>()
+            dispatch::kernels::<
+                SortRows<<C::Flat as DeviceIterator>::Raw, K::Raw, Halved<C, O, POSITIONS>>,
+            >()
         } else {
             Vec::new()
         }
@@ -216,9 +237,9 @@ impl<G: Grouping, C: Chain, K: Op<(C::Item,), Out: SortKey>, D: Direction, O: In
         let (counts, len) =
             (self.sorted.groups.counts_filling(&self.output)?, self.output.extent()?.len()?);
         if Self::is_short(counts) {
- return Ok(0);
- }
- let sort = Sort::<G, Pairs<K::Out, O>, First<K::Out, O::Item>, D>::scratch_bytes_for(len);
+            return Ok(0);
+        }
+        let sort = Sort::<G, Pairs<K::Out, O>, First<K::Out, O::Item>, D>::scratch_bytes_for(len);
         Ok(StorePairs::<G, C, K, O>::scratch_bytes_for(counts)?
             .max(sort)
             .saturating_add(Between::<K::Out>::scratch_bytes(len)?))
@@ -226,7 +247,8 @@ impl<G: Grouping, C: Chain, K: Op<(C::Item,), Out: SortKey>, D: Direction, O: In
 
     fn kernels() -> Vec<&'static Desc> {
         [
-            Self::short_kernels(), StorePairs::<G, C, K, O>::kernels(),
+            Self::short_kernels(),
+            StorePairs::<G, C, K, O>::kernels(),
             kernels::<G, Pairs<K::Out, O>, First<K::Out, O::Item>, D>(),
         ]
         .concat()

@@ -4,10 +4,10 @@
 //! space for a large `k`. Short rows have a kernel of their own. Other such groups are sorted with their positions, and
 //! the first `k` of each are taken.
 
-use super::{StoreGroups, short};
 use super::between::{Between, lend};
 use super::grouping::{Counts, Grouping};
 use super::sort::{self, Positioned};
+use super::{StoreGroups, short};
 use crate::algorithm::Job;
 use crate::algorithm::dispatch::{self, Choice, OnCpu, OnGpu};
 use crate::algorithm::sort::Direction;
@@ -27,14 +27,18 @@ use warpiter_device::DeviceValue;
 use warpiter_device::desc::{Desc, Describe};
 use warpiter_device::iter::{Contiguous, OutputOf, RawInput, Zip2};
 use warpiter_device::kernel::Workspace;
-use warpiter_device::kernel::sort::{FirstOfEach, GroupTopK, Longer, Reach, Shorter, SortRows, Spans};
+use warpiter_device::kernel::sort::{
+    FirstOfEach, GroupTopK, Longer, Reach, Shorter, SortRows, Spans,
+};
 use warpiter_device::key::SortKey;
 use warpiter_device::op::{Identity, OfKey, RawOp};
 
 /// Groups that are shorter than this on average are sorted.
 const SHORT: usize = 512;
+/// Rows up to this long, or of which `k` is a quarter, are quicker to sort on the chip than to choose from.
+const SHORT_ROW: usize = 2048;
 /// Groups are cut into parts until there are so many blocks, unless a part would have fewer items than `SMALL_PART`.
-const FEW_BLOCKS: usize = 1024;
+const FEW_BLOCKS: usize = 256;
 const SMALL_PART: usize = 1 << 15;
 /// The most items in a part.
 const LARGE_PART: usize = 1 << 30;
@@ -86,12 +90,37 @@ where
 {
     fn offer_kernels(choice: &mut impl Choice<Self>) {
         type Candidate<R, K> = <R as Reach>::Candidate<<K as SortKey>::Ordinal>;
-        if const { size_of::<Candidate<Shorter, K::Out>>() < size_of::<Candidate<Longer, K::Out>>() } {
+        if const { size_of::<Candidate<Shorter, K::Out>>() < size_of::<Candidate<Longer, K::Out>>() }
+        {
             choice.offer(|&Self(kernel, longest)| {
-                let GroupTopK { winners, counts, k, parts, is_second, first_aligned, groups, input, key, output, .. } = kernel;
+                let GroupTopK {
+                    winners,
+                    counts,
+                    k,
+                    parts,
+                    is_second,
+                    first_aligned,
+                    groups,
+                    input,
+                    key,
+                    output,
+                    ..
+                } = kernel;
                 let reach = PhantomData::<Shorter>;
-                (parts == 1 && longest <= GroupTopK::<G, I, K, O, Shorter, DESCENDING>::REACH).then_some(
-                    GroupTopK::<_, _, _, _, _, DESCENDING> { winners, counts, k, parts, is_second, first_aligned, groups, input, key, output, reach })
+                (parts == 1 && longest <= GroupTopK::<G, I, K, O, Shorter, DESCENDING>::REACH)
+                    .then_some(GroupTopK::<_, _, _, _, _, DESCENDING> {
+                        winners,
+                        counts,
+                        k,
+                        parts,
+                        is_second,
+                        first_aligned,
+                        groups,
+                        input,
+                        key,
+                        output,
+                        reach,
+                    })
             });
         }
         choice.offer(|Self(kernel, _)| Some(*kernel));
@@ -187,12 +216,16 @@ impl<
         let most = GroupTopK::<G::Spans, Contiguous<T>, K::Raw, O::Raw, Longer, true>::MOST;
         let mean = counts.items / counts.groups.max(1);
         let is_choice = k <= most && mean >= SHORT;
-        if short::width::<T, K::Raw>(counts).is_some_and(|width| !is_choice || width < crate::plan::groups::knob("ROW", 2048) + crate::plan::groups::knob("KF", 4) * k) {
+        if short::width::<T, K::Raw>(counts)
+            .is_some_and(|width| !is_choice || width <= SHORT_ROW.max(4 * k))
+        {
             return Route::Short;
         }
         // The second launch has one block for a group, so the parts' winners must be few beside a part's items.
-        let balanced = (4 * (mean / k.max(1)).isqrt()).min(mean / crate::plan::groups::knob("PART", SMALL_PART).max(16 * k));
-        let parts = (crate::plan::groups::knob("FEW", 256) / counts.groups.max(1)).min(balanced).max(counts.longest().div_ceil(LARGE_PART));
+        let balanced = (4 * (mean / k.max(1)).isqrt()).min(mean / SMALL_PART.max(16 * k));
+        let parts = (FEW_BLOCKS / counts.groups.max(1))
+            .min(balanced)
+            .max(counts.longest().div_ceil(LARGE_PART));
         if is_choice { Route::Choose(parts) } else { Route::Sort }
     }
 
@@ -218,11 +251,13 @@ impl<
                 Self::choose_as::<I, false>((stream, storage), sizes, ends, [k, parts])
             }
         } else if const { G::IS_EVEN } {
-                let binder = &mut Binder::default();
-                let ends = (input.bind(binder), binder.bind_op(key), output.bind(binder, Usage::All));
-                // SAFETY: `counts` found `k` items and slots for each row, and `binder` lists all of the memory.
-                unsafe { short::sort((stream, binder), (sizes.1, k), ends, D::IS_DESCENDING) }
-            } else { unreachable!("segments are not short rows") }
+            let binder = &mut Binder::default();
+            let ends = (input.bind(binder), binder.bind_op(key), output.bind(binder, Usage::All));
+            // SAFETY: `counts` found `k` items and slots for each row, and `binder` lists all of the memory.
+            unsafe { short::sort((stream, binder), (sizes.1, k), ends, D::IS_DESCENDING) }
+        } else {
+            unreachable!("segments are not short rows")
+        }
     }
 
     fn choose_kernels<I: RawInput<Item = T> + Describe>() -> Vec<&'static Desc> {
@@ -331,7 +366,8 @@ impl<
                 Self::choose(
                     (stream, storage),
                     sizes,
-                    (&groups.chain.into_flat(), &key, &self.output), (k, route),
+                    (&groups.chain.into_flat(), &key, &self.output),
+                    (k, route),
                 )
             } else {
                 let mut items = Between::new(stream, &mut storage, counts.items)?;

@@ -1,10 +1,10 @@
 //! `segmented_sort`.
 
 use super::{Ends, Pairs, Whole, key_options, merge};
-use crate::algorithm::feed::{Feed, Itself, Offsets, Segmenting};
-use crate::algorithm::storage::TempStorage;
 use crate::algorithm::Job;
 use crate::algorithm::dispatch::{self, Choice, OnCpu, OnGpu};
+use crate::algorithm::feed::{Feed, Itself, Offsets, Segmenting};
+use crate::algorithm::storage::TempStorage;
 use crate::error::Result;
 use crate::iter::groups::{Ascending, Descending};
 use crate::iter::{DeviceIterator, IntoDeviceIterator};
@@ -172,20 +172,38 @@ impl<S: DeviceIterator<Item: Index>, O: InPlace, F: Op<(O::Item,), Out: SortKey>
     }
 
     /// Runs the sort, whose segments are all `width` long and cover the items.
-    pub(in crate::algorithm) fn run_on_rows(self, stream: &Stream, storage: TempStorage<'_>, width: usize) -> Result<()> {
+    pub(in crate::algorithm) fn run_on_rows(
+        self,
+        stream: &Stream,
+        storage: TempStorage<'_>,
+        width: usize,
+    ) -> Result<()> {
         let binder = &mut Binder::default();
         let key = binder.bind_op(&self.key);
-        let merge = self.ends.merge_kernel((stream, storage), binder, &self.offsets, D::less::<O::Item, _>(key))?;
+        let merge = self.ends.merge_kernel(
+            (stream, storage),
+            binder,
+            &self.offsets,
+            D::less::<O::Item, _>(key),
+        )?;
         let (buffers, is_descending) = (merge.buffers, D::IS_DESCENDING);
         let is_quicker = (LONG_ROW..=1 << 31).contains(&width) && buffers.len / width >= MANY_ROWS;
-        let radix = is_quicker.then_some(RowRadixSort { buffers, width: width as u32, tile: 0, is_descending, key });
+        let radix = is_quicker.then_some(RowRadixSort {
+            buffers,
+            width: width as u32,
+            tile: 0,
+            is_descending,
+            key,
+        });
         // SAFETY: `merge_kernel` found a slot and storage for each item, and `binder` lists all of the memory.
         unsafe { dispatch::run(stream, binder, None, SortOfRows { radix, merge }) }
     }
 
     /// The kernels that `run_on_rows` can launch.
     pub(in crate::algorithm) fn kernels_on_rows() -> Vec<&'static Desc> {
-        dispatch::kernels::<SortOfRows<<Itself as Feed<O>>::Raw, O::Raw, F::Raw, Kernel<Itself, S, O, F, D>>>()
+        dispatch::kernels::<
+            SortOfRows<<Itself as Feed<O>>::Raw, O::Raw, F::Raw, Kernel<Itself, S, O, F, D>>,
+        >()
     }
 
     /// The scratch that such a sort of `len` items needs.

@@ -104,7 +104,8 @@ impl<I: Feed<O>, O: InPlace> Ends<I, O> {
         less: F,
     ) -> Result<Kernel<I, O, S::Raw, F>> {
         segments.fit(self.output.extent()?)?;
-        let (buffers, workspace) = self.bind(place, binder, segments, Kernel::<I, O, S::Raw, F>::workspace)?;
+        let (buffers, workspace) =
+            self.bind(place, binder, segments, Kernel::<I, O, S::Raw, F>::workspace)?;
         Ok(sort::MergeSort { workspace, buffers, segments: segments.bind(binder), less })
     }
 
