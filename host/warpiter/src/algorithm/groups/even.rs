@@ -20,7 +20,7 @@ use warpiter_device::kernel::groups::{Even, HeldRows, Shape, Split, WholeRows, f
 use warpiter_device::kernel::{TileState, Workspace};
 use warpiter_device::tuning::Tuning;
 
-/// Rows up to this long are folded in tiles, whose loads are whole vectors at any width.
+/// Rows up to this long, and those that may not start at a vector, are folded in tiles, whose loads are whole vectors at any width.
 const SHORT_ROW: usize = 2048;
 
 /// A chain over groups of one length, with its plan. Unless `HAS_COLUMNS`, the groups are rows.
@@ -161,7 +161,7 @@ impl Grouping for Rows {
     by_shape!(has_columns: false);
 
     fn prefers_plain(counts: Counts) -> bool {
-        shape_of(counts).len > SHORT_ROW
+        shape_of(counts).len > SHORT_ROW && shape_of(counts).len.is_multiple_of(8)
     }
 
     fn counts(&self, items: Extent<'_>) -> Result<Counts> {
