@@ -49,7 +49,7 @@ pub struct Group<'a> {
 type Peer<'a> = (&'a str, &'a [*mut c_void], [usize; 3]);
 
 impl Group<'_> {
-    fn name(&self, case: &str) -> String {
+    pub fn name(&self, case: &str) -> String {
         format!("{case}/{}B/2^{}", self.item_bytes, self.len.ilog2())
     }
 
@@ -79,6 +79,16 @@ impl Group<'_> {
         bench.time(timing, [ours, theirs])
     }
 
+    /// Times a memcpy that reads and writes `bytes` in all.
+    pub fn time_memcpy(&self, bytes: usize) -> Result<f64> {
+        let bench = &self.suite.bench;
+        let (from, mut to) = (
+            data::random::<u64>(&bench.stream, bytes / 16, 9, 0)?,
+            bench.stream.zeros(bytes / 16)?,
+        );
+        bench.time_large(&mut || Ok(transform(&from, &mut to).run(&bench.stream)?))
+    }
+
     /// Prints a case that reads and writes `bytes` in all.
     pub fn report(
         &self,
@@ -87,12 +97,7 @@ impl Group<'_> {
         [ours, peer]: [f64; 2],
         is_right: bool,
     ) -> Result<()> {
-        let bench = &self.suite.bench;
-        let (from, mut to) = (
-            data::random::<u64>(&bench.stream, bytes / 16, 9, 0)?,
-            bench.stream.zeros(bytes / 16)?,
-        );
-        let memcpy = bench.time_large(&mut || Ok(transform(&from, &mut to).run(&bench.stream)?))?;
+        let memcpy = self.time_memcpy(bytes)?;
         row(self.suite.name, &self.name(case), bytes, ours, Some(("cub", peer)), Some(memcpy));
         if is_right {
             Ok(())

@@ -10,6 +10,7 @@ mod flow;
 mod groups;
 mod harness;
 mod jobs;
+mod keys;
 mod launch;
 mod overhead;
 mod python;
@@ -41,8 +42,10 @@ enum Suite {
         /// Run only the cases whose names contain each comma-separated part of one of these
         filters: Vec<String>,
     },
-    /// Norms, folds, scans, windows and top-k over rows, beside PyTorch
+    /// Norms, folds, scans, windows and top-k over rows, beside PyTorch and CUB
     Groups(groups::Options),
+    /// Folds by index, set operations and sorted bounds, beside CUB, Thrust and PyTorch
+    Keys(keys::Options),
     /// The host time of a launch, and a stencil beside CUDA C++
     Launch,
     /// The host time of a task, and graphs beside streams
@@ -86,6 +89,7 @@ fn main() -> ExitCode {
         Suite::Algorithms { filters } => algorithms::run(filters),
         Suite::Sort { filters } => sort::run(filters),
         Suite::Groups(options) => groups::run(options),
+        Suite::Keys(options) => keys::run(options),
         Suite::Flow { prefix } => flow::run(&prefix),
         Suite::Jobs => jobs::run(),
         Suite::Launch => launch::run(),

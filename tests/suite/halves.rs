@@ -135,3 +135,24 @@ fn a_million_ones_add_up() {
         Ok(())
     });
 }
+
+#[test]
+fn tuples_and_arrays_fold_field_by_field_in_the_precision_of_each() {
+    crate::everywhere(|s| {
+        let item = op!(|k: i32| (
+            bf16::ONE,
+            (k % 7 - 3, [f16::from_f32(0.5), f16::from_f32((k % 3) as f32)])
+        ));
+        let items = CountingIterator::new(0).take(6144).map(&item);
+        let halves = |a, b| [f16::from_f32(a), f16::from_f32(b)];
+        let total = (bf16::from_f32(6144.0), (-5, halves(3072.0, 6144.0)));
+        assert_eq!(items.sum().run(s)?, total);
+        assert_eq!(items.filter(op!(|_| true)).reduce(Sum).run(s)?, Some(total));
+        assert_eq!(items.min().run(s)?, Some((bf16::ONE, (-3, halves(0.5, 0.0)))));
+        assert_eq!(items.max().run(s)?, Some((bf16::ONE, (3, halves(0.5, 2.0)))));
+        let mut running = s.zeros(6144)?;
+        inclusive_scan(items, &mut running, Sum).run(s)?;
+        assert_eq!(running.to_vec(s)?[6143], total);
+        Ok(())
+    });
+}

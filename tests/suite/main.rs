@@ -5,6 +5,7 @@
 mod adaptors;
 mod agreement;
 mod axes;
+mod bins;
 mod captures;
 mod copies;
 mod cpu;
@@ -35,6 +36,7 @@ mod scans;
 mod searches;
 mod segments;
 mod selections;
+mod sets;
 mod sorts;
 mod soundness;
 mod streams;

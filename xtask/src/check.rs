@@ -11,6 +11,8 @@ const CAPABILITY: u32 = 90;
 const OTHERS: [u32; 6] = [75, 80, 86, 89, 100, 120];
 /// Unless all are asked for, each of those gets one kernel in so many.
 const SAMPLE: usize = 24;
+/// A kernel that limits its registers, so that more blocks are resident, can spill this much.
+const TRADED_BYTES: usize = 128;
 
 pub(crate) fn run(is_thorough: bool, one_in: NonZeroUsize) -> Result<()> {
     let find = |targets| bundle::find(&cargo::build(&["--workspace", targets])?);
@@ -35,10 +37,14 @@ pub(crate) fn run(is_thorough: bool, one_in: NonZeroUsize) -> Result<()> {
         if ptx.stack_bytes().is_some() {
             continue;
         }
+        let allowed = if ptx.text().contains(".minnctapersm") { TRADED_BYTES } else { 0 };
+        let spilled = |line: &str| {
+            line.split_once(" bytes spill stores")?.0.rsplit(' ').next()?.parse::<usize>().ok()
+        };
         let lines = assembled
             .report
             .lines()
-            .filter(|line| line.contains("spill") && !line.contains(" 0 bytes spill stores"));
+            .filter(|line| spilled(line).is_some_and(|bytes| bytes > allowed));
         let origin = source.origin().map_or(String::new(), |origin| format!(" ({origin})"));
         spills.extend(lines.map(|line| format!("{}{origin}:{line}", source.entry())));
     }

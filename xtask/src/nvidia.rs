@@ -58,7 +58,7 @@ pub(crate) fn install_peers() -> Result<()> {
 }
 
 /// Each object of the peers' library: its source, and the size of item that it is for.
-const PEER_OBJECTS: [(&str, Option<usize>); 15] = [
+const PEER_OBJECTS: [(&str, Option<usize>); 17] = [
     ("launch", None),
     ("sort", Some(4)),
     ("sort", Some(8)),
@@ -67,6 +67,8 @@ const PEER_OBJECTS: [(&str, Option<usize>); 15] = [
     ("algorithms", Some(8)),
     ("groups", Some(2)),
     ("groups", Some(4)),
+    ("keys", Some(4)),
+    ("keys", Some(8)),
     ("core", None),
     ("copy", None),
     ("copy", Some(1)),

@@ -70,9 +70,16 @@ pub(crate) fn write(dir: &Path, options: &Options) -> Result<()> {
         let checked = [cargo::SUITE, "--config=profile.dev.opt-level=1"];
         files.push(add_program(&checked, dir.join("test-debug"))?);
         files.push(add_program(&[cargo::SUITE, "--release"], dir.join("test-release"))?);
-        for example in
-            ["quickstart", "group_by", "stencil", "block_scan", "conjugate_gradients", "jacobi"]
-        {
+        for example in [
+            "quickstart",
+            "group_by",
+            "stencil",
+            "block_scan",
+            "conjugate_gradients",
+            "jacobi",
+            "tpch",
+            "k_means",
+        ] {
             files.push(add_program(&["--example", example, "--release"], dir.join(example))?);
         }
     }

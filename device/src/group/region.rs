@@ -227,7 +227,6 @@ impl Region {
                 shared::store(self.address::<I::Fetched, V>(at, place), input.fetch(index));
             }
         }
-        arch::finish_copies();
     }
 
     /// Has L2 fetch as many items as the region has from `ahead` items later, if its first item is below `limit`. Memory
@@ -246,6 +245,14 @@ impl Region {
     /// array is aligned to 16 bytes and has all of the places.
     #[inline(always)]
     pub(crate) unsafe fn fill<I: RawInput, const V: usize>(&self, input: &I, at: u32) {
+        // SAFETY: the caller guarantees the items and the places.
+        unsafe { self.start_fill::<I, V>(input, at) };
+        arch::finish_copies();
+    }
+
+    /// As [`fill`](Self::fill), except that `finish_copies` must come before the barrier.
+    #[inline(always)]
+    pub(crate) unsafe fn start_fill<I: RawInput, const V: usize>(&self, input: &I, at: u32) {
         // SAFETY: the caller guarantees the items and the places, and vectors are used only if they are aligned.
         unsafe {
             if const { V > 1 && I::IS_ARRAY && I::FOOTPRINT.has_views }

@@ -1,6 +1,7 @@
 //! Whole-device kernels, each with the pure function that plans its launch.
 
 pub mod axes;
+pub mod bins;
 mod each;
 pub mod find;
 pub mod groups;
@@ -14,6 +15,7 @@ mod scan;
 
 pub mod segments;
 mod select;
+pub mod sets;
 mod shifted;
 pub mod sort;
 pub mod tiles;

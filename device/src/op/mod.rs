@@ -12,7 +12,7 @@ mod order;
 pub use builtin::{Arithmetic, BitAnd, BitOr, BitXor, Bits, Max, Min, Ordered, Product, Sum};
 pub use captured::{Borrowed, Both, Captured, Table, Value};
 
-pub use crate::plumbing::{cast::*, op::*, precision::*};
+pub use crate::plumbing::{cast::*, fields::*, op::*, precision::*};
 pub use compare::{Equal, Extreme, Greater, Less};
 pub use flag::{ByFlag, Difference, FirstOfRun, Flagged, Where, WithKey};
 pub use locate::{Along, Locate, Located, Point};

@@ -4,6 +4,7 @@
 //! precision wraps the iterators and the op of a fold.
 
 pub(crate) mod cast;
+pub(crate) mod fields;
 pub(crate) mod map;
 pub(crate) mod op;
 pub(crate) mod operand;

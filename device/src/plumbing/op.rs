@@ -11,6 +11,9 @@ pub trait RawOp<Args>: Copy {
     /// Whether the op gives one of two indexed items, by their values alone.
     const PICKS: bool = false;
 
+    /// If the op is a sum that the hardware can add in place, whether any order gives the same bits.
+    const ATOMIC: Option<bool> = None;
+
     /// Calls the op.
     ///
     /// # Safety
@@ -25,6 +28,19 @@ pub trait RawOp<Args>: Copy {
     unsafe fn apply_roughly(&self, args: Args) -> Self::Out {
         // SAFETY: the caller keeps the buffers that the op has captured alive and unwritten.
         unsafe { self.apply(args) }
+    }
+
+    /// Has an op that is [atomic](Self::ATOMIC) add a value to a place, which is in global memory if `GLOBAL` and else in
+    /// shared memory.
+    ///
+    /// # Safety
+    /// The place is alive, and other threads change it only in this way.
+    #[inline(always)]
+    unsafe fn apply_atomically<const GLOBAL: bool>(
+        &self,
+        _place: *mut Self::Out,
+        _value: Self::Out,
+    ) {
     }
 
     /// Whether an op that [picks](Self::PICKS) gives the second item.

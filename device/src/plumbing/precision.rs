@@ -1,7 +1,7 @@
 //! The type in which a fold keeps its totals.
 //!
 //! A sum of `f16` or `bf16` stops growing after a few hundred items, so the built-in sum and product widen each item to
-//! `f32` and round each result once. Every other fold works in the type of its items.
+//! `f32` and round each result once, also in the fields of tuples and arrays. Every other fold works in the type of its items.
 
 use super::cast::CastTo;
 use super::map::{Map, MapOut};
@@ -29,6 +29,8 @@ pub trait Precision<T: DeviceValue> {
 
     fn total(item: T) -> Self::Total;
     fn item(total: Self::Total) -> T;
+    /// Folds two totals, given what the op makes of them as items.
+    fn fold(totals: [Self::Total; 2], as_items: T) -> Self::Total;
     fn input<I: RawInput<Item = T> + Describe>(input: I) -> Self::Input<I>;
     fn output<O: RawOutput<Item = T> + Describe>(output: O) -> Self::Output<O>;
     fn op<F: RawOp<(T, T), Out = T> + Describe>(op: F) -> Self::Op<F>;
@@ -53,6 +55,11 @@ impl<T: DeviceValue> Precision<T> for Unchanged {
     #[inline(always)]
     fn item(total: T) -> T {
         total
+    }
+
+    #[inline(always)]
+    fn fold(_: [T; 2], as_items: T) -> T {
+        as_items
     }
 
     fn input<I: RawInput<Item = T> + Describe>(input: I) -> I {
@@ -92,6 +99,12 @@ impl<T: Narrow, S: Operator<T::Wide>> Precision<T> for Widened<S> {
     #[inline(always)]
     fn item(total: T::Wide) -> T {
         T::rounded(total)
+    }
+
+    #[inline(always)]
+    fn fold([a, b]: [T::Wide; 2], _: T) -> T::Wide {
+        // SAFETY: a built-in operator captures nothing.
+        unsafe { S::default().apply((a, b)) }
     }
 
     fn input<I: RawInput<Item = T> + Describe>(input: I) -> Self::Input<I> {

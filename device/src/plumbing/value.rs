@@ -1,6 +1,8 @@
 //! The types that can be items, captures and initial values.
 
+use super::fields::ByField;
 use super::precision::{Operator, Precision, Unchanged, Widened};
+use crate::arch;
 use crate::desc::Describe;
 #[cfg(not(target_arch = "nvptx64"))]
 use crate::desc::{Desc, TYPE};
@@ -83,8 +85,9 @@ pub trait Concrete {}
 /// Closes a trait whose implementations unsafe code relies on. Other crates cannot name it.
 pub trait Sealed {}
 
+/// A float has its functions for the lesser and the greater of two in brackets.
 macro_rules! scalars {
-    ($($path:literal, $any_bits:literal, $precision:ty, $order:ident: $($name:ident)*;)*) => {$($(
+    ($($path:literal, $any_bits:literal, $precision:ty, $order:tt: $($name:ident)*;)*) => {$($(
         #[cfg(not(target_arch = "nvptx64"))]
         // SAFETY: the template names this type, and asserts its alignment.
         unsafe impl Describe for $name {
@@ -107,11 +110,11 @@ macro_rules! scalars {
         impl Concrete for $name {}
         impl Sealed for $name {}
     )*)*};
-    (@total) => {};
-    (@nan_last) => {
+    (@[]) => {};
+    (@[$lesser:path, $greater:path]) => {
         #[inline(always)]
         fn extreme(a: Self, b: Self, is_greater: bool) -> Self {
-            if is_greater { crate::op::Ordered::greater(a, b) } else { crate::op::Ordered::lesser(a, b) }
+            if is_greater { $greater(a, b) } else { $lesser(a, b) }
         }
 
         #[inline(always)]
@@ -130,14 +133,15 @@ macro_rules! scalars {
     };
 }
 scalars! {
-    "", false, Unchanged, total: bool char;
-    "", true, Unchanged, total: u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize;
-    "", true, Unchanged, nan_last: f32 f64;
-    "::half::", true, Widened<S>, nan_last: f16 bf16;
+    "", false, Unchanged, []: bool char;
+    "", true, Unchanged, []: u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize;
+    "", true, Unchanged, [Self::min, Self::max]: f32 f64;
+    "::half::", true, Widened<S>, [arch::lesser_f16, arch::greater_f16]: f16;
+    "::half::", true, Widened<S>, [arch::lesser_bf16, arch::greater_bf16]: bf16;
 }
 
 macro_rules! wrappers {
-    ($([$($extra:tt)*] $type:ty, $template:literal $(($argument:expr))?, $is_transparent:literal, |$a:pat_param, $b:pat_param| $replace:expr;)*) => {$(
+    ($([$($extra:tt)*] $type:ty, $template:literal $(($argument:expr))?, $is_transparent:literal, $precision:ty, |$a:pat_param, $b:pat_param| $replace:expr;)*) => {$(
         #[cfg(not(target_arch = "nvptx64"))]
         // SAFETY: the template names this type, and asserts its size.
         unsafe impl<T: Describe, $($extra)*> Describe for $type {
@@ -154,7 +158,7 @@ macro_rules! wrappers {
         unsafe impl<T: DeviceValue, $($extra)*> DeviceValue for $type {
             const ZEROABLE: bool = $is_transparent && T::ZEROABLE;
             const ANY_BITS: bool = $is_transparent && T::ANY_BITS;
-            crate::precision_unchanged!();
+            type Precision<S: Operator<f32>> = $precision;
 
             #[inline(always)]
             fn replace_nans($a: &mut Self, $b: &mut Self) {
@@ -165,10 +169,10 @@ macro_rules! wrappers {
     )*};
 }
 wrappers! {
-    [] Complex<T>, "::num_complex::Complex<$0>", true, |_, _| ();
-    [] Option<T>, "::core::option::Option<$0>", false, |a, b| if let (Some(a), Some(b)) = (a, b) { T::replace_nans(a, b) };
-    [] core::num::Wrapping<T>, "::core::num::Wrapping<$0>", true, |a, b| T::replace_nans(&mut a.0, &mut b.0);
-    [const N: usize] [T; N], "[$0; $2]" (N), true, |a, b| a.iter_mut().zip(b).for_each(|(a, b)| T::replace_nans(a, b));
+    [] Complex<T>, "::num_complex::Complex<$0>", true, Unchanged, |_, _| ();
+    [] Option<T>, "::core::option::Option<$0>", false, Unchanged, |a, b| if let (Some(a), Some(b)) = (a, b) { T::replace_nans(a, b) };
+    [] core::num::Wrapping<T>, "::core::num::Wrapping<$0>", true, Unchanged, |a, b| T::replace_nans(&mut a.0, &mut b.0);
+    [const N: usize] [T; N], "[$0; $2]" (N), true, ByField<S>, |a, b| a.iter_mut().zip(b).for_each(|(a, b)| T::replace_nans(a, b));
 }
 
 macro_rules! tuples {
@@ -191,7 +195,7 @@ macro_rules! tuples {
         unsafe impl<$($name: DeviceValue),*> DeviceValue for ($($name,)*) {
             const ZEROABLE: bool = true $(&& $name::ZEROABLE)*;
             const ANY_BITS: bool = true $(&& $name::ANY_BITS)*;
-            crate::precision_unchanged!();
+            type Precision<S: Operator<f32>> = ByField<S>;
 
             #[inline(always)]
             fn replace_nans(_a: &mut Self, _b: &mut Self) {

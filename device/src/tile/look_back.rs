@@ -50,9 +50,7 @@ pub trait LookBack: Kernel {
 
     /// The memory that the look-back over `len` items needs.
     fn workspace(len: usize) -> Workspace {
-        let tiles = Self::tiles(len);
-        let entries = tiles + (LEVELS - 1) * (tiles / LANES);
-        TileState::workspace(entries.saturating_mul(words::<Self::Summary>()))
+        TileState::for_tiles::<Self::Summary>(Self::tiles(len))
     }
 
     /// The temporary storage that a user must supply for `len` items.
@@ -105,7 +103,7 @@ impl TileState {
     /// Tags do not repeat for this many launches.
     pub const LAUNCHES: u64 = 1 << 31;
 
-    pub(super) const fn shared_bytes<S>() -> usize {
+    pub(crate) const fn shared_bytes<S>() -> usize {
         (TICKET_BYTES + 2 * WARPS * size_of::<S>()).next_multiple_of(128)
     }
 
@@ -133,6 +131,11 @@ impl TileState {
     #[inline(always)]
     pub(crate) fn unused(self) -> TilePrefix {
         TilePrefix { entries: self.memory.wrapping_add(COUNTER_WORDS), number: 0, tag: 1 }
+    }
+
+    /// The memory for a look-back over so many tiles, whose summaries have the type `S`.
+    pub(crate) fn for_tiles<S>(tiles: usize) -> Workspace {
+        Self::workspace((tiles + (LEVELS - 1) * (tiles / LANES)).saturating_mul(words::<S>()))
     }
 
     /// The size of memory for entries of so many words in all.

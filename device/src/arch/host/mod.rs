@@ -151,3 +151,19 @@ pub(crate) unsafe fn take_ticket(counter: *mut u32, last: u32) -> u32 {
 pub(crate) fn opaque<T>(value: T) -> T {
     value
 }
+
+macro_rules! extremes {
+    ($($name:ident: $type:ident, $method:ident;)*) => {$(
+        /// It skips NaN.
+        #[inline(always)]
+        pub(crate) fn $name(a: half::$type, b: half::$type) -> half::$type {
+            half::$type::from_f32(a.to_f32().$method(b.to_f32()))
+        }
+    )*};
+}
+extremes! {
+    lesser_f16: f16, min;
+    greater_f16: f16, max;
+    lesser_bf16: bf16, min;
+    greater_bf16: bf16, max;
+}

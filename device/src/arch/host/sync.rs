@@ -1,6 +1,7 @@
 //! The host's atomics. Emulated threads run one at a time, so plain accesses will do.
 
 use super::shared_word;
+use crate::arch::Class;
 use core::mem::MaybeUninit;
 
 type Pair = (MaybeUninit<u32>, u32);
@@ -53,4 +54,21 @@ atomics! {
     fn raise_shared(at: u32, value: u32) = *shared(at) = value.max(*shared(at));
     fn or_shared(at: u32, bits: u32) = *shared(at) |= bits;
     fn claim_shared(at: u32, value: u32) -> u32 = shared(at).replace(if *shared(at) == 0 { value } else { *shared(at) });
+}
+
+pub(crate) unsafe fn add_in_place<const GLOBAL: bool>(
+    place: *mut u8,
+    value: *const u8,
+    bytes: usize,
+    class: Class,
+) {
+    // SAFETY: the caller gives a place and a value of this size, and emulated threads take turns.
+    unsafe {
+        match (class, bytes) {
+            (Class::Float, 4) => *place.cast::<f32>() += *value.cast::<f32>(),
+            (Class::Float, _) => *place.cast::<f64>() += *value.cast::<f64>(),
+            (_, 4) => *place.cast() = u32::wrapping_add(*place.cast(), *value.cast()),
+            _ => *place.cast() = u64::wrapping_add(*place.cast(), *value.cast()),
+        }
+    }
 }

@@ -1,6 +1,7 @@
 //! Votes, atomics, and the words by which blocks tell each other things.
 
 use super::Bits32;
+use crate::arch::Class;
 use crate::failure::Fault;
 use core::arch::asm;
 
@@ -161,4 +162,35 @@ atomics! {
     fn or_shared(u32: reg32, bits: u32: reg32) = "red.shared.or.b32 [{}], {};";
     /// Puts `value` there if it holds 0, and returns what it held.
     fn claim_shared(u32: reg32, value: u32: reg32) -> u32: reg32 = "atom.shared.cas.b32 {}, [{}], 0, {};";
+}
+
+/// Adds a number of 4 or 8 bytes to a place in global memory, or else in shared memory, and does not wait for that.
+#[inline(always)]
+pub(crate) unsafe fn add_in_place<const GLOBAL: bool>(
+    place: *mut u8,
+    value: *const u8,
+    bytes: usize,
+    class: Class,
+) {
+    macro_rules! add {
+        ($name:literal, $type:ty, $register:ident) => {{
+            let value = value.cast::<$type>().read();
+            if GLOBAL {
+                asm!(concat!("red.relaxed.gpu.global.add.", $name, " [{}], {};"), in(reg64) place,
+                    in($register) value, options(nostack))
+            } else {
+                asm!(concat!("{{ .reg .b64 a; cvta.to.shared.u64 a, {}; red.shared.add.", $name, " [a], {}; }}"),
+                    in(reg64) place, in($register) value, options(nostack))
+            }
+        }};
+    }
+    // SAFETY: the caller gives a place and a value of this size.
+    unsafe {
+        match (class, bytes) {
+            (Class::Float, 4) => add!("f32", f32, reg32),
+            (Class::Float, _) => add!("f64", f64, reg64),
+            (_, 4) => add!("u32", u32, reg32),
+            _ => add!("u64", u64, reg64),
+        }
+    }
 }

@@ -4,6 +4,8 @@
 //! [`dispatch::run`], which runs it on either back end.
 
 mod axes;
+mod between;
+mod bins;
 mod collect;
 pub(crate) mod copy;
 mod dispatch;
@@ -24,6 +26,7 @@ mod scan;
 mod search;
 mod segments;
 mod select;
+mod sets;
 mod sort;
 pub(crate) mod storage;
 mod transform;
@@ -46,11 +49,12 @@ pub(crate) mod functions {
         exclusive_scan, exclusive_scan_by_key, exclusive_scan_in_place, exclusive_segmented_scan,
         inclusive_scan, inclusive_scan_by_key, inclusive_scan_in_place, inclusive_segmented_scan,
     };
-    pub use super::search::{lower_bound, upper_bound};
+    pub use super::search::{equal_range, lower_bound, upper_bound};
     pub use super::segments::{segmented_reduce, segmented_reduce_fixed};
     pub use super::select::{
         partition, select, select_flagged, three_way_partition, unique, unique_by_key,
     };
+    pub use super::sets::{set_difference, set_intersection, set_symmetric_difference, set_union};
     pub use super::sort::{
         argsort, merge_sort, merge_sort_in_place, radix_sort, radix_sort_in_place, segmented_sort,
         segmented_sort_in_place, top_k,
@@ -71,9 +75,10 @@ pub(crate) mod jobs {
     pub use super::reduce::ReduceInto;
     pub use super::runs::{ReduceByKey, RunLengths};
     pub use super::scan::Scan;
-    pub use super::search::Search;
+    pub use super::search::{EqualRange, Search};
     pub use super::segments::{SegmentedReduce, SegmentedReduceFixed};
     pub use super::select::Select;
+    pub use super::sets::{SetOperation, SortedSearch};
     pub use super::sort::{Argsort, MergeSort, RadixSort, SegmentedSort, TopK};
     pub use super::transform::{Transform, Update};
     pub use super::within::CopyWithin;

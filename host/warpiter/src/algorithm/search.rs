@@ -1,4 +1,4 @@
-//! `lower_bound` and `upper_bound`.
+//! `lower_bound`, `upper_bound` and `equal_range`, by binary searches.
 
 use super::Job;
 use super::storage::TempStorage;
@@ -11,7 +11,7 @@ use crate::output::Output;
 use crate::runtime::{Binder, Stream};
 use crate::util::opaque_debug;
 use warpiter_device::desc::Desc;
-use warpiter_device::iter::Searched;
+use warpiter_device::iter::{Ranges, Searched};
 
 pub(super) type Ascending<T> = Builtin<(T, T), warpiter_device::op::Ascending>;
 
@@ -75,10 +75,42 @@ where
     Search::new(sorted.into_device_iter(), values.into_device_iter(), output, ascending())
 }
 
-struct Places<S, V, F, const UPPER: bool> {
+/// Sets `output[i]` to the [`lower_bound`] and the [`upper_bound`] of `values[i]`, between which are the items that equal it.
+///
+/// ```
+/// # use warpiter::prelude::*;
+/// # let stream = Device::best()?.stream()?;
+/// let (sorted, values) = (stream.upload(&[1, 3, 3, 7])?, stream.upload(&[3, 5])?);
+/// let (mut starts, mut ends) = (stream.zeros(2)?, stream.zeros(2)?);
+/// equal_range(&sorted, &values, (&mut starts, &mut ends)).run(&stream)?;
+/// assert_eq!((starts.to_vec(&stream)?, ends.to_vec(&stream)?), (vec![1, 3], vec![3, 3]));
+/// # Ok::<(), warpiter::Error>(())
+/// ```
+///
+/// # Errors
+/// [`LengthMismatch`](crate::Error::LengthMismatch) if the output is not as long as `values`.
+pub fn equal_range<S, V, O>(
     sorted: S,
     values: V,
-    less: F,
+    output: O,
+) -> EqualRange<S::Iterator, V::Iterator, O, Ascending<S::Item>>
+where
+    S: IntoDeviceIterator,
+    V: IntoDeviceIterator<Item = S::Item>,
+    O: Output<Item = (usize, usize)>,
+{
+    EqualRange(Search::new(
+        sorted.into_device_iter(),
+        values.into_device_iter(),
+        output,
+        ascending(),
+    ))
+}
+
+pub(super) struct Places<S, V, F, const UPPER: bool> {
+    pub(super) sorted: S,
+    pub(super) values: V,
+    pub(super) less: F,
 }
 
 // SAFETY: the iterator is as long as its values, and searches only within the sorted input's length.
@@ -110,8 +142,8 @@ where
 /// The job of [`lower_bound`] and [`upper_bound`].
 #[must_use = "a job does nothing until it is run"]
 pub struct Search<S, V, O, F, const UPPER: bool> {
-    places: Places<S, V, F, UPPER>,
-    output: O,
+    pub(super) places: Places<S, V, F, UPPER>,
+    pub(super) output: O,
 }
 
 opaque_debug!(Search [S, V, O, F, const U: bool] [S, V, O, F, U];);
@@ -142,5 +174,58 @@ where
 
     fn kernels() -> Vec<&'static Desc> {
         Transform::<Places<S, V, F, UPPER>, O>::kernels()
+    }
+}
+
+/// Both bounds of each value.
+struct BothPlaces<S, V, F>(Places<S, V, F, false>);
+
+// SAFETY: the iterator searches as the one that it wraps does.
+unsafe impl<S, V, F> DeviceIterator for BothPlaces<S, V, F>
+where
+    S: DeviceIterator,
+    V: DeviceIterator<Item = S::Item>,
+    F: Op<(S::Item, S::Item), Out = bool>,
+{
+    type Item = (usize, usize);
+    type Raw = Ranges<S::Raw, V::Raw, F::Raw>;
+
+    fn extent(&self) -> Result<Extent<'_>> {
+        self.0.extent()
+    }
+
+    fn bind(&self, binder: &mut Binder) -> Self::Raw {
+        Ranges(self.0.bind(binder))
+    }
+}
+
+/// The job of [`equal_range`].
+#[must_use = "a job does nothing until it is run"]
+pub struct EqualRange<S, V, O, F>(Search<S, V, O, F, false>);
+
+opaque_debug!(EqualRange [S, V, O, F] [S, V, O, F];);
+
+impl<S: DeviceIterator, V, O, F> EqualRange<S, V, O, F> {
+    /// See [`Search::by`].
+    pub fn by<G: Op<(S::Item, S::Item), Out = bool>>(self, less: G) -> EqualRange<S, V, O, G> {
+        EqualRange(self.0.by(less))
+    }
+}
+
+impl<S, V, O, F> Job for EqualRange<S, V, O, F>
+where
+    S: DeviceIterator,
+    V: DeviceIterator<Item = S::Item>,
+    O: Output<Item = (usize, usize)>,
+    F: Op<(S::Item, S::Item), Out = bool>,
+{
+    type Output = ();
+
+    fn run_with(self, stream: &Stream, _: TempStorage<'_>) -> Result<()> {
+        transform(BothPlaces(self.0.places), self.0.output).run(stream)
+    }
+
+    fn kernels() -> Vec<&'static Desc> {
+        Transform::<BothPlaces<S, V, F>, O>::kernels()
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! Inside, each item of the input becomes an `Option`, so that adaptors and folds stay one kernel.
 
-use super::{DeviceIterator, Total, TransformIterator};
+use super::{DeviceIterator, ReduceByIndex, Total, TransformIterator};
 use crate::error::Result;
 use crate::layout::Extent;
 use crate::op::{Builtin, Op, wrapped};
@@ -11,7 +11,7 @@ use crate::runtime::Binder;
 use crate::util::opaque_debug;
 use std::marker::PhantomData;
 use warpiter_device::DeviceValue;
-use warpiter_device::iter::Map;
+use warpiter_device::iter::{Index, Map};
 use warpiter_device::op::{self as raw, Arithmetic, Cast, CastTo, Ordered};
 
 /// The iterator of [`DeviceIterator::filter`]. It has no indices, so it is not a [`DeviceIterator`],
@@ -178,5 +178,16 @@ impl<T: DeviceValue, I: DeviceIterator<Item = Option<T>>> FilterIterator<I> {
         T: Ordered,
     {
         self.reduce(crate::op::Max)
+    }
+}
+
+impl<J: Index, T: DeviceValue, I: DeviceIterator<Item = Option<(J, T)>>> FilterIterator<I> {
+    /// See [`DeviceIterator::reduce_by_index`].
+    pub fn reduce_by_index<O, F: Op<(T, T), Out = T>>(
+        self,
+        table: O,
+        op: F,
+    ) -> ReduceByIndex<I, O, F> {
+        ReduceByIndex { input: self.0, table, op, is_any_order: false }
     }
 }

@@ -50,7 +50,7 @@ pub use reindexed::{ReverseIterator, SkipIterator, StepByIterator};
 pub use shuffle::ShuffleIterator;
 pub use strided::{StridedIterator, strided_iter};
 pub use take::{Count, TakeIterator};
-pub use terminal::{Collect, Find, Length, Reduce, ToBuffer, Total};
+pub use terminal::{Collect, Find, Length, Reduce, ReduceByIndex, ToBuffer, Total};
 pub use transform::TransformIterator;
 pub use zip::ZipIterator;
 
@@ -283,6 +283,36 @@ pub unsafe trait DeviceIterator: Sized + Send + Sync {
         predicate: F,
     ) -> FilterIterator<filter::OnPresent<filter::Through<Self, raw::Present>, F, true>> {
         filter::all_of(self).filter(predicate)
+    }
+
+    /// Folds the value of each `(index, value)` into `table[index]`, as if for each item in turn, up to rounding.
+    ///
+    /// The op must be associative. A bin's operands keep their order unless the op is known to commute, and floats have the
+    /// same bits on every run on one device. The table is a buffer, a slice, a view or a tuple of those.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let (owners, amounts) = (stream.upload(&[2u32, 0, 2])?, stream.upload(&[5, 7, 9])?);
+    /// let mut totals = stream.upload(&[100, 0, 0])?;
+    /// owners.iter().zip(&amounts).reduce_by_index(&mut totals, Sum).run(&stream)?;
+    /// assert_eq!(totals.to_vec(&stream)?, [107, 0, 14]);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`BadIndex`](crate::Error::BadIndex) at the next wait if an index is out of range, and
+    /// [`BadBins`](crate::Error::BadBins) for a table of more than 2^32 - 2 bins.
+    #[doc(alias("index_add", "scatter_reduce", "bincount"))]
+    fn reduce_by_index<J: Index, T: DeviceValue, O, F: Op<(T, T), Out = T>>(
+        self,
+        table: O,
+        op: F,
+    ) -> ReduceByIndex<filter::Through<Self, raw::Present>, O, F>
+    where
+        Self: DeviceIterator<Item = (J, T)>,
+    {
+        filter::all_of(self).reduce_by_index(table, op)
     }
 
     /// Groups each `width` neighbouring items. The width must not be zero, and must divide the length.

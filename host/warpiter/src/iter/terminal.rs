@@ -40,7 +40,18 @@ pub struct Total<I: DeviceIterator, F> {
     pub(crate) if_empty: I::Item,
 }
 
+/// The job of [`reduce_by_index`](DeviceIterator::reduce_by_index).
+#[must_use = "a job does nothing until it is run"]
+pub struct ReduceByIndex<I, O, F> {
+    /// Its items are optional, as a filter's are.
+    pub(crate) input: I,
+    pub(crate) table: O,
+    pub(crate) op: F,
+    pub(crate) is_any_order: bool,
+}
+
 opaque_debug! {
+    ReduceByIndex [I, O, F] [I, O, F];
     Collect [I] [I];
     ToBuffer [I] [I];
     Length [I] [I];

@@ -2,6 +2,7 @@
 //! the parameters of a kernel.
 
 pub(crate) mod axes;
+pub(crate) mod bins;
 mod bound;
 mod cache;
 pub(crate) mod groups;

@@ -3,7 +3,6 @@
 //! A [`Grouping`] checks a job's lengths and runs its chain. A plain fold goes to the algorithm that already does that
 //! work: `segmented_reduce_fixed`, `segmented_reduce` or `reduce_axes`. Sorts and top-k first store the items of a chain that has folds or scans.
 
-mod between;
 mod cpu;
 mod even;
 mod fold;

@@ -1,9 +1,9 @@
 //! Sorts of groups. Unless the groups are short rows of a plain iterator, the chain's items are stored and then sorted in
 //! place.
 
-use super::between::{Between, lend};
 use super::grouping::{Counts, Grouping};
 use super::{StoreGroups, short};
+use crate::algorithm::between::{Between, lend};
 use crate::algorithm::feed::Itself;
 use crate::algorithm::sort::{Direction, SegmentedSort};
 use crate::algorithm::storage::TempStorage;

@@ -4,11 +4,11 @@
 //! space for a large `k`. Short rows have a kernel of their own. Other such groups are sorted with their positions, and
 //! the first `k` of each are taken.
 
-use super::between::{Between, lend};
 use super::grouping::{Counts, Grouping};
 use super::sort::{self, Positioned};
 use super::{StoreGroups, short};
 use crate::algorithm::Job;
+use crate::algorithm::between::{Between, lend};
 use crate::algorithm::dispatch::{self, Choice, OnCpu, OnGpu};
 use crate::algorithm::sort::Direction;
 use crate::algorithm::storage::{self, TempStorage};

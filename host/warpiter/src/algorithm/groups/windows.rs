@@ -1,7 +1,7 @@
 //! Folds of windows.
 
-use super::between::{Between, lend};
 use crate::algorithm::Job;
+use crate::algorithm::between::{Between, lend};
 use crate::algorithm::dispatch::{self, OnCpu};
 use crate::algorithm::precision::{Of, Total};
 use crate::algorithm::reduce::{By, In, Out};

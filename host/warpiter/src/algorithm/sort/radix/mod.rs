@@ -152,7 +152,7 @@ type Kernel<I, O, F> = sort::RadixSort<
 >;
 
 impl<I: Feed<O>, O: InPlace, F: Op<(O::Item,), Out: SortKey>> RadixSort<I, O, F> {
-    pub(super) fn scratch_bytes_for(len: usize) -> usize {
+    pub(in crate::algorithm) fn scratch_bytes_for(len: usize) -> usize {
         Ends::<I, O>::scratch_bytes(len, Kernel::<I, O, F>::workspace)
     }
 }

@@ -1,0 +1,17 @@
+//! Two queries over a table of line items.
+
+mod queries;
+
+use queries::LineItems;
+
+fn main() -> warpiter::Result<()> {
+    let stream = warpiter::Device::best()?.stream()?;
+    let rows = if stream.device().is_cuda() { 60_000_000 } else { 600_000 };
+    assert!(LineItems::new(&stream, rows)?.is_right(&stream)?);
+    println!(
+        "both queries are right over {} MB on {}",
+        rows * LineItems::ROW_BYTES / 1_000_000,
+        stream.device()
+    );
+    Ok(())
+}
