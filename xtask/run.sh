@@ -13,7 +13,7 @@ command=${1:-}
 [ $# -eq 0 ] || shift
 case $command in
 test)
-    for example in quickstart group_by stencil block_scan conjugate_gradients jacobi tpch k_means; do "$here/$example"; done
+    for example in quickstart group_by stencil block_scan conjugate_gradients jacobi tpch k_means breadth_first; do "$here/$example"; done
     "$here/test-debug" --include-ignored "$@"
     "$here/test-release" --include-ignored "$@"
     ;;

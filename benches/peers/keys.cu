@@ -40,6 +40,18 @@ int sort_and_sum(Call c, int n, int bits) {
                                                  cuda::std::plus<>{}, n, c.stream);
 }
 
+// The first half of a join: sorts the right keys with their rows, and finds both bounds of each left key.
+int sort_and_search(Call c, int right, int left, int bits) {
+  Pieces pieces{static_cast<char*>(c.scratch)};
+  T* keys = reinterpret_cast<T*>(pieces.allocate(right * sizeof(T)));
+  int* rows = reinterpret_cast<int*>(pieces.allocate(right * sizeof(int)));
+  size_t bytes = c.bytes - (pieces.next - static_cast<char*>(c.scratch));
+  int status = cub::DeviceRadixSort::SortPairs(pieces.next, bytes, IN(0), keys, AS(const int, 2), rows, right, 0, bits, c.stream);
+  if (!status) status = cub::DeviceFind::LowerBound(pieces.next, bytes, keys, right, IN(1), left, AS(int, 3), cuda::std::less<>{}, c.stream);
+  if (!status) status = cub::DeviceFind::UpperBound(pieces.next, bytes, keys, right, IN(1), left, AS(int, 4), cuda::std::less<>{}, c.stream);
+  return status;
+}
+
 }  // namespace
 
 #define SET_PEER(name) RAW_PEER(name, combine(c, [](auto... arguments) { return thrust::name(arguments...); }))
@@ -48,4 +60,5 @@ SET_PEER(set_intersection)
 SET_PEER(set_difference)
 SET_PEER(set_symmetric_difference)
 PEER(sorted_bounds, DeviceFind::LowerBoundSortedValues, IN(0), n, IN(1), int(a), COUNT(2), cuda::std::less<>{})
+RAW_PEER(sort_and_search, sort_and_search(c, n, int(a), int(b)))
 RAW_PEER(sort_and_sum, sort_and_sum(c, n, int(a)))

@@ -1,4 +1,4 @@
-//! The `keys` suite: folds by index, set operations and sorted bounds, beside CUB, Thrust and PyTorch.
+//! The `keys` suite: folds by index, joins, expansions, set operations and sorted bounds, beside CUB, Thrust and PyTorch.
 
 #[path = "../../examples/tpch/queries.rs"]
 mod queries;
@@ -103,6 +103,78 @@ where
     Ok(())
 }
 
+/// Builds an index of a quarter as many rows, in which each key is about `repeats` times, and joins the rows to it.
+fn join<K: Index + PartialEq + warpiter::bounds::SortKey>(
+    g: &Group,
+    kind: &str,
+    repeats: usize,
+) -> Result<()>
+where
+    u64: CastTo<K>,
+{
+    let (s, name, rows) = (&g.suite.bench.stream, format!("join/{kind}/{repeats}"), g.len / 4);
+    if !g.wants(&name) {
+        return Ok(());
+    }
+    // So many left keys have no match that there are about as many pairs as left rows.
+    let (right, bits) =
+        (data::random::<K>(s, rows, 3, (rows / repeats) as u64)?, rows.ilog2() as usize + 1);
+    let left = data::collect(s, indices(s, kind, g.len, rows)?.iter().cast::<K>())?;
+    let numbers = data::collect(s, CountingIterator::new(0u32).take(rows))?;
+    let (lower, upper) = beside_cub::outputs::<u32>(s, g.len)?;
+    let room = HashIndex::build(&right).run(s)?.join(&left).count().run(s)?;
+    let (mut pairs, mut count) = (s.zeros::<(usize, usize)>(room)?, s.zeros(1)?);
+    let arrays = [at(&right), at(&left), at(&numbers), at(&lower), at(&upper)];
+    let ours = &mut || {
+        Ok(HashIndex::build(&right).run(s)?.join(&left).store(&mut pairs, &mut count).run(s)?)
+    };
+    let [ours, cub] = g.time(ours, ("sort_and_search", &arrays[..], [rows, g.len, bits]))?;
+    let (lefts, rights) =
+        (pairs.iter().map(op!(|pair| pair.0)), pairs.iter().map(op!(|pair| pair.1)));
+    let is_right = upper.iter().zip(&lower).map(op!(|(a, b)| (a - b) as usize)).sum().run(s)?
+        == room
+        && pairs.iter().zip(pairs.iter().skip(1)).all(op!(|(a, b)| a < b)).run(s)?
+        && same(
+            s,
+            &data::collect(s, left.iter().gather(lefts))?,
+            &data::collect(s, right.iter().gather(rights))?,
+        )?;
+    report(g, &name, (g.len + rows) * g.item_bytes + 16 * room, ours, Some(("cub", cub)), is_right)
+}
+
+/// Decodes runs of about `mean` items. If `is_skewed`, one more run has as many as all of those.
+fn expand<K: Index + PartialEq>(g: &Group, mean: usize, is_skewed: bool) -> Result<()>
+where
+    u64: CastTo<K>,
+{
+    let (s, name) = (
+        &g.suite.bench.stream,
+        format!("expand/{}/{mean}", if is_skewed { "skewed" } else { "uniform" }),
+    );
+    if !g.wants(&name) {
+        return Ok(());
+    }
+    let rows = g.len / mean / (1 + usize::from(is_skewed));
+    let (values, mut lengths) = (
+        data::random::<K>(s, rows, 1, 1 << 32)?,
+        data::random::<u32>(s, rows, 2, 2 * mean as u64 + 1)?,
+    );
+    if is_skewed {
+        fill(lengths.slice_mut(rows / 3..=rows / 3)?, g.len as u32 / 2).run(s)?;
+    }
+    let (total, mut ends) = (lengths.iter().sum().run(s)?, s.zeros(rows)?);
+    let ((mut y, mut owners), mut count) =
+        ((s.zeros::<K>(total as usize)?, s.zeros(total as usize)?), s.zeros(1)?);
+    let runs = values.iter().zip(&lengths).expand(op!(<K: Copy> |run: (K, u32)| run.1));
+    let items = runs.map(op!(<K: Copy> |item: ((K, u32), usize)| item.0.0));
+    let ours = g.suite.bench.time_large(&mut || Ok(items.store(&mut y, &mut count).run(s)?))?;
+    inclusive_scan(&lengths, &mut ends, Sum).run(s)?;
+    upper_bound(&ends, CountingIterator::new(0).take(y.len()), &mut owners).run(s)?;
+    let is_right = count.to_vec(s)? == [y.len()]
+        && same(s, &y, &data::collect(s, values.iter().gather(&owners))?)?;
+    report(g, &name, rows * 4 + (rows + y.len()) * g.item_bytes, ours, None, is_right)
+}
+
 /// Two sorted inputs that share the rows as `1` to `ratio`, and have keys below `keys`.
 fn sets<K: Index + PartialOrd + warpiter::bounds::SortKey>(
     g: &Group,
@@ -171,6 +243,14 @@ pub fn run(Options { filters, random: seed, no_torch }: Options) -> Result<()> {
     {
         by_index::<u32>(&short, python, kind, bins)?;
         by_index::<u64>(&long, python, kind, bins)?;
+    }
+    for (kind, repeats) in [("uniform", 1), ("zipf", 1), ("sorted", 1), ("uniform", 1000)] {
+        join::<u32>(&short, kind, repeats)?;
+        join::<u64>(&long, kind, repeats)?;
+    }
+    for (mean, is_skewed) in [(1, false), (4, false), (30, false), (1000, false), (4, true)] {
+        expand::<u32>(&short, mean, is_skewed)?;
+        expand::<u64>(&long, mean, is_skewed)?;
     }
     for (ratio, keys) in [(1, len), (1, 1000), (1, 1 << 32), (10, len)] {
         sets::<u32>(&short, ratio, keys)?;

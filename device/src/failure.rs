@@ -23,17 +23,20 @@ pub enum Fault {
     Empty,
     /// A group has too few items for its result.
     Short,
+    /// The counts of an expansion are negative or too large, or have changed since they were added up.
+    Count,
 }
 
 impl Fault {
     /// Each fault, and the message of the panic that stands for it on the host.
-    pub const MESSAGES: [(Self, &str); 6] = [
+    pub const MESSAGES: [(Self, &str); 7] = [
         (Self::Index, "warpiter: bad index"),
         (Self::Offsets, "warpiter: bad offsets"),
         (Self::Edges, "warpiter: bad edges"),
         (Self::Capacity, "warpiter: output too short"),
         (Self::Empty, "warpiter: empty input"),
         (Self::Short, "warpiter: short group"),
+        (Self::Count, "warpiter: bad count"),
     ];
 }
 

@@ -35,7 +35,7 @@ pub trait SortKey: crate::plumbing::value::Sealed + DeviceValue {
 }
 
 /// An unsigned number, perhaps in several parts.
-pub trait Ordinal: DeviceValue + Ord {
+pub trait Ordinal: DeviceValue + Ord + core::fmt::Debug {
     /// The width of the key in bits.
     const BITS: u32;
     /// The greatest number.

@@ -4,7 +4,7 @@ use warpiter::Result;
 use warpiter::prelude::*;
 
 /// Dates are days from the start of 1992.
-const LAST_DAY: u16 = 2526;
+pub const LAST_DAY: u16 = 2526;
 /// Query 1 has a group for each of three return flags and two line statuses.
 pub const GROUPS: usize = 6;
 
@@ -24,7 +24,7 @@ pub struct LineItems {
 
 /// A number below `count` for one column of a row.
 #[device]
-fn draw(row: usize, column: usize, count: u64) -> u64 {
+pub fn draw(row: usize, column: usize, count: u64) -> u64 {
     let bits = ((8 * row + column) as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
     ((bits ^ bits >> 31).wrapping_mul(0xbf58_476d_1ce4_e5b9) >> 24) % count
 }

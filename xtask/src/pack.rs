@@ -79,6 +79,7 @@ pub(crate) fn write(dir: &Path, options: &Options) -> Result<()> {
             "jacobi",
             "tpch",
             "k_means",
+            "breadth_first",
         ] {
             files.push(add_program(&["--example", example, "--release"], dir.join(example))?);
         }

@@ -3,8 +3,10 @@
 pub mod axes;
 pub mod bins;
 mod each;
+pub mod expand;
 pub mod find;
 pub mod groups;
+pub mod hash;
 pub mod heads;
 pub mod histogram;
 mod merge;
@@ -20,6 +22,7 @@ mod shifted;
 pub mod sort;
 pub mod tiles;
 mod transform;
+mod visit;
 
 pub use crate::tile::{
     Grid, HeadCount, Kernel, LookBack, Occupancy, Scratch, Segmented, Sink, Storage, Tickets,
@@ -42,6 +45,7 @@ pub use select::Select;
 pub use shifted::Shifted;
 pub use tiles::Tiles;
 pub use transform::Transform;
+pub use visit::Visit;
 
 use crate::failure::Reporter;
 use core::mem::MaybeUninit;

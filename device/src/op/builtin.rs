@@ -222,3 +222,8 @@ operators! {
     BitOr: Bits = bitor, Unchanged;
     BitXor: Bits = bitxor, Unchanged;
 }
+
+super::ops! {
+    /// The sum of two counts, or the greatest if that is less.
+    AddSaturating [] |_op, (a, b)| (usize, usize) => usize { a.saturating_add(b) }
+}

@@ -9,7 +9,9 @@ mod locate;
 mod optional;
 mod order;
 
-pub use builtin::{Arithmetic, BitAnd, BitOr, BitXor, Bits, Max, Min, Ordered, Product, Sum};
+pub use builtin::{
+    AddSaturating, Arithmetic, BitAnd, BitOr, BitXor, Bits, Max, Min, Ordered, Product, Sum,
+};
 pub use captured::{Borrowed, Both, Captured, Table, Value};
 
 pub use crate::plumbing::{cast::*, fields::*, op::*, precision::*};

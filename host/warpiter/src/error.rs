@@ -179,6 +179,11 @@ pub enum Error {
     /// A group has no result, as an empty one has no maximum.
     #[error("a group has too few items: a minimum or a maximum needs one, and `top_k` needs `k`")]
     ShortGroup,
+    /// An expansion's counts cannot be met.
+    #[error(
+        "the counts of an expansion must not be negative, must add up to less than 2^53, and must be the same each time"
+    )]
+    BadCount,
     /// Rows, lanes or windows were asked of an input whose length is on the device.
     #[error(
         "only `segments` can group an input whose length is on the device: cut it with `.take(n)` for a known `n`"
@@ -298,6 +303,7 @@ impl Error {
             Fault::Capacity => Self::OutputTooShort,
             Fault::Empty => Self::EmptyInput,
             Fault::Short => Self::ShortGroup,
+            Fault::Count => Self::BadCount,
         }
     }
 }

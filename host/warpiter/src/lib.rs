@@ -41,8 +41,8 @@ mod transfer;
 mod user_kernel;
 mod util;
 
-pub use algorithm::Job;
 pub use algorithm::functions::*;
+pub use algorithm::{HashIndex, Job};
 pub use cudarc;
 pub use error::{Error, ErrorKind, Result};
 pub use iter::{
@@ -220,10 +220,11 @@ pub mod prelude {
     pub use crate::{
         BitAnd, BitOr, BitXor, Buffer, CacheModifiedInputIterator, CacheModifiedOutputIterator,
         ConstantIterator, CountingIterator, Device, DeviceIterator, DeviceValue, DiscardIterator,
-        Equal, GeneratorIterator, Greater, IntoDeviceIterator, Job, Launch, Layout, Less, Max, Min,
-        Op, PermutationIterator, PermutationOutputIterator, PinnedBuffer, Product, ReverseIterator,
-        ReverseOutputIterator, ShuffleIterator, Slice, SliceMut, Stream, Sum, TransformIterator,
-        TransformOutputIterator, ZipIterator, cache, device, kernel, op, strided_iter, strided_out,
+        Equal, GeneratorIterator, Greater, HashIndex, IntoDeviceIterator, Job, Launch, Layout,
+        Less, Max, Min, Op, PermutationIterator, PermutationOutputIterator, PinnedBuffer, Product,
+        ReverseIterator, ReverseOutputIterator, ShuffleIterator, Slice, SliceMut, Stream, Sum,
+        TransformIterator, TransformOutputIterator, ZipIterator, cache, device, kernel, op,
+        strided_iter, strided_out,
     };
     pub use warpiter_device::prelude::{Complex, Float, Generator, bf16, f16};
 }

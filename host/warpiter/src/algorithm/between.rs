@@ -24,6 +24,25 @@ impl<'a, T: DeviceValue> Between<'a, T> {
 
     /// Takes space for `len` items, and leaves the rest of the storage.
     pub(super) fn new(stream: &Stream, storage: &mut TempStorage<'a>, len: usize) -> Result<Self> {
+        Self::take(stream, storage, len, T::ZEROABLE && !(T::ANY_BITS && stream.device().is_cuda()))
+    }
+
+    /// As [`new`](Self::new), for an array that starts as zeros on every device.
+    pub(super) fn zeroed(
+        stream: &Stream,
+        storage: &mut TempStorage<'a>,
+        len: usize,
+    ) -> Result<Self> {
+        const { assert!(T::ZEROABLE) };
+        Self::take(stream, storage, len, true)
+    }
+
+    fn take(
+        stream: &Stream,
+        storage: &mut TempStorage<'a>,
+        len: usize,
+        is_zeroed: bool,
+    ) -> Result<Self> {
         // SAFETY: a slot is read only after a step has written it, unless it holds a valid item anyway. It does if it is
         // zeroed here or if it is a GPU's and any bits will do, and for other types `written` waits for the step.
         unsafe {
@@ -34,7 +53,7 @@ impl<'a, T: DeviceValue> Between<'a, T> {
                 })?,
                 None => Self::New(Buffer::uninit(stream, len)?),
             };
-            if T::ZEROABLE && !(T::ANY_BITS && stream.device().is_cuda()) {
+            if is_zeroed && len > 0 {
                 stream.zero(array.slots().0.memory, bytes_of::<T>(len)?)?;
             }
             Ok(array)

@@ -10,11 +10,13 @@ mod collect;
 pub(crate) mod copy;
 mod dispatch;
 mod each;
+mod expand;
 mod feed;
 mod find;
 mod fold;
 mod groups;
 mod histogram;
+mod index;
 mod job;
 mod merge;
 mod neighbours;
@@ -30,10 +32,12 @@ mod sets;
 mod sort;
 pub(crate) mod storage;
 mod transform;
+mod visit;
 mod within;
 
 pub use each::Domain;
 pub use groups::Grouping;
+pub use index::HashIndex;
 pub use job::Job;
 
 /// The functions that make jobs. The crate's root and its prelude have them all.
@@ -67,9 +71,11 @@ pub(crate) mod jobs {
     pub use super::axes::ReduceAxes;
     pub use super::collect::CollectFiltered;
     pub use super::each::ForEach;
+    pub use super::expand::{CollectExpansion, CountExpansion, FoldExpansion, StoreExpansion};
     pub use super::find::FindInto;
     pub use super::groups::{FoldGroups, FoldWindows, SortGroups, StoreGroups, TopKOfGroups};
     pub use super::histogram::Histogram;
+    pub use super::index::BuildIndex;
     pub use super::job::WithScratch;
     pub use super::merge::Merge;
     pub use super::reduce::ReduceInto;
@@ -81,5 +87,6 @@ pub(crate) mod jobs {
     pub use super::sets::{SetOperation, SortedSearch};
     pub use super::sort::{Argsort, MergeSort, RadixSort, SegmentedSort, TopK};
     pub use super::transform::{Transform, Update};
+    pub use super::visit::ForEachItem;
     pub use super::within::CopyWithin;
 }

@@ -14,11 +14,14 @@ use warpiter_device::DeviceValue;
 use warpiter_device::iter::{Index, Map};
 use warpiter_device::op::{self as raw, Arithmetic, Cast, CastTo, Ordered};
 
-/// The iterator of [`DeviceIterator::filter`]. It has no indices, so it is not a [`DeviceIterator`],
-/// but these adaptors and folds run with it as one kernel.
+/// Items whose number only the device knows: those of a [filter](DeviceIterator::filter), an
+/// [expansion](DeviceIterator::expand) or a [join](crate::HashIndex::join).
+///
+/// They have no indices, so this is not a [`DeviceIterator`]. Its adaptors and endings are fused with it, and store nothing
+/// in between.
 #[derive(Clone, Copy, Debug)]
 #[must_use = "iterators are lazy"]
-pub struct FilterIterator<I>(pub(crate) I);
+pub struct FilterIterator<I, S = ()>(pub(crate) I, pub(crate) S);
 
 /// Applies an op to the items that are present. If `KEEPS` it is a predicate, and else a map.
 #[derive(Clone, Copy)]
@@ -79,10 +82,10 @@ macro_rules! through {
 }
 
 pub(super) fn all_of<I: DeviceIterator>(input: I) -> FilterIterator<Through<I, raw::Present>> {
-    FilterIterator(through!(input, Present))
+    FilterIterator(through!(input, Present), ())
 }
 
-impl<T: DeviceValue, I: DeviceIterator<Item = Option<T>>> FilterIterator<I> {
+impl<T: DeviceValue, I: DeviceIterator<Item = Option<T>>, S> FilterIterator<I, S> {
     /// Keeps the items for which `predicate` holds too.
     ///
     /// ```
@@ -95,8 +98,8 @@ impl<T: DeviceValue, I: DeviceIterator<Item = Option<T>>> FilterIterator<I> {
     pub fn filter<F: Op<(T,), Out = bool>>(
         self,
         predicate: F,
-    ) -> FilterIterator<OnPresent<I, F, true>> {
-        FilterIterator(OnPresent { base: self.0, op: predicate })
+    ) -> FilterIterator<OnPresent<I, F, true>, S> {
+        FilterIterator(OnPresent { base: self.0, op: predicate }, self.1)
     }
 
     /// Applies `op` to each item that is kept.
@@ -108,20 +111,24 @@ impl<T: DeviceValue, I: DeviceIterator<Item = Option<T>>> FilterIterator<I> {
     /// assert_eq!(x.iter().filter(op!(|v| v % 2 == 1)).map(op!(|v| v * 10)).sum().run(&stream)?, 40);
     /// # Ok::<(), warpiter::Error>(())
     /// ```
-    pub fn map<F: Op<(T,)>>(self, op: F) -> FilterIterator<OnPresent<I, F, false>> {
-        FilterIterator(OnPresent { base: self.0, op })
+    pub fn map<F: Op<(T,)>>(self, op: F) -> FilterIterator<OnPresent<I, F, false>, S> {
+        FilterIterator(OnPresent { base: self.0, op }, self.1)
     }
 
     /// See [`DeviceIterator::cast`].
     #[expect(clippy::type_complexity)]
-    pub fn cast<U: DeviceValue>(self) -> FilterIterator<OnPresent<I, Builtin<(T,), Cast<U>>, false>>
+    pub fn cast<U: DeviceValue>(
+        self,
+    ) -> FilterIterator<OnPresent<I, Builtin<(T,), Cast<U>>, false>, S>
     where
         T: CastTo<U>,
     {
         let op: Builtin<(T,), Cast<U>> = |request| request.answer(Cast(PhantomData));
         self.map(op)
     }
+}
 
+impl<T: DeviceValue, I: DeviceIterator<Item = Option<T>>> FilterIterator<I> {
     /// See [`DeviceIterator::sum`].
     pub fn sum(self) -> Total<impl DeviceIterator<Item = T>, impl Op<(T, T), Out = T>>
     where

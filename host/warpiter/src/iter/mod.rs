@@ -21,7 +21,7 @@ mod cache_modified;
 mod constant;
 mod counting;
 mod enumerate;
-
+pub(crate) mod expand;
 mod filter;
 mod generator;
 pub(crate) mod groups;
@@ -41,7 +41,7 @@ pub use cache_modified::CacheModifiedInputIterator;
 pub use constant::ConstantIterator;
 pub use counting::CountingIterator;
 pub use enumerate::EnumerateIterator;
-pub use filter::FilterIterator;
+pub use filter::{FilterIterator, OnPresent};
 pub use generator::GeneratorIterator;
 pub use indexed::IndexedIterator;
 pub use into::IntoDeviceIterator;
@@ -283,6 +283,30 @@ pub unsafe trait DeviceIterator: Sized + Send + Sync {
         predicate: F,
     ) -> FilterIterator<filter::OnPresent<filter::Through<Self, raw::Present>, F, true>> {
         filter::all_of(self).filter(predicate)
+    }
+
+    /// Has each item `v` give the pairs `(v, 0)`, `(v, 1)` and so on, as many as `count` says.
+    ///
+    /// The work is shared evenly whatever the counts are, and nothing waits for their sum.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let (letters, lengths) = (stream.upload(&['a', 'b', 'c'])?, stream.upload(&[2u32, 0, 1])?);
+    /// let decoded = letters.iter().zip(&lengths).expand(op!(|(_, length)| length)).map(op!(|((letter, _), _)| letter));
+    /// assert_eq!(decoded.to_vec().run(&stream)?, ['a', 'a', 'c']);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`BadCount`](crate::Error::BadCount) at the next wait if a count is negative, or if they add up to 2^53 or more.
+    #[doc(alias("flat_map", "repeat_interleave", "DeviceRunLengthDecode"))]
+    fn expand<F: Op<(Self::Item,), Out: Index>>(
+        self,
+        count: F,
+    ) -> expand::Expansion<Self::Item, expand::ByCount<filter::Through<Self, raw::Present>, F>>
+    {
+        filter::all_of(self).expand(count)
     }
 
     /// Folds the value of each `(index, value)` into `table[index]`, as if for each item in turn, up to rounding.

@@ -120,7 +120,9 @@ impl<T: DeviceValue, I: DeviceIterator<Item = Option<T>>> Job for CollectFiltere
         unsafe {
             let mut items = Buffer::uninit(stream, self.0.extent()?.len()?)?;
             let count = fetch(stream, |count| {
-                FilterIterator(self.0).store(items.as_slice_mut(), count).run_with(stream, storage)
+                FilterIterator(self.0, ())
+                    .store(items.as_slice_mut(), count)
+                    .run_with(stream, storage)
             })?;
             items.slice(..count)?.to_vec(stream)
         }

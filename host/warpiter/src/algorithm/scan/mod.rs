@@ -288,6 +288,15 @@ impl<I, O: Output, F, H, const EXCLUSIVE: bool> Scan<I, O, F, H, EXCLUSIVE> {
     }
 }
 
+impl<I: Feed<O>, O: Output, F, H: Segmenting, const EXCLUSIVE: bool> Scan<I, O, F, H, EXCLUSIVE>
+where
+    F: Op<(O::Item, O::Item), Out = O::Item>,
+{
+    pub(super) fn scratch_bytes_for(len: usize) -> usize {
+        Kernel::<I, O, F, H, EXCLUSIVE>::storage_bytes(len)
+    }
+}
+
 impl<I, O, F, H, const EXCLUSIVE: bool> Job for Scan<I, O, F, H, EXCLUSIVE>
 where
     I: Feed<O>,
@@ -317,7 +326,7 @@ where
     }
 
     fn scratch_bytes(&self) -> Result<usize> {
-        self.len().map(Kernel::<I, O, F, H, EXCLUSIVE>::storage_bytes)
+        self.len().map(Self::scratch_bytes_for)
     }
 
     fn kernels() -> Vec<&'static Desc> {

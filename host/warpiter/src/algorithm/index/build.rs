@@ -1,0 +1,103 @@
+//! Builds an index: a sort of the rows by key, and then a slot for each run of equal keys.
+
+use super::HashIndex;
+use crate::algorithm::between::Between;
+use crate::algorithm::sort::{RadixSort, radix_sort};
+use crate::algorithm::storage::TempStorage;
+use crate::algorithm::{Job, dispatch};
+use crate::error::{Error, Result};
+use crate::iter::{DeviceIterator, IntoDeviceIterator};
+use crate::layout::Extent;
+use crate::memory::SliceMut;
+use crate::op::Builtin;
+use crate::runtime::{Binder, Mode, Stream};
+use crate::util::opaque_debug;
+use std::hash::{BuildHasher, RandomState};
+use warpiter_device::desc::Desc;
+use warpiter_device::iter::{Contiguous, Zip2};
+use warpiter_device::kernel::ForEach;
+use warpiter_device::kernel::bins::AsLongAs;
+use warpiter_device::kernel::hash::Insert;
+use warpiter_device::key::SortKey;
+use warpiter_device::op::{Identity, OfKey};
+
+/// The job of [`HashIndex::build`]. It does not wait.
+#[must_use = "a job does nothing until it is run"]
+pub struct BuildIndex<I>(I);
+
+opaque_debug!(BuildIndex [I] [I];);
+
+impl<K: SortKey> HashIndex<K> {
+    /// Makes the index of a column of keys. A row's number is its place in `keys`.
+    ///
+    /// # Errors
+    /// [`Overflow`](crate::Error::Overflow) if there can be 2^32 keys or more.
+    pub fn build<I: IntoDeviceIterator<Item = K>>(keys: I) -> BuildIndex<I::Iterator> {
+        BuildIndex(keys.into_device_iter())
+    }
+}
+
+type Numbers = crate::iter::CountingIterator<u32>;
+
+/// Each key with its row's number.
+struct Numbered<'a, I>(&'a I);
+
+// SAFETY: the iterator is as long as the keys, and lists their memory.
+unsafe impl<I: DeviceIterator> DeviceIterator for Numbered<'_, I> {
+    type Item = (I::Item, u32);
+    type Raw = Zip2<I::Raw, <Numbers as DeviceIterator>::Raw>;
+
+    fn extent(&self) -> Result<Extent<'_>> {
+        self.0.extent()
+    }
+
+    fn bind(&self, binder: &mut Binder) -> Self::Raw {
+        Zip2(self.0.bind(binder), Numbers::new(0).bind(binder))
+    }
+}
+
+type Key<K> = Builtin<((K, u32),), OfKey<Identity>>;
+type Sort<'a, I, K> = RadixSort<Numbered<'a, I>, (SliceMut<'a, K>, SliceMut<'a, u32>), Key<K>>;
+type Fill<I, K> = ForEach<usize, Insert<K, AsLongAs<Contiguous<K>, <I as DeviceIterator>::Raw>>, 1>;
+
+impl<I: DeviceIterator> BuildIndex<I> {
+    fn len(&self) -> Result<usize> {
+        let len = Some(self.0.extent()?.len()?).filter(|&len| u32::try_from(len).is_ok());
+        len.ok_or(Error::Overflow { what: "the 32-bit number of an index's rows" })
+    }
+}
+
+impl<K: SortKey, I: DeviceIterator<Item = K>> Job for BuildIndex<I> {
+    type Output = HashIndex<K>;
+
+    fn run_with(self, stream: &Stream, mut storage: TempStorage<'_>) -> Result<HashIndex<K>> {
+        let (len, seed, binder) =
+            (self.len()?, RandomState::new().hash_one(()), &mut Binder::default());
+        let mut index =
+            HashIndex { slots: stream.zeros(2 * len + 1)?, rows: stream.zeros(len)?, seed };
+        let (mut sorted, key): (_, Key<K>) =
+            (Between::new(stream, &mut storage, len)?, |request| request.answer(OfKey(Identity)));
+        radix_sort(Numbered(&self.0), (sorted.slots(), index.rows.as_slice_mut()))
+            .by_key(key)
+            .run_with(stream, storage)?;
+        let keys = AsLongAs {
+            items: sorted.written(stream)?.0.iter().bind(binder),
+            source: self.0.bind(binder),
+        };
+        let insert = Insert { table: index.bind(binder, Mode::Update), len, keys };
+        // The op checks its index, and a kernel needs one to run at all.
+        let kernel = Fill::<I, K>::new([0], [len.max(1)], len.max(1), insert);
+        // SAFETY: there are more slots than rows, and `binder` lists all of the memory.
+        unsafe { dispatch::run(stream, binder, None, kernel)? };
+        Ok(index)
+    }
+
+    fn scratch_bytes(&self) -> Result<usize> {
+        let len = self.len()?;
+        Ok(Between::<K>::scratch_bytes(len)? + Sort::<I, K>::scratch_bytes_for(len))
+    }
+
+    fn kernels() -> Vec<&'static Desc> {
+        [Sort::<I, K>::kernels(), dispatch::kernels::<Fill<I, K>>()].concat()
+    }
+}
