@@ -8,14 +8,13 @@ const UNSEEN: u32 = u32::MAX;
 
 /// Where each vertex's edges start, and the edges. The vertex of rank `r` has about `1 / r` of them.
 fn skewed(vertices: usize) -> (Vec<usize>, Vec<u32>) {
-    let (mut starts, mut edges) = (vec![0], Vec::new());
+    let (mut starts, mut edges, mut state) = (vec![0], Vec::new(), 1u64);
     for vertex in 0..vertices {
         let degree = vertex % 4 + vertices / 4 / (vertex + 1);
-        let draw = |edge: usize| (edge as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32;
-        edges.extend(
-            (edges.len()..edges.len() + degree)
-                .map(|edge| (draw(edge) * draw(edge + 7) % vertices as u64) as u32),
-        );
+        edges.extend((0..degree).map(|_| {
+            state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+            ((state >> 32) % vertices as u64) as u32
+        }));
         starts.push(edges.len());
     }
     (starts, edges)

@@ -36,24 +36,47 @@ fn sum<T>(slot: u32) -> *mut T {
     shared::dynamic::<u32>().wrapping_add(SLOTS as usize).cast::<T>().wrapping_add(slot as usize)
 }
 
+impl<T: Copy, I, F: FoldOp<T>> AddAtomically<I, T, F> {
+    #[inline(always)]
+    unsafe fn add(&self, (bin, value): (u32, T)) {
+        let slot = bin.wrapping_mul(0x9e37_79b1) >> (32 - SLOTS.ilog2());
+        // SAFETY: the hash is below the number of slots, and the caller gives a bin of the table.
+        unsafe {
+            let held = match arch::load_shared_atomic(shared::address(4 * slot)) {
+                0 => arch::claim_shared(shared::address(4 * slot), bin + 1),
+                held => held,
+            };
+            if held == 0 || held == bin + 1 {
+                self.op.apply_atomically::<false>(sum(slot), value)
+            } else {
+                self.op.apply_atomically::<true>(self.table.add(bin as usize), value)
+            }
+        }
+    }
+}
+
 impl<T: Copy, I, F: FoldOp<T>> Visitor<Entry<T>> for &AddAtomically<I, T, F> {
+    /// Neighbours that have one bin, as sorted indices do, share an atomic.
     #[inline(always)]
     unsafe fn visit<const N: usize>(&mut self, _: u32, entries: [Entry<T>; N]) {
-        // SAFETY: the hash is below the number of slots, and `within` gives only bins of the table.
-        each!(N, |k| unsafe {
-            if let Some((bin, value)) = entries[k].within(self.bins) {
-                let slot = bin.wrapping_mul(0x9e37_79b1) >> (32 - SLOTS.ilog2());
-                let held = match arch::load_shared_atomic(shared::address(4 * slot)) {
-                    0 => arch::claim_shared(shared::address(4 * slot), bin + 1),
-                    held => held,
-                };
-                if held == 0 || held == bin + 1 {
-                    self.op.apply_atomically::<false>(sum(slot), value)
-                } else {
-                    self.op.apply_atomically::<true>(self.table.add(bin as usize), value)
+        let mut run = None;
+        // SAFETY: `within` gives only bins of the table.
+        unsafe {
+            each!(N, |k| match (run, entries[k].within(self.bins)) {
+                (Some((bin, sum)), Some((next, value))) if bin == next => {
+                    run = Some((bin, self.op.apply((sum, value))))
                 }
+                (last, next) => {
+                    if let Some(last) = last {
+                        self.add(last);
+                    }
+                    run = next;
+                }
+            });
+            if let Some(last) = run {
+                self.add(last);
             }
-        });
+        }
     }
 }
 
