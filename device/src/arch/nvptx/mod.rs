@@ -406,8 +406,7 @@ pub(crate) unsafe fn store_shared(from: *const u8, to: u32, word: usize) {
             16 => store!("st.shared.v4.b32 [{}], {{{}, {}, {}, {}}};", a, b, c, d),
             8 => store!("st.shared.v2.b32 [{}], {{{}, {}}};", a, b),
             4 => store!("st.shared.b32 [{}], {};", a),
-            2 => asm!("st.shared.u16 [{}], {};", in(reg32) to,
-                in(reg16) low_half(a), options(nostack)),
+            2 => store!("st.shared.u16 [{}], {};", a),
             _ => store!("st.shared.u8 [{}], {};", a),
         }
     }
