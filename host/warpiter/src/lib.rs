@@ -263,6 +263,7 @@ pub mod __private {
 #[doc = include_str!("../../../docs/algorithms.md")]
 #[doc = include_str!("../../../docs/sorting.md")]
 #[doc = include_str!("../../../docs/groups.md")]
+#[doc = include_str!("../../../docs/keys.md")]
 #[doc = include_str!("../../../docs/kernels.md")]
 #[doc = include_str!("../../../docs/memory.md")]
 #[doc = include_str!("../../../docs/flow.md")]

@@ -100,15 +100,37 @@ impl<V: Copy, S: RawInput<Item = Option<V>>, C: RawOp<(V,), Out: Index>> Counted
         if count < LIMIT { count } else { 0 }
     }
 
-    /// This lane's rows of a tile.
+    /// The last row of a tile that exists, counted from its first.
     #[inline(always)]
-    unsafe fn own_rows(&self, tile: usize, rows: usize) -> [Option<V>; ROWS] {
-        let first = tile * TILE + warp::lane_id() * ROWS;
-        // SAFETY: the tile exists, so there is a last row, and no index passes that.
-        unsafe {
-            let fetched: [_; ROWS] = array!(|k| self.source.fetch((first + k).min(rows - 1)));
-            array!(|k| if first + k < rows { self.source.finish(fetched[k]) } else { None })
-        }
+    fn last_in(tile: usize, rows: usize) -> u32 {
+        (rows - tile * TILE).min(TILE) as u32 - 1
+    }
+
+    /// Loads this lane's rows of a tile. The last row stands in for any after it.
+    #[inline(always)]
+    unsafe fn fetch(&self, tile: usize, rows: usize) -> [S::Fetched; ROWS] {
+        let (first, last) = (warp::lane() * ROWS as u32, Self::last_in(tile, rows));
+        // SAFETY: the tile exists, and no index passes its last row.
+        array!(|k| unsafe {
+            self.source.fetch(tile * TILE + (first + k as u32).min(last) as usize)
+        })
+    }
+
+    /// Computes those rows.
+    #[inline(always)]
+    unsafe fn finish(
+        &self,
+        tile: usize,
+        rows: usize,
+        fetched: [S::Fetched; ROWS],
+    ) -> [Option<V>; ROWS] {
+        let (first, last) = (warp::lane() * ROWS as u32, Self::last_in(tile, rows));
+        // SAFETY: the caller gives what the source has fetched.
+        array!(|k| if first + k as u32 <= last {
+            unsafe { self.source.finish(fetched[k]) }
+        } else {
+            None
+        })
     }
 
     #[inline(always)]
@@ -179,7 +201,7 @@ impl<V: Copy, S: RawInput<Item = Option<V>>, C: RawOp<(V,), Out: Index>> Kernel 
             let rows = self.0.source.len_within(self.0.len);
             while tile * TILE < rows {
                 arch::keep_rolled();
-                let own = self.0.own_rows(tile, rows);
+                let own = self.0.finish(tile, rows, self.0.fetch(tile, rows));
                 let counts: [_; ROWS] = array!(|k| self.0.count_of(own[k]));
                 let sum = sum_of_lanes(counts[0] + counts[1] + counts[2] + counts[3]);
                 if warp::lane() == 0 {

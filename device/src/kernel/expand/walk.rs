@@ -40,6 +40,8 @@ where
     I: RawInput<Fetched = (V, usize), Item = Option<T>>,
     E: Ending<T>,
 {
+    /// Whether a warp has the registers to load a tile's rows while it works on the tile before.
+    const LOADS_AHEAD: bool = size_of::<S::Fetched>() <= 16;
     const IS_HELD: bool = size_of::<V>() <= HELD_BYTES;
     const SLOT_BYTES: u32 = if Self::IS_HELD { size_of::<V>() as u32 } else { 4 };
     /// A warp's shared memory has the bits, each packed row's start, and each one's value or its number in the tile.
@@ -54,10 +56,9 @@ where
 
     /// Packs a tile's rows. Gives the starts of this lane's, where one without items has `usize::MAX`, and the tile's number of items.
     #[inline(always)]
-    unsafe fn pack(&self, tile: usize, rows: usize) -> ([usize; ROWS], usize) {
-        // SAFETY: the caller gives a tile that exists. A row with items is present, and has a slot of its own.
+    unsafe fn pack(&self, own: [Option<V>; ROWS]) -> ([usize; ROWS], usize) {
+        // SAFETY: the job keeps the op's buffers alive. A row with items is present, and has a slot of its own.
         unsafe {
-            let own = self.counted.own_rows(tile, rows);
             let counts: [_; ROWS] = array!(|k| self.counted.count_of(own[k]));
             let mut sums = (0, 0);
             each!(ROWS, |k| sums = (sums.0 + counts[k], sums.1 + u32::from(counts[k] > 0)));
@@ -122,18 +123,19 @@ where
     unsafe fn tile(
         &self,
         tile: usize,
-        rows: usize,
+        own: impl FnOnce() -> [Option<V>; ROWS],
         positions: &Range<usize>,
         state: &mut E::State,
     ) {
-        let (rounds, lane) = (if size_of::<T>() <= 16 { ROUNDS } else { 1 }, warp::lane());
+        let (rounds, lane) =
+            ((32 / size_of::<T>().max(8)).clamp(1, ROUNDS).next_power_of_two(), warp::lane());
         // SAFETY: the caller gives a tile that exists, and each position is below the number of items that were packed.
         unsafe {
             let (offset, Range { start: mut first, end }) = self.counted.overlap(tile, positions);
             if first >= end {
                 return;
             }
-            let (starts, total) = self.pack(tile, rows);
+            let (starts, total) = self.pack(own());
             Fault::Count.unless(end <= total);
             while first < end.min(total) {
                 arch::keep_rolled();
@@ -214,6 +216,9 @@ where
 
     #[inline(always)]
     unsafe fn run(&self) {
+        if const { Self::LOADS_AHEAD && size_of::<T>() <= 16 } {
+            arch::expect_blocks::<3>();
+        }
         // SAFETY: each part goes to one warp. The edges give only tiles that exist, and positions that no other part has.
         unsafe {
             let (shares, mut part) = (self.counted.shares(), own_warp());
@@ -226,9 +231,20 @@ where
                 let ((mut tile, start), (last, end)) =
                     (warp::shuffle(edge, 0), warp::shuffle(edge, LANES as u32 - 1));
                 let mut state = self.ending.start(part);
-                while tile < shares.tiles.min(last + 1) {
+                let (last, rows) = (last.min(shares.tiles - 1), shares.rows);
+                let mut ahead = Self::LOADS_AHEAD.then(inlined!(|| self.counted.fetch(tile, rows)));
+                while tile <= last {
                     arch::keep_rolled();
-                    self.tile(tile, shares.rows, &(start..end), &mut state);
+                    let fetched = ahead;
+                    if Self::LOADS_AHEAD && tile < last {
+                        ahead = Some(self.counted.fetch(tile + 1, rows));
+                    }
+                    let own = inlined!(|| {
+                        let fetched =
+                            fetched.unwrap_or_else(inlined!(|| self.counted.fetch(tile, rows)));
+                        self.counted.finish(tile, rows, fetched)
+                    });
+                    self.tile(tile, own, &(start..end), &mut state);
                     tile += 1;
                 }
                 self.ending.end::<true>(part, state);
