@@ -126,3 +126,41 @@ impl<S: RawInput<Item: Index>> RawInput for Ends<S> {
         ends
     }
 }
+
+/// Stored items, which are as many as those of the sequence that they came from.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct AsLongAs<I, L> {
+    /// The items.
+    pub items: I,
+    /// That sequence, of which only the limit is read.
+    pub source: L,
+}
+describe!(iter::AsLongAs<I, L> as "<$0, $1>");
+
+impl<I: Raw, L: Raw> Raw for AsLongAs<I, L> {
+    const FOOTPRINT: Footprint = I::FOOTPRINT;
+
+    #[inline(always)]
+    unsafe fn limit(&self) -> usize {
+        // SAFETY: the job keeps the source's count alive.
+        unsafe { self.source.limit() }
+    }
+}
+
+impl<I: RawInput, L: Raw> RawInput for AsLongAs<I, L> {
+    type Item = I::Item;
+    type Fetched = I::Fetched;
+
+    #[inline(always)]
+    unsafe fn fetch(&self, index: usize) -> I::Fetched {
+        // SAFETY: the caller keeps `index` below the length that the host has checked.
+        unsafe { self.items.fetch(index) }
+    }
+
+    #[inline(always)]
+    unsafe fn finish(&self, fetched: I::Fetched) -> I::Item {
+        // SAFETY: `fetched` came from `items`.
+        unsafe { self.items.finish(fetched) }
+    }
+}

@@ -19,7 +19,7 @@ mod shuffle;
 mod strided;
 mod zip;
 
-pub use bounded::{Bounded, Ends, Length};
+pub use bounded::{AsLongAs, Bounded, Ends, Length};
 pub use chunks::Chunks;
 pub use columns::Columns;
 pub use constant::Constant;

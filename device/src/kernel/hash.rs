@@ -109,12 +109,11 @@ impl<K: SortKey> Table<K> {
     /// One of some matches, which are this table's own and number more than `k`.
     #[inline(always)]
     unsafe fn row(&self, Matches { first, count }: Matches, k: usize) -> usize {
+        if count == 1 {
+            return first as usize;
+        }
         // SAFETY: `Insert` has counted only rows that exist.
-        (if count == 1 {
-            first
-        } else {
-            unsafe { load::<_, NonCoherent, false>(self.rows.add(first as usize + k)) }
-        }) as usize
+        unsafe { load::<_, NonCoherent, false>(self.rows.add(first as usize + k)) as usize }
     }
 
     #[inline(always)]

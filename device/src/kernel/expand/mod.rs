@@ -125,8 +125,8 @@ impl<V: Copy, S: RawInput<Item = Option<V>>, C: RawOp<(V,), Out: Index>> Counted
         fetched: [S::Fetched; ROWS],
     ) -> [Option<V>; ROWS] {
         let (first, last) = (warp::lane() * ROWS as u32, Self::last_in(tile, rows));
-        // SAFETY: the caller gives what the source has fetched.
         array!(|k| if first + k as u32 <= last {
+            // SAFETY: the caller gives what the source has fetched.
             unsafe { self.source.finish(fetched[k]) }
         } else {
             None

@@ -300,7 +300,7 @@ pub unsafe trait DeviceIterator: Sized + Send + Sync {
     ///
     /// # Errors
     /// [`BadCount`](crate::Error::BadCount) at the next wait if a count is negative, or if they add up to 2^53 or more.
-    #[doc(alias("flat_map", "repeat_interleave", "DeviceRunLengthDecode"))]
+    #[doc(alias("flat_map", "repeat_interleave", "BlockRunLengthDecode"))]
     fn expand<F: Op<(Self::Item,), Out: Index>>(
         self,
         count: F,

@@ -19,9 +19,9 @@ use crate::runtime::{Binder, Stream};
 use warpiter_device::DeviceValue;
 use warpiter_device::desc::{Desc, Describe};
 use warpiter_device::group::Folding;
-use warpiter_device::iter::{Contiguous, Index, Map, RawInput, RawUpdate};
+use warpiter_device::iter::{AsLongAs, Contiguous, Index, Map, RawInput, RawUpdate};
 use warpiter_device::kernel::bins::{
-    AddAtomically, AsLongAs, BinOf, Entry, FoldPrivately, Gather, Tables, ToEntry, mode,
+    AddAtomically, BinOf, Entry, FoldPrivately, Gather, Tables, ToEntry, mode,
 };
 use warpiter_device::op::RawOp;
 use warpiter_device::tuning::Tuning;

@@ -16,8 +16,7 @@ use crate::op::Op;
 use crate::runtime::{Binder, Mode, Stream};
 use crate::util::opaque_debug;
 use warpiter_device::desc::Desc;
-use warpiter_device::iter::Map;
-use warpiter_device::kernel::bins::AsLongAs;
+use warpiter_device::iter::{AsLongAs, Map};
 use warpiter_device::kernel::hash::{AllRows, Matches, Pair, PairCount, Probed};
 use warpiter_device::key::SortKey;
 use warpiter_device::op::Present;
@@ -119,7 +118,6 @@ impl<K: SortKey> HashIndex<K> {
     /// assert_eq!(index.left_join(&left).to_vec().run(&stream)?, [(0, None), (1, Some(0)), (1, Some(1))]);
     /// # Ok::<(), warpiter::Error>(())
     /// ```
-    #[expect(clippy::type_complexity, reason = "it is a join, of other pairs")]
     pub fn left_join<I: IntoDeviceIterator<Item = K>>(
         &self,
         keys: I,
