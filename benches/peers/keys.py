@@ -14,7 +14,9 @@ def time_case(kind: str, index_bytes: int, rows: int, bins: int) -> float:
     draws = torch.rand(rows, dtype=torch.float64, device="cuda")
     ranks = ((bins + 1.0) ** draws).long() - 1
     at = ranks * 2_654_435_761 % bins if kind == "zipf" else (draws * bins).long()
-    at = (at.sort().values if kind == "sorted" else at).to(torch.int32 if index_bytes == 4 else torch.int64)
+    at = (at.sort().values if kind == "sorted" else at).to(
+        torch.int32 if index_bytes == 4 else torch.int64
+    )
     values, table = torch.rand(rows, device="cuda"), torch.zeros(bins, device="cuda")
     events = [[torch.Event(enable_timing=True) for _ in range(2)] for _ in range(3)]
     for start, end in events:
