@@ -66,14 +66,17 @@ fn query(stream: &Stream, orders: usize) -> Result<Vec<(u64, u64)>> {
         .run(stream)?;
     let open = HashIndex::build(keys.iter().take(&count)).run(stream)?;
 
-    let (mut revenues, mut best) = (stream.zeros(orders)?, stream.zeros(TOP)?);
+    // A fold into many bins reads its input more than once, so the few items that pass are stored first.
+    let mut unshipped = stream.zeros(items.len())?;
     items
         .iter()
         .zip(open.find(items.iter().map(op!(|(key, _, _, _)| key))))
         .filter(op!(|((_, ships, _, _), order)| ships > DAY && order.is_some()))
         .map(op!(|((_, _, price, discount), order)| (order.unwrap_or(0), revenue(price, discount))))
-        .reduce_by_index(&mut revenues, Sum)
+        .store(&mut unshipped, &mut count)
         .run(stream)?;
+    let (mut revenues, mut best) = (stream.zeros(orders)?, stream.zeros(TOP)?);
+    unshipped.iter().take(&count).reduce_by_index(&mut revenues, Sum).run(stream)?;
     top_k(revenues.iter().zip(&keys), &mut best).run(stream)?;
     best.to_vec(stream)
 }

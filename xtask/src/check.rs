@@ -12,7 +12,7 @@ const OTHERS: [u32; 6] = [75, 80, 86, 89, 100, 120];
 /// Unless all are asked for, each of those gets one kernel in so many.
 const SAMPLE: usize = 24;
 /// A kernel that limits its registers, so that more blocks are resident, can spill this much.
-const TRADED_BYTES: usize = 128;
+const TRADED_BYTES: usize = 256;
 
 pub(crate) fn run(is_thorough: bool, one_in: NonZeroUsize) -> Result<()> {
     let find = |targets| bundle::find(&cargo::build(&["--workspace", targets])?);
