@@ -3,6 +3,7 @@
 #include <cub/device/device_find.cuh>
 #include <cub/device/device_radix_sort.cuh>
 #include <cub/device/device_reduce.cuh>
+#include <cub/device/device_select.cuh>
 #include <thrust/execution_policy.h>
 #include <thrust/set_operations.h>
 
@@ -40,6 +41,15 @@ int sort_and_sum(Call c, int n, int bits) {
                                                  cuda::std::plus<>{}, n, c.stream);
 }
 
+// Sorts keys of so many bits, and keeps one of each.
+int sort_and_unique(Call c, int n, int bits) {
+  Pieces pieces{static_cast<char*>(c.scratch)};
+  T* keys = reinterpret_cast<T*>(pieces.allocate(n * sizeof(T)));
+  size_t bytes = c.bytes - (pieces.next - static_cast<char*>(c.scratch));
+  int status = cub::DeviceRadixSort::SortKeys(pieces.next, bytes, IN(0), keys, n, 0, bits, c.stream);
+  return status ? status : cub::DeviceSelect::Unique(pieces.next, bytes, keys, OUT(2), COUNT(4), n, c.stream);
+}
+
 // The first half of a join: sorts the right keys with their rows, and finds both bounds of each left key.
 int sort_and_search(Call c, int right, int left, int bits) {
   Pieces pieces{static_cast<char*>(c.scratch)};
@@ -62,3 +72,4 @@ SET_PEER(set_symmetric_difference)
 PEER(sorted_bounds, DeviceFind::LowerBoundSortedValues, IN(0), n, IN(1), int(a), COUNT(2), cuda::std::less<>{})
 RAW_PEER(sort_and_search, sort_and_search(c, n, int(a), int(b)))
 RAW_PEER(sort_and_sum, sort_and_sum(c, n, int(a)))
+RAW_PEER(sort_and_unique, sort_and_unique(c, n, int(a)))

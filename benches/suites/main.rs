@@ -44,7 +44,7 @@ enum Suite {
     },
     /// Norms, folds, scans, windows and top-k over rows, beside PyTorch and CUB
     Groups(groups::Options),
-    /// Folds by index, set operations and sorted bounds, beside CUB, Thrust and PyTorch
+    /// Folds by index, groups, joins, expansions, set operations and sorted bounds, beside CUB, Thrust and PyTorch
     Keys(keys::Options),
     /// The host time of a launch, and a stencil beside CUDA C++
     Launch,

@@ -25,11 +25,13 @@ pub enum Fault {
     Short,
     /// The counts of an expansion are negative or too large, or have changed since they were added up.
     Count,
+    /// A histogram's bin has more samples than its type can count.
+    Bins,
 }
 
 impl Fault {
     /// Each fault, and the message of the panic that stands for it on the host.
-    pub const MESSAGES: [(Self, &str); 7] = [
+    pub const MESSAGES: [(Self, &str); 8] = [
         (Self::Index, "warpiter: bad index"),
         (Self::Offsets, "warpiter: bad offsets"),
         (Self::Edges, "warpiter: bad edges"),
@@ -37,6 +39,7 @@ impl Fault {
         (Self::Empty, "warpiter: empty input"),
         (Self::Short, "warpiter: short group"),
         (Self::Count, "warpiter: bad count"),
+        (Self::Bins, "warpiter: bad bins"),
     ];
 }
 

@@ -3,6 +3,7 @@
 //! Each test runs on `Device::best()`. Where that is the CPU, it also runs on the emulated block.
 
 mod adaptors;
+mod aggregations;
 mod agreement;
 mod axes;
 mod bins;
@@ -14,6 +15,7 @@ mod driver;
 mod each;
 mod expansions;
 mod failures;
+mod feeds;
 mod floats;
 mod flow;
 mod foreign;

@@ -60,25 +60,28 @@ pub struct Table<K: SortKey> {
 }
 describe!(kernel::hash::Table<K: SortKey> as "<$0>");
 
+/// The hash of a key. Which keys collide depends on the seed.
+#[inline(always)]
+pub fn seeded_hash<O: Ordinal>(seed: u64, key: O) -> u64 {
+    let word =
+        inlined!(|shift: u32| if shift < O::BITS { u64::from(key.bits_from(shift)) } else { 0 });
+    let (mut hash, mut shift) = (seed, 0);
+    while shift < O::BITS {
+        // These are the steps and constants of SplitMix64's output function.
+        hash ^= word(shift) | word(shift + 32) << 32;
+        hash = (hash ^ hash >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        hash = (hash ^ hash >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+        hash ^= hash >> 31;
+        shift += 64;
+    }
+    hash
+}
+
 impl<K: SortKey> Table<K> {
     /// The slot at which the search for a key starts.
     #[inline(always)]
     fn home(&self, key: K::Ordinal) -> usize {
-        let word = inlined!(|shift: u32| if shift < K::Ordinal::BITS {
-            u64::from(key.bits_from(shift))
-        } else {
-            0
-        });
-        let (mut hash, mut shift) = (self.seed, 0);
-        while shift < K::Ordinal::BITS {
-            // These are the steps and constants of SplitMix64's output function.
-            hash ^= word(shift) | word(shift + 32) << 32;
-            hash = (hash ^ hash >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-            hash = (hash ^ hash >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-            hash ^= hash >> 31;
-            shift += 64;
-        }
-        ((u128::from(hash) * self.len as u128) >> 64) as usize
+        ((u128::from(seeded_hash(self.seed, key)) * self.len as u128) >> 64) as usize
     }
 
     #[inline(always)]
@@ -215,20 +218,37 @@ probes! {
     Contains |_, matches| -> bool { matches.count != 0 }
 }
 
-/// A row of a join's left side, and its matches.
-pub type Probed = (usize, Matches);
+/// An item of a join's left side, and its matches.
+pub type Probed<L = usize> = (L, Matches);
+
+/// The op that looks up the key that another op takes from an item.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Probe<K: SortKey, F>(pub Table<K>, pub F);
+describe!(kernel::hash::Probe<K: SortKey, F> as "<$0, $1>");
+
+impl<L: Copy, K: SortKey, F: RawOp<(L,), Out = K>> RawOp<(L,)> for Probe<K, F> {
+    type Out = Probed<L>;
+    type Precision = Unchanged;
+
+    #[inline(always)]
+    unsafe fn apply(&self, (left,): (L,)) -> Probed<L> {
+        // SAFETY: the job keeps the table and the op's buffers alive.
+        (left, unsafe { AllRows(self.0).apply((self.1.apply((left,)),)) })
+    }
+}
 
 /// The op that gives the number of pairs that a join makes of a left row. It is at least one if `KEEPS_ALL`.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct PairCount<const KEEPS_ALL: bool>;
 describe!(kernel::hash::PairCount<; const KEEPS_ALL: bool> as "<{ $0 != 0 }>");
 
-impl<const KEEPS_ALL: bool> RawOp<(Probed,)> for PairCount<KEEPS_ALL> {
+impl<L, const KEEPS_ALL: bool> RawOp<(Probed<L>,)> for PairCount<KEEPS_ALL> {
     type Out = u32;
     type Precision = Unchanged;
 
     #[inline(always)]
-    unsafe fn apply(&self, ((_, matches),): (Probed,)) -> u32 {
+    unsafe fn apply(&self, ((_, matches),): (Probed<L>,)) -> u32 {
         matches.count.max(KEEPS_ALL.into())
     }
 }
@@ -239,23 +259,23 @@ impl<const KEEPS_ALL: bool> RawOp<(Probed,)> for PairCount<KEEPS_ALL> {
 pub struct Pair<K: SortKey, const KEEPS_ALL: bool>(pub Table<K>);
 describe!(kernel::hash::Pair<K: SortKey; const KEEPS_ALL: bool> as "<$0, { $1 != 0 }>");
 
-impl<K: SortKey> RawOp<((Probed, usize),)> for Pair<K, false> {
-    type Out = (usize, usize);
+impl<L: Copy, K: SortKey> RawOp<((Probed<L>, usize),)> for Pair<K, false> {
+    type Out = (L, usize);
     type Precision = Unchanged;
 
     #[inline(always)]
-    unsafe fn apply(&self, (((left, matches), k),): ((Probed, usize),)) -> Self::Out {
+    unsafe fn apply(&self, (((left, matches), k),): ((Probed<L>, usize),)) -> Self::Out {
         // SAFETY: a join gives only matches of its own table, and an expansion only numbers below their count.
         (left, unsafe { self.0.row(matches, k) })
     }
 }
 
-impl<K: SortKey> RawOp<((Probed, usize),)> for Pair<K, true> {
-    type Out = (usize, Option<usize>);
+impl<L: Copy, K: SortKey> RawOp<((Probed<L>, usize),)> for Pair<K, true> {
+    type Out = (L, Option<usize>);
     type Precision = Unchanged;
 
     #[inline(always)]
-    unsafe fn apply(&self, (((left, matches), k),): ((Probed, usize),)) -> Self::Out {
+    unsafe fn apply(&self, (((left, matches), k),): ((Probed<L>, usize),)) -> Self::Out {
         // SAFETY: a join gives only matches of its own table.
         (left, unsafe { self.0.any_row(matches, k) })
     }

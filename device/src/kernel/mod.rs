@@ -1,5 +1,6 @@
 //! Whole-device kernels, each with the pure function that plans its launch.
 
+pub mod aggregate;
 pub mod axes;
 pub mod bins;
 mod each;

@@ -48,7 +48,7 @@ macro_rules! arithmetic {
         impl Arithmetic for $type {
             const ZERO: Self = $zero;
             const ONE: Self = $one;
- $(const ATOMIC: Option<Class> = if matches!(size_of::<Self>(), 4 | 8) { Some(Class::$class) } else { None };)?
+            $(const ATOMIC: Option<Class> = if matches!(size_of::<Self>(), 4 | 8) { Some(Class::$class) } else { None };)?
 
             #[inline(always)]
             fn plus($a: Self, $b: Self) -> Self {

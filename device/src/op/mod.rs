@@ -19,4 +19,7 @@ pub use compare::{Equal, Extreme, Greater, Less};
 pub use flag::{ByFlag, Difference, FirstOfRun, Flagged, Where, WithKey};
 pub use locate::{Along, Locate, Located, Point};
 pub use optional::{KeepIf, OnSome, OrOne, OrZero, Presence, Present, Unwrap};
-pub use order::{Ascending, Below, Follows, Identity, IsLess, OfKey, OfKeys, Precedes, Swapped};
+pub use order::{
+    Ascending, Below, Follows, Identity, IsLess, KeyAlone, Level, NoValue, OfKey, OfKeys, Precedes,
+    Swapped,
+};

@@ -24,6 +24,12 @@ ops! {
     Ascending [T: DeviceValue + PartialOrd] |_op, (a, b)| (T, T) => bool { T::ascends(a, b) }
     /// The op with its operands exchanged.
     Swapped<F> [T, F: RawOp<(T, T)>] |op, (a, b)| (T, T) => F::Out { op.0.apply((b, a)) }
+    /// Whether two keys are equal, as the sorts have them.
+    Level [K: SortKey] |_op, (a, b)| (K, K) => bool { a.ordinal(false).is_level(b.ordinal(false)) }
+    /// A key as a pair that has no value.
+    KeyAlone [K: Copy] |_op, (key,)| (K,) => (K, ()) { (key, ()) }
+    /// The fold of two such values.
+    NoValue [] commutes true, |_op, _| ((), ()) => () {}
     /// `a < b`, for ordinals.
     Below [T: Ordinal] |_op, (a, b)| (T, T) => bool { a.is_below(b) }
 }

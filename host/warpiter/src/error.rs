@@ -304,6 +304,7 @@ impl Error {
             Fault::Empty => Self::EmptyInput,
             Fault::Short => Self::ShortGroup,
             Fault::Count => Self::BadCount,
+            Fault::Bins => Self::BadBins { reason: "there are more samples than a bin can count" },
         }
     }
 }

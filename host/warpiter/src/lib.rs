@@ -195,7 +195,10 @@ pub mod groups {
 /// The types of jobs. Their methods are the algorithms' options.
 pub mod job {
     pub use crate::algorithm::jobs::*;
-    pub use crate::iter::{Collect, Find, Length, Reduce, ReduceByIndex, ToBuffer, Total};
+    pub use crate::iter::{
+        Aggregation, Collect, CountAggregation, Find, Length, Reduce, ReduceByIndex, ToBuffer,
+        Total,
+    };
     pub use crate::transfer::Transfer;
 }
 

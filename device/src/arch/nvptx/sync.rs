@@ -162,6 +162,8 @@ atomics! {
     fn or_shared(u32: reg32, bits: u32: reg32) = "red.shared.or.b32 [{}], {};";
     /// Puts `value` there if it holds 0, and returns what it held.
     fn claim_shared(u32: reg32, value: u32: reg32) -> u32: reg32 = "atom.shared.cas.b32 {}, [{}], 0, {};";
+    /// Puts `new` there if it holds `known`, and returns what it held.
+    fn replace_shared(u32: reg32, known: u32: reg32, new: u32: reg32) -> u32: reg32 = "atom.shared.cas.b32 {}, [{}], {}, {};";
 }
 
 /// Adds a number of 4 or 8 bytes to a place in global memory, or else in shared memory, and does not wait for that.

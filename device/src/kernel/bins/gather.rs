@@ -12,6 +12,7 @@ use crate::tile::{Grid, Kernel};
 use crate::tuning::{LANES, WARPS};
 use crate::unroll::{array, each, inlined};
 use crate::{arch, shared, thread, warp};
+use core::mem::MaybeUninit;
 use core::ops::Range;
 
 /// The kernel.
@@ -31,7 +32,7 @@ impl<T: Copy, O: RawUpdate<Item = T>, F: Folding<T>> Gather<O, F> {
         }
     }
 
-    /// The fold of one slot of some tables that were written.
+    /// The fold of one slot of some tables. One whose warp has failed has no owner, and is left out.
     #[inline(always)]
     unsafe fn fold(&self, tables: Range<u32>, slot: u32) -> Option<F::Total> {
         const AT_ONCE: usize = 8;
@@ -40,12 +41,18 @@ impl<T: Copy, O: RawUpdate<Item = T>, F: Folding<T>> Gather<O, F> {
             (None, if slot < self.0.window { tables.start } else { tables.end });
         while first < tables.end {
             arch::keep_rolled();
-            // SAFETY: the caller gives tables that were written, and the job keeps the op's buffers alive.
+            // SAFETY: a table that has an owner was written, and the job keeps the op's buffers alive.
             unsafe {
                 let totals: [_; AT_ONCE] = array!(|k| {
                     let table = (first + k as u32).min(tables.end - 1);
-                    (k < at_once)
-                        .then(inlined!(|| load::<_, All, false>(self.0.slot(table, slot))))?
+                    if k >= at_once {
+                        return None;
+                    }
+                    let (owner, total) = (
+                        self.owner(table),
+                        load::<_, All, false>(self.0.slot(table, slot).cast::<MaybeUninit<_>>()),
+                    );
+                    if owner != 0 { total.assume_init() } else { None }
                 });
                 each!(AT_ONCE, |k| if k < at_once && first + (k as u32) < tables.end {
                     total = merge_options(total, totals[k], &inlined!(|a, b| self.0.op.merge(a, b)))

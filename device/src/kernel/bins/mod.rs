@@ -5,12 +5,16 @@
 //! kernel then folds the private tables that share bins, in order. No result depends on timing.
 
 mod atomic;
+mod expanded;
 mod gather;
 mod private;
+mod table;
 
 pub use atomic::AddAtomically;
+pub use expanded::IntoTables;
 pub use gather::Gather;
-pub use private::{FoldPrivately, MOST_SLOTS, mode};
+pub use private::{FoldPrivately, mode};
+pub use table::MOST_SLOTS;
 
 use crate::failure::Fault;
 use crate::group::Folding;
@@ -76,7 +80,7 @@ impl<J: Index, T: Copy> RawOp<(Option<(J, T)>,)> for ToEntry {
 }
 
 /// The op that gives an entry's bin, or else any number.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct BinOf;
 describe!(kernel::bins::BinOf);
 

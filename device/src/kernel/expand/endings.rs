@@ -1,9 +1,9 @@
 //! What takes an expansion's items: stores, counts and calls.
 
-use super::{PARTS, sum_of_lanes};
+use super::{Cut, PARTS, count_of, sum_of_lanes};
 use crate::failure::Fault;
-use crate::iter::{OutputOf, RawOutput};
-use crate::op::RawOp;
+use crate::iter::{Index, OutputOf, RawOutput};
+use crate::op::{RawOp, Unchanged};
 use crate::tile::Sink;
 use crate::warp;
 
@@ -17,14 +17,22 @@ pub trait Ending<T>: Copy {
     /// Whether an output is a view.
     const USES_TABLE: bool = false;
 
-    /// Whether the items are wanted, given how many there are before any filter. One thread of the job is the first.
+    /// Whether it uses shared memory, after that of the rows.
+    const HAS_SHARED_MEMORY: bool = false;
+
+    /// How much a block uses.
+    fn shared_bytes(&self) -> usize {
+        0
+    }
+
+    /// The work that is wanted, given all. One thread of the job is the first.
     #[inline(always)]
-    unsafe fn begin(&self, _total: usize, _is_first: bool) -> bool {
-        true
+    unsafe fn begin(&self, cut: Cut, _is_first: bool) -> Option<Cut> {
+        Some(cut)
     }
 
     /// Starts a part.
-    unsafe fn start(&self, part: usize) -> Self::State;
+    unsafe fn start<const IN_WARP: bool>(&self, part: usize) -> Self::State;
 
     /// Takes the item at a position, if there is one. A later lane has a later position.
     unsafe fn visit<const IN_WARP: bool>(
@@ -50,12 +58,10 @@ pub struct Store<O, C> {
 }
 describe!(kernel::expand::Store<O, C> as "<$0, $1>");
 
-impl<O: RawOutput, C: OutputOf<usize>> Ending<O::Item> for Store<O, C> {
-    type State = ();
-    crate::tile::uses_table!(O, C);
-
+impl<O: RawOutput, C: OutputOf<usize>> Store<O, C> {
+    /// Says whether so many items are to be written. The first thread writes their number.
     #[inline(always)]
-    unsafe fn begin(&self, total: usize, is_first: bool) -> bool {
+    unsafe fn admit(&self, total: usize, is_first: bool) -> bool {
         let fits = total <= self.items.capacity;
         if is_first {
             Fault::Capacity.unless(fits || O::IS_VOID);
@@ -64,9 +70,20 @@ impl<O: RawOutput, C: OutputOf<usize>> Ending<O::Item> for Store<O, C> {
         }
         fits && !O::IS_VOID
     }
+}
+
+impl<O: RawOutput, C: OutputOf<usize>> Ending<O::Item> for Store<O, C> {
+    type State = ();
+    crate::tile::uses_table!(O, C);
 
     #[inline(always)]
-    unsafe fn start(&self, _: usize) {}
+    unsafe fn begin(&self, cut: Cut, is_first: bool) -> Option<Cut> {
+        // SAFETY: the job keeps the count alive.
+        unsafe { self.admit(cut.total, is_first) }.then_some(cut)
+    }
+
+    #[inline(always)]
+    unsafe fn start<const IN_WARP: bool>(&self, _: usize) {}
 
     #[inline(always)]
     unsafe fn visit<const IN_WARP: bool>(
@@ -82,23 +99,39 @@ impl<O: RawOutput, C: OutputOf<usize>> Ending<O::Item> for Store<O, C> {
     }
 }
 
-/// Writes the number of items that each part keeps to the slot after its own.
+/// The op that gives 1.
+#[derive(Clone, Copy, Debug)]
+pub struct One;
+describe!(kernel::expand::One);
+
+impl<T> RawOp<(T,)> for One {
+    type Out = u32;
+    type Precision = Unchanged;
+
+    #[inline(always)]
+    unsafe fn apply(&self, _: (T,)) -> u32 {
+        1
+    }
+}
+
+/// Writes the sum of the counts that an op gives each part's items to the slot after the part's own.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub struct Tally(pub *mut usize);
-describe!(kernel::expand::Tally);
+pub struct Tally<C>(pub *mut usize, pub C);
+describe!(kernel::expand::Tally<C> as "<$0>");
 
-impl<T> Ending<T> for Tally {
+impl<T, C: RawOp<(T,), Out: Index>> Ending<T> for Tally<C> {
     type State = usize;
 
     #[inline(always)]
-    unsafe fn start(&self, _: usize) -> usize {
+    unsafe fn start<const IN_WARP: bool>(&self, _: usize) -> usize {
         0
     }
 
     #[inline(always)]
     unsafe fn visit<const IN_WARP: bool>(&self, kept: &mut usize, _: usize, item: Option<T>) {
-        *kept += usize::from(item.is_some());
+        // SAFETY: the job keeps the op's buffers alive.
+        *kept = kept.saturating_add(unsafe { count_of(&self.1, item) });
     }
 
     #[inline(always)]
@@ -128,13 +161,13 @@ impl<O: RawOutput, C: OutputOf<usize>> Ending<O::Item> for Compact<O, C> {
     crate::tile::uses_table!(O, C);
 
     #[inline(always)]
-    unsafe fn begin(&self, _: usize, is_first: bool) -> bool {
+    unsafe fn begin(&self, cut: Cut, is_first: bool) -> Option<Cut> {
         // SAFETY: there is one more slot than there are parts.
-        unsafe { self.store.begin(self.slots.add(PARTS).read(), is_first) }
+        unsafe { self.store.admit(self.slots.add(PARTS).read(), is_first) }.then_some(cut)
     }
 
     #[inline(always)]
-    unsafe fn start(&self, part: usize) -> (usize, usize) {
+    unsafe fn start<const IN_WARP: bool>(&self, part: usize) -> (usize, usize) {
         // SAFETY: there is one more slot than there are parts.
         unsafe { (self.slots.add(part).read(), self.slots.add(part + 1).read()) }
     }
@@ -176,7 +209,7 @@ impl<T, F: RawOp<(T,)>> Ending<T> for Each<F> {
     type State = ();
 
     #[inline(always)]
-    unsafe fn start(&self, _: usize) {}
+    unsafe fn start<const IN_WARP: bool>(&self, _: usize) {}
 
     #[inline(always)]
     unsafe fn visit<const IN_WARP: bool>(&self, (): &mut (), _: usize, item: Option<T>) {

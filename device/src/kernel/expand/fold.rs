@@ -1,6 +1,6 @@
 //! Folds an expansion: each part by itself, and then the parts in order.
 
-use super::{Ending, PARTS};
+use super::{Ending, Maybe, PARTS};
 use crate::cache::All;
 use crate::group::{Folding, merge_options};
 use crate::iter::RawOutput;
@@ -11,22 +11,13 @@ use crate::tuning::{LANES, THREADS};
 use crate::unroll::{array, each, inlined};
 use crate::{arch, block, thread, warp};
 use core::marker::PhantomData;
-use core::mem::MaybeUninit;
 use core::ops::Range;
-
-/// The fold of a part, if it has one. Zeros are none.
-#[derive(Clone, Copy, Debug)]
-#[repr(C)]
-pub struct Partial<T: Copy> {
-    is_there: bool,
-    total: MaybeUninit<T>,
-}
 
 /// Folds each part's items.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Fold<T, F> {
-    /// A [`Partial`] for each part. They start as zeros.
+    /// A [`Maybe`] total for each part. They start as zeros.
     pub partials: *mut u8,
     /// The op, which is associative.
     pub op: F,
@@ -37,8 +28,8 @@ describe!(kernel::expand::Fold<T, F> as "<$0, $1>");
 
 impl<T: Copy, F: Folding<T>> Fold<T, F> {
     #[inline(always)]
-    fn partial(&self, part: usize) -> *mut Partial<F::Total> {
-        self.partials.cast::<Partial<F::Total>>().wrapping_add(part)
+    fn partial(&self, part: usize) -> *mut Maybe<F::Total> {
+        self.partials.cast::<Maybe<F::Total>>().wrapping_add(part)
     }
 
     #[inline(always)]
@@ -63,7 +54,7 @@ impl<T: Copy, F: Folding<T>> Ending<T> for Fold<T, F> {
     type State = Option<F::Total>;
 
     #[inline(always)]
-    unsafe fn start(&self, _: usize) -> Self::State {
+    unsafe fn start<const IN_WARP: bool>(&self, _: usize) -> Self::State {
         None
     }
 
@@ -86,11 +77,8 @@ impl<T: Copy, F: Folding<T>> Ending<T> for Fold<T, F> {
         // SAFETY: the job keeps the op's buffers alive, and each part has a partial of its own.
         unsafe {
             let total = if IN_WARP && F::COMMUTES { self.merge_lanes(total) } else { total };
-            if let Some(total) = total
-                && (!IN_WARP || warp::lane() == 0)
-            {
-                self.partial(part)
-                    .write(Partial { is_there: true, total: MaybeUninit::new(total) });
+            if !IN_WARP || warp::lane() == 0 {
+                self.partial(part).write(Maybe::new(total));
             }
         }
     }
@@ -118,17 +106,15 @@ impl<T: Copy, F: Folding<T>, R: RawOp<(Option<T>,), Out = O::Item>, O: RawOutput
         let (at_once, mut total) = (if size_of::<F::Total>() <= 32 { AT_ONCE } else { 1 }, None);
         while parts.start < parts.end {
             arch::keep_rolled();
-            // SAFETY: the caller gives whole fours of parts, and a partial that says so has a total.
+            // SAFETY: the caller gives whole fours of parts, and keeps the op's buffers alive.
             unsafe {
                 let partials: [_; AT_ONCE] = array!(|k| {
                     (k < at_once).then(inlined!(|| load::<_, All, false>(
                         self.fold.partial(parts.start + k)
                     )))
                 });
-                each!(AT_ONCE, |k| if let Some(Partial { is_there: true, total: next }) =
-                    partials[k]
-                {
-                    total = self.fold.merge(total, Some(next.assume_init()));
+                each!(AT_ONCE, |k| if let Some(next) = partials[k] {
+                    total = self.fold.merge(total, next.get());
                 });
             }
             parts.start += at_once;

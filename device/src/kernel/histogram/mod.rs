@@ -7,8 +7,10 @@
 
 mod even;
 mod floats;
+mod ops;
 
 pub use even::{Even, Sample};
+pub use ops::{Narrow, OneInBin};
 
 use crate::failure::Fault;
 use crate::iter::{Footprint, Raw, RawInput, partition_points};
@@ -40,6 +42,7 @@ macro_rules! counters {
         impl Counter for $int {
             const MOST: usize = Self::MAX as usize;
 
+            #[inline(always)]
             fn of(count: usize) -> Self {
                 count as Self
             }
@@ -113,12 +116,19 @@ pub struct Histogram<In, B, C> {
     pub counts: *mut C,
     /// The number of bins, which is not 0.
     pub bins: u32,
-    /// The samples.
+    /// The samples, which may be absent.
     pub input: In,
     /// Where each goes.
     pub binning: B,
 }
 describe!(kernel::Histogram<In, B, C> as "<$0, $1, $2>");
+
+/// The samples, with a zero for each that is absent.
+#[inline(always)]
+pub fn or_zeros<T: Sample, const N: usize>(items: [Option<T>; N]) -> [T; N] {
+    // SAFETY: every sample type is a number.
+    array!(|k| items[k].unwrap_or(unsafe { core::mem::zeroed() }))
+}
 
 /// Counts into shared memory, where each slot has `1 << copy_bits` words.
 struct Private<'a, B> {
@@ -128,9 +138,10 @@ struct Private<'a, B> {
     own: u32,
 }
 
-impl<T: Sample, B: Binning<T>> Visitor<T> for Private<'_, B> {
+impl<T: Sample, B: Binning<T>> Visitor<Option<T>> for Private<'_, B> {
     #[inline(always)]
-    unsafe fn visit<const N: usize>(&mut self, _: u32, samples: [T; N]) {
+    unsafe fn visit<const N: usize>(&mut self, _: u32, items: [Option<T>; N]) {
+        let samples = or_zeros(items);
         // SAFETY: there is a slot for each bin, or for each value of a byte.
         unsafe {
             let slots = if size_of::<T>() == 1 {
@@ -139,7 +150,7 @@ impl<T: Sample, B: Binning<T>> Visitor<T> for Private<'_, B> {
                 self.binning.bins(samples)
             };
             each!(N, |k| {
-                if slots[k] != OUTSIDE {
+                if items[k].is_some() && slots[k] != OUTSIDE {
                     arch::increment_shared(self.own + slots[k] * (4 << self.copy_bits));
                 }
             });
@@ -150,16 +161,17 @@ impl<T: Sample, B: Binning<T>> Visitor<T> for Private<'_, B> {
 /// Counts through a cache, in which each slot is one more than its bin, or 0, and then a count.
 struct Cached<'a, K>(&'a K);
 
-impl<T: Sample, In: RawInput<Item = T>, B: Binning<T>, C: Counter> Visitor<T>
+impl<T: Sample, In: RawInput<Item = Option<T>>, B: Binning<T>, C: Counter> Visitor<Option<T>>
     for Cached<'_, Histogram<In, B, C>>
 {
     #[inline(always)]
-    unsafe fn visit<const N: usize>(&mut self, _: u32, samples: [T; N]) {
+    unsafe fn visit<const N: usize>(&mut self, _: u32, items: [Option<T>; N]) {
+        let samples = or_zeros(items);
         // SAFETY: the hash is below the number of slots, and the bins exist.
         unsafe {
             let bins = self.0.binning.bins(samples);
             each!(N, |k| {
-                if bins[k] != OUTSIDE {
+                if items[k].is_some() && bins[k] != OUTSIDE {
                     let slot = shared::address(
                         bins[k].wrapping_mul(0x9e37_79b1) >> (32 - (WORDS / 2).ilog2()) << 3,
                     );
@@ -178,7 +190,7 @@ impl<T: Sample, In: RawInput<Item = T>, B: Binning<T>, C: Counter> Visitor<T>
     }
 }
 
-impl<T: Sample, In: RawInput<Item = T>, B: Binning<T>, C: Counter> Histogram<In, B, C> {
+impl<T: Sample, In: RawInput<Item = Option<T>>, B: Binning<T>, C: Counter> Histogram<In, B, C> {
     #[inline(always)]
     unsafe fn add(&self, bin: u32, count: u32) {
         if count == 0 {
@@ -268,7 +280,9 @@ impl<T: Sample, In: RawInput<Item = T>, B: Binning<T>, C: Counter> Histogram<In,
     }
 }
 
-impl<T: Sample, In: RawInput<Item = T>, B: Binning<T>, C: Counter> Kernel for Histogram<In, B, C> {
+impl<T: Sample, In: RawInput<Item = Option<T>>, B: Binning<T>, C: Counter> Kernel
+    for Histogram<In, B, C>
+{
     crate::tile::uses_table!(In, B);
     const SHARED_BYTES: usize = 4 * WORDS as usize;
 

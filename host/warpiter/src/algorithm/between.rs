@@ -5,7 +5,7 @@
 
 use crate::algorithm::storage::TempStorage;
 use crate::error::Result;
-use crate::memory::{Buffer, SliceMut, bytes_of};
+use crate::memory::{Buffer, Slice, SliceMut, bytes_of};
 use crate::runtime::{Binder, Mode, Stream};
 use warpiter_device::DeviceValue;
 use warpiter_device::memory::VECTOR;
@@ -24,7 +24,9 @@ impl<'a, T: DeviceValue> Between<'a, T> {
 
     /// Takes space for `len` items, and leaves the rest of the storage.
     pub(super) fn new(stream: &Stream, storage: &mut TempStorage<'a>, len: usize) -> Result<Self> {
-        Self::take(stream, storage, len, T::ZEROABLE && !(T::ANY_BITS && stream.device().is_cuda()))
+        // The host's new memory is zeros already.
+        let is_valid = if stream.device().is_cuda() { T::ANY_BITS } else { storage.is_none() };
+        Self::take(stream, storage, len, T::ZEROABLE && !is_valid)
     }
 
     /// As [`new`](Self::new), for an array that starts as zeros on every device.
@@ -44,7 +46,7 @@ impl<'a, T: DeviceValue> Between<'a, T> {
         is_zeroed: bool,
     ) -> Result<Self> {
         // SAFETY: a slot is read only after a step has written it, unless it holds a valid item anyway. It does if it is
-        // zeroed here or if it is a GPU's and any bits will do, and for other types `written` waits for the step.
+        // zeros or if it is a GPU's and any bits will do, and for other types `written` waits for the step.
         unsafe {
             let mut array = match storage.take() {
                 Some(all) => all.split_off(len).map(|(items, rest)| {
@@ -65,6 +67,14 @@ impl<'a, T: DeviceValue> Between<'a, T> {
         match self {
             Self::Supplied(slots) => slots.reborrow(),
             Self::New(buffer) => buffer.as_slice_mut(),
+        }
+    }
+
+    /// The array, for steps that say themselves how they use it.
+    pub(super) fn slice(&self) -> Slice<'_, T> {
+        match self {
+            Self::Supplied(slots) => slots.0,
+            Self::New(buffer) => buffer.as_slice(),
         }
     }
 

@@ -10,6 +10,7 @@ use crate::error::Result;
 use crate::runtime::{Binder, Stream};
 use warpiter_device::desc::{Desc, Describe};
 use warpiter_device::kernel::{Entry, Kernel};
+use warpiter_device::tuning::Tuning;
 
 /// An algorithm's CPU version. The implementing type borrows nothing, as a recorded job runs it later.
 pub(crate) trait OnCpu {
@@ -40,6 +41,17 @@ pub(crate) trait Choice<A> {
 impl<K: Kernel + Describe> OnGpu for K {
     fn offer_kernels(choice: &mut impl Choice<Self>) {
         choice.offer(|&kernel| Some(kernel));
+    }
+}
+
+/// One kernel, and then another.
+pub(super) struct Then<A, B>(pub(super) A, pub(super) B);
+
+impl<A: Kernel + Describe, B: Kernel + Describe> OnGpu for Then<A, B> {
+    fn offer_kernels(choice: &mut impl Choice<Self>) {
+        choice.offer(|both| Some(both.0));
+        choice.then();
+        choice.offer(|both| Some(both.1));
     }
 }
 
@@ -117,4 +129,9 @@ pub(crate) unsafe fn run<A: OnCpu + OnGpu>(
     };
     A::offer_kernels(&mut launcher);
     launcher.outcome.expect("an algorithm's last kernel suits every job")
+}
+
+/// The tuning that a stream's kernels are planned by, or nothing if it runs the CPU's versions.
+pub(super) fn tuning_of(stream: &Stream) -> Option<&'static Tuning> {
+    (!stream.is_cpu()).then(|| stream.tuning())
 }

@@ -5,13 +5,13 @@ use super::{dispatch, partial};
 use crate::error::{Error, Result};
 use crate::iter::DeviceIterator;
 use crate::layout::Extent;
-use crate::memory::fetch;
+use crate::memory::{Slice, fetch};
 use crate::op::Op;
 use crate::output::{InPlace, Output, Usage};
 use crate::runtime::{Binder, Stream};
 use std::ops::Range;
 use warpiter_device::desc::{Desc, Describe};
-use warpiter_device::iter::{ContiguousOut, Ends, Index, RawInput, RawUpdate, Zip2};
+use warpiter_device::iter::{Bounded, ContiguousOut, Ends, Index, RawInput, RawUpdate, Zip2};
 use warpiter_device::kernel::heads::{self, Heads};
 
 /// The input of a job that writes `O`.
@@ -71,6 +71,23 @@ impl<O: InPlace> Feed<O> for Itself {
     fn bind(&self, output: &O, binder: &mut Binder, _: Usage) -> (Self::Raw, O::Raw) {
         let output = output.bind(binder, Usage::Update);
         (output.current(), output)
+    }
+}
+
+/// As many of the output's own items as a count on the device says.
+pub(super) struct FirstOfItself<'a>(pub(super) Slice<'a, usize>);
+
+impl<O: InPlace> Feed<O> for FirstOfItself<'_> {
+    type Raw = Bounded<<O::Raw as RawUpdate>::Current>;
+    const IS_OUTPUT: bool = true;
+
+    fn extent<'a>(&'a self, output: &'a O) -> Result<Extent<'a>> {
+        output.extent()
+    }
+
+    fn bind(&self, output: &O, binder: &mut Binder, usage: Usage) -> (Self::Raw, O::Raw) {
+        let (base, output) = Itself.bind(output, binder, usage);
+        (Bounded { base, count: DeviceIterator::bind(&self.0.iter(), binder) }, output)
     }
 }
 

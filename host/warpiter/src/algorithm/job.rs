@@ -1,5 +1,6 @@
 //! What every algorithm returns.
 
+use super::partial;
 use super::storage::TempStorage;
 use crate::error::{Error, Result};
 use crate::memory::SliceMut;
@@ -95,6 +96,8 @@ impl<J: Job> Job for WithScratch<'_, J> {
         if found < needed {
             return Err(Error::ScratchTooSmall { needed, found });
         }
+        // What an earlier job has left there is not read, and so neither are its failures.
+        partial::clear_first(&self.memory, needed);
         let output = self.job.run_with(stream, Some(self.memory.reborrow()));
         // Items leave their padding there, which the host must not read as bytes. A job that was refused has left none.
         if !stream.device().is_cuda() && needed > 0 {

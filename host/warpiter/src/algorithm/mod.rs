@@ -3,6 +3,7 @@
 //! A job is a thin typed shell. It checks lengths, lowers its iterators to raw ones, and gives the result to
 //! [`dispatch::run`], which runs it on either back end.
 
+mod aggregate;
 mod axes;
 mod between;
 mod bins;
@@ -68,6 +69,7 @@ pub(crate) mod functions {
 
 /// The jobs' types, for the crate's `job` module.
 pub(crate) mod jobs {
+    pub use super::aggregate::{CollectAggregation, StoreAggregation};
     pub use super::axes::ReduceAxes;
     pub use super::collect::CollectFiltered;
     pub use super::each::ForEach;

@@ -64,3 +64,15 @@ pub(super) fn clear_first<O: Output>(output: &O, count: usize) {
     output.bind(binder, Usage::Some { start: 0, end: count });
     clear_failures(binder);
 }
+
+/// Clears the earlier failures of as many slots as a job has counted, if it `had_failures` in its output.
+pub(super) fn clear_counted<O: Output, C: Output<Item = usize>>(
+    stream: &Stream,
+    had_failures: bool,
+    output: &O,
+    count: &C,
+) {
+    if had_failures && let Some(counts) = read_counts(stream, count, 1) {
+        clear_first(output, counts[0]);
+    }
+}

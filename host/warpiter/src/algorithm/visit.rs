@@ -94,7 +94,7 @@ impl<T: DeviceValue, S: Rows, I: Tail<S::Value, Item = Option<T>>, F: Op<(T,)>> 
         with_stack_for::<(T, S::Value)>(|| {
             let (FilterIterator(tail, Expanded(rows)), binder) =
                 (&self.items, &mut Binder::default());
-            let mut rows = Measured::new(rows, stream, &mut storage)?;
+            let rows = Measured::new(rows, stream, &mut storage)?;
             let kernel = rows.walk(tail, Each(bind_writer(&self.op, binder)), binder);
             // SAFETY: the op writes only through atomics, and `binder` lists all of the memory.
             unsafe { dispatch::run(stream, binder, None, kernel) }

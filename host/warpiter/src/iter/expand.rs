@@ -21,8 +21,8 @@ pub struct Expanded<S>(pub(crate) S);
 
 /// Rows that may be absent, and the op that gives each one's count.
 #[derive(Clone, Copy)]
-pub struct ByCount<I, F> {
-    pub(crate) rows: I,
+pub struct ByCount<I, F, S = ()> {
+    pub(crate) rows: FilterIterator<I, S>,
     pub(crate) count: F,
 }
 
@@ -30,7 +30,7 @@ pub struct ByCount<I, F> {
 #[derive(Clone, Copy)]
 pub struct Steps<V>(PhantomData<V>);
 
-opaque_debug!(Expanded [S] [S]; ByCount [I, F] [I, F]; Steps [V] [V];);
+opaque_debug!(Expanded [S] [S]; ByCount [I, F, S] [I, F, S]; Steps [V] [V];);
 
 // SAFETY: the iterator has no indices, and reads no memory.
 unsafe impl<V: DeviceValue> DeviceIterator for Steps<V> {
@@ -75,9 +75,9 @@ pub(crate) fn expansion<V, S>(rows: S) -> Expansion<V, S> {
     FilterIterator(Steps(PhantomData), Expanded(rows))
 }
 
-impl<T: DeviceValue, I: DeviceIterator<Item = Option<T>>> FilterIterator<I> {
+impl<T: DeviceValue, I: DeviceIterator<Item = Option<T>>, S> FilterIterator<I, S> {
     /// See [`DeviceIterator::expand`].
-    pub fn expand<F: Op<(T,), Out: Index>>(self, count: F) -> Expansion<T, ByCount<I, F>> {
-        expansion(ByCount { rows: self.0, count })
+    pub fn expand<F: Op<(T,), Out: Index>>(self, count: F) -> Expansion<T, ByCount<I, F, S>> {
+        expansion(ByCount { rows: self, count })
     }
 }

@@ -72,7 +72,7 @@ unsafe impl<T: DeviceValue, I: DeviceIterator<Item = Option<T>>, F: Op<(T,)>> De
     }
 }
 
-pub(super) type Through<I, R> = TransformIterator<Builtin<(<I as DeviceIterator>::Item,), R>, I>;
+pub(crate) type Through<I, R> = TransformIterator<Builtin<(<I as DeviceIterator>::Item,), R>, I>;
 
 macro_rules! through {
     ($input:expr, $op:ident) => {{
@@ -81,7 +81,7 @@ macro_rules! through {
     }};
 }
 
-pub(super) fn all_of<I: DeviceIterator>(input: I) -> FilterIterator<Through<I, raw::Present>> {
+pub(crate) fn all_of<I: DeviceIterator>(input: I) -> FilterIterator<Through<I, raw::Present>> {
     FilterIterator(through!(input, Present), ())
 }
 
@@ -188,13 +188,13 @@ impl<T: DeviceValue, I: DeviceIterator<Item = Option<T>>> FilterIterator<I> {
     }
 }
 
-impl<J: Index, T: DeviceValue, I: DeviceIterator<Item = Option<(J, T)>>> FilterIterator<I> {
+impl<J: Index, T: DeviceValue, I: DeviceIterator<Item = Option<(J, T)>>, S> FilterIterator<I, S> {
     /// See [`DeviceIterator::reduce_by_index`].
     pub fn reduce_by_index<O, F: Op<(T, T), Out = T>>(
         self,
         table: O,
         op: F,
-    ) -> ReduceByIndex<I, O, F> {
-        ReduceByIndex { input: self.0, table, op, is_any_order: false }
+    ) -> ReduceByIndex<I, O, F, S> {
+        ReduceByIndex { items: self, table, op, is_any_order: false }
     }
 }

@@ -16,6 +16,7 @@
 //! An adaptor implements each step by calling the same step of its input. Outputs follow the same protocol, and
 //! `transform.rs` is the shortest example.
 
+pub(crate) mod aggregate;
 mod buffer;
 mod cache_modified;
 mod constant;
@@ -27,6 +28,7 @@ mod generator;
 pub(crate) mod groups;
 mod indexed;
 mod into;
+mod lent;
 mod permutation;
 mod reindexed;
 mod shuffle;
@@ -36,15 +38,18 @@ mod terminal;
 mod transform;
 mod zip;
 
+pub use aggregate::{Aggregation, CountAggregation};
 pub use buffer::BufferIterator;
 pub use cache_modified::CacheModifiedInputIterator;
 pub use constant::ConstantIterator;
 pub use counting::CountingIterator;
 pub use enumerate::EnumerateIterator;
 pub use filter::{FilterIterator, OnPresent};
+pub(crate) use filter::{Through, all_of};
 pub use generator::GeneratorIterator;
 pub use indexed::IndexedIterator;
 pub use into::IntoDeviceIterator;
+pub(crate) use lent::Lent;
 pub use permutation::PermutationIterator;
 pub use reindexed::{ReverseIterator, SkipIterator, StepByIterator};
 pub use shuffle::ShuffleIterator;
@@ -66,6 +71,7 @@ use warpiter_device::DeviceValue;
 use warpiter_device::desc::Describe;
 use warpiter_device::iter::{Index, RawInput};
 use warpiter_device::kernel::find;
+use warpiter_device::key::SortKey;
 use warpiter_device::op::{self as raw, Arithmetic, Cast, CastTo, Ordered};
 
 type Fold<I, R> = Builtin<(<I as DeviceIterator>::Item, <I as DeviceIterator>::Item), R>;
@@ -337,6 +343,70 @@ pub unsafe trait DeviceIterator: Sized + Send + Sync {
         Self: DeviceIterator<Item = (J, T)>,
     {
         filter::all_of(self).reduce_by_index(table, op)
+    }
+
+    /// Folds the values of each key, for items `(key, value)` in any order. Each group is a pair of its first key and the fold.
+    ///
+    /// The op must be associative, and a group's operands keep their order unless the op is known to commute. Keys are equal as
+    /// the sorts have them. On one device, the order of the groups and the bits of floats are the same on every run.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let (owners, amounts) = (stream.upload(&[70u64, 5, 70])?, stream.upload(&[1, 2, 3])?);
+    /// let (mut keys, mut totals, mut count) = (stream.zeros(2)?, stream.zeros(2)?, stream.zeros(1)?);
+    /// owners.iter().zip(&amounts).group_reduce(Sum).sorted().store((&mut keys, &mut totals), &mut count).run(&stream)?;
+    /// assert_eq!((keys.to_vec(&stream)?, totals.to_vec(&stream)?), (vec![5, 70], vec![2, 4]));
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    #[doc(alias("group_by", "aggregate"))]
+    fn group_reduce<K: SortKey, T: DeviceValue, F: Op<(T, T), Out = T>>(
+        self,
+        op: F,
+    ) -> aggregate::Reduced<filter::Through<Self, raw::Present>, aggregate::Unfiltered, K, T, F>
+    where
+        Self: DeviceIterator<Item = (K, T)>,
+    {
+        FilterIterator(filter::all_of(self).0, aggregate::Unfiltered).group_reduce(op)
+    }
+
+    /// The first of each set of items that are equal, as the sorts have them. They come in an order that is the same on every run.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let x = stream.upload(&[9, 4, 9, 4, 7])?;
+    /// assert_eq!(x.iter().distinct().sorted().to_vec().run(&stream)?, [4, 7, 9]);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    #[doc(alias("dedup", "drop_duplicates"))]
+    fn distinct(
+        self,
+    ) -> aggregate::Distinct<filter::Through<Self, raw::Present>, aggregate::Unfiltered, Self::Item>
+    where
+        Self::Item: SortKey,
+    {
+        FilterIterator(filter::all_of(self).0, aggregate::Unfiltered).distinct()
+    }
+
+    /// The exact number of [distinct](Self::distinct) items.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// assert_eq!(stream.upload(&[9, 4, 9])?.iter().count_distinct().run(&stream)?, 2);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    #[doc(alias = "nunique")]
+    fn count_distinct(
+        self,
+    ) -> CountAggregation<
+        aggregate::Distinct<filter::Through<Self, raw::Present>, aggregate::Unfiltered, Self::Item>,
+    >
+    where
+        Self::Item: SortKey,
+    {
+        self.distinct().count()
     }
 
     /// Groups each `width` neighbouring items. The width must not be zero, and must divide the length.

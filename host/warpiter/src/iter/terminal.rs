@@ -1,6 +1,6 @@
 //! The jobs that end a chain of adaptors. These types only describe work, and `algorithm` makes each of them a `Job`.
 
-use super::DeviceIterator;
+use super::{DeviceIterator, FilterIterator};
 use crate::util::opaque_debug;
 
 /// The job of [`to_vec`](DeviceIterator::to_vec). It waits for its result.
@@ -42,16 +42,15 @@ pub struct Total<I: DeviceIterator, F> {
 
 /// The job of [`reduce_by_index`](DeviceIterator::reduce_by_index).
 #[must_use = "a job does nothing until it is run"]
-pub struct ReduceByIndex<I, O, F> {
-    /// Its items are optional, as a filter's are.
-    pub(crate) input: I,
+pub struct ReduceByIndex<I, O, F, S = ()> {
+    pub(crate) items: FilterIterator<I, S>,
     pub(crate) table: O,
     pub(crate) op: F,
     pub(crate) is_any_order: bool,
 }
 
 opaque_debug! {
-    ReduceByIndex [I, O, F] [I, O, F];
+    ReduceByIndex [I, O, F, S] [I, O, F, S];
     Collect [I] [I];
     ToBuffer [I] [I];
     Length [I] [I];

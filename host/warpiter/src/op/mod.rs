@@ -77,6 +77,11 @@ impl<Args> Request<'_, Args> {
     }
 }
 
+/// The built-in op whose raw form holds nothing.
+pub(crate) fn builtin<Args, R: Default>() -> Builtin<Args, R> {
+    |request| request.answer(R::default())
+}
+
 /// The op `a == b`, for any type. It can be run only on those that have that.
 pub(crate) fn equal<T>() -> Builtin<(T, T), raw::Equal> {
     |request| request.answer(raw::Equal)

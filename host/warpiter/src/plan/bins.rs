@@ -11,6 +11,9 @@ const WINDOW_BYTES: usize = 9 << 10;
 /// A private table on the CPU is at most this large, so that it stays in a core's cache.
 const CACHE_BYTES: usize = 512 << 10;
 const MOST_THREADS: usize = 64;
+/// The most private tables of an expansion on a GPU, and the most that they take in shared memory, all told.
+const MOST_PARTS: usize = 8192;
+const WALK_BYTES: usize = 16 << 20;
 /// A private table is for at least this many entries, and this many for each of its slots.
 const FEW_ENTRIES: usize = 4096;
 const ENTRIES_PER_SLOT: usize = 8;
@@ -52,6 +55,25 @@ impl BinsPlan {
             Some(_) => wanted.div_ceil(WARPS).min(MOST_BLOCKS) * WARPS,
         };
         Self { window, fits_copies, tables }
+    }
+
+    /// Plans for an expansion whose walk takes so much of each warp's shared memory, if a private table can have all bins.
+    pub(crate) fn beside_walk(
+        bins: usize,
+        total_bytes: usize,
+        walk_bytes: usize,
+        tuning: Option<&Tuning>,
+    ) -> Option<Self> {
+        let room = tuning.map_or(CACHE_BYTES, |tuning| {
+            (tuning.groups.most_bytes / WARPS).saturating_sub(walk_bytes + 32)
+        });
+        let bytes = bins * (total_bytes + 1);
+        let tables = tuning.map_or(MOST_THREADS, |_| (WALK_BYTES / bytes).min(MOST_PARTS));
+        (bytes <= room && (tuning.is_none() || bins <= MOST_SLOTS)).then_some(Self {
+            window: bins,
+            fits_copies: false,
+            tables,
+        })
     }
 
     /// The memory for the private tables, whose slots have this size, and the offset of the first. Their owners come first.

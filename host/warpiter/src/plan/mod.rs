@@ -1,6 +1,7 @@
 //! Planning for jobs over views: pure functions from shapes, strides, item sizes and alignments to
 //! the parameters of a kernel.
 
+pub(crate) mod aggregate;
 pub(crate) mod axes;
 pub(crate) mod bins;
 mod bound;

@@ -26,6 +26,7 @@ mod poison;
 mod queue;
 mod record;
 mod region;
+mod repeat;
 mod replays;
 mod stream;
 mod task;

@@ -84,6 +84,8 @@ pub(crate) struct Branch {
 pub(super) struct Recorder {
     branch: Branch,
     declared: Accesses,
+    /// Whether whatever a job uses counts as declared.
+    is_open: bool,
     pub(super) arena: Arena,
     /// The stream that other libraries have been given, which is being captured.
     foreign: Option<OwnedStream>,
@@ -103,6 +105,10 @@ pub(crate) fn not_in_a_recording(what: &'static str) -> Error {
 impl Recorder {
     /// The borrow of any other memory would have ended by the time that the commands run.
     pub(super) fn permit(&mut self, access: &Access) -> Result<()> {
+        if self.is_open && !self.branch.private.iter().any(|own| own.covers(access)) {
+            self.declared.push(access.clone());
+            return Ok(());
+        }
         if self.declared.iter().chain(&self.branch.private).any(|own| own.covers(access)) {
             return Ok(());
         }
@@ -197,6 +203,7 @@ pub(crate) fn start_branch(
     twin.recorder = Some(Arc::new(Mutex::new(Recorder {
         branch: Branch { place: place.cloned(), ..Branch::default() },
         declared: declared.iter().cloned().collect(),
+        is_open: false,
         arena: std::mem::take(arena),
         foreign: None,
         failure: None,
@@ -214,4 +221,23 @@ pub(crate) fn finish_branch(
     let recorder = &mut *lock(recorder);
     *arena = std::mem::take(&mut recorder.arena);
     recorder.finish(outcome)
+}
+
+/// A stream that records the steps of one job, which has borrowed all of their memory.
+pub(super) fn start_open_branch(stream: &Stream) -> Stream {
+    let mut twin = start_branch(stream, None, &[], &mut Arena::default());
+    twin.multiprocessors = stream.multiprocessors;
+    twin.recorder.iter().for_each(|recorder| lock(recorder).is_open = true);
+    twin
+}
+
+/// As [`finish_branch`], and with all that the steps have used.
+pub(super) fn finish_open_branch(
+    stream: Stream,
+    arena: &mut Arena,
+    outcome: Result<()>,
+) -> Result<(Branch, Accesses)> {
+    let used =
+        stream.recorder.as_ref().map(|recorder| std::mem::take(&mut lock(recorder).declared));
+    Ok((finish_branch(stream, arena, outcome)?, used.unwrap_or_default()))
 }

@@ -32,6 +32,8 @@ pub struct Stream {
     pub(crate) allocators: Allocators,
     /// A second stream, for the parts of a job that can overlap.
     helper: OnceLock<Box<Stream>>,
+    /// The graphs of its last jobs that had loops.
+    pub(super) graphs: Mutex<Vec<super::Executable>>,
     /// If the stream runs on a share of its GPU, the number of multiprocessors in that share.
     pub(super) multiprocessors: Option<usize>,
     /// If the stream has a recorder, its jobs go there and not to the queue.
@@ -53,6 +55,7 @@ impl Stream {
             queue,
             allocators: Allocators::default(),
             helper: OnceLock::new(),
+            graphs: Mutex::default(),
             multiprocessors: None,
             recorder: None,
             is_twin: false,

@@ -20,6 +20,8 @@ pub(crate) struct Task {
 pub(crate) enum Name {
     Line(&'static Location<'static>),
     Given(Arc<str>),
+    /// The steps of one job. Their failures are those of the task that runs the job, if there is one.
+    Job,
 }
 
 impl std::fmt::Display for Name {
@@ -27,6 +29,7 @@ impl std::fmt::Display for Name {
         match self {
             Self::Line(at) => write!(f, "{}:{}", at.file(), at.line()),
             Self::Given(name) => f.write_str(name),
+            Self::Job => f.write_str("a job"),
         }
     }
 }
@@ -36,6 +39,7 @@ impl Task {
     pub(crate) fn blame(&self, error: Error) -> Error {
         match error {
             Error::Task { .. } => error,
+            _ if matches!(self.name, Name::Job) => error,
             _ => Error::Task {
                 number: self.number,
                 name: self.name.to_string(),

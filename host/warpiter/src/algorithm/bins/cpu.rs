@@ -1,12 +1,12 @@
 //! Folds into bins on the CPU. Each block of entries has a private table, as each warp does on a GPU.
 
 use super::InTables;
-use crate::algorithm::dispatch::OnCpu;
+use crate::algorithm::dispatch::{OnCpu, Then};
 use crate::cpu::{SMALLEST_BLOCK, for_each_block_of};
 use crate::error::Result;
 use warpiter_device::group::{Folding, merge_options};
 use warpiter_device::iter::{RawInput, RawUpdate};
-use warpiter_device::kernel::bins::{AddAtomically, Entry, Tables};
+use warpiter_device::kernel::bins::{AddAtomically, Entry, Gather, Tables};
 
 /// Folds the slots that have been used into the bins, and empties them.
 unsafe fn flush<T: Copy, O: RawUpdate<Item = T>, F: Folding<T>>(
@@ -32,7 +32,7 @@ impl<
     unsafe fn run_on_cpu(&self) -> Result<()> {
         let (Self(kernel, _), size) = (self, self.0.tables.window);
         // SAFETY: `dispatch::run` requires iterators that are valid for their lengths. Each block has a private table, and
-        // folds into the bins only windows that start in it. The second step gives each slot of a window to one thread.
+        // folds into the bins only windows that start in it.
         unsafe {
             let (len, tables) = (kernel.input.len_within(kernel.len), &kernel.tables);
             let merge = &|a, b| tables.op.merge(a, b);
@@ -67,19 +67,36 @@ impl<
                 }
                 flush(tables, window.unwrap_or(0), slots, &mut used);
             })?;
-            let owners = std::slice::from_raw_parts(tables.owners, tables.count as usize);
-            let written: Vec<_> =
-                (0..).zip(owners.iter().copied()).filter(|table| table.1 > 0).collect();
-            for_each_block_of(SMALLEST_BLOCK / written.len().max(1), size as usize, &|slots| {
-                for run in written.chunk_by(|a, b| a.1 == b.1) {
-                    for slot in slots.start as u32..slots.end as u32 {
-                        let totals =
-                            run.iter().filter_map(|table| tables.slot(table.0, slot).read());
-                        tables.add(run[0].1 - 1, slot, totals.reduce(merge));
-                    }
-                }
-            })
+            gather(tables)
         }
+    }
+}
+
+/// Folds the private tables into the bins.
+unsafe fn gather<T: Copy, O: RawUpdate<Item = T>, F: Folding<T>>(
+    tables: &Tables<O, F>,
+) -> Result<()> {
+    // SAFETY: a table that has an owner was written, and each slot of a window goes to one thread.
+    unsafe {
+        let (size, merge) = (tables.window, &|a, b| tables.op.merge(a, b));
+        let owners = std::slice::from_raw_parts(tables.owners, tables.count as usize);
+        let written: Vec<_> =
+            (0..).zip(owners.iter().copied()).filter(|table| table.1 > 0).collect();
+        for_each_block_of(SMALLEST_BLOCK / written.len().max(1), size as usize, &|slots| {
+            for run in written.chunk_by(|a, b| a.1 == b.1) {
+                for slot in slots.start as u32..slots.end as u32 {
+                    let totals = run.iter().filter_map(|table| tables.slot(table.0, slot).read());
+                    tables.add(run[0].1 - 1, slot, totals.reduce(merge));
+                }
+            }
+        })
+    }
+}
+
+impl<T: Copy, W: OnCpu, O: RawUpdate<Item = T>, F: Folding<T>> OnCpu for Then<W, Gather<O, F>> {
+    unsafe fn run_on_cpu(&self) -> Result<()> {
+        // SAFETY: the caller keeps the memory alive, and every part has ended before the gather.
+        unsafe { self.0.run_on_cpu().and_then(|()| gather(&self.1.0)) }
     }
 }
 

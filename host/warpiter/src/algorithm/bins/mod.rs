@@ -1,25 +1,28 @@
 //! `reduce_by_index`.
 
 mod cpu;
+mod expanded;
 
 use super::Job;
 use super::between::{Between, lend};
-use super::dispatch::{self, Choice, OnGpu};
+use super::dispatch::{self, Choice, OnGpu, tuning_of};
 use super::sort::{RadixSort, radix_sort};
 use super::storage::{self, TempStorage};
 use crate::cpu::panics::with_stack_for;
 use crate::error::{Error, Result};
-use crate::iter::{DeviceIterator, IntoDeviceIterator, ReduceByIndex};
-use crate::layout::Extent;
+use crate::iter::{
+    DeviceIterator, FilterIterator, Lent, ReduceByIndex, SkipIterator, TakeIterator,
+    TransformIterator,
+};
 use crate::memory::SliceMut;
-use crate::op::{Builtin, Op};
+use crate::op::{Builtin, Op, Request, builtin};
 use crate::output::{InPlace, Usage};
 use crate::plan::bins::BinsPlan;
 use crate::runtime::{Binder, Stream};
 use warpiter_device::DeviceValue;
 use warpiter_device::desc::{Desc, Describe};
 use warpiter_device::group::Folding;
-use warpiter_device::iter::{AsLongAs, Contiguous, Index, Map, RawInput, RawUpdate};
+use warpiter_device::iter::{AsLongAs, Contiguous, Index, Map, RawInput, RawUpdate, Skipped};
 use warpiter_device::kernel::bins::{
     AddAtomically, BinOf, Entry, FoldPrivately, Gather, Tables, ToEntry, mode,
 };
@@ -32,22 +35,11 @@ const CACHED_BYTES: usize = 32 << 20;
 const MOST_VALUE_BYTES: usize = 2048;
 
 /// The entries of an input, for a table of so many bins.
-struct Entries<'a, I>(&'a I, u32);
-
-// SAFETY: the iterator is as long as its input, and lists that input's memory.
-unsafe impl<J: Index, T: DeviceValue, I: DeviceIterator<Item = Option<(J, T)>>> DeviceIterator
-    for Entries<'_, I>
-{
-    type Item = Entry<T>;
-    type Raw = Map<I::Raw, ToEntry>;
-
-    fn extent(&self) -> Result<Extent<'_>> {
-        self.0.extent()
-    }
-
-    fn bind(&self, binder: &mut Binder) -> Self::Raw {
-        Map { base: self.0.bind(binder), op: ToEntry(self.1) }
-    }
+fn entries<J: Index, T: DeviceValue, I: DeviceIterator<Item = Option<(J, T)>>>(
+    input: I,
+    bins: u32,
+) -> TransformIterator<impl Op<(I::Item,), Out = Entry<T>, Raw = ToEntry>, I> {
+    input.map(move |request: Request<'_, (I::Item,)>| request.answer(ToEntry(bins)))
 }
 
 /// The kernel that folds entries into private tables, and then the one that gathers those.
@@ -80,10 +72,13 @@ where
 }
 
 type Key<T> = Builtin<(Entry<T>,), BinOf>;
-type Sort<'a, I, T> = RadixSort<Entries<'a, I>, SliceMut<'a, Entry<T>>, Key<T>>;
-type Sorted<I, T> = AsLongAs<Contiguous<Entry<T>>, <I as DeviceIterator>::Raw>;
+/// The items that are sorted at once.
+type Round<'a, I> = TakeIterator<SkipIterator<Lent<'a, I>>>;
+type Entries<I> = TransformIterator<Builtin<(<I as DeviceIterator>::Item,), ToEntry>, I>;
+type Sort<'a, I, T> = RadixSort<Entries<Round<'a, I>>, SliceMut<'a, Entry<T>>, Key<T>>;
+type Sorted<I, T> = AsLongAs<Contiguous<Entry<T>>, Skipped<<I as DeviceIterator>::Raw>>;
 
-impl<I, O, F> ReduceByIndex<I, O, F> {
+impl<I, O, F, S> ReduceByIndex<I, O, F, S> {
     /// Lets each bin take its values in any order, which is quicker for a sum into many bins. Floats can then differ from run
     /// to run, and on a GPU such a sum of `f32` takes subnormal numbers for zero.
     ///
@@ -100,70 +95,91 @@ impl<I, O, F> ReduceByIndex<I, O, F> {
     }
 }
 
-impl<J: Index, T: DeviceValue, I, O, F> ReduceByIndex<I, O, F>
-where
-    I: DeviceIterator<Item = Option<(J, T)>>,
-    O: InPlace<Item = T>,
-    F: Op<(T, T), Out = T>,
-{
-    const SLOT_BYTES: usize = size_of::<Option<<F::Raw as Folding<T>>::Total>>();
+/// A table, and how values are folded into it.
+struct Bins<O, F> {
+    table: O,
+    op: F,
+    is_any_order: bool,
+}
 
-    /// The most entries, and the number of bins.
-    fn counts(&self) -> Result<(usize, u32)> {
+impl<I, O, F, S> ReduceByIndex<I, O, F, S> {
+    fn split(self) -> (FilterIterator<I, S>, Bins<O, F>) {
+        (self.items, Bins { table: self.table, op: self.op, is_any_order: self.is_any_order })
+    }
+}
+
+impl<T: DeviceValue, O: InPlace<Item = T>, F: Op<(T, T), Out = T>> Bins<O, F> {
+    const TOTAL_BYTES: usize = size_of::<<F::Raw as Folding<T>>::Total>();
+    const SLOT_BYTES: usize = size_of::<Option<<F::Raw as Folding<T>>::Total>>();
+    const CAN_BE_ATOMIC: bool = <F::Raw as RawOp<(T, T)>>::ATOMIC.is_some() && O::IS_PLAIN;
+
+    /// The number of bins in a table.
+    fn count(table: &O) -> Result<u32> {
         const {
             assert!(
                 Self::SLOT_BYTES <= MOST_VALUE_BYTES + 16,
                 "values of more than 2 KiB cannot be reduced by index"
             )
         };
-        let bins = u32::try_from(self.table.extent()?.len()?).ok().filter(|&bins| bins < u32::MAX);
-        Ok((
-            self.input.extent()?.len()?,
-            bins.ok_or(Error::BadBins { reason: "it can have at most 2^32 - 2 bins" })?,
-        ))
+        let bins = u32::try_from(table.extent()?.len()?).ok().filter(|&bins| bins < u32::MAX);
+        bins.ok_or(Error::BadBins { reason: "it can have at most 2^32 - 2 bins" })
     }
 
-    fn plan((len, bins): (usize, u32), tuning: Option<&Tuning>) -> BinsPlan {
-        BinsPlan::new(len, bins.max(1) as usize, size_of::<<F::Raw as Folding<T>>::Total>(), tuning)
+    fn plan(len: usize, bins: u32, tuning: Option<&Tuning>) -> BinsPlan {
+        BinsPlan::new(len, bins.max(1) as usize, Self::TOTAL_BYTES, tuning)
+    }
+
+    /// The items of type `(J, T)` that are sorted at once. Two copies of their entries and a look-back then take at most twice
+    /// the size of all `len`.
+    fn round_len<J>(len: usize) -> usize {
+        let rounds = (9 * size_of::<Entry<T>>()).div_ceil(8 * (size_of::<J>() + size_of::<T>()));
+        len.div_ceil(rounds).next_multiple_of(1 << 20).min(len)
+    }
+
+    /// The private tables of a plan.
+    fn tables(
+        &self,
+        (stream, storage): (&Stream, TempStorage<'_>),
+        plan: BinsPlan,
+        binder: &mut Binder,
+    ) -> Result<Tables<O::Raw, F::Raw>> {
+        let (output, op) = (self.table.bind(binder, Usage::Update), binder.bind_op(&self.op));
+        let (workspace, offset) = plan.workspace(Self::SLOT_BYTES);
+        let memory = storage::workspace(stream, binder, storage, workspace)?;
+        Ok(Tables {
+            owners: memory.cast(),
+            totals: memory.wrapping_add(offset),
+            count: plan.tables as u32,
+            bins: Self::count(&self.table)?,
+            window: plan.window as u32,
+            output,
+            op,
+        })
     }
 
     /// Folds entries by a plan. `bind` gives the `len` of them, which are in order of window if `SORTED`.
     fn in_tables<R: RawInput<Item = Entry<T>> + Describe, const SORTED: bool>(
         &self,
         (stream, storage): (&Stream, TempStorage<'_>),
-        (len, bins, plan): (usize, u32, BinsPlan),
+        (len, plan): (usize, BinsPlan),
         bind: impl FnOnce(&mut Binder) -> R,
     ) -> Result<()> {
         let binder = &mut Binder::default();
-        let (input, output, op) =
-            (bind(binder), self.table.bind(binder, Usage::Update), binder.bind_op(&self.op));
-        let (workspace, offset) = plan.workspace(Self::SLOT_BYTES);
-        let memory = storage::workspace(stream, binder, storage, workspace)?;
-        let (owners, totals) = (memory.cast(), memory.wrapping_add(offset));
-        let tables = Tables {
-            owners,
-            totals,
-            count: plan.tables as u32,
-            bins,
-            window: plan.window as u32,
-            output,
-            op,
-        };
+        let (input, tables) = (bind(binder), self.tables((stream, storage), plan, binder)?);
         let has_copies =
             plan.fits_copies && (self.is_any_order || <F::Raw as RawOp<(T, T)>>::COMMUTES);
-        // SAFETY: `counts` has checked both lengths, the workspace is the plan's, and `binder` lists all of the memory.
-        unsafe {
-            dispatch::run(
-                stream,
-                binder,
-                None,
-                InTables::<_, _, _, SORTED>(FoldPrivately { len, tables, input }, has_copies),
-            )
-        }
+        let kernels = InTables::<_, _, _, SORTED>(FoldPrivately { len, tables, input }, has_copies);
+        // SAFETY: the callers have checked both lengths, the workspace is the plan's, and `binder` lists all of the memory.
+        unsafe { dispatch::run(stream, binder, None, kernels) }
     }
 
-    /// Runs the job by atomics, if it can be and that is the quickest way.
-    fn atomically(&self, stream: &Stream, (len, bins): (usize, u32)) -> Option<Result<()>> {
+    /// Folds `len` entries by atomics, if they can be and that is the quickest way.
+    fn atomically(
+        &self,
+        stream: &Stream,
+        input: &impl DeviceIterator<Item = Entry<T>>,
+        (len, bins): (usize, u32),
+    ) -> Option<Result<()>> {
         let is_exact = <F::Raw as RawOp<(T, T)>>::ATOMIC?;
         let suits = (self.is_any_order
             || is_exact && bins as usize * size_of::<T>() <= CACHED_BYTES)
@@ -171,11 +187,79 @@ where
         let (table, binder) =
             (self.table.as_dense().filter(|_| suits)?.first(), &mut Binder::default());
         self.table.bind(binder, Usage::Update);
-        let (input, op) = (Entries(&self.input, bins).bind(binder), binder.bind_op(&self.op));
+        let (input, op) = (input.bind(binder), binder.bind_op(&self.op));
         // SAFETY: the table is dense and borrowed mutably, and `binder` lists all of the memory.
         Some(unsafe {
             dispatch::run(stream, binder, None, AddAtomically { len, table, bins, input, op })
         })
+    }
+
+    /// Folds the items of an input that are present.
+    fn fold<J: Index, I: DeviceIterator<Item = Option<(J, T)>>>(
+        &self,
+        (stream, mut storage): (&Stream, TempStorage<'_>),
+        input: &I,
+    ) -> Result<()> {
+        let (len, bins, tuning) =
+            (input.extent()?.len()?, Self::count(&self.table)?, tuning_of(stream));
+        let (plan, all) = (Self::plan(len, bins, tuning), entries(Lent(input), bins));
+        if plan.window >= bins as usize {
+            return self
+                .in_tables::<_, false>((stream, storage), (len, plan), |binder| all.bind(binder));
+        }
+        if const { Self::CAN_BE_ATOMIC }
+            && let Some(outcome) = self.atomically(stream, &all, (len, bins))
+        {
+            return outcome;
+        }
+        let most = Self::round_len::<J>(len);
+        let (mut sorted, plan) =
+            (Between::new(stream, &mut storage, most)?, Self::plan(most, bins, tuning));
+        for first in (0..len.max(1)).step_by(most.max(1)) {
+            let (len, key): (_, Key<T>) = (most.min(len - first), builtin());
+            let round = Lent(input).skip(first).take(len);
+            radix_sort(entries(Lent(&round), bins), sorted.slots().slice(..len)?)
+                .by_key(key)
+                .bits(plan.window.ilog2()..(bins - 1).ilog2() + 1)
+                .run_with(stream, lend(&mut storage))?;
+            let items = sorted.slice().slice(..len)?.iter();
+            self.in_tables::<Sorted<I, T>, true>(
+                (stream, lend(&mut storage)),
+                (len, plan),
+                |binder| AsLongAs { items: items.bind(binder), source: round.bind(binder) },
+            )?;
+        }
+        Ok(())
+    }
+
+    /// The storage for that, on any device.
+    fn scratch_bytes<J: Index, I: DeviceIterator<Item = Option<(J, T)>>>(
+        len: usize,
+        bins: u32,
+    ) -> Result<usize> {
+        Tuning::all().map(Some).chain([None]).try_fold(0, |most: usize, tuning| {
+            let tables =
+                |len| Self::plan(len, bins, tuning).workspace(Self::SLOT_BYTES).0.storage_bytes();
+            if Self::plan(len, bins, tuning).window >= bins as usize {
+                return Ok(most.max(tables(len)));
+            }
+            let len = Self::round_len::<J>(len);
+            let steps = tables(len).max(Sort::<I, T>::scratch_bytes_for(len));
+            Ok(most.max(Between::<Entry<T>>::scratch_bytes(len)?.saturating_add(steps)))
+        })
+    }
+
+    fn kernels<J: Index, I: DeviceIterator<Item = Option<(J, T)>>>() -> Vec<&'static Desc> {
+        let mut all = dispatch::kernels::<InTables<Map<I::Raw, ToEntry>, O::Raw, F::Raw, false>>();
+        if const { Self::CAN_BE_ATOMIC } {
+            all.extend(dispatch::kernels::<AddAtomically<Map<I::Raw, ToEntry>, T, F::Raw>>());
+        }
+        [
+            all,
+            Sort::<I, T>::kernels(),
+            dispatch::kernels::<InTables<Sorted<I, T>, O::Raw, F::Raw, true>>(),
+        ]
+        .concat()
     }
 }
 
@@ -187,62 +271,19 @@ where
 {
     type Output = ();
 
-    fn run_with(self, stream: &Stream, mut storage: TempStorage<'_>) -> Result<()> {
-        let counts @ (len, bins) = self.counts()?;
-        let (plan, entries) = (
-            Self::plan(counts, (!stream.is_cpu()).then(|| stream.tuning())),
-            Entries(&self.input, bins),
-        );
-        with_stack_for::<T>(|| {
-            if plan.window >= bins as usize {
-                return self.in_tables::<_, false>(
-                    (stream, storage),
-                    (len, bins, plan),
-                    |binder| entries.bind(binder),
-                );
-            }
-            if const { <F::Raw as RawOp<(T, T)>>::ATOMIC.is_some() && O::IS_PLAIN }
-                && let Some(outcome) = self.atomically(stream, counts)
-            {
-                return outcome;
-            }
-            let (mut sorted, key): (_, Key<T>) =
-                (Between::new(stream, &mut storage, len)?, |request| request.answer(BinOf));
-            let bits = plan.window.ilog2()..(bins - 1).ilog2() + 1;
-            radix_sort(entries, sorted.slots())
-                .by_key(key)
-                .bits(bits)
-                .run_with(stream, lend(&mut storage))?;
-            let items = sorted.written(stream)?.0.into_device_iter();
-            self.in_tables::<Sorted<I, T>, true>((stream, storage), (len, bins, plan), |binder| {
-                AsLongAs { items: items.bind(binder), source: self.input.bind(binder) }
-            })
-        })
+    fn run_with(self, stream: &Stream, storage: TempStorage<'_>) -> Result<()> {
+        let (items, bins) = self.split();
+        with_stack_for::<T>(|| bins.fold((stream, storage), &items.0))
     }
 
     fn scratch_bytes(&self) -> Result<usize> {
-        let counts @ (len, bins) = self.counts()?;
-        Tuning::all().map(Some).chain([None]).try_fold(0, |most: usize, tuning| {
-            let plan = Self::plan(counts, tuning);
-            let tables = plan.workspace(Self::SLOT_BYTES).0.storage_bytes();
-            if plan.window >= bins as usize {
-                return Ok(most.max(tables));
-            }
-            let steps = tables.max(Sort::<I, T>::scratch_bytes_for(len));
-            Ok(most.max(Between::<Entry<T>>::scratch_bytes(len)?.saturating_add(steps)))
-        })
+        Bins::<O, F>::scratch_bytes::<J, I>(
+            self.items.0.extent()?.len()?,
+            Bins::<O, F>::count(&self.table)?,
+        )
     }
 
     fn kernels() -> Vec<&'static Desc> {
-        let mut all = dispatch::kernels::<InTables<Map<I::Raw, ToEntry>, O::Raw, F::Raw, false>>();
-        if const { <F::Raw as RawOp<(T, T)>>::ATOMIC.is_some() && O::IS_PLAIN } {
-            all.extend(dispatch::kernels::<AddAtomically<Map<I::Raw, ToEntry>, T, F::Raw>>());
-        }
-        [
-            all,
-            Sort::<I, T>::kernels(),
-            dispatch::kernels::<InTables<Sorted<I, T>, O::Raw, F::Raw, true>>(),
-        ]
-        .concat()
+        Bins::<O, F>::kernels::<J, I>()
     }
 }

@@ -4,7 +4,7 @@ use crate::algorithm::dispatch::OnCpu;
 use crate::cpu::{SMALLEST_BLOCK, block_len, for_each_block_of, panics};
 use crate::error::Result;
 use warpiter_device::iter::{Index, RawInput};
-use warpiter_device::kernel::expand::{Ending, Measure, TILE, Walk};
+use warpiter_device::kernel::expand::{Ending, Measure, Rows, TILE, Walk};
 use warpiter_device::op::RawOp;
 
 impl<V: Copy, S: RawInput<Item = Option<V>>, C: RawOp<(V,), Out: Index>> OnCpu for Measure<S, C> {
@@ -16,7 +16,7 @@ impl<V: Copy, S: RawInput<Item = Option<V>>, C: RawOp<(V,), Out: Index>> OnCpu f
                 let counted = self.0;
                 for tile in tiles {
                     let rows = tile * TILE..len.min((tile + 1) * TILE);
-                    let sum = rows.map(|row| counted.count_of(counted.source.get(row))).sum();
+                    let sum = rows.map(|row| counted.count_at(row)).sum();
                     counted.offsets.add(tile + 1).write(sum);
                 }
             })
@@ -24,24 +24,17 @@ impl<V: Copy, S: RawInput<Item = Option<V>>, C: RawOp<(V,), Out: Index>> OnCpu f
     }
 }
 
-impl<V: Copy, T: Copy, S, C, I, E> OnCpu for Walk<S, C, I, E>
-where
-    S: RawInput<Item = Option<V>>,
-    C: RawOp<(V,), Out: Index>,
-    I: RawInput<Fetched = (V, usize), Item = Option<T>>,
-    E: Ending<T>,
+impl<T: Copy, R: Rows, I: RawInput<Fetched = (R::Value, usize), Item = Option<T>>, E: Ending<T>>
+    OnCpu for Walk<R, I, E>
 {
     unsafe fn run_on_cpu(&self) -> Result<()> {
         let mut wanted = None;
         // SAFETY: `dispatch::run` requires rows that have been measured, and each part goes to one thread.
         unsafe {
-            panics::catch(&mut || {
-                wanted = Some(self.counted.shares())
-                    .filter(|shares| self.ending.begin(shares.total, true));
-            })?;
-            let Some(shares) = wanted else { return Ok(()) };
-            for_each_block_of(SMALLEST_BLOCK.div_ceil(shares.share), shares.parts, &|parts| {
-                parts.for_each(|part| self.run_on_host(&shares, part));
+            panics::catch(&mut || wanted = self.ending.begin(self.rows.cut(), true))?;
+            let Some(cut) = wanted else { return Ok(()) };
+            for_each_block_of(SMALLEST_BLOCK.div_ceil(cut.share), cut.parts, &|parts| {
+                parts.for_each(|part| self.run_on_host(&cut, part));
             })
         }
     }

@@ -2,7 +2,7 @@
 
 use super::{Measured, Rows, WalkOf};
 use crate::algorithm::Job;
-use crate::algorithm::dispatch::{self, Choice, OnCpu, OnGpu};
+use crate::algorithm::dispatch::{self, OnCpu, Then};
 use crate::algorithm::storage::{self, TempStorage};
 use crate::cpu::panics::{self, with_stack_for};
 use crate::error::Result;
@@ -18,8 +18,8 @@ use warpiter_device::DeviceValue;
 use warpiter_device::desc::{Desc, Describe};
 use warpiter_device::group::Folding;
 use warpiter_device::iter::RawOutput;
-use warpiter_device::kernel::expand::{Finish, Fold, PARTS, Partial};
-use warpiter_device::kernel::{Kernel, Workspace};
+use warpiter_device::kernel::Workspace;
+use warpiter_device::kernel::expand::{Finish, Fold, Maybe, PARTS};
 use warpiter_device::op::{self as raw, Arithmetic, Identity, OrOne, OrZero, Ordered, RawOp};
 
 /// The job that folds the items of an expansion or a join. It waits for its result, unless that is [stored](Self::store).
@@ -86,22 +86,8 @@ impl<T: DeviceValue, S: Rows, I: Tail<S::Value, Item = Option<T>>> FilterIterato
     }
 }
 
-/// The walk that folds each part, and then the kernel that folds those.
-struct InParts<W, T, F, R, O>(W, Finish<T, F, R, O>);
-
-impl<W: Kernel + Describe, T, F, R, O> OnGpu for InParts<W, T, F, R, O>
-where
-    Finish<T, F, R, O>: Kernel + Describe,
-{
-    fn offer_kernels(choice: &mut impl Choice<Self>) {
-        choice.offer(|job| Some(job.0));
-        choice.then();
-        choice.offer(|job| Some(job.1));
-    }
-}
-
 impl<W: OnCpu, T: Copy, F: Folding<T>, R: RawOp<(Option<T>,), Out = O::Item>, O: RawOutput> OnCpu
-    for InParts<W, T, F, R, O>
+    for Then<W, Finish<T, F, R, O>>
 {
     unsafe fn run_on_cpu(&self) -> Result<()> {
         // SAFETY: the caller keeps the memory alive, and every part has ended before the finish.
@@ -132,8 +118,12 @@ impl<I, S, F, R> FoldExpansion<I, S, F, R> {
 }
 
 fn workspace<T, F: Folding<T>>() -> Workspace {
-    let bytes = PARTS * size_of::<Partial<F::Total>>();
+    let bytes = PARTS * size_of::<Maybe<F::Total>>();
     Workspace { bytes, zeroed: bytes }
+}
+
+fn scratch_bytes<T, F: Folding<T>>(rows: &impl Rows) -> Result<usize> {
+    Measured::scratch_bytes(rows, workspace::<T, F>().storage_bytes())
 }
 
 impl<T: DeviceValue, S: Rows, I: Tail<S::Value, Item = Option<T>>, F, R, O> Job
@@ -152,25 +142,24 @@ where
             self.output.0.extent()?.require(1)?;
             let (output, op) = (self.output.0.bind(binder, Usage::First), binder.bind_op(&self.op));
             stream.admit(binder)?;
-            let mut rows = Measured::new(rows, stream, &mut storage)?;
+            let rows = Measured::new(rows, stream, &mut storage)?;
             let partials = storage::workspace(stream, binder, storage, workspace::<T, F::Raw>())?;
             let fold = Fold { partials, op, item: PhantomData };
-            let kernels = InParts(
-                rows.walk(tail, fold, binder),
-                Finish { fold, result: self.result, output },
-            );
+            let kernels =
+                Then(rows.walk(tail, fold, binder), Finish { fold, result: self.result, output });
             // SAFETY: the output has a slot, each part has a partial, and `binder` lists all of the memory.
             unsafe { dispatch::run(stream, binder, None, kernels) }
         })
     }
 
     fn scratch_bytes(&self) -> Result<usize> {
-        Measured::scratch_bytes(&self.items.1.0, workspace::<T, F::Raw>().storage_bytes())
+        scratch_bytes::<T, F::Raw>(&self.items.1.0)
     }
 
     fn kernels() -> Vec<&'static Desc> {
-        let last =
-            dispatch::kernels::<InParts<WalkOf<S, I, Fold<T, F::Raw>>, T, F::Raw, R, O::Raw>>();
+        let last = dispatch::kernels::<
+            Then<WalkOf<S, I, Fold<T, F::Raw>>, Finish<T, F::Raw, R, O::Raw>>,
+        >();
         [Measured::<S>::kernels(), last].concat()
     }
 }
@@ -189,7 +178,7 @@ where
     }
 
     fn scratch_bytes(&self) -> Result<usize> {
-        Measured::scratch_bytes(&self.items.1.0, workspace::<T, F::Raw>().storage_bytes())
+        scratch_bytes::<T, F::Raw>(&self.items.1.0)
     }
 
     fn kernels() -> Vec<&'static Desc> {

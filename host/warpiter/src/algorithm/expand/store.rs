@@ -15,7 +15,7 @@ use crate::runtime::{Binder, Mode, Stream};
 use crate::util::opaque_debug;
 use warpiter_device::DeviceValue;
 use warpiter_device::desc::Desc;
-use warpiter_device::kernel::expand::{Compact, PARTS, Store, Tally};
+use warpiter_device::kernel::expand::{Compact, One, PARTS, Store, Tally};
 
 /// The job that stores the items of an expansion or a join.
 #[must_use = "a job does nothing until it is run"]
@@ -73,7 +73,7 @@ impl<T: DeviceValue, S: Rows, I: Tail<S::Value, Item = Option<T>>> FilterIterato
         let (Self(tail, Expanded(rows)), binder) = (self, &mut Binder::default());
         let store = Store { items: sink(output, binder)?, count: count.bind(binder, Usage::First) };
         stream.admit(binder)?;
-        let (has_failures, mut rows) =
+        let (has_failures, rows) =
             (binder.may_leave_failures(), Measured::new(rows, stream, &mut storage)?);
         // SAFETY: the sink has its capacity, the count has a slot, each part has a tally, and the binders list all of the memory.
         unsafe {
@@ -81,7 +81,7 @@ impl<T: DeviceValue, S: Rows, I: Tail<S::Value, Item = Option<T>>> FilterIterato
                 let (mut slots, first) =
                     (Between::zeroed(stream, &mut storage, PARTS + 1)?, &mut Binder::default());
                 let tally =
-                    rows.walk(tail, Tally(slots.slots().0.bind(first, Mode::Update)), first);
+                    rows.walk(tail, Tally(slots.slots().0.bind(first, Mode::Update), One), first);
                 dispatch::run(stream, first, None, tally)?;
                 running_sum(slots.slots()).run_with(stream, lend(&mut storage))?;
                 let compact = Compact { slots: slots.slots().0.bind(binder, Mode::Read), store };
@@ -92,9 +92,7 @@ impl<T: DeviceValue, S: Rows, I: Tail<S::Value, Item = Option<T>>> FilterIterato
                 dispatch::run(stream, binder, None, kernel)?;
             }
         }
-        if has_failures && let Some(counts) = partial::read_counts(stream, count, 1) {
-            partial::clear_first(output, counts[0]);
-        }
+        partial::clear_counted(stream, has_failures, output, count);
         Ok(())
     }
 
@@ -143,7 +141,7 @@ where
     fn kernels() -> Vec<&'static Desc> {
         let mut all = Measured::<S>::kernels();
         if const { I::FILTERS } {
-            all.extend(dispatch::kernels::<WalkOf<S, I, Tally>>());
+            all.extend(dispatch::kernels::<WalkOf<S, I, Tally<One>>>());
             all.extend(dispatch::kernels::<WalkOf<S, I, Compact<O::Raw, C::Raw>>>());
         } else {
             all.extend(dispatch::kernels::<WalkOf<S, I, Store<O::Raw, C::Raw>>>());

@@ -5,12 +5,14 @@ use crate::cpu::{SMALLEST_BLOCK, for_each_block, map_blocks, reserve};
 use crate::error::Result;
 use warpiter_device::iter::RawInput;
 use warpiter_device::kernel::Histogram;
-use warpiter_device::kernel::histogram::{Binning, Counter, Sample};
+use warpiter_device::kernel::histogram::{Binning, Counter, Sample, or_zeros};
 
 /// Samples that are binned side by side, so that searches overlap.
 const BATCH: usize = 8;
 
-impl<T: Sample, I: RawInput<Item = T>, B: Binning<T>, C: Counter> OnCpu for Histogram<I, B, C> {
+impl<T: Sample, I: RawInput<Item = Option<T>>, B: Binning<T>, C: Counter> OnCpu
+    for Histogram<I, B, C>
+{
     unsafe fn run_on_cpu(&self) -> Result<()> {
         let kernel = self;
         let bins = kernel.bins as usize;
@@ -23,16 +25,20 @@ impl<T: Sample, I: RawInput<Item = T>, B: Binning<T>, C: Counter> OnCpu for Hist
             let tables = map_blocks(share, len, &|samples| {
                 let (kernel, mut table) =
                     (*kernel, reserve::collect(std::iter::repeat_n(0usize, bins))?);
-                let mut count = |bin: u32| {
-                    table.get_mut(bin as usize).into_iter().for_each(|count| *count += 1)
-                };
-                let batched = samples.end - samples.len() % BATCH;
-                for start in (samples.start..batched).step_by(BATCH) {
-                    let batch: [T; BATCH] = std::array::from_fn(|k| kernel.input.get(start + k));
-                    kernel.binning.bins(batch).into_iter().for_each(&mut count);
+                for start in samples.clone().step_by(BATCH) {
+                    let batch: [_; BATCH] = if start + BATCH <= samples.end {
+                        std::array::from_fn(|k| kernel.input.get(start + k))
+                    } else {
+                        std::array::from_fn(|k| {
+                            (start + k < samples.end).then(|| kernel.input.get(start + k))?
+                        })
+                    };
+                    for (sample, bin) in batch.iter().zip(kernel.binning.bins(or_zeros(batch))) {
+                        if let (Some(_), Some(count)) = (sample, table.get_mut(bin as usize)) {
+                            *count += 1;
+                        }
+                    }
                 }
-                (batched..samples.end)
-                    .for_each(|index| count(kernel.binning.bins([kernel.input.get(index)])[0]));
                 Ok(table)
             })?;
             let tables = tables.into_iter().collect::<Result<Vec<_>>>()?;

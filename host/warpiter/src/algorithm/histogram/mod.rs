@@ -1,11 +1,15 @@
 //! Histograms with even bins, or with edges that are given.
 
 mod cpu;
+mod expanded;
 
 use super::storage::TempStorage;
+use super::transform::{Transform, transform};
 use super::{Job, dispatch};
 use crate::error::{Error, Result};
-use crate::iter::{DeviceIterator, IntoDeviceIterator};
+use crate::iter::{
+    BufferIterator, DeviceIterator, FilterIterator, IntoDeviceIterator, Through, all_of,
+};
 use crate::layout::Extent;
 use crate::memory::{Buffer, SliceMut};
 use crate::output::{Output, Usage};
@@ -13,8 +17,10 @@ use crate::runtime::{Binder, Stream};
 use crate::util::opaque_debug;
 use std::ops::{Bound, RangeBounds};
 use warpiter_device::desc::{Desc, Describe};
+use warpiter_device::failure::Fault;
+use warpiter_device::kernel;
 use warpiter_device::kernel::histogram::{self as raw, Binning, Counter, OUTSIDE, Sample};
-use warpiter_device::kernel::{self};
+use warpiter_device::op::Present;
 
 /// Sets each of `bins` to the number of samples in its equal share of `range`.
 ///
@@ -38,16 +44,12 @@ pub fn histogram_even<I, O>(
     samples: I,
     bins: O,
     range: impl RangeBounds<I::Item>,
-) -> Histogram<I::Iterator, Even<I::Item>, O>
+) -> Histogram<Through<I::Iterator, Present>, Even<I::Item>, O>
 where
     I: IntoDeviceIterator<Item: Sample>,
     O: Output<Item: Counter>,
 {
-    Histogram {
-        samples: samples.into_device_iter(),
-        bounds: Even { lower: range.start_bound().cloned(), upper: range.end_bound().cloned() },
-        bins,
-    }
+    all_of(samples.into_device_iter()).histogram_even(bins, range)
 }
 
 /// Sets `bins[i]` to the number of samples in `edges[i]..edges[i + 1]`.
@@ -72,31 +74,66 @@ pub fn histogram_range<I, E, O>(
     samples: I,
     edges: E,
     bins: O,
-) -> Histogram<I::Iterator, Edges<E::Iterator>, O>
+) -> Histogram<Through<I::Iterator, Present>, Edges<E::Iterator>, O>
 where
     I: IntoDeviceIterator<Item: Sample>,
     E: IntoDeviceIterator<Item = I::Item>,
     O: Output<Item: Counter>,
 {
-    Histogram { samples: samples.into_device_iter(), bounds: Edges(edges.into_device_iter()), bins }
+    all_of(samples.into_device_iter()).histogram_range(edges, bins)
+}
+
+impl<T: Sample, I: DeviceIterator<Item = Option<T>>, S> FilterIterator<I, S> {
+    /// Counts the items as [`histogram_even`] does.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let (x, mut bins) = (stream.upload(&[1, 2, 7, 9])?, stream.zeros::<u32>(2)?);
+    /// x.iter().filter(op!(|v| v % 2 == 1)).histogram_even(&mut bins, 0..10).run(&stream)?;
+    /// assert_eq!(bins.to_vec(&stream)?, [1, 2]);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    pub fn histogram_even<O: Output<Item: Counter>>(
+        self,
+        bins: O,
+        range: impl RangeBounds<T>,
+    ) -> Histogram<I, Even<T>, O, S> {
+        let bounds =
+            Even { lower: range.start_bound().cloned(), upper: range.end_bound().cloned() };
+        Histogram { samples: self, bounds, bins }
+    }
+
+    /// Counts the items as [`histogram_range`] does.
+    pub fn histogram_range<E: IntoDeviceIterator<Item = T>, O: Output<Item: Counter>>(
+        self,
+        edges: E,
+        bins: O,
+    ) -> Histogram<I, Edges<E::Iterator>, O, S> {
+        Histogram { samples: self, bounds: Edges(edges.into_device_iter()), bins }
+    }
 }
 
 /// The job of [`histogram_even`] and [`histogram_range`]. Bins are `u32`, `u64` or `usize`, and must be
 /// able to count all of the samples.
 #[must_use = "a job does nothing until it is run"]
-pub struct Histogram<I, B, O> {
-    samples: I,
+pub struct Histogram<I, B, O, S = ()> {
+    samples: FilterIterator<I, S>,
     bounds: B,
     bins: O,
 }
 
-opaque_debug!(Histogram [I, B, O] [I, B, O];);
+opaque_debug!(Histogram [I, B, O, S] [I, B, O, S];);
 
 /// What says where bins start and end.
 pub trait Bounds<T>: Send + Sync {
     type Raw: Binning<T> + Describe;
 
-    fn bind(&self, binder: &mut Binder, bins: u32) -> Result<Self::Raw>;
+    /// Checks that they suit so many bins.
+    fn check(&self, bins: u32) -> Result<()>;
+
+    /// The raw form, once that check has passed.
+    fn bind(&self, binder: &mut Binder, bins: u32) -> Self::Raw;
 }
 
 #[derive(Debug)]
@@ -105,10 +142,8 @@ pub struct Even<T> {
     upper: Bound<T>,
 }
 
-impl<T: Sample> Bounds<T> for Even<T> {
-    type Raw = raw::Even<T>;
-
-    fn bind(&self, _: &mut Binder, bins: u32) -> Result<Self::Raw> {
+impl<T: Sample> Even<T> {
+    fn raw(&self, bins: u32) -> Result<raw::Even<T>> {
         let even = match *self {
             Self { lower: Bound::Included(lower), upper: Bound::Excluded(upper) } => {
                 T::even(lower, upper, false, bins)
@@ -122,73 +157,87 @@ impl<T: Sample> Bounds<T> for Even<T> {
     }
 }
 
+impl<T: Sample> Bounds<T> for Even<T> {
+    type Raw = raw::Even<T>;
+
+    fn check(&self, bins: u32) -> Result<()> {
+        self.raw(bins).map(drop)
+    }
+
+    fn bind(&self, _: &mut Binder, bins: u32) -> Self::Raw {
+        self.raw(bins).expect("the range has been checked")
+    }
+}
+
 #[derive(Debug)]
 pub struct Edges<E>(E);
 
 impl<E: DeviceIterator<Item: Sample>> Bounds<E::Item> for Edges<E> {
     type Raw = raw::Edges<E::Raw>;
 
-    fn bind(&self, binder: &mut Binder, bins: u32) -> Result<Self::Raw> {
+    fn check(&self, bins: u32) -> Result<()> {
         let wanted = bins as usize + 1;
-        Extent::flat(wanted)
-            .matching(self.0.extent()?)?
-            .require(wanted)
-            .map(|()| raw::Edges { edges: self.0.bind(binder), bins: bins as usize })
+        Extent::flat(wanted).matching(self.0.extent()?)?.require(wanted)
+    }
+
+    fn bind(&self, binder: &mut Binder, bins: u32) -> Self::Raw {
+        raw::Edges { edges: self.0.bind(binder), bins: bins as usize }
     }
 }
 
-impl<I: DeviceIterator<Item: Sample>, B: Bounds<I::Item>, O: Output<Item: Counter>>
-    Histogram<I, B, O>
-{
-    /// Whether the bins can be counted where they are. Others are counted apart, and then moved.
-    const IS_DIRECT: bool =
-        O::IS_PLAIN && !<O::Raw as warpiter_device::iter::Raw>::FOOTPRINT.has_views;
-
-    /// Counts into `bins`.
-    fn count(&self, stream: &Stream, bins: SliceMut<'_, O::Item>) -> Result<()> {
-        let (len, binder) = (self.samples.extent()?.len()?, &mut Binder::default());
-        let count = u32::try_from(bins.len()).ok().filter(|count| (1..OUTSIDE).contains(count));
-        let count = count.ok_or(Error::BadBins { reason: "it needs from 1 to 2^32 - 2 bins" })?;
-        if len > O::Item::MOST {
-            return Err(Error::BadBins { reason: "there are more samples than a bin can count" });
-        }
-        let (input, binning) = (self.samples.bind(binder), self.bounds.bind(binder, count)?);
-        bins.bind(binder, Usage::All);
-        let kernel = kernel::Histogram { len, counts: bins.0.first(), bins: count, input, binning };
-        stream.admit(binder)?;
-        // SAFETY: the bins are borrowed mutably, and zero is a count.
-        unsafe { stream.zero(bins.0.memory, bins.len() * size_of::<O::Item>())? };
-        // SAFETY: `len` and `count` are the two sides' lengths, the bins are zeros, and `binder` lists all of the memory.
-        unsafe { dispatch::run(stream, binder, None, kernel) }
+/// Counts the samples that are present into `bins`.
+fn count<T: Sample, C: Counter, B: Bounds<T>>(
+    stream: &Stream,
+    (samples, bounds): (&impl DeviceIterator<Item = Option<T>>, &B),
+    bins: SliceMut<'_, C>,
+) -> Result<()> {
+    let (len, binder) = (samples.extent()?.len()?, &mut Binder::default());
+    let count = u32::try_from(bins.len()).ok().filter(|count| (1..OUTSIDE).contains(count));
+    let count = count.ok_or(Error::BadBins { reason: "it needs from 1 to 2^32 - 2 bins" })?;
+    if len > C::MOST {
+        return Err(Error::of_fault(Fault::Bins));
     }
+    bounds.check(count)?;
+    let (input, binning) = (samples.bind(binder), bounds.bind(binder, count));
+    bins.bind(binder, Usage::All);
+    let kernel = kernel::Histogram { len, counts: bins.0.first(), bins: count, input, binning };
+    stream.admit(binder)?;
+    // SAFETY: the bins are borrowed mutably, and zero is a count.
+    unsafe { stream.zero(bins.0.memory, bins.len() * size_of::<C>())? };
+    // SAFETY: `len` and `count` are the two sides' lengths, the bins are zeros, and `binder` lists all of the memory.
+    unsafe { dispatch::run(stream, binder, None, kernel) }
 }
 
-impl<I: DeviceIterator<Item: Sample>, B: Bounds<I::Item>, O: Output<Item: Counter>> Job
+/// Whether bins can be counted where they are. Others are counted apart, and then moved.
+const fn is_direct<O: Output>() -> bool {
+    O::IS_PLAIN && !<O::Raw as warpiter_device::iter::Raw>::FOOTPRINT.has_views
+}
+
+impl<T: Sample, I: DeviceIterator<Item = Option<T>>, B: Bounds<T>, O: Output<Item: Counter>> Job
     for Histogram<I, B, O>
 {
     type Output = ();
 
     fn run_with(self, stream: &Stream, _: TempStorage<'_>) -> Result<()> {
-        if const { Self::IS_DIRECT } {
-            self.count(
+        let inputs = (&self.samples.0, &self.bounds);
+        if const { is_direct::<O>() } {
+            count(
                 stream,
+                inputs,
                 SliceMut(self.bins.as_dense().expect("a plain output is a view or dense")),
             )
         } else {
             // SAFETY: a histogram that succeeds writes every bin.
             let mut apart = unsafe { Buffer::uninit(stream, self.bins.extent()?.len()?)? };
-            self.count(stream, apart.as_slice_mut())?;
-            super::transform::transform(&apart, self.bins).run(stream)
+            count(stream, inputs, apart.as_slice_mut())?;
+            transform(&apart, self.bins).run(stream)
         }
     }
 
     fn kernels() -> Vec<&'static Desc> {
         let mut all = dispatch::kernels::<kernel::Histogram<I::Raw, B::Raw, O::Item>>();
-        if const { !Self::IS_DIRECT } {
-            all.extend(
-                super::transform::Transform::<crate::iter::BufferIterator<'_, O::Item>, O>::kernels(
-                ),
-            );
+        if const { !is_direct::<O>() } {
+            all.extend(Transform::<BufferIterator<'_, O::Item>, O>::kernels());
         }
         all
     }

@@ -6,15 +6,14 @@ use crate::algorithm::sort::{RadixSort, radix_sort};
 use crate::algorithm::storage::TempStorage;
 use crate::algorithm::{Job, dispatch};
 use crate::error::{Error, Result};
-use crate::iter::{DeviceIterator, IntoDeviceIterator};
-use crate::layout::Extent;
+use crate::iter::{CountingIterator, DeviceIterator, IntoDeviceIterator, Lent, ZipIterator};
 use crate::memory::SliceMut;
 use crate::op::Builtin;
 use crate::runtime::{Binder, Mode, Stream};
 use crate::util::opaque_debug;
 use std::hash::{BuildHasher, RandomState};
 use warpiter_device::desc::Desc;
-use warpiter_device::iter::{AsLongAs, Contiguous, Zip2};
+use warpiter_device::iter::{AsLongAs, Contiguous};
 use warpiter_device::kernel::ForEach;
 use warpiter_device::kernel::hash::Insert;
 use warpiter_device::key::SortKey;
@@ -36,27 +35,12 @@ impl<K: SortKey> HashIndex<K> {
     }
 }
 
-type Numbers = crate::iter::CountingIterator<u32>;
-
-/// Each key with its row's number.
-struct Numbered<'a, I>(&'a I);
-
-// SAFETY: the iterator is as long as the keys, and lists their memory.
-unsafe impl<I: DeviceIterator> DeviceIterator for Numbered<'_, I> {
-    type Item = (I::Item, u32);
-    type Raw = Zip2<I::Raw, <Numbers as DeviceIterator>::Raw>;
-
-    fn extent(&self) -> Result<Extent<'_>> {
-        self.0.extent()
-    }
-
-    fn bind(&self, binder: &mut Binder) -> Self::Raw {
-        Zip2(self.0.bind(binder), Numbers::new(0).bind(binder))
-    }
-}
-
 type Key<K> = Builtin<((K, u32),), OfKey<Identity>>;
-type Sort<'a, I, K> = RadixSort<Numbered<'a, I>, (SliceMut<'a, K>, SliceMut<'a, u32>), Key<K>>;
+type Sort<'a, I, K> = RadixSort<
+    ZipIterator<(Lent<'a, I>, CountingIterator<u32>)>,
+    (SliceMut<'a, K>, SliceMut<'a, u32>),
+    Key<K>,
+>;
 type Fill<I, K> = ForEach<usize, Insert<K, AsLongAs<Contiguous<K>, <I as DeviceIterator>::Raw>>, 1>;
 
 impl<I: DeviceIterator> BuildIndex<I> {
@@ -76,9 +60,12 @@ impl<K: SortKey, I: DeviceIterator<Item = K>> Job for BuildIndex<I> {
             HashIndex { slots: stream.zeros(2 * len + 1)?, rows: stream.zeros(len)?, seed };
         let (mut sorted, key): (_, Key<K>) =
             (Between::new(stream, &mut storage, len)?, |request| request.answer(OfKey(Identity)));
-        radix_sort(Numbered(&self.0), (sorted.slots(), index.rows.as_slice_mut()))
-            .by_key(key)
-            .run_with(stream, storage)?;
+        radix_sort(
+            Lent(&self.0).zip(CountingIterator::new(0)),
+            (sorted.slots(), index.rows.as_slice_mut()),
+        )
+        .by_key(key)
+        .run_with(stream, storage)?;
         let keys = AsLongAs {
             items: sorted.written(stream)?.0.iter().bind(binder),
             source: self.0.bind(binder),

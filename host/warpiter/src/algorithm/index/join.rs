@@ -2,22 +2,23 @@
 
 use super::HashIndex;
 use crate::algorithm::Job;
-use crate::algorithm::expand::Rows;
+use crate::algorithm::expand::Listed;
 use crate::algorithm::transform::{Transform, transform};
 use crate::error::Result;
-use crate::iter::expand::{Expanded, Steps, expansion};
+use crate::iter::expand::{ByCount, Expanded, Steps, expansion};
 use crate::iter::{
     BufferIterator, DeviceIterator, EnumerateIterator, FilterIterator, IntoDeviceIterator,
     OnPresent,
 };
 use crate::layout::Extent;
 use crate::memory::{Slice, SliceMut};
-use crate::op::Op;
+use crate::op::{Builtin, Op, Request, builtin};
 use crate::runtime::{Binder, Mode, Stream};
 use crate::util::opaque_debug;
+use warpiter_device::DeviceValue;
 use warpiter_device::desc::Desc;
 use warpiter_device::iter::{AsLongAs, Map};
-use warpiter_device::kernel::hash::{AllRows, Matches, Pair, PairCount, Probed};
+use warpiter_device::kernel::hash::{AllRows, Matches, Pair, PairCount, Probe, Probed};
 use warpiter_device::key::SortKey;
 use warpiter_device::op::Present;
 
@@ -52,15 +53,15 @@ unsafe impl<K: SortKey, I: DeviceIterator<Item = K>, const KEEPS_ALL: bool> Devi
 
 type Numbered = <EnumerateIterator<BufferIterator<'static, Matches>> as DeviceIterator>::Raw;
 
-impl<K: SortKey, I: DeviceIterator<Item = K>, const KEEPS_ALL: bool> Rows
+impl<K: SortKey, I: DeviceIterator<Item = K>, const KEEPS_ALL: bool> Listed
     for Probes<'_, K, I, KEEPS_ALL>
 {
     type Value = Probed;
-    type Raw = Map<AsLongAs<Numbered, I::Raw>, Present>;
+    type Source = Map<AsLongAs<Numbered, I::Raw>, Present>;
     type Count = PairCount<KEEPS_ALL>;
     const PROBES: bool = true;
 
-    fn most(&self) -> Result<usize> {
+    fn len(&self) -> Result<usize> {
         self.keys.extent()?.len()
     }
 
@@ -68,11 +69,15 @@ impl<K: SortKey, I: DeviceIterator<Item = K>, const KEEPS_ALL: bool> Rows
         transform(self, matches).run(stream)
     }
 
-    fn kernels() -> Vec<&'static Desc> {
+    fn probe_kernels() -> Vec<&'static Desc> {
         Transform::<&Self, SliceMut<'_, Matches>>::kernels()
     }
 
-    fn bind(&self, matches: Slice<'_, Matches>, binder: &mut Binder) -> (Self::Raw, Self::Count) {
+    fn parts(
+        &self,
+        matches: Slice<'_, Matches>,
+        binder: &mut Binder,
+    ) -> (Self::Source, Self::Count) {
         let rows = AsLongAs {
             items: matches.iter().enumerate().bind(binder),
             source: self.keys.bind(binder),
@@ -124,5 +129,66 @@ impl<K: SortKey> HashIndex<K> {
     ) -> Join<'_, K, I::Iterator, impl Op<Step, Out = (usize, Option<usize>)> + Copy, true> {
         expansion(Probes { index: self, keys: keys.into_device_iter() })
             .map(self.op(Pair::<K, true>))
+    }
+}
+
+/// The join of some items of type `T`, which `P` probes the index with and `F` makes pairs of.
+type Joined<I, S, T, P, F, const KEEPS_ALL: bool> = FilterIterator<
+    OnPresent<Steps<Probed<T>>, F, false>,
+    Expanded<ByCount<OnPresent<I, P, false>, Builtin<(Probed<T>,), PairCount<KEEPS_ALL>>, S>>,
+>;
+
+impl<K: SortKey> HashIndex<K> {
+    /// The op that gives an item with the matches of its key.
+    fn probe<T: DeviceValue>(&self, key: impl Op<(T,), Out = K>) -> impl Op<(T,), Out = Probed<T>> {
+        move |request: Request<'_, (T,)>| {
+            request.answer_with(|binder| Probe(self.bind(binder, Mode::Read), binder.bind_op(&key)))
+        }
+    }
+}
+
+impl<T: DeviceValue, I: DeviceIterator<Item = Option<T>>, S> FilterIterator<I, S> {
+    /// The pairs `(item, row)` of each item and each row of `index` that has the item's `key`, by item and then by row.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let (parts, orders) = (stream.upload(&[30, 10])?, stream.upload(&[(10, 2.5), (30, -1.0), (20, 4.0)])?);
+    /// let index = HashIndex::build(&parts).run(&stream)?;
+    /// let pairs = orders.iter().filter(op!(|(_, price)| price > 0.0)).join(&index, op!(|(part, _)| part));
+    /// assert_eq!(pairs.to_vec().run(&stream)?, [((10, 2.5), 1)]);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    #[expect(clippy::type_complexity)]
+    pub fn join<K: SortKey>(
+        self,
+        index: &HashIndex<K>,
+        key: impl Op<(T,), Out = K>,
+    ) -> Joined<
+        I,
+        S,
+        T,
+        impl Op<(T,), Out = Probed<T>>,
+        impl Op<((Probed<T>, usize),), Out = (T, usize)>,
+        false,
+    > {
+        self.map(index.probe(key)).expand(builtin()).map(index.op(Pair::<K, false>))
+    }
+
+    /// As [`join`](Self::join), and with the pair `(item, None)` for each item whose key no row has.
+    #[expect(clippy::type_complexity)]
+    pub fn left_join<K: SortKey>(
+        self,
+        index: &HashIndex<K>,
+        key: impl Op<(T,), Out = K>,
+    ) -> Joined<
+        I,
+        S,
+        T,
+        impl Op<(T,), Out = Probed<T>>,
+        impl Op<((Probed<T>, usize),), Out = (T, Option<usize>)>,
+        true,
+    > {
+        self.map(index.probe(key)).expand(builtin()).map(index.op(Pair::<K, true>))
     }
 }

@@ -159,6 +159,10 @@ where
     C: Output<Item = usize>,
     F: Op<(V::Item, V::Item), Out = V::Item>,
 {
+    pub(super) fn scratch_bytes_for(len: usize) -> usize {
+        <Kernel<K, E, V, KO, VO, C, F>>::storage_bytes(len)
+    }
+
     /// `wrap` gives the kernel that does the work.
     #[expect(clippy::type_complexity)]
     fn run_as<W: OnCpu + OnGpu>(
@@ -182,10 +186,8 @@ where
         let has_failures = binder.may_leave_failures();
         // SAFETY: `len` matched the keys with the values, each sink has its capacity, and `binder` lists all of the memory.
         unsafe { dispatch::run(stream, binder, storage, wrap(kernel))? }
-        if has_failures && let Some(counts) = partial::read_counts(stream, &self.count, 1) {
-            partial::clear_first(&self.out_keys, counts[0]);
-            partial::clear_first(&self.out_values, counts[0]);
-        }
+        partial::clear_counted(stream, has_failures, &self.out_keys, &self.count);
+        partial::clear_counted(stream, has_failures, &self.out_values, &self.count);
         Ok(())
     }
 }
@@ -207,7 +209,7 @@ where
     }
 
     fn scratch_bytes(&self) -> Result<usize> {
-        self.len().map(<Kernel<K, E, V, KO, VO, C, F>>::storage_bytes)
+        self.len().map(Self::scratch_bytes_for)
     }
 
     fn kernels() -> Vec<&'static Desc> {

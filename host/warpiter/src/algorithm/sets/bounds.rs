@@ -86,7 +86,7 @@ where
                 stream,
                 binder,
                 None,
-                InTiles(edges, SortedBounds::<_, _, _, _, UPPER> { sorted, output }),
+                dispatch::Then(edges, SortedBounds::<_, _, _, _, UPPER> { sorted, output }),
             )
         }
     }

@@ -5,7 +5,7 @@ mod cpu;
 
 pub use bounds::SortedSearch;
 
-use super::dispatch::{self, Choice, OnGpu};
+use super::dispatch::{self, Then};
 use super::search::Ascending;
 use super::select::sink;
 use super::storage::{self, TempStorage};
@@ -16,11 +16,9 @@ use crate::op::{Op, ascending};
 use crate::output::{Output, Usage};
 use crate::runtime::{Binder, Stream};
 use crate::util::opaque_debug;
-use warpiter_device::desc::{Desc, Describe};
-use warpiter_device::iter::RawInput;
+use warpiter_device::desc::Desc;
 use warpiter_device::kernel::sets::{BOTH, Combine, FIRST, FindEdges, SECOND, Sorted, Ties};
-use warpiter_device::kernel::{Kernel, TileState, Workspace};
-use warpiter_device::op::CompareOp;
+use warpiter_device::kernel::{TileState, Workspace};
 
 macro_rules! operations {
     ($($(#[$doc:meta])* $name:ident: $keeps:expr;)*) => {$(
@@ -121,21 +119,8 @@ impl<A: DeviceIterator, B, O, C, F, const KINDS: usize> SetOperation<A, B, O, C,
     }
 }
 
-/// The kernel that finds the edges of a walk's tiles, and the one that then takes the tiles.
-struct InTiles<A, B, F, K>(FindEdges<A, B, F>, K);
-
-impl<T: Copy, A, B, F, K: Kernel + Describe> OnGpu for InTiles<A, B, F, K>
-where
-    A: RawInput<Item = T> + Describe,
-    B: RawInput<Item = T> + Describe,
-    F: CompareOp<T> + Describe,
-{
-    fn offer_kernels(choice: &mut impl Choice<Self>) {
-        choice.offer(|both| Some(both.0));
-        choice.then();
-        choice.offer(|both| Some(both.1));
-    }
-}
+/// The kernel that finds the edges of the tiles, and then the one that walks those.
+type InTiles<A, B, F, K> = Then<FindEdges<A, B, F>, K>;
 
 /// Checks that a walk can count the items of two inputs.
 fn lens(lens: [usize; 2]) -> Result<[usize; 2]> {
@@ -198,12 +183,10 @@ where
                 stream,
                 binder,
                 None,
-                InTiles(FindEdges { ties: Ties::Paired, sorted }, combine),
+                Then(FindEdges { ties: Ties::Paired, sorted }, combine),
             )?
         }
-        if has_failures && let Some(counts) = partial::read_counts(stream, &self.count, 1) {
-            partial::clear_first(&self.output, counts[0]);
-        }
+        partial::clear_counted(stream, has_failures, &self.output, &self.count);
         Ok(())
     }
 

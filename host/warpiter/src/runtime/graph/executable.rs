@@ -21,6 +21,8 @@ pub(crate) struct Executable {
     addresses: Vec<usize>,
 }
 
+crate::util::opaque_debug!(Executable [] [];);
+
 /// # Safety
 /// As for [`NodeBuilder::build`].
 unsafe fn new_graph(builder: NodeBuilder<'_>, steps: &[Step]) -> Result<(OwnedGraph, Built)> {

@@ -4,7 +4,7 @@ use super::builder::TaskGraph;
 use crate::cuda::{GreenContext, OwnedGraph};
 use crate::runtime::callback::HostCall;
 use crate::runtime::record::{Command, KernelCall};
-use crate::runtime::{Place, Task};
+use crate::runtime::{Name, Place, Task};
 use smallvec::{SmallVec, smallvec};
 use std::ops::Range;
 use std::sync::Arc;
@@ -105,6 +105,8 @@ struct Setting<'a> {
     share: Option<&'a Arc<GreenContext>>,
     /// The outermost task graph's node.
     node: Option<usize>,
+    /// The innermost task that is not just the steps of a job.
+    task: Option<&'a Task>,
 }
 
 #[derive(Default)]
@@ -171,10 +173,19 @@ impl Flattener {
                 let setting = Setting {
                     share: own.map_or(setting.share, Place::share),
                     node: setting.node.or(Some(number)),
+                    task: setting
+                        .task
+                        .filter(|_| matches!(node.task.name, Name::Job))
+                        .or(Some(&node.task)),
                     ..setting
                 };
                 let add = |after, command| {
-                    self.command(command, (tasks, &node.task, first_guard), setting, after)
+                    self.command(
+                        command,
+                        (tasks, setting.task.unwrap_or(&node.task), first_guard),
+                        setting,
+                        after,
+                    )
                 };
                 end.extend(branch.commands.iter().fold(after.clone(), add));
             }

@@ -90,7 +90,7 @@ impl Order {
 }
 
 impl<I, O: Output> RadixSort<I, O, Whole<O::Item>> {
-    fn new(input: I, output: O) -> Self {
+    pub(in crate::algorithm) fn new(input: I, output: O) -> Self {
         Self { ends: Ends { input, output }, order: Order::PLAIN, key: identity() }
     }
 }

@@ -1,6 +1,8 @@
-//! The `keys` suite: folds by index, joins, expansions, set operations and sorted bounds, beside CUB, Thrust and PyTorch.
+//! The `keys` suite: folds by index, groups, joins, expansions, set operations and sorted bounds, beside CUB, Thrust and PyTorch.
 
-#[path = "../../examples/tpch/queries.rs"]
+mod cpu;
+mod groups;
+#[path = "../../../examples/tpch/queries.rs"]
 mod queries;
 
 use crate::beside_cub::{self, Group, at, same};
@@ -23,6 +25,9 @@ pub struct Options {
     /// Leave out PyTorch
     #[arg(long)]
     no_torch: bool,
+    /// Time the CPU beside plain loops instead
+    #[arg(long)]
+    cpu: bool,
 }
 
 /// Prints a case that must move so many bytes.
@@ -221,12 +226,15 @@ where
     Ok(())
 }
 
-pub fn run(Options { filters, random: seed, no_torch }: Options) -> Result<()> {
+pub fn run(Options { filters, random: seed, no_torch, cpu }: Options) -> Result<()> {
+    if cpu {
+        return cpu::run();
+    }
     let (suite, peers) = (
         &beside_cub::Suite::new("keys", filters)?,
         Vec::from_iter((!no_torch).then(|| "torch".to_owned())),
     );
-    let python = &mut Python::start(include_str!("../peers/keys.py"), &peers)?;
+    let python = &mut Python::start(include_str!("../../peers/keys.py"), &peers)?;
     let len = seed.map_or(60_000_000, |seed| {
         random(1, seed, |bits| 60_000_000 + bits as usize % 40_000_000)[0]
     });
@@ -243,6 +251,8 @@ pub fn run(Options { filters, random: seed, no_torch }: Options) -> Result<()> {
     {
         by_index::<u32>(&short, python, kind, bins)?;
         by_index::<u64>(&long, python, kind, bins)?;
+        groups::run::<u32>(&short, kind, bins)?;
+        groups::run::<u64>(&long, kind, bins)?;
     }
     for (kind, repeats) in [("uniform", 1), ("zipf", 1), ("sorted", 1), ("uniform", 1000)] {
         join::<u32>(&short, kind, repeats)?;
