@@ -35,7 +35,7 @@ pub fn large() -> usize {
 }
 
 /// Seeded random items, made from 64 random bits each.
-pub fn random<T: Send>(len: usize, seed: u64, item: fn(u64) -> T) -> Vec<T> {
+pub fn random<T: Send>(len: usize, seed: u64, item: impl Fn(u64) -> T + Sync + Send) -> Vec<T> {
     let bits = (0..len).into_par_iter().map(|index| {
         let bits = ((seed << 40) + index as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
         (bits ^ bits >> 31).wrapping_mul(0xbf58_476d_1ce4_e5b9)

@@ -21,6 +21,13 @@ pub(crate) fn lane() -> u32 {
     thread::thread_idx_x() as u32 % LANES as u32
 }
 
+/// This warp's number in its block. It comes by a shuffle, so that ptxas knows that all lanes have the same, and does not test
+/// for divergence in loops that depend on it.
+#[inline(always)]
+pub(crate) fn own_number() -> u32 {
+    shuffle(thread::thread_here() / LANES as u32, 0)
+}
+
 /// Replaces each word of `value` by what `shuffle` gives for it, which is one other lane's.
 #[inline(always)]
 fn by_words<T: Copy>(value: T, shuffle: impl Fn(MaybeUninit<u32>) -> MaybeUninit<u32>) -> T {

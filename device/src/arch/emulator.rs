@@ -180,7 +180,11 @@ pub(super) mod instructions {
         lanes & unsafe { wait(State::AtMatch(value as u8)).assume_init() }
     }
 
-    pub(crate) fn sync_warp() {
+    pub(crate) fn match_pair<const BIT: u32>(value: u32, lanes: u32) -> u32 {
+ match_byte(value >> BIT & 3, lanes)
+}
+
+pub(crate) fn sync_warp() {
         ballot(false);
     }
 

@@ -4,6 +4,7 @@ use super::{Footprint, Raw, RawInput, alongside};
 use crate::arch;
 use crate::op::CompareOp;
 use crate::unroll::{array, each, inlined};
+use core::hint::select_unpredictable;
 use num_traits::{AsPrimitive, PrimInt};
 
 /// The first number from `low` for which `holds` fails, or else `high`.
@@ -12,7 +13,8 @@ pub(crate) fn search<P: PrimInt>(mut low: P, mut high: P, holds: impl Fn(P) -> b
     while low < high {
         arch::keep_rolled();
         let probe = low + ((high - low) >> 1);
-        if holds(probe) { low = probe + P::one() } else { high = probe }
+        let is_after = holds(probe);
+ (low, high) = (select_unpredictable(is_after, probe + P::one(), low), select_unpredictable(is_after, high, probe));
     }
     low
 }

@@ -26,7 +26,7 @@ pub use look_back::{LookBack, TileState};
 pub(crate) use look_back::{TilePrefix, block_per_tile};
 pub(crate) use pack::Pack;
 pub use pack::Sink;
-pub(crate) use peers::fold_peers;
+pub(crate) use peers::{fold_peers, is_last};
 pub(crate) use phases::{Phases, WorkQueue};
 pub use scratch::{Scratch, Tickets};
 pub(crate) use stage::{Stage, stage_bytes, width};

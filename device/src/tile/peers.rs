@@ -1,48 +1,53 @@
 //! Folds the values of the lanes that have the same slot of a table, which are *peers*.
 
 use crate::tuning::LANES;
-use crate::unroll::{each, inlined};
+use crate::unroll::inlined;
 use crate::{arch, warp};
 use core::mem::MaybeUninit;
 
-/// Says whether this lane is the first of its peers. If so, it also gets the fold of their values, in order.
-///
-/// A slot's number is below 256, unless `is_long`, when it has `HIGH_BITS` more bits.
+
+
+/// Gives a bit for each of this lane's peers. The last of them also gets the fold of their values, in order.
 ///
 /// # Safety
-/// The whole warp calls this, and the lanes in `live` have values. No other lane is a peer.
+/// The whole warp calls this. The lanes in `live` have values, and slots below `slots`, which is at most 4,096. No other lane is a peer.
 #[inline(always)]
-pub(crate) unsafe fn fold_peers<T: Copy, const HIGH_BITS: usize>(
+pub(crate) unsafe fn fold_peers<T: Copy>(
     live: u32,
-    (slot, is_long): (u32, bool),
+    (slot, slots): (u32, u32),
     mut total: MaybeUninit<T>,
     merge: &impl Fn(T, T) -> T,
-) -> (bool, MaybeUninit<T>) {
-    let lane = warp::lane();
+) -> (u32, MaybeUninit<T>) {
     // SAFETY: only peers are joined, and those have values.
-    let join = inlined!(|a: MaybeUninit<T>, b: MaybeUninit<T>| unsafe {
-        MaybeUninit::new(merge(a.assume_init(), b.assume_init()))
-    });
+    let join = inlined!(|a: MaybeUninit<T>, b: MaybeUninit<T>| unsafe { MaybeUninit::new(merge(a.assume_init(), b.assume_init())) });
     if warp::ballot(slot == warp::shuffle(slot, 0)) & live == u32::MAX {
         // Sorted items give such rows, which would take the most steps below.
-        return (lane == 0, warp::reduce::<_, true>(total, LANES, &join));
+        return (live, warp::scan(total, true, join));
     }
     let mut peers = arch::match_byte(slot, live);
-    if is_long {
-        each!(HIGH_BITS, |bit| {
-            let is_set = slot & 256 << bit != 0;
-            peers &= warp::ballot(is_set) ^ if is_set { 0 } else { u32::MAX };
-        });
-    }
-    // Each lane's total covers the peers from it to the first in `later`, and that span doubles at each step.
-    let mut later = if live >> lane & 1 != 0 { peers & u32::MAX << 1 << lane } else { 0 };
-    while size_of::<T>() > 0 && warp::ballot(later != 0) != 0 {
-        arch::keep_rolled();
-        let next = later.trailing_zeros();
-        let (theirs, after) = (warp::shuffle(total, next), warp::shuffle(later, next));
-        if later != 0 {
-            (total, later) = (join(total, theirs), after);
+    if slots > 1 << 8 {
+        peers = arch::match_pair::<8>(slot, peers);
+        if slots > 1 << 10 {
+            peers = arch::match_pair::<10>(slot, peers);
         }
     }
-    (peers & !(u32::MAX << 1 << lane) == 1 << lane, total)
+    let own = 1 << warp::lane();
+    let peers = if live & own != 0 { peers } else { 0 };
+    // Each lane's total covers the peers from the last in `earlier` to it, and that span doubles at each step.
+    let mut earlier = peers & (own - 1);
+    while size_of::<T>() > 0 && warp::ballot(earlier != 0) != 0 {
+        arch::keep_rolled();
+        let last = (LANES as u32 - 1).wrapping_sub(earlier.leading_zeros());
+        let (theirs, before) = (warp::shuffle(total, last), warp::shuffle(earlier, last));
+        if earlier != 0 {
+            (total, earlier) = (join(theirs, total), before);
+        }
+    }
+    (peers, total)
+}
+
+/// Whether this lane is the last of its peers.
+#[inline(always)]
+pub(crate) fn is_last(peers: u32) -> bool {
+    arch::shift_right(peers, warp::lane()) == 1
 }

@@ -53,7 +53,8 @@ atomics! {
     fn fetch_increment_shared(at: u32) -> u32 = shared(at).replace(*shared(at) + 1);
     fn raise_shared(at: u32, value: u32) = *shared(at) = value.max(*shared(at));
     fn or_shared(at: u32, bits: u32) = *shared(at) |= bits;
-    fn replace_shared(at: u32, known: u32, new: u32) -> u32 = shared(at).replace(if *shared(at) == known { new } else { *shared(at) });
+    fn load_shared_half(at: u32) -> u32 = (*shared_word(at, 2).cast::<u16>()).into();
+    fn store_shared_half(at: u32, value: u32) = *shared_word(at, 2).cast() = value as u16;
     fn claim_shared(at: u32, value: u32) -> u32 = shared(at).replace(if *shared(at) == 0 { value } else { *shared(at) });
 }
 

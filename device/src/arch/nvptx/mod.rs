@@ -389,6 +389,20 @@ pub(crate) fn add_to_one(is_second: bool, [mut a, mut b]: [u32; 2], step: u32) -
     [a, b]
 }
 
+/// The sums of two pairs of numbers if `holds`, and else the first of each. LLVM's selects take twice the instructions.
+#[inline(always)]
+pub(crate) fn add_if(holds: bool, [mut a, mut b]: [u32; 2], [x, y]: [u32; 2]) -> [u32; 2] {
+    // SAFETY: it only computes.
+    unsafe {
+        asm!(
+            "{{ .reg .pred p; setp.ne.b32 p, {holds}, 0; @p add.u32 {a}, {a}, {x}; @p add.u32 {b}, {b}, {y}; }}",
+            holds = in(reg32) u32::from(holds), a = inout(reg32) a, b = inout(reg32) b, x = in(reg32) x, y = in(reg32) y,
+            options(pure, nomem, nostack)
+        )
+    };
+    [a, b]
+}
+
 /// Copies one `word` to shared memory.
 #[inline(always)]
 pub(crate) unsafe fn store_shared(from: *const u8, to: u32, word: usize) {

@@ -45,6 +45,23 @@ pub(crate) fn match_byte(value: u32, mut lanes: u32) -> u32 {
     lanes
 }
 
+/// Returns the lanes in `lanes` whose `value` has the same bits `BIT` and `BIT + 1` as this lane's.
+#[inline(always)]
+pub(crate) fn match_pair<const BIT: u32>(value: u32, mut lanes: u32) -> u32 {
+    // SAFETY: all lanes call this together.
+    unsafe {
+        asm!(
+            "{{ .reg .pred p, q; .reg .b32 x, y; \
+             and.b32 x, {value}, {low}; setp.ne.b32 p, x, 0; vote.sync.ballot.b32 x, p, -1; @!p not.b32 x, x; \
+             and.b32 y, {value}, {high}; setp.ne.b32 q, y, 0; vote.sync.ballot.b32 y, q, -1; @!q not.b32 y, y; \
+             lop3.b32 {lanes}, {lanes}, x, y, 0x80; }}",
+            value = in(reg32) value, lanes = inout(reg32) lanes, low = const 1u32 << BIT, high = const 2u32 << BIT,
+            options(nostack, nomem)
+        )
+    };
+    lanes
+}
+
 /// Lets each lane see what the others have written to shared memory.
 #[inline(always)]
 pub(crate) fn sync_warp() {
@@ -162,8 +179,9 @@ atomics! {
     fn or_shared(u32: reg32, bits: u32: reg32) = "red.shared.or.b32 [{}], {};";
     /// Puts `value` there if it holds 0, and returns what it held.
     fn claim_shared(u32: reg32, value: u32: reg32) -> u32: reg32 = "atom.shared.cas.b32 {}, [{}], 0, {};";
-    /// Puts `new` there if it holds `known`, and returns what it held.
-    fn replace_shared(u32: reg32, known: u32: reg32, new: u32: reg32) -> u32: reg32 = "atom.shared.cas.b32 {}, [{}], {}, {};";
+    /// These two move 16 bits that other lanes may be writing.
+    fn load_shared_half(u32: reg32) -> u32: reg32 = "ld.relaxed.cta.shared.u16 {}, [{}];";
+    fn store_shared_half(u32: reg32, value: u32: reg32) = "st.relaxed.cta.shared.u16 [{}], {};";
 }
 
 /// Adds a number of 4 or 8 bytes to a place in global memory, or else in shared memory, and does not wait for that.

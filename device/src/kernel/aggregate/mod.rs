@@ -16,7 +16,7 @@ pub use collect::{Append, Collect};
 pub use ops::{HashOfKey, Merge, RoundValue, WidenValue};
 pub use pieces::{Piece, Pieces, Progress};
 pub use survey::{Choose, Limits, REGISTERS, Route, Survey};
-pub use table::{INDEX_BYTES, MOST_ENTRIES, MOST_ENTRY_BYTES};
+pub use table::{MOST_ENTRY_BYTES, Size};
 pub use tables::{Cuts, FoldInTables, LEAST_SHARE};
 
 use crate::iter::{ContiguousOut, Zip2};

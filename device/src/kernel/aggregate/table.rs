@@ -8,19 +8,23 @@ use crate::group::read;
 use crate::iter::RawOutput;
 use crate::key::{Ordinal, SortKey};
 use crate::memory::VECTOR;
-use crate::tile::{fold_peers, low_bits};
+use crate::tile::{fold_peers, is_last, low_bits};
 use crate::tuning::LANES;
-use crate::unroll::{each, inlined};
+use crate::unroll::inlined;
 use crate::{arch, shared, warp};
 use core::marker::PhantomData;
 use core::mem::MaybeUninit;
 
-/// The slots of the index. Each has one more than the number of an entry, or 0.
-const SLOTS: u32 = 1024;
-/// The size of the index.
-pub const INDEX_BYTES: usize = 2 * SLOTS as usize;
-/// The most entries. The last 32 are for the row that fills the table.
-pub const MOST_ENTRIES: usize = 640;
+/// The size of a table. Each slot of its index has one more than the number of an entry, or 0.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Size {
+    /// The bytes of the index, which are a power of two from 512 to 8,192.
+    pub index_bytes: u32,
+    /// The entries that there is space for. They are a multiple of 32, and fewer than the slots.
+    pub entries: u32,
+}
+
 /// A table of larger entries would have too few.
 pub const MOST_ENTRY_BYTES: usize = 56;
 
@@ -29,7 +33,7 @@ pub(super) struct Table<K, V> {
     /// The addresses of the index, which the keys follow, and of the totals.
     index: u32,
     totals: u32,
-    /// The entries that there is space for, which are a multiple of 32.
+    index_bytes: u32,
     entries: u32,
     /// The entries that it has.
     pub(super) used: u32,
@@ -41,18 +45,18 @@ pub(super) struct Table<K, V> {
 }
 
 impl<K: SortKey, V: Copy> Table<K, V> {
-    /// The size of a table with so many entries.
+    /// The bytes of a table.
     #[inline(always)]
-    pub(super) const fn bytes(entries: u32) -> u32 {
-        INDEX_BYTES as u32 + entries * (size_of::<K>() + size_of::<V>()) as u32
+    pub(super) const fn bytes(Size { index_bytes, entries }: Size) -> u32 {
+index_bytes + entries * (size_of::<K>() + size_of::<V>()) as u32
     }
 
     /// An empty table at this address. It can spread only if operands need not keep their order.
     #[inline(always)]
-    pub(super) unsafe fn new(index: u32, entries: u32, can_spread: bool) -> Self {
-        let totals = index + INDEX_BYTES as u32 + entries * size_of::<K>() as u32;
+    pub(super) unsafe fn new(index: u32, Size { index_bytes, entries }: Size, can_spread: bool) -> Self {
+        let totals = index + index_bytes + entries * size_of::<K>() as u32;
         let is_spread = can_spread && size_of::<V>() > 0;
-        let table = Self { index, totals, entries, used: 0, is_spread, own: 0, entry: PhantomData };
+        let table = Self { index, totals, index_bytes, entries, used: 0, is_spread, own: 0, entry: PhantomData };
         // SAFETY: the caller gives memory for the table.
         unsafe { table.clear() };
         table
@@ -61,13 +65,13 @@ impl<K: SortKey, V: Copy> Table<K, V> {
     #[inline(always)]
     unsafe fn clear(&self) {
         warp::sync();
-        // SAFETY: the stores cover just the index.
-        each!({ INDEX_BYTES / VECTOR / LANES }, |k| unsafe {
-            shared::store(
-                self.index + ((k * LANES) as u32 + warp::lane()) * VECTOR as u32,
-                [0u32; 4],
-            )
-        });
+let mut at = warp::lane() * VECTOR as u32;
+        while at < self.index_bytes {
+            arch::keep_rolled();
+            // SAFETY: the index has whole vectors.
+            unsafe { shared::store(self.index + at, [0u32; 4]) };
+            at += (LANES * VECTOR) as u32;
+        }
         warp::sync();
     }
 
@@ -79,7 +83,7 @@ impl<K: SortKey, V: Copy> Table<K, V> {
 
     #[inline(always)]
     fn key(&self, entry: u32) -> u32 {
-        self.index + INDEX_BYTES as u32 + entry * size_of::<K>() as u32
+        self.index + self.index_bytes + entry * size_of::<K>() as u32
     }
 
     #[inline(always)]
@@ -99,30 +103,33 @@ impl<K: SortKey, V: Copy> Table<K, V> {
         self.total(self.few() + entry * LANES as u32 + warp::lane())
     }
 
-    /// The address of a key's slot, and its entry. For a new key, that is the spare entry of one of the lanes that have it.
+    /// The address of a live lane's slot, and its entry. For a new key, that is the spare entry of one of the lanes that have it.
+    /// Also says whether any key is new.
     #[inline(always)]
-    unsafe fn find(&self, key: K, hash: u32) -> (u32, u32) {
+    unsafe fn find(&self, is_live: bool, (key, hash): (MaybeUninit<K>, u32)) -> (u32, u32, bool) {
         // Keys of one window share the leading bits of their hashes.
-        let (mixed, ordinal) = (hash.wrapping_mul(0xc2b2_ae35), key.ordinal(false));
-        let (mut at, step) = (mixed >> (31 - SLOTS.ilog2()), mixed >> 11 | 2);
+        let (mixed, mask) = (hash.wrapping_mul(0xc2b2_ae35), self.index_bytes - 2);
+        let (mut at, step, mut has_new) = (mixed >> 19, mixed >> 7 | 2, false);
         // SAFETY: the mask keeps the slot in the index, which has a free one. A slot that is taken names a key that was written.
         unsafe {
             loop {
                 arch::keep_rolled();
-                at &= INDEX_BYTES as u32 - 2;
-                let (pair, shift) = (self.index + (at & !2), 8 * (at & 2));
-                let known = arch::load_shared_atomic(pair);
-                let number = known >> shift & 0xffff;
-                if number == 0 {
-                    let own = self.used + warp::lane();
-                    if arch::replace_shared(pair, known, known | (own + 1) << shift) == known {
-                        return (self.index + at, own);
+                let slot = self.index + (at & mask);
+                let mut number = arch::load_shared_half(slot);
+                if warp::ballot(is_live & (number == 0)) != 0 {
+                    // Whichever lane wins a slot, the keys get the same entries in the end.
+                    if is_live & (number == 0) {
+                        shared::store(self.key(self.used + warp::lane()), key);
+                        arch::store_shared_half(slot, self.used + warp::lane() + 1);
                     }
-                } else if read::<K, 1>(self.key(number - 1))[0].ordinal(false).is_level(ordinal) {
-                    return (self.index + at, number - 1);
-                } else {
-                    at += step;
+                    warp::sync();
+                    (number, has_new) = (arch::load_shared_half(slot), true);
                 }
+                let differs = is_live && !read::<K, 1>(self.key(number - 1))[0].ordinal(false).is_level(key.assume_init().ordinal(false));
+                if warp::ballot(differs) == 0 {
+                    return (slot, number.wrapping_sub(1), has_new);
+                }
+                at = if differs { at.wrapping_add(step & !1) } else { at };
             }
         }
     }
@@ -130,19 +137,13 @@ impl<K: SortKey, V: Copy> Table<K, V> {
     /// Folds the lanes' own totals into the warp's.
     #[inline(always)]
     unsafe fn gather(&mut self, merge: &impl Fn(V, V) -> V) {
-        warp::sync();
         for entry in 0..self.used {
             arch::keep_rolled();
             // SAFETY: a lane has written the totals of its bits, and each entry has the warp's.
             unsafe {
                 let live = warp::ballot(self.own >> entry & 1 != 0);
-                let (is_first, total) = fold_peers::<V, 0>(
-                    live,
-                    (0, false),
-                    read::<_, 1>(self.own_total(entry))[0],
-                    merge,
-                );
-                if is_first {
+                let (peers, total) = fold_peers(live, (0, 1), read::<_, 1>(self.own_total(entry))[0], merge);
+if is_last(peers) {
                     self.fold_into(self.total(entry), total.assume_init(), merge);
                 }
             }
@@ -162,48 +163,45 @@ impl<K: SortKey, V: Copy> Table<K, V> {
     pub(super) unsafe fn add_row(
         &mut self,
         is_live: bool,
-        (key, hash): (MaybeUninit<K>, u32),
+        key: (MaybeUninit<K>, u32),
         value: MaybeUninit<V>,
         merge: &impl Fn(V, V) -> V,
     ) {
-        // SAFETY: a table that is not full has a spare entry for each lane. Only the first of any peers writes their entry.
+        // SAFETY: a table that is not full has a spare entry for each lane. One of any peers writes their key, and one their total.
         unsafe {
-            shared::store(self.key(self.used + warp::lane()), key);
-            warp::sync();
-            let (slot, entry) = if is_live { self.find(key.assume_init(), hash) } else { (0, 0) };
-            let is_new = is_live & (entry >= self.used);
-            let has_new = warp::ballot(is_new) != 0;
+            let (slot, entry, has_new) = self.find(is_live, key);
             if size_of::<V>() == 0 && !has_new {
-                return warp::sync();
+                return;
             }
             if self.is_spread && !has_new {
-                if self.own >> entry & u32::from(is_live) != 0 {
+                if is_live && self.own >> entry & 1 != 0 {
                     self.fold_into(self.own_total(entry), value.assume_init(), merge);
                 } else if is_live {
                     shared::store(self.own_total(entry), value);
                     self.own |= 1 << entry;
                 }
-                return warp::sync();
+                return;
             }
-            let live = warp::ballot(is_live);
-            let (is_first, total) =
-                fold_peers::<V, 2>(live, (entry, self.used + LANES as u32 > 256), value, merge);
-            if is_first & !is_new {
+            let (peers, total) = fold_peers(warp::ballot(is_live), (entry, self.used + LANES as u32), value, merge);
+            let is_new = is_live & (entry >= self.used);
+            if is_last(peers) & !is_new {
                 self.fold_into(self.total(entry), total.assume_init(), merge);
             }
             if has_new {
-                let firsts = warp::ballot(is_first & is_new);
-                if self.is_spread && self.used + firsts.count_ones() > self.few() {
+                let lasts = warp::ballot(is_last(peers) & is_new);
+                if self.is_spread && self.used + lasts.count_ones() > self.few() {
                     self.gather(merge);
                 }
                 warp::sync();
-                if is_first & is_new {
-                    let entry = self.used + (firsts & low_bits(warp::lane())).count_ones();
-                    shared::store(self.key(entry), key);
-                    shared::store(self.total(entry), total);
-                    shared::store(slot, entry as u16 + 1);
+                let entry = self.used + (lasts & (u32::MAX >> 1).unbounded_shr(peers.leading_zeros())).count_ones();
+                if is_new & (peers & low_bits(warp::lane()) == 0) {
+                    shared::store(self.key(entry), key.0);
+                    arch::store_shared_half(slot, entry + 1);
                 }
-                self.used += firsts.count_ones();
+                if is_new & is_last(peers) {
+                    shared::store(self.total(entry), total);
+                }
+                self.used += lasts.count_ones();
             }
             warp::sync();
         }
@@ -219,6 +217,7 @@ impl<K: SortKey, V: Copy> Table<K, V> {
     ) -> usize {
         // SAFETY: the entries that are used have been written, and the caller gives a place for each.
         unsafe {
+warp::sync();
             if self.is_spread {
                 self.gather(merge);
             }

@@ -1,6 +1,6 @@
 //! Each warp folds its own range of the entries in a hash table.
 
-use super::table::Table;
+use super::table::{Size, Table};
 use super::{Pieces, Progress, Route, hash_of};
 use crate::iter::{RawInput, search};
 use crate::key::SortKey;
@@ -24,8 +24,8 @@ pub struct FoldInTables<K, V, I, F, const SORTED: bool> {
     pub route: *const Route,
     /// Where the groups go.
     pub pieces: Pieces<K, V>,
-    /// The entries that a table has space for.
-    pub entries: u32,
+    /// That of each table.
+    pub size: Size,
     /// Whether operands need not keep their order.
     pub commutes: bool,
     /// Whether any group can be final.
@@ -106,7 +106,7 @@ impl<K: SortKey, V: Copy, I: RawInput<Item = Option<(K, V)>>, F: FoldOp<V>, cons
 
     #[inline(always)]
     unsafe fn run_with<const ROWS: usize>(&self) {
-        let (batch, warp) = (ROWS * LANES, thread::thread_here() / LANES as u32);
+        let (batch, warp) = (ROWS * LANES, warp::own_number());
         let range = thread::block_idx_x() * WARPS + warp as usize;
         // SAFETY: the last entry of a warp's range stands in for any after it, and the whole warp takes the same branches. A
         // range has no more groups than entries.
@@ -127,8 +127,8 @@ impl<K: SortKey, V: Copy, I: RawInput<Item = Option<(K, V)>>, F: FoldOp<V>, cons
                 }
             });
             let merge = &inlined!(|a, b| self.op.apply((a, b)));
-            let address = shared::address(warp * Table::<K, V>::bytes(self.entries));
-            let mut table = Table::<K, V>::new(address, self.entries, self.commutes && !SORTED);
+            let address = shared::address(warp * Table::<K, V>::bytes(self.size));
+            let mut table = Table::<K, V>::new(address, self.size, self.commutes && !SORTED);
             let mut progress = Progress::new(first, starts_window, self.has_finals);
             let mut fetched = fetch(first);
             let opening = if SORTED { self.input.finish(fetched[0]) } else { None };
@@ -186,7 +186,7 @@ impl<K: SortKey, V: Copy, I: RawInput<Item = Option<(K, V)>>, F: FoldOp<V>, cons
     const SHARERS: Option<usize> = Some(1);
 
     fn shared_bytes(&self) -> usize {
-        WARPS * Table::<K, V>::bytes(self.entries) as usize
+        WARPS * Table::<K, V>::bytes(self.size) as usize
     }
 
     fn plan(&mut self, grid: &mut Grid<'_>) -> usize {
@@ -198,9 +198,7 @@ impl<K: SortKey, V: Copy, I: RawInput<Item = Option<(K, V)>>, F: FoldOp<V>, cons
 
     #[inline(always)]
     unsafe fn run(&self) {
-        if const { size_of::<I::Fetched>() <= 16 && size_of::<V>() <= 8 } {
-            arch::expect_blocks::<4>();
-        }
+        if const { size_of::<I::Fetched>() <= 8 && size_of::<(K, V)>() <= 8 } { arch::expect_blocks::<4>(); } else if const { size_of::<I::Fetched>() <= 16 && size_of::<V>() <= 8 } { arch::expect_blocks::<3>(); }
         // SAFETY: the launch follows the plan, and the host has checked the iterators for the planned length.
         unsafe { instance!(Self::run_with::<ROWS>; ROWS = Self::ROWS, in [1, 2, 4];)(self) }
     }

@@ -4,16 +4,15 @@ use super::Tables;
 use crate::group::{Folding, read};
 use crate::iter::{RawInput, RawUpdate};
 use crate::memory::{VECTOR, store};
-use crate::tile::fold_peers;
+use crate::tile::{fold_peers, is_last};
 use crate::tuning::LANES;
 use crate::unroll::{array, each, inlined};
 use crate::{arch, shared, warp};
 use core::mem::MaybeUninit;
 
-/// A slot's number has at most this many bits above its low byte.
-const HIGH_BITS: usize = 3;
+
 /// The most bins in a window.
-pub const MOST_SLOTS: usize = 256 << HIGH_BITS;
+pub const MOST_SLOTS: usize = 2048;
 
 /// One warp's table: a total for each slot, and then a byte for each that says whether it has one.
 #[derive(Clone, Copy, Debug)]
@@ -68,11 +67,14 @@ impl Private {
     #[inline(always)]
     pub(super) unsafe fn clear(self, slots: u32) {
         warp::sync();
-        let mut first = warp::lane() * VECTOR as u32;
-        while first < slots {
+        let mut first = 0;
+ while first < slots {
             arch::keep_rolled();
-            // SAFETY: the flags have space for whole vectors.
-            unsafe { shared::store(self.flags + first, [0u32; 4]) };
+            let own = first + warp::lane() * VECTOR as u32;
+if own < slots {
+// SAFETY: the flags have space for whole vectors.
+            unsafe { shared::store(self.flags + own, [0u32; 4]) };
+}
             first += (LANES * VECTOR) as u32;
         }
         warp::sync();
@@ -89,12 +91,11 @@ impl<T: Copy, O: RawUpdate<Item = T>, F: Folding<T>> Tables<O, F> {
         slot: u32,
         total: MaybeUninit<F::Total>,
     ) {
-        // SAFETY: the job keeps the op's buffers alive. Live lanes have totals, and only the first of any peers writes their slot.
+        // SAFETY: the job keeps the op's buffers alive. Live lanes have totals, and only the last of any peers writes their slot.
         unsafe {
             let merge = &inlined!(|a, b| self.op.merge(a, b));
-            let (is_first, total) =
-                fold_peers::<_, HIGH_BITS>(live, (slot, self.window > 256), total, merge);
-            if is_first {
+            let (peers, total) = fold_peers(live, (slot, self.window), total, merge);
+if is_last(peers) {
                 table.add(slot, total.assume_init(), merge);
             }
         }
@@ -105,12 +106,12 @@ impl<T: Copy, O: RawUpdate<Item = T>, F: Folding<T>> Tables<O, F> {
     #[inline(always)]
     pub(super) unsafe fn flush(&self, table: Private, window: u32, number: Option<u32>) {
         const AT_ONCE: usize = 4;
-        let (tables, mut first) = (self, warp::lane());
+        let (tables, mut first) = (self, 0);
         // SAFETY: each lane takes slots of its own. No other warp folds this window into the bins.
         unsafe {
             while first < tables.window {
                 arch::keep_rolled();
-                let slot = inlined!(|k: usize| first + (k * LANES) as u32);
+                let slot = inlined!(|k: usize| first + (k * LANES) as u32 + warp::lane());
                 let totals: [(bool, MaybeUninit<F::Total>); AT_ONCE] =
                     array!(|k| table.read(slot(k).min(tables.window - 1)));
                 if let Some(number) = number {

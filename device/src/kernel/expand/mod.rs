@@ -26,7 +26,7 @@ pub use walk::Walk;
 use crate::failure::Fault;
 use crate::iter::{Footprint, Index, Raw, RawInput};
 use crate::op::RawOp;
-use crate::tuning::{LANES, THREADS};
+use crate::tuning::{LANES, WARPS};
 use crate::unroll::inlined;
 use crate::{thread, warp};
 use core::marker::PhantomData;
@@ -107,7 +107,7 @@ unsafe fn count_of<V>(op: &impl RawOp<(V,), Out: Index>, row: Option<V>) -> usiz
 /// This warp's number in the grid.
 #[inline(always)]
 fn own_warp() -> usize {
-    (thread::block_idx_x() * THREADS + thread::thread_idx_x()) / LANES
+    thread::block_idx_x() * WARPS + warp::own_number() as usize
 }
 
 #[inline(always)]

@@ -28,10 +28,13 @@ where
     /// A value goes before the items that equal it, or for an upper bound after them.
     pub const TIES: Ties = if UPPER { Ties::Second } else { Ties::First };
 
+    /// A thread's steps.
+    pub const STEPS: usize = Sorted::<A, B, F>::steps_among([19, 13, 7, 3]);
+
     /// After the tile, shared memory has each value's bound within it.
     #[inline(always)]
     fn bound(value: u32) -> u32 {
-        shared::address(Sorted::<A, B, F>::TILE_BYTES as u32) + 2 * value
+        shared::address(const { Sorted::<A, B, F>::tile_bytes(Self::STEPS) } as u32) + 2 * value
     }
 
     #[inline(always)]
@@ -68,15 +71,15 @@ where
     B: RawInput<Item = T>,
 {
     crate::tile::uses_table!(A, B, O);
-    const SHARED_BYTES: usize = Sorted::<A, B, F>::TILE_BYTES + 2 * (Sorted::<A, B, F>::TILE + 1);
+    const SHARED_BYTES: usize = Sorted::<A, B, F>::tile_bytes(Self::STEPS) + 2 * (THREADS * Self::STEPS + 1);
 
     fn plan(&mut self, _: &mut Grid<'_>) -> usize {
-        Sorted::<A, B, F>::tiles(self.sorted.lens)
+        self.sorted.tile_count()
     }
 
     #[inline(always)]
     unsafe fn run(&self) {
-        let run = instance!(Self::run_with::<STEPS>; STEPS = Sorted::<A, B, F>::STEPS, in [1, 3, 7, 13, 19];);
+        let run = instance!(Self::run_with::<STEPS>; STEPS = Self::STEPS, in [1, 3, 7, 13, 19];);
         // SAFETY: the launch follows the plan, and an earlier kernel has found the edges.
         unsafe { run(self) }
     }

@@ -18,7 +18,7 @@ use crate::iter::RawInput;
 use crate::memory::{VECTOR, load, store};
 use crate::op::CompareOp;
 use crate::tile::{Grid, Kernel, first_aligned, most};
-use crate::tuning::THREADS;
+use crate::tuning::{THREADS, Tuning};
 use crate::unroll::{inlined, instance};
 use crate::{arch, shared, thread};
 
@@ -32,6 +32,8 @@ pub struct Sorted<A, B, F> {
     pub lens: [usize; 2],
     /// The first index of each from which its vectors are aligned.
     first_aligned: [Option<u32>; 2],
+    /// A thread's steps. An odd number keeps neighbouring threads in different banks.
+    steps: u32,
     a: A,
     b: B,
     less: F,
@@ -55,45 +57,47 @@ struct Tile {
 impl<T: Copy, A: RawInput<Item = T>, B: RawInput<Item = T>, F: CompareOp<T>> Sorted<A, B, F> {
     const ITEM_BYTES: usize =
         most(size_of::<T>(), most(size_of::<A::Fetched>(), size_of::<B::Fetched>()));
-    /// A thread's steps. An odd number keeps neighbouring threads in different banks.
-    const STEPS: usize = match Self::ITEM_BYTES {
-        ..=4 => 19,
-        5..=8 => 13,
-        9..=16 => 7,
-        17..=32 => 3,
-        _ => 1,
-    };
-    /// Whether a tile is loaded to shared memory. Larger items are read where they are.
-    const IS_STAGED: bool = Self::STEPS > 1;
-    /// A tile has so many items, or one more if it takes both of two equal ones.
-    const TILE: usize = THREADS * Self::STEPS;
-    /// The shared memory for a tile. Each input's items have space to be aligned.
-    const TILE_BYTES: usize = if Self::IS_STAGED {
-        ((Self::TILE + 1 + width::<A>() + width::<B>()) * Self::ITEM_BYTES + VECTOR)
-            .next_multiple_of(VECTOR)
-    } else {
-        0
-    };
+    /// Whether a tile is loaded to shared memory. Larger items are read where they are, and a thread takes one step.
+    const IS_STAGED: bool = Self::ITEM_BYTES <= 32;
+
+    /// A thread's steps, from those for items of up to 4, 8, 16 and 32 bytes.
+    const fn steps_among(steps: [usize; 4]) -> usize {
+        if Self::IS_STAGED { steps[Self::ITEM_BYTES.div_ceil(4).next_power_of_two().ilog2() as usize] } else { 1 }
+    }
+
+    /// The shared memory for a tile. It has one more item if it takes both of two equal ones, and space to align each input's.
+    const fn tile_bytes(steps: usize) -> usize {
+        if Self::IS_STAGED {
+            ((THREADS * steps + 1 + width::<A>() + width::<B>()) * Self::ITEM_BYTES + VECTOR).next_multiple_of(VECTOR)
+        } else {
+            0
+        }
+    }
 
     /// The inputs, which have at most so many items. The launch needs memory for the edges too.
-    pub fn new((a, b): (A, B), lens: [usize; 2], less: F) -> Self {
+    pub fn new((a, b): (A, B), lens: [usize; 2], less: F, steps: usize) -> Self {
         let first_aligned = [
             first_aligned(width::<A>(), |index| a.is_aligned(index, width::<A>())),
             first_aligned(width::<B>(), |index| b.is_aligned(index, width::<B>())),
         ];
         let first_aligned = first_aligned.map(|index| index.map(|index| index as u32));
-        Self { edges: core::ptr::null_mut(), lens, first_aligned, a, b, less }
+        Self { edges: core::ptr::null_mut(), lens, first_aligned, steps: steps as u32, a, b, less }
     }
 
     /// The tiles over inputs of these lengths. The last has the step just after the last item.
     #[inline(always)]
-    pub fn tiles([a, b]: [usize; 2]) -> usize {
-        (a + b) / Self::TILE + 1
+    pub fn tiles([a, b]: [usize; 2], steps: usize) -> usize {
+        (a + b) / (THREADS * steps).max(1) + 1
     }
 
+    #[inline(always)]
+    fn tile_count(&self) -> usize {
+ Self::tiles(self.lens, self.steps as usize)
+}
+
     /// The size of the edges.
-    pub fn edges_bytes(lens: [usize; 2]) -> usize {
-        (Self::tiles(lens) + 1) * size_of::<[usize; 2]>()
+    pub fn edges_bytes(lens: [usize; 2], steps: usize) -> usize {
+        (Self::tiles(lens, steps) + 1) * size_of::<[usize; 2]>()
     }
 
     /// The walk over all of both inputs.
@@ -137,8 +141,9 @@ impl<T: Copy, A: RawInput<Item = T>, B: RawInput<Item = T>, F: CompareOp<T>> Sor
         // SAFETY: each edge is inside the inputs, and the lengths are cut to what shared memory has space for.
         unsafe {
             let [first, end] = load::<[[usize; 2]; 2], All, false>(self.edges.add(number).cast());
-            let a = end[0].saturating_sub(first[0]).min(Self::TILE + 1) as u32;
-            let b = end[1].saturating_sub(first[1]).min(Self::TILE + 1 - a as usize) as u32;
+let most = THREADS * self.steps as usize + 1;
+            let a = end[0].saturating_sub(first[0]).min(most) as u32;
+            let b = end[1].saturating_sub(first[1]).min(most - a as usize) as u32;
             let mut addresses = [0; 2];
             if const { Self::IS_STAGED } {
                 addresses[0] = Self::stage(
@@ -154,6 +159,19 @@ impl<T: Copy, A: RawInput<Item = T>, B: RawInput<Item = T>, F: CompareOp<T>> Sor
             arch::finish_copies();
             thread::sync_threads();
             Tile { first, lens: [a, b], addresses }
+        }
+    }
+
+    /// Has L2 fetch a tile that a later block will take, so that memory is busy while this one waits.
+    #[inline(always)]
+    unsafe fn prefetch(&self) {
+        let bytes = THREADS * self.steps as usize * Self::ITEM_BYTES;
+        let later = thread::block_idx_x() + (Tuning::COMPILED.prefetch_bytes as u32 / (bytes as u32).max(1)) as usize;
+        if later < thread::grid_dim_x() {
+            // SAFETY: each tile has an edge, and so has the end. Each edge is inside the inputs.
+            let [first, end] = unsafe { load::<[[usize; 2]; 2], All, false>(self.edges.add(later).cast()) };
+            self.a.prefetch(first[0], end[0].saturating_sub(first[0]).min(bytes));
+            self.b.prefetch(first[1], end[1].saturating_sub(first[1]).min(bytes));
         }
     }
 
@@ -214,16 +232,16 @@ impl<T: Copy, A: RawInput<Item = T>, B: RawInput<Item = T>, F: CompareOp<T>> Ker
     crate::tile::uses_table!(A, B);
 
     fn plan(&mut self, _: &mut Grid<'_>) -> usize {
-        (Sorted::<A, B, F>::tiles(self.sorted.lens) + 1).div_ceil(THREADS)
+        (self.sorted.tile_count() + 1).div_ceil(THREADS)
     }
 
     #[inline(always)]
     unsafe fn run(&self) {
         let number = thread::block_idx_x() * THREADS + thread::thread_idx_x();
-        if number <= Sorted::<A, B, F>::tiles(self.sorted.lens) {
+        if number <= self.sorted.tile_count() {
             // SAFETY: the host has checked the iterators, and has given space for each tile's edge and one more.
             unsafe {
-                let edge = self.sorted.walk().start(number * Sorted::<A, B, F>::TILE, self.ties);
+                let edge = self.sorted.walk().start(number * THREADS * self.sorted.steps as usize, self.ties);
                 store::<_, true>(self.sorted.edges.add(number), edge);
             }
         }

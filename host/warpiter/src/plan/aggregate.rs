@@ -1,6 +1,6 @@
 //! Plans the hash tables of `group_reduce` and `distinct`.
 
-use warpiter_device::kernel::aggregate::{INDEX_BYTES, LEAST_SHARE, Limits, MOST_ENTRIES};
+use warpiter_device::kernel::aggregate::{LEAST_SHARE, Limits, Size};
 use warpiter_device::kernel::{LANES, WARPS};
 use warpiter_device::tuning::Tuning;
 
@@ -13,8 +13,7 @@ const CACHED_ENTRIES: usize = 1 << 15;
 /// The tables, and what the host knows of the route.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct AggregatePlan {
-    /// The entries that a table has space for.
-    pub(crate) entries: u32,
+pub(crate) size: Size,
     pub(crate) limits: Limits,
     /// The passes that would do if every key were distinct.
     pub(crate) most_passes: u32,
@@ -24,16 +23,18 @@ pub(crate) struct AggregatePlan {
 impl AggregatePlan {
     /// Plans for at most `len` entries, on a GPU that has this tuning or else on the CPU.
     pub(crate) fn new(len: usize, entry_bytes: usize, tuning: Option<&Tuning>) -> Self {
-        let entries = tuning.map_or(CACHED_ENTRIES, |tuning| {
-            ((tuning.groups.most_bytes / WARPS - INDEX_BYTES) / entry_bytes / LANES * LANES)
-                .min(MOST_ENTRIES)
+        let env = |n, d| std::env::var(n).map_or(d, |v| v.parse::<usize>().unwrap()); //TUNE
+let index_bytes = env("IB", 2048);
+let entries = tuning.map_or(CACHED_ENTRIES, |tuning| {
+            ((tuning.groups.most_bytes / WARPS - index_bytes) / entry_bytes / LANES * LANES)
+                .min(env("ME", 640))
         });
         // The rest of a table is for the error of the estimate, and for windows that have more keys than the mean.
         let keys = (entries - LANES) / 8 * 7;
         let most_passes = len.div_ceil(keys).next_power_of_two().ilog2().div_ceil(8).min(3);
         let ranges =
             tuning.map_or(MOST_THREADS.min(len / (8 * entries) + 1), |_| Self::most_ranges(len));
-        Self { entries: entries as u32, limits: Limits::new(keys), most_passes, ranges }
+        Self { size: Size { index_bytes: index_bytes as u32, entries: entries as u32 }, limits: Limits::new(keys), most_passes, ranges }
     }
 
     /// The most ranges on any device.

@@ -84,7 +84,7 @@ impl<K: SortKey, V: Copy, I: RawInput<Item = Option<(K, V)>>, F: FoldOp<V>, cons
                 for (key, value) in (first..end).filter_map(|place| kernel.input.get(place)) {
                     let own = cuts.window(hash_of(key));
                     let is_next = SORTED && window.replace(own).is_some_and(|last| last != own);
-                    if is_next || groups.len() == kernel.entries as usize {
+                    if is_next || groups.len() == kernel.size.entries as usize {
                         flush(&mut index, &mut groups, is_next);
                     }
                     let is_same = |&group: &u32| {

@@ -301,7 +301,7 @@ where
             len: groups.0.slice().len(),
             route: ledger.route(binder),
             pieces: ledger.pieces(groups.bind(binder), binder),
-            entries: plan.entries,
+            size: plan.size,
             commutes: self.is_any_order || <F::Raw as RawOp<(T, T)>>::COMMUTES,
             has_finals: !self.is_sorted,
             input: input.bind(binder),

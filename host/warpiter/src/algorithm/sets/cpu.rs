@@ -39,7 +39,7 @@ where
                 while let (takes @ ([true, _] | [_, true]), item) =
                     walk.step(&mut cursor, Ties::Paired)
                 {
-                    if keeps::<KINDS>(takes) {
+                    if keeps::<KINDS>(takes.map(u32::from)) != 0 {
                         visit(item.assume_init());
                     }
                 }

@@ -142,7 +142,9 @@ where
     C: Output<Item = usize>,
     F: Op<(A::Item, A::Item), Out = bool>,
 {
-    fn lens(&self) -> Result<[usize; 2]> {
+    const STEPS: usize = Combine::<A::Raw, B::Raw, F::Raw, O::Raw, C::Raw, KINDS>::STEPS;
+
+fn lens(&self) -> Result<[usize; 2]> {
         lens([self.inputs.0.extent()?.most()?, self.inputs.1.extent()?.most()?])
     }
 
@@ -150,7 +152,7 @@ where
     fn workspace(lens: [usize; 2]) -> (Workspace, usize) {
         let look_back = Combine::<A::Raw, B::Raw, F::Raw, O::Raw, C::Raw, KINDS>::workspace(lens);
         let edges = look_back.bytes.next_multiple_of(Workspace::ALIGNMENT);
-        (Workspace { bytes: edges + Inputs::<A, B, F>::edges_bytes(lens), ..look_back }, edges)
+        (Workspace { bytes: edges + Inputs::<A, B, F>::edges_bytes(lens, Self::STEPS), ..look_back }, edges)
     }
 }
 
@@ -169,7 +171,7 @@ where
         let lens = self.lens()?;
         self.count.extent()?.require(1)?;
         let mut sorted =
-            Sorted::new((a.bind(binder), b.bind(binder)), lens, binder.bind_op(&self.less));
+            Sorted::new((a.bind(binder), b.bind(binder)), lens, binder.bind_op(&self.less), Self::STEPS);
         let (output, count) = (sink(&self.output, binder)?, self.count.bind(binder, Usage::First));
         let (has_failures, (workspace, edges)) =
             (binder.may_leave_failures(), Self::workspace(lens));
