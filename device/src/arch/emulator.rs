@@ -181,10 +181,10 @@ pub(super) mod instructions {
     }
 
     pub(crate) fn match_pair<const BIT: u32>(value: u32, lanes: u32) -> u32 {
- match_byte(value >> BIT & 3, lanes)
-}
+        match_byte(value >> BIT & 3, lanes)
+    }
 
-pub(crate) fn sync_warp() {
+    pub(crate) fn sync_warp() {
         ballot(false);
     }
 

@@ -142,6 +142,11 @@ impl<I: Raw, L: Raw> Raw for AsLongAs<I, L> {
     const FOOTPRINT: Footprint = I::FOOTPRINT;
 
     #[inline(always)]
+    fn is_aligned(&self, index: usize, width: usize) -> bool {
+        self.items.is_aligned(index, width)
+    }
+
+    #[inline(always)]
     unsafe fn limit(&self) -> usize {
         // SAFETY: the job keeps the source's count alive.
         unsafe { self.source.limit() }
@@ -156,6 +161,12 @@ impl<I: RawInput, L: Raw> RawInput for AsLongAs<I, L> {
     unsafe fn fetch(&self, index: usize) -> I::Fetched {
         // SAFETY: the caller keeps `index` below the length that the host has checked.
         unsafe { self.items.fetch(index) }
+    }
+
+    #[inline(always)]
+    unsafe fn fetch_vector<const N: usize>(&self, index: usize) -> [I::Fetched; N] {
+        // SAFETY: this adaptor has the indices and alignment of `items`.
+        unsafe { self.items.fetch_vector(index) }
     }
 
     #[inline(always)]

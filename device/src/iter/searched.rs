@@ -14,7 +14,10 @@ pub(crate) fn search<P: PrimInt>(mut low: P, mut high: P, holds: impl Fn(P) -> b
         arch::keep_rolled();
         let probe = low + ((high - low) >> 1);
         let is_after = holds(probe);
- (low, high) = (select_unpredictable(is_after, probe + P::one(), low), select_unpredictable(is_after, high, probe));
+        (low, high) = (
+            select_unpredictable(is_after, probe + P::one(), low),
+            select_unpredictable(is_after, high, probe),
+        );
     }
     low
 }

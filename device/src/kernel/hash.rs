@@ -51,8 +51,10 @@ unsafe impl<O: Ordinal> DeviceValue for Slot<O> {
 pub struct Table<K: SortKey> {
     /// The slots, which start as zeros.
     pub slots: *mut Slot<K::Ordinal>,
-    /// The number of slots, which is more than that of the rows.
-    pub len: usize,
+    /// The number of distinct keys. The table uses twice as many slots and one more, so that it stays in cache if they are few.
+    pub keys: *const usize,
+    /// The most that that can be, for which there are slots.
+    pub most: usize,
     /// The rows, sorted by key.
     pub rows: *const u32,
     /// What the hash starts from.
@@ -78,22 +80,31 @@ pub fn seeded_hash<O: Ordinal>(seed: u64, key: O) -> u64 {
 }
 
 impl<K: SortKey> Table<K> {
-    /// The slot at which the search for a key starts.
+    /// The slots that are used.
     #[inline(always)]
-    fn home(&self, key: K::Ordinal) -> usize {
-        ((u128::from(seeded_hash(self.seed, key)) * self.len as u128) >> 64) as usize
+    unsafe fn len(&self) -> usize {
+        // SAFETY: the caller keeps the count alive, which is no longer written.
+        2 * self.most.min(unsafe { load::<_, NonCoherent, false>(self.keys) }) + 1
+    }
+
+    /// The slot at which the search for a key starts, among so many.
+    #[inline(always)]
+    fn home(&self, key: K::Ordinal, len: usize) -> usize {
+        ((u128::from(seeded_hash(self.seed, key)) * len as u128) >> 64) as usize
     }
 
     #[inline(always)]
-    fn after(&self, slot: usize) -> usize {
-        if slot + 1 < self.len { slot + 1 } else { 0 }
+    fn after(slot: usize, len: usize) -> usize {
+        if slot + 1 < len { slot + 1 } else { 0 }
     }
 
     /// The rows of each key. The first loads of all are in flight together.
     #[inline(always)]
     unsafe fn look_up<const N: usize>(&self, keys: impl Fn(usize) -> (K,)) -> [Matches; N] {
         let keys: [_; N] = array!(|k| keys(k).0.ordinal(false));
-        let homes: [_; N] = array!(|k| self.home(keys[k]));
+        // SAFETY: the caller keeps the table alive.
+        let len = unsafe { self.len() };
+        let homes: [_; N] = array!(|k| self.home(keys[k], len));
         // SAFETY: `home` and `after` give only slots of the table, which is aligned and no longer written.
         let read =
             inlined!(|slot: usize| unsafe { load::<_, NonCoherent, true>(self.slots.add(slot)) });
@@ -102,7 +113,7 @@ impl<K: SortKey> Table<K> {
             let (mut slot, mut found) = (homes[k], firsts[k]);
             while (found.matches.count != 0) & !found.key.is_level(keys[k]) {
                 arch::keep_rolled();
-                slot = self.after(slot);
+                slot = Self::after(slot, len);
                 found = read(slot);
             }
             found.matches
@@ -126,16 +137,42 @@ impl<K: SortKey> Table<K> {
     }
 }
 
-/// The op that gives the run of equal keys that starts at an index a slot, if one does start there.
+/// The op that gives 1 for an index at which a run of equal keys starts, and else 0.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub struct Insert<K: SortKey, I> {
-    /// The table.
-    pub table: Table<K>,
+pub struct Starts<I> {
     /// The most keys that there can be, which are fewer than `2^32`.
     pub len: usize,
     /// The keys of the sorted rows.
     pub keys: I,
+}
+describe!(kernel::hash::Starts<I> as "<$0>");
+
+impl<I: RawInput<Item: SortKey>> RawOp<(usize,)> for Starts<I> {
+    type Out = usize;
+    type Precision = Unchanged;
+
+    #[inline(always)]
+    unsafe fn apply(&self, (index,): (usize,)) -> usize {
+        // SAFETY: the index is checked against the length.
+        unsafe {
+            let key_at = inlined!(|index| self.keys.get(index).ordinal(false));
+            usize::from(
+                index < self.keys.len_within(self.len)
+                    && (index == 0 || !key_at(index - 1).is_level(key_at(index))),
+            )
+        }
+    }
+}
+
+/// The op that gives the run of equal keys that starts at an index a slot, if one does start there.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Insert<K: SortKey, I> {
+    /// The table, whose keys have been counted.
+    pub table: Table<K>,
+    /// Where the runs start.
+    pub starts: Starts<I>,
 }
 describe!(kernel::hash::Insert<K: SortKey, I> as "<$0, $1>");
 
@@ -145,23 +182,20 @@ impl<K: SortKey, I: RawInput<Item = K>> RawOp<(usize,)> for Insert<K, I> {
 
     #[inline(always)]
     unsafe fn apply(&self, (index,): (usize,)) {
-        // SAFETY: each index is checked against the length. There are more slots than keys, and one thread claims each.
+        // SAFETY: each index is checked against the length. There are more slots than runs, and one thread claims each.
         unsafe {
-            let (len, key_at) = (
-                self.keys.len_within(self.len),
-                inlined!(|index| self.keys.get(index).ordinal(false)),
-            );
-            if index >= len {
+            if self.starts.apply((index,)) == 0 {
                 return;
             }
+            let Starts { len, keys } = &self.starts;
+            let (len, key_at) =
+                (keys.len_within(*len), inlined!(|index| keys.get(index).ordinal(false)));
             let key = key_at(index);
-            if index > 0 && key_at(index - 1).is_level(key) {
-                return;
-            }
             let count =
                 1 + gallop(len - index - 1, inlined!(|k| key_at(index + 1 + k).is_level(key)));
             let first = if count == 1 { self.table.rows.add(index).read() } else { index as u32 };
-            let mut slot = self.table.home(key);
+            let slots = self.table.len();
+            let mut slot = self.table.home(key, slots);
             while arch::compare_swap(
                 self.table.slots.add(slot).cast(),
                 8,
@@ -169,7 +203,7 @@ impl<K: SortKey, I: RawInput<Item = K>> RawOp<(usize,)> for Insert<K, I> {
             ) != 0
             {
                 arch::keep_rolled();
-                slot = self.table.after(slot);
+                slot = Table::<K>::after(slot, slots);
             }
             (&raw mut (*self.table.slots.add(slot)).key).write(key);
         }

@@ -5,8 +5,6 @@ use crate::unroll::inlined;
 use crate::{arch, warp};
 use core::mem::MaybeUninit;
 
-
-
 /// Gives a bit for each of this lane's peers. The last of them also gets the fold of their values, in order.
 ///
 /// # Safety
@@ -19,7 +17,9 @@ pub(crate) unsafe fn fold_peers<T: Copy>(
     merge: &impl Fn(T, T) -> T,
 ) -> (u32, MaybeUninit<T>) {
     // SAFETY: only peers are joined, and those have values.
-    let join = inlined!(|a: MaybeUninit<T>, b: MaybeUninit<T>| unsafe { MaybeUninit::new(merge(a.assume_init(), b.assume_init())) });
+    let join = inlined!(|a: MaybeUninit<T>, b: MaybeUninit<T>| unsafe {
+        MaybeUninit::new(merge(a.assume_init(), b.assume_init()))
+    });
     if warp::ballot(slot == warp::shuffle(slot, 0)) & live == u32::MAX {
         // Sorted items give such rows, which would take the most steps below.
         return (live, warp::scan(total, true, join));

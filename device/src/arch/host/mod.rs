@@ -117,7 +117,7 @@ pub(crate) unsafe fn take_head(
 }
 
 pub(crate) fn add_if(holds: bool, [a, b]: [u32; 2], [x, y]: [u32; 2]) -> [u32; 2] {
- if holds { [a + x, b + y] } else { [a, b] }
+    if holds { [a + x, b + y] } else { [a, b] }
 }
 
 pub(crate) fn add_to_one(is_second: bool, mut numbers: [u32; 2], step: u32) -> [u32; 2] {

@@ -39,6 +39,8 @@ pub(super) struct Table<K, V> {
     pub(super) used: u32,
     /// Whether the table is *spread*: it has so few entries that each lane has a total of its own for each, after the warp's.
     is_spread: bool,
+    /// Whether it starts so.
+    can_spread: bool,
     /// A bit for each entry of which this lane has a total.
     own: u32,
     entry: PhantomData<(K, V)>,
@@ -48,15 +50,29 @@ impl<K: SortKey, V: Copy> Table<K, V> {
     /// The bytes of a table.
     #[inline(always)]
     pub(super) const fn bytes(Size { index_bytes, entries }: Size) -> u32 {
-index_bytes + entries * (size_of::<K>() + size_of::<V>()) as u32
+        index_bytes + entries * (size_of::<K>() + size_of::<V>()) as u32
     }
 
     /// An empty table at this address. It can spread only if operands need not keep their order.
     #[inline(always)]
-    pub(super) unsafe fn new(index: u32, Size { index_bytes, entries }: Size, can_spread: bool) -> Self {
+    pub(super) unsafe fn new(
+        index: u32,
+        Size { index_bytes, entries }: Size,
+        can_spread: bool,
+    ) -> Self {
         let totals = index + index_bytes + entries * size_of::<K>() as u32;
         let is_spread = can_spread && size_of::<V>() > 0;
-        let table = Self { index, totals, index_bytes, entries, used: 0, is_spread, own: 0, entry: PhantomData };
+        let table = Self {
+            index,
+            totals,
+            index_bytes,
+            entries,
+            used: 0,
+            is_spread,
+            can_spread: is_spread,
+            own: 0,
+            entry: PhantomData,
+        };
         // SAFETY: the caller gives memory for the table.
         unsafe { table.clear() };
         table
@@ -65,7 +81,7 @@ index_bytes + entries * (size_of::<K>() + size_of::<V>()) as u32
     #[inline(always)]
     unsafe fn clear(&self) {
         warp::sync();
-let mut at = warp::lane() * VECTOR as u32;
+        let mut at = warp::lane() * VECTOR as u32;
         while at < self.index_bytes {
             arch::keep_rolled();
             // SAFETY: the index has whole vectors.
@@ -125,7 +141,10 @@ let mut at = warp::lane() * VECTOR as u32;
                     warp::sync();
                     (number, has_new) = (arch::load_shared_half(slot), true);
                 }
-                let differs = is_live && !read::<K, 1>(self.key(number - 1))[0].ordinal(false).is_level(key.assume_init().ordinal(false));
+                let differs = is_live
+                    && !read::<K, 1>(self.key(number - 1))[0]
+                        .ordinal(false)
+                        .is_level(key.assume_init().ordinal(false));
                 if warp::ballot(differs) == 0 {
                     return (slot, number.wrapping_sub(1), has_new);
                 }
@@ -142,8 +161,9 @@ let mut at = warp::lane() * VECTOR as u32;
             // SAFETY: a lane has written the totals of its bits, and each entry has the warp's.
             unsafe {
                 let live = warp::ballot(self.own >> entry & 1 != 0);
-                let (peers, total) = fold_peers(live, (0, 1), read::<_, 1>(self.own_total(entry))[0], merge);
-if is_last(peers) {
+                let (peers, total) =
+                    fold_peers(live, (0, 1), read::<_, 1>(self.own_total(entry))[0], merge);
+                if is_last(peers) {
                     self.fold_into(self.total(entry), total.assume_init(), merge);
                 }
             }
@@ -182,7 +202,8 @@ if is_last(peers) {
                 }
                 return;
             }
-            let (peers, total) = fold_peers(warp::ballot(is_live), (entry, self.used + LANES as u32), value, merge);
+            let (peers, total) =
+                fold_peers(warp::ballot(is_live), (entry, self.used + LANES as u32), value, merge);
             let is_new = is_live & (entry >= self.used);
             if is_last(peers) & !is_new {
                 self.fold_into(self.total(entry), total.assume_init(), merge);
@@ -193,7 +214,8 @@ if is_last(peers) {
                     self.gather(merge);
                 }
                 warp::sync();
-                let entry = self.used + (lasts & (u32::MAX >> 1).unbounded_shr(peers.leading_zeros())).count_ones();
+                let entry = self.used
+                    + (lasts & (u32::MAX >> 1).unbounded_shr(peers.leading_zeros())).count_ones();
                 if is_new & (peers & low_bits(warp::lane()) == 0) {
                     shared::store(self.key(entry), key.0);
                     arch::store_shared_half(slot, entry + 1);
@@ -217,7 +239,7 @@ if is_last(peers) {
     ) -> usize {
         // SAFETY: the entries that are used have been written, and the caller gives a place for each.
         unsafe {
-warp::sync();
+            warp::sync();
             if self.is_spread {
                 self.gather(merge);
             }
@@ -235,6 +257,7 @@ warp::sync();
             }
             self.clear();
         }
+        (self.is_spread, self.own) = (self.can_spread, 0);
         core::mem::take(&mut self.used) as usize
     }
 }

@@ -128,7 +128,7 @@ impl<K: SortKey, V: Copy, I: RawInput<Item = Option<(K, V)>>, F: FoldOp<V>, cons
             });
             let merge = &inlined!(|a, b| self.op.apply((a, b)));
             let address = shared::address(warp * Table::<K, V>::bytes(self.size));
-            let mut table = Table::<K, V>::new(address, self.size, self.commutes && !SORTED);
+            let mut table = Table::<K, V>::new(address, self.size, self.commutes);
             let mut progress = Progress::new(first, starts_window, self.has_finals);
             let mut fetched = fetch(first);
             let opening = if SORTED { self.input.finish(fetched[0]) } else { None };
@@ -198,7 +198,11 @@ impl<K: SortKey, V: Copy, I: RawInput<Item = Option<(K, V)>>, F: FoldOp<V>, cons
 
     #[inline(always)]
     unsafe fn run(&self) {
-        if const { size_of::<I::Fetched>() <= 8 && size_of::<(K, V)>() <= 8 } { arch::expect_blocks::<4>(); } else if const { size_of::<I::Fetched>() <= 16 && size_of::<V>() <= 8 } { arch::expect_blocks::<3>(); }
+        if const { size_of::<I::Fetched>() <= 8 && size_of::<(K, V)>() <= 4 } {
+            arch::expect_blocks::<4>();
+        } else if const { size_of::<I::Fetched>() <= 16 && size_of::<V>() <= 8 } {
+            arch::expect_blocks::<3>();
+        }
         // SAFETY: the launch follows the plan, and the host has checked the iterators for the planned length.
         unsafe { instance!(Self::run_with::<ROWS>; ROWS = Self::ROWS, in [1, 2, 4];)(self) }
     }

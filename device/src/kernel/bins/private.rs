@@ -102,8 +102,7 @@ impl<
 
     #[inline(always)]
     unsafe fn run_with<const ROWS: usize>(&self) {
-        let (tables, batch, warp) =
-            (&self.tables, ROWS * LANES, warp::own_number());
+        let (tables, batch, warp) = (&self.tables, ROWS * LANES, warp::own_number());
         let (table, number) =
             (self.table(warp), thread::block_idx_x() as u32 * WARPS as u32 + warp);
         // SAFETY: the last entry of a warp's range stands in for any after it, and the whole warp takes the same branches.

@@ -10,7 +10,6 @@ use crate::unroll::{array, each, inlined};
 use crate::{arch, shared, warp};
 use core::mem::MaybeUninit;
 
-
 /// The most bins in a window.
 pub const MOST_SLOTS: usize = 2048;
 
@@ -68,13 +67,13 @@ impl Private {
     pub(super) unsafe fn clear(self, slots: u32) {
         warp::sync();
         let mut first = 0;
- while first < slots {
+        while first < slots {
             arch::keep_rolled();
             let own = first + warp::lane() * VECTOR as u32;
-if own < slots {
-// SAFETY: the flags have space for whole vectors.
-            unsafe { shared::store(self.flags + own, [0u32; 4]) };
-}
+            if own < slots {
+                // SAFETY: the flags have space for whole vectors.
+                unsafe { shared::store(self.flags + own, [0u32; 4]) };
+            }
             first += (LANES * VECTOR) as u32;
         }
         warp::sync();
@@ -95,7 +94,7 @@ impl<T: Copy, O: RawUpdate<Item = T>, F: Folding<T>> Tables<O, F> {
         unsafe {
             let merge = &inlined!(|a, b| self.op.merge(a, b));
             let (peers, total) = fold_peers(live, (slot, self.window), total, merge);
-if is_last(peers) {
+            if is_last(peers) {
                 table.add(slot, total.assume_init(), merge);
             }
         }

@@ -1,13 +1,13 @@
 //! The rows of an input, and the kernel that measures them.
 
-use super::{Cut, Rows, Span, Tail, count_of, own_warp, sum_of_lanes};
+use super::{Cut, Rows, Span, Tail, count_of, own_warp};
 use crate::failure::Fault;
 use crate::iter::{Index, RawInput};
 use crate::op::RawOp;
 use crate::tile::{Grid, Kernel};
 use crate::tuning::{LANES, WARPS};
 use crate::unroll::{array, inlined};
-use crate::{arch, thread, warp};
+use crate::{arch, shared, thread, warp};
 
 /// The neighbouring rows that a lane takes.
 pub(super) const ROWS: usize = 4;
@@ -53,10 +53,13 @@ impl<V: Copy, S: RawInput<Item = Option<V>>, C: RawOp<(V,), Out: Index>> Counted
     #[inline(always)]
     unsafe fn fetch(&self, tile: usize, rows: usize) -> [S::Fetched; ROWS] {
         let (first, last) = (warp::lane() * ROWS as u32, Self::last_in(tile, rows));
-        // SAFETY: the tile exists, and no index passes its last row.
-        array!(|k| unsafe {
-            self.source.fetch(tile * TILE + (first + k as u32).min(last) as usize)
-        })
+        // SAFETY: the tile exists, no index passes its last row, and vectors are used only if they are aligned.
+        unsafe {
+            if Self::LOADS_AHEAD && last + 1 == TILE as u32 && self.source.is_aligned(0, ROWS) {
+                return self.source.fetch_vector(tile * TILE + first as usize);
+            }
+            array!(|k| self.source.fetch(tile * TILE + (first + k as u32).min(last) as usize))
+        }
     }
 
     /// Computes those rows.
@@ -100,19 +103,24 @@ impl<V: Copy, S: RawInput<Item = Option<V>>, C: RawOp<(V,), Out: Index>> Rows fo
         unsafe {
             let (rows, mut tile) = (self.source.len_within(self.len), span.tiles.start);
             let mut ahead = Self::LOADS_AHEAD.then(inlined!(|| self.fetch(tile, rows)));
+            let memory = shared::address(warp::own_number() * Self::PACKED_BYTES);
+            let (mut first, mut end) = (span.offset(tile), span.offset(tile + 1));
             while tile < span.tiles.end {
                 arch::keep_rolled();
-                let fetched = ahead;
+                let (fetched, wanted) = (ahead, span.among(first..end));
+                let (offset, later) = (first, span.offset(span.tiles.end.min(tile + 2)));
                 if Self::LOADS_AHEAD && tile + 1 < span.tiles.end {
                     ahead = Some(self.fetch(tile + 1, rows));
                 }
-                let own = inlined!(|| self.finish(
-                    tile,
-                    rows,
-                    fetched.unwrap_or_else(inlined!(|| self.fetch(tile, rows)))
-                ));
-                self.walk_tile((tile, own), &span, tail, visit);
-                tile += 1;
+                if wanted.start < wanted.end {
+                    let own = self.finish(
+                        tile,
+                        rows,
+                        fetched.unwrap_or_else(inlined!(|| self.fetch(tile, rows))),
+                    );
+                    self.walk_tile((memory, tile, own), (offset, wanted), tail, visit);
+                }
+                (tile, first, end) = (tile + 1, end, later);
             }
         }
     }
@@ -168,7 +176,8 @@ impl<V: Copy, S: RawInput<Item = Option<V>>, C: RawOp<(V,), Out: Index>> Kernel 
                 arch::keep_rolled();
                 let own = self.0.finish(tile, rows, self.0.fetch(tile, rows));
                 let counts: [_; ROWS] = array!(|k| count_of(&self.0.count, own[k]));
-                let sum = sum_of_lanes(counts[0] + counts[1] + counts[2] + counts[3]);
+                let own = counts[0] + counts[1] + counts[2] + counts[3];
+                let sum = warp::reduce::<_, false>(own, LANES, &inlined!(|a: usize, b| a + b));
                 if warp::lane() == 0 {
                     self.0.offsets.add(tile + 1).write(sum);
                 }

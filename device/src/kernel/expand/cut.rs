@@ -116,15 +116,25 @@ impl Cut {
 }
 
 impl Span {
+    /// The position of a tile's first item, or the number of items for the tile after the last.
+    #[inline(always)]
+    pub(super) unsafe fn offset(&self, tile: usize) -> usize {
+        // SAFETY: the caller gives such a tile.
+        unsafe { offset(self.offsets, tile) }
+    }
+
+    /// Those of a tile's positions that are in the span, counted from its first.
+    #[inline(always)]
+    pub(super) fn among(&self, Range { start, end }: Range<usize>) -> Range<usize> {
+        self.positions.start.saturating_sub(start)
+            ..end.min(self.positions.end).saturating_sub(start)
+    }
+
     /// The position of a tile's first item, and those of its items that are in the span, counted from that one.
     #[inline(always)]
     pub(super) unsafe fn overlap(&self, tile: usize) -> (usize, Range<usize>) {
         // SAFETY: the caller gives a tile that exists.
-        let (first, end) = unsafe { (offset(self.offsets, tile), offset(self.offsets, tile + 1)) };
-        (
-            first,
-            self.positions.start.saturating_sub(first)
-                ..end.min(self.positions.end).saturating_sub(first),
-        )
+        let (first, end) = unsafe { (self.offset(tile), self.offset(tile + 1)) };
+        (first, self.among(first..end))
     }
 }

@@ -1,10 +1,11 @@
 //! What takes an expansion's items: stores, counts and calls.
 
-use super::{Cut, PARTS, count_of, sum_of_lanes};
+use super::{Cut, PARTS, count_of};
 use crate::failure::Fault;
 use crate::iter::{Index, OutputOf, RawOutput};
 use crate::op::{RawOp, Unchanged};
 use crate::tile::Sink;
+use crate::tuning::LANES;
 use crate::warp;
 
 /// What takes the items of each part. If `IN_WARP` all lanes of a warp call a method together, and else one thread does.
@@ -136,7 +137,11 @@ impl<T, C: RawOp<(T,), Out: Index>> Ending<T> for Tally<C> {
 
     #[inline(always)]
     unsafe fn end<const IN_WARP: bool>(&self, part: usize, kept: usize) {
-        let kept = if IN_WARP { sum_of_lanes(kept) } else { kept };
+        let kept = if IN_WARP {
+            warp::reduce::<_, false>(kept, LANES, &usize::saturating_add)
+        } else {
+            kept
+        };
         if !IN_WARP || warp::lane() == 0 {
             // SAFETY: there is one more slot than there are parts.
             unsafe { self.0.add(part + 1).write(kept) }

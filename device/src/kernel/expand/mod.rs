@@ -26,7 +26,7 @@ pub use walk::Walk;
 use crate::failure::Fault;
 use crate::iter::{Footprint, Index, Raw, RawInput};
 use crate::op::RawOp;
-use crate::tuning::{LANES, WARPS};
+use crate::tuning::WARPS;
 use crate::unroll::inlined;
 use crate::{thread, warp};
 use core::marker::PhantomData;
@@ -108,9 +108,4 @@ unsafe fn count_of<V>(op: &impl RawOp<(V,), Out: Index>, row: Option<V>) -> usiz
 #[inline(always)]
 fn own_warp() -> usize {
     thread::block_idx_x() * WARPS + warp::own_number() as usize
-}
-
-#[inline(always)]
-fn sum_of_lanes(value: usize) -> usize {
-    warp::reduce::<_, false>(value, LANES, &inlined!(|a: usize, b| a.saturating_add(b)))
 }

@@ -71,7 +71,8 @@ where
     B: RawInput<Item = T>,
 {
     crate::tile::uses_table!(A, B, O);
-    const SHARED_BYTES: usize = Sorted::<A, B, F>::tile_bytes(Self::STEPS) + 2 * (THREADS * Self::STEPS + 1);
+    const SHARED_BYTES: usize =
+        Sorted::<A, B, F>::tile_bytes(Self::STEPS) + 2 * (THREADS * Self::STEPS + 1);
 
     fn plan(&mut self, _: &mut Grid<'_>) -> usize {
         self.sorted.tile_count()

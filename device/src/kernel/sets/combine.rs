@@ -10,7 +10,7 @@ use crate::iter::{OutputOf, RawInput};
 use crate::op::CompareOp;
 use crate::tile::{Grid, Kernel, Sink, TileState, Workspace};
 use crate::tuning::{LANES, THREADS, WARPS};
-use crate::unroll::{each, inlined};
+use crate::unroll::{array, each, inlined};
 use crate::{arch, shared, thread, warp};
 
 /// The kind of item that only the first input has.
@@ -19,6 +19,9 @@ pub const FIRST: usize = 1;
 pub const SECOND: usize = 2;
 /// The kind that both have.
 pub const BOTH: usize = 4;
+
+/// If a warp keeps no more than so many items for each thread, each writes its own.
+const FEW: u32 = 6;
 
 /// A bit for each step that gives one of the `KINDS`, from those of the steps that take an item from each input.
 #[inline(always)]
@@ -61,12 +64,16 @@ where
 
     /// This thread's places in the tile: where it starts in each input, and where the next thread does.
     #[inline(always)]
-    unsafe fn share(walk: &Walk<u32, impl Fn(usize, u32) -> T, impl Fn(T, T) -> bool>) -> [[u32; 2]; 2] {
+    unsafe fn share(
+        walk: &Walk<u32, impl Fn(usize, u32) -> T, impl Fn(T, T) -> bool>,
+    ) -> [[u32; 2]; 2] {
         let (thread, steps, lane) = (thread::thread_here(), Self::STEPS as u32, warp::lane());
         // A tile that starts with a pair's first item has one item more. Its first thread then takes both.
         let extra = (walk.lens[0] + walk.lens[1]).saturating_sub(THREADS as u32 * steps);
         let at = walk.start(thread * steps + if thread > 0 { extra } else { 0 }, Ties::Paired);
-        let start_of = inlined!(|thread: u32| shared::address(Self::STARTS as u32) + thread / LANES as u32 * 8);
+        let start_of = inlined!(
+            |thread: u32| shared::address(Self::STARTS as u32) + thread / LANES as u32 * 8
+        );
         let mut end = warp::shuffle_down(at, 1);
         // SAFETY: each warp has a slot, which is written before the barrier.
         unsafe {
@@ -75,7 +82,11 @@ where
             }
             thread::sync_threads();
             if lane + 1 == LANES as u32 {
-                end = if thread + 1 < THREADS as u32 { shared::load(start_of(thread + 1)) } else { walk.lens };
+                end = if thread + 1 < THREADS as u32 {
+                    shared::load(start_of(thread + 1))
+                } else {
+                    walk.lens
+                };
             }
         }
         [at, end]
@@ -84,10 +95,12 @@ where
     /// Walks from one place in a staged tile to another. Gives a bit for each step that takes from each input.
     #[inline(always)]
     unsafe fn steps(&self, tile: Tile, at: [u32; 2], end: [u32; 2]) -> [u32; 2] {
-        let (Sorted { a, b, less, .. }, sizes) = (&self.sorted, [size_of::<A::Fetched>(), size_of::<B::Fetched>()]);
+        let (Sorted { a, b, less, .. }, sizes) =
+            (&self.sorted, [size_of::<A::Fetched>(), size_of::<B::Fetched>()]);
         // An item that takes no memory still takes a step.
         let strides = sizes.map(|size| size.max(1) as u32);
-        let address = inlined!(|input: usize, place: u32| tile.addresses[input] + place.min(tile.lens[input]) * strides[input]);
+        let address = inlined!(|input: usize, place: u32| tile.addresses[input]
+            + place.min(tile.lens[input]) * strides[input]);
         let (ends, mut step) = ([address(0, end[0]), address(1, end[1])], 1);
         // Each input has the address of its next item, and its bits.
         let (mut first, mut second) = ([address(0, at[0]), 0], [address(1, at[1]), 0]);
@@ -98,12 +111,16 @@ where
             if takes[0] & takes[1] {
                 // SAFETY: both addresses are of the tile's items, and the job keeps the ops' buffers alive.
                 unsafe {
-                    let (x, y) = (a.finish(read::<_, 1>(first[0])[0]), b.finish(read::<_, 1>(second[0])[0]));
+                    let (x, y) =
+                        (a.finish(read::<_, 1>(first[0])[0]), b.finish(read::<_, 1>(second[0])[0]));
                     let takes_first = !less.apply((y, x));
                     takes = [takes_first, !less.apply((x, y)) | !takes_first];
                 }
             }
-            (first, second) = (arch::add_if(takes[0], first, [strides[0], step]), arch::add_if(takes[1], second, [strides[1], step]));
+            (first, second) = (
+                arch::add_if(takes[0], first, [strides[0], step]),
+                arch::add_if(takes[1], second, [strides[1], step]),
+            );
             (takes, step) = ([first[0] < ends[0], second[0] < ends[1]], step << 1);
         }
         [first[1], second[1]]
@@ -111,27 +128,46 @@ where
 
     /// Has the warp write the items that its threads keep, of which it has `count`, from the slot `first`.
     #[inline(always)]
-    unsafe fn write(&self, item: impl Fn(usize, u32) -> T, (at, takes, before): ([u32; 2], [u32; 2], u32), (first, count): (usize, u32)) {
+    unsafe fn write(
+        &self,
+        item: impl Fn(usize, u32) -> T,
+        (at, takes, before): ([u32; 2], [u32; 2], u32),
+        (first, count): (usize, u32),
+    ) {
         const AT_ONCE: usize = 4;
         let fit = self.output.capacity.saturating_sub(first).min(count as usize) as u32;
         Fault::Capacity.unless(fit == count || O::IS_VOID);
-        let (own, mut owner) = (1 << warp::lane(), 0);
-        let starts = [at[0] | before << 16, at[1]];
-        while owner < LANES as u32 && count > 0 && !O::IS_VOID {
-            arch::keep_rolled();
-            each!(AT_ONCE, |k| {
-                let (takes, starts) = (warp::shuffle(takes, owner + k as u32), warp::shuffle(starts, owner + k as u32));
-                let (kept, among) = (keeps::<KINDS>(takes), inlined!(|steps: u32| (steps & (own - 1)).count_ones()));
-                let rank = (starts[0] >> 16) + among(kept);
-                if (kept & own != 0) & (rank < fit) {
-                    let is_first = KINDS & SECOND == 0 || takes[0] & own != 0;
-                    let place = if is_first { starts[0] & 0xffff } else { starts[1] } + among(if is_first { takes[0] } else { takes[1] });
-                    let item = if is_first { item(0, place) } else { item(1, place) };
-                    // SAFETY: the slot has just been checked against the capacity, and no other thread has its rank.
-                    unsafe { self.output.output.put(first + rank as usize, item) };
-                }
-            });
-            owner += AT_ONCE as u32;
+        // Writes the item of one step of a thread that has these bits and starts.
+        let put = inlined!(|takes: [u32; 2], at: [u32; 2], step: u32, rank: u32| {
+            let is_first = KINDS & SECOND == 0 || takes[0] & step != 0;
+            let (start, steps) = if is_first { (at[0], takes[0]) } else { (at[1], takes[1]) };
+            let place = start + (steps & (step - 1)).count_ones();
+            let item = if is_first { item(0, place) } else { item(1, place) };
+            // SAFETY: the callers check the rank against the capacity, and no other thread has it.
+            unsafe { self.output.output.put(first + rank as usize, item) };
+        });
+        if O::IS_VOID {
+        } else if count <= FEW * LANES as u32 {
+            let (mut kept, mut rank) = (keeps::<KINDS>(takes), before);
+            while (kept != 0) & (rank < fit) {
+                arch::keep_rolled();
+                put(takes, at, kept & kept.wrapping_neg(), rank);
+                (kept, rank) = (kept & (kept - 1), rank + 1);
+            }
+        } else {
+            let (own, starts) = (1 << warp::lane(), [at[0] | before << 16, at[1]]);
+            for owners in (0..LANES as u32).step_by(AT_ONCE) {
+                arch::keep_rolled();
+                let theirs: [_; AT_ONCE] =
+                    array!(|k| warp::shuffle([takes, starts], owners + k as u32));
+                each!(AT_ONCE, |k| {
+                    let ([takes, starts], kept) = (theirs[k], keeps::<KINDS>(theirs[k][0]));
+                    let rank = (starts[0] >> 16) + (kept & (own - 1)).count_ones();
+                    if (kept & own != 0) & (rank < fit) {
+                        put(takes, [starts[0] & 0xffff, starts[1]], own, rank);
+                    }
+                });
+            }
         }
     }
 }
@@ -167,13 +203,20 @@ where
             let (own, add) = (keeps::<KINDS>(takes).count_ones(), inlined!(|a: usize, b| a + b));
             let through = warp::scan(own, true, inlined!(|a, b| a + b));
             let first = look_back.warp_prefix(through as usize, WARPS as u32, add).unwrap_or(0);
-            if look_back.number as usize + 1 == thread::grid_dim_x() && thread::thread_idx_x() + 1 == THREADS {
+            if look_back.number as usize + 1 == thread::grid_dim_x()
+                && thread::thread_idx_x() + 1 == THREADS
+            {
                 self.count.put(0, first + through as usize);
             }
             if Self::STEPS > 1 {
-                self.write(walk.item, (at, takes, through - own), (first, warp::shuffle(through, LANES as u32 - 1)));
+                self.write(
+                    walk.item,
+                    (at, takes, through - own),
+                    (first, warp::shuffle(through, LANES as u32 - 1)),
+                );
             } else if own > 0 {
-                let item = if takes[0] != 0 { (walk.item)(0, at[0]) } else { (walk.item)(1, at[1]) };
+                let item =
+                    if takes[0] != 0 { (walk.item)(0, at[0]) } else { (walk.item)(1, at[1]) };
                 self.output.put(first + through as usize - 1, item);
             }
         }

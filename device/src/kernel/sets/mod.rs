@@ -62,13 +62,18 @@ impl<T: Copy, A: RawInput<Item = T>, B: RawInput<Item = T>, F: CompareOp<T>> Sor
 
     /// A thread's steps, from those for items of up to 4, 8, 16 and 32 bytes.
     const fn steps_among(steps: [usize; 4]) -> usize {
-        if Self::IS_STAGED { steps[Self::ITEM_BYTES.div_ceil(4).next_power_of_two().ilog2() as usize] } else { 1 }
+        if Self::IS_STAGED {
+            steps[Self::ITEM_BYTES.div_ceil(4).next_power_of_two().ilog2() as usize]
+        } else {
+            1
+        }
     }
 
     /// The shared memory for a tile. It has one more item if it takes both of two equal ones, and space to align each input's.
     const fn tile_bytes(steps: usize) -> usize {
         if Self::IS_STAGED {
-            ((THREADS * steps + 1 + width::<A>() + width::<B>()) * Self::ITEM_BYTES + VECTOR).next_multiple_of(VECTOR)
+            ((THREADS * steps + 1 + width::<A>() + width::<B>()) * Self::ITEM_BYTES + VECTOR)
+                .next_multiple_of(VECTOR)
         } else {
             0
         }
@@ -92,8 +97,8 @@ impl<T: Copy, A: RawInput<Item = T>, B: RawInput<Item = T>, F: CompareOp<T>> Sor
 
     #[inline(always)]
     fn tile_count(&self) -> usize {
- Self::tiles(self.lens, self.steps as usize)
-}
+        Self::tiles(self.lens, self.steps as usize)
+    }
 
     /// The size of the edges.
     pub fn edges_bytes(lens: [usize; 2], steps: usize) -> usize {
@@ -141,7 +146,7 @@ impl<T: Copy, A: RawInput<Item = T>, B: RawInput<Item = T>, F: CompareOp<T>> Sor
         // SAFETY: each edge is inside the inputs, and the lengths are cut to what shared memory has space for.
         unsafe {
             let [first, end] = load::<[[usize; 2]; 2], All, false>(self.edges.add(number).cast());
-let most = THREADS * self.steps as usize + 1;
+            let most = THREADS * self.steps as usize + 1;
             let a = end[0].saturating_sub(first[0]).min(most) as u32;
             let b = end[1].saturating_sub(first[1]).min(most - a as usize) as u32;
             let mut addresses = [0; 2];
@@ -166,10 +171,12 @@ let most = THREADS * self.steps as usize + 1;
     #[inline(always)]
     unsafe fn prefetch(&self) {
         let bytes = THREADS * self.steps as usize * Self::ITEM_BYTES;
-        let later = thread::block_idx_x() + (Tuning::COMPILED.prefetch_bytes as u32 / (bytes as u32).max(1)) as usize;
+        let later = thread::block_idx_x()
+            + (Tuning::COMPILED.prefetch_bytes as u32 / (bytes as u32).max(1)) as usize;
         if later < thread::grid_dim_x() {
             // SAFETY: each tile has an edge, and so has the end. Each edge is inside the inputs.
-            let [first, end] = unsafe { load::<[[usize; 2]; 2], All, false>(self.edges.add(later).cast()) };
+            let [first, end] =
+                unsafe { load::<[[usize; 2]; 2], All, false>(self.edges.add(later).cast()) };
             self.a.prefetch(first[0], end[0].saturating_sub(first[0]).min(bytes));
             self.b.prefetch(first[1], end[1].saturating_sub(first[1]).min(bytes));
         }
@@ -241,7 +248,10 @@ impl<T: Copy, A: RawInput<Item = T>, B: RawInput<Item = T>, F: CompareOp<T>> Ker
         if number <= self.sorted.tile_count() {
             // SAFETY: the host has checked the iterators, and has given space for each tile's edge and one more.
             unsafe {
-                let edge = self.sorted.walk().start(number * THREADS * self.sorted.steps as usize, self.ties);
+                let edge = self
+                    .sorted
+                    .walk()
+                    .start(number * THREADS * self.sorted.steps as usize, self.ties);
                 store::<_, true>(self.sorted.edges.add(number), edge);
             }
         }

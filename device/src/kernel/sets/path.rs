@@ -58,7 +58,9 @@ impl<T: Copy, P: PrimInt, I: Fn(usize, P) -> T, L: Fn(T, T) -> bool> Walk<P, I, 
         }
         let key = item(1, j);
         // A run often starts before the tile, or else is short.
-        let behind = inlined!(|input: usize, end: P| if end == P::zero() || !less(item(input, P::zero()), key) {
+        let behind = inlined!(|input: usize, end: P| if end == P::zero()
+            || !less(item(input, P::zero()), key)
+        {
             P::zero()
         } else {
             end - gallop(end, inlined!(|back| !less(item(input, end - one - back), key)))
@@ -69,7 +71,11 @@ impl<T: Copy, P: PrimInt, I: Fn(usize, P) -> T, L: Fn(T, T) -> bool> Walk<P, I, 
         // The merge path has taken the first sequence's run before any of the second's.
         let most = half.min(lens[1] - first[1]);
         let is_equal = inlined!(|k| !less(key, item(1, first[1] + k)));
-        let second = if most == P::zero() || is_equal(most - one) { most } else { search(P::zero(), most - one, is_equal) };
+        let second = if most == P::zero() || is_equal(most - one) {
+            most
+        } else {
+            search(P::zero(), most - one, is_equal)
+        };
         let [a, b] = match [i - first[0], second] {
             [a, _] if a < half => [a, taken - a],
             [_, b] if b < half => [taken - b, b],

@@ -189,7 +189,16 @@ impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>, F: RawOp<(T,), Out:
     unsafe fn run_batches<const B: usize>(&self) {
         // SAFETY: the workspace is the plan's, and each phase reads only what earlier ones wrote.
         unsafe {
-            let (len, tile) = (self.buffers.items(), Self::tile(self.share.max(1) as usize));
+            let (len, mut share) = (self.buffers.items(), self.share.max(1));
+            if const { I::FOOTPRINT.is_bounded } {
+                // The plan is for the most items. Far fewer still give each block a tile.
+                let even = len
+                    .div_ceil(Self::tile(thread::grid_dim_x()).max(1))
+                    .max(1)
+                    .next_multiple_of(B * LANES);
+                share = even.min(share as usize) as u32;
+            }
+            let tile = Self::tile(share as usize);
             if len == 0 {
                 return;
             }
@@ -225,17 +234,8 @@ impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>, F: RawOp<(T,), Out:
                         }
                         let (buffers, key, digit) =
                             (&self.buffers, &self.key, self.digits.get(digit));
-                        Pass {
-                            buffers,
-                            key,
-                            digit,
-                            from,
-                            to,
-                            len,
-                            slots: look_back,
-                            share: self.share,
-                        }
-                        .sort_tile::<B>(number, start, count);
+                        Pass { buffers, key, digit, from, to, len, slots: look_back, share }
+                            .sort_tile::<B>(number, start, count);
                     },
                 );
                 if schedule.left > 0 {

@@ -2,22 +2,26 @@
 
 use super::HashIndex;
 use crate::algorithm::between::Between;
+use crate::algorithm::reduce::ReduceInto;
 use crate::algorithm::sort::{RadixSort, radix_sort};
 use crate::algorithm::storage::TempStorage;
 use crate::algorithm::{Job, dispatch};
 use crate::error::{Error, Result};
-use crate::iter::{CountingIterator, DeviceIterator, IntoDeviceIterator, Lent, ZipIterator};
+use crate::iter::{
+    CountingIterator, DeviceIterator, IntoDeviceIterator, Lent, TakeIterator, TransformIterator,
+    ZipIterator,
+};
 use crate::memory::SliceMut;
-use crate::op::Builtin;
+use crate::op::{Builtin, Request};
 use crate::runtime::{Binder, Mode, Stream};
 use crate::util::opaque_debug;
 use std::hash::{BuildHasher, RandomState};
 use warpiter_device::desc::Desc;
 use warpiter_device::iter::{AsLongAs, Contiguous};
 use warpiter_device::kernel::ForEach;
-use warpiter_device::kernel::hash::Insert;
+use warpiter_device::kernel::hash::{Insert, Starts};
 use warpiter_device::key::SortKey;
-use warpiter_device::op::{Identity, OfKey};
+use warpiter_device::op::{Identity, OfKey, Sum};
 
 /// The job of [`HashIndex::build`]. It does not wait.
 #[must_use = "a job does nothing until it is run"]
@@ -41,7 +45,13 @@ type Sort<'a, I, K> = RadixSort<
     (SliceMut<'a, K>, SliceMut<'a, u32>),
     Key<K>,
 >;
-type Fill<I, K> = ForEach<usize, Insert<K, AsLongAs<Contiguous<K>, <I as DeviceIterator>::Raw>>, 1>;
+type SortedKeys<I, K> = AsLongAs<Contiguous<K>, <I as DeviceIterator>::Raw>;
+type Runs<I, K> = TransformIterator<
+    Builtin<(usize,), Starts<SortedKeys<I, K>>>,
+    TakeIterator<CountingIterator<usize>>,
+>;
+type Count<'a, I, K> = ReduceInto<Runs<I, K>, SliceMut<'a, usize>, Builtin<(usize, usize), Sum>>;
+type Fill<I, K> = ForEach<usize, Insert<K, SortedKeys<I, K>>, 1>;
 
 impl<I: DeviceIterator> BuildIndex<I> {
     fn len(&self) -> Result<usize> {
@@ -56,8 +66,12 @@ impl<K: SortKey, I: DeviceIterator<Item = K>> Job for BuildIndex<I> {
     fn run_with(self, stream: &Stream, mut storage: TempStorage<'_>) -> Result<HashIndex<K>> {
         let (len, seed, binder) =
             (self.len()?, RandomState::new().hash_one(()), &mut Binder::default());
-        let mut index =
-            HashIndex { slots: stream.zeros(2 * len + 1)?, rows: stream.zeros(len)?, seed };
+        let mut index = HashIndex {
+            slots: stream.zeros(2 * len + 1)?,
+            rows: stream.zeros(len)?,
+            keys: stream.zeros(1)?,
+            seed,
+        };
         let (mut sorted, key): (_, Key<K>) =
             (Between::new(stream, &mut storage, len)?, |request| request.answer(OfKey(Identity)));
         radix_sort(
@@ -66,11 +80,18 @@ impl<K: SortKey, I: DeviceIterator<Item = K>> Job for BuildIndex<I> {
         )
         .by_key(key)
         .run_with(stream, storage)?;
-        let keys = AsLongAs {
-            items: sorted.written(stream)?.0.iter().bind(binder),
-            source: self.0.bind(binder),
+        let starts = |binder: &mut Binder| Starts {
+            len,
+            keys: AsLongAs {
+                items: sorted.slice().iter().bind(binder),
+                source: self.0.bind(binder),
+            },
         };
-        let insert = Insert { table: index.bind(binder, Mode::Update), len, keys };
+        let runs = CountingIterator::new(0)
+            .take(len)
+            .map(|request: Request<'_, (usize,)>| request.answer_with(starts));
+        runs.sum().store(&mut index.keys).run(stream)?;
+        let insert = Insert { table: index.bind(binder, Mode::Update), starts: starts(binder) };
         // The op checks its index, and a kernel needs one to run at all.
         let kernel = Fill::<I, K>::new([0], [len.max(1)], len.max(1), insert);
         // SAFETY: there are more slots than rows, and `binder` lists all of the memory.
@@ -84,6 +105,7 @@ impl<K: SortKey, I: DeviceIterator<Item = K>> Job for BuildIndex<I> {
     }
 
     fn kernels() -> Vec<&'static Desc> {
-        [Sort::<I, K>::kernels(), dispatch::kernels::<Fill<I, K>>()].concat()
+        [Sort::<I, K>::kernels(), Count::<I, K>::kernels(), dispatch::kernels::<Fill<I, K>>()]
+            .concat()
     }
 }

@@ -34,6 +34,8 @@ use warpiter_device::op::{RawOp, Unchanged};
 pub struct HashIndex<K: SortKey> {
     slots: Buffer<Slot<K::Ordinal>>,
     rows: Buffer<u32>,
+    /// The number of distinct keys.
+    keys: Buffer<usize>,
     seed: u64,
 }
 
@@ -44,7 +46,8 @@ impl<K: SortKey> HashIndex<K> {
     fn bind(&self, binder: &mut Binder, mode: Mode) -> Table<K> {
         Table {
             slots: self.slots.as_slice().bind(binder, mode),
-            len: self.slots.len(),
+            keys: self.keys.as_slice().bind(binder, Mode::Read),
+            most: self.rows.len(),
             rows: self.rows.as_slice().bind(binder, Mode::Read),
             seed: self.seed,
         }

@@ -51,12 +51,15 @@ where
 {
     const STEPS: usize = SortedBounds::<V::Raw, S::Raw, F::Raw, O::Raw, UPPER>::STEPS;
 
-/// The most values, the most items that are searched, and the workspace.
+    /// The most values, the most items that are searched, and the workspace.
     fn sizes(&self) -> Result<([usize; 2], Workspace)> {
         let Search { places, output } = &self.0;
         let values = places.values.extent()?.filling(output.extent()?)?.len()?;
         let lens = lens([values, places.sorted.extent()?.most()?])?;
-        Ok((lens, Workspace { bytes: Inputs::<V, S, F>::edges_bytes(lens, Self::STEPS), zeroed: 0 }))
+        Ok((
+            lens,
+            Workspace { bytes: Inputs::<V, S, F>::edges_bytes(lens, Self::STEPS), zeroed: 0 },
+        ))
     }
 }
 
@@ -77,8 +80,10 @@ where
         let (Search { places, output }, binder) = (&self.0, &mut Binder::default());
         let usage = partial::usage(stream, output, lens[0], |binder| places.values.bind(binder));
         let inputs = (places.values.bind(binder), places.sorted.bind(binder));
-        let (mut sorted, output) =
-            (Sorted::new(inputs, lens, binder.bind_op(&places.less), Self::STEPS), output.bind(binder, usage));
+        let (mut sorted, output) = (
+            Sorted::new(inputs, lens, binder.bind_op(&places.less), Self::STEPS),
+            output.bind(binder, usage),
+        );
         sorted.edges = storage::workspace(stream, binder, storage, workspace)?.cast();
         let edges =
             FindEdges { ties: SortedBounds::<V::Raw, S::Raw, F::Raw, O::Raw, UPPER>::TIES, sorted };

@@ -144,7 +144,7 @@ where
 {
     const STEPS: usize = Combine::<A::Raw, B::Raw, F::Raw, O::Raw, C::Raw, KINDS>::STEPS;
 
-fn lens(&self) -> Result<[usize; 2]> {
+    fn lens(&self) -> Result<[usize; 2]> {
         lens([self.inputs.0.extent()?.most()?, self.inputs.1.extent()?.most()?])
     }
 
@@ -152,7 +152,13 @@ fn lens(&self) -> Result<[usize; 2]> {
     fn workspace(lens: [usize; 2]) -> (Workspace, usize) {
         let look_back = Combine::<A::Raw, B::Raw, F::Raw, O::Raw, C::Raw, KINDS>::workspace(lens);
         let edges = look_back.bytes.next_multiple_of(Workspace::ALIGNMENT);
-        (Workspace { bytes: edges + Inputs::<A, B, F>::edges_bytes(lens, Self::STEPS), ..look_back }, edges)
+        (
+            Workspace {
+                bytes: edges + Inputs::<A, B, F>::edges_bytes(lens, Self::STEPS),
+                ..look_back
+            },
+            edges,
+        )
     }
 }
 
@@ -170,8 +176,12 @@ where
         let ((a, b), binder) = (&self.inputs, &mut Binder::default());
         let lens = self.lens()?;
         self.count.extent()?.require(1)?;
-        let mut sorted =
-            Sorted::new((a.bind(binder), b.bind(binder)), lens, binder.bind_op(&self.less), Self::STEPS);
+        let mut sorted = Sorted::new(
+            (a.bind(binder), b.bind(binder)),
+            lens,
+            binder.bind_op(&self.less),
+            Self::STEPS,
+        );
         let (output, count) = (sink(&self.output, binder)?, self.count.bind(binder, Usage::First));
         let (has_failures, (workspace, edges)) =
             (binder.may_leave_failures(), Self::workspace(lens));
