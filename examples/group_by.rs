@@ -24,17 +24,16 @@ fn main() -> warpiter::Result<()> {
     )
     .run(&stream)?;
 
-    let (mut sorted_keys, mut sorted_values) = (stream.zeros(rows)?, stream.zeros(rows)?);
-    let (mut groups, mut means) = (stream.zeros(KEYS)?, stream.zeros(KEYS)?);
+    let (mut groups, mut totals) = (stream.zeros(KEYS)?, stream.zeros(KEYS)?);
     let mut count = stream.zeros(1)?;
     let mut group_by = || {
-        // The keys' two high bytes are always 0, so the sort skips them.
-        radix_sort(&keys, &mut sorted_keys).values(&values, &mut sorted_values).run(&stream)?;
-        let tallies = sorted_values.iter().map(op!(|value| (u64::from(value), 1u32)));
-        let add = op!(|a: (u64, u32), b: (u64, u32)| (a.0 + b.0, a.1 + b.1));
-        let divide = op!(|(sum, rows): (u64, u32)| sum as f64 / f64::from(rows));
-        let means = TransformOutputIterator::new(divide, &mut means);
-        reduce_by_key(&sorted_keys, tallies, &mut groups, means, &mut count, add).run(&stream)?;
+        let tallies =
+            keys.iter().zip(&values).map(op!(|(key, value)| (key, (u64::from(value), 1u32))));
+        tallies
+            .group_reduce(Sum)
+            .sorted()
+            .store((&mut groups, &mut totals), &mut count)
+            .run(&stream)?;
         stream.synchronize()
     };
     // The first run loads the kernels.
@@ -48,7 +47,8 @@ fn main() -> warpiter::Result<()> {
         let (sum, rows) = expected.entry(key).or_default();
         (*sum, *rows) = (*sum + u64::from(value), *rows + 1);
     }
-    let found = groups.iter().zip(&means).take(&count).to_vec().run(&stream)?;
+    let means = totals.iter().map(op!(|(sum, rows)| sum as f64 / f64::from(rows)));
+    let found = groups.iter().zip(means).take(&count).to_vec().run(&stream)?;
     assert_eq!(found.len(), expected.len());
     assert!(found.is_sorted_by(|a, b| a.0 < b.0));
     for (key, mean) in &found {

@@ -59,25 +59,23 @@ fn query(stream: &Stream, orders: usize) -> Result<Vec<(u64, u64)>> {
     let buyers = HashIndex::build(buyers.iter().take(&count)).run(stream)?;
     all_orders
         .iter()
-        .zip(buyers.contains(all_orders.iter().map(op!(|(_, customer, _)| customer))))
-        .filter(op!(|((_, _, date), is_in_market)| is_in_market && date < DAY))
+        .filter(op!(|(_, _, date)| date < DAY))
+        .join(&buyers, op!(|(_, customer, _)| customer))
         .map(op!(|((key, _, _), _)| key))
         .store(&mut keys, &mut count)
         .run(stream)?;
     let open = HashIndex::build(keys.iter().take(&count)).run(stream)?;
 
-    // A fold into many bins reads its input more than once, so the few items that pass are stored first.
-    let mut unshipped = stream.zeros(items.len())?;
+    let (mut revenues, mut best) = (stream.zeros(orders)?, stream.zeros(TOP)?);
     items
         .iter()
-        .zip(open.find(items.iter().map(op!(|(key, _, _, _)| key))))
-        .filter(op!(|((_, ships, _, _), order)| ships > DAY && order.is_some()))
-        .map(op!(|((_, _, price, discount), order)| (order.unwrap_or(0), revenue(price, discount))))
-        .store(&mut unshipped, &mut count)
+        .filter(op!(|(_, ships, _, _)| ships > DAY))
+        .join(&open, op!(|(key, _, _, _)| key))
+        .map(op!(|((key, _, price, discount), _)| (key, revenue(price, discount))))
+        .group_reduce(Sum)
+        .store(&mut revenues, &mut count)
         .run(stream)?;
-    let (mut revenues, mut best) = (stream.zeros(orders)?, stream.zeros(TOP)?);
-    unshipped.iter().take(&count).reduce_by_index(&mut revenues, Sum).run(stream)?;
-    top_k(revenues.iter().zip(&keys), &mut best).run(stream)?;
+    top_k(revenues.iter().take(&count).map(op!(|(key, sum)| (sum, key))), &mut best).run(stream)?;
     best.to_vec(stream)
 }
 

@@ -171,6 +171,21 @@ fn a_bad_index_or_a_panic_is_an_error_and_nothing_outside_the_table_is_written()
 }
 
 #[test]
+fn many_items_are_sorted_in_rounds_that_keep_their_order_and_scratch_within_twice_their_size() {
+    on_best(|s| {
+        let (len, bins) = (3_000_001, 300_000);
+        let ([indices, ..], values) = (indices(len, bins), words(3, len));
+        let (at, x, mut table) = (s.upload(&indices)?, s.upload(&values)?, s.zeros(bins)?);
+        let job = at.iter().zip(&x).reduce_by_index(&mut table, compose());
+        assert!(job.scratch_bytes()? <= 2 * 8 * len);
+        job.run(s)?;
+        assert!(table.to_vec(s)? == folded(vec![0; bins], indices.into_iter().zip(values), then));
+        assert!(HashIndex::build(&at).scratch_bytes()? <= 2 * 4 * len);
+        Ok(())
+    });
+}
+
+#[test]
 fn a_table_is_filled_in_a_graph() {
     on_best(|s| {
         for bins in [7, 400_000] {

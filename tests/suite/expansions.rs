@@ -203,3 +203,37 @@ fn rows_and_items_count_past_two_to_the_32() {
         Ok(())
     });
 }
+
+#[test]
+fn a_long_row_among_short_ones_numbers_its_items() {
+    everywhere(|s| {
+        let counts = [3u32, 0, 140_001, 0, 2];
+        let expected =
+            counts.iter().flat_map(|&count| (0..count as usize).map(move |k| (count, k)));
+        assert!(
+            s.upload(&counts)?.iter().expand(op!(|count| count)).to_vec().run(s)?
+                == expected.collect::<Vec<_>>()
+        );
+        Ok(())
+    });
+}
+
+#[test]
+#[cfg_attr(not(gpu), ignore = "needs a GPU")]
+fn a_warp_walks_more_items_than_it_can_pack_at_once() {
+    on_gpu(|s| {
+        let counts = [5, (5usize << 36) + 1, 7];
+        let expected =
+            counts.iter().map(|&n| n as u128 * (n as u128 - 1) / 2).sum::<u128>() as usize;
+        assert_eq!(
+            s.upload(&counts)?
+                .iter()
+                .expand(op!(|count| count))
+                .map(op!(|(_, k)| k))
+                .sum()
+                .run(s)?,
+            expected
+        );
+        Ok(())
+    });
+}

@@ -1,7 +1,8 @@
 //! Filters, joins and expansions that feed each other, histograms and the keyed jobs.
 
 use crate::aggregations::{by_key, grouped};
-use crate::{assert_error, compose, everywhere, on_best, prefix, sized, then, words};
+use crate::captures::Captured;
+use crate::{assert_error, compose, everywhere, on_best, on_gpu, prefix, sized, then, words};
 use warpiter::prelude::*;
 
 /// Seeded counts below `most`, of which one is as large as all the others.
@@ -156,6 +157,25 @@ fn batches_loop_inside_a_graph_and_a_panic_there_names_the_task() {
                 found => assert!(keys > 0 && found? == expected),
             }
         }
+        Ok(())
+    });
+}
+
+#[test]
+#[cfg_attr(not(gpu), ignore = "needs a GPU")]
+fn batches_loop_inside_a_callers_graph_as_often_as_each_replay_needs() {
+    on_gpu(|s| {
+        let (mut x, mut table) = (s.zeros::<u32>(100)?, s.zeros::<u32>(200_000)?);
+        let (graph, ()) = Captured::of(s, || {
+            let pairs = x.iter().expand(op!(|count| count)).map(op!(|(_, k)| (k, 1)));
+            pairs.reduce_by_index(&mut table, Sum).run(s)
+        })?;
+        for count in [50_000, 7, 200_000] {
+            fill(&mut x, count).run(s)?;
+            graph.launch(s, 1);
+        }
+        let expected = (0..200_000).map(|k| 100 * (1 + u32::from(k < 7) + u32::from(k < 50_000)));
+        assert!(table.to_vec(s)? == expected.collect::<Vec<_>>());
         Ok(())
     });
 }

@@ -51,9 +51,9 @@ unsafe impl<O: Ordinal> DeviceValue for Slot<O> {
 pub struct Table<K: SortKey> {
     /// The slots, which start as zeros.
     pub slots: *mut Slot<K::Ordinal>,
-    /// The number of distinct keys. The table uses twice as many slots and one more, so that it stays in cache if they are few.
+    /// The number of distinct keys. The table uses at most eight slots for each, so that it stays in cache if they are few.
     pub keys: *const usize,
-    /// The most that that can be, for which there are slots.
+    /// The number of rows. There are twice as many slots, and one more.
     pub most: usize,
     /// The rows, sorted by key.
     pub rows: *const u32,
@@ -84,7 +84,7 @@ impl<K: SortKey> Table<K> {
     #[inline(always)]
     unsafe fn len(&self) -> usize {
         // SAFETY: the caller keeps the count alive, which is no longer written.
-        2 * self.most.min(unsafe { load::<_, NonCoherent, false>(self.keys) }) + 1
+        2 * self.most.min(4 * unsafe { load::<_, NonCoherent, false>(self.keys) }) + 1
     }
 
     /// The slot at which the search for a key starts, among so many.

@@ -231,7 +231,7 @@ impl Choose {
                     bits += 1;
                 }
                 // Tables that leave a quarter of the entries do not pay for their passes, if a sort of all is to follow.
-                let is_wasted = self.is_sorted && self.limits.sample / 8 << bits > len / 2;
+                let is_wasted = self.is_sorted && (self.limits.sample / 8) << bits > len / 2;
                 if is_wasted || 8 * (*route).votes >= 7 * self.limits.blocks(len).0 {
                     bits = 0;
                 }

@@ -39,7 +39,7 @@ pub(super) struct Table<K, V> {
     pub(super) used: u32,
     /// Whether the table is *spread*: it has so few entries that each lane has a total of its own for each, after the warp's.
     is_spread: bool,
-    /// Whether it starts so.
+    /// Whether it ever is.
     can_spread: bool,
     /// A bit for each entry of which this lane has a total.
     own: u32,
@@ -257,7 +257,8 @@ impl<K: SortKey, V: Copy> Table<K, V> {
             }
             self.clear();
         }
-        (self.is_spread, self.own) = (self.can_spread, 0);
+        // The next window is likely to have about as many keys.
+        (self.is_spread, self.own) = (self.can_spread & (self.used <= self.few()), 0);
         core::mem::take(&mut self.used) as usize
     }
 }

@@ -1,6 +1,7 @@
 //! The rows of an input, and the kernel that measures them.
 
-use super::{Cut, Rows, Span, Tail, count_of, own_warp};
+use super::tile::MOST_PACKED;
+use super::{Cut, Maybe, Rows, Span, Tail, count_of, own_warp};
 use crate::failure::Fault;
 use crate::iter::{Index, RawInput};
 use crate::op::RawOp;
@@ -43,6 +44,40 @@ impl<V: Copy, S: RawInput<Item = Option<V>>, C: RawOp<(V,), Out: Index>> Counted
         unsafe { count_of(&self.count, self.source.get(row)) }
     }
 
+    /// Has the warp walk a span that has at most [`MOST_PACKED`] items.
+    #[inline(always)]
+    unsafe fn walk_tiles<T: Copy>(
+        &self,
+        span: &Span,
+        tail: &impl Tail<V, T>,
+        visit: &mut impl FnMut(usize, Option<T>),
+    ) {
+        // SAFETY: a span has only tiles that exist, and at least one.
+        unsafe {
+            let (rows, mut tile) = (self.source.len_within(self.len), span.tiles.start);
+            let mut ahead = Self::LOADS_AHEAD.then(inlined!(|| self.fetch(tile, rows)));
+            let memory = shared::address(warp::own_number() * Self::PACKED_BYTES);
+            let (mut first, mut end) = (span.offset(tile), span.offset(tile + 1));
+            while tile < span.tiles.end {
+                arch::keep_rolled();
+                let (fetched, wanted) = (ahead, span.among(first..end));
+                let later = span.offset(span.tiles.end.min(tile + 2));
+                if Self::LOADS_AHEAD && tile + 1 < span.tiles.end {
+                    ahead = Some(self.fetch(tile + 1, rows));
+                }
+                if wanted.start < wanted.end {
+                    let own = self.finish(
+                        tile,
+                        rows,
+                        fetched.unwrap_or_else(inlined!(|| self.fetch(tile, rows))),
+                    );
+                    self.walk_tile((memory, tile, own), (first, wanted), tail, visit);
+                }
+                (tile, first, end) = (tile + 1, end, later);
+            }
+        }
+    }
+
     /// The last row of a tile that exists, counted from its first.
     #[inline(always)]
     fn last_in(tile: usize, rows: usize) -> u32 {
@@ -69,13 +104,13 @@ impl<V: Copy, S: RawInput<Item = Option<V>>, C: RawOp<(V,), Out: Index>> Counted
         tile: usize,
         rows: usize,
         fetched: [S::Fetched; ROWS],
-    ) -> [Option<V>; ROWS] {
+    ) -> [Maybe<V>; ROWS] {
         let (first, last) = (warp::lane() * ROWS as u32, Self::last_in(tile, rows));
         array!(|k| if first + k as u32 <= last {
             // SAFETY: the caller gives what the source has fetched.
-            unsafe { self.source.finish(fetched[k]) }
+            Maybe::new(unsafe { self.source.finish(fetched[k]) })
         } else {
-            None
+            Maybe::new(None)
         })
     }
 }
@@ -95,33 +130,17 @@ impl<V: Copy, S: RawInput<Item = Option<V>>, C: RawOp<(V,), Out: Index>> Rows fo
     #[inline(always)]
     unsafe fn walk<T: Copy>(
         &self,
-        span: Span,
+        mut span: Span,
         tail: &impl Tail<V, T>,
         visit: &mut impl FnMut(usize, Option<T>),
     ) {
-        // SAFETY: a span has only tiles that exist, and at least one.
-        unsafe {
-            let (rows, mut tile) = (self.source.len_within(self.len), span.tiles.start);
-            let mut ahead = Self::LOADS_AHEAD.then(inlined!(|| self.fetch(tile, rows)));
-            let memory = shared::address(warp::own_number() * Self::PACKED_BYTES);
-            let (mut first, mut end) = (span.offset(tile), span.offset(tile + 1));
-            while tile < span.tiles.end {
-                arch::keep_rolled();
-                let (fetched, wanted) = (ahead, span.among(first..end));
-                let (offset, later) = (first, span.offset(span.tiles.end.min(tile + 2)));
-                if Self::LOADS_AHEAD && tile + 1 < span.tiles.end {
-                    ahead = Some(self.fetch(tile + 1, rows));
-                }
-                if wanted.start < wanted.end {
-                    let own = self.finish(
-                        tile,
-                        rows,
-                        fetched.unwrap_or_else(inlined!(|| self.fetch(tile, rows))),
-                    );
-                    self.walk_tile((memory, tile, own), (offset, wanted), tail, visit);
-                }
-                (tile, first, end) = (tile + 1, end, later);
-            }
+        let end = span.positions.end;
+        while span.positions.start < end {
+            arch::keep_rolled();
+            span.positions.end = end.min(span.positions.start + MOST_PACKED);
+            // SAFETY: the caller gives a span of this cut, and this is a part of that.
+            unsafe { self.walk_tiles(&span, tail, visit) };
+            span.positions.start = span.positions.end;
         }
     }
 
@@ -175,7 +194,7 @@ impl<V: Copy, S: RawInput<Item = Option<V>>, C: RawOp<(V,), Out: Index>> Kernel 
             while tile * TILE < rows {
                 arch::keep_rolled();
                 let own = self.0.finish(tile, rows, self.0.fetch(tile, rows));
-                let counts: [_; ROWS] = array!(|k| count_of(&self.0.count, own[k]));
+                let counts: [_; ROWS] = array!(|k| count_of(&self.0.count, own[k].get()));
                 let own = counts[0] + counts[1] + counts[2] + counts[3];
                 let sum = warp::reduce::<_, false>(own, LANES, &inlined!(|a: usize, b| a + b));
                 if warp::lane() == 0 {

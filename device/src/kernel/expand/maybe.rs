@@ -1,10 +1,11 @@
-//! An optional item that can wait in scratch.
+//! An optional item that can wait in scratch or in registers.
 
 use crate::op::{RawOp, Unchanged};
 use crate::plumbing::value::DeviceValue;
 use core::mem::MaybeUninit;
 
-/// An item or nothing. Unlike an `Option`, zeros are sure to be nothing.
+/// An item or nothing. Unlike an `Option`, zeros are sure to be nothing, and nothing leaves no registers unset. Those
+/// would be held from the kernel's start.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Maybe<T: Copy> {

@@ -4,7 +4,7 @@
 //! starts, so that an item's row is a count of bits, however long or short the rows are.
 
 use super::counted::ROWS;
-use super::{Counted, TILE, Tail, count_of};
+use super::{Counted, Maybe, TILE, Tail, count_of};
 use crate::failure::Fault;
 use crate::iter::{Index, RawInput};
 use crate::op::RawOp;
@@ -20,8 +20,10 @@ const HELD_BYTES: usize = 32;
 /// A lane computes so many small items before it hands over the first, so that their loads overlap.
 const ROUNDS: usize = 4;
 
-/// The rows of a tile are packed with at most so many items in all, so that a word holds their number and the rows'.
+/// A word holds a number of packed items in so many bits, and then a number of rows.
 const PACKED_BITS: u32 = 24;
+/// The most items that are packed at once.
+pub(super) const MOST_PACKED: usize = (1 << PACKED_BITS) - 1;
 /// The start of a row that has no items.
 const NOWHERE: u32 = u32::MAX;
 
@@ -65,7 +67,7 @@ impl<V: Copy, S: RawInput<Item = Option<V>>, C: RawOp<(V,), Out: Index>> Counted
     #[inline(always)]
     unsafe fn pack(
         memory: u32,
-        own: [Option<V>; ROWS],
+        own: [Maybe<V>; ROWS],
         (counts, skipped): ([u32; ROWS], usize),
     ) -> Packed {
         let words: [_; ROWS] = array!(|k| counts[k] + (counts[k].min(1) << PACKED_BITS));
@@ -83,7 +85,7 @@ impl<V: Copy, S: RawInput<Item = Option<V>>, C: RawOp<(V,), Out: Index>> Counted
             unsafe {
                 let at = memory + SLOTS + slot * Self::SLOT_BYTES;
                 if Self::IS_HELD {
-                    shared::store(at, own[k].unwrap_unchecked());
+                    shared::store(at, own[k].get().unwrap_unchecked());
                 } else {
                     shared::store(at, warp::lane() * ROWS as u32 + k as u32);
                 }
@@ -163,20 +165,21 @@ impl<V: Copy, S: RawInput<Item = Option<V>>, C: RawOp<(V,), Out: Index>> Counted
                 while first < last {
                     arch::keep_rolled();
                     let own = inlined!(|k: usize| first + (k * LANES) as u32 + lane);
-                    let mut items = [None; ROUNDS];
+                    let mut items = [Maybe::new(None); ROUNDS];
                     each!(ROUNDS, |k| if k < rounds {
                         let bits: u32 = shared::load(word + 4 * k as u32);
                         let row = slot.wrapping_add((bits << (31 - lane)).count_ones());
                         slot = slot.wrapping_add(bits.count_ones());
                         if own(k) < last {
-                            items[k] = self
-                                .step((memory, tile), (row, packed.skipped), own(k))
-                                .and_then(inlined!(|step| tail.finish(step)));
+                            items[k] = Maybe::new(
+                                self.step((memory, tile), (row, packed.skipped), own(k))
+                                    .and_then(inlined!(|step| tail.finish(step))),
+                            );
                         }
                     });
                     let position = offset + own(0) as usize;
                     each!(ROUNDS, |k| if k < rounds {
-                        visit(position + k * LANES, items[k]);
+                        visit(position + k * LANES, items[k].get());
                     });
                     (first, word) = (first + (rounds * LANES) as u32, word + 4 * rounds as u32);
                 }
@@ -184,44 +187,30 @@ impl<V: Copy, S: RawInput<Item = Option<V>>, C: RawOp<(V,), Out: Index>> Counted
         }
     }
 
-    /// Has the warp hand over the wanted items of a tile, whose first item has the position `offset`.
+    /// Has the warp hand over the wanted items of a tile, whose first item has the position `offset`.  They are at most [`MOST_PACKED`].
     #[inline(always)]
     pub(super) unsafe fn walk_tile<T: Copy>(
         &self,
-        (memory, tile, own): (u32, usize, [Option<V>; ROWS]),
-        (offset, mut wanted): (usize, Range<usize>),
+        (memory, tile, own): (u32, usize, [Maybe<V>; ROWS]),
+        (offset, wanted): (usize, Range<usize>),
         tail: &impl Tail<V, T>,
         visit: &mut impl FnMut(usize, Option<T>),
     ) {
         // SAFETY: the job keeps the op's buffers alive, and no item is walked that was not packed.
         unsafe {
-            let counts: [_; ROWS] = array!(|k| count_of(&self.count, own[k]));
+            let counts: [_; ROWS] = array!(|k| count_of(&self.count, own[k].get()));
             let any = counts[0] | counts[1] | counts[2] | counts[3];
-            let is_long = warp::ballot(any >= (1 << PACKED_BITS) / TILE) != 0;
-            loop {
-                arch::keep_rolled();
-                // Long rows are packed a part at a time.
-                let (base, end) = if is_long {
-                    (wanted.start, wanted.end.min(wanted.start + (1 << PACKED_BITS) - 1))
-                } else {
-                    (0, wanted.end)
-                };
-                let counts = if is_long {
-                    clip(counts, base..end)
-                } else {
-                    (array!(|k| counts[k] as u32), 0)
-                };
-                let packed = Self::pack(memory, own, counts);
-                if end - base > packed.total as usize {
-                    return Fault::Count.unless(false);
-                }
-                let items = (wanted.start - base) as u32..(end - base) as u32;
-                self.walk_packed((memory, tile), (packed, offset + base, items), tail, visit);
-                wanted.start = end;
-                if end == wanted.end {
-                    return;
-                }
-            }
+            let (base, counts) = if warp::ballot(any >= (1 << PACKED_BITS) / TILE) != 0 {
+                (wanted.start, clip(counts, wanted.clone()))
+            } else {
+                (0, (array!(|k| counts[k] as u32), 0))
+            };
+            let packed = Self::pack(memory, own, counts);
+            let exist = wanted.end - base <= packed.total as usize;
+            Fault::Count.unless(exist);
+            let items =
+                (wanted.start - base) as u32..if exist { (wanted.end - base) as u32 } else { 0 };
+            self.walk_packed((memory, tile), (packed, offset + base, items), tail, visit);
         }
     }
 }

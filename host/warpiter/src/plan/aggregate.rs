@@ -29,7 +29,7 @@ impl AggregatePlan {
         let room = |tuning: &Tuning, index_bytes| {
             (tuning.groups.most_bytes / WARPS - index_bytes) / entry_bytes / LANES * LANES
         };
-        // A larger index shortens the probes, and is worth a block on each multiprocessor, but not any entries.
+        // A larger index shortens the probes, so a table has one if that costs it no entries.
         let is_roomy = tuning.is_some_and(|tuning| room(tuning, 2 * INDEX_BYTES) >= MOST_ENTRIES);
         let index_bytes = if is_roomy { 2 * INDEX_BYTES } else { INDEX_BYTES };
         let entries =

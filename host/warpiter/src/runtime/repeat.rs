@@ -9,11 +9,13 @@ use std::sync::Arc;
 
 /// The graphs that a stream keeps, so that a job of the same form need only update one.
 const MOST_GRAPHS: usize = 4;
+/// The first version of CUDA whose graphs can have loops.
+const LOOPS_SINCE: usize = 12_040;
 
 impl Stream {
     /// Runs the jobs of `pass` until they leave 0 in the count `flag`, which starts an allocation, or one of them fails.
     ///
-    /// On a GPU the loop is a graph, and the host does not wait. But if `must_wait`, the jobs themselves do.
+    /// On a GPU the loop is a graph, and the host does not wait. It does if the jobs themselves `must_wait`, or the driver has no such graphs.
     pub(crate) fn repeat_while(
         &self,
         flag: Memory<'_>,
@@ -21,7 +23,11 @@ impl Stream {
         pass: &mut dyn FnMut(&Stream) -> Result<()>,
     ) -> Result<()> {
         let is_captured = self.is_captured()?;
-        if !self.is_recording() && !is_captured && (must_wait || !self.device.is_cuda()) {
+        let has_loops = self
+            .device
+            .gpu()
+            .is_some_and(|gpu| gpu.driver.version().is_ok_and(|version| version >= LOOPS_SINCE));
+        if !self.is_recording() && !is_captured && (must_wait || !has_loops) {
             loop {
                 pass(self)?;
                 if !matches!(flag.read_count(), Ok(1..)) {

@@ -81,6 +81,38 @@ pub struct GroupTopK<G, I, K, O, R, const DESCENDING: bool> {
 }
 describe!(kernel::sort::GroupTopK<G, I, K, O, R; const DESCENDING: bool> as "<$0, $1, $2, $3, $4, { $5 != 0 }>");
 
+impl<G, I, K, O, R, const DESCENDING: bool> GroupTopK<G, I, K, O, R, DESCENDING> {
+    /// The same job, for a kernel with another reach.
+    pub fn with_reach<Q>(self) -> GroupTopK<G, I, K, O, Q, DESCENDING> {
+        let Self {
+            winners,
+            counts,
+            k,
+            parts,
+            is_second,
+            first_aligned,
+            groups,
+            input,
+            key,
+            output,
+            ..
+        } = self;
+        GroupTopK {
+            winners,
+            counts,
+            k,
+            parts,
+            is_second,
+            first_aligned,
+            groups,
+            input,
+            key,
+            output,
+            reach: PhantomData,
+        }
+    }
+}
+
 /// The items among which one block chooses.
 #[derive(Clone, Copy)]
 struct Contest {

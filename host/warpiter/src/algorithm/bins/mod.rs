@@ -133,7 +133,7 @@ impl<T: DeviceValue, O: InPlace<Item = T>, F: Op<(T, T), Out = T>> Bins<O, F> {
     /// the size of all `len`.
     fn round_len<J>(len: usize) -> usize {
         let rounds = (9 * size_of::<Entry<T>>()).div_ceil(8 * (size_of::<J>() + size_of::<T>()));
-        len.div_ceil(rounds).next_multiple_of(1 << 20).min(len)
+        len.div_ceil(rounds).next_multiple_of(1 << 16).min(len)
     }
 
     /// The private tables of a plan.

@@ -8,8 +8,8 @@ use crate::algorithm::partial;
 use crate::algorithm::segments::{SegmentedReduce, segmented_reduce};
 use crate::algorithm::storage::{self, TempStorage};
 use crate::error::{Error, Result};
-use crate::iter::DeviceIterator;
 use crate::iter::groups::Segments;
+use crate::iter::{DeviceIterator, Lent};
 use crate::layout::Extent;
 use crate::op::Op;
 use crate::output::{InPlace, Output, Usage};
@@ -53,24 +53,6 @@ impl<S: RawInput<Item: Index>, C: Chain, E: Ending<C::Item>> OnCpu for OverSegme
     }
 }
 
-/// An input that is borrowed, for a job that reads it in several steps.
-#[derive(Debug)]
-pub struct Borrowed<'a, I>(&'a I);
-
-// SAFETY: each method is that of the input.
-unsafe impl<I: DeviceIterator> DeviceIterator for Borrowed<'_, I> {
-    type Item = I::Item;
-    type Raw = I::Raw;
-
-    fn extent(&self) -> Result<Extent<'_>> {
-        self.0.extent()
-    }
-
-    fn bind(&self, binder: &mut Binder) -> I::Raw {
-        self.0.bind(binder)
-    }
-}
-
 impl<S: DeviceIterator<Item: Index>> Grouping for Segments<S> {
     type Fold<
         I: DeviceIterator,
@@ -79,7 +61,7 @@ impl<S: DeviceIterator<Item: Index>> Grouping for Segments<S> {
     > = SegmentedReduce<I, S, O, F>;
     type InOrder<O: InPlace> = O;
     type Offsets<'a>
-        = Borrowed<'a, S>
+        = Lent<'a, S>
     where
         S: 'a;
     type Spans = Offsets<S::Raw>;
@@ -91,7 +73,7 @@ impl<S: DeviceIterator<Item: Index>> Grouping for Segments<S> {
 
     fn usage_of_items(&self, stream: &Stream, output: &impl Output) -> Usage {
         partial::usage_of_range(stream, output, || {
-            feed::Offsets(Borrowed(&self.offsets)).covered(stream)
+            feed::Offsets(Lent(&self.offsets)).covered(stream)
         })
     }
 
@@ -164,8 +146,8 @@ impl<S: DeviceIterator<Item: Index>> Grouping for Segments<S> {
         output
     }
 
-    fn offsets(&self, _: Counts) -> Borrowed<'_, S> {
-        Borrowed(&self.offsets)
+    fn offsets(&self, _: Counts) -> Lent<'_, S> {
+        Lent(&self.offsets)
     }
 
     fn spans(&self, counts: Counts, binder: &mut Binder) -> Self::Spans {

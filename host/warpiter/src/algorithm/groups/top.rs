@@ -93,34 +93,9 @@ where
         if const { size_of::<Candidate<Shorter, K::Out>>() < size_of::<Candidate<Longer, K::Out>>() }
         {
             choice.offer(|&Self(kernel, longest)| {
-                let GroupTopK {
-                    winners,
-                    counts,
-                    k,
-                    parts,
-                    is_second,
-                    first_aligned,
-                    groups,
-                    input,
-                    key,
-                    output,
-                    ..
-                } = kernel;
-                let reach = PhantomData::<Shorter>;
-                (parts == 1 && longest <= GroupTopK::<G, I, K, O, Shorter, DESCENDING>::REACH)
-                    .then_some(GroupTopK::<_, _, _, _, _, DESCENDING> {
-                        winners,
-                        counts,
-                        k,
-                        parts,
-                        is_second,
-                        first_aligned,
-                        groups,
-                        input,
-                        key,
-                        output,
-                        reach,
-                    })
+                (kernel.parts == 1
+                    && longest <= GroupTopK::<G, I, K, O, Shorter, DESCENDING>::REACH)
+                    .then(|| kernel.with_reach::<Shorter>())
             });
         }
         choice.offer(|Self(kernel, _)| Some(*kernel));

@@ -11,7 +11,7 @@ use crate::iter::{
     CountingIterator, DeviceIterator, IntoDeviceIterator, Lent, TakeIterator, TransformIterator,
     ZipIterator,
 };
-use crate::memory::SliceMut;
+use crate::memory::{Buffer, Slice, SliceMut};
 use crate::op::{Builtin, Request};
 use crate::runtime::{Binder, Mode, Stream};
 use crate::util::opaque_debug;
@@ -19,7 +19,7 @@ use std::hash::{BuildHasher, RandomState};
 use warpiter_device::desc::Desc;
 use warpiter_device::iter::{AsLongAs, Contiguous};
 use warpiter_device::kernel::ForEach;
-use warpiter_device::kernel::hash::{Insert, Starts};
+use warpiter_device::kernel::hash::{Insert, Slot, Starts};
 use warpiter_device::key::SortKey;
 use warpiter_device::op::{Identity, OfKey, Sum};
 
@@ -53,7 +53,12 @@ type Runs<I, K> = TransformIterator<
 type Count<'a, I, K> = ReduceInto<Runs<I, K>, SliceMut<'a, usize>, Builtin<(usize, usize), Sum>>;
 type Fill<I, K> = ForEach<usize, Insert<K, SortedKeys<I, K>>, 1>;
 
-impl<I: DeviceIterator> BuildIndex<I> {
+impl<K: SortKey, I: DeviceIterator<Item = K>> BuildIndex<I> {
+    /// Whether the slots are large enough to be the sort's scratch, as they are unless the rows are few.
+    fn sorts_in_slots(len: usize) -> bool {
+        Sort::<I, K>::scratch_bytes_for(len) <= 2 * len * size_of::<Slot<K::Ordinal>>()
+    }
+
     fn len(&self) -> Result<usize> {
         let len = Some(self.0.extent()?.len()?).filter(|&len| u32::try_from(len).is_ok());
         len.ok_or(Error::Overflow { what: "the 32-bit number of an index's rows" })
@@ -67,19 +72,29 @@ impl<K: SortKey, I: DeviceIterator<Item = K>> Job for BuildIndex<I> {
         let (len, seed, binder) =
             (self.len()?, RandomState::new().hash_one(()), &mut Binder::default());
         let mut index = HashIndex {
-            slots: stream.zeros(2 * len + 1)?,
+            // SAFETY: the slots are zeroed before they are read.
+            slots: unsafe { Buffer::uninit(stream, 2 * len + 1)? },
             rows: stream.zeros(len)?,
             keys: stream.zeros(1)?,
             seed,
         };
         let (mut sorted, key): (_, Key<K>) =
             (Between::new(stream, &mut storage, len)?, |request| request.answer(OfKey(Identity)));
+        let memory = index.slots.as_slice().memory;
+        let bytes = index.slots.len() * size_of::<Slot<K::Ordinal>>();
+        let storage = if Self::sorts_in_slots(len) {
+            Some(SliceMut(Slice::new(memory, bytes)))
+        } else {
+            storage
+        };
         radix_sort(
             Lent(&self.0).zip(CountingIterator::new(0)),
             (sorted.slots(), index.rows.as_slice_mut()),
         )
         .by_key(key)
         .run_with(stream, storage)?;
+        // SAFETY: the bytes are the slots', and zeros are a free slot.
+        unsafe { stream.zero(memory, bytes)? };
         let starts = |binder: &mut Binder| Starts {
             len,
             keys: AsLongAs {
@@ -101,7 +116,8 @@ impl<K: SortKey, I: DeviceIterator<Item = K>> Job for BuildIndex<I> {
 
     fn scratch_bytes(&self) -> Result<usize> {
         let len = self.len()?;
-        Ok(Between::<K>::scratch_bytes(len)? + Sort::<I, K>::scratch_bytes_for(len))
+        let sort = if Self::sorts_in_slots(len) { 0 } else { Sort::<I, K>::scratch_bytes_for(len) };
+        Ok(Between::<K>::scratch_bytes(len)? + sort)
     }
 
     fn kernels() -> Vec<&'static Desc> {
