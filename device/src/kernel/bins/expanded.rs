@@ -8,7 +8,7 @@ use crate::kernel::expand::{Cut, Ending};
 use crate::op::RawOp;
 use crate::tuning::{LANES, WARPS};
 use crate::unroll::inlined;
-use crate::{thread, warp};
+use crate::{arch, thread, warp};
 use core::mem::MaybeUninit;
 
 /// The ending. [`Gather`](super::Gather) follows it.
@@ -17,6 +17,8 @@ use core::mem::MaybeUninit;
 pub struct IntoTables<O, F> {
     /// Where the warps' tables start in shared memory.
     pub offset: u32,
+    /// Whether each lane has a table of its own, so that operands do not keep their order.
+    pub has_copies: bool,
     /// Where the totals go.
     pub tables: Tables<O, F>,
 }
@@ -29,7 +31,7 @@ impl<J: Index, T: Copy, O: RawUpdate<Item = T>, F: Folding<T>> Ending<(J, T)> fo
     const HAS_SHARED_MEMORY: bool = true;
 
     fn shared_bytes(&self) -> usize {
-        WARPS * Private::lay_out::<F::Total>(self.tables.window as usize)[1]
+        WARPS * Private::lay_out::<F::Total>(self.slots() as usize)[1]
     }
 
     #[inline(always)]
@@ -42,7 +44,7 @@ impl<J: Index, T: Copy, O: RawUpdate<Item = T>, F: Folding<T>> Ending<(J, T)> fo
         // SAFETY: each warp has a table in shared memory, and each part a private one.
         unsafe {
             if IN_WARP {
-                self.table().clear(self.tables.window);
+                self.table().clear(self.slots());
             } else {
                 (0..self.tables.window)
                     .for_each(|slot| self.tables.slot(part as u32, slot).write(None));
@@ -61,7 +63,12 @@ impl<J: Index, T: Copy, O: RawUpdate<Item = T>, F: Folding<T>> Ending<(J, T)> fo
         // SAFETY: `within` gives only bins of the table, and the job keeps the op's buffers alive.
         unsafe {
             let entry = ToEntry(self.tables.bins).apply((item,)).within(self.tables.bins);
-            if IN_WARP {
+            let merge = &inlined!(|a, b| self.tables.op.merge(a, b));
+            if IN_WARP && self.has_copies {
+                if let Some((bin, value)) = entry {
+                    self.table().add(bin * LANES as u32 + warp::lane(), F::widen(value), merge);
+                }
+            } else if IN_WARP {
                 let (bin, total) = match entry {
                     Some((bin, value)) => (bin, MaybeUninit::new(F::widen(value))),
                     None => (0, MaybeUninit::zeroed()),
@@ -69,11 +76,7 @@ impl<J: Index, T: Copy, O: RawUpdate<Item = T>, F: Folding<T>> Ending<(J, T)> fo
                 self.tables.add_row(self.table(), warp::ballot(entry.is_some()), bin, total);
             } else if let Some((bin, value)) = entry {
                 let total = &mut *self.tables.slot(part, bin);
-                *total = merge_options(
-                    *total,
-                    Some(F::widen(value)),
-                    &inlined!(|a, b| self.tables.op.merge(a, b)),
-                );
+                *total = merge_options(*total, Some(F::widen(value)), merge);
             }
         }
     }
@@ -82,9 +85,13 @@ impl<J: Index, T: Copy, O: RawUpdate<Item = T>, F: Folding<T>> Ending<(J, T)> fo
     unsafe fn end<const IN_WARP: bool>(&self, _: usize, part: u32) {
         // SAFETY: each part has a private table and an owner of its own.
         unsafe {
+            if IN_WARP && !self.has_copies {
+                return self.tables.flush(self.table(), 0, Some(part));
+            }
             if IN_WARP {
-                self.tables.flush(self.table(), 0, Some(part));
-            } else {
+                self.merge_copies(part);
+            }
+            if !IN_WARP || warp::lane() == 0 {
                 self.tables.owners.add(part as usize).write(1);
             }
         }
@@ -93,11 +100,40 @@ impl<J: Index, T: Copy, O: RawUpdate<Item = T>, F: Folding<T>> Ending<(J, T)> fo
 
 impl<T: Copy, O: RawUpdate<Item = T>, F: Folding<T>> IntoTables<O, F> {
     #[inline(always)]
+    fn slots(&self) -> u32 {
+        self.tables.window * if self.has_copies { LANES as u32 } else { 1 }
+    }
+
+    #[inline(always)]
     fn table(&self) -> Private {
         Private::of::<F::Total>(
             self.offset,
-            thread::thread_here() / LANES as u32,
-            self.tables.window,
+            thread::thread_idx_x() as u32 / LANES as u32,
+            self.slots(),
         )
+    }
+
+    /// Has the warp fold its lanes' tables into a part's private table. A lane takes a bin.
+    #[inline(always)]
+    unsafe fn merge_copies(&self, part: u32) {
+        warp::sync();
+        for bin in (warp::lane()..self.tables.window).step_by(LANES) {
+            arch::keep_rolled();
+            // SAFETY: each slot is one of the warp's, and one that says so has a total.
+            unsafe {
+                let mut total = None;
+                for copy in 0..arch::opaque(LANES as u32) {
+                    arch::keep_rolled();
+                    // Each lane starts at a copy of its own, and so in a bank of its own.
+                    let (has_total, theirs) =
+                        self.table().read(bin * LANES as u32 + (bin + copy) % LANES as u32);
+                    let theirs = has_total.then(inlined!(|| theirs.assume_init()));
+                    total =
+                        merge_options(total, theirs, &inlined!(|a, b| self.tables.op.merge(a, b)));
+                }
+                self.tables.slot(part, bin).write(total);
+            }
+        }
+        warp::sync();
     }
 }

@@ -51,12 +51,13 @@ impl<T: Copy, R: Rows, I: RawInput<Fetched = (R::Value, usize), Item = Option<T>
     }
 
     fn plan(&mut self, grid: &mut Grid<'_>) -> usize {
-        (PARTS / WARPS).min(4 * grid.occupancy.resident)
+        // With shared memory of its own, the kernel is offered one block on each multiprocessor, and three often fit.
+        (PARTS / WARPS).min(if E::HAS_SHARED_MEMORY { 12 } else { 4 } * grid.occupancy.resident)
     }
 
     #[inline(always)]
     unsafe fn run(&self) {
-        if const { R::IS_SMALL && size_of::<T>() <= 16 && !E::HAS_SHARED_MEMORY } {
+        if const { R::IS_SMALL && size_of::<T>() <= 16 } {
             arch::expect_blocks::<3>();
         }
         // SAFETY: each part goes to one warp, and its span has positions that no other part has.

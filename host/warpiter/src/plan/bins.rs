@@ -71,7 +71,7 @@ impl BinsPlan {
         let tables = tuning.map_or(MOST_THREADS, |_| (WALK_BYTES / bytes).min(MOST_PARTS));
         (bytes <= room && (tuning.is_none() || bins <= MOST_SLOTS)).then_some(Self {
             window: bins,
-            fits_copies: false,
+            fits_copies: bytes * LANES <= room,
             tables,
         })
     }

@@ -79,8 +79,14 @@ where
                 (Measured::new(&items.1.0, stream, &mut storage)?, &mut Binder::default());
             let tables = bins.tables((stream, storage), plan, binder)?;
             let offset = (WARPS * <S::Raw as expand::Rows>::WARP_BYTES) as u32;
-            let kernels =
-                Then(rows.walk(&items.0, IntoTables { offset, tables }, binder), Gather(tables));
+            let kernels = Then(
+                rows.walk(
+                    &items.0,
+                    IntoTables { offset, has_copies: bins.has_copies(plan), tables },
+                    binder,
+                ),
+                Gather(tables),
+            );
             // SAFETY: the rows have been measured, the workspace is the plan's, and `binder` lists all of the memory.
             unsafe { dispatch::run(stream, binder, None, kernels) }
         })

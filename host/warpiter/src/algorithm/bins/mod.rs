@@ -136,6 +136,11 @@ impl<T: DeviceValue, O: InPlace<Item = T>, F: Op<(T, T), Out = T>> Bins<O, F> {
         len.div_ceil(rounds).next_multiple_of(1 << 16).min(len)
     }
 
+    /// Whether each lane has a table.
+    fn has_copies(&self, plan: BinsPlan) -> bool {
+        plan.fits_copies && (self.is_any_order || <F::Raw as RawOp<(T, T)>>::COMMUTES)
+    }
+
     /// The private tables of a plan.
     fn tables(
         &self,
@@ -166,8 +171,7 @@ impl<T: DeviceValue, O: InPlace<Item = T>, F: Op<(T, T), Out = T>> Bins<O, F> {
     ) -> Result<()> {
         let binder = &mut Binder::default();
         let (input, tables) = (bind(binder), self.tables((stream, storage), plan, binder)?);
-        let has_copies =
-            plan.fits_copies && (self.is_any_order || <F::Raw as RawOp<(T, T)>>::COMMUTES);
+        let has_copies = self.has_copies(plan);
         let kernels = InTables::<_, _, _, SORTED>(FoldPrivately { len, tables, input }, has_copies);
         // SAFETY: the callers have checked both lengths, the workspace is the plan's, and `binder` lists all of the memory.
         unsafe { dispatch::run(stream, binder, None, kernels) }
