@@ -27,11 +27,13 @@ pub enum Fault {
     Count,
     /// A histogram's bin has more samples than its type can count.
     Bins,
+    /// A position or a count is too large for its output's type.
+    Narrow,
 }
 
 impl Fault {
     /// Each fault, and the message of the panic that stands for it on the host.
-    pub const MESSAGES: [(Self, &str); 8] = [
+    pub const MESSAGES: [(Self, &str); 9] = [
         (Self::Index, "warpiter: bad index"),
         (Self::Offsets, "warpiter: bad offsets"),
         (Self::Edges, "warpiter: bad edges"),
@@ -40,6 +42,7 @@ impl Fault {
         (Self::Short, "warpiter: short group"),
         (Self::Count, "warpiter: bad count"),
         (Self::Bins, "warpiter: bad bins"),
+        (Self::Narrow, "warpiter: too narrow"),
     ];
 }
 

@@ -1,6 +1,6 @@
 //! Items that are kept as a plain array for each of their parts, and so without the padding between those.
 
-use super::{ContiguousOut, RawUpdate, Zip2, Zip3, Zip4};
+use super::{ContiguousOut, RawUpdate, Zip2, Zip3, Zip4, Zip5, Zip6, Zip7, Zip8};
 use crate::memory::word;
 use crate::shared;
 
@@ -64,4 +64,12 @@ macro_rules! zips {
         }
     )*};
 }
-zips!(Zip2(A 0, B 1) Zip3(A 0, B 1, C 2) Zip4(A 0, B 1, C 2, D 3));
+zips! {
+    Zip2(A 0, B 1)
+    Zip3(A 0, B 1, C 2)
+    Zip4(A 0, B 1, C 2, D 3)
+    Zip5(A 0, B 1, C 2, D 3, E 4)
+    Zip6(A 0, B 1, C 2, D 3, E 4, F 5)
+    Zip7(A 0, B 1, C 2, D 3, E 4, F 5, G 6)
+    Zip8(A 0, B 1, C 2, D 3, E 4, F 5, G 6, H 7)
+}

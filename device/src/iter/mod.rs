@@ -1,6 +1,7 @@
 //! Iterators as kernels see them: small `Copy` structs with random access and no length.
 
 mod bounded;
+mod chained;
 mod chunks;
 mod columns;
 mod constant;
@@ -13,6 +14,7 @@ mod generated;
 mod neighbours;
 
 mod permutation;
+mod random;
 mod reindexed;
 mod searched;
 mod shuffle;
@@ -20,6 +22,7 @@ mod strided;
 mod zip;
 
 pub use bounded::{AsLongAs, Bounded, Ends, Length};
+pub use chained::Chained;
 pub use chunks::Chunks;
 pub use columns::Columns;
 pub use constant::Constant;
@@ -33,12 +36,13 @@ pub use neighbours::Neighbours;
 
 pub use crate::plumbing::{map::*, operand::*, sequence::*};
 pub use permutation::{Gather, Index, Scatter};
+pub use random::{Draw, Random};
 pub use reindexed::{Reversed, Skipped, Stepped};
 pub use searched::{Ranges, Searched};
 pub(crate) use searched::{gallop, partition_points, search};
 pub use shuffle::Shuffle;
 pub use strided::{DenseOrStrided, Strided};
-pub use zip::{Zip2, Zip3, Zip4};
+pub use zip::{Zip2, Zip3, Zip4, Zip5, Zip6, Zip7, Zip8};
 
 /// An output that can be read too.
 pub trait RawUpdate: RawOutput {

@@ -7,6 +7,9 @@ use crate::unroll::{array, each};
 /// An integer that can be an index or an offset. A negative one is always out of range.
 pub trait Index: Countable + Default {
     #[doc(hidden)]
+    const GREATEST: usize;
+
+    #[doc(hidden)]
     fn to_index(self) -> usize;
 
     #[doc(hidden)]
@@ -16,6 +19,8 @@ pub trait Index: Countable + Default {
 macro_rules! indices {
     ($($int:ty)*) => {$(
         impl Index for $int {
+            const GREATEST: usize = Self::MAX as usize;
+
             #[inline(always)]
             fn to_index(self) -> usize {
                 self as usize

@@ -49,6 +49,20 @@ questions! {
     All: bool, false, |found, _| found.is_none();
 }
 
+/// The item that was found, among items that can be absent.
+#[derive(Clone, Copy, Debug)]
+pub struct FirstPresent;
+describe!(kernel::find::FirstPresent);
+
+impl<T: Copy> Question<Option<T>> for FirstPresent {
+    type Answer = Option<T>;
+
+    #[inline(always)]
+    fn answer(found: Option<usize>, item: impl FnOnce(usize) -> Option<T>) -> Option<T> {
+        found.and_then(item)
+    }
+}
+
 /// The search kernel.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]

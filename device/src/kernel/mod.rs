@@ -14,7 +14,7 @@ mod merge;
 mod reduce;
 mod rows;
 mod runs;
-mod scan;
+pub mod scan;
 
 pub mod segments;
 mod select;

@@ -2,24 +2,33 @@
 
 use super::Shifted;
 use super::heads::Heads;
-use crate::arch;
 use crate::iter::OutputOf;
 use crate::iter::{RawInput, Zip2};
 use crate::op::FoldOp;
 use crate::tile::{self, HeadCount, Kernel, LookBack, Segmented, Tile, TileState, has, most};
 use crate::tuning::{LANES, THREADS};
 use crate::unroll::{each, instance};
+use crate::{arch, thread};
+
+/// The kind of scan in which each slot has the fold up to its item.
+pub const INCLUSIVE: u8 = 0;
+/// The same kind, from an initial value.
+pub const SEEDED: u8 = 1;
+/// The kind in which each slot has the fold of an initial value and the items before it.
+pub const EXCLUSIVE: u8 = 2;
 
 /// The scan kernel. Each block reads its tile before it writes it, so the output can be the input.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub struct Scan<In: RawInput, O, F, H, const EXCLUSIVE: bool> {
+pub struct Scan<In: RawInput, O, F, H, const KIND: u8 = INCLUSIVE> {
     /// For looking back.
     pub tile_state: TileState,
     /// The most items that there can be.
     pub len: usize,
-    /// What each segment starts from. There is one if `EXCLUSIVE`.
+    /// What each segment starts from. There is one unless the scan is [`INCLUSIVE`].
     pub init: Option<In::Item>,
+    /// Whether the slot after the last item gets the fold of all. Only an exclusive scan with no segments has that.
+    pub has_total: bool,
     /// The items.
     pub input: In,
     /// The output, which gets a fold for each item.
@@ -29,10 +38,10 @@ pub struct Scan<In: RawInput, O, F, H, const EXCLUSIVE: bool> {
     /// Where segments start.
     pub heads: H,
 }
-describe!(kernel::Scan<In: RawInput, O, F, H; const EXCLUSIVE: bool> as "<$0, $1, $2, $3, { $4 != 0 }>");
+describe!(kernel::Scan<In: RawInput, O, F, H; const KIND: u8> as "<$0, $1, $2, $3, $4>");
 
-impl<T: Copy, In: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, H: Heads, const EXCLUSIVE: bool>
-    Scan<In, O, F, H, EXCLUSIVE>
+impl<T: Copy, In: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, H: Heads, const KIND: u8>
+    Scan<In, O, F, H, KIND>
 {
     const ITEMS_PER_THREAD: usize = tile::items_per_thread(most(size_of::<T>(), H::KEY_BYTES));
 
@@ -51,13 +60,14 @@ impl<T: Copy, In: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, H: Heads, co
     /// # Safety
     /// See [`count`](Self::count).
     #[inline(always)]
-    pub unsafe fn covered(&self) -> Scan<Shifted<In>, Shifted<O>, F, H, EXCLUSIVE> {
+    pub unsafe fn covered(&self) -> Scan<Shifted<In>, Shifted<O>, F, H, KIND> {
         // SAFETY: the caller keeps the memory alive.
         let (range, heads) = unsafe { self.heads.covered(self.count()) };
         Scan {
             tile_state: self.tile_state,
             len: range.len(),
             init: self.init,
+            has_total: false,
             input: Shifted { whole: self.input, first: range.start },
             output: Shifted { whole: self.output, first: range.start },
             op: self.op,
@@ -72,16 +82,23 @@ impl<T: Copy, In: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, H: Heads, co
     /// See [`count`](Self::count).
     #[inline(always)]
     pub unsafe fn step(&self, before: T, is_head: bool, item: T) -> (T, T) {
-        // SAFETY: the job keeps the op's buffers alive, and an exclusive scan is always made with an `init`.
+        // SAFETY: the job keeps the op's buffers alive, and any but an inclusive scan is made with an `init`.
         unsafe {
-            if EXCLUSIVE {
-                let before = if is_head { self.init.unwrap_unchecked() } else { before };
-                (before, self.op.apply((before, item)))
-            } else {
+            if KIND == INCLUSIVE {
                 let through = if is_head { item } else { self.op.apply((before, item)) };
                 (through, through)
+            } else {
+                let before = if is_head { self.init.unwrap_unchecked() } else { before };
+                let through = self.op.apply((before, item));
+                (if KIND == EXCLUSIVE { before } else { through }, through)
             }
         }
+    }
+
+    /// Whether the slot after the last item gets the fold of all.
+    #[inline(always)]
+    pub fn writes_total(&self) -> bool {
+        KIND == EXCLUSIVE && size_of::<H::HeadCount>() == 0 && self.has_total
     }
 
     #[inline(always)]
@@ -105,6 +122,9 @@ impl<T: Copy, In: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, H: Heads, co
             }
             let heads = self.heads.mask::<I>(&tile) | u32::from(tile.index() == 0);
             if tile.start() == len {
+                if self.writes_total() && len == 0 && thread::thread_idx_x() == 0 {
+                    self.output.put(0, self.init.unwrap_unchecked());
+                }
                 return;
             }
             // Only threads that have all of their items give a fold.
@@ -142,13 +162,16 @@ impl<T: Copy, In: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, H: Heads, co
                     (items[k], open) = self.step(open, has(heads, k), items[k]);
                 }
             });
+            if self.writes_total() && (len - 1 - tile.start()) / I == thread::thread_idx_x() {
+                self.output.put(len, open);
+            }
             tile.stage().store(items, &self.output, tile.warp_start(), len);
         }
     }
 }
 
-impl<T: Copy, In: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, H: Heads, const EXCLUSIVE: bool>
-    LookBack for Scan<In, O, F, H, EXCLUSIVE>
+impl<T: Copy, In: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, H: Heads, const KIND: u8>
+    LookBack for Scan<In, O, F, H, KIND>
 {
     type Summary = Segmented<H::HeadCount, T>;
     const TILE: usize = THREADS * Self::ITEMS_PER_THREAD;
@@ -162,8 +185,8 @@ impl<T: Copy, In: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, H: Heads, co
     };
 }
 
-impl<T: Copy, In: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, H: Heads, const EXCLUSIVE: bool>
-    Kernel for Scan<In, O, F, H, EXCLUSIVE>
+impl<T: Copy, In: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, H: Heads, const KIND: u8> Kernel
+    for Scan<In, O, F, H, KIND>
 {
     crate::tile::uses_table!(In, O, H);
     tile::block_per_tile!();

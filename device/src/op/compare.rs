@@ -10,6 +10,12 @@ ops! {
     Greater [T: PartialOrd] |_op, (a, b)| (T, T) => bool { a > b }
     /// `a == b`
     Equal [T: PartialEq] |_op, (a, b)| (T, T) => bool { a == b }
+    /// Whether the two items of a pair are unequal.
+    Differ [T: PartialEq] |_op, ((a, b),)| ((T, T),) => bool { a != b }
+    /// Whether an item is not less than the one before it, by this comparison.
+    InOrder<F> [T, F: RawOp<(T, T), Out = bool>] |op, ((item, before),)| ((T, Option<T>),) => bool {
+        before.is_none_or(#[inline(always)] |before| !op.0.apply((item, before)))
+    }
 }
 
 /// [`Less`] or [`Greater`].

@@ -15,6 +15,8 @@ ops! {
     OrZero [T: Arithmetic] |_op, (item,)| (Option<T>,) => T { item.unwrap_or(T::ZERO) }
     /// The item, or one.
     OrOne [T: Arithmetic] |_op, (item,)| (Option<T>,) => T { item.unwrap_or(T::ONE) }
+    /// The item, or `true`.
+    OrTrue [] |_op, (item,)| (Option<bool>,) => bool { item.unwrap_or(true) }
     /// Whether the item is there.
     Presence [T] |_op, (item,)| (Option<T>,) => bool { item.is_some() }
     /// The item, which the caller knows to be there.

@@ -10,6 +10,8 @@ ops! {
     Identity [T: Copy] |_op, (item,)| (T,) => T { item }
     /// The op of a pair's key.
     OfKey<F> [K, V, F: RawOp<(K,)>] |op, ((key, _),)| ((K, V),) => F::Out { op.0.apply((key,)) }
+    /// The op of the first of two operands.
+    OfFirst<F> [A, B, F: RawOp<(A,)>] |op, (first, _)| (A, B) => F::Out { op.0.apply((first,)) }
     /// The op of two pairs' keys.
     OfKeys<F> [K, V, F: RawOp<(K, K)>] |op, (a, b)| ((K, V), (K, V)) => F::Out { op.0.apply((a.0, b.0)) }
     /// Whether the op says that the first item is less.

@@ -2,7 +2,7 @@
 
 use super::{Atomic, AtomicValue};
 use crate::arch;
-use crate::memory::word;
+
 use crate::plumbing::value::DeviceValue;
 use core::cell::UnsafeCell;
 use core::mem::MaybeUninit;
@@ -36,12 +36,7 @@ impl<T: DeviceValue> Slot<T> {
         let mut value = MaybeUninit::<T>::uninit();
         // SAFETY: any mixture of words that were written is a `T`.
         unsafe {
-            arch::load_anywhere(
-                self.0.get().cast(),
-                value.as_mut_ptr().cast(),
-                size_of::<T>(),
-                const { word(align_of::<T>()) },
-            );
+            arch::load_slot(self.0.get(), value.as_mut_ptr());
             value.assume_init()
         }
     }
@@ -51,14 +46,7 @@ impl<T: DeviceValue> Slot<T> {
     pub fn set(&self, value: T) {
         Self::require_no_tearing();
         // SAFETY: the item is in a cell, to which there are no references.
-        unsafe {
-            arch::store_anywhere(
-                (&raw const value).cast(),
-                self.0.get().cast(),
-                size_of::<T>(),
-                const { word(align_of::<T>()) },
-            )
-        }
+        unsafe { arch::store_slot(&raw const value, self.0.get()) }
     }
 
     /// Views the slot as an atomic, for changes that other threads may be making too.
@@ -67,8 +55,8 @@ impl<T: DeviceValue> Slot<T> {
     where
         T: AtomicValue,
     {
-        // SAFETY: `Slot` and `Atomic` are transparent wrappers of one cell, and on the CPU only one thread has
-        // slots.
+        // SAFETY: `Slot` and `Atomic` are transparent wrappers of one cell, and on the CPU a slot of such a type is read
+        // and written atomically too.
         unsafe { &*core::ptr::from_ref(self).cast() }
     }
 }

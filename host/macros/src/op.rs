@@ -224,6 +224,9 @@ pub(crate) fn expand(mut input: Input) -> syn::Result<TokenStream> {
             #(#support::concrete(&#places);)*
             #(#support::concrete(&#types);)*
         });
+    } else {
+        let places = resolver.applied.iter().copied().map(capture_at);
+        checks.extend(quote_spanned!(ours_at(span)=> #(#support::applies(&#places);)*));
     }
     let captured = host.captures.iter().rfold(quote!(()), |rest, value| {
         let first = quote_spanned!(ours_at(value.span())=> #request.capture(&#value));

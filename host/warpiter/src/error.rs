@@ -63,7 +63,9 @@ pub enum Error {
     #[error("an op gave a reply that belongs to another job")]
     StaleOp,
     /// An op that captured atomics was given to a job that may call it any number of times.
-    #[error("only `for_each` and kernels can run an op that has atomics")]
+    #[error(
+        "this op writes memory through `atomic()` or `slots()`: give it to `for_each` or a kernel, which call it once for each item"
+    )]
     StrayAtomic,
     /// A launch asks for more than the device or the kernel allows.
     #[error("this launch has {asked} {what}, and the limit is {limit}")]
@@ -184,6 +186,11 @@ pub enum Error {
         "the counts of an expansion must not be negative, must add up to less than 2^53, and must be the same each time"
     )]
     BadCount,
+    /// A position, a length or a count does not fit the type of a [`narrowed`](crate::narrowed) output.
+    #[error(
+        "a position or a count is too large for its output: give the output a wider integer type"
+    )]
+    TooNarrow,
     /// Rows, lanes or windows were asked of an input whose length is on the device.
     #[error(
         "only `segments` can group an input whose length is on the device: cut it with `.take(n)` for a known `n`"
@@ -279,7 +286,7 @@ impl Error {
         use Error::*;
         match self {
             ArgumentCount { .. } | ArgumentSize { .. } => ErrorKind::Type,
-            CounterOverflow { .. } => ErrorKind::Overflow,
+            CounterOverflow { .. } | TooNarrow => ErrorKind::Overflow,
             NotRecordable { .. } | Undeclared | Unwritten | GpuInHostTask => ErrorKind::State,
             NoDevice { .. } | UnsupportedDevice { .. } => ErrorKind::Unsupported,
             OutOfMemory { .. } => ErrorKind::OutOfMemory,
@@ -304,6 +311,7 @@ impl Error {
             Fault::Empty => Self::EmptyInput,
             Fault::Short => Self::ShortGroup,
             Fault::Count => Self::BadCount,
+            Fault::Narrow => Self::TooNarrow,
             Fault::Bins => Self::BadBins { reason: "there are more samples than a bin can count" },
         }
     }

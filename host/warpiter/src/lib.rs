@@ -42,22 +42,26 @@ mod user_kernel;
 mod util;
 
 pub use algorithm::functions::*;
-pub use algorithm::{HashIndex, Job};
+pub use algorithm::{Algorithms, HashIndex, Job};
 pub use cudarc;
 pub use error::{Error, ErrorKind, Result};
+pub use iter::into::Items;
 pub use iter::{
-    BufferIterator, CacheModifiedInputIterator, ConstantIterator, CountingIterator, DeviceIterator,
-    EnumerateIterator, FilterIterator, GeneratorIterator, IndexedIterator, IntoDeviceIterator,
-    PermutationIterator, ReverseIterator, ShuffleIterator, SkipIterator, StepByIterator,
-    StridedIterator, TakeIterator, TransformIterator, ZipIterator, strided_iter,
+    BufferIterator, CacheModifiedInputIterator, ChainIterator, ConstantIterator, CountingIterator,
+    DeviceIterator, EnumerateIterator, FilterIterator, GeneratorIterator, IndexedIterator,
+    IntoDeviceIterator, PermutationIterator, RandomIterator, ReverseIterator, ShuffleIterator,
+    SkipIterator, StepByIterator, StridedIterator, TakeIterator, TransformIterator, Zip,
+    ZipIterator, strided_iter,
 };
 pub use launch::Launch;
 pub use layout::Layout;
-pub use memory::{AtomicSlice, Buffer, PinnedBuffer, Ranked, Slice, SliceMut, View, ViewMut};
+pub use memory::{
+    AtomicSlice, Buffer, PinnedBuffer, Ranked, Slice, SliceMut, SlotSlice, View, ViewMut,
+};
 pub use op::{BitAnd, BitOr, BitXor, Equal, Greater, Less, Max, Min, Op, Product, Sum};
 pub use output::{
     CacheModifiedOutputIterator, DiscardIterator, InPlace, Output, PermutationOutputIterator,
-    ReverseOutputIterator, StridedOutput, TransformOutputIterator, strided_out,
+    ReverseOutputIterator, StridedOutput, TransformOutputIterator, narrowed, strided_out,
 };
 
 pub use plan::CopyPlan;
@@ -75,6 +79,7 @@ pub use warpiter_device::{DeviceValue, half, num_complex, num_traits};
 /// - Variables, fields (`self.k`) and constants are sent by value on each run, so a new value
 ///   never causes a recompile.
 /// - A `&Buffer<T>` or a [`Slice`] is seen as a `&[T]`, with checked indexing.
+/// - Another op is called as `f.apply((a, b))`. A closure that is written inside the op is called as usual.
 /// - Functions must be [`#[device]`](macro@device), or from `core` and named in full.
 ///
 /// ```
@@ -208,7 +213,7 @@ pub mod bounds {
     pub use crate::iter::Count;
     pub use crate::output::Word;
     pub use crate::user_kernel::Lend;
-    pub use warpiter_device::iter::{Countable, Index};
+    pub use warpiter_device::iter::{Countable, Draw, Index};
     pub use warpiter_device::kernel::histogram::{Counter, Sample};
     pub use warpiter_device::key::SortKey;
     pub use warpiter_device::op::{Arithmetic, Bits, CastTo, Ordered};
@@ -221,12 +226,13 @@ pub mod prelude {
     pub use crate::flow::{Backend, Data, Flow, Input as _};
     pub use crate::place::{DataPlace, Grid, Partition, Place, Resources, Split};
     pub use crate::{
-        BitAnd, BitOr, BitXor, Buffer, CacheModifiedInputIterator, CacheModifiedOutputIterator,
-        ConstantIterator, CountingIterator, Device, DeviceIterator, DeviceValue, DiscardIterator,
-        Equal, GeneratorIterator, Greater, HashIndex, IntoDeviceIterator, Job, Launch, Layout,
-        Less, Max, Min, Op, PermutationIterator, PermutationOutputIterator, PinnedBuffer, Product,
-        ReverseIterator, ReverseOutputIterator, ShuffleIterator, Slice, SliceMut, Stream, Sum,
-        TransformIterator, TransformOutputIterator, ZipIterator, cache, device, kernel, op,
+        Algorithms, BitAnd, BitOr, BitXor, Buffer, CacheModifiedInputIterator,
+        CacheModifiedOutputIterator, ConstantIterator, CountingIterator, Device, DeviceIterator,
+        DeviceValue, DiscardIterator, Equal, GeneratorIterator, Greater, HashIndex,
+        IntoDeviceIterator, Items, Job, Launch, Layout, Less, Max, Min, Op, PermutationIterator,
+        PermutationOutputIterator, PinnedBuffer, Product, RandomIterator, ReverseIterator,
+        ReverseOutputIterator, ShuffleIterator, Slice, SliceMut, Stream, Sum, TransformIterator,
+        TransformOutputIterator, Zip as _, ZipIterator, cache, device, kernel, narrowed, op,
         strided_iter, strided_out,
     };
     pub use warpiter_device::prelude::{Complex, Float, Generator, bf16, f16};
@@ -263,6 +269,7 @@ pub mod __private {
 #[cfg(doctest)]
 #[doc = include_str!("../../../README.md")]
 #[doc = include_str!("../../../docs/guide.md")]
+#[doc = include_str!("../../../docs/recipes.md")]
 #[doc = include_str!("../../../docs/algorithms.md")]
 #[doc = include_str!("../../../docs/sorting.md")]
 #[doc = include_str!("../../../docs/groups.md")]

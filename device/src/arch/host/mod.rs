@@ -1,11 +1,13 @@
 //! The host's versions of the GPU instructions.
 
 mod faults;
+mod slots;
 mod sync;
 mod user;
 
 pub use faults::on_own_stack;
 pub(crate) use faults::raise;
+pub(crate) use slots::*;
 pub(crate) use sync::*;
 pub(crate) use user::*;
 

@@ -31,6 +31,8 @@ pub(crate) struct Resolver {
     pub(crate) types: Vec<TokenStream>,
     /// Whether the code calls anything that is looked up by type.
     pub(crate) calls_methods: bool,
+    /// The captures whose method `apply` the code calls, as it does to call another op. Such calls do not count above.
+    pub(crate) applied: Vec<usize>,
     /// Generic parameters and local items, which mean the same on both sides.
     declared: Vec<Ident>,
     /// The variables in scope.
@@ -55,6 +57,7 @@ impl Resolver {
             captures: None,
             types: Vec::new(),
             calls_methods: false,
+            applied: Vec::new(),
             declared: types
                 .chain(generics.const_params().map(|param| param.ident.clone()))
                 .collect(),
@@ -101,21 +104,19 @@ impl Resolver {
         }
     }
 
-    /// Replaces `expr`, which the surrounding scope evaluates, by its captured value.
-    fn capture(&mut self, expr: &mut Expr) {
+    /// Replaces `expr`, which the surrounding scope evaluates, by its captured value. Gives its index, unless it is a constant's value.
+    fn capture(&mut self, expr: &mut Expr) -> Option<usize> {
         let tokens = expr.to_token_stream();
         let Some(proc_macro2::TokenTree::Ident(first)) = tokens
             .clone()
             .into_iter()
             .find(|tree| matches!(tree, proc_macro2::TokenTree::Ident(_)))
         else {
-            return;
+            return None;
         };
-        if self.in_constant {
-            return self.fix_value(expr);
-        }
-        let Some(captures) = &mut self.captures else {
-            return self.fix_value(expr);
+        let Some(captures) = self.captures.as_mut().filter(|_| !self.in_constant) else {
+            self.fix_value(expr);
+            return None;
         };
         let key = |expr: &Expr| {
             let tokens = expr.to_token_stream();
@@ -137,5 +138,6 @@ impl Resolver {
             let place = quote::quote_spanned!(ours_at(first.span())=> *#held);
             parse_quote_spanned!(first.span()=> (#place))
         };
+        Some(index)
     }
 }

@@ -56,11 +56,22 @@ impl Resolver {
 impl VisitMut for Resolver {
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
         if self.is_free_place(expr) {
-            return self.capture(expr);
+            self.capture(expr);
+            return;
         }
         match expr {
             Expr::Path(path) => self.other_value(path),
             Expr::Call(call) => *expr = self.call(call.clone()),
+            Expr::MethodCall(call)
+                if call.method == "apply"
+                    && call.turbofish.is_none()
+                    && self.is_free_place(&call.receiver) =>
+            {
+                let index = self.capture(&mut call.receiver);
+                self.calls_methods |= index.is_none();
+                self.applied.extend(index);
+                call.args.iter_mut().for_each(|argument| self.visit_expr_mut(argument));
+            }
             Expr::Struct(literal) => {
                 self.type_path(&mut literal.qself, &mut literal.path, false);
                 for field in &mut literal.fields {

@@ -94,6 +94,7 @@ impl<O: InPlace> Feed<O> for FirstOfItself<'_> {
 /// What cuts a job into segments.
 pub trait Segmenting: Send + Sync {
     type Raw: Heads + Describe;
+    const IS_UNBROKEN: bool = false;
 
     /// The extent of the job, given its input's.
     fn fit<'a>(&'a self, input: Extent<'a>) -> Result<Extent<'a>>;
@@ -116,6 +117,7 @@ pub struct Unbroken;
 
 impl Segmenting for Unbroken {
     type Raw = heads::Unbroken;
+    const IS_UNBROKEN: bool = true;
 
     fn fit<'a>(&'a self, input: Extent<'a>) -> Result<Extent<'a>> {
         Ok(input)

@@ -20,6 +20,7 @@ mod histogram;
 mod index;
 mod job;
 mod merge;
+mod methods;
 mod neighbours;
 mod partial;
 pub(crate) mod precision;
@@ -36,10 +37,12 @@ mod transform;
 mod visit;
 mod within;
 
+pub(crate) use collect::copy_of;
 pub use each::Domain;
 pub use groups::Grouping;
 pub use index::HashIndex;
 pub use job::Job;
+pub use methods::Algorithms;
 
 /// The functions that make jobs. The crate's root and its prelude have them all.
 pub(crate) mod functions {
@@ -64,14 +67,14 @@ pub(crate) mod functions {
         argsort, merge_sort, merge_sort_in_place, radix_sort, radix_sort_in_place, segmented_sort,
         segmented_sort_in_place, top_k,
     };
-    pub use super::transform::{fill, transform, update};
+    pub use super::transform::{fill, map_in_place, transform, update};
 }
 
 /// The jobs' types, for the crate's `job` module.
 pub(crate) mod jobs {
     pub use super::aggregate::{CollectAggregation, StoreAggregation};
     pub use super::axes::ReduceAxes;
-    pub use super::collect::CollectFiltered;
+    pub use super::collect::{CollectFiltered, IntoBuffer};
     pub use super::each::ForEach;
     pub use super::expand::{CollectExpansion, CountExpansion, FoldExpansion, StoreExpansion};
     pub use super::find::FindInto;
@@ -85,7 +88,7 @@ pub(crate) mod jobs {
     pub use super::scan::Scan;
     pub use super::search::{EqualRange, Search};
     pub use super::segments::{SegmentedReduce, SegmentedReduceFixed};
-    pub use super::select::Select;
+    pub use super::select::{Retain, Select};
     pub use super::sets::{SetOperation, SortedSearch};
     pub use super::sort::{Argsort, MergeSort, RadixSort, SegmentedSort, TopK};
     pub use super::transform::{Transform, Update};

@@ -1,15 +1,16 @@
-//! `adjacent_difference`.
+//! `adjacent_difference` and `is_sorted`, which compare each item with the one before it.
 
 use super::transform::{Transform, transform};
 use crate::error::Result;
-use crate::iter::{DeviceIterator, IntoDeviceIterator};
+use crate::iter::{DeviceIterator, Find, IntoDeviceIterator};
 use crate::layout::Extent;
-use crate::op::Op;
+use crate::op::{Builtin, Op, identity};
 use crate::output::Output;
 use crate::runtime::Binder;
 use crate::util::opaque_debug;
 use warpiter_device::iter::{Map, Neighbours};
-use warpiter_device::op::Difference;
+use warpiter_device::kernel::find::All;
+use warpiter_device::op::{Difference, Identity, InOrder};
 
 /// Sets `output[i]` to `op(input[i], input[i - 1])`, and `output[0]` to `input[0]`.
 ///
@@ -58,5 +59,42 @@ unsafe impl<I: DeviceIterator, F: Op<(I::Item, I::Item), Out = I::Item>> DeviceI
 
     fn bind(&self, binder: &mut Binder) -> Self::Raw {
         Map { base: Neighbours(self.base.bind(binder)), op: Difference(binder.bind_op(&self.op)) }
+    }
+}
+
+/// Whether each item is in order with the one before it.
+pub struct AreInOrder<I, F> {
+    base: I,
+    less: F,
+}
+
+opaque_debug!(AreInOrder [I, F] [I, F];);
+
+// SAFETY: the iterator is as long as its input, and `bind` lists the memory of the input and the op.
+unsafe impl<I: DeviceIterator, F: Op<(I::Item, I::Item), Out = bool>> DeviceIterator
+    for AreInOrder<I, F>
+{
+    type Item = bool;
+    type Raw = Map<Neighbours<I::Raw>, InOrder<F::Raw>>;
+
+    fn extent(&self) -> Result<Extent<'_>> {
+        self.base.extent()
+    }
+
+    fn bind(&self, binder: &mut Binder) -> Self::Raw {
+        Map { base: Neighbours(self.base.bind(binder)), op: InOrder(binder.bind_op(&self.less)) }
+    }
+}
+
+pub(super) type IsSorted<I, F> = Find<AreInOrder<I, F>, Builtin<(bool,), Identity>, All>;
+
+pub(super) fn is_sorted<I, F>(base: I, less: F) -> IsSorted<I, F> {
+    Find { input: AreInOrder { base, less }, predicate: identity(), question: All }
+}
+
+impl<I: DeviceIterator, F> IsSorted<I, F> {
+    /// Has `less`, in place of `<`, say whether an item belongs before another.
+    pub fn by<G: Op<(I::Item, I::Item), Out = bool>>(self, less: G) -> IsSorted<I, G> {
+        is_sorted(self.input.base, less)
     }
 }

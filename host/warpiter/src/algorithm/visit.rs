@@ -62,7 +62,7 @@ impl<T: DeviceValue, I: DeviceIterator<Item = Option<T>>, F: Op<(T,)>> Job
     type Output = ();
 
     fn run_with(self, stream: &Stream, _: TempStorage<'_>) -> Result<()> {
-        let (len, binder) = (self.items.0.extent()?.len()?, &mut Binder::default());
+        let (len, binder) = (self.items.0.extent()?.most()?, &mut Binder::default());
         let kernel =
             Visit { len, op: bind_writer(&self.op, binder), input: self.items.0.bind(binder) };
         // SAFETY: the length is the input's own, the op writes only through atomics, and `binder` lists all of the memory.

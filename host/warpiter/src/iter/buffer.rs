@@ -59,6 +59,6 @@ inputs! {
     BufferIterator:
     |buffer: &'a Buffer<T>| buffer.iter();
     |slice: Slice<'a, T>| slice.iter();
-    |slice: &'a Slice<'_, T>| slice.iter();
+    |slice: &Slice<'a, T>| slice.iter();
     |slice: &'a SliceMut<'_, T>| slice.as_slice().iter();
 }

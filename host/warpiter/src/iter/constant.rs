@@ -31,6 +31,7 @@ impl<T: DeviceValue> ConstantIterator<T> {
 // SAFETY: the iterator reads no memory.
 unsafe impl<T: DeviceValue> DeviceIterator for ConstantIterator<T> {
     type Item = T;
+    const BROADCASTS: bool = true;
     type Raw = Constant<T>;
 
     fn extent(&self) -> Result<Extent<'_>> {

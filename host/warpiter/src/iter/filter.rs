@@ -2,16 +2,17 @@
 //!
 //! Inside, each item of the input becomes an `Option`, so that adaptors and folds stay one kernel.
 
-use super::{DeviceIterator, ReduceByIndex, Total, TransformIterator};
+use super::{DeviceIterator, Find, ReduceByIndex, Total, TransformIterator};
 use crate::error::Result;
 use crate::layout::Extent;
-use crate::op::{Builtin, Op, wrapped};
+use crate::op::{Builtin, Op, builtin, wrapped};
 use crate::plan::Operands;
 use crate::runtime::Binder;
 use crate::util::opaque_debug;
 use std::marker::PhantomData;
 use warpiter_device::DeviceValue;
 use warpiter_device::iter::{Index, Map};
+use warpiter_device::kernel::find;
 use warpiter_device::op::{self as raw, Arithmetic, Cast, CastTo, Ordered};
 
 /// Items whose number only the device knows: those of a [filter](DeviceIterator::filter), an
@@ -74,6 +75,16 @@ unsafe impl<T: DeviceValue, I: DeviceIterator<Item = Option<T>>, F: Op<(T,)>> De
 
 pub(crate) type Through<I, R> = TransformIterator<Builtin<(<I as DeviceIterator>::Item,), R>, I>;
 
+/// An op's results that are `Some`, among items that can be absent.
+type Flattened<I, F, U> = OnPresent<
+    OnPresent<OnPresent<I, F, false>, Builtin<(Option<U>,), raw::Presence>, true>,
+    Builtin<(Option<U>,), raw::Unwrap>,
+    false,
+>;
+
+/// A search of the items that are present and for which a predicate holds.
+type FindPresent<I, F, T, Q> = Find<OnPresent<I, F, true>, Builtin<(Option<T>,), raw::Presence>, Q>;
+
 macro_rules! through {
     ($input:expr, $op:ident) => {{
         let op: Builtin<_, raw::$op> = |request| request.answer(raw::$op);
@@ -113,6 +124,14 @@ impl<T: DeviceValue, I: DeviceIterator<Item = Option<T>>, S> FilterIterator<I, S
     /// ```
     pub fn map<F: Op<(T,)>>(self, op: F) -> FilterIterator<OnPresent<I, F, false>, S> {
         FilterIterator(OnPresent { base: self.0, op }, self.1)
+    }
+
+    /// See [`DeviceIterator::filter_map`].
+    pub fn filter_map<U: DeviceValue, F: Op<(T,), Out = Option<U>>>(
+        self,
+        op: F,
+    ) -> FilterIterator<Flattened<I, F, U>, S> {
+        self.map(op).filter(builtin::<_, raw::Presence>()).map(builtin::<_, raw::Unwrap>())
     }
 
     /// See [`DeviceIterator::cast`].
@@ -185,6 +204,41 @@ impl<T: DeviceValue, I: DeviceIterator<Item = Option<T>>> FilterIterator<I> {
         T: Ordered,
     {
         self.reduce(crate::op::Max)
+    }
+
+    /// See [`DeviceIterator::minmax`].
+    #[expect(clippy::type_complexity, reason = "it is a fold of optional pairs")]
+    pub fn minmax(
+        self,
+    ) -> Total<
+        OnPresent<I, Builtin<(T,), raw::Twice>, false>,
+        impl Op<(Option<(T, T)>, Option<(T, T)>), Out = Option<(T, T)>>,
+    >
+    where
+        T: Ordered,
+    {
+        self.map(builtin::<_, raw::Twice>()).reduce(builtin::<_, raw::MinMax>())
+    }
+
+    /// See [`DeviceIterator::find`].
+    pub fn find<F: Op<(T,), Out = bool>>(
+        self,
+        predicate: F,
+    ) -> FindPresent<I, F, T, find::FirstPresent> {
+        Find { input: self.filter(predicate).0, predicate: builtin(), question: find::FirstPresent }
+    }
+
+    /// See [`DeviceIterator::any`].
+    pub fn any<F: Op<(T,), Out = bool>>(self, predicate: F) -> FindPresent<I, F, T, find::Any> {
+        self.filter(predicate).0.any(builtin())
+    }
+
+    /// See [`DeviceIterator::all`].
+    pub fn all<F: Op<(T,), Out = bool>>(
+        self,
+        predicate: F,
+    ) -> Find<OnPresent<I, F, false>, Builtin<(Option<bool>,), raw::OrTrue>, find::All> {
+        self.map(predicate).0.all(builtin())
     }
 }
 

@@ -4,7 +4,12 @@ use super::DeviceIterator;
 use warpiter_device::DeviceValue;
 
 /// Anything that can be an input: an iterator, a `&Buffer`, a slice, a view, or a tuple of up to
-/// four of these, which are zipped.
+/// eight of these, which are zipped.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an input whose items have indices",
+    note = "an input is a `&Buffer`, a slice, a view, an iterator or a tuple of those",
+    note = "store a filter, an expansion or a join first, by `.to_buffer()`, and `stream.upload(..)` host data"
+)]
 pub trait IntoDeviceIterator {
     /// What the sequence holds.
     type Item: DeviceValue;
@@ -23,6 +28,27 @@ impl<I: DeviceIterator> IntoDeviceIterator for I {
         self
     }
 }
+
+/// Any input of `T`. This is the bound for a function that takes or returns one.
+///
+/// ```
+/// # use warpiter::prelude::*;
+/// fn squares(input: impl Items<f32>) -> impl Items<f32> {
+///     input.iter().map(op!(|v| v * v))
+/// }
+/// # let stream = Device::best()?.stream()?;
+/// let x = stream.upload(&[1.0, 2.0])?;
+/// assert_eq!(squares(squares(&x)).iter().sum().run(&stream)?, 17.0);
+/// # Ok::<(), warpiter::Error>(())
+/// ```
+pub trait Items<T>: IntoDeviceIterator<Item = T> + Sized {
+    /// An iterator over the items.
+    fn iter(self) -> Self::Iterator {
+        self.into_device_iter()
+    }
+}
+
+impl<I: IntoDeviceIterator> Items<I::Item> for I {}
 
 /// Implements [`IntoDeviceIterator`] for ways to borrow items of type `T` for `'a`.
 macro_rules! inputs {

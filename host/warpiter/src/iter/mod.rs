@@ -19,6 +19,7 @@
 pub(crate) mod aggregate;
 mod buffer;
 mod cache_modified;
+mod chain;
 mod constant;
 mod counting;
 mod enumerate;
@@ -27,20 +28,23 @@ mod filter;
 mod generator;
 pub(crate) mod groups;
 mod indexed;
-mod into;
+pub(crate) mod into;
 mod lent;
 mod permutation;
+mod random;
 mod reindexed;
 mod shuffle;
 mod strided;
 mod take;
 mod terminal;
 mod transform;
+mod tuple;
 mod zip;
 
 pub use aggregate::{Aggregation, CountAggregation};
 pub use buffer::BufferIterator;
 pub use cache_modified::CacheModifiedInputIterator;
+pub use chain::ChainIterator;
 pub use constant::ConstantIterator;
 pub use counting::CountingIterator;
 pub use enumerate::EnumerateIterator;
@@ -51,17 +55,19 @@ pub use indexed::IndexedIterator;
 pub use into::IntoDeviceIterator;
 pub(crate) use lent::Lent;
 pub use permutation::PermutationIterator;
+pub use random::RandomIterator;
 pub use reindexed::{ReverseIterator, SkipIterator, StepByIterator};
 pub use shuffle::ShuffleIterator;
 pub use strided::{StridedIterator, strided_iter};
 pub use take::{Count, TakeIterator};
 pub use terminal::{Collect, Find, Length, Reduce, ReduceByIndex, ToBuffer, Total};
 pub use transform::TransformIterator;
+pub use tuple::Zip;
 pub use zip::ZipIterator;
 
 use crate::error::Result;
 use crate::layout::Extent;
-use crate::op::{Builtin, Op};
+use crate::op::{Builtin, Op, builtin};
 use crate::plan::Operands;
 use crate::runtime::Binder;
 use groups::{Groups, Items, Rows, Segments, Windows};
@@ -75,6 +81,7 @@ use warpiter_device::key::SortKey;
 use warpiter_device::op::{self as raw, Arithmetic, Cast, CastTo, Ordered};
 
 type Fold<I, R> = Builtin<(<I as DeviceIterator>::Item, <I as DeviceIterator>::Item), R>;
+type Extremes<I, T> = Reduce<Through<I, raw::Twice>, Builtin<((T, T), (T, T)), raw::MinMax>>;
 type Extreme<I, R> = Reduce<EnumerateIterator<I>, Fold<EnumerateIterator<I>, raw::Extreme<R>>>;
 
 /// A lazy sequence on a device. Adaptors only describe work; a whole chain runs as one kernel.
@@ -93,6 +100,9 @@ pub unsafe trait DeviceIterator: Sized + Send + Sync {
     /// Whether the iterator is one array, whose items are just what it holds.
     #[doc(hidden)]
     const IS_PLAIN: bool = false;
+    /// Whether the items come from views and constants alone, so that `broadcast_to` repeats them.
+    #[doc(hidden)]
+    const BROADCASTS: bool = false;
 
     #[doc(hidden)]
     fn extent(&self) -> Result<Extent<'_>>;
@@ -103,6 +113,10 @@ pub unsafe trait DeviceIterator: Sized + Send + Sync {
     /// An iterator that goes only by index has no operands.
     #[doc(hidden)]
     fn operands<'a>(&'a self, _: &mut Operands<'a>) {}
+
+    /// A view that cannot have the shape keeps its own, and the job's check of extents reports that.
+    #[doc(hidden)]
+    fn broadcast_to(&mut self, _shape: &[usize]) {}
 
     /// Applies `op` to each item.
     ///
@@ -135,7 +149,7 @@ pub unsafe trait DeviceIterator: Sized + Send + Sync {
         self.map(op)
     }
 
-    /// Pairs each item with `other`'s, up to the end of the shorter. Views must have one shape.
+    /// Pairs each item with `other`'s, up to the end of the shorter. Views broadcast to one shape.
     ///
     /// ```
     /// # use warpiter::prelude::*;
@@ -146,11 +160,31 @@ pub unsafe trait DeviceIterator: Sized + Send + Sync {
     /// ```
     ///
     /// # Errors
-    /// [`ShapeMismatch`](crate::Error::ShapeMismatch) when the job is run, if both inputs are views and differ in
-    /// shape.
+    /// [`ShapeMismatch`](crate::Error::ShapeMismatch) when the job is run, if both inputs are views whose shapes
+    /// do not broadcast.
     #[doc(alias = "zip_iterator")]
     fn zip<B: IntoDeviceIterator>(self, other: B) -> ZipIterator<(Self, B::Iterator)> {
         ZipIterator::new(self, other)
+    }
+
+    /// Gives `other`'s items after these.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let x = stream.upload(&[1, 2])?;
+    /// assert_eq!(x.iter().chain(x.iter().rev()).to_vec().run(&stream)?, [1, 2, 2, 1]);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Unbounded`](crate::Error::Unbounded) when the job is run, if the first input has no end that the host knows.
+    #[doc(alias = "concatenate")]
+    fn chain<B: IntoDeviceIterator<Item = Self::Item>>(
+        self,
+        other: B,
+    ) -> ChainIterator<Self, B::Iterator> {
+        ChainIterator(self, other.into_device_iter())
     }
 
     /// Pairs each item with its coordinates in the shape of the input's views. Without views there is one axis.
@@ -289,6 +323,22 @@ pub unsafe trait DeviceIterator: Sized + Send + Sync {
         predicate: F,
     ) -> FilterIterator<filter::OnPresent<filter::Through<Self, raw::Present>, F, true>> {
         filter::all_of(self).filter(predicate)
+    }
+
+    /// Applies `op` to each item, and keeps what it gives in a `Some`.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let text = stream.upload(&['4', 'x', '2'])?;
+    /// assert_eq!(text.iter().filter_map(op!(|c| c.to_digit(10))).to_vec().run(&stream)?, [4, 2]);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    fn filter_map<U: DeviceValue, F: Op<(Self::Item,), Out = Option<U>>>(
+        self,
+        op: F,
+    ) -> FilterIterator<TransformIterator<F, Self>> {
+        FilterIterator(self.map(op), ())
     }
 
     /// Has each item `v` give the pairs `(v, 0)`, `(v, 1)` and so on, as many as `count` says.
@@ -531,6 +581,26 @@ pub unsafe trait DeviceIterator: Sized + Send + Sync {
         Self::Item: Ordered,
     {
         self.reduce(crate::op::Max as Fold<Self, raw::Max>)
+    }
+
+    /// The [least](Self::min) and the [greatest](Self::max) item, in one pass, or `None` if there are none.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let x = stream.upload(&[2, 9, 4])?;
+    /// assert_eq!(x.iter().minmax().run(&stream)?, Some((2, 9)));
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Unbounded`](crate::Error::Unbounded) if the input has no end, as a constant has none.
+    #[doc(alias("minmax_element", "aminmax"))]
+    fn minmax(self) -> Extremes<Self, Self::Item>
+    where
+        Self::Item: Ordered,
+    {
+        Reduce { input: self.map(builtin::<_, raw::Twice>()), op: builtin() }
     }
 
     /// Folds the items with an associative `op`, keeping their order. No items give `None`.

@@ -33,6 +33,7 @@ unsafe impl<T: DeviceValue> DeviceIterator for StridedIterator<'_, T> {
     type Item = T;
     type Raw = Strided<T>;
     const IS_PLAIN: bool = true;
+    const BROADCASTS: bool = true;
 
     fn extent(&self) -> Result<Extent<'_>> {
         Ok(Extent::shaped(self.0.layout()))
@@ -45,6 +46,12 @@ unsafe impl<T: DeviceValue> DeviceIterator for StridedIterator<'_, T> {
 
     fn operands<'a>(&'a self, operands: &mut Operands<'a>) {
         self.0.list(operands);
+    }
+
+    fn broadcast_to(&mut self, shape: &[usize]) {
+        if let Ok(view) = self.0.clone().broadcast(shape) {
+            self.0 = view;
+        }
     }
 }
 

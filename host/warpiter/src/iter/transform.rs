@@ -35,6 +35,7 @@ impl<F: Op<(I::Item,)>, I: DeviceIterator> TransformIterator<F, I> {
 unsafe impl<F: Op<(I::Item,)>, I: DeviceIterator> DeviceIterator for TransformIterator<F, I> {
     type Item = F::Out;
     type Raw = Map<I::Raw, F::Raw>;
+    const BROADCASTS: bool = I::BROADCASTS;
 
     fn extent(&self) -> Result<Extent<'_>> {
         self.input.extent()
@@ -46,6 +47,10 @@ unsafe impl<F: Op<(I::Item,)>, I: DeviceIterator> DeviceIterator for TransformIt
 
     fn operands<'a>(&'a self, operands: &mut Operands<'a>) {
         self.input.operands(operands);
+    }
+
+    fn broadcast_to(&mut self, shape: &[usize]) {
+        self.input.broadcast_to(shape);
     }
 }
 

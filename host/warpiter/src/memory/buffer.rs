@@ -171,6 +171,11 @@ impl<T: DeviceValue> Buffer<T> {
         self.as_slice_mut().shaped(shape)
     }
 
+    /// Keeps the first `len` items. The memory of the others is held until the buffer is dropped.
+    pub(crate) fn truncate(&mut self, len: usize) {
+        self.len = self.len.min(len);
+    }
+
     /// A buffer whose items can hold anything.
     ///
     /// # Safety

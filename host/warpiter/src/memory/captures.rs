@@ -4,11 +4,15 @@ use super::{Buffer, Slice, SliceMut, View, ViewMut};
 use crate::error::{Error, Result};
 use crate::runtime::{Binder, Memory, Mode, Region};
 use warpiter_device::DeviceValue;
-use warpiter_device::user::{Atomic, AtomicValue, NdTable};
+use warpiter_device::user::{Atomic, AtomicValue, NdTable, Slot};
 
 /// Items that the op of a [`for_each`](crate::for_each) sees as a `&[Atomic<T>]`.
 #[derive(Clone, Copy, Debug)]
 pub struct AtomicSlice<'a, T>(pub(crate) Slice<'a, T>);
+
+/// Items that the op of a [`for_each`](crate::for_each) sees as a `&[Slot<T>]`.
+#[derive(Clone, Copy, Debug)]
+pub struct SlotSlice<'a, T>(pub(crate) Slice<'a, T>);
 
 /// A view with `RANK` axes, which an op sees as a [`&NdSlice<T, RANK>`](crate::kernel::NdSlice).
 #[derive(Debug)]
@@ -112,5 +116,36 @@ impl<T: AtomicValue> Buffer<T> {
     /// ```
     pub fn atomic(&mut self) -> AtomicSlice<'_, T> {
         self.as_slice_mut().atomic()
+    }
+}
+
+impl<'a, T: DeviceValue> ViewMut<'a, T> {
+    /// As [`View::ranked`], for the op of a [`for_each`](crate::for_each) to read and write whole items.
+    pub fn slots<const RANK: usize>(self) -> Result<Ranked<'a, Slot<T>, RANK>> {
+        Ranked::new(&self.0, Mode::Update)
+    }
+}
+
+impl<'a, T: DeviceValue> SliceMut<'a, T> {
+    /// See [`Buffer::slots`].
+    pub fn slots(self) -> SlotSlice<'a, T> {
+        SlotSlice(self.0)
+    }
+}
+
+impl<T: DeviceValue> Buffer<T> {
+    /// Lets the op of a [`for_each`](crate::for_each) read and write whole items, as [`Slot`]s.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let mut points = stream.zeros::<[f32; 2]>(2)?;
+    /// let slots = points.slots();
+    /// for_each(2, op!(|i: usize| slots[i].set([i as f32, 0.5]))).run(&stream)?;
+    /// assert_eq!(points.to_vec(&stream)?, [[0.0, 0.5], [1.0, 0.5]]);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    pub fn slots(&mut self) -> SlotSlice<'_, T> {
+        self.as_slice_mut().slots()
     }
 }

@@ -9,7 +9,7 @@ mod slice;
 mod view;
 
 pub use buffer::Buffer;
-pub use captures::{AtomicSlice, Ranked};
+pub use captures::{AtomicSlice, Ranked, SlotSlice};
 pub(crate) use fetch::fetch;
 pub use pinned::PinnedBuffer;
 pub use slice::{Slice, SliceMut};

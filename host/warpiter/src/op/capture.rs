@@ -1,17 +1,18 @@
 //! What an op can take from the scope around it.
 
-use crate::memory::{AtomicSlice, Buffer, Ranked, Slice};
+use super::Op;
+use crate::memory::{AtomicSlice, Buffer, Ranked, Slice, SlotSlice};
 use crate::runtime::{Binder, Loan, Mode};
 use warpiter_device::DeviceValue;
-use warpiter_device::op::{Borrowed, Captured, Table, Value};
-use warpiter_device::user::{Atomic, AtomicValue, NdTable};
+use warpiter_device::op::{Borrowed, Callee, Captured, Table, Value};
+use warpiter_device::user::{Atomic, AtomicValue, NdTable, Slot};
 
-/// A variable that an op can capture. `HOW` is inferred, and keeps the impls apart.
+/// A variable that an op can capture. `HOW` is inferred, and keeps the impls apart. So is `Args`, for an op.
 #[diagnostic::on_unimplemented(
     message = "an op cannot capture `{Self}`",
-    note = "it can capture numbers and other `DeviceValue`s, a `&Buffer<T>` as a slice, and `view.ranked()`; upload host data first"
+    note = "it can capture numbers and other `DeviceValue`s, a `&Buffer<T>` as a slice, `view.ranked()` and other ops; `stream.upload(..)` host data first"
 )]
-pub trait Capture<const HOW: u8> {
+pub trait Capture<const HOW: u8, Args = ()> {
     type Raw: Captured;
 
     fn capture(&self, binder: &mut Binder) -> Self::Raw;
@@ -75,5 +76,22 @@ impl<T: 'static, const RANK: usize> Capture<4> for Ranked<'_, T, RANK> {
     fn capture(&self, binder: &mut Binder) -> Self::Raw {
         binder.has_atomics |= self.mode == Mode::Update;
         self.bind(binder)
+    }
+}
+
+impl<T: DeviceValue> Capture<3> for SlotSlice<'_, T> {
+    type Raw = Table<Slot<T>>;
+
+    fn capture(&self, binder: &mut Binder) -> Self::Raw {
+        binder.has_atomics = true;
+        self.0.table(binder, Mode::Update)
+    }
+}
+
+impl<Args, F: Op<Args>> Capture<5, Args> for F {
+    type Raw = Callee<F::Raw, Args, Args, F::Out>;
+
+    fn capture(&self, binder: &mut Binder) -> Self::Raw {
+        Callee::new(binder.bind_op(self))
     }
 }

@@ -105,7 +105,7 @@ unsafe impl<Captures: Describe, Body, C: Code, Args: Describe, Out: Describe, A:
 
 #[expect(missing_docs)]
 impl<Args> Request<'_, Args> {
-    pub fn capture<T: Capture<HOW>, const HOW: u8>(&self, variable: &T) -> T::Raw {
+    pub fn capture<T: Capture<HOW, A>, const HOW: u8, A>(&self, variable: &T) -> T::Raw {
         variable.capture(&mut self.binder.borrow_mut())
     }
 

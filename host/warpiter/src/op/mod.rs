@@ -3,6 +3,7 @@
 //! An op is a closure from a [`Request`] to a [`Reply`]. Because it is a bare closure, rustc infers
 //! its argument types from the algorithm that it is passed to, as it does for std's iterators.
 
+mod apply;
 mod capture;
 pub(crate) mod closure;
 pub(crate) mod constant;
@@ -10,6 +11,7 @@ pub mod methods;
 
 pub(crate) mod probe;
 
+use crate::error::Result;
 use crate::runtime::Binder;
 use std::marker::PhantomData;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -36,6 +38,30 @@ pub trait Op<Args>: Fn(Request<'_, Args>) -> Reply<<Self as Op<Args>>::Raw> + Se
     #[doc(hidden)]
     type Raw: RawOp<Args, Out = <Self as Op<Args>>::Out, Precision: Precision<<Self as Op<Args>>::Out>>
         + Describe;
+
+    /// Calls the op on the host, with a tuple of arguments.
+    ///
+    /// An op that has captured this one calls it in the same way, and gets the result itself, not a `Result`.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// fn twice(f: impl Op<(u32,), Out = u32>) -> impl Op<(u32,), Out = u32> {
+    ///     op!(|v| f.apply((f.apply((v,)),)))
+    /// }
+    /// assert_eq!(twice(op!(|v| v * v)).apply((3,))?, 81);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Panic`](crate::Error::Panic) if the op panics, and [`WrongDevice`](crate::Error::WrongDevice) if it has
+    /// captured a GPU's memory.
+    fn apply(&self, args: Args) -> Result<<Self as Op<Args>>::Out>
+    where
+        Self: Sized,
+        Args: DeviceValue,
+    {
+        apply::on_host(self, args)
+    }
 }
 
 impl<Args, R, F> Op<Args> for F

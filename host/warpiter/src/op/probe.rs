@@ -9,7 +9,7 @@
 use std::marker::PhantomData;
 use warpiter_device::desc::{Desc, Describe};
 use warpiter_device::num_complex::Complex;
-use warpiter_device::op::{Borrowed, Table, Value};
+use warpiter_device::op::{Binary, Borrowed, Callee, Comparison, Predicate, Table, Unary, Value};
 use warpiter_device::user::{self, Atomic, NdSlice, NdTable, Slot, Stage};
 use warpiter_device::{Concrete, named, number};
 
@@ -66,6 +66,14 @@ pub fn type_of<T>(_: &T) -> PhantomData<T> {
 }
 
 pub fn concrete<T: Concrete>(_: &T) {}
+
+/// A capture whose method `apply` is the same one on a GPU, whatever the generic parameters around the op are.
+pub trait Applies {}
+impl<F, Real, Args, Out> Applies for Callee<F, Real, Args, Out> {}
+impl<T: Concrete> Applies for Value<T> {}
+impl<T: Concrete> Applies for Borrowed<T> {}
+
+pub fn applies<T: Applies>(_: &T) {}
 
 /// Before edition 2021, an array's `into_iter` gives references.
 #[diagnostic::on_unimplemented(message = "device code needs edition 2021 or later")]
@@ -182,6 +190,26 @@ forms! {
     40 [const N: usize] NdTable<P, N> = "" ", $0>" number!(N);
     41 [const N: usize] NdTable<Atomic<P>, N> = "::warpiter_device::user::Atomic<" ">, $0>" number!(N);
 }
+
+forms! {
+    @in [] "::warpiter_device::op::Table<::warpiter_device::user::Slot<" ">>"
+    42 [] Table<Slot<P>> = "" "";
+}
+forms! {
+    @in [] "::warpiter_device::user::NdTable<::warpiter_device::user::Slot<" ""
+    43 [const N: usize] NdTable<Slot<P>, N> = "" ">, $0>" number!(N);
+}
+
+macro_rules! callees {
+    ($($form:literal $name:ident;)*) => {$(
+        impl<F: Describe, Real: Describe, P> MadeOf<P, $form> for $name<F, Real, P> {
+            const BEFORE: &'static Desc =
+                named!(concat!("::warpiter_device::op::", stringify!($name), "<$0, $1, "), F::DESC, Real::DESC);
+            const AFTER: &'static Desc = named!(">");
+        }
+    )*};
+}
+callees!(50 Unary; 51 Binary; 52 Predicate; 53 Comparison;);
 
 /// The traits that a probe needs in scope.
 pub mod lookup {

@@ -2,12 +2,14 @@
 
 mod cache_modified;
 mod discard;
+mod narrowed;
 mod permutation;
 mod reverse;
 mod transform;
 
 pub use cache_modified::CacheModifiedOutputIterator;
 pub use discard::DiscardIterator;
+pub use narrowed::narrowed;
 pub use permutation::{PermutationOutputIterator, Word};
 pub use reverse::ReverseOutputIterator;
 pub use transform::TransformOutputIterator;
@@ -19,7 +21,9 @@ use crate::plan::Operands;
 use crate::runtime::{Binder, Mode};
 use warpiter_device::DeviceValue;
 use warpiter_device::desc::Describe;
-use warpiter_device::iter::{ContiguousOut, RawOutput, RawUpdate, Strided, Zip2, Zip3, Zip4};
+use warpiter_device::iter::{
+    ContiguousOut, RawOutput, RawUpdate, Strided, Zip2, Zip3, Zip4, Zip5, Zip6, Zip7, Zip8,
+};
 
 /// How a job uses its output.
 #[derive(Clone, Copy, Debug)]
@@ -56,7 +60,7 @@ impl Usage {
 }
 
 /// Anything that a job can write: a `&mut Buffer`, a mutable slice or view, a `&mut` to one of
-/// those, a tuple of up to four, which takes tuples, or an output iterator.
+/// those, a tuple of up to eight, which takes tuples, or an output iterator.
 ///
 /// # Safety
 /// Every index below the extent must have an address of its own that the raw output can write,
@@ -209,4 +213,12 @@ macro_rules! tuples {
         }
     )*};
 }
-tuples!(Zip2(A 0, B 1) Zip3(A 0, B 1, C 2) Zip4(A 0, B 1, C 2, D 3));
+tuples! {
+    Zip2(A 0, B 1)
+    Zip3(A 0, B 1, C 2)
+    Zip4(A 0, B 1, C 2, D 3)
+    Zip5(A 0, B 1, C 2, D 3, E 4)
+    Zip6(A 0, B 1, C 2, D 3, E 4, F 5)
+    Zip7(A 0, B 1, C 2, D 3, E 4, F 5, G 6)
+    Zip8(A 0, B 1, C 2, D 3, E 4, F 5, G 6, H 7)
+}

@@ -1,7 +1,7 @@
 //! Making buffers, and bringing their items back to the host.
 
 use super::{LEAST_STAGED_BYTES, copy_bytes};
-use crate::algorithm::{Job, functions::fill};
+use crate::algorithm::{Job, copy_of, functions::fill};
 use crate::cpu;
 use crate::error::{Error, Result};
 use crate::memory::{Buffer, PinnedBuffer, Slice, bytes_of};
@@ -75,6 +75,25 @@ impl Stream {
         }
         // SAFETY: zeros are valid items.
         Ok(unsafe { Buffer::new(self.allocate(bytes_of::<T>(len)?, Purpose::Zeroed)?, len) })
+    }
+
+    /// Makes a buffer of `len` items for a job to overwrite. The call does not wait.
+    ///
+    /// If any bits are a valid item, as for numbers and for tuples, arrays and structs of them, the memory is not filled, and the
+    /// items are unspecified. Otherwise this is [`zeros`](Self::zeros), and has its errors.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let mut x = stream.unfilled(3)?;
+    /// CountingIterator::new(1).store(&mut x).run(&stream)?;
+    /// assert_eq!(x.to_vec(&stream)?, [1, 2, 3]);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    #[doc(alias("uninit", "empty", "no_init"))]
+    pub fn unfilled<T: DeviceValue>(&self, len: usize) -> Result<Buffer<T>> {
+        // SAFETY: `ANY_BITS` says that unwritten memory is a valid item too.
+        if T::ANY_BITS { unsafe { Buffer::uninit(self, len) } } else { self.zeros(len) }
     }
 
     /// Makes a buffer of `len` copies of `value`. The call does not wait.
@@ -170,9 +189,49 @@ impl<T: DeviceValue> Buffer<T> {
     pub fn to_vec(&self, stream: &Stream) -> Result<Vec<T>> {
         self.as_slice().to_vec(stream)
     }
+
+    /// Copies one item to the host. It waits as [`to_vec`](Self::to_vec) does.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// assert_eq!(stream.upload(&[7, 8])?.get(1, &stream)?, 8);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`BadRange`](crate::Error::BadRange) if there is no such item, and the errors of `to_vec`.
+    pub fn get(&self, index: usize, stream: &Stream) -> Result<T> {
+        self.as_slice().get(index, stream)
+    }
+
+    /// Makes a buffer with a copy of the items. The call does not wait.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let mut x = stream.upload(&[2, 1])?;
+    /// let before = x.try_clone(&stream)?;
+    /// x.sort().run(&stream)?;
+    /// assert_eq!(before.to_vec(&stream)?, [2, 1]);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`OutOfMemory`](crate::Error::OutOfMemory) if there is no space for the items, and
+    /// [`WrongDevice`](crate::Error::WrongDevice) if the stream belongs to another device.
+    #[doc(alias = "clone")]
+    pub fn try_clone(&self, stream: &Stream) -> Result<Self> {
+        copy_of(self.as_slice(), stream)
+    }
 }
 
 impl<T: DeviceValue> Slice<'_, T> {
+    /// See [`Buffer::get`].
+    pub fn get(self, index: usize, stream: &Stream) -> Result<T> {
+        Ok(self.slice(index..=index)?.to_vec(stream)?[0])
+    }
+
     /// Waits for the stream and for the jobs that write these items, and copies the items to the host.
     pub fn to_vec(self, stream: &Stream) -> Result<Vec<T>> {
         stream.refuse_wait()?;

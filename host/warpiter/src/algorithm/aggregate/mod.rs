@@ -6,6 +6,7 @@ mod scratch;
 mod steps;
 
 use super::Job;
+use super::collect::{CollectCounted, IntoBuffer};
 use super::storage::TempStorage;
 use crate::cpu::panics::with_stack_for;
 use crate::error::Result;
@@ -156,6 +157,11 @@ where
     pub fn to_vec(self) -> CollectAggregation<Self> {
         CollectAggregation(self)
     }
+
+    /// Stores the groups in a new buffer of just their number, for which it waits.
+    pub fn to_buffer(self) -> IntoBuffer<CollectAggregation<Self>> {
+        IntoBuffer(self.to_vec())
+    }
 }
 
 impl<A: Aggregate> CountAggregation<A> {
@@ -206,15 +212,8 @@ impl<A: Aggregate> Job for CollectAggregation<A> {
     type Output = Vec<A::Item>;
 
     fn run_with(self, stream: &Stream, storage: TempStorage<'_>) -> Result<Self::Output> {
-        let storage = if self.0.count_bytes()? > 0 { storage } else { None };
-        // SAFETY: a store that succeeds has written its count and so many items, and only those are read.
-        unsafe {
-            let mut items = Buffer::uninit(stream, self.0.room(stream)?)?;
-            let count = fetch(stream, |count| {
-                self.0.store(stream, storage, (items.as_slice_mut(), count))
-            })?;
-            items.slice(..count)?.to_vec(stream)
-        }
+        let (items, count) = self.stored(stream, storage)?;
+        items.slice(..count)?.to_vec(stream)
     }
 
     fn scratch_bytes(&self) -> Result<usize> {
@@ -223,5 +222,21 @@ impl<A: Aggregate> Job for CollectAggregation<A> {
 
     fn kernels() -> Vec<&'static Desc> {
         A::store_kernels::<SliceMut<'_, A::Item>, SliceMut<'_, usize>>()
+    }
+}
+
+impl<A: Aggregate> CollectCounted for CollectAggregation<A> {
+    type Item = A::Item;
+
+    fn stored(self, stream: &Stream, storage: TempStorage<'_>) -> Result<(Buffer<A::Item>, usize)> {
+        let storage = if self.0.count_bytes()? > 0 { storage } else { None };
+        // SAFETY: a store that succeeds has written its count and so many items, and only those are read.
+        unsafe {
+            let mut items = Buffer::uninit(stream, self.0.room(stream)?)?;
+            let count = fetch(stream, |count| {
+                self.0.store(stream, storage, (items.as_slice_mut(), count))
+            })?;
+            Ok((items, count))
+        }
     }
 }

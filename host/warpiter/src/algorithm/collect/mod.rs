@@ -1,6 +1,10 @@
-//! `to_vec` and `count`.
+//! `to_vec`, `to_buffer` and `count`.
 
+mod counted;
 mod cpu;
+
+pub(crate) use counted::copy_of;
+pub use counted::{CollectCounted, IntoBuffer};
 
 use super::select::Stored;
 use super::storage::TempStorage;
@@ -67,14 +71,7 @@ impl<I: DeviceIterator> Job for ToBuffer<I> {
 
     fn run_with(self, stream: &Stream, _: TempStorage<'_>) -> Result<Self::Output> {
         // Later jobs read the buffer even if an op has panicked, so its items must be valid from the start.
-        collect(self.0, stream, |len| {
-            if I::Item::ANY_BITS {
-                // SAFETY: `ANY_BITS` says that unwritten memory is a valid item too.
-                unsafe { Buffer::uninit(stream, len) }
-            } else {
-                stream.zeros(len)
-            }
-        })
+        collect(self.0, stream, |len| stream.unfilled(len))
     }
 
     fn kernels() -> Vec<&'static Desc> {
@@ -86,6 +83,11 @@ impl<T: DeviceValue, I: DeviceIterator<Item = Option<T>>> FilterIterator<I> {
     /// Copies the items that are kept to the host.
     pub fn to_vec(self) -> CollectFiltered<I> {
         CollectFiltered(self.0)
+    }
+
+    /// Stores the items that are kept in a new buffer of just their number, for which it waits.
+    pub fn to_buffer(self) -> IntoBuffer<CollectFiltered<I>> {
+        IntoBuffer(self.to_vec())
     }
 }
 
@@ -116,16 +118,8 @@ impl<T: DeviceValue, I: DeviceIterator<Item = Option<T>>> Job for CollectFiltere
         if stream.is_cpu() {
             return self.on_host(stream);
         }
-        // SAFETY: a selection that succeeds writes its count, and that many items.
-        unsafe {
-            let mut items = Buffer::uninit(stream, self.0.extent()?.len()?)?;
-            let count = fetch(stream, |count| {
-                FilterIterator(self.0, ())
-                    .store(items.as_slice_mut(), count)
-                    .run_with(stream, storage)
-            })?;
-            items.slice(..count)?.to_vec(stream)
-        }
+        let (items, count) = self.stored(stream, storage)?;
+        items.slice(..count)?.to_vec(stream)
     }
 
     fn scratch_bytes(&self) -> Result<usize> {
@@ -137,6 +131,24 @@ impl<T: DeviceValue, I: DeviceIterator<Item = Option<T>>> Job for CollectFiltere
 
     fn kernels() -> Vec<&'static Desc> {
         Stored::<I, T, SliceMut<'_, T>, SliceMut<'_, usize>>::kernels()
+    }
+}
+
+impl<T: DeviceValue, I: DeviceIterator<Item = Option<T>>> CollectCounted for CollectFiltered<I> {
+    type Item = T;
+
+    fn stored(self, stream: &Stream, storage: TempStorage<'_>) -> Result<(Buffer<T>, usize)> {
+        stream.refuse_wait()?;
+        // SAFETY: a selection that succeeds writes its count, and that many items.
+        unsafe {
+            let mut items = Buffer::uninit(stream, self.0.extent()?.len()?)?;
+            let count = fetch(stream, |count| {
+                FilterIterator(self.0, ())
+                    .store(items.as_slice_mut(), count)
+                    .run_with(stream, storage)
+            })?;
+            Ok((items, count))
+        }
     }
 }
 

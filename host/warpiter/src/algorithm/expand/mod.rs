@@ -23,10 +23,11 @@ use crate::op::{Builtin, builtin};
 use crate::runtime::{Binder, Stream};
 use warpiter_device::desc::Desc;
 use warpiter_device::kernel::expand::{PARTS, TILE, Walk};
+use warpiter_device::kernel::scan::INCLUSIVE;
 use warpiter_device::op::AddSaturating;
 
 type Add = Builtin<(usize, usize), AddSaturating>;
-pub(super) type RunningSum<'a> = Scan<Itself, SliceMut<'a, usize>, Add, Unbroken, false>;
+pub(super) type RunningSum<'a> = Scan<Itself, SliceMut<'a, usize>, Add, Unbroken, INCLUSIVE>;
 
 /// The job that makes counts into offsets.
 pub(super) fn running_sum(counts: SliceMut<'_, usize>) -> RunningSum<'_> {

@@ -2,6 +2,7 @@
 
 use super::{Measured, Rows, RunningSum, WalkOf, running_sum};
 use crate::algorithm::between::{Between, lend};
+use crate::algorithm::collect::{CollectCounted, IntoBuffer};
 use crate::algorithm::select::sink;
 use crate::algorithm::storage::TempStorage;
 use crate::algorithm::{Job, dispatch, partial};
@@ -61,6 +62,11 @@ impl<T: DeviceValue, S: Rows, I: Tail<S::Value, Item = Option<T>>> FilterIterato
     /// Counts the items, and then copies them to the host.
     pub fn to_vec(self) -> CollectExpansion<I, S> {
         CollectExpansion(self)
+    }
+
+    /// Stores the items in a new buffer of just their number, for which it waits.
+    pub fn to_buffer(self) -> IntoBuffer<CollectExpansion<I, S>> {
+        IntoBuffer(self.to_vec())
     }
 
     fn store_now<O: Output<Item = T>, C: Output<Item = usize>>(
@@ -179,11 +185,8 @@ impl<T: DeviceValue, S: Rows, I: Tail<S::Value, Item = Option<T>>> Job for Count
 impl<T: DeviceValue, S: Rows, I: Tail<S::Value, Item = Option<T>>> Job for CollectExpansion<I, S> {
     type Output = Vec<T>;
 
-    fn run_with(self, stream: &Stream, mut storage: TempStorage<'_>) -> Result<Vec<T>> {
-        let room = self.0.store_and_count(stream, lend(&mut storage), DiscardIterator::new())?;
-        // SAFETY: a store that succeeds has written as many items as it counts, and only those are read.
-        let mut items = unsafe { Buffer::uninit(stream, room)? };
-        let count = self.0.store_and_count(stream, storage, items.as_slice_mut())?;
+    fn run_with(self, stream: &Stream, storage: TempStorage<'_>) -> Result<Vec<T>> {
+        let (items, count) = self.stored(stream, storage)?;
         items.slice(..count)?.to_vec(stream)
     }
 
@@ -197,5 +200,19 @@ impl<T: DeviceValue, S: Rows, I: Tail<S::Value, Item = Option<T>>> Job for Colle
             StoreExpansion::<I, S, SliceMut<'_, T>, SliceMut<'_, usize>>::kernels(),
         ]
         .concat()
+    }
+}
+
+impl<T: DeviceValue, S: Rows, I: Tail<S::Value, Item = Option<T>>> CollectCounted
+    for CollectExpansion<I, S>
+{
+    type Item = T;
+
+    fn stored(self, stream: &Stream, mut storage: TempStorage<'_>) -> Result<(Buffer<T>, usize)> {
+        let room = self.0.store_and_count(stream, lend(&mut storage), DiscardIterator::new())?;
+        // SAFETY: a store that succeeds has written as many items as it counts, and only those are read.
+        let mut items = unsafe { Buffer::uninit(stream, room)? };
+        let count = self.0.store_and_count(stream, storage, items.as_slice_mut())?;
+        Ok((items, count))
     }
 }

@@ -89,15 +89,10 @@ unsafe impl<T: DeviceValue, O: Output<Item = (usize, T)>> Output for FromSlot<O>
 
 type InTiles<I, O, F> = Windows<In<I, F>, Out<I, O, F>, By<I, F>>;
 type Totals<I, F> = Total<F, <I as DeviceIterator>::Item>;
-type Suffixes<I, F> = Scan<
-    Reversed<In<I, F>>,
-    Reversed<ContiguousOut<Totals<I, F>>>,
-    Swapped<By<I, F>>,
-    Every,
-    false,
->;
+type Suffixes<I, F> =
+    Scan<Reversed<In<I, F>>, Reversed<ContiguousOut<Totals<I, F>>>, Swapped<By<I, F>>, Every>;
 type Prefixes<I, O, F> =
-    Scan<Skipped<In<I, F>>, AfterSuffixes<Out<I, O, F>, By<I, F>>, By<I, F>, Every, false>;
+    Scan<Skipped<In<I, F>>, AfterSuffixes<Out<I, O, F>, By<I, F>>, By<I, F>, Every>;
 
 impl<T: DeviceValue, I: DeviceIterator<Item = T>, O: Output<Item = T>, F: Op<(T, T), Out = T>>
     FoldWindows<I, O, F>
@@ -151,6 +146,7 @@ impl<T: DeviceValue, I: DeviceIterator<Item = T>, O: Output<Item = T>, F: Op<(T,
             tile_state,
             len,
             init: None,
+            has_total: false,
             input: Reversed { base: Of::<F, T>::input(self.input.bind(binder)), len },
             output: Reversed { base: suffixes.slots().bind(binder, Usage::All), len },
             op: Swapped(Of::<F, T>::op(binder.bind_op(&self.op))),
@@ -169,6 +165,7 @@ impl<T: DeviceValue, I: DeviceIterator<Item = T>, O: Output<Item = T>, F: Op<(T,
             tile_state,
             len: count,
             init: None,
+            has_total: false,
             input: Skipped {
                 base: Of::<F, T>::input(self.input.bind(binder)),
                 count: self.width - 1,

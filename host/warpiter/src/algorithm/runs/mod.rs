@@ -18,7 +18,8 @@ use warpiter_device::iter::Zip2;
 use warpiter_device::kernel::{self, LookBack, Sink, TileState};
 use warpiter_device::op::{Equal, Precision, Sum};
 
-type WithEqualKeys<K, V, KO, VO, C, F> = ReduceByKey<K, Builtin<Twice<K>, Equal>, V, KO, VO, C, F>;
+pub(super) type WithEqualKeys<K, V, KO, VO, C, F> =
+    ReduceByKey<K, Builtin<Twice<K>, Equal>, V, KO, VO, C, F>;
 type Twice<I> = (<I as DeviceIterator>::Item, <I as DeviceIterator>::Item);
 
 /// For each run of equal keys, writes its first key and the fold of its values. `count` gets the

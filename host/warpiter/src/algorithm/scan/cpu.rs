@@ -10,8 +10,8 @@ use warpiter_device::kernel::heads::Heads;
 use warpiter_device::kernel::{Scan, Segmented};
 use warpiter_device::op::FoldOp;
 
-impl<T: Copy, I: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, H: Heads, const EXCLUSIVE: bool>
-    OnCpu for Scan<I, O, F, H, EXCLUSIVE>
+impl<T: Copy, I: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, H: Heads, const KIND: u8> OnCpu
+    for Scan<I, O, F, H, KIND>
 {
     unsafe fn run_on_cpu(&self) -> Result<()> {
         // SAFETY: `dispatch::run` requires iterators that are valid for their lengths, and `covered` stays
@@ -26,8 +26,8 @@ impl<T: Copy, I: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, H: Heads, con
     }
 }
 
-unsafe fn scan_all<T: Copy, I, O, F, H, const EXCLUSIVE: bool>(
-    kernel: &Scan<I, O, F, H, EXCLUSIVE>,
+unsafe fn scan_all<T: Copy, I, O, F, H, const KIND: u8>(
+    kernel: &Scan<I, O, F, H, KIND>,
 ) -> Result<()>
 where
     I: RawInput<Item = T>,
@@ -68,7 +68,13 @@ where
                 (result, open) = kernel.step(open, is_head(index), kernel.input.get(index));
                 kernel.output.put(index, result);
             }
+            if kernel.writes_total() && range.end == len {
+                kernel.output.put(len, open);
+            }
         };
+        if let Some(init) = kernel.init.filter(|_| kernel.writes_total() && len == 0) {
+            return panics::catch(&mut || kernel.output.put(0, init));
+        }
         in_two_passes(len, &summarise, |a, b| a.then(b, |a, b| kernel.op.apply((a, b))), &write)
     }
 }

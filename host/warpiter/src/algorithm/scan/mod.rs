@@ -10,11 +10,12 @@ use crate::cpu::panics::with_stack_for;
 use crate::error::Result;
 use crate::iter::{DeviceIterator, IntoDeviceIterator};
 use crate::op::{Builtin, Op, equal};
-use crate::output::{InPlace, Output};
+use crate::output::{InPlace, Output, Usage};
 use crate::runtime::{Binder, Stream};
 use crate::util::opaque_debug;
 use warpiter_device::desc::Desc;
 use warpiter_device::iter::Index;
+use warpiter_device::kernel::scan::{EXCLUSIVE, INCLUSIVE, SEEDED};
 use warpiter_device::kernel::{self, LookBack, TileState};
 use warpiter_device::op::{Equal, Precision};
 
@@ -39,7 +40,7 @@ pub fn inclusive_scan<I, O, F>(
     input: I,
     output: O,
     op: F,
-) -> Scan<I::Iterator, O, F, Unbroken, false>
+) -> Scan<I::Iterator, O, F, Unbroken, INCLUSIVE>
 where
     I: IntoDeviceIterator,
     O: Output<Item = I::Item>,
@@ -50,24 +51,28 @@ where
 
 /// Sets `output[i]` to the fold of `init` and the items before `input[i]`. See [`inclusive_scan`].
 ///
+/// An output with one slot more than the input gets the total after the last item, which turns lengths into offsets.
+///
 /// ```
 /// # use warpiter::prelude::*;
 /// # let stream = Device::best()?.stream()?;
-/// let (x, mut y) = (stream.upload(&[1, 2, 3])?, stream.zeros(3)?);
+/// let (x, mut y, mut offsets) = (stream.upload(&[1, 2, 3])?, stream.zeros(3)?, stream.zeros(4)?);
 /// exclusive_scan(&x, &mut y, Sum, 10).run(&stream)?;
 /// assert_eq!(y.to_vec(&stream)?, [10, 11, 13]);
+/// exclusive_scan(&x, &mut offsets, Sum, 0).run(&stream)?;
+/// assert_eq!(offsets.to_vec(&stream)?, [0, 1, 3, 6]);
 /// # Ok::<(), warpiter::Error>(())
 /// ```
 ///
 /// # Errors
-/// [`LengthMismatch`](crate::Error::LengthMismatch) if the output is not as long as the input.
+/// [`LengthMismatch`](crate::Error::LengthMismatch) if the output has any other length.
 #[doc(alias("ExclusiveScan", "ExclusiveSum"))]
 pub fn exclusive_scan<I, O, F>(
     input: I,
     output: O,
     op: F,
     init: I::Item,
-) -> Scan<I::Iterator, O, F, Unbroken, true>
+) -> Scan<I::Iterator, O, F, Unbroken, EXCLUSIVE>
 where
     I: IntoDeviceIterator,
     O: Output<Item = I::Item>,
@@ -86,7 +91,7 @@ where
 /// assert_eq!(x.to_vec(&stream)?, [1, 3, 6]);
 /// # Ok::<(), warpiter::Error>(())
 /// ```
-pub fn inclusive_scan_in_place<O, F>(items: O, op: F) -> Scan<Itself, O, F, Unbroken, false>
+pub fn inclusive_scan_in_place<O, F>(items: O, op: F) -> Scan<Itself, O, F, Unbroken, INCLUSIVE>
 where
     O: InPlace,
     F: Op<(O::Item, O::Item), Out = O::Item>,
@@ -108,7 +113,7 @@ pub fn exclusive_scan_in_place<O, F>(
     items: O,
     op: F,
     init: O::Item,
-) -> Scan<Itself, O, F, Unbroken, true>
+) -> Scan<Itself, O, F, Unbroken, EXCLUSIVE>
 where
     O: InPlace,
     F: Op<(O::Item, O::Item), Out = O::Item>,
@@ -136,7 +141,7 @@ pub fn inclusive_scan_by_key<K, I, O, F>(
     values: I,
     output: O,
     op: F,
-) -> Scan<I::Iterator, O, F, Keys<K::Iterator, Builtin<(K::Item, K::Item), Equal>>, false>
+) -> Scan<I::Iterator, O, F, Keys<K::Iterator, Builtin<(K::Item, K::Item), Equal>>, INCLUSIVE>
 where
     K: IntoDeviceIterator,
     I: IntoDeviceIterator,
@@ -169,7 +174,7 @@ pub fn exclusive_scan_by_key<K, I, O, F>(
     output: O,
     op: F,
     init: I::Item,
-) -> Scan<I::Iterator, O, F, Keys<K::Iterator, Builtin<(K::Item, K::Item), Equal>>, true>
+) -> Scan<I::Iterator, O, F, Keys<K::Iterator, Builtin<(K::Item, K::Item), Equal>>, EXCLUSIVE>
 where
     K: IntoDeviceIterator,
     I: IntoDeviceIterator,
@@ -200,7 +205,7 @@ pub fn inclusive_segmented_scan<I, S, O, F>(
     offsets: S,
     output: O,
     op: F,
-) -> Scan<I::Iterator, O, F, Offsets<S::Iterator>, false>
+) -> Scan<I::Iterator, O, F, Offsets<S::Iterator>, INCLUSIVE>
 where
     S: IntoDeviceIterator<Item: Index>,
     I: IntoDeviceIterator,
@@ -231,7 +236,7 @@ pub fn exclusive_segmented_scan<I, S, O, F>(
     output: O,
     op: F,
     init: I::Item,
-) -> Scan<I::Iterator, O, F, Offsets<S::Iterator>, true>
+) -> Scan<I::Iterator, O, F, Offsets<S::Iterator>, EXCLUSIVE>
 where
     S: IntoDeviceIterator<Item: Index>,
     I: IntoDeviceIterator,
@@ -243,7 +248,7 @@ where
 
 /// The job of [`inclusive_scan`] and every other scan.
 #[must_use = "a job does nothing until it is run"]
-pub struct Scan<I, O: Output, F, H, const EXCLUSIVE: bool> {
+pub struct Scan<I, O: Output, F, H, const KIND: u8> {
     input: I,
     output: O,
     op: F,
@@ -251,53 +256,76 @@ pub struct Scan<I, O: Output, F, H, const EXCLUSIVE: bool> {
     segments: H,
 }
 
-opaque_debug!(Scan [I, O: Output, F, H, const E: bool] [I, O, F, H, E];);
+opaque_debug!(Scan [I, O: Output, F, H, const K: u8] [I, O, F, H, K];);
 
-impl<I, O: Output, F, K: DeviceIterator, E, const EXCLUSIVE: bool>
-    Scan<I, O, F, Keys<K, E>, EXCLUSIVE>
-{
+impl<I, O: Output, F, K: DeviceIterator, E, const KIND: u8> Scan<I, O, F, Keys<K, E>, KIND> {
     /// Has `same`, in place of `==`, say whether a key goes on from the one before.
     pub fn by<G: Op<(K::Item, K::Item), Out = bool>>(
         self,
         same: G,
-    ) -> Scan<I, O, F, Keys<K, G>, EXCLUSIVE> {
+    ) -> Scan<I, O, F, Keys<K, G>, KIND> {
         let Self { input, output, op, init, segments } = self;
         Scan { input, output, op, init, segments: Keys { keys: segments.keys, same } }
     }
 }
 
-type Kernel<I, O, F, H, const EXCLUSIVE: bool> = kernel::Scan<
+impl<I, O: Output, F, H> Scan<I, O, F, H, INCLUSIVE> {
+    /// Has the scan, or each of its segments, start from `init`.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let (x, mut y) = (stream.upload(&[1, 2, 3])?, stream.zeros(3)?);
+    /// inclusive_scan(&x, &mut y, Sum).init(10).run(&stream)?;
+    /// assert_eq!(y.to_vec(&stream)?, [11, 13, 16]);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    #[doc(alias = "InclusiveScanInit")]
+    pub fn init(self, init: O::Item) -> Scan<I, O, F, H, SEEDED> {
+        Scan::new(self.input, self.output, self.op, Some(init), self.segments)
+    }
+}
+
+type Kernel<I, O, F, H, const KIND: u8> = kernel::Scan<
     TotalsIn<F, <O as Output>::Item, <I as Feed<O>>::Raw>,
     TotalsOut<F, <O as Output>::Item, <O as Output>::Raw>,
     TotalsOp<F, <O as Output>::Item>,
     <H as Segmenting>::Raw,
-    EXCLUSIVE,
+    KIND,
 >;
 
-impl<I, O: Output, F, H, const EXCLUSIVE: bool> Scan<I, O, F, H, EXCLUSIVE> {
+impl<I, O: Output, F, H, const KIND: u8> Scan<I, O, F, H, KIND> {
     fn new(input: I, output: O, op: F, init: Option<O::Item>, segments: H) -> Self {
         Self { input, output, op, init, segments }
     }
 
-    fn len(&self) -> Result<usize>
+    /// The most items that there can be, and whether the output has a slot for the total too.
+    fn len(&self) -> Result<(usize, bool)>
     where
         I: Feed<O>,
         H: Segmenting,
     {
-        self.segments.fit(self.input.extent(&self.output)?)?.filling(self.output.extent()?)?.len()
+        let (input, output) =
+            (self.segments.fit(self.input.extent(&self.output)?)?, self.output.extent()?);
+        let has_total = KIND == EXCLUSIVE
+            && H::IS_UNBROKEN
+            && input.known_len().is_some_and(|len| output.known_len() == len.checked_add(1));
+        let len =
+            if has_total { output.len().and(input.len()) } else { input.filling(output)?.len() };
+        Ok((len?, has_total))
     }
 }
 
-impl<I: Feed<O>, O: Output, F, H: Segmenting, const EXCLUSIVE: bool> Scan<I, O, F, H, EXCLUSIVE>
+impl<I: Feed<O>, O: Output, F, H: Segmenting, const KIND: u8> Scan<I, O, F, H, KIND>
 where
     F: Op<(O::Item, O::Item), Out = O::Item>,
 {
     pub(super) fn scratch_bytes_for(len: usize) -> usize {
-        Kernel::<I, O, F, H, EXCLUSIVE>::storage_bytes(len)
+        Kernel::<I, O, F, H, KIND>::storage_bytes(len)
     }
 }
 
-impl<I, O, F, H, const EXCLUSIVE: bool> Job for Scan<I, O, F, H, EXCLUSIVE>
+impl<I, O, F, H, const KIND: u8> Job for Scan<I, O, F, H, KIND>
 where
     I: Feed<O>,
     O: Output,
@@ -308,28 +336,32 @@ where
 
     fn run_with(self, stream: &Stream, storage: TempStorage<'_>) -> Result<()> {
         with_stack_for::<O::Item>(|| {
-            let (len, binder) = (self.len()?, &mut Binder::default());
-            let usage = self.input.usage(&self.output, &self.segments, stream, len);
+            let ((len, has_total), binder) = (self.len()?, &mut Binder::default());
+            let usage = match self.input.usage(&self.output, &self.segments, stream, len) {
+                Usage::Some { start, end } if has_total => Usage::Some { start, end: end + 1 },
+                usage => usage,
+            };
             let (input, output) = self.input.bind(&self.output, binder, usage);
-            let kernel: Kernel<I, O, F, H, EXCLUSIVE> = kernel::Scan {
+            let kernel: Kernel<I, O, F, H, KIND> = kernel::Scan {
                 tile_state: TileState::NONE,
                 len,
                 init: self.init.map(Of::<F, O::Item>::total),
+                has_total,
                 input: Of::<F, O::Item>::input(input),
                 output: Of::<F, O::Item>::output(output),
                 op: Of::<F, O::Item>::op(binder.bind_op(&self.op)),
                 heads: self.segments.bind(binder),
             };
-            // SAFETY: `len` found a slot for each item, and `binder` lists all of the memory.
+            // SAFETY: `len` found a slot for each item and for any total, and `binder` lists all of the memory.
             unsafe { dispatch::run(stream, binder, storage, kernel) }
         })
     }
 
     fn scratch_bytes(&self) -> Result<usize> {
-        self.len().map(Self::scratch_bytes_for)
+        self.len().map(|(len, _)| Self::scratch_bytes_for(len))
     }
 
     fn kernels() -> Vec<&'static Desc> {
-        [dispatch::kernels::<Kernel<I, O, F, H, EXCLUSIVE>>(), H::kernels()].concat()
+        [dispatch::kernels::<Kernel<I, O, F, H, KIND>>(), H::kernels()].concat()
     }
 }

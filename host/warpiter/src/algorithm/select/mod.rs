@@ -3,9 +3,11 @@
 mod cpu;
 
 mod filter;
-mod selector;
+mod retain;
+pub(super) mod selector;
 
 pub(super) use filter::Stored;
+pub use retain::Retain;
 pub(super) use selector::{Firsts, Selector};
 
 use super::storage::TempStorage;
@@ -23,9 +25,9 @@ use warpiter_device::kernel::{self, LookBack, Sink, TileState};
 use warpiter_device::op::Equal;
 
 /// A selection with one output.
-type Single<S, O, C> = Select<S, O, Dropped<O>, Dropped<O>, C>;
-type Dropped<O> = DiscardIterator<<O as Output>::Item>;
-type Same<T> = Builtin<(T, T), Equal>;
+pub(super) type Single<S, O, C> = Select<S, O, Dropped<O>, Dropped<O>, C>;
+pub(super) type Dropped<O> = DiscardIterator<<O as Output>::Item>;
+pub(super) type Same<T> = Builtin<(T, T), Equal>;
 
 fn single<S, O: Output, C>(selector: S, output: O, count: C) -> Single<S, O, C> {
     let (second, rest) = Default::default();

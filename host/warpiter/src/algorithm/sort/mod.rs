@@ -14,7 +14,7 @@ pub(super) use segmented::Direction;
 pub use segmented::{SegmentedSort, segmented_sort, segmented_sort_in_place};
 pub use top::{TopK, top_k};
 
-use super::feed::{Feed, Segmenting};
+use super::feed::{Feed, Itself, Segmenting};
 use super::storage;
 use super::storage::TempStorage;
 use crate::error::Result;
@@ -29,13 +29,13 @@ use warpiter_device::kernel::sort::{Alternate, DoubleBuffer};
 use warpiter_device::op::Identity;
 
 /// The key of a sort that goes by whole items.
-type Whole<T> = Builtin<(T,), Identity>;
+pub(super) type Whole<T> = Builtin<(T,), Identity>;
 
 /// Keys, and as many values.
 #[derive(Debug)]
 pub struct Pairs<K, V> {
-    keys: K,
-    values: V,
+    pub(super) keys: K,
+    pub(super) values: V,
 }
 
 // SAFETY: the iterator is no longer than either part, and lists the memory of both.
@@ -68,6 +68,12 @@ impl<I, O> Ends<I, O> {
             input: Pairs { keys: self.input, values: values.into_device_iter() },
             output: (self.output, output),
         }
+    }
+}
+
+impl<O> Ends<Itself, O> {
+    fn with_own_values<P>(self, values: P) -> Ends<Itself, (O, P)> {
+        Ends { input: Itself, output: (self.output, values) }
     }
 }
 

@@ -134,6 +134,23 @@ impl<I, S, O: Output, F, D> SegmentedSort<I, S, O, F, D> {
     }
 }
 
+impl<S, O: Output, F: Op<(O::Item,)>, D> SegmentedSort<Itself, S, O, F, D> {
+    /// Moves each of `values` to the slot that its key goes to. There are as many values as keys.
+    #[expect(clippy::type_complexity, reason = "it is this job, for pairs")]
+    pub fn values<P: InPlace>(
+        self,
+        values: P,
+    ) -> SegmentedSort<Itself, S, (O, P), impl Op<((O::Item, P::Item),), Out = F::Out>, D> {
+        let Self { ends, offsets, direction, key } = self;
+        SegmentedSort {
+            ends: ends.with_own_values(values),
+            offsets,
+            direction,
+            key: wrapped(key, OfKey),
+        }
+    }
+}
+
 impl<I: DeviceIterator, S, O, F: Op<(I::Item,)>, D> SegmentedSort<I, S, O, F, D> {
     /// Has each of `values` go to the slot of `output` that its key goes to.
     #[expect(clippy::type_complexity, reason = "it is this job, for pairs")]

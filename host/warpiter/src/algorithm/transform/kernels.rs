@@ -17,10 +17,13 @@ pub(crate) struct Moves<I, O> {
 }
 
 impl<I: RawInput, O: OutputOf<I::Item>> Moves<I, O> {
-    /// Whether the kernels that follow a plan are of use, and can be built.
+    /// Whether the kernels that follow a plan are of use, and can be built. A plan follows the order of some output.
     pub(super) const IS_PLANNED: bool = {
         let footprint = I::FOOTPRINT.and(O::FOOTPRINT);
-        footprint.has_views && footprint.has_operands() && can_launch::<Tiles<I, O>>()
+        footprint.has_views
+            && footprint.has_operands()
+            && O::FOOTPRINT.operands > 0
+            && can_launch::<Tiles<I, O>>()
     };
 
     pub(crate) fn in_order(input: I, output: O, len: usize) -> Self {

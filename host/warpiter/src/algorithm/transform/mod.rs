@@ -1,4 +1,4 @@
-//! `transform`, `update` and `fill`.
+//! `transform`, `update`, `map_in_place` and `fill`.
 
 pub(super) mod cpu;
 mod kernels;
@@ -10,13 +10,16 @@ use super::{Job, copy, dispatch, partial};
 use crate::error::Result;
 use crate::iter::{ConstantIterator, DeviceIterator, IntoDeviceIterator};
 use crate::layout::Extent;
-use crate::op::Op;
+use crate::memory::Buffer;
+use crate::op::{Op, wrapped};
 use crate::output::{InPlace, Output, Usage};
 use crate::plan::{BoundPlan, CopyPlan, Method, Operands, Plan, Target, Work};
 use crate::runtime::{Binder, Stream};
 use crate::util::opaque_debug;
+use warpiter_device::DeviceValue;
 use warpiter_device::desc::{Desc, Describe};
 use warpiter_device::iter::{Combine, Map, OutputOf, RawInput, RawUpdate, Zip2};
+use warpiter_device::op::OfFirst;
 use warpiter_device::tuning::Tuning;
 
 /// Moves item `i` of `input` to slot `i` of `output`.
@@ -85,6 +88,34 @@ where
     F: Op<(O::Item, I::Item), Out = O::Item>,
 {
     Update { output, input: input.into_device_iter(), op }
+}
+
+/// Replaces each of `items` by what `op` gives for it. [`Buffer::map_in_place`] is short for this.
+///
+/// ```
+/// # use warpiter::prelude::*;
+/// # let stream = Device::best()?.stream()?;
+/// let (mut x, mut v) = (stream.upload(&[0, 10])?, stream.upload(&[1, 2])?);
+/// map_in_place((&mut x, &mut v), op!(|(x, v)| (x + v, -v))).run(&stream)?;
+/// assert_eq!(x.to_vec(&stream)?, [1, 12]);
+/// # Ok::<(), warpiter::Error>(())
+/// ```
+#[expect(clippy::type_complexity, reason = "it is an update with no input")]
+pub fn map_in_place<O: InPlace, F: Op<(O::Item,), Out = O::Item>>(
+    items: O,
+    op: F,
+) -> Update<O, ConstantIterator<()>, impl Op<(O::Item, ()), Out = O::Item>> {
+    update(items, ConstantIterator::new(()), wrapped::<_, (O::Item, ()), _, _>(op, OfFirst))
+}
+
+impl<T: DeviceValue> Buffer<T> {
+    /// See [`map_in_place`].
+    pub fn map_in_place<F: Op<(T,), Out = T>>(
+        &mut self,
+        op: F,
+    ) -> Update<&mut Self, ConstantIterator<()>, impl Op<(T, ()), Out = T>> {
+        map_in_place(self, op)
+    }
 }
 
 /// The job of [`transform`] and [`fill`].

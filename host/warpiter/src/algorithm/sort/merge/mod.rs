@@ -91,6 +91,18 @@ impl<I: DeviceIterator, O, F: Op<(I::Item, I::Item), Out = bool>> MergeSort<I, O
     }
 }
 
+impl<O: Output, F: Op<(O::Item, O::Item), Out = bool>> MergeSort<Itself, O, F> {
+    /// Moves each of `values` to the slot that its key goes to. There are as many values as keys.
+    #[expect(clippy::type_complexity, reason = "it is this job, for pairs")]
+    pub fn values<P: InPlace>(
+        self,
+        values: P,
+    ) -> MergeSort<Itself, (O, P), impl Op<((O::Item, P::Item), (O::Item, P::Item)), Out = bool>>
+    {
+        MergeSort { ends: self.ends.with_own_values(values), less: wrapped(self.less, OfKeys) }
+    }
+}
+
 /// The kernel for these raw segments and this raw comparison.
 pub(super) type Kernel<I, O, S, F> = sort::MergeSort<<I as Feed<O>>::Raw, <O as Output>::Raw, S, F>;
 

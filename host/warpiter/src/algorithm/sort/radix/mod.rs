@@ -145,6 +145,33 @@ impl<I: DeviceIterator, O: Output<Item = I::Item>, F: Op<(I::Item,)>> RadixSort<
     }
 }
 
+impl<O: Output, F: Op<(O::Item,)>> RadixSort<Itself, O, F> {
+    /// Moves each of `values` to the slot that its key goes to.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let (mut ages, mut names) = (stream.upload(&[40, 7])?, stream.upload(&['a', 'b'])?);
+    /// ages.sort().values(&mut names).run(&stream)?;
+    /// assert_eq!(names.to_vec(&stream)?, ['b', 'a']);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`LengthMismatch`](crate::Error::LengthMismatch) when the job is run, unless there are as many values as keys.
+    #[expect(clippy::type_complexity, reason = "it is this job, for pairs")]
+    pub fn values<P: InPlace>(
+        self,
+        values: P,
+    ) -> RadixSort<Itself, (O, P), impl Op<((O::Item, P::Item),), Out = F::Out>> {
+        RadixSort {
+            ends: self.ends.with_own_values(values),
+            order: self.order,
+            key: wrapped(self.key, OfKey),
+        }
+    }
+}
+
 type Kernel<I, O, F> = sort::RadixSort<
     <I as Feed<O>>::Raw,
     <O as Output>::Raw,

@@ -1,0 +1,120 @@
+//! Ops that call other ops and closures.
+
+use crate::{assert_error, check_map, compose, everywhere, then, words};
+use warpiter::prelude::*;
+
+fn after<A: DeviceValue, B: DeviceValue, C: DeviceValue>(
+    f: impl Op<(A,), Out = B>,
+    g: impl Op<(B,), Out = C>,
+) -> impl Op<(A,), Out = C> {
+    op!(|v| g.apply((f.apply((v,)),)))
+}
+
+fn softened<T: Float + DeviceValue>(
+    f: impl Op<(T,), Out = T>,
+    fold: impl Op<(T, T), Out = T>,
+    is_kept: impl Op<(T,), Out = bool>,
+) -> impl Op<(T,), Out = T> {
+    op!(<T: Float> |v: T| if is_kept.apply((v,)) { fold.apply((f.apply((v,)).sqrt(), v)) } else { T::zero() })
+}
+
+#[test]
+fn an_op_calls_those_that_it_captures() {
+    let (inputs, step) = (words(1, 300), 7);
+    let (shift, fold) = (op!(|v: u32| v.wrapping_add(step)), compose());
+    check_map(&inputs, op!(|v| fold.apply((shift.apply((v,)), v)).count_ones()), |v| {
+        then(v.wrapping_add(7), v).count_ones()
+    });
+    check_map(
+        &inputs,
+        after(
+            after(&shift, op!(|v| (v as u8, v > 1 << 31))),
+            op!(|(low, is_high)| i64::from(low) - i64::from(is_high)),
+        ),
+        |v| {
+            let v = v.wrapping_add(7);
+            i64::from(v as u8) - i64::from(v > 1 << 31)
+        },
+    );
+}
+
+#[test]
+fn a_generic_op_calls_generic_ops() {
+    let op = softened(op!(|v: f32| v * 4.0), Sum, op!(|v: f32| v > 0.0));
+    check_map(&[4.0f32, -1.0, 9.0], op, |v| if v > 0.0 { 2.0 * v.sqrt() + v } else { 0.0 });
+}
+
+#[test]
+fn an_op_calls_a_closure_that_is_written_in_it() {
+    let scale = 3;
+    let op = op!(|v: u32| {
+        let low = |bits: u32| (v & ((1 << bits) - 1)) * scale;
+        low(4) + low(8)
+    });
+    check_map(&words(2, 100), op, |v| 3 * ((v & 15) + (v & 255)));
+}
+
+#[test]
+fn a_method_called_apply_is_still_a_method() {
+    #[device]
+    mod filters {
+        #[derive(Clone, Copy, DeviceValue)]
+        pub struct Gain(pub u32);
+        impl Gain {
+            pub fn apply(self, v: u32) -> u32 {
+                self.0 * v
+            }
+        }
+    }
+    let gain = filters::Gain(3);
+    check_map(&[1, 2], op!(|v| gain.apply(v)), |v| 3 * v);
+}
+
+#[test]
+fn a_callee_reads_its_buffers_and_reports_its_panics() {
+    everywhere(|s| {
+        let mut table = s.zeros::<u32>(3)?;
+        CountingIterator::new(10).store(&mut table).run(s)?;
+        let (table, line) = (&table, line!() + 1);
+        let look_up = op!(|i: usize| table[i]);
+        let doubled = op!(|i: usize| 2 * look_up.apply((i,)));
+        assert_eq!(CountingIterator::new(0).take(3).map(&doubled).to_vec().run(s)?, [20, 22, 24]);
+        let error = CountingIterator::new(0).take(4).map(&doubled).to_vec().run(s).unwrap_err();
+        assert!(error.to_string().contains(&format!("calls.rs:{line}")), "{error}");
+        Ok(())
+    });
+}
+
+#[test]
+fn a_callee_that_writes_is_only_for_for_each() {
+    everywhere(|s| {
+        let mut total = s.zeros::<usize>(1)?;
+        let cells = total.atomic();
+        let add = op!(|v: usize| cells[0].fetch_add(v));
+        let add_twice = op!(|v: usize| add.apply((2 * v,)));
+        for_each(5, &add_twice).run(s)?;
+        assert_error!(CountingIterator::new(0).take(5).map(&add_twice).sum().run(s), StrayAtomic);
+        assert_error!(add_twice.apply((1,)), StrayAtomic);
+        assert_eq!(total.get(0, s)?, 20);
+        Ok(())
+    });
+}
+
+#[test]
+fn the_host_applies_an_op() -> warpiter::Result<()> {
+    assert_eq!(compose().apply((5, 9))?, then(5, 9));
+    assert_eq!(Max.apply((f32::NAN, 1.0))?, 1.0);
+    let table = &Device::cpu().stream()?.upload(&[4, 5])?;
+    let look_up = op!(|i: usize| table[i]);
+    assert_error!(look_up.apply((2,)), Panic { .. });
+    assert_eq!(look_up.apply((1,))?, 5);
+    everywhere(|s| {
+        let table = &s.upload(&[4])?;
+        match op!(|i: usize| table[i]).apply((0,)) {
+            Ok(found) => assert!(found == 4 && !s.device().is_cuda()),
+            error => assert_error!(error, WrongDevice { .. }),
+        }
+        Ok(())
+    });
+    Ok(())
+}
