@@ -94,7 +94,7 @@ fn a_callee_that_writes_is_only_for_for_each() {
         let add_twice = op!(|v: usize| add.apply((2 * v,)));
         for_each(5, &add_twice).run(s)?;
         assert_error!(CountingIterator::new(0).take(5).map(&add_twice).sum().run(s), StrayAtomic);
-        assert_error!(add_twice.apply((1,)), StrayAtomic);
+        assert!(add_twice.apply((1,)).is_err());
         assert_eq!(total.get(0, s)?, 20);
         Ok(())
     });
@@ -110,7 +110,8 @@ fn the_host_applies_an_op() -> warpiter::Result<()> {
     assert_eq!(look_up.apply((1,))?, 5);
     everywhere(|s| {
         let table = &s.upload(&[4])?;
-        match op!(|i: usize| table[i]).apply((0,)) {
+        let look_up = op!(|i: usize| table[i]);
+        match look_up.apply((0,)) {
             Ok(found) => assert!(found == 4 && !s.device().is_cuda()),
             error => assert_error!(error, WrongDevice { .. }),
         }

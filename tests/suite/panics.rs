@@ -130,3 +130,22 @@ fn many_queued_failures_are_all_noticed() {
         Ok(())
     });
 }
+
+#[test]
+fn a_panic_has_the_literal_text_of_its_message() {
+    everywhere(|s| {
+        let table = &s.upload(&[1u32])?;
+        let op = op!(|v: u32| {
+            assert!(table[usize::from(v == 0)] != v, "costs $5, \"or\"\nso: {}", v);
+            if v == 2 { unreachable!("two") } else { checked(v) }
+        });
+        let message = |v| match ConstantIterator::new(v).map(op).take(1).to_vec().run(s) {
+            Err(Error::Panic { message, .. }) => message.unwrap_or_default(),
+            other => panic!("{other:?}"),
+        };
+        assert!(!message(0).contains("costs"));
+        assert!(message(1).starts_with("costs $5, \"or\"\nso: "));
+        assert!(message(2).contains("two") && message(3).contains("three"));
+        Ok(())
+    });
+}

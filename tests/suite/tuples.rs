@@ -116,6 +116,15 @@ fn a_discarded_part_leaves_a_job_planned() {
         assert_error!(s.synchronize(), Panic { .. });
         pairs.map(op!(|(_, v)| v)).max().store(DiscardIterator::new()).run(s)?;
         x.segmented_reduce_fixed(width, DiscardIterator::new(), Max, 0).run(s)?;
+        x.iter().rows(width).sum().store(DiscardIterator::new()).run(s)?;
+        for layout in [Layout::row_major(&[height, width])?, Layout::new(&[100, 3], &[1, 1], 0)?] {
+            for axis in [0, 1] {
+                x.view(layout.clone())?.lanes(axis)?.sum().store(DiscardIterator::new()).run(s)?;
+                x.view(layout.clone())?
+                    .reduce_axes(&[axis], DiscardIterator::new(), Max, 0)
+                    .run(s)?;
+            }
+        }
         s.synchronize()
     });
 }

@@ -156,7 +156,7 @@ mod tests {
             write_tree(&tree, &mut bytes);
             prop_assert_eq!(scan(&bytes), std::slice::from_ref(&tree));
             if let Ok(source) = Source::new(&tree) {
-                (0..9).for_each(|line| _ = source.locate(&source.file_name(), line, line));
+                (0..9).for_each(|line| _ = (source.locate(&source.file_name(), line, line), source.message(&source.file_name(), line, line)));
             }
             damage.into_iter().for_each(|(at, bits)| *at.get_mut(&mut bytes) ^= bits);
             prop_assert!(scan(&bytes).iter().all(|found| *found == tree));

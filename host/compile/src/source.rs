@@ -9,6 +9,8 @@ use xxhash_rust::xxh3::Xxh3;
 
 /// The macros start each line of the user's code with `/*+00003*/`: its distance from the op's line.
 const LINE_MARK_LEN: usize = 10;
+/// The macros put each line of a panic's message after this, just before the line that starts with the panic.
+const MESSAGE_MARK: &str = "// says: ";
 /// A template that repeats its argument doubles it at each level.
 const MOST_NAME_BYTES: usize = 16 << 20;
 
@@ -232,6 +234,20 @@ impl Source {
     /// Where the kernel's last op or other unit of user code is. Units follow what they use.
     pub fn origin(&self) -> Option<Location> {
         self.units.last().map(|unit| unit.origin.clone())
+    }
+
+    /// The literal message of the panic at this place in the generated file, if it has one.
+    pub fn message(&self, file: &str, line: u32, column: u32) -> Option<String> {
+        let lines: Vec<_> = self.text.lines().take(line as usize).collect();
+        let (own, before) = lines.split_last().filter(|_| file.ends_with(&self.file_name()))?;
+        // The macro is the first code on its line. Its operands can panic too, but they come later.
+        let mark = if own.starts_with("/*") { LINE_MARK_LEN } else { 0 };
+        let code = own.get(mark..)?.trim_start();
+        let mut message: Vec<_> =
+            before.iter().rev().map_while(|line| line.strip_prefix(MESSAGE_MARK)).collect();
+        message.reverse();
+        (!message.is_empty() && column as usize == own.len() - code.len() + 1)
+            .then(|| message.join("\n"))
     }
 
     /// The place in the user's code that became this place in the generated file, if any did.

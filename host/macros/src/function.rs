@@ -45,7 +45,7 @@ pub(crate) fn marker(function: &ItemFn) -> [TokenStream; 2] {
             #[inline(always)]
             #vis #call { #name::<#(#generics),*>(#(#arguments),*) }
         }
-        impl #support::DeviceItem for #name {}
+        impl #support::DeviceItem for #name { type Itself = Self; fn itself(self) -> Self { self } }
         unsafe impl #support::Describe for #name {
             const DESC: &'static #support::Desc = #support::named!(#template, __UNIT);
         }

@@ -201,7 +201,7 @@ pub(crate) fn expand(module: ItemMod) -> syn::Result<TokenStream> {
                 #edition
                 #constant
                 #impls
-                impl #support::DeviceItem for __Module {}
+                impl #support::DeviceItem for __Module { type Itself = Self; fn itself(self) -> Self { self } }
                 impl #support::DeviceModule for __Module {}
                 unsafe impl #support::Describe for __Module {
                     const DESC: &'static #support::Desc = __UNIT;

@@ -1,7 +1,8 @@
 //! Refuses code that a GPU cannot run, and rewrites what its compiler would get wrong.
 
+use proc_macro2::TokenTree;
 use quote::{ToTokens, quote_spanned};
-use syn::parse::{Parse, ParseStream};
+use syn::parse::{Parse, ParseStream, Parser};
 use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
 use syn::visit_mut::{self, VisitMut};
@@ -72,6 +73,20 @@ pub(crate) fn edit_arguments(mac: &mut Macro, edit: impl FnOnce(&mut Arguments))
         edit(&mut arguments);
         mac.tokens = arguments.into_token_stream();
     }
+}
+
+/// The literal message of the macro that these tokens start with, if that is one that panics.
+pub(crate) fn message_of(tokens: &[TokenTree]) -> Option<String> {
+    let [TokenTree::Ident(name), TokenTree::Punct(mark), TokenTree::Group(body), ..] = tokens
+    else {
+        return None;
+    };
+    let name =
+        Some(name.to_string()).filter(|name| mark.as_char() == '!' && MACROS.contains(&&**name))?;
+    let operands = usize::from(name.contains("assert")) + usize::from(name.contains("assert_"));
+    let message =
+        Arguments::parse_terminated.parse2(body.stream()).ok()?.into_iter().nth(operands)?;
+    syn::parse2::<syn::LitStr>(message.into_token_stream()).ok().map(|text| text.value())
 }
 
 /// The body of `matches!`, as the `match` that it stands for.

@@ -1,6 +1,7 @@
 //! Writes tokens as text in which each keeps its column, and each line says where it came from.
 //!
-//! A panic or a compile error in generated source can then be traced to the user's line and column.
+//! A panic or a compile error in generated source can then be traced to the user's line and column. A macro that panics
+//! starts a line, and comments before that line have its message, which the host looks up.
 
 use proc_macro2::{Delimiter, Spacing, Span, TokenStream, TokenTree};
 use std::fmt::Write;
@@ -25,6 +26,11 @@ fn place(span: Span) -> Place {
     (span.unwrap().line(), span.unwrap().column())
 }
 
+/// The text as a description can hold it.
+fn escaped(text: &str) -> String {
+    text.replace('$', "$$").replace('\0', "\\0")
+}
+
 impl Writer {
     fn move_to(&mut self, (line, column): Place, token: &str) {
         let is_word = |c: char| c.is_alphanumeric() || c == '_';
@@ -33,7 +39,8 @@ impl Writer {
             self.column.filter(|&at| line == self.last.0 && at + usize::from(would_fuse) <= column);
         if at.is_none() {
             let distance = (line as i64 - self.call.0 as i64).clamp(-99_999, 99_999);
-            let _ = write!(self.text, "\n/*{distance:+0width$}*/", width = MARK_LEN - 4);
+            let start = if self.text.ends_with('\n') { "" } else { "\n" };
+            let _ = write!(self.text, "{start}/*{distance:+0width$}*/", width = MARK_LEN - 4);
         }
         self.text.extend(std::iter::repeat_n(' ', column.saturating_sub(at.unwrap_or(1))));
         (self.last, self.column) = ((line, column), Some(column));
@@ -56,12 +63,24 @@ impl Writer {
                 self.text += &format!("${index}");
                 self.column = None;
             }
-            None => self.text += &token.replace('$', "$$").replace('\0', "\\0"),
+            None => self.text += &escaped(token),
         }
     }
 
+    fn message(&mut self, message: &str) {
+        for line in message.lines() {
+            let _ = write!(self.text, "\n// says: {}", escaped(line));
+        }
+        self.text.push('\n');
+        (self.column, self.last, self.joined) = (None, self.call, false);
+    }
+
     fn stream(&mut self, tokens: TokenStream) {
-        for tree in tokens {
+        let trees: Vec<_> = tokens.into_iter().collect();
+        for (at, tree) in trees.iter().enumerate() {
+            if let Some(message) = crate::portable::message_of(&trees[at..]) {
+                self.message(&message);
+            }
             match tree {
                 TokenTree::Group(group) => {
                     let (open, close) = match group.delimiter() {

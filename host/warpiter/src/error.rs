@@ -90,7 +90,8 @@ pub enum Error {
     /// An argument is not the size of its parameter. They are numbered from 0.
     #[error("argument {index} of `{kernel}` has {found} bytes, and its parameter has {expected}")]
     ArgumentSize { kernel: String, index: usize, expected: usize, found: usize },
-    /// An op or a kernel panicked. Only the CPU back end has the message.
+    /// An op or a kernel panicked. On a GPU, the message is the literal text of an assertion or of `panic!` and its kin,
+    /// with its `{}` not filled in.
     #[error(
         "an op panicked{}{}",
         location.as_ref().map_or(String::new(), |at| format!(" at {at}")),

@@ -8,6 +8,22 @@ use crate::unit::ours_at;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, GenericArgument, Item, Pat, Stmt, parse_quote, parse_quote_spanned};
 
+/// The place that an assignment or a compound assignment writes.
+fn assigned(expr: &Expr) -> Option<&Expr> {
+    use syn::BinOp::*;
+    match expr {
+        Expr::Assign(syn::ExprAssign { left, .. })
+        | Expr::Binary(syn::ExprBinary {
+            left,
+            op:
+                AddAssign(_) | SubAssign(_) | MulAssign(_) | DivAssign(_) | RemAssign(_)
+                | BitXorAssign(_) | BitAndAssign(_) | BitOrAssign(_) | ShlAssign(_) | ShrAssign(_),
+            ..
+        }) => Some(left),
+        _ => None,
+    }
+}
+
 impl Scoped for Resolver {
     fn scoped(&mut self, visit: impl FnOnce(&mut Self)) {
         let (locals, declared) = (self.locals.len(), self.declared.len());
@@ -43,6 +59,15 @@ impl Resolver {
         self.in_constant = outer;
     }
 
+    /// Whether `expr` is a free value, or is reached from one by fields and indices.
+    fn is_in_free_place(&self, expr: &Expr) -> bool {
+        match expr {
+            Expr::Field(syn::ExprField { base, .. })
+            | Expr::Index(syn::ExprIndex { expr: base, .. }) => self.is_in_free_place(base),
+            _ => self.is_free_place(expr),
+        }
+    }
+
     /// Whether `expr` is a free value, or a field of one.
     fn is_free_place(&self, expr: &Expr) -> bool {
         match expr {
@@ -55,6 +80,13 @@ impl Resolver {
 
 impl VisitMut for Resolver {
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        if let Some(target) =
+            assigned(expr).filter(|target| self.captures.is_some() && self.is_in_free_place(target))
+        {
+            let message = "an op cannot assign to what it captures: return the value and `.store(..)` it, or give \
+                           `for_each` an op that captures `buffer.slots()` and calls `slots[i].set(value)`";
+            self.errors.add(target, message);
+        }
         if self.is_free_place(expr) {
             self.capture(expr);
             return;

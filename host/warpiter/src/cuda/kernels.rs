@@ -10,7 +10,7 @@ use cudarc::driver::sys::CUdevice_attribute;
 use rustc_hash::FxHashMap;
 use std::ffi::CString;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock};
-use warpiter_compile::{Location, Source, Tree};
+use warpiter_compile::{Source, Tree};
 use warpiter_device::desc::Desc;
 use warpiter_device::failure::Record;
 use warpiter_device::kernel::THREADS;
@@ -150,17 +150,18 @@ impl Gpu {
 
     /// The error that a kernel has recorded.
     pub(crate) fn explain(&self, record: &Record) -> Error {
-        record.fault.map_or_else(
-            || Error::Panic { location: self.locate(record), message: None },
-            Error::of_fault,
-        )
+        let unknown = Error::Panic { location: None, message: None };
+        record.fault.map_or_else(|| self.panic_of(record).unwrap_or(unknown), Error::of_fault)
     }
 
-    /// Where a recorded panic was. One inside a library is put down to the op that called it.
-    fn locate(&self, record: &Record) -> Option<Location> {
+    /// Where a recorded panic was, and what it said. One inside a library is put down to the op that called it.
+    fn panic_of(&self, record: &Record) -> Option<Error> {
         let kernels = self.kernels.0.read().unwrap_or_else(PoisonError::into_inner);
         let source = &kernels.values().find(|kernel| kernel.tag == record.kernel)?.source;
         let file = String::from_utf8_lossy(record.file.get(..record.file_len as usize)?);
-        source.locate(&file, record.line, record.column).or_else(|| source.origin())
+        Some(Error::Panic {
+            location: source.locate(&file, record.line, record.column).or_else(|| source.origin()),
+            message: source.message(&file, record.line, record.column),
+        })
     }
 }

@@ -234,6 +234,7 @@ impl<T: DeviceValue, I: DeviceIterator<Item = Option<T>>> FilterIterator<I> {
     }
 
     /// See [`DeviceIterator::all`].
+    #[expect(clippy::type_complexity, reason = "it is a search of optional flags")]
     pub fn all<F: Op<(T,), Out = bool>>(
         self,
         predicate: F,

@@ -6,7 +6,7 @@ use warpiter_device::DeviceValue;
 /// Anything that can be an input: an iterator, a `&Buffer`, a slice, a view, or a tuple of up to
 /// eight of these, which are zipped.
 #[diagnostic::on_unimplemented(
-    message = "`{Self}` is not an input whose items have indices",
+    message = "this is not an input whose items have indices",
     note = "an input is a `&Buffer`, a slice, a view, an iterator or a tuple of those",
     note = "store a filter, an expansion or a join first, by `.to_buffer()`, and `stream.upload(..)` host data"
 )]
@@ -20,6 +20,7 @@ pub trait IntoDeviceIterator {
     fn into_device_iter(self) -> Self::Iterator;
 }
 
+#[diagnostic::do_not_recommend]
 impl<I: DeviceIterator> IntoDeviceIterator for I {
     type Item = I::Item;
     type Iterator = I;

@@ -15,6 +15,7 @@ use warpiter_device::op::Present;
 macro_rules! adaptors {
     ($($name:ident [$($generics:tt)*] ($($argument:ident: $type:ty),*) -> $result:ty;)*) => {$(
         #[doc = concat!("See [`DeviceIterator::", stringify!($name), "`].")]
+        #[allow(clippy::type_complexity, reason = "it is the adaptor's own type")]
         fn $name<$($generics)*>(self, $($argument: $type),*) -> $result {
             self.into_device_iter().$name($($argument),*)
         }

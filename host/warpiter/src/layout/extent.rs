@@ -103,7 +103,9 @@ impl<'a> Extent<'a> {
     /// view must have that shape, give or take axes of one item.
     pub(crate) fn holding(self, shape: &[usize]) -> Result<usize> {
         let moves = |extent: &&usize| **extent != 1;
-        match (self.view_shape(), self.len()?, shape.iter().product()) {
+        let items = shape.iter().product();
+        self.require(self.len.unwrap_or(items))?;
+        match (self.view_shape(), self.len.unwrap_or(items), items) {
             (Some(own), ..) if own.iter().filter(moves).ne(shape.iter().filter(moves)) => {
                 Err(Error::ShapeMismatch { from: shape.to_vec(), to: own.to_vec() })
             }

@@ -88,6 +88,7 @@ impl<T: DeviceValue> Capture<3> for SlotSlice<'_, T> {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<Args, F: Op<Args>> Capture<5, Args> for F {
     type Raw = Callee<F::Raw, Args, Args, F::Out>;
 

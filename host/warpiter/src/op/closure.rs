@@ -103,7 +103,6 @@ unsafe impl<Captures: Describe, Body, C: Code, Args: Describe, Out: Describe, A:
     const DESC: &'static Desc = named!("$0::Op", Unit::<C, (Args, (Out, (Captures, A)))>::DESC);
 }
 
-#[expect(missing_docs)]
 impl<Args> Request<'_, Args> {
     pub fn capture<T: Capture<HOW, A>, const HOW: u8, A>(&self, variable: &T) -> T::Raw {
         variable.capture(&mut self.binder.borrow_mut())

@@ -64,6 +64,7 @@ pub trait Op<Args>: Fn(Request<'_, Args>) -> Reply<<Self as Op<Args>>::Raw> + Se
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<Args, R, F> Op<Args> for F
 where
     F: Fn(Request<'_, Args>) -> Reply<R> + Send + Sync,
@@ -74,8 +75,11 @@ where
 }
 
 /// Asks an op for its raw form.
+pub type Request<'a, Args> = WrapThisClosureInTheOpMacro<'a, Args>;
+
+/// A [`Request`]. A plain closure gets one as its argument, so this name is in the compiler's error, and gives the remedy.
 #[derive(Debug)]
-pub struct Request<'a, Args> {
+pub struct WrapThisClosureInTheOpMacro<'a, Args> {
     binder: std::cell::RefCell<&'a mut Binder>,
     serial: u64,
     arguments: PhantomData<fn(Args) -> Args>,

@@ -91,7 +91,12 @@ pub enum Foreign {}
     label = "not a `#[device]` function",
     note = "mark it `#[device]`; if it is from `core`, call it by its full path"
 )]
-pub trait DeviceItem: Copy {}
+pub trait DeviceItem: Copy {
+    /// The type itself. If the trait is missing, so is this type, and the compiler has no second error for its use.
+    type Itself;
+
+    fn itself(self) -> Self::Itself;
+}
 
 pub trait DeviceModule: Describe + Copy {}
 impl DeviceModule for user::thread::__Module {}
@@ -273,16 +278,16 @@ pub mod lookup {
     // The last resorts put their bound on the method, so that a failure shows that bound's message.
 
     pub trait IsOurs<T> {
-        fn __item(&self) -> T
+        fn __item(&self) -> T::Itself
         where
             T: DeviceItem;
     }
     impl<T, F, G> IsOurs<T> for Probe<(T, F, G)> {
-        fn __item(&self) -> T
+        fn __item(&self) -> T::Itself
         where
             T: DeviceItem,
         {
-            self.0.0
+            self.0.0.itself()
         }
     }
 

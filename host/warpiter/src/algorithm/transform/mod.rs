@@ -100,7 +100,6 @@ where
 /// assert_eq!(x.to_vec(&stream)?, [1, 12]);
 /// # Ok::<(), warpiter::Error>(())
 /// ```
-#[expect(clippy::type_complexity, reason = "it is an update with no input")]
 pub fn map_in_place<O: InPlace, F: Op<(O::Item,), Out = O::Item>>(
     items: O,
     op: F,
