@@ -14,6 +14,18 @@ const SAMPLE: usize = 24;
 /// A kernel that limits its registers, so that more blocks are resident, can spill this much.
 const TRADED_BYTES: usize = 256;
 
+/// A fold of arrays of more bytes than this can need more registers than a thread has.
+const LARGEST_IN_REGISTERS: usize = 128;
+
+/// Whether a kernel has items too large for registers, and has used all of those. Its source asserts the size of each array.
+fn is_out_of_registers(source: &str, report: &str) -> bool {
+    let mut sizes = source
+        .split("]>() == ")
+        .skip(1)
+        .filter_map(|rest| rest.split(',').next()?.parse::<usize>().ok());
+    report.contains("Used 255 registers") && sizes.any(|bytes| bytes > LARGEST_IN_REGISTERS)
+}
+
 pub(crate) fn run(is_thorough: bool, one_in: NonZeroUsize) -> Result<()> {
     let find = |targets| bundle::find(&cargo::build(&["--workspace", targets])?);
     let mut sources = find("--examples")?;
@@ -34,7 +46,7 @@ pub(crate) fn run(is_thorough: bool, one_in: NonZeroUsize) -> Result<()> {
         kernels.iter().zip(ptxas::assemble_all(&ptxas, &kernels, CAPABILITY)?)
     {
         // A recursive function must save its registers, and ptxas counts that as a spill.
-        if ptx.stack_bytes().is_some() {
+        if ptx.stack_bytes().is_some() || is_out_of_registers(source.text(), &assembled.report) {
             continue;
         }
         let allowed = if ptx.text().contains(".minnctapersm") { TRADED_BYTES } else { 0 };

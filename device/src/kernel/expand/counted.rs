@@ -119,7 +119,7 @@ impl<V: Copy, S: RawInput<Item = Option<V>>, C: RawOp<(V,), Out: Index>> Rows fo
     type Value = V;
     crate::tile::uses_table!(S);
     const WARP_BYTES: usize = Self::PACKED_BYTES as usize;
-    const IS_SMALL: bool = Self::LOADS_AHEAD;
+    const IS_SMALL: bool = Self::LOADS_AHEAD && size_of::<V>() <= 16;
 
     #[inline(always)]
     unsafe fn cut(&self) -> Cut {

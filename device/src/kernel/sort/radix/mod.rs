@@ -79,8 +79,10 @@ impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>, F: RawOp<(T,), Out:
         if pass::is_split::<O>() { O::FOOTPRINT.bytes } else { DoubleBuffer::<I, O>::ITEM_BYTES };
     /// The rows of 32 items that a warp loads at a time.
     const BATCH: usize = match DoubleBuffer::<I, O>::ITEM_BYTES {
-        ..=16 => 8,
-        17..=32 => 4,
+        ..=8 => 8,
+        // Where the length is on the device, the share is in registers too, and eight such rows can spill.
+        9..=16 if !I::FOOTPRINT.is_bounded => 8,
+        9..=32 => 4,
         33..=64 => 2,
         _ => 1,
     };
