@@ -9,6 +9,7 @@ use crate::tile::{self, HeadCount, Kernel, LookBack, Segmented, Tile, TileState,
 use crate::tuning::{LANES, THREADS};
 use crate::unroll::{each, instance};
 use crate::{arch, thread};
+use core::ops::Range;
 
 /// The kind of scan in which each slot has the fold up to its item.
 pub const INCLUSIVE: u8 = 0;
@@ -101,6 +102,20 @@ impl<T: Copy, In: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, H: Heads, co
         KIND == EXCLUSIVE && size_of::<H::HeadCount>() == 0 && self.has_total
     }
 
+    /// Writes the total, given the fold before the last items. It reads those again, so that the tile's own loop keeps nothing for it.
+    #[inline(always)]
+    unsafe fn put_total(&self, before: Option<T>, last: Range<usize>) {
+        // SAFETY: an exclusive scan has an `init`, the range ends at the input's length, and the host has found a slot there.
+        unsafe {
+            let mut total = before.or(self.init).unwrap_unchecked();
+            for index in last.clone() {
+                arch::keep_rolled();
+                total = self.op.apply((total, self.input.get(index)));
+            }
+            self.output.put(last.end, total);
+        }
+    }
+
     #[inline(always)]
     unsafe fn run_block(&self) {
         // SAFETY: the caller is `run`, on the grid of the plan.
@@ -123,7 +138,7 @@ impl<T: Copy, In: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, H: Heads, co
             let heads = self.heads.mask::<I>(&tile) | u32::from(tile.index() == 0);
             if tile.start() == len {
                 if self.writes_total() && len == 0 && thread::thread_idx_x() == 0 {
-                    self.output.put(0, self.init.unwrap_unchecked());
+                    self.put_total(None, 0..0);
                 }
                 return;
             }
@@ -153,6 +168,10 @@ impl<T: Copy, In: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, H: Heads, co
                     )
                 },
             );
+            let first = tile.start() + I * thread::thread_idx_x();
+            if self.writes_total() && (len - 1).wrapping_sub(first) < I {
+                self.put_total(before.map(|before| before.open), first..len);
+            }
             let mut items = tile.stage().reload::<In, I>(items);
             // Hidden, or LLVM would keep each of the first pass's tests in a register.
             let heads = if size_of::<H::HeadCount>() > 0 { arch::opaque(heads) } else { heads };
@@ -162,9 +181,6 @@ impl<T: Copy, In: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, H: Heads, co
                     (items[k], open) = self.step(open, has(heads, k), items[k]);
                 }
             });
-            if self.writes_total() && (len - 1 - tile.start()) / I == thread::thread_idx_x() {
-                self.output.put(len, open);
-            }
             tile.stage().store(items, &self.output, tile.warp_start(), len);
         }
     }
