@@ -11,6 +11,7 @@ mod counting;
 mod discard;
 mod generated;
 
+mod narrow;
 mod neighbours;
 
 mod permutation;
@@ -32,6 +33,7 @@ pub use counting::{Countable, Counting, Indices};
 pub use discard::Discard;
 pub use generated::{Generated, Generator};
 
+pub use narrow::Narrow;
 pub use neighbours::Neighbours;
 
 pub use crate::plumbing::{map::*, operand::*, sequence::*};

@@ -8,7 +8,7 @@ mod compare;
 mod extremes;
 mod flag;
 mod locate;
-mod narrow;
+
 mod optional;
 mod order;
 
@@ -23,7 +23,7 @@ pub use compare::{Differ, Equal, Extreme, Greater, InOrder, Less};
 pub use extremes::{MinMax, Twice};
 pub use flag::{ByFlag, Difference, FirstOfRun, Flagged, Where, WithKey};
 pub use locate::{Along, Locate, Located, Point};
-pub use narrow::Narrow;
+
 pub use optional::{KeepIf, OnSome, OrOne, OrTrue, OrZero, Presence, Present, Unwrap};
 pub use order::{
     Ascending, Below, Follows, Identity, IsLess, KeyAlone, Level, NoValue, OfFirst, OfKey, OfKeys,

@@ -2,6 +2,7 @@
 
 use super::{Atomic, AtomicValue};
 use crate::arch;
+use crate::memory::word;
 
 use crate::plumbing::value::DeviceValue;
 use core::cell::UnsafeCell;
@@ -36,7 +37,12 @@ impl<T: DeviceValue> Slot<T> {
         let mut value = MaybeUninit::<T>::uninit();
         // SAFETY: any mixture of words that were written is a `T`.
         unsafe {
-            arch::load_slot(self.0.get(), value.as_mut_ptr());
+            arch::load_slot(
+                self.0.get(),
+                value.as_mut_ptr(),
+                const { word(align_of::<T>()) },
+                T::IS_SCALAR,
+            );
             value.assume_init()
         }
     }
@@ -46,7 +52,14 @@ impl<T: DeviceValue> Slot<T> {
     pub fn set(&self, value: T) {
         Self::require_no_tearing();
         // SAFETY: the item is in a cell, to which there are no references.
-        unsafe { arch::store_slot(&raw const value, self.0.get()) }
+        unsafe {
+            arch::store_slot(
+                &raw const value,
+                self.0.get(),
+                const { word(align_of::<T>()) },
+                T::IS_SCALAR,
+            )
+        }
     }
 
     /// Views the slot as an atomic, for changes that other threads may be making too.

@@ -3,7 +3,7 @@
 //! A number of one word is an atomic. Any other item can have padding, and so is copied under a lock.
 
 use super::user::{atomic_load, atomic_store};
-use crate::plumbing::value::DeviceValue;
+
 use std::sync::Mutex;
 
 /// Each lock has a cache line to itself.
@@ -17,15 +17,11 @@ fn locked(place: *const u8, copy: impl FnOnce()) {
     copy();
 }
 
-const fn is_word<T: DeviceValue>() -> bool {
-    T::IS_SCALAR && size_of::<T>() <= 8
-}
-
 #[inline(always)]
-pub(crate) unsafe fn load_slot<T: DeviceValue>(from: *mut T, to: *mut T) {
+pub(crate) unsafe fn load_slot<T>(from: *mut T, to: *mut T, _word: usize, is_number: bool) {
     // SAFETY: the caller gives a live slot and a place of its own, and every access to the slot is of this kind.
     unsafe {
-        if const { is_word::<T>() } {
+        if is_number && size_of::<T>() <= 8 {
             let bytes = atomic_load(from.cast(), size_of::<T>()).to_le_bytes();
             bytes.as_ptr().copy_to_nonoverlapping(to.cast(), size_of::<T>());
         } else {
@@ -35,10 +31,10 @@ pub(crate) unsafe fn load_slot<T: DeviceValue>(from: *mut T, to: *mut T) {
 }
 
 #[inline(always)]
-pub(crate) unsafe fn store_slot<T: DeviceValue>(from: *const T, to: *mut T) {
+pub(crate) unsafe fn store_slot<T>(from: *const T, to: *mut T, _word: usize, is_number: bool) {
     // SAFETY: the caller gives a live slot and a place of its own, and every access to the slot is of this kind.
     unsafe {
-        if const { is_word::<T>() } {
+        if is_number && size_of::<T>() <= 8 {
             let mut bytes = [0; 8];
             from.cast::<u8>().copy_to_nonoverlapping(bytes.as_mut_ptr(), size_of::<T>());
             atomic_store(to.cast(), size_of::<T>(), u64::from_le_bytes(bytes));

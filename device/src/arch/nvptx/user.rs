@@ -250,27 +250,13 @@ pub(crate) unsafe fn try_change(
 }
 
 #[inline(always)]
-pub(crate) unsafe fn load_slot<T>(from: *mut T, to: *mut T) {
-    // SAFETY: the caller gives a live slot and a place of its own, both aligned for `T`.
-    unsafe {
-        load_anywhere(
-            from.cast(),
-            to.cast(),
-            size_of::<T>(),
-            const { crate::memory::word(align_of::<T>()) },
-        )
-    }
+pub(crate) unsafe fn load_slot<T>(from: *mut T, to: *mut T, word: usize, _is_number: bool) {
+    // SAFETY: the caller gives a live slot and a place of its own, both aligned to `word`.
+    unsafe { load_anywhere(from.cast(), to.cast(), size_of::<T>(), word) }
 }
 
 #[inline(always)]
-pub(crate) unsafe fn store_slot<T>(from: *const T, to: *mut T) {
-    // SAFETY: the caller gives a live slot and a place of its own, both aligned for `T`.
-    unsafe {
-        store_anywhere(
-            from.cast(),
-            to.cast(),
-            size_of::<T>(),
-            const { crate::memory::word(align_of::<T>()) },
-        )
-    }
+pub(crate) unsafe fn store_slot<T>(from: *const T, to: *mut T, word: usize, _is_number: bool) {
+    // SAFETY: the caller gives a live slot and a place of its own, both aligned to `word`.
+    unsafe { store_anywhere(from.cast(), to.cast(), size_of::<T>(), word) }
 }

@@ -2,8 +2,7 @@
 
 use super::{Output, TransformOutputIterator};
 use crate::op::{Builtin, builtin};
-use warpiter_device::iter::Index;
-use warpiter_device::op::Narrow;
+use warpiter_device::iter::{Index, Narrow};
 
 /// Lets an output of any integer type take what a job writes as `usize`: positions, lengths or counts.
 ///

@@ -1,14 +1,14 @@
 //! A checked conversion of a position or a count.
 
-use super::{RawOp, Unchanged};
+use super::Index;
 use crate::failure::Fault;
-use crate::iter::Index;
+use crate::op::{RawOp, Unchanged};
 use core::marker::PhantomData;
 
 /// Converts a `usize` to `J`. One that does not fit is a fault.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Narrow<J>(PhantomData<J>);
-describe!(op::Narrow<J> as "<$0>");
+describe!(iter::Narrow<J> as "<$0>");
 
 impl<J: Index> RawOp<(usize,)> for Narrow<J> {
     type Out = J;
