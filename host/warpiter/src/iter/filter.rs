@@ -85,15 +85,8 @@ type Flattened<I, F, U> = OnPresent<
 /// A search of the items that are present and for which a predicate holds.
 type FindPresent<I, F, T, Q> = Find<OnPresent<I, F, true>, Builtin<(Option<T>,), raw::Presence>, Q>;
 
-macro_rules! through {
-    ($input:expr, $op:ident) => {{
-        let op: Builtin<_, raw::$op> = |request| request.answer(raw::$op);
-        $input.map(op)
-    }};
-}
-
 pub(crate) fn all_of<I: DeviceIterator>(input: I) -> FilterIterator<Through<I, raw::Present>> {
-    FilterIterator(through!(input, Present), ())
+    FilterIterator(input.map(builtin::<_, raw::Present>()), ())
 }
 
 impl<T: DeviceValue, I: DeviceIterator<Item = Option<T>>, S> FilterIterator<I, S> {
@@ -153,7 +146,7 @@ impl<T: DeviceValue, I: DeviceIterator<Item = Option<T>>> FilterIterator<I> {
     where
         T: Arithmetic,
     {
-        through!(self.0, OrZero).sum()
+        self.0.map(builtin::<_, raw::OrZero>()).sum()
     }
 
     /// See [`DeviceIterator::product`].
@@ -161,7 +154,7 @@ impl<T: DeviceValue, I: DeviceIterator<Item = Option<T>>> FilterIterator<I> {
     where
         T: Arithmetic,
     {
-        through!(self.0, OrOne).product()
+        self.0.map(builtin::<_, raw::OrOne>()).product()
     }
 
     /// The number of items that are kept.
@@ -179,7 +172,7 @@ impl<T: DeviceValue, I: DeviceIterator<Item = Option<T>>> FilterIterator<I> {
     pub fn count(
         self,
     ) -> Total<impl DeviceIterator<Item = usize>, impl Op<(usize, usize), Out = usize>> {
-        through!(self.0, Presence).cast().sum()
+        self.0.map(builtin::<_, raw::Presence>()).cast().sum()
     }
 
     /// See [`DeviceIterator::reduce`]. Its `store` writes an `Option`.

@@ -104,8 +104,10 @@ impl<'a> Extent<'a> {
     pub(crate) fn holding(self, shape: &[usize]) -> Result<usize> {
         let moves = |extent: &&usize| **extent != 1;
         let items = shape.iter().product();
-        self.require(self.len.unwrap_or(items))?;
-        match (self.view_shape(), self.len.unwrap_or(items), items) {
+        // An output with no end, as a discard has none, has as many slots as are asked for.
+        let slots = self.len.unwrap_or(items);
+        self.require(slots)?;
+        match (self.view_shape(), slots, items) {
             (Some(own), ..) if own.iter().filter(moves).ne(shape.iter().filter(moves)) => {
                 Err(Error::ShapeMismatch { from: shape.to_vec(), to: own.to_vec() })
             }

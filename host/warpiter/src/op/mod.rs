@@ -114,17 +114,17 @@ pub(crate) fn builtin<Args, R: Default>() -> Builtin<Args, R> {
 
 /// The op `a == b`, for any type. It can be run only on those that have that.
 pub(crate) fn equal<T>() -> Builtin<(T, T), raw::Equal> {
-    |request| request.answer(raw::Equal)
+    builtin()
 }
 
 /// The comparison `a < b`, with floats in the order of sorts.
 pub(crate) fn ascending<T>() -> Builtin<(T, T), raw::Ascending> {
-    |request| request.answer(raw::Ascending)
+    builtin()
 }
 
 /// The op that gives its argument.
 pub(crate) fn identity<T>() -> Builtin<(T,), raw::Identity> {
-    |request| request.answer(raw::Identity)
+    builtin()
 }
 
 /// The op on `Args` whose raw form is `op`'s, wrapped.

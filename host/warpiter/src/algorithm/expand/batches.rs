@@ -140,8 +140,8 @@ impl<'a, 'b, T: DeviceValue, S: Rows, I: Tail<S::Value, Item = Option<T>>>
 
     /// Waits for the number of slots that are kept. If another batch is to come, it makes room for them and gives `None`.
     pub(crate) fn finish_or_grow(&mut self, stream: &Stream) -> Result<Option<usize>> {
-        let kept = self.word(offset_of!(Window, kept))?.to_vec(stream)?[0];
-        if self.has_more.to_vec(stream)? == [0] {
+        let kept = self.word(offset_of!(Window, kept))?.get(0, stream)?;
+        if self.has_more.get(0, stream)? == 0 {
             return Ok(Some(kept));
         }
         if kept > self.room {

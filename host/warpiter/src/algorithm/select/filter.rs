@@ -3,7 +3,7 @@
 use super::selector::Where;
 use super::{Select, select};
 use crate::iter::{DeviceIterator, FilterIterator};
-use crate::op::Builtin;
+use crate::op::{Builtin, builtin};
 use crate::output::{DiscardIterator, Output, TransformOutputIterator};
 use warpiter_device::{DeviceValue, op as raw};
 
@@ -22,8 +22,7 @@ impl<T: DeviceValue, I: DeviceIterator<Item = Option<T>>> FilterIterator<I> {
         output: O,
         count: C,
     ) -> Stored<I, T, O, C> {
-        let (is_present, unwrap): (Builtin<_, _>, Builtin<_, _>) =
-            (|request| request.answer(raw::Presence), |request| request.answer(raw::Unwrap));
+        let (is_present, unwrap) = (builtin::<_, raw::Presence>(), builtin::<_, raw::Unwrap>());
         select(self.0, TransformOutputIterator::new(unwrap, output), count, is_present)
     }
 }
