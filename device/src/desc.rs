@@ -10,7 +10,7 @@
 //! |---|---|
 //! | `type`, template, checks, arguments.. | A type. `checks` asserts its layout and calls it `$T`. |
 //! | `unit`, text, file, line, flags, arguments.. | A module of the user's code. |
-//! | `crate`, name, edition, root, features, flags, files, dependencies | A `no_std` crate. Files are lists of paths and texts, and dependencies are names with crates, or with the names of ours. |
+//! | `crate`, kind, package, version, name, edition, root, script, features, flags, origin, variables, dependencies | A `no_std` crate, or one that its build needs. The origin is its files, or its folder and address. |
 //! | `hole`, number | A type that is described when a job is run. A tree with one is in no bundle. |
 //! | `kernel`, type, size, words | An entry point, the size of its parameter, and the words of table in that. |
 //!

@@ -3,7 +3,7 @@
 use std::process::Command;
 
 /// With the device library, these decide what PTX a kernel's source becomes.
-const RECIPE: [&str; 18] = [
+const RECIPE: &[&str] = &[
     "gpu-workspace/config.toml",
     "gpu-workspace/device.lock",
     "gpu-workspace/device.toml",
@@ -13,10 +13,11 @@ const RECIPE: [&str; 18] = [
     "gpu-workspace/std.toml",
     "src/cargo.rs",
     "src/compiler.rs",
-    "src/crates.rs",
+    "src/crates/mod.rs", "src/crates/package.rs",
     "src/half.rs",
     "src/library.rs",
     "src/packages.rs",
+    "src/ptx/division.rs",
     "src/ptx/mod.rs",
     "src/ptx/recursion.rs",
     "src/rustc.rs",

@@ -18,7 +18,7 @@ use num_complex::Complex;
 /// The type holds no reference, and its description names a type with the same layout.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be sent to a GPU",
-    note = "items are numbers, `bool`, arrays and tuples of them, and types with `#[derive(DeviceValue)]`"
+    note = "items are numbers, `bool`, arrays and tuples of them, and types with `#[derive(DeviceValue)]`, whose fields can have a `no_std` crate's `Pod` types by their full paths"
 )]
 pub unsafe trait DeviceValue: Describe + Copy + Send + Sync + 'static {
     /// Whether zeroed memory holds a valid value.

@@ -1,4 +1,4 @@
-//! Runs cargo on the device library's workspace.
+//! Runs cargo on a workspace of crates for the GPU.
 //!
 //! The user's settings say where crates come from: a mirror, a vendored folder, or no network at all. Those that would change
 //! what is built are overridden. Every path comes from cargo's messages, as the layout of its folders is not stable.
@@ -15,17 +15,12 @@ use std::{env, fs};
 
 /// The workspace's file of settings.
 pub(crate) const CONFIG: &str = "config.toml";
+pub(crate) const SETTINGS: &str = include_str!("../gpu-workspace/config.toml");
 pub(crate) const STEP: &str = "building the device library";
 
 /// rustc takes the last value of each option, so these override any profile.
-const PROFILE: [&str; 6] = [
-    "-Cpanic=abort",
-    "-Cdebuginfo=0",
-    "-Cdebug-assertions=no",
-    "-Coverflow-checks=no",
-    "-Cembed-bitcode=yes",
-    "-Ccodegen-units=16",
-];
+const PROFILE: [&str; 4] =
+    ["-Cpanic=abort", "-Cdebuginfo=0", "-Cembed-bitcode=yes", "-Ccodegen-units=16"];
 
 /// The starts of the names of the variables that a running build or test has set.
 const INHERITED: [&str; 4] = ["CARGO_BUILD_", "CARGO_PROFILE_", "CARGO_TARGET_", "CARGO_MAKEFLAGS"];
@@ -45,6 +40,7 @@ struct Target {
 pub(crate) struct Message {
     target: Option<Target>,
     filenames: Option<Vec<String>>,
+    manifest_path: Option<String>,
 }
 
 impl Message {
@@ -53,6 +49,27 @@ impl Message {
         let is_script = self.target.as_ref()?.kind == ["custom-build"];
         self.filenames.as_deref().filter(|_| !is_script)
     }
+
+    pub(crate) fn is_a_macro(&self) -> bool {
+        self.target.as_ref().is_some_and(|target| target.kind == ["proc-macro"])
+    }
+
+    /// Whether the message is about the package in this folder.
+    pub(crate) fn is_about(&self, dir: &Path) -> bool {
+        let folder = self.manifest_path.as_ref().and_then(|file| Path::new(file).parent());
+        folder.is_some_and(|folder| folder.file_name() == dir.file_name())
+    }
+}
+
+/// Copies the files of a library, and gives their new names. rustc pairs a `.rmeta` with the `.rlib` of the same name.
+pub(crate) fn copy_library(files: &[String], to: &Path) -> Result<Vec<String>> {
+    let copy = |file: &Path| {
+        let path = Path::new(&files[0]).with_extension(file.extension().unwrap_or_default());
+        let name = path.file_name().unwrap_or_default();
+        fs::copy(file, to.join(name)).map_err(error::at(file))?;
+        Ok(name.to_string_lossy().into_owned())
+    };
+    files.iter().map(Path::new).map(copy).collect()
 }
 
 /// The nearest folder with settings for cargo, above the running package or else above the program.
@@ -72,6 +89,8 @@ pub(crate) struct Cargo<'a> {
     current_dir: PathBuf,
     /// Our own files of settings, of which the last wins.
     settings: Vec<PathBuf>,
+    /// The flags for rustc, after those that every crate gets.
+    flags: Vec<String>,
 }
 
 impl<'a> Cargo<'a> {
@@ -82,12 +101,12 @@ impl<'a> Cargo<'a> {
             workspace,
             current_dir: workspace.into(),
             settings: vec![workspace.join(CONFIG)],
+            flags: Vec::new(),
         }
     }
 
-    /// The folder in which every crate looks for libraries that it has not declared.
-    pub(crate) fn library_path(&self) -> PathBuf {
-        self.workspace.join("library-path")
+    pub(crate) fn with_flags(self, flags: Vec<String>) -> Self {
+        Self { flags, ..self }
     }
 
     fn command(&self, subcommand: &str) -> Command {
@@ -98,11 +117,9 @@ impl<'a> Cargo<'a> {
                 cargo.env_remove(name);
             }
         }
-        let paths = [
-            format!("--sysroot={}", self.sysroot.display()),
-            format!("-L{}", self.library_path().display()),
-        ];
-        let flags = [FLAGS.join("\x1f"), PROFILE.join("\x1f"), paths.join("\x1f")].join("\x1f");
+        let sysroot = format!("--sysroot={}", self.sysroot.display());
+        let own = self.flags.iter().chain([&sysroot]).map(String::as_str);
+        let flags = FLAGS.into_iter().chain(PROFILE).chain(own).collect::<Vec<_>>().join("\x1f");
         let target = self.workspace.join("target");
         cargo
             .env("CARGO_ENCODED_RUSTFLAGS", flags)
@@ -143,15 +160,28 @@ impl<'a> Cargo<'a> {
         self.resolve(own, "", &["--offline"])
     }
 
-    /// Builds a package whose dependencies have been fetched.
+    /// Builds a package of the device library, whose dependencies have been fetched.
     pub(crate) fn build(&self, package: &str) -> Result<Vec<Message>> {
         let mut cargo = self.command("build");
-        cargo.args(["--offline", "--release", "--target", TARGET, "--package", package]);
-        cargo.args(["--message-format=json-render-diagnostics", "--config"]);
-        let text = run(cargo.arg(self.workspace.join(half::CONFIG)), STEP)?;
-        let lines = text.lines().filter(|line| line.starts_with('{'));
-        lines.map(|line| json::from_str(line).map_err(unreadable)).collect()
+        cargo.args(["--package", package, "--config"]).arg(self.workspace.join(half::CONFIG));
+        messages(cargo, STEP)
     }
+
+    /// Builds a workspace that needs nothing fetched, without the variables in `unset`.
+    pub(crate) fn build_all(&self, unset: &[String], step: &str) -> Result<Vec<Message>> {
+        let mut cargo = self.command("build");
+        unset.iter().for_each(|name| _ = cargo.env_remove(name));
+        cargo.arg("--quiet");
+        messages(cargo, step)
+    }
+}
+
+/// Runs a build for the GPU.
+fn messages(mut cargo: Command, step: &str) -> Result<Vec<Message>> {
+    cargo.args(["--offline", "--release", "--target", TARGET]);
+    let text = run(cargo.arg("--message-format=json-render-diagnostics"), step)?;
+    let lines = text.lines().filter(|line| line.starts_with('{'));
+    lines.map(|line| json::from_str(line).map_err(unreadable)).collect()
 }
 
 fn unreadable(_: miniserde::Error) -> CompileError {

@@ -18,7 +18,6 @@ mod packages;
 mod paths;
 mod progress;
 mod ptx;
-
 mod rustc;
 mod scan;
 mod source;

@@ -16,7 +16,7 @@ fn files() -> impl Iterator<Item = (&'static str, &'static str)> {
         ("Cargo.toml", include_str!("../gpu-workspace/device.toml")),
         ("std/Cargo.toml", include_str!("../gpu-workspace/std.toml")),
         ("spaces.rs", include_str!("../gpu-workspace/spaces.rs")),
-        (cargo::CONFIG, include_str!("../gpu-workspace/config.toml")),
+        (cargo::CONFIG, cargo::SETTINGS),
     ];
     manifests.into_iter().chain(warpiter_device::SOURCES.iter().copied())
 }
@@ -49,17 +49,13 @@ fn write_workspace(workspace: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Copies the libraries that cargo says it has built. rustc pairs a `.rmeta` with the `.rlib` of the same name.
+/// Copies the libraries that cargo says it has built.
 fn copy_libraries(messages: &[Message], to: &Path) -> Result<()> {
     create_private(to)?;
-    for files in messages.iter().filter_map(Message::library) {
-        for file in files.iter().map(Path::new) {
-            let name = Path::new(&files[0]).with_extension(file.extension().unwrap_or_default());
-            fs::copy(file, to.join(name.file_name().unwrap_or_default()))
-                .map_err(error::at(file))?;
-        }
-    }
-    Ok(())
+    messages
+        .iter()
+        .filter_map(Message::library)
+        .try_for_each(|files| cargo::copy_library(files, to).map(drop))
 }
 
 /// Builds `spaces.rs` in the first of its forms that this compiler takes.
@@ -86,14 +82,21 @@ pub(crate) fn build(
     out: &Path,
 ) -> Result<()> {
     write_workspace(workspace)?;
-    let mut cargo = Cargo::new(compiler, sysroot, workspace);
+    // Every crate looks here for libraries that it has not declared.
+    let library_path = workspace.join("library-path");
+    let flags = [
+        "-Cdebug-assertions=no".into(),
+        "-Coverflow-checks=no".into(),
+        format!("-L{}", library_path.display()),
+    ];
+    let mut cargo = Cargo::new(compiler, sysroot, workspace).with_flags(flags.into());
     let packages = cargo.fetch(LOCK)?;
     half::patch(workspace, &packages)?;
     // Crates find our `std` on the library path, as they would the real one, so it is built first.
     let below = cargo.build("warpiter-std")?;
-    copy_libraries(&below, &cargo.library_path())?;
+    copy_libraries(&below, &library_path)?;
     copy_libraries(&below, out)?;
-    let spaces = cargo.library_path().join(SPACES);
+    let spaces = library_path.join(SPACES);
     build_spaces(compiler, sysroot, workspace, &spaces)?;
     fs::copy(spaces, out.join(SPACES)).map_err(error::at(out))?;
     copy_libraries(&cargo.build("warpiter-device")?, out)

@@ -13,7 +13,7 @@ const CHECKSUMS: &str = ".cargo-checksum.json";
 const VENDORING: &str =
     "source.warpiter.replace-with = 'warpiter-vendor'\nsource.warpiter-vendor.directory = 'vendor'";
 
-fn copy_folder(from: &Path, to: &Path) -> std::io::Result<()> {
+pub(crate) fn copy_folder(from: &Path, to: &Path) -> std::io::Result<()> {
     fs::create_dir_all(to)?;
     fs::read_dir(from)?.try_for_each(|entry| {
         let (from, to) = entry.map(|entry| (entry.path(), to.join(entry.file_name())))?;

@@ -2,13 +2,12 @@
 
 use crate::cache::Cache;
 use crate::compiler::Compiler;
-use crate::crates::KEEP_CHECKS;
+use crate::crates::{self, KEEP_CHECKS};
 use crate::error::{self, CompileError, Result};
 use crate::ptx::{Module, Ptx, TOO_DEEP};
 use crate::source::Source;
 use crate::toolchain::Toolchain;
-use crate::toolchain::extern_flag;
-use std::collections::BTreeMap;
+
 use std::ffi::OsString;
 use std::fmt::Write;
 use std::fs;
@@ -57,13 +56,12 @@ fn run(sources: &[&Source], fallbacks: Fallbacks) -> Result<Outcome> {
     let mut externs: Vec<OsString> = ["warpiter_device", "half", "num_complex", "num_traits"]
         .map(|name| format!("--extern={name}").into())
         .into();
-    let crates: BTreeMap<_, _> =
-        sources.iter().flat_map(|source| &source.crates).map(|own| (&own.alias, own)).collect();
-    for (alias, own) in crates {
-        match own.build(dir.path())? {
-            Ok(library) => externs.push(extern_flag(alias, &library)),
-            Err(message) => return Ok(Outcome::CrateFailed(message)),
-        };
+    match crates::externs(sources.iter().flat_map(|source| &source.crates)) {
+        Ok(flags) => externs.extend(flags),
+        Err(error @ CompileError::Tool { .. }) => {
+            return Ok(Outcome::CrateFailed(error.to_string()));
+        }
+        Err(error) => return Err(error),
     }
     let rustc_for = |flags, externs: &[OsString]| {
         let mut rustc = toolchain.rustc_for(flags);
@@ -152,7 +150,7 @@ fn explain(source: &Source, stderr: &str) -> CompileError {
     })();
     let message = format!(
         "this does not compile for the GPU: error{message}\n\
-         Only `core` and code inside `#[device]` items go there; other impls, derives and traits stay on the host."
+         Only `core`, `no_std` crates and code inside `#[device]` items go there; other impls, derives and traits stay on the host."
     );
     CompileError::Refused { location: location.or_else(|| source.origin()), message }
 }

@@ -117,7 +117,7 @@ impl<'a> Writer<'a> {
                 format!("__kernel::__u{index}")
             }
             [Text(head), ..] if &**head == "crate" => {
-                self.crates.push_mut(Crate::new(tree)?).alias.clone()
+                format!("::{}", self.crates.push_mut(Crate::new(tree)?).alias)
             }
             _ => return Err(CompileError::Malformed),
         };

@@ -1,7 +1,7 @@
 //! Builds `core` and the device library once, and gives the rustc that links them.
 
 use crate::compiler::{Compiler, FLAGS};
-use crate::error::{self, CompileError, Result};
+use crate::error::{CompileError, Result};
 use crate::folders::{self, build_once, create_private};
 use crate::mark::Build;
 use crate::{library, paths, sysroot};
@@ -18,9 +18,9 @@ const KEPT_BUILDS: usize = 3;
 
 /// A compiler with the libraries that kernels link.
 pub(crate) struct Toolchain {
-    compiler: &'static Compiler,
-    sysroot: PathBuf,
-    libraries: PathBuf,
+    pub(crate) compiler: &'static Compiler,
+    pub(crate) sysroot: PathBuf,
+    pub(crate) libraries: PathBuf,
 }
 
 impl Toolchain {
@@ -93,14 +93,6 @@ impl Toolchain {
         ]);
         rustc.args(["-Zub-checks=no", "--error-format=short", "-L"]).arg(&self.libraries);
         rustc
-    }
-
-    /// The flags that let a crate use one of the device library's dependencies as `alias`.
-    pub(crate) fn externs(&self, alias: &str, name: &str) -> Result<Vec<OsString>> {
-        let files = fs::read_dir(&self.libraries).map_err(error::at(&self.libraries))?.flatten();
-        let prefix = format!("lib{name}-");
-        let named = files.filter(|file| file.file_name().to_string_lossy().starts_with(&prefix));
-        Ok(named.map(|file| extern_flag(alias, &file.path())).collect())
     }
 }
 

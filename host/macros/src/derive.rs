@@ -1,9 +1,10 @@
 //! `#[derive(DeviceValue)]`, and the descriptions of the types in device modules.
 
+use crate::crates;
 use crate::grouping::Grouping;
 use crate::resolve::{Resolver, Side};
 use crate::unit::{self, Unit, ours_at};
-use proc_macro2::TokenStream;
+use proc_macro2::{TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::visit_mut::VisitMut;
@@ -166,6 +167,18 @@ fn check(item: &DeriveInput) -> syn::Result<()> {
     Ok(())
 }
 
+/// Whether a type has a path into a `no_std` crate.
+fn names_a_crate(ty: TokenStream) -> bool {
+    let trees: Vec<_> = ty.into_iter().collect();
+    trees.iter().enumerate().any(|(at, tree)| match (tree, trees.get(at + 1)) {
+        (TokenTree::Group(group), _) => names_a_crate(group.stream()),
+        (TokenTree::Ident(name), Some(TokenTree::Punct(next))) => {
+            next.as_char() == ':' && crates::is_no_std(name)
+        }
+        _ => false,
+    })
+}
+
 /// The impl of `DeviceValue` for the host.
 pub(crate) fn value_on_host(item: &DeriveInput) -> syn::Result<TokenStream> {
     check(item)?;
@@ -174,7 +187,11 @@ pub(crate) fn value_on_host(item: &DeriveInput) -> syn::Result<TokenStream> {
     let (parameters, own, clause) = generics.split_for_impl();
     let fields = fields(item);
     // Naming each field's constant is also what requires the field to be a device value.
-    let zeroable = fields.iter().map(|Field { ty, .. }| quote_spanned!(ours_at(ty.span())=> <#ty as #support::traits::DeviceValue>::ZEROABLE));
+    let owner = |Field { ty, .. }: &&Field| match names_a_crate(ty.to_token_stream()) {
+        true => quote_spanned!(ours_at(ty.span())=> <#support::Field<#ty>>),
+        false => quote_spanned!(ours_at(ty.span())=> <#ty as #support::traits::DeviceValue>),
+    };
+    let owners: Vec<_> = fields.iter().map(owner).collect();
     let has_zero = match &item.data {
         Data::Enum(data)
             if data.variants.iter().all(|variant| matches!(variant.fields, syn::Fields::Unit)) =>
@@ -185,15 +202,16 @@ pub(crate) fn value_on_host(item: &DeriveInput) -> syn::Result<TokenStream> {
         Data::Enum(_) => quote!(false),
         _ => quote!(true),
     };
-    let (is_struct, types) =
-        (matches!(item.data, Data::Struct(_)), fields.iter().map(|field| &field.ty));
-    Ok(quote! {
+    let is_struct = matches!(item.data, Data::Struct(_));
+    Ok(quote! { const _: () = {
+        #[allow(unused_imports)]
+        use #support::PodField as _;
         unsafe impl #parameters #support::traits::DeviceValue for #name #own #clause {
-            const ZEROABLE: ::core::primitive::bool = #has_zero #(& #zeroable)*;
-            const ANY_BITS: ::core::primitive::bool = #is_struct #(& <#types as #support::traits::DeviceValue>::ANY_BITS)*;
+            const ZEROABLE: ::core::primitive::bool = #has_zero #(& #owners::ZEROABLE)*;
+            const ANY_BITS: ::core::primitive::bool = #is_struct #(& #owners::ANY_BITS)*;
             #support::precision_unchanged!();
         }
-    })
+    }; })
 }
 
 /// The impl of `DeviceValue` for the GPU, where only bounds ask for it.

@@ -1,5 +1,6 @@
 //! The `use` items of a device module. What they name must itself be able to go to the GPU.
 
+use crate::crates;
 use crate::paths::{is_capitalised, is_constant};
 use crate::unit::{self, Unit};
 use proc_macro2::{Ident, TokenStream};
@@ -78,11 +79,16 @@ pub(crate) fn resolve(
         let colons = (!is_relative(first)).then(|| quote!(::));
         host.extend(quote!(#(#attributes)* #vis use #colons #(#path)::* #end;));
 
+        if crates::is_no_std(first) {
+            let (alias, rest) = (unit.alias(crates::item(first, &[])?, first.span()), &path[1..]);
+            gpu.extend(quote!(#vis use self::#alias #(::#rest)* #end;));
+            continue;
+        }
         // Up to the first capital, the path names a device module or function.
         let modules = path.iter().position(is_capitalised).unwrap_or(path.len());
         let is_lone_type = path[..modules].iter().all(is_relative);
         if is_lone_type && path.get(modules).is_none_or(is_constant) {
-            let message = "a device module can import only `core`, warpiter's device API, and other `#[device]` items and device values, by name";
+            let message = "a device module can import only `core`, `no_std` crates, warpiter's device API, and other `#[device]` items and device values, by name";
             return Err(syn::Error::new_spanned(item, message));
         }
         let (start, rest) = path.split_at(modules + usize::from(is_lone_type));

@@ -180,6 +180,15 @@ pub(crate) fn function_at(path: &syn::Path, span: Span) -> TokenStream {
     answer(quote_spanned!(ours_at(span)=> (&&#probe).__or(#member)), span)
 }
 
+/// Describes the type at `path` if that has a description, and is `otherwise` if not.
+pub(crate) fn type_or(path: &syn::Path, otherwise: TokenStream, span: Span) -> TokenStream {
+    let support = support();
+    quote_spanned! {ours_at(span)=> {
+        use #support::lookup::*;
+        (&&#support::Probe(::core::marker::PhantomData::<#path>)).__described_or(#otherwise)
+    }}
+}
+
 /// Describes the type at `path`, or the generic type itself if the path leaves its arguments out.
 pub(crate) fn type_at(path: &impl ToTokens, span: Span) -> TokenStream {
     let support = support();

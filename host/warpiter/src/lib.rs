@@ -252,6 +252,7 @@ pub mod __private {
     pub use crate::foreign::argument::{Cursor, struct_layout};
     pub use crate::op::closure::{Code, flags, unit};
     pub use crate::op::constant::{arguments, bits_of, constant};
+    pub use crate::op::field::{Field, PodField};
     pub use crate::op::probe::*;
     pub use crate::op::{Request, methods};
     pub use crate::rename_the_method_or_move_it_into_the_device_module;

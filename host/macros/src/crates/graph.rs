@@ -7,11 +7,10 @@ use super::Result;
 use super::command::{Invocation, cargo};
 use super::rustc::{Checks, Flags};
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
-use std::collections::BTreeMap;
+
+use std::collections::BTreeSet;
 use std::env;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 #[derive(Deserialize)]
 pub(super) struct Unit {
@@ -48,30 +47,6 @@ struct Plan {
     units: Vec<Unit>,
 }
 
-/// The `cargo_metadata` crate has this too, but its dependencies need a later Rust than ours.
-#[derive(Deserialize)]
-pub(super) struct Package {
-    pub(super) manifest_path: PathBuf,
-    pub(super) features: BTreeMap<String, Vec<String>>,
-    targets: Vec<Target>,
-}
-
-#[derive(Deserialize)]
-struct Metadata {
-    packages: Vec<Package>,
-}
-
-/// The JSON that a cargo command prints.
-fn answer<T: DeserializeOwned>(command: &mut Command) -> Result<T> {
-    let output = command.output().map_err(|error| format!("cannot run cargo: {error}"))?;
-    serde_json::from_slice(&output.stdout).map_err(|_| {
-        format!(
-            "cargo cannot say how it builds this crate:\n{}",
-            String::from_utf8_lossy(&output.stderr)
-        )
-    })
-}
-
 impl Profile {
     /// The settings of `-C overflow-checks` and of `-C debug-assertions` that cargo passes for it. It leaves defaults out.
     fn passed(&self) -> [Option<bool>; 2] {
@@ -84,33 +59,40 @@ impl Profile {
 }
 
 impl Unit {
+    /// Whether the package is a `path` dependency.
+    pub(super) fn is_local(&self) -> bool {
+        self.pkg_id.starts_with("path+")
+    }
+
     pub(super) fn is_from_a_registry(&self) -> bool {
-        !self.pkg_id.starts_with("path+") && !self.pkg_id.starts_with("git+")
+        !self.is_local() && !self.pkg_id.starts_with("git+")
     }
 
-    /// Whether the unit is a build script or a procedural macro.
-    pub(super) fn runs_on_the_host(&self) -> bool {
-        self.target.kind.iter().any(|kind| kind == "custom-build" || kind == "proc-macro")
+    pub(super) fn is_a_macro(&self) -> bool {
+        self.target.kind == ["proc-macro"]
     }
 
-    /// The description of the unit's package.
-    pub(super) fn package(&self) -> Result<Package> {
-        let missing = || format!("{} is in no package", self.target.src_path.display());
-        let manifests = self.target.src_path.ancestors().map(|dir| dir.join("Cargo.toml"));
-        let manifest = { manifests }.find(|file| file.is_file()).ok_or_else(missing)?;
-        let arguments = ["metadata", "--format-version=1", "--no-deps", "--manifest-path"];
-        let Metadata { packages } = answer(cargo().args(arguments).arg(manifest))?;
-        let is_own = |package: &Package| {
-            package.targets.iter().any(|target| target.src_path == self.target.src_path)
-        };
-        packages.into_iter().find(is_own).ok_or_else(missing)
+    /// Whether the unit is a build script, or the run of one.
+    fn is_a_script(&self) -> bool {
+        self.target.kind == ["custom-build"]
+    }
+
+    /// The address of the package's registry, repository or folder.
+    pub(super) fn address(&self) -> &str {
+        self.pkg_id.split(['#', '?']).next().unwrap_or_default()
+    }
+
+    /// The package's name and version. Its id leaves the name out if the address ends with that.
+    pub(super) fn package(&self) -> (&str, &str) {
+        let end = self.pkg_id.rsplit('#').next().unwrap_or_default();
+        end.split_once('@').unwrap_or((self.address().rsplit('/').next().unwrap_or_default(), end))
     }
 }
 
 pub(super) struct Graph {
     pub(super) units: Vec<Unit>,
     /// The units that this compiler may be building.
-    pub(super) own: Vec<usize>,
+    own: Vec<usize>,
     pub(super) is_known: bool,
     /// What `RUSTFLAGS` sets for every crate, after its profile.
     overrides: [Option<bool>; 2],
@@ -127,7 +109,13 @@ impl Graph {
         command
             .args(["--unit-graph", "-Zunstable-options", "--offline"])
             .env("RUSTC_BOOTSTRAP", "1");
-        let Plan { units } = answer(&mut command)?;
+        let output = command.output().map_err(|error| format!("cannot run cargo: {error}"))?;
+        let Plan { units } = serde_json::from_slice(&output.stdout).map_err(|_| {
+            format!(
+                "cargo cannot say how it builds this crate:\n{}",
+                String::from_utf8_lossy(&output.stderr)
+            )
+        })?;
 
         let name = env::var("CARGO_CRATE_NAME").unwrap_or_default();
         let is_own = |unit: &Unit| {
@@ -153,6 +141,37 @@ impl Graph {
             added.last().copied().filter(|_| !invocation.has_own_flags)
         });
         Ok(Self { units, own, is_known: invocation.is_known, overrides })
+    }
+
+    /// The units that this compiler's crate can know by this name.
+    pub(super) fn named(&self, name: &str) -> BTreeSet<usize> {
+        let edges = self.own.iter().flat_map(|&own| &self.units[own].dependencies);
+        edges.filter(|edge| edge.extern_crate_name == name).map(|edge| edge.index).collect()
+    }
+
+    /// Whether unit `index` is the library of this name, or depends on it.
+    pub(super) fn reaches(&self, index: usize, library: &str) -> bool {
+        let (mut seen, mut next) = (BTreeSet::new(), vec![index]);
+        while let Some(index) = next.pop() {
+            if seen.insert(index) {
+                next.extend(self.libraries_of(&self.units[index]).map(|edge| edge.index));
+            }
+        }
+        seen.into_iter().any(|index| self.units[index].target.name == library)
+    }
+
+    /// The dependencies that a unit's code can name.
+    pub(super) fn libraries_of<'a>(&'a self, unit: &'a Unit) -> impl Iterator<Item = &'a Edge> {
+        unit.dependencies.iter().filter(|edge| !self.units[edge.index].is_a_script())
+    }
+
+    /// A library's build script. The library depends on the script's run, and that on the script.
+    pub(super) fn script_of(&self, library: &Unit) -> Option<&Unit> {
+        let next = |unit: &Unit| {
+            let mut units = unit.dependencies.iter().map(|edge| &self.units[edge.index]);
+            units.find(|other| other.is_a_script() && other.pkg_id == library.pkg_id)
+        };
+        next(library).and_then(next)
     }
 
     pub(super) fn checks(&self, unit: &Unit) -> Checks {

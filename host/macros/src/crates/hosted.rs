@@ -3,6 +3,7 @@
 //! If they only add items to a crate, it means the same without them, and goes to the GPU so. Otherwise it keeps them, and
 //! gets the GPU's own small `std`.
 
+use super::sources::quoted;
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
 
 pub(super) const FEATURES: [&str; 2] = ["std", "alloc"];
@@ -24,9 +25,9 @@ const ITEM_STARTS: [&str; 13] = [
 /// What a crate imports in place of `std`'s own methods.
 const STAND_INS: [&str; 4] = ["alloc", "core", "libm", "num_traits"];
 
-fn tests_them(tokens: &TokenStream) -> bool {
+fn tests_them(tokens: &TokenStream, features: &[&str]) -> bool {
     let text: String = tokens.to_string().split_whitespace().collect();
-    FEATURES.iter().any(|feature| text.contains(&format!("feature=\"{feature}\"")))
+    features.iter().any(|feature| text.contains(&format!("feature=\"{feature}\"")))
 }
 
 /// Whether an attribute that tests those features does no more than add or remove what follows it.
@@ -50,8 +51,13 @@ fn only_adds(attribute: &TokenStream, rest: &[TokenTree]) -> bool {
         || is_item && !text.split(|c: char| !c.is_alphanumeric()).any(|word| word == "not")
 }
 
-/// Whether those features can change what any of this source does.
-pub(super) fn changes_meaning(source: TokenStream) -> bool {
+/// Whether these features can change what any of this source does.
+pub(super) fn changes_meaning(source: &str, features: &[&str]) -> bool {
+    quoted(source).any(|(_, text)| features.contains(&text))
+        && source.parse().is_ok_and(|tokens| chooses(tokens, features))
+}
+
+fn chooses(source: TokenStream, features: &[&str]) -> bool {
     let trees: Vec<_> = source.into_iter().collect();
     trees.iter().enumerate().any(|(at, tree)| {
         let TokenTree::Group(group) = tree else { return false };
@@ -59,17 +65,17 @@ pub(super) fn changes_meaning(source: TokenStream) -> bool {
             matches!(at.checked_sub(back).map(|at| &trees[at]), Some(TokenTree::Punct(punct)) if punct.as_char() == mark)
         };
         match group.delimiter() {
-            Delimiter::Bracket if is_mark(1, '#') => tests_them(&group.stream()) && !only_adds(&group.stream(), &trees[at + 1..]),
+            Delimiter::Bracket if is_mark(1, '#') => tests_them(&group.stream(), features) && !only_adds(&group.stream(), &trees[at + 1..]),
             Delimiter::Bracket if is_mark(1, '!') && is_mark(2, '#') => false,
-            _ if is_mark(1, '!') && at >= 2 && trees[at - 2].to_string() == "cfg" => tests_them(&group.stream()),
-            _ => changes_meaning(group.stream()),
+            _ if is_mark(1, '!') && at >= 2 && trees[at - 2].to_string() == "cfg" => tests_them(&group.stream(), features),
+            _ => chooses(group.stream(), features),
         }
     })
 }
 
 #[test]
 fn features_that_only_add_items_are_told_from_those_that_choose() {
-    let changes = |source: &str| changes_meaning(source.parse().unwrap());
+    let changes = |source: &str| changes_meaning(source, &FEATURES);
     assert!(!changes(
         r#"#![cfg_attr(not(feature = "std"), no_std)] #[cfg(feature = "std")] impl Error for E {}"#
     ));

@@ -14,6 +14,8 @@ pub(crate) struct Flags {
     pub(crate) is_optimised: bool,
     pub(crate) is_test: bool,
     pub(crate) features: Vec<String>,
+    /// The names of the dependencies.
+    pub(crate) externs: Vec<String>,
     /// Each setting of `-C overflow-checks`, and of `-C debug-assertions`, in order.
     pub(crate) overflow_checks: Vec<bool>,
     pub(crate) debug_assertions: Vec<bool>,
@@ -28,8 +30,17 @@ impl Flags {
                 _ => vec![argument],
             }
         });
-        let mut flags = Self::default();
+        let (mut flags, mut is_extern) = (Self::default(), false);
         for argument in arguments {
+            let library =
+                if is_extern { Some(&*argument) } else { argument.strip_prefix("--extern=") };
+            is_extern = argument == "--extern";
+            if let Some(library) = library {
+                // Options such as `priv:` can stand before the name.
+                let name = library.split('=').next().and_then(|name| name.rsplit(':').next());
+                flags.externs.extend(name.map(str::to_owned));
+                continue;
+            }
             let option = argument.trim_start_matches("-C").trim_start_matches("--cfg=");
             let (name, value) = option.split_once('=').unwrap_or((option, ""));
             let is_on = !["off", "no", "n", "false", "0"].contains(&value);

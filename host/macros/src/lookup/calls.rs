@@ -64,7 +64,7 @@ impl Prober {
                          result: TokenStream| {
                 // The compiler's message names this trait, which is the only way to give a remedy.
                 quote! { pub mod #step {
-                    pub trait PutTheOtherTraitInADeviceModuleAndCallItByItsPath<R> {
+                    pub trait CallTheOtherTraitByItsPathFromADeviceModuleOrANoStdCrate<R> {
                         fn #name<#(#generics: ?::core::marker::Sized),*>(#receiver, #(#arguments),*) -> R #bound { loop {} }
                     }
                     #result
@@ -72,11 +72,11 @@ impl Prober {
             };
             let any = quote!(
                 impl<T: ?::core::marker::Sized, R>
-                    PutTheOtherTraitInADeviceModuleAndCallItByItsPath<R> for T
+                    CallTheOtherTraitByItsPathFromADeviceModuleOrANoStdCrate<R> for T
                 {
                 }
             );
-            let marked = quote!(impl<T: ?::core::marker::Sized> PutTheOtherTraitInADeviceModuleAndCallItByItsPath<#support::methods::Decoy> for T {});
+            let marked = quote!(impl<T: ?::core::marker::Sized> CallTheOtherTraitByItsPathFromADeviceModuleOrANoStdCrate<#support::methods::Decoy> for T {});
             let steps = [
                 decoy(
                     quote!(value),

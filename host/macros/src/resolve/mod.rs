@@ -85,6 +85,15 @@ impl Resolver {
         );
     }
 
+    /// Has the host check that nothing in the surrounding scope hides the crate `name`.
+    fn check_crate(&mut self, name: &Ident) {
+        let name = Ident::new(&name.to_string(), ours_at(name.span()));
+        self.name_checks.extend(quote! {
+            #[allow(unused_imports)]
+            const _: () = { mod __crates { pub(super) use ::#name; } use __crates::*; use #name::{self as _}; };
+        });
+    }
+
     /// Replaces a constant from outside by its value, in code that can capture nothing.
     fn fix_value(&mut self, expr: &mut Expr) {
         let is_constant = |path: &syn::Path| {

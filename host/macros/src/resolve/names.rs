@@ -1,6 +1,7 @@
 //! Resolves the paths that are not local variables.
 
 use super::{Resolver, Side};
+use crate::crates;
 use crate::paths::{self, first_capitalised, prefix, replace_prefix};
 use crate::unit::{self, ours_at};
 use proc_macro2::{TokenStream, TokenTree};
@@ -30,6 +31,37 @@ impl Resolver {
             .for_each(|segment| self.visit_path_arguments_mut(&mut segment.arguments));
     }
 
+    /// Whether the path leads into a `no_std` crate, which then goes to the GPU whole.
+    pub(crate) fn is_in_crate(&self, path: &Path) -> bool {
+        path.segments.len() > 1
+            && !self.is_settled(path)
+            && crates::is_no_std(&path.segments[0].ident)
+    }
+
+    /// Resolves a path into a crate. If it is a type that has a description, as an alias of a number has, the GPU gets that
+    /// and does not need the crate.
+    fn crate_path(&mut self, path: &mut Path, is_type: bool) {
+        let names: Vec<_> = path.segments.iter().map(|segment| &segment.ident).collect();
+        let is_whole = is_type && path.segments.iter().all(|segment| segment.arguments.is_none());
+        let (name, len) = (names[0].clone(), if is_whole { names.len() } else { 1 });
+        let span = name.span();
+        let mut described = match crates::item(&name, &names[1..len]) {
+            Ok(described) => described,
+            Err(error) => return self.errors.add(&name, error),
+        };
+        if is_whole {
+            described = unit::type_or(path, described, span);
+        }
+        if path.leading_colon.is_none() {
+            self.check_crate(&name);
+        }
+        let alias = self.unit.alias(described, span);
+        if self.side == Side::Gpu {
+            replace_prefix(path, len, alias.into());
+        }
+        self.visit_generic_arguments(path);
+    }
+
     /// Resolves a path that names a trait in segment `at`.
     fn trait_path(&mut self, path: &mut Path, at: usize) {
         let name = path.segments[at].ident.clone();
@@ -47,6 +79,8 @@ impl Resolver {
                 quote::quote!(::warpiter_device)
             };
             replace_prefix(path, at, parse_quote_spanned!(ours_at(name.span())=> #root::traits));
+        } else if at > 0 && self.is_in_crate(path) {
+            return self.crate_path(path, false);
         } else if at > 0 {
             let module =
                 self.unit.alias(unit::item_at(&prefix(path, at), name.span()), name.span());
@@ -54,7 +88,7 @@ impl Resolver {
                 replace_prefix(path, at, module.into());
             }
         } else {
-            let message = "this trait does not go to the GPU: define it in a `#[device] mod` and name it as `module::Trait`";
+            let message = "this trait does not go to the GPU: name it as `module::Trait`, from a `#[device] mod` or a `no_std` crate";
             self.errors.add(&name, message);
         }
         self.visit_generic_arguments(path);
@@ -83,6 +117,9 @@ impl Resolver {
         }
         if self.is_settled(path) || paths::anchor_in_core(path) {
             return self.visit_generic_arguments(path);
+        }
+        if self.is_in_crate(path) {
+            return self.crate_path(path, in_type);
         }
         // The surrounding scope may have given a primitive's name to another type.
         let is_primitive = paths::starts_with_primitive(path);
@@ -142,8 +179,12 @@ impl Resolver {
             return false;
         }
         let last = path.segments.len() - 1;
-        first_capitalised(path).is_none_or(|at| at == last)
-            || paths::is_constant(&path.segments[last].ident)
+        let (is_plain, is_constant) = (
+            first_capitalised(path).is_none_or(|at| at == last),
+            paths::is_constant(&path.segments[last].ident),
+        );
+        // A crate's free constant is captured like any other, so that it does not need the crate on the GPU.
+        if self.is_in_crate(path) { is_plain && is_constant } else { is_plain || is_constant }
     }
 
     /// Resolves a path in an expression that is not a free value.

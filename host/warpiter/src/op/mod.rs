@@ -7,8 +7,8 @@ mod apply;
 mod capture;
 pub(crate) mod closure;
 pub(crate) mod constant;
+pub(crate) mod field;
 pub mod methods;
-
 pub(crate) mod probe;
 
 use crate::error::Result;

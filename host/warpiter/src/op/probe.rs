@@ -89,7 +89,7 @@ pub enum Foreign {}
 #[diagnostic::on_unimplemented(
     message = "this function cannot run on a GPU",
     label = "not a `#[device]` function",
-    note = "mark it `#[device]`; if it is from `core`, call it by its full path"
+    note = "mark it `#[device]`; if it is from `core` or a `no_std` crate, call it by its full path"
 )]
 pub trait DeviceItem: Copy {
     /// The type itself. If the trait is missing, so is this type, and the compiler has no second error for its use.
@@ -240,6 +240,20 @@ pub mod lookup {
         }
     }
     impl<T: Copy> InNoModule for Probe<T> {}
+
+    pub trait IsDescribed<T> {
+        fn __described_or<Otherwise>(&self, _: Otherwise) -> Named<T> {
+            named()
+        }
+    }
+    impl<T: Describe> IsDescribed<T> for &Probe<PhantomData<T>> {}
+
+    pub trait IsUndescribed {
+        fn __described_or<Otherwise>(&self, otherwise: Otherwise) -> Otherwise {
+            otherwise
+        }
+    }
+    impl<T> IsUndescribed for Probe<PhantomData<T>> {}
 
     pub trait Phantom: Sized {
         fn __phantom() -> PhantomData<Self> {

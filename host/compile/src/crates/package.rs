@@ -1,0 +1,194 @@
+//! A crate from a description, and the package that cargo builds it from.
+
+use crate::error::{CompileError, Result};
+use crate::tree::Tree;
+use std::fmt::Write;
+use std::path::{Component, Path};
+use std::sync::Arc;
+
+#[derive(Debug)]
+pub(crate) struct Crate {
+    /// What generated source calls it. It follows from all of the rest, and so is part of a kernel's key.
+    pub(crate) alias: String,
+    /// Whether its code goes into kernels, and not into a build script or a procedural macro.
+    pub(super) is_in_kernels: bool,
+    is_macro: bool,
+    pub(super) package: Arc<str>,
+    pub(super) version: Arc<str>,
+    name: Arc<str>,
+    edition: Arc<str>,
+    root: Arc<str>,
+    /// The build script, or nothing.
+    script: Arc<str>,
+    features: Arc<str>,
+    pub(super) flags: u128,
+    pub(super) origin: Origin,
+    /// The environment variables that it reads, each with the hash of the value that the host's build saw.
+    pub(super) variables: Vec<(Arc<str>, Option<u128>)>,
+    pub(super) dependencies: Vec<Dependency>,
+}
+
+#[derive(Debug)]
+pub(super) enum Origin {
+    Files(Vec<(Arc<str>, Vec<u8>)>),
+    /// Where cargo has put a package from a registry or a repository.
+    Published {
+        dir: Arc<str>,
+        address: Arc<str>,
+    },
+}
+
+#[derive(Debug)]
+pub(super) struct Dependency {
+    /// The header of its table in the manifest.
+    table: Arc<str>,
+    name: Arc<str>,
+    pub(super) target: Target,
+}
+
+#[derive(Debug)]
+pub(super) enum Target {
+    /// One of the device library's own crates, by its path.
+    Provided(Arc<str>),
+    Own(Crate),
+}
+
+fn items(tree: &Tree) -> Result<&[Tree]> {
+    if let Tree::List(items) = tree { Ok(items) } else { Err(CompileError::Malformed) }
+}
+
+/// Reads each entry of a list that is in parts.
+fn entries<T>(parts: &Tree, read: impl Fn(&[Tree]) -> Result<T>) -> Result<Vec<T>> {
+    let all = items(parts)?.iter().map(items).collect::<Result<Vec<_>>>()?;
+    all.into_iter().flatten().map(|entry| read(items(entry)?)).collect()
+}
+
+/// Whether a file's name stays inside its crate's folder.
+fn is_inside(name: &str) -> bool {
+    Path::new(name)
+        .components()
+        .all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
+}
+
+/// The name of the package that re-exports the provided crate at `path`.
+pub(super) fn stand_in(path: &str) -> String {
+    format!("warpiter{}", path.replace("::", "-"))
+}
+
+impl Origin {
+    fn new(tree: &Tree) -> Result<Self> {
+        use Tree::{Number, Text};
+        if let [Text(dir), Text(address)] = items(tree)? {
+            return Ok(Self::Published { dir: dir.clone(), address: address.clone() });
+        }
+        let file = |entry: &[Tree]| match entry {
+            [Text(name), Text(text)] if is_inside(name) => {
+                Ok((name.clone(), text.as_bytes().to_vec()))
+            }
+            [Text(name), Number(_), Text(digits)] if is_inside(name) => {
+                Ok((name.clone(), hex::decode(&**digits).map_err(|_| CompileError::Malformed)?))
+            }
+            _ => Err(CompileError::Malformed),
+        };
+        entries(tree, file).map(Self::Files)
+    }
+}
+
+impl Crate {
+    pub(crate) fn new(tree: &Tree) -> Result<Self> {
+        use Tree::{Number, Text};
+        let [
+            _,
+            Text(kind),
+            Text(package),
+            Text(version),
+            Text(name),
+            Text(edition),
+            Text(root),
+            Text(script),
+            Text(features),
+            Number(flags),
+            origin,
+            variables,
+            dependencies,
+        ] = items(tree)?
+        else {
+            return Err(CompileError::Malformed);
+        };
+        let variable = |entry: &[Tree]| match entry {
+            [Text(name)] => Ok((name.clone(), None)),
+            [Text(name), Number(hash)] => Ok((name.clone(), Some(*hash))),
+            _ => Err(CompileError::Malformed),
+        };
+        let dependency = |entry: &[Tree]| {
+            let [Text(table), Text(name), target] = entry else {
+                return Err(CompileError::Malformed);
+            };
+            let target = match target {
+                Text(path) => Target::Provided(path.clone()),
+                own => Target::Own(Self::new(own)?),
+            };
+            Ok(Dependency { table: table.clone(), name: name.clone(), target })
+        };
+        let [package, version, name, edition, root, script, features] =
+            [package, version, name, edition, root, script, features].map(Arc::clone);
+        Ok(Self {
+            alias: format!("__crate_{:032x}", crate::scan::identity(tree)),
+            is_in_kernels: &**kind == "library",
+            is_macro: &**kind == "macro",
+            package,
+            version,
+            name,
+            edition,
+            root,
+            script,
+            features,
+            flags: *flags,
+            origin: Origin::new(origin)?,
+            variables: entries(variables, variable)?,
+            dependencies: entries(dependencies, dependency)?,
+        })
+    }
+
+    /// The settings of a dependency on this crate, from a folder beside its own.
+    pub(super) fn as_dependency(&self) -> String {
+        format!("{{ package = {:?}, path = '../{}' }}", self.package, self.alias)
+    }
+
+    /// A manifest that leaves cargo no choice: the features are fixed, and each dependency is in a folder beside this one.
+    /// The code is in `home`.
+    pub(super) fn manifest(&self, home: &Path) -> String {
+        let Self { package, version, name, edition, is_macro, .. } = self;
+        let path = |file: &str| format!("{:?}", home.join(file).to_string_lossy());
+        // One package can be both in kernels and in the build's tools, and a lock file tells packages apart by version.
+        let version = match (self.is_in_kernels, version.contains('+')) {
+            (true, _) => version.to_string(),
+            (false, true) => format!("{version}.tool"),
+            (false, false) => format!("{version}+tool"),
+        };
+        let script = if self.script.is_empty() { "false".into() } else { path(&self.script) };
+        let features: Vec<_> =
+            self.features.split_whitespace().filter(|&name| name != "default").collect();
+        let mut text = format!(
+            "package = {{ name = {package:?}, version = {version:?}, edition = {edition:?}, build = {script}, \
+             autobins = false, autoexamples = false, autotests = false, autobenches = false }}\n\
+             lib = {{ name = {name:?}, path = {}, proc-macro = {is_macro} }}\n\
+             lints.rust.warnings = 'allow'\n\
+             features.default = {features:?}\n",
+            path(&self.root)
+        );
+        for feature in features {
+            let _ = writeln!(text, "features.{feature:?} = []");
+        }
+        for Dependency { table, name, target } in &self.dependencies {
+            let settings = match target {
+                Target::Own(own) => own.as_dependency(),
+                Target::Provided(path) => {
+                    format!("{{ package = '{0}', path = '../{0}' }}", stand_in(path))
+                }
+            };
+            let _ = writeln!(text, "{table}.{name} = {settings}");
+        }
+        text
+    }
+}
