@@ -58,17 +58,10 @@ pub enum StoreOperator {
     Cs,
     /// `st.global.wt`
     Wt,
-    /// `st.relaxed.gpu.global`
-    Relaxed,
 }
 
 /// How a store uses the GPU's caches.
-///
-/// # Safety
-/// Only [`Racing`] has the operator `Relaxed`.
-pub unsafe trait StoreModifier:
-    crate::desc::Describe + Copy + Send + Sync + 'static
-{
+pub trait StoreModifier: crate::desc::Describe + Copy + Send + Sync + 'static {
     /// The operator on each store.
     const OPERATOR: StoreOperator;
 }
@@ -83,15 +76,9 @@ describe!(cache::WriteBack);
 pub struct WriteThrough;
 describe!(cache::WriteThrough);
 
-/// Stores of one word without padding, which can race with each other.
-#[derive(Clone, Copy, Debug)]
-pub struct Racing;
-describe!(cache::Racing);
-
 macro_rules! store_modifiers {
     ($($name:ident = $operator:ident;)*) => {$(
-        // SAFETY: only `Racing` is relaxed.
-        unsafe impl StoreModifier for $name {
+        impl StoreModifier for $name {
             const OPERATOR: StoreOperator = StoreOperator::$operator;
         }
     )*};
@@ -101,5 +88,5 @@ store_modifiers! {
     Global = Cg;
     Streaming = Cs;
     WriteThrough = Wt;
-    Racing = Relaxed;
+
 }

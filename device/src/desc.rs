@@ -72,6 +72,8 @@ mod on_host {
         pub fields: [u128; 2],
         /// What the fields mean.
         pub kind: Kind,
+        /// Whether the tree names a cell, through which an op can write memory.
+        pub has_cells: bool,
         /// A pair's two nodes.
         pub children: Option<[&'static Desc; 2]>,
         marked_text: &'static str,
@@ -111,7 +113,15 @@ mod on_host {
 
         const fn node(kind: Kind, fields: [u128; 2]) -> Self {
             let id = hash_node(kind as u8, fields);
-            Self { mark: NODE_MARK, id, fields, kind, children: None, marked_text: "" }
+            Self {
+                mark: NODE_MARK,
+                id,
+                fields,
+                kind,
+                has_cells: false,
+                children: None,
+                marked_text: "",
+            }
         }
 
         /// A text between its marks. Use [`text!`](crate::text).
@@ -127,7 +137,16 @@ mod on_host {
 
         /// A list's first element and the rest of it. Use [`list!`](crate::list).
         pub const fn pair(first: &'static Self, rest: &'static Self) -> Self {
-            Self { children: Some([first, rest]), ..Self::node(Kind::Pair, [first.id, rest.id]) }
+            Self {
+                has_cells: first.has_cells | rest.has_cells,
+                children: Some([first, rest]),
+                ..Self::node(Kind::Pair, [first.id, rest.id])
+            }
+        }
+
+        /// The same node, for a type that is a cell.
+        pub(crate) const fn cell(&self) -> Self {
+            Self { has_cells: true, ..*self }
         }
 
         /// The text of a [`Kind::Text`] node.
@@ -185,6 +204,14 @@ macro_rules! named {
 
 /// Describes a `repr(C)` type of this crate by its path and its generic arguments.
 macro_rules! describe {
+    (cell $module:ident::$name:ident<T>) => {
+        #[cfg(not(target_arch = "nvptx64"))]
+        // SAFETY: the template names this very type, which is a transparent wrapper.
+        unsafe impl<T: $crate::desc::Describe> $crate::desc::Describe for $name<T> {
+            const DESC: &'static $crate::desc::Desc =
+                &$crate::named!(concat!("::warpiter_device::", stringify!($module), "::", stringify!($name), "<$0>"), T::DESC).cell();
+        }
+    };
     ($module:ident::$inner:ident::$name:ident $($rest:tt)*) => { describe!(@[$module $inner] $name $($rest)*); };
     ($module:ident::$name:ident $($rest:tt)*) => { describe!(@[$module] $name $($rest)*); };
     (@[$($module:ident)*] $name:ident $(<$($param:ident $(: $bound:path)?),* $(; const $value:ident: $kind:ty)?>)? $(as $arguments:literal)?) => {

@@ -11,8 +11,14 @@
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u32)]
 pub enum Fault {
-    /// An index is outside its sequence.
+    /// An index is outside its sequence. The details are the index and the length.
     Index = 1,
+    /// The same, for an index that is below zero.
+    NegativeIndex,
+    /// The same, for an index whose value has been lost.
+    UnknownIndex,
+    /// An op on the CPU has given two answers for one item.
+    Inconsistent,
     /// Offsets decrease, or do not fit the input.
     Offsets,
     /// A histogram's edges decrease.
@@ -32,19 +38,26 @@ pub enum Fault {
 }
 
 impl Fault {
-    /// Each fault, and the message of the panic that stands for it on the host.
-    pub const MESSAGES: [(Self, &str); 9] = [
-        (Self::Index, "warpiter: bad index"),
-        (Self::Offsets, "warpiter: bad offsets"),
-        (Self::Edges, "warpiter: bad edges"),
-        (Self::Capacity, "warpiter: output too short"),
-        (Self::Empty, "warpiter: empty input"),
-        (Self::Short, "warpiter: short group"),
-        (Self::Count, "warpiter: bad count"),
-        (Self::Bins, "warpiter: bad bins"),
-        (Self::Narrow, "warpiter: too narrow"),
+    /// Every fault, in the order of their numbers.
+    pub const ALL: [Self; 12] = [
+        Self::Index,
+        Self::NegativeIndex,
+        Self::UnknownIndex,
+        Self::Inconsistent,
+        Self::Offsets,
+        Self::Edges,
+        Self::Capacity,
+        Self::Empty,
+        Self::Short,
+        Self::Count,
+        Self::Bins,
+        Self::Narrow,
     ];
 }
+
+/// A fault's number and its two details. On the host, this is the payload that unwinds. It is a type of `core`, so that a
+/// kernel that is built with another copy of this crate has the same one.
+pub type Raised = [u64; 3];
 
 /// Records in a log. Failures that find it full are reported without a location.
 pub const RECORDS: usize = 64;
@@ -61,7 +74,7 @@ pub struct Reporter {
     pub log: *mut Log,
     /// Counts the stream's jobs that can panic, from 1.
     pub job: u64,
-    /// Tells the host which kernel this is.
+    /// Tells the host which kernel this is, and where its job was run.
     pub kernel: u64,
 }
 
@@ -99,8 +112,10 @@ pub struct Record {
     pub column: u32,
     /// How much of `file` is used.
     pub file_len: u32,
-    /// If there is one, the other fields but the job mean nothing.
+    /// If there is one, the place in the source means nothing.
     pub fault: Option<Fault>,
+    /// What the fault is about.
+    pub details: [u64; 2],
     /// The end of the source file's name.
     pub file: [u8; FILE_BYTES],
 }

@@ -25,12 +25,15 @@ fn indices_from_data_are_checked() {
         let (x, mut y) = (s.upload(&[1u32, 2, 3])?, s.full(5, 9u32)?);
         for bad in [3, -1, i32::MAX] {
             let indices = s.upload(&[&[0; 3000][..], &[bad], &[1; 3000]].concat())?;
-            assert_error!(x.iter().gather(&indices).to_vec().run(s), BadIndex);
+            assert_error!(x.iter().gather(&indices).to_vec().run(s), BadIndex { .. });
             fill(PermutationOutputIterator::new(y.slice_mut(1..4)?, &indices), 7).run(s)?;
-            assert_error!(s.synchronize(), BadIndex);
+            assert_error!(s.synchronize(), BadIndex { .. });
         }
         assert_eq!([y.slice(..1)?.to_vec(s)?, y.slice(4..)?.to_vec(s)?], [[9], [9]]);
-        assert_error!(x.slice(..0)?.iter().gather(&s.upload(&[0i32])?).to_vec().run(s), BadIndex);
+        assert_error!(
+            x.slice(..0)?.iter().gather(&s.upload(&[0i32])?).to_vec().run(s),
+            BadIndex { .. }
+        );
         assert_eq!(x.slice(..0)?.iter().gather(&s.zeros::<i32>(0)?).to_vec().run(s)?, []);
         assert_error!(x.iter().step_by(0).count().run(s), ZeroStep);
         assert_error!(ConstantIterator::new(1).rev().count().run(s), Unbounded);

@@ -146,9 +146,9 @@ fn a_bad_index_or_a_panic_is_an_error_and_nothing_outside_the_table_is_written()
                     .map(op!(|row| (if row == 7000 { bad } else { row % 10 }, 1u32)));
                 let (mut sums, mut others) = (s.zeros(bins + 8)?, s.zeros(bins + 8)?);
                 pairs.reduce_by_index(sums.slice_mut(..bins)?, Sum).run(s)?;
-                assert_error!(s.synchronize(), BadIndex);
+                assert_error!(s.synchronize(), BadIndex { .. });
                 pairs.reduce_by_index(others.slice_mut(..bins)?, compose()).run(s)?;
-                assert_error!(others.to_vec(s), BadIndex);
+                assert_error!(others.to_vec(s), BadIndex { .. });
                 let _ = s.synchronize();
                 assert_eq!(
                     [sums.slice(bins..)?.to_vec(s)?, others.slice(bins..)?.to_vec(s)?],

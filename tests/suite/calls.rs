@@ -86,15 +86,14 @@ fn a_callee_reads_its_buffers_and_reports_its_panics() {
 }
 
 #[test]
-fn a_callee_that_writes_is_only_for_for_each() {
+fn a_callee_can_write_in_for_each() {
     everywhere(|s| {
         let mut total = s.zeros::<usize>(1)?;
         let cells = total.atomic();
         let add = op!(|v: usize| cells[0].fetch_add(v));
         let add_twice = op!(|v: usize| add.apply((2 * v,)));
         for_each(5, &add_twice).run(s)?;
-        assert_error!(CountingIterator::new(0).take(5).map(&add_twice).sum().run(s), StrayAtomic);
-        assert!(add_twice.apply((1,)).is_err());
+
         assert_eq!(total.get(0, s)?, 20);
         Ok(())
     });
@@ -118,4 +117,56 @@ fn the_host_applies_an_op() -> warpiter::Result<()> {
         Ok(())
     });
     Ok(())
+}
+
+#[device]
+mod sparse {
+    #[derive(Clone, Copy, Debug, Capture)]
+    pub struct Csr<S, F> {
+        pub offsets: S,
+        pub columns: S,
+        pub weight: F,
+        pub scale: u32,
+    }
+
+    #[derive(Clone, Copy, Debug, Capture)]
+    pub struct Both<A, B>(pub A, pub B);
+
+    impl<F> Csr<&[u32], F> {
+        pub fn row(&self, v: usize) -> &[u32] {
+            &self.columns[self.offsets[v] as usize..self.offsets[v + 1] as usize]
+        }
+    }
+
+    pub fn total<F>(csr: Csr<&[u32], F>, v: usize) -> u32 {
+        csr.row(v).iter().sum::<u32>() * csr.scale
+    }
+}
+
+#[test]
+fn a_struct_of_slices_values_and_ops_is_captured_whole() {
+    everywhere(|s| {
+        let (offsets, mut columns) = (s.upload(&[0u32, 2, 2, 3])?, s.upload(&[1u32, 2, 0])?);
+        columns.map_in_place(op!(|v| v + 1)).run(s)?;
+        let csr = sparse::Csr {
+            offsets: &offsets,
+            columns: &columns,
+            weight: op!(|v: u32| v + 100),
+            scale: 10,
+        };
+        let totals = CountingIterator::new(0)
+            .take(3)
+            .map(op!(|v| sparse::total(csr, v) + csr.row(v).len() as u32));
+        assert_eq!(totals.to_vec().run(s)?, [52, 0, 11]);
+
+        let mut out = s.zeros::<u32>(3)?;
+        let both = &sparse::Both(csr, out.slots());
+        let write = op!(|v: usize| {
+            let sparse::Both(csr, slots) = both;
+            slots[v].set(csr.weight.apply((sparse::total(csr, v),)));
+        });
+        for_each(3, write).run(s)?;
+        assert_eq!(out.to_vec(s)?, [150, 100, 110]);
+        Ok(())
+    });
 }

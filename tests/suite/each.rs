@@ -133,7 +133,7 @@ fn misuse_is_an_error() {
         let cells = y.view_mut(Layout::row_major(&[2, 3])?)?.atomic::<2>()?;
         let count = op!(|place| cells[place].fetch_add(1));
         assert_error!(for_each([usize::MAX, 2], count).run(s), Overflow { .. });
-        assert_error!(ConstantIterator::new([0, 0]).take(1).map(count).sum().run(s), StrayAtomic);
+
         for_each([1, 4], count).run(s)?;
         assert_error!(y.to_vec(s), Panic { location: Some(_), .. });
         Ok(())

@@ -120,16 +120,6 @@ fn for_each_gets_each_item_once() {
                 .map(|&count| if count == 2 { 0 } else { u64::from(count).pow(2) + 1 });
             assert!(sums.to_vec(s)? == expected.collect::<Vec<_>>());
         }
-        let mut calls = s.zeros::<u32>(1)?;
-        let (cells, rows) = (calls.atomic(), CountingIterator::new(0).take(5));
-        assert_error!(
-            rows.expand(op!(|_| cells[0].fetch_add(1))).for_each(op!(|v| v)).run(s),
-            StrayAtomic
-        );
-        assert_error!(
-            rows.filter(op!(|_| cells[0].fetch_add(1) > 1)).for_each(op!(|v| v)).run(s),
-            StrayAtomic
-        );
         Ok(())
     });
 }

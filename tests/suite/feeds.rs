@@ -97,7 +97,7 @@ fn an_expansion_is_folded_by_index_in_order_and_a_bad_index_is_an_error() {
             assert!(table.to_vec(s)? == expected, "{rows} rows, {bins} bins");
             if rows > 0 && (bins == 9 || rows > 10_000) {
                 pairs(bins + 1).reduce_by_index(&mut table, compose()).run(s)?;
-                assert_error!(table.to_vec(s), BadIndex);
+                assert_error!(table.to_vec(s), BadIndex { .. });
                 let _ = s.synchronize();
             }
         }

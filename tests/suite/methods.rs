@@ -242,10 +242,7 @@ fn for_each_writes_whole_items_up_to_a_count_on_the_device() {
             grid[[0, i]].set(grid[[0, i]].get() + i as u16);
         });
         CountingIterator::new(0usize).take(&count).for_each(write).run(s)?;
-        assert_error!(
-            CountingIterator::new(0usize).take(1).map(write).to_vec().run(s),
-            StrayAtomic
-        );
+
         let expected = (0..len)
             .map(|i| if i < 40_000 { ((i as u8, i as u64), i as u16) } else { ((0, 0), 0) });
         assert!((&pairs, &halves).to_vec().run(s)?.into_iter().eq(expected));

@@ -6,9 +6,11 @@ use crate::deployment::Result;
 use crate::needs_core;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Output};
+use std::time::SystemTime;
 
-const FILES: [(&str, &str); 8] = [
+const FILES: [(&str, &str); 9] = [
+    ("examples/stray.rs", include_str!("../outside/project/stray.rs")),
     ("Cargo.toml", MANIFEST),
     ("src/main.rs", include_str!("../outside/project/main.rs")),
     (
@@ -52,6 +54,9 @@ incremental = false
 panic = "abort"
 "#;
 
+/// What `physics` reads when it is built.
+const VARIABLE: &str = "PHYSICS_MODE";
+
 struct Project(PathBuf);
 
 impl Project {
@@ -66,11 +71,15 @@ impl Project {
         Ok(Self(dir))
     }
 
-    #[track_caller]
-    fn prints(&self, arguments: &str, lines: &[&str]) -> Result<()> {
+    fn run(&self, arguments: &str) -> Result<Output> {
         let mut cargo = Command::new(env!("CARGO"));
         cargo.args(["run", "--offline", "--target-dir=target"]).args(arguments.split_whitespace());
-        let output = cargo.current_dir(&self.0).output()?;
+        Ok(cargo.current_dir(&self.0).env(VARIABLE, "built").output()?)
+    }
+
+    #[track_caller]
+    fn prints(&self, arguments: &str, lines: &[&str]) -> Result<()> {
+        let output = self.run(arguments)?;
         let [text, errors] =
             [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
         assert!(output.status.success(), "{text}{errors}");
@@ -90,11 +99,47 @@ fn crates_are_built_for_a_gpu_as_cargo_built_them_for_the_host() -> Result<()> {
     let project = Project::new()?;
     let overflows = "overflow: no value in the PTX";
     let faults = "faults: BadIndex BadIndex BadOffsets BadOffsets BadEdges OutputTooShort, then 6";
-    let always = ["area: 270000 on the CPU, 270000 in the PTX", "half: patched", faults];
+    let always = [
+        "area: 270000 on the CPU, 270000 in the PTX",
+        "half: patched",
+        "printed: (7, 0.50)",
+        faults,
+    ];
     project.prints(
         "",
         &[&always[..], &["unit: 100000 on the CPU, 100000 in the PTX", overflows]].concat(),
     )?;
+
+    // A crate is not built again for a GPU where it would read something else.
+    fs::write(project.0.join("physics/src/new.rs"), format!("// {:?}", SystemTime::now()))?;
+    fs::write(project.0.join("src/main.rs"), FILES[2].1)?;
+    let mut build = Command::new(env!("CARGO"));
+    assert!(
+        build
+            .args(["build", "--offline", "--target-dir=target"])
+            .current_dir(&project.0)
+            .env(VARIABLE, "built")
+            .output()?
+            .status
+            .success()
+    );
+    let changed =
+        Command::new(project.0.join("target/debug/project")).env(VARIABLE, "other").output()?;
+    fs::remove_file(project.0.join("physics/src/new.rs"))?;
+    assert!(
+        String::from_utf8_lossy(&changed.stderr)
+            .contains("reads the variable PHYSICS_MODE: give it the value")
+    );
+
+    // The check of atomics comes with code generation, which the other tests of refusals do not reach.
+    let errors = String::from_utf8_lossy(&project.run("--example stray")?.stderr).into_owned();
+    assert_eq!(errors.matches("error[").count(), 1, "{errors}");
+    assert!(
+        errors.contains("give it to `for_each` or a kernel")
+            && errors.contains("examples/stray.rs:9:"),
+        "{errors}"
+    );
+
     project.prints("--no-default-features", &["unit: 304800 on the CPU, 304800 in the PTX"])?;
     project.prints("--features physics/fine", &["unit: 100001 on the CPU, 100001 in the PTX"])?;
 

@@ -76,7 +76,7 @@ fn is_refused(result: Result<Vec<Item>>) -> bool {
     let byte = |item: &Item| unsafe { std::ptr::from_ref(item).cast::<u8>().read_volatile() };
     match result {
         Ok(items) => assert!(items.iter().all(|item| [7, 9].contains(&byte(item)))),
-        Err(Error::BadIndex | Error::BadOffsets) => return true,
+        Err(Error::InconsistentOp | Error::BadIndex { .. } | Error::BadOffsets) => return true,
         Err(other) => panic!("{other}"),
     }
     false

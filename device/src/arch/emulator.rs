@@ -85,8 +85,8 @@ impl Current {
 }
 
 /// Fails the launch that this thread is in, and says whether there is one.
-pub(super) fn note_failure(message: &'static str) -> bool {
-    CURRENT.get().map(|me| me.fail(Box::new(message))).is_some()
+pub(super) fn note_failure(raised: crate::failure::Raised) -> bool {
+    CURRENT.get().map(|me| me.fail(Box::new(raised))).is_some()
 }
 
 pub(super) mod instructions {

@@ -50,7 +50,7 @@ impl crate::failure::Fault {
     #[inline(always)]
     pub fn unless(self, holds: bool) {
         if !holds {
-            raise(self);
+            raise(self, [0; 2]);
         }
     }
 }

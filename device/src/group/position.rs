@@ -19,7 +19,7 @@ impl<T, F: RawOp<(T,)>, J: Index> RawOp<((usize, T),)> for KeyAndPosition<F, J> 
     #[inline(always)]
     unsafe fn apply(&self, ((position, item),): ((usize, T),)) -> (F::Out, J) {
         let narrow = J::from_index(position);
-        Fault::Index.unless(narrow.to_index() == position);
+        Fault::Narrow.unless(narrow.to_index() == position);
         // SAFETY: the job keeps the buffers that the op has captured alive and unwritten.
         (unsafe { self.0.apply((item,)) }, narrow)
     }

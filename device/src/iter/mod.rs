@@ -15,7 +15,9 @@ mod narrow;
 mod neighbours;
 
 mod permutation;
+mod racing;
 mod random;
+mod ranges;
 mod reindexed;
 mod searched;
 mod shuffle;
@@ -38,7 +40,9 @@ pub use neighbours::Neighbours;
 
 pub use crate::plumbing::{map::*, operand::*, sequence::*};
 pub use permutation::{Gather, Index, Scatter};
+pub use racing::Racing;
 pub use random::{Draw, Random};
+pub use ranges::{PositionInRanges, StartAndLength};
 pub use reindexed::{Reversed, Skipped, Stepped};
 pub use searched::{Ranges, Searched};
 pub(crate) use searched::{gallop, partition_points, search};

@@ -1,6 +1,7 @@
 //! Reading and writing at indices that come from data, and are checked.
 
 use super::{Countable, Footprint, Raw, RawInput, RawOutput, alongside};
+use crate::arch;
 use crate::failure::Fault;
 use crate::unroll::{array, each};
 
@@ -8,6 +9,8 @@ use crate::unroll::{array, each};
 pub trait Index: Countable + Default {
     #[doc(hidden)]
     const GREATEST: usize;
+    #[doc(hidden)]
+    const IS_SIGNED: bool;
 
     #[doc(hidden)]
     fn to_index(self) -> usize;
@@ -20,6 +23,7 @@ macro_rules! indices {
     ($($int:ty)*) => {$(
         impl Index for $int {
             const GREATEST: usize = Self::MAX as usize;
+            const IS_SIGNED: bool = Self::MIN != 0;
 
             #[inline(always)]
             fn to_index(self) -> usize {
@@ -34,6 +38,22 @@ macro_rules! indices {
     )*};
 }
 indices!(u8 u16 u32 u64 usize i8 i16 i32 i64 isize);
+
+/// Fails the job, and names the greatest of the indices, unless all are below `len`.
+#[inline(always)]
+fn check<J: Index, const N: usize>(indices: [usize; N], len: usize) {
+    let mut are_good = true;
+    each!(N, |k| are_good &= indices[k] < len);
+    if !are_good {
+        let mut greatest = 0;
+        each!(N, |k| greatest = greatest.max(indices[k]));
+        let is_negative = J::IS_SIGNED && (greatest as isize) < 0;
+        arch::raise(
+            if is_negative { Fault::NegativeIndex } else { Fault::Index },
+            [greatest as u64, len as u64],
+        );
+    }
+}
 
 /// Item `i` is `values[indices[i]]`.
 #[derive(Clone, Copy, Debug)]
@@ -53,14 +73,10 @@ impl<V: RawInput, I: RawInput<Item: Index>> Gather<V, I> {
     unsafe fn look_up<const N: usize>(&self, fetched: [I::Fetched; N]) -> [V::Fetched; N] {
         // SAFETY: the caller keeps the memory alive, and only indices in range are used.
         unsafe {
-            let (len, mut are_good) = (self.values.len_within(self.len), true);
-            let indices: [usize; N] = array!(|k| {
-                let index = self.indices.finish(fetched[k]).to_index();
-                are_good &= index < len;
-                if index < len { index } else { 0 }
-            });
-            Fault::Index.unless(are_good);
-            array!(|k| self.values.fetch(indices[k]))
+            let len = self.values.len_within(self.len);
+            let indices: [usize; N] = array!(|k| self.indices.finish(fetched[k]).to_index());
+            check::<I::Item, N>(indices, len);
+            array!(|k| self.values.fetch(if indices[k] < len { indices[k] } else { 0 }))
         }
     }
 }
@@ -112,16 +128,16 @@ describe!(iter::Scatter<O, I> as "<$0, $1>");
 impl<O: RawOutput, I: RawInput<Item: Index>> Scatter<O, I> {
     #[inline(always)]
     unsafe fn send<const N: usize>(&self, fetched: [I::Fetched; N], items: [O::Item; N]) {
-        let mut are_good = true;
         // SAFETY: the caller keeps the memory alive, and only indices in range are used.
-        each!(N, |k| unsafe {
-            let index = self.indices.finish(fetched[k]).to_index();
-            are_good &= index < self.len;
-            if index < self.len {
-                self.slots.put(index, items[k]);
-            }
-        });
-        Fault::Index.unless(are_good);
+        unsafe {
+            let indices: [usize; N] = array!(|k| self.indices.finish(fetched[k]).to_index());
+            each!(N, |k| {
+                if indices[k] < self.len {
+                    self.slots.put(indices[k], items[k]);
+                }
+            });
+            check::<I::Item, N>(indices, self.len);
+        }
     }
 }
 

@@ -1,7 +1,28 @@
 //! A sequence backwards, from a later start, or in steps.
 
-use super::{Footprint, Raw, RawInput, RawOutput, RawUpdate};
+use super::{Footprint, Raw, RawInput, RawOutput, RawUpdate, Reader, Writer};
 use crate::unroll::array;
+
+/// The methods that are the base's own. A plan has applied the adaptor to the operands.
+macro_rules! as_base {
+    () => {
+        #[inline(always)]
+        unsafe fn fetch_from<const N: usize>(
+            &self,
+            first: usize,
+            reader: &impl Reader<N>,
+        ) -> [Self::Fetched; N] {
+            // SAFETY: the operands are those of `base`.
+            unsafe { self.base.fetch_from(first, reader) }
+        }
+
+        #[inline(always)]
+        unsafe fn finish(&self, fetched: Self::Fetched) -> Self::Item {
+            // SAFETY: `fetched` came from this iterator's own fetch, and the job keeps the memory behind it alive.
+            unsafe { self.base.finish(fetched) }
+        }
+    };
+}
 
 /// The input or output from its end.
 #[derive(Clone, Copy, Debug)]
@@ -31,7 +52,7 @@ fn reversed<T: Copy, const N: usize>(items: [T; N]) -> [T; N] {
 impl<I: Raw> Raw for Reversed<I> {
     // The host cannot tell where the vectors of a bounded input would be.
     const FOOTPRINT: Footprint =
-        if I::FOOTPRINT.is_bounded { I::FOOTPRINT.singly() } else { I::FOOTPRINT.by_index() };
+        if I::FOOTPRINT.is_bounded { I::FOOTPRINT.singly() } else { I::FOOTPRINT.reindexed() };
 
     #[inline(always)]
     fn is_aligned(&self, index: usize, width: usize) -> bool {
@@ -68,11 +89,7 @@ impl<I: RawInput> RawInput for Reversed<I> {
         }
     }
 
-    #[inline(always)]
-    unsafe fn finish(&self, fetched: Self::Fetched) -> Self::Item {
-        // SAFETY: `fetched` came from this iterator's own fetch, and the job keeps the memory behind it alive.
-        unsafe { self.base.finish(fetched) }
-    }
+    as_base!();
 }
 
 impl<O: RawOutput> RawOutput for Reversed<O> {
@@ -83,6 +100,17 @@ impl<O: RawOutput> RawOutput for Reversed<O> {
         // SAFETY: `index` is below the length, so `mirror` gives a slot of `base`, and a different one for each
         // index.
         unsafe { self.base.put(self.mirror(index, 1), item) }
+    }
+
+    #[inline(always)]
+    unsafe fn put_to<const N: usize>(
+        &self,
+        first: usize,
+        writer: &impl Writer<N>,
+        items: [O::Item; N],
+    ) {
+        // SAFETY: the operands are those of `base`.
+        unsafe { self.base.put_to(first, writer, items) }
     }
 
     #[inline(always)]
@@ -118,7 +146,7 @@ pub struct Skipped<I> {
 describe!(iter::Skipped<I> as "<$0>");
 
 impl<I: Raw> Raw for Skipped<I> {
-    const FOOTPRINT: Footprint = I::FOOTPRINT.by_index();
+    const FOOTPRINT: Footprint = I::FOOTPRINT.reindexed();
 
     #[inline(always)]
     fn is_aligned(&self, index: usize, width: usize) -> bool {
@@ -158,11 +186,7 @@ impl<I: RawInput> RawInput for Skipped<I> {
         unsafe { self.base.fetch_vector(index + self.count) }
     }
 
-    #[inline(always)]
-    unsafe fn finish(&self, fetched: Self::Fetched) -> Self::Item {
-        // SAFETY: `fetched` came from this iterator's own fetch, and the job keeps the memory behind it alive.
-        unsafe { self.base.finish(fetched) }
-    }
+    as_base!();
 }
 
 /// The input's items at the multiples of this step, which is not 0.
@@ -177,7 +201,7 @@ pub struct Stepped<I> {
 describe!(iter::Stepped<I> as "<$0>");
 
 impl<I: Raw> Raw for Stepped<I> {
-    const FOOTPRINT: Footprint = I::FOOTPRINT.singly();
+    const FOOTPRINT: Footprint = Footprint { widest: 0, ..I::FOOTPRINT.reindexed() };
 
     #[inline(always)]
     unsafe fn limit(&self) -> usize {
@@ -201,9 +225,5 @@ impl<I: RawInput> RawInput for Stepped<I> {
         unsafe { self.base.fetch(index * self.step.get()) }
     }
 
-    #[inline(always)]
-    unsafe fn finish(&self, fetched: Self::Fetched) -> Self::Item {
-        // SAFETY: `fetched` came from this iterator's own fetch, and the job keeps the memory behind it alive.
-        unsafe { self.base.finish(fetched) }
-    }
+    as_base!();
 }

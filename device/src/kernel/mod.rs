@@ -15,7 +15,7 @@ mod reduce;
 mod rows;
 mod runs;
 pub mod scan;
-
+mod seeded;
 pub mod segments;
 mod select;
 pub mod sets;
@@ -40,7 +40,7 @@ pub use reduce::Reduce;
 pub use rows::{Rows, RowsPlan};
 pub use runs::{Lengths, Runs};
 pub use scan::Scan;
-
+pub use seeded::Seeded;
 pub use segments::Segments;
 pub use select::Select;
 pub use shifted::Shifted;

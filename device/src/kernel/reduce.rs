@@ -287,6 +287,7 @@ impl<T: Copy, I: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, const WIDE: b
     for Reduce<I, O, F, WIDE>
 {
     crate::tile::uses_table!(I, O);
+    crate::tile::has_init!(T);
     const SHARED_BYTES: usize = block::reduce_bytes::<Option<T>>() + 1;
 
     fn plan(&mut self, grid: &mut Grid<'_>) -> usize {

@@ -205,6 +205,7 @@ impl<T: Copy, In: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, H: Heads, co
     for Scan<In, O, F, H, KIND>
 {
     crate::tile::uses_table!(In, O, H);
+    crate::tile::has_init!(T);
     tile::block_per_tile!();
 
     #[inline(always)]

@@ -51,6 +51,8 @@ impl<F: Copy, Real, Args, Out> Captured for Callee<F, Real, Args, Out> {
     }
 }
 
+super::member!([F: Copy, Real, Args, Out] Callee<F, Real, Args, Out> => Callable<'a, Self>);
+
 /// What the name of a captured op stands for. The memory that the op has captured is alive for as long as this is.
 #[derive(Clone, Copy, Debug)]
 pub struct Callable<'a, C>(&'a C);

@@ -20,6 +20,40 @@ pub trait Captured: Copy {
     unsafe fn hold(&self) -> Self::Held<'_>;
 }
 
+/// A capture that can be a field of a captured struct.
+pub trait Member: Captured {
+    /// What the op sees in that field.
+    type Seen<'a>: Copy
+    where
+        Self: 'a;
+
+    /// Copies what the variable's name would stand for.
+    ///
+    /// # Safety
+    /// As for [`Captured::hold`].
+    unsafe fn see(&self) -> Self::Seen<'_>;
+}
+
+/// Implements [`Member`] for a capture, by what it holds.
+macro_rules! member {
+    ([$($generics:tt)*] $type:ty => $seen:ty) => {
+        impl<$($generics)*> $crate::op::Member for $type {
+            type Seen<'a> = $seen where Self: 'a;
+
+            #[inline(always)]
+            unsafe fn see(&self) -> Self::Seen<'_> {
+                // SAFETY: the caller keeps the capture's buffers alive.
+                *unsafe { self.hold() }
+            }
+        }
+    };
+}
+pub(crate) use member;
+
+member!([T: Copy + 'static] Value<T> => T);
+member!([T: Copy + 'static] Borrowed<T> => &'a T);
+member!([T: 'static] Table<T> => &'a [T]);
+
 /// A copy of a value.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]

@@ -17,6 +17,10 @@ ops! {
     OrOne [T: Arithmetic] |_op, (item,)| (Option<T>,) => T { item.unwrap_or(T::ONE) }
     /// The item, or `true`.
     OrTrue [] |_op, (item,)| (Option<bool>,) => bool { item.unwrap_or(true) }
+    /// The item, or `false`.
+    OrFalse [] |_op, (item,)| (Option<bool>,) => bool { item.unwrap_or(false) }
+    /// The earlier of two items.
+    Earlier [T: Copy] |_op, (first, _)| (T, T) => T { first }
     /// Whether the item is there.
     Presence [T] |_op, (item,)| (Option<T>,) => bool { item.is_some() }
     /// The item, which the caller knows to be there.

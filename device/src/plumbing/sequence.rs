@@ -22,8 +22,10 @@ pub struct Footprint {
     pub has_views: bool,
     /// Whether the iterator has coordinates along more than one axis.
     pub(crate) has_slow_coordinates: bool,
-    /// Whether some part can be reached only by its index, and not by operands.
+    /// Whether some part does not give item `i` of its arrays for index `i`.
     pub is_by_index: bool,
+    /// Whether some part can be reached only by its index, and not by operands.
+    pub(crate) is_opaque: bool,
     /// Whether the iterator's length is on the device: see [`Raw::limit`].
     pub is_bounded: bool,
 }
@@ -38,6 +40,7 @@ impl Footprint {
         has_views: false,
         has_slow_coordinates: false,
         is_by_index: false,
+        is_opaque: false,
         is_bounded: false,
     };
 
@@ -56,13 +59,19 @@ impl Footprint {
             has_views: self.has_views || other.has_views,
             has_slow_coordinates: self.has_slow_coordinates || other.has_slow_coordinates,
             is_by_index: self.is_by_index || other.is_by_index,
+            is_opaque: self.is_opaque || other.is_opaque,
             is_bounded: self.is_bounded || other.is_bounded,
         }
     }
 
     /// The footprint of an adaptor that works out which of these items to take, but keeps vectors together.
     pub const fn by_index(self) -> Self {
-        Self { is_by_index: true, operands: 1, ..self }
+        Self { is_opaque: true, operands: 1, ..self.reindexed() }
+    }
+
+    /// The footprint of an adaptor whose indices go in equal steps from some start, which a plan can do in its place.
+    pub(crate) const fn reindexed(self) -> Self {
+        Self { is_by_index: true, ..self }
     }
 
     /// The footprint of an adaptor that works out which items to take, and takes them singly.
@@ -77,7 +86,12 @@ impl Footprint {
 
     /// Whether a kernel can go by its operands.
     pub const fn has_operands(self) -> bool {
-        !self.is_by_index && self.operands <= MAX_OPERANDS
+        !self.is_by_index && self.can_be_planned()
+    }
+
+    /// Whether it can once the host has worked out what the adaptors do to those.
+    pub const fn can_be_planned(self) -> bool {
+        !self.is_opaque && self.operands <= MAX_OPERANDS
     }
 
     /// Whether vectors depend on alignment, so that a kernel needs a second, narrow variant.

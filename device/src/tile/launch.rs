@@ -37,6 +37,14 @@ pub trait Kernel: Copy {
     /// Completes the kernel for this grid, and returns the number of blocks.
     fn plan(&mut self, grid: &mut Grid<'_>) -> usize;
 
+    /// Replaces the initial value of a fold or a scan.
+    ///
+    /// # Safety
+    /// `total` points to a value of the type that the kernel folds.
+    unsafe fn set_init(&mut self, _total: *const u8) {
+        unreachable!("this kernel has no initial value")
+    }
+
     /// Does one thread's work.
     ///
     /// # Safety
@@ -113,3 +121,15 @@ macro_rules! uses_table {
     ($($iterator:ident),*) => { const USES_TABLE: bool = $($iterator::FOOTPRINT.has_views)||*; };
 }
 pub(crate) use uses_table;
+
+/// Defines [`Kernel::set_init`] for a kernel whose field `init` is a `T`, or an `Option` of one.
+macro_rules! has_init {
+    ($total:ty) => {
+        #[inline(always)]
+        unsafe fn set_init(&mut self, total: *const u8) {
+            // SAFETY: the caller gives a value of this type.
+            self.init = unsafe { total.cast::<$total>().read() }.into();
+        }
+    };
+}
+pub(crate) use has_init;

@@ -20,8 +20,8 @@ mod tiling;
 
 pub(crate) use batches::{Batches, ranks};
 pub use head_count::{HeadCount, Segmented};
-pub(crate) use launch::uses_table;
 pub use launch::{Grid, Kernel, Occupancy, Storage, Together, Workspace};
+pub(crate) use launch::{has_init, uses_table};
 pub use look_back::{LookBack, TileState};
 pub(crate) use look_back::{TilePrefix, block_per_tile};
 pub(crate) use pack::Pack;

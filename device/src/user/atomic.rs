@@ -60,7 +60,7 @@ values! {
 #[derive(Debug)]
 #[repr(transparent)]
 pub struct Atomic<T>(UnsafeCell<T>);
-describe!(user::Atomic<T> as "<$0>");
+describe!(cell user::Atomic<T>);
 
 impl<T: crate::plumbing::value::Concrete> crate::plumbing::value::Concrete for Atomic<T> {}
 

@@ -40,6 +40,8 @@ impl<T: 'static, const RANK: usize> Captured for NdTable<T, RANK> {
     }
 }
 
+crate::op::member!([T: 'static, const RANK: usize] NdTable<T, RANK> => &'a NdSlice<T, RANK>);
+
 /// The items of a view with `RANK` axes, as `[T]` is of a buffer. It is indexed by coordinates, as in `image[[y, x]]`.
 #[derive(Debug)]
 #[repr(transparent)]

@@ -3,7 +3,6 @@
 use super::{Atomic, AtomicValue};
 use crate::arch;
 use crate::memory::word;
-
 use crate::plumbing::value::DeviceValue;
 use core::cell::UnsafeCell;
 use core::mem::MaybeUninit;
@@ -15,7 +14,7 @@ use core::mem::MaybeUninit;
 #[derive(Debug)]
 #[repr(transparent)]
 pub struct Slot<T>(UnsafeCell<T>);
-describe!(user::Slot<T> as "<$0>");
+describe!(cell user::Slot<T>);
 
 impl<T: crate::plumbing::value::Concrete> crate::plumbing::value::Concrete for Slot<T> {}
 

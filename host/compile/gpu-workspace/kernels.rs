@@ -22,3 +22,8 @@ macro_rules! assert_ne { ($a:expr, $b:expr $(, $($message:tt)*)?) => { assert!($
 macro_rules! debug_assert { ($($all:tt)*) => { if cfg!(debug_assertions) { assert!($($all)*) } }; }
 macro_rules! debug_assert_eq { ($($all:tt)*) => { if cfg!(debug_assertions) { assert_eq!($($all)*) } }; }
 macro_rules! debug_assert_ne { ($($all:tt)*) => { if cfg!(debug_assertions) { assert_ne!($($all)*) } }; }
+
+macro_rules! println {
+    () => { println!("") };
+    ($($line:tt)*) => { ::warpiter_device::runtime::print_line(::core::format_args!($($line)*)) };
+}

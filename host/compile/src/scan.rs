@@ -135,11 +135,10 @@ mod tests {
                 prop::collection::vec(inner, 0..4),
             );
             parts.prop_map(|(kind, texts, number, rest)| {
-                let (head, texts, numbers) = [
-                    ("type", &texts[..2], 0),
-                    ("unit", &texts[..2], 2),
-                    ("crate", &[&texts[..], &texts[..]].concat()[..], 1),
-                ][kind];
+                let twice = [&texts[..], &texts[..]].concat();
+                let (head, texts, numbers) =
+                    [("type", &texts[..2], 0), ("unit", &texts[..2], 2), ("crate", &twice[..], 1)]
+                        [kind];
                 Tree::List(
                     [&[Tree::Text(head.into())], texts, &vec![number; numbers], &rest]
                         .concat()

@@ -24,25 +24,10 @@ fn is_copying(text: &str, name: &Ident) -> bool {
     })
 }
 
-fn without_comments(text: &str) -> String {
-    text.lines().filter_map(|line| line.split("//").next()).collect::<Vec<_>>().join("\n")
-}
-
-/// The source before the derive and from there on, unless it is not in a file, as in an editor or a doctest.
-fn source() -> Option<[String; 2]> {
-    let span = proc_macro::Span::call_site();
-    let text = std::fs::read_to_string(span.local_file()?).ok()?;
-    let line: usize =
-        text.split_inclusive('\n').take(span.line().checked_sub(1)?).map(str::len).sum();
-    let column = text[line..].char_indices().nth(span.column().checked_sub(1)?)?.0;
-    let (before, after) = text.split_at(line + column);
-    after.starts_with(&span.source_text()?).then(|| [before, after].map(without_comments))
-}
-
 /// Refuses a hand-written `Clone`. The result fails to compile if an inherent method hides the derived one.
 pub(crate) fn check(item: &DeriveInput) -> syn::Result<TokenStream> {
     let name = &item.ident;
-    if let Some([before, after]) = source()
+    if let Some([before, after]) = crate::source::around(proc_macro::Span::call_site())
         && !is_derived(&before, &after)
         && !is_copying(&(before + &after), name)
     {

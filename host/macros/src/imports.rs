@@ -51,7 +51,7 @@ pub(crate) fn host_prelude() -> TokenStream {
     let root = unit::root();
     quote! {
         #[allow(unused_imports)]
-        use {::core::{self, self as std, prelude::rust_2021::*}, #root::{self as warpiter, half, num_complex, num_traits}};
+        use {::core::{self, self as std, prelude::rust_2021::*}, #root::{self as warpiter, __private::println, half, num_complex, num_traits}};
     }
 }
 

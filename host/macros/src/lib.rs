@@ -3,6 +3,7 @@
 //! Each keeps the user's code for the host, and adds a description that holds its text for the GPU.
 
 mod argument;
+mod capture;
 mod clones;
 mod crates;
 mod derive;
@@ -20,7 +21,9 @@ mod recursion;
 mod render;
 mod resolve;
 mod scopes;
+mod source;
 mod unit;
+mod variables;
 
 use proc_macro::TokenStream;
 use syn::parse_macro_input;
@@ -75,4 +78,11 @@ pub fn derive_argument(item: TokenStream) -> TokenStream {
 #[proc_macro_derive(DeviceValue)]
 pub fn derive_device_value(item: TokenStream) -> TokenStream {
     finish(parse(item).and_then(derive::expand))
+}
+
+/// Lets an op capture a struct of buffers and values whole. `#[device]` expands it, so this is only for other places.
+#[proc_macro_derive(Capture)]
+pub fn derive_capture(_: TokenStream) -> TokenStream {
+    let message = "put this struct in a `#[device] mod`; an op captures the fields of any other struct one by one";
+    finish(Err(syn::Error::new(proc_macro2::Span::call_site(), message)))
 }

@@ -7,7 +7,7 @@ use crate::grouping::Grouping;
 use crate::hygiene::Hygiene;
 use crate::portable::{Check, Errors, Remainders};
 use crate::unit::{self, Unit};
-use crate::{crates, derive, function, imports, lookup, recursion};
+use crate::{capture, crates, derive, function, imports, lookup, recursion};
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::punctuated::Punctuated;
@@ -72,13 +72,12 @@ impl VisitMut for Isolate {
     }
 }
 
-/// Takes `DeviceValue` out of the derives, and says whether it was there.
-fn take_device_value(attributes: &mut [Attribute]) -> syn::Result<bool> {
+/// Takes one of our derives out of the attributes, and says whether it was there.
+fn take_derive(attributes: &mut [Attribute], name: &str) -> syn::Result<bool> {
     let mut found = false;
     for attribute in attributes.iter_mut().filter(|attribute| attribute.path().is_ident("derive")) {
         let derives = attribute.parse_args_with(Punctuated::<Path, Token![,]>::parse_terminated)?;
-        let is_ours =
-            |path: &&Path| path.segments.last().is_some_and(|last| last.ident == "DeviceValue");
+        let is_ours = |path: &&Path| path.segments.last().is_some_and(|last| last.ident == name);
         let (ours, others): (Vec<_>, Vec<_>) = derives.iter().partition(is_ours);
         found |= !ours.is_empty();
         attribute.meta = parse_quote!(derive(#(#others),*));
@@ -105,11 +104,17 @@ impl Parts {
         if let Item::Struct(syn::ItemStruct { attrs, .. })
         | Item::Enum(syn::ItemEnum { attrs, .. }) = &mut item
         {
-            let is_value = take_device_value(attrs)?;
+            let (is_value, is_capture) =
+                (take_derive(attrs, "DeviceValue")?, take_derive(attrs, "Capture")?);
             let declaration: DeriveInput = parse_quote!(#item);
             if is_value {
                 self.impls.extend(derive::value_on_host(&declaration)?);
                 self.gpu.extend(derive::value_on_gpu(&declaration));
+            }
+            if is_capture {
+                let [host, gpu] = capture::impls(&declaration)?;
+                self.impls.extend(host);
+                self.gpu.extend(gpu);
             }
             let is_opened = |vis: &Visibility| matches!(vis, Visibility::Restricted(to) if !to.path.is_ident("self"));
             self.impls.extend(derive::describe(&declaration, is_opened));

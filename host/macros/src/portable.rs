@@ -8,7 +8,7 @@ use syn::spanned::Spanned;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Attribute, BinOp, Expr, Item, Macro, Pat, Stmt, Token, parse_quote_spanned};
 
-const MACROS: [&str; 11] = [
+const MACROS: [&str; 12] = [
     "assert",
     "assert_eq",
     "assert_ne",
@@ -17,6 +17,7 @@ const MACROS: [&str; 11] = [
     "debug_assert_ne",
     "matches",
     "panic",
+    "println",
     "todo",
     "unimplemented",
     "unreachable",
@@ -81,8 +82,8 @@ pub(crate) fn message_of(tokens: &[TokenTree]) -> Option<String> {
     else {
         return None;
     };
-    let name =
-        Some(name.to_string()).filter(|name| mark.as_char() == '!' && MACROS.contains(&&**name))?;
+    let name = Some(name.to_string())
+        .filter(|name| mark.as_char() == '!' && MACROS.contains(&&**name) && name != "println")?;
     let operands = usize::from(name.contains("assert")) + usize::from(name.contains("assert_"));
     let message =
         Arguments::parse_terminated.parse2(body.stream()).ok()?.into_iter().nth(operands)?;

@@ -62,11 +62,6 @@ pub enum Error {
     /// An op was not made by `op!`, and answered with another request's reply or let go of a buffer too early.
     #[error("an op gave a reply that belongs to another job")]
     StaleOp,
-    /// An op that captured atomics was given to a job that may call it any number of times.
-    #[error(
-        "this op writes memory through `atomic()` or `slots()`: give it to `for_each` or a kernel, which call it once for each item"
-    )]
-    StrayAtomic,
     /// A launch asks for more than the device or the kernel allows.
     #[error("this launch has {asked} {what}, and the limit is {limit}")]
     LaunchTooLarge { what: &'static str, asked: usize, limit: usize },
@@ -98,9 +93,18 @@ pub enum Error {
         message.as_ref().map_or(String::new(), |text| format!(": {text}"))
     )]
     Panic { location: Option<Location>, message: Option<String> },
-    /// A gather or a scatter met an index outside its sequence.
-    #[error("an index in the data is out of range")]
-    BadIndex,
+    /// A gather, a scatter or a fold by index met an index outside its sequence. `location` is the call of `run`.
+    ///
+    /// The index is not known if the sequence is empty, or in a fold by index if it is negative or past `u32`.
+    #[error(
+        "{} is out of range for a length of {len}{}",
+        index.map_or("an index".into(), |index| format!("the index {index}")),
+        location.as_ref().map_or(String::new(), |at| format!(", in the job at {at}"))
+    )]
+    BadIndex { location: Option<Location>, index: Option<i128>, len: usize },
+    /// An op that has state gave different answers in the two passes of a job on the CPU.
+    #[error("an op gave different answers for one item")]
+    InconsistentOp,
     /// Offsets decrease, or pass the input's end.
     #[error("the offsets decrease, or do not fit the input")]
     BadOffsets,
@@ -303,9 +307,13 @@ impl Error {
         error.into().downcast().map_or_else(|error| Self::Other(error.into()), |ours| *ours)
     }
 
-    pub(crate) fn of_fault(fault: Fault) -> Self {
+    pub(crate) fn of_fault(fault: Fault, [index, len]: [u64; 2]) -> Self {
+        let bad_index = |index| Self::BadIndex { location: None, index, len: len as usize };
         match fault {
-            Fault::Index => Self::BadIndex,
+            Fault::Index => bad_index(Some(index.into())),
+            Fault::NegativeIndex => bad_index(Some(index.cast_signed().into())),
+            Fault::UnknownIndex => bad_index(None),
+            Fault::Inconsistent => Self::InconsistentOp,
             Fault::Offsets => Self::BadOffsets,
             Fault::Edges => Self::BadEdges,
             Fault::Capacity => Self::OutputTooShort,

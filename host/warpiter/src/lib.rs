@@ -36,13 +36,14 @@ mod output;
 pub mod place;
 mod plan;
 mod runtime;
+mod site;
 mod span;
 mod transfer;
 mod user_kernel;
 mod util;
 
 pub use algorithm::functions::*;
-pub use algorithm::{Algorithms, HashIndex, Job};
+pub use algorithm::{Algorithms, HashIndex, Job, Ranges};
 pub use cudarc;
 pub use error::{Error, ErrorKind, Result};
 pub use iter::into::Items;
@@ -174,6 +175,37 @@ pub use warpiter_macros::DeviceValue;
 /// On the CPU it runs one thread at a time, which suits tests.
 pub use warpiter_macros::kernel;
 
+/// Lets an op capture a struct of buffers and values whole, so that it can call the struct's methods and pass it on.
+///
+/// The struct is in a [`#[device]`](macro@device) module, and is `Copy`. A field whose type is one of its parameters holds
+/// anything that an op can capture, and the op sees there what it would see of such a variable: a `&[T]` for a buffer.
+/// Any other field is a device value.
+///
+/// ```
+/// # use warpiter::prelude::*;
+/// #[device]
+/// mod graph {
+///     #[derive(Clone, Copy, Capture)]
+///     pub struct Csr<S> {
+///         pub offsets: S,
+///         pub columns: S,
+///     }
+///
+///     impl Csr<&[u32]> {
+///         pub fn neighbours(&self, v: usize) -> &[u32] {
+///             &self.columns[self.offsets[v] as usize..self.offsets[v + 1] as usize]
+///         }
+///     }
+/// }
+///
+/// # let stream = Device::best()?.stream()?;
+/// let csr = &graph::Csr { offsets: stream.upload(&[0u32, 2, 3])?, columns: stream.upload(&[0u32, 1, 1])? };
+/// let degrees = CountingIterator::new(0).take(2).map(op!(|v| csr.neighbours(v).len()));
+/// assert_eq!(degrees.to_vec().run(&stream)?, [2, 1]);
+/// # Ok::<(), warpiter::Error>(())
+/// ```
+pub use warpiter_macros::Capture;
+
 /// What [`#[kernel]`](macro@kernel) functions and the ops of [`for_each`] are written with.
 pub mod kernel {
     pub use warpiter_device::user::api::*;
@@ -211,7 +243,7 @@ pub mod job {
 pub mod bounds {
     pub use crate::algorithm::Domain;
     pub use crate::iter::Count;
-    pub use crate::output::Word;
+
     pub use crate::user_kernel::Lend;
     pub use warpiter_device::iter::{Countable, Draw, Index};
     pub use warpiter_device::kernel::histogram::{Counter, Sample};
@@ -227,10 +259,10 @@ pub mod prelude {
     pub use crate::place::{DataPlace, Grid, Partition, Place, Resources, Split};
     pub use crate::{
         Algorithms, BitAnd, BitOr, BitXor, Buffer, CacheModifiedInputIterator,
-        CacheModifiedOutputIterator, ConstantIterator, CountingIterator, Device, DeviceIterator,
-        DeviceValue, DiscardIterator, Equal, GeneratorIterator, Greater, HashIndex,
+        CacheModifiedOutputIterator, Capture, ConstantIterator, CountingIterator, Device,
+        DeviceIterator, DeviceValue, DiscardIterator, Equal, GeneratorIterator, Greater, HashIndex,
         IntoDeviceIterator, Items, Job, Launch, Layout, Less, Max, Min, Op, PermutationIterator,
-        PermutationOutputIterator, PinnedBuffer, Product, RandomIterator, ReverseIterator,
+        PermutationOutputIterator, PinnedBuffer, Product, RandomIterator, Ranges, ReverseIterator,
         ReverseOutputIterator, ShuffleIterator, Slice, SliceMut, Stream, Sum, TransformIterator,
         TransformOutputIterator, Zip as _, ZipIterator, cache, device, kernel, narrowed, op,
         strided_iter, strided_out,
@@ -250,6 +282,7 @@ pub fn embed_bundle(bytes: &'static [u8]) -> Result<()> {
 #[doc(hidden)]
 pub mod __private {
     pub use crate::foreign::argument::{Cursor, struct_layout};
+    pub use crate::op::capture::{Capture, How, is_device_value};
     pub use crate::op::closure::{Code, flags, unit};
     pub use crate::op::constant::{arguments, bits_of, constant};
     pub use crate::op::field::{Field, PodField};
@@ -260,8 +293,9 @@ pub mod __private {
     pub use crate::user_kernel::{
         UserLaunch, bind_function, bind_sequence, bind_value, kernel_body, user_kernel,
     };
+    pub use std::println;
     pub use warpiter_device::desc::{CRATE, Desc, Describe, TYPE};
-    pub use warpiter_device::op::{Both, Captured};
+    pub use warpiter_device::op::{Both, Captured, Member, Value};
     pub use warpiter_device::recursion::Call;
     pub use warpiter_device::user::glue;
     pub use warpiter_device::{Concrete, list, named, number, precision_unchanged, text, traits};

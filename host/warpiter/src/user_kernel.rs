@@ -89,7 +89,7 @@ pub fn bind_sequence<I: DeviceIterator>(
 }
 
 pub fn bind_function<Args, F: Op<Args>>(op: &F, binder: &mut Binder) -> Called<F::Raw> {
-    Called(binder.bind_op(op))
+    Called(binder.bind_writer(op))
 }
 
 /// Gives the body its argument types.
@@ -138,7 +138,7 @@ where
         let (binder, threads) = (&mut Binder::default(), product(self.launch.block));
         // A larger block is refused later, and its shared memory must not overflow meanwhile.
         let (kernel, mut carver) = ((self.bind)(binder)?, Carver::new(threads.min(1 << 16)));
-        binder.has_atomics = false;
+
         (self.reserve)(&mut carver);
         if carver.needs_whole_warps
             && (self.launch.block[0] != threads || !threads.is_multiple_of(LANES))

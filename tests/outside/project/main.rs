@@ -63,5 +63,10 @@ fn main() -> Result<()> {
     // Only the patched `half` rounds an `f64` with the GPU's instruction. The suite compares the values.
     let half = ptx(op!(|v| f16::from_f64(v as f64).to_bits() as u32))?;
     println!("half: {}", if half.contains("cvt.rn.f16.f32") { "patched" } else { "portable" });
+    let print = op!(|v: u32| {
+        println!("printed: ({}, {:.2})", v + 7, 0.5);
+        v
+    });
+    assert!(on_cpu(print)? == 0 && ptx(print)?.contains("vprintf"));
     faults(&Device::cpu().stream()?)
 }

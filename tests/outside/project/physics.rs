@@ -7,3 +7,5 @@ pub fn unit() -> u32 {
 pub fn add(a: u32, b: u32) -> u32 {
     a + b
 }
+
+pub const MODE: Option<&str> = option_env!("PHYSICS_MODE");

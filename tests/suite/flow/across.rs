@@ -123,13 +123,13 @@ fn a_member_can_read_all_of_an_array_and_write_only_its_part() {
 
         for partition in [partition, uneven] {
             let fail = |_: &Stream, part: warpiter::place::Part<'_>, _: SliceMut<'_, u32>| {
-                if part.index() == 1 { Err(Error::BadIndex) } else { Ok(()) }
+                if part.index() == 1 { Err(Error::BadEdges) } else { Ok(()) }
             };
             assert!(matches!(
                 blamed(flow.across(&partition).task(y.write(), fail)).1,
-                Error::BadIndex
+                Error::BadEdges
             ));
-            (0..2).for_each(|_| assert!(matches!(blamed(flow.wait(&y)).1, Error::BadIndex)));
+            (0..2).for_each(|_| assert!(matches!(blamed(flow.wait(&y)).1, Error::BadEdges)));
         }
         Ok(())
     });

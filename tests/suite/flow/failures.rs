@@ -104,13 +104,13 @@ fn the_first_error_wins_and_an_unnamed_task_has_its_line() {
         let mut slow = flow.token();
         flow.task(&mut slow, |s, ()| crate::streams::stall(s))?;
         let line = line!() + 1;
-        flow.host_task(&slow, |()| Err(Error::BadIndex))?;
+        flow.host_task(&slow, |()| Err(Error::BadEdges))?;
         flow.host_task((), |()| Err(Error::BadEdges))?;
         let Err(Error::Task { number: 1, name, source }) = flow.finalize() else {
             panic!("not the first error")
         };
         assert!(
-            name == format!("{}:{line}", file!()) && matches!(*source, Error::BadIndex),
+            name == format!("{}:{line}", file!()) && matches!(*source, Error::BadEdges),
             "{name}: {source}"
         );
         Ok(())

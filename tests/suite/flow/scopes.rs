@@ -232,7 +232,7 @@ fn what_a_scope_cannot_hold_is_refused_and_nothing_is_launched() {
             in_loop(&mut |flow| flow.synchronize()),
             NotRecordable { whole: "a scope", .. }
         );
-        assert_error!(in_loop(&mut |_| Err(Error::BadIndex)), BadIndex);
+        assert_error!(in_loop(&mut |_| Err(Error::BadEdges)), BadEdges);
         assert!(
             std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| in_loop(&mut |_| {
                 std::panic::resume_unwind(Box::new(()))

@@ -24,4 +24,27 @@ fn undeclared_result<T: Float + DeviceValue>(f: impl Op<(f32,), Out = T>) -> imp
     op!(|v| f.apply((v,)).sqrt())
 }
 
+fn local_closure() {
+    let twice = |v: f32| v * 2.0;
+    let _ = op!(|v: f32| twice(v));
+}
+
+fn op_called_like_a_function(f: impl Op<(f32,), Out = f32>) {
+    let _ = op!(|v: f32| f(v));
+}
+
+fn helper(v: f32) -> f32 {
+    v
+}
+
+fn foreign_function() {
+    let _ = op!(|v: f32| helper(v));
+}
+
+#[derive(Clone, Copy, Capture)]
+struct Outside<S>(S);
+
+#[derive(Clone, Copy, DeviceValue)]
+struct NotPod(glam::BVec2);
+
 fn main() {}

@@ -20,6 +20,4 @@ impl warpiter::bounds::SortKey for Byte {
     }
 }
 
-impl warpiter::bounds::Word for Byte {}
-
 fn main() {}

@@ -4,33 +4,33 @@
 //! abandons.
 
 use crate::arch::coroutine::{Coroutine, CoroutineResult, DefaultStack, Yielder};
-use crate::failure::Fault;
+use crate::failure::{Fault, Raised};
 use core::cell::Cell;
 
 std::thread_local! {
     /// The way out of the innermost `on_own_stack`.
-    static EXIT: Cell<*const Yielder<(), Fault>> = const { Cell::new(core::ptr::null()) };
+    static EXIT: Cell<*const Yielder<(), Raised>> = const { Cell::new(core::ptr::null()) };
     /// The last stack that this thread has used, and its size.
     static SPARE: Cell<Option<(DefaultStack, usize)>> = const { Cell::new(None) };
 }
 
 #[cold]
-pub(crate) fn raise(fault: Fault) {
-    let message = Fault::MESSAGES[fault as usize - 1].1;
-    if super::super::emulator::note_failure(message) {
+pub(crate) fn raise(fault: Fault, [first, second]: [u64; 2]) {
+    let raised = [fault as u64, first, second];
+    if super::super::emulator::note_failure(raised) {
         return;
     }
     // SAFETY: `on_own_stack` keeps the pointer set only while its coroutine runs.
     if let Some(exit) = unsafe { EXIT.get().as_ref() }.filter(|_| cfg!(panic = "abort")) {
-        exit.suspend(fault);
+        exit.suspend(raised);
     }
-    panic!("{message}")
+    std::panic::resume_unwind(std::boxed::Box::new(raised))
 }
 
 /// Runs `work` on a stack of at least so many bytes, unless there is no memory for one. Where panics abort, the error
 /// is the fault that stopped it.
-pub fn on_own_stack(bytes: usize, work: &mut dyn FnMut()) -> Option<Result<(), Fault>> {
-    struct Restore(*const Yielder<(), Fault>);
+pub fn on_own_stack(bytes: usize, work: &mut dyn FnMut()) -> Option<Result<(), Raised>> {
+    struct Restore(*const Yielder<(), Raised>);
     impl Drop for Restore {
         fn drop(&mut self) {
             EXIT.set(self.0);
@@ -42,7 +42,7 @@ pub fn on_own_stack(bytes: usize, work: &mut dyn FnMut()) -> Option<Result<(), F
     // SAFETY: the coroutine ends or is reset before this returns, so it does not outlive the borrow.
     let work = unsafe { core::mem::transmute::<&mut dyn FnMut(), &'static mut dyn FnMut()>(work) };
     let _restore = Restore(EXIT.get());
-    let mut coroutine = Coroutine::with_stack(stack, |exit: &Yielder<(), Fault>, ()| {
+    let mut coroutine = Coroutine::with_stack(stack, |exit: &Yielder<(), Raised>, ()| {
         EXIT.set(exit);
         work();
     });

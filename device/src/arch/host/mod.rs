@@ -11,9 +11,8 @@ pub(crate) use slots::*;
 pub(crate) use sync::*;
 pub(crate) use user::*;
 
-use crate::cache::{CacheModifier, StoreModifier, StoreOperator};
+use crate::cache::{CacheModifier, StoreModifier};
 use core::mem::MaybeUninit;
-use core::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering};
 
 pub(crate) use super::emulator::instructions::*;
 
@@ -37,6 +36,7 @@ pub(crate) unsafe fn load<M: CacheModifier>(
 }
 
 #[inline(always)]
+#[expect(clippy::extra_unused_type_parameters, reason = "only a GPU has cache policies")]
 pub(crate) unsafe fn store<M: StoreModifier>(
     from: *const u8,
     to: *mut u8,
@@ -44,22 +44,8 @@ pub(crate) unsafe fn store<M: StoreModifier>(
     word: usize,
 ) {
     check_alignment(to, word);
-    macro_rules! atomic {
-        ($type:ident) => {
-            $type::from_ptr(to.cast()).store(*from.cast(), Ordering::Relaxed)
-        };
-    }
-    // SAFETY: the caller guarantees that `from` can be read and `to` written for `bytes` bytes. A relaxed store
-    // is of one aligned word, with no padding.
-    unsafe {
-        match (M::OPERATOR, bytes) {
-            (StoreOperator::Relaxed, 1) => atomic!(AtomicU8),
-            (StoreOperator::Relaxed, 2) => atomic!(AtomicU16),
-            (StoreOperator::Relaxed, 4) => atomic!(AtomicU32),
-            (StoreOperator::Relaxed, 8) => atomic!(AtomicU64),
-            _ => from.copy_to_nonoverlapping(to, bytes),
-        }
-    }
+    // SAFETY: the caller guarantees that `from` can be read and `to` written for `bytes` bytes.
+    unsafe { from.copy_to_nonoverlapping(to, bytes) }
 }
 
 pub(crate) fn thread_here() -> u32 {

@@ -3,7 +3,6 @@
 //! A number of one word is an atomic. Any other item can have padding, and so is copied under a lock.
 
 use super::user::{atomic_load, atomic_store};
-
 use std::sync::Mutex;
 
 /// Each lock has a cache line to itself.
@@ -42,4 +41,10 @@ pub(crate) unsafe fn store_slot<T>(from: *const T, to: *mut T, _word: usize, is_
             locked(to.cast(), || from.copy_to_nonoverlapping(to, 1));
         }
     }
+}
+
+#[inline(always)]
+pub(crate) unsafe fn store_racing<T>(slots: *mut T, index: usize, item: T, is_number: bool) {
+    // SAFETY: the caller gives a live slot, and every access to it is of this kind.
+    unsafe { store_slot(&raw const item, slots.add(index), 0, is_number) }
 }

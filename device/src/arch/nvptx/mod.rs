@@ -3,11 +3,13 @@
 //! An assembly line that ends in `// if-fallible` is deleted from kernels that cannot panic.
 
 mod newer;
+mod racing;
 pub mod runtime;
 mod sync;
 mod user;
 
 pub(crate) use newer::*;
+pub(crate) use racing::store_racing;
 pub(crate) use sync::*;
 pub(crate) use user::*;
 
@@ -235,13 +237,25 @@ pub(crate) unsafe fn store<M: StoreModifier>(
                 StoreOperator::Cg => store_word!("st.global.cg", to, words, word),
                 StoreOperator::Cs => store_word!("st.global.cs", to, words, word),
                 StoreOperator::Wt => store_word!("st.global.wt", to, words, word),
-                StoreOperator::Relaxed if word == 8 => {
-                    store_pair(to.cast(), (words[0], words[1].assume_init()))
-                }
-                StoreOperator::Relaxed => store_word!("st.relaxed.gpu.global", to, words, word),
             }
         }
         at += word;
+    }
+}
+
+/// Writes one aligned word, which other threads may be writing too.
+#[inline(always)]
+unsafe fn store_relaxed(from: *const u8, to: *mut u8, word: usize) {
+    let mut words = [Bits32::zeroed(); 4];
+    // SAFETY: the caller guarantees that both ranges have `word` bytes, and that `to` is aligned to as many.
+    unsafe {
+        from.copy_to_nonoverlapping(words.as_mut_ptr().cast(), word);
+        if word == 8 {
+            asm!("{{ .reg .b64 x; mov.b64 x, {{{}, {}}}; st.relaxed.gpu.global.b64 [{}], x; }}",
+                in(reg32) words[0], in(reg32) words[1], in(reg64) to, options(nostack));
+        } else {
+            store_word!("st.relaxed.gpu.global", to, words, word)
+        }
     }
 }
 

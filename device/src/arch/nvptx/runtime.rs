@@ -1,9 +1,10 @@
-//! What generated source needs around a kernel: entry points, the panic handler and an exact
+//! What generated source needs around a kernel: entry points, the panic handler, printing and an exact
 //! remainder.
 
 use crate::failure::{FILE_BYTES, FailureFlag, Fault, Log, RECORDS, Record, Reporter};
 use core::any::type_name;
 use core::arch::asm;
+use core::fmt;
 use core::mem::transmute_copy;
 use half::{bf16, f16};
 
@@ -14,6 +15,8 @@ macro_rules! runtime {
         ::core::arch::global_asm!(
             ".extern .shared .align 128 .b8 warpiter_shared[];",
             ".shared .align 8 .b8 warpiter_reporter[32]; // if-fallible",
+            ".global .align 8 .b64 warpiter_locks[131072];",
+            ".extern .func (.param .b32 func_retval0) vprintf(.param .b64 format, .param .b64 arguments);",
         );
 
         /// `==` on arrays calls this, and no library that we link has it.
@@ -71,9 +74,20 @@ unsafe fn report(flag: *mut FailureFlag, log: *mut Log, job: u64, fill: impl FnO
 
 #[cold]
 #[inline(never)]
-pub(super) unsafe fn report_fault(flag: *mut FailureFlag, log: *mut Log, job: u64, fault: Fault) {
+pub(super) unsafe fn report_fault(
+    (flag, log): (*mut FailureFlag, *mut Log),
+    (job, kernel): (u64, u64),
+    fault: Fault,
+    (first, second): (u64, u64),
+) {
     // SAFETY: the flag and the log are those of the launch's stream, which outlive its kernels.
-    unsafe { report(flag, log, job, |record| (*record).fault = Some(fault)) }
+    unsafe {
+        report(flag, log, job, |record| {
+            (*record).fault = Some(fault);
+            (*record).details = [first, second];
+            (*record).kernel = kernel;
+        })
+    }
 }
 
 /// Only the location is read: touching the message would link all of `core::fmt` into the kernel.
@@ -98,6 +112,51 @@ fn panic(info: &core::panic::PanicInfo<'_>) -> ! {
         });
         asm!("exit;", options(noreturn, nostack))
     }
+}
+
+/// A part of a line of output. Other threads' output can come between the parts of a longer line.
+struct Line {
+    bytes: [u8; 256],
+    len: usize,
+}
+
+impl Line {
+    /// Gives the text to the driver, which copies it at once and prints it when the host next waits.
+    #[inline(never)]
+    fn flush(&mut self) {
+        static FORMAT: [u8; 3] = *b"%s\0";
+        self.bytes[core::mem::take(&mut self.len) % self.bytes.len()] = 0;
+        let arguments = [self.bytes.as_ptr()];
+        // SAFETY: `runtime!` declares the function, and the format's one argument is a text that ends with a zero.
+        unsafe {
+            asm!(
+                "{{ .param .b64 format; .param .b64 arguments; .param .b32 status; st.param.b64 [format], {}; \
+                 st.param.b64 [arguments], {}; call (status), vprintf, (format, arguments); }}",
+                in(reg64) FORMAT.as_ptr(), in(reg64) arguments.as_ptr()
+            );
+        }
+    }
+}
+
+impl fmt::Write for Line {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        for byte in text.bytes().filter(|&byte| byte != 0) {
+            if self.len + 1 >= self.bytes.len() {
+                self.flush();
+            }
+            self.bytes[self.len % self.bytes.len()] = byte;
+            self.len += 1;
+        }
+        Ok(())
+    }
+}
+
+/// What `println!` does in a kernel.
+#[inline(never)]
+pub fn print_line(text: fmt::Arguments<'_>) {
+    let mut line = Line { bytes: [0; _], len: 0 };
+    _ = fmt::write(&mut line, format_args!("{text}\n"));
+    line.flush();
 }
 
 /// The exact remainder, if `A` and `B` are one float type. (`TypeId` would rule out references.) LLVM divides, truncates and

@@ -100,16 +100,16 @@ pub(crate) fn pause(nanoseconds: u32) {
 
 /// Fails the job, and goes on. Like `table_word`, it must be inlined into the entry point.
 #[inline(always)]
-pub(crate) fn raise(fault: Fault) {
-    let (word, log, job);
+pub(crate) fn raise(fault: Fault, [first, second]: [u64; 2]) {
+    let (flag, log, job, kernel);
     // SAFETY: every parameter starts with its reporter.
     unsafe {
         asm!(
             "ld.param.b64 {}, [warpiter_parameter]; ld.param.b64 {}, [warpiter_parameter+8]; \
-             ld.param.b64 {}, [warpiter_parameter+16]; // raises",
-            out(reg64) word, out(reg64) log, out(reg64) job, options(nostack, nomem)
+             ld.param.b64 {}, [warpiter_parameter+16]; ld.param.b64 {}, [warpiter_parameter+24]; // raises",
+            out(reg64) flag, out(reg64) log, out(reg64) job, out(reg64) kernel, options(nostack, nomem)
         );
-        super::runtime::report_fault(word, log, job, fault);
+        super::runtime::report_fault((flag, log), (job, kernel), fault, (first, second));
     }
 }
 

@@ -259,6 +259,7 @@ impl<T: Copy, I: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, const VARIANT
     for Axes<I, O, F, VARIANT>
 {
     const USES_TABLE: bool = true;
+    crate::tile::has_init!(T);
 
     fn shared_bytes(&self) -> usize {
         let (parts, group) = (self.plan.arrangement.warp_parts(), self.plan.arrangement.group());

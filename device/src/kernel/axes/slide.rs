@@ -173,6 +173,7 @@ impl<T: Copy, I: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>> Slide<I, O, F
 
 impl<T: Copy, I: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>> Kernel for Slide<I, O, F> {
     const USES_TABLE: bool = true;
+    crate::tile::has_init!(T);
 
     fn plan(&mut self, _: &mut Grid<'_>) -> usize {
         self.plan.columns.div_ceil(THREADS)

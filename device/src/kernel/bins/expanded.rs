@@ -62,7 +62,7 @@ impl<J: Index, T: Copy, O: RawUpdate<Item = T>, F: Folding<T>> Ending<(J, T)> fo
     ) {
         // SAFETY: `within` gives only bins of the table, and the job keeps the op's buffers alive.
         unsafe {
-            let entry = ToEntry(self.tables.bins).apply((item,)).within(self.tables.bins);
+            let entry = ToEntry.apply((item,)).within(self.tables.bins);
             let merge = &inlined!(|a, b| self.tables.op.merge(a, b));
             if IN_WARP && self.has_copies {
                 if let Some((bin, value)) = entry {

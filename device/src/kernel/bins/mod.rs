@@ -16,6 +16,7 @@ pub use gather::Gather;
 pub use private::{FoldPrivately, mode};
 pub use table::MOST_SLOTS;
 
+use crate::arch;
 use crate::failure::Fault;
 use crate::group::Folding;
 use crate::iter::{Index, RawInput, RawUpdate};
@@ -24,14 +25,23 @@ use crate::plumbing::value::DeviceValue;
 use crate::unroll::inlined;
 use core::mem::MaybeUninit;
 
-/// The number of an entry whose index is not that of a bin. It is a fault when it comes to be folded.
-const OUTSIDE: u32 = u32::MAX;
+/// The number of an entry whose index is negative, or too great for any table.
+const FAR: u32 = u32::MAX;
+
+/// Fails the job if an entry's number is past those of so many bins.
+#[inline(always)]
+fn check(number: u32, bins: u32) {
+    if number > bins {
+        let fault = if number == FAR { Fault::UnknownIndex } else { Fault::Index };
+        arch::raise(fault, [u64::from(number - 1), u64::from(bins)]);
+    }
+}
 
 /// A value and its bin, or nothing.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Entry<T: Copy> {
-    /// One more than the bin, or 0 if there is no value, or [`OUTSIDE`].
+    /// One more than the index, or 0 if there is no value, or [`FAR`]. A bad one is a fault when it comes to be folded.
     number: u32,
     value: MaybeUninit<T>,
 }
@@ -48,17 +58,16 @@ impl<T: Copy> Entry<T> {
     /// The bin and the value, if the entry has one of so many bins.
     #[inline(always)]
     pub fn within(self, bins: u32) -> Option<(u32, T)> {
-        Fault::Index.unless(self.number != OUTSIDE);
+        check(self.number, bins);
         let bin = self.number.wrapping_sub(1);
         // SAFETY: the number is not 0.
         (bin < bins).then(inlined!(|| (bin, unsafe { self.value.assume_init() })))
     }
 }
 
-/// The op that makes an entry for a table of so many bins, which are fewer than `2^32 - 1`.
-#[derive(Clone, Copy, Debug)]
-#[repr(C)]
-pub struct ToEntry(pub u32);
+/// The op that makes an entry for a table of fewer than `2^32 - 1` bins.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ToEntry;
 describe!(kernel::bins::ToEntry);
 
 impl<J: Index, T: Copy> RawOp<(Option<(J, T)>,)> for ToEntry {
@@ -70,10 +79,8 @@ impl<J: Index, T: Copy> RawOp<(Option<(J, T)>,)> for ToEntry {
         let Some((index, value)) = item else {
             return Entry { number: 0, value: MaybeUninit::zeroed() };
         };
-        let is_inside = index.to_index() < self.0 as usize;
-
         Entry {
-            number: if is_inside { index.to_index() as u32 + 1 } else { OUTSIDE },
+            number: index.to_index().min(FAR as usize - 1) as u32 + 1,
             value: MaybeUninit::new(value),
         }
     }

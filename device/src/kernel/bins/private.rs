@@ -1,8 +1,8 @@
 //! Each warp folds its own range of the entries into a table in shared memory.
 
 use super::table::Private;
-use super::{Entry, OUTSIDE, Tables};
-use crate::failure::Fault;
+use super::{Entry, Tables};
+
 use crate::group::{Folding, merge_options};
 use crate::iter::{RawInput, RawUpdate};
 use crate::memory::store;
@@ -176,7 +176,7 @@ impl<
                     });
                 }
             }
-            Fault::Index.unless(greatest != OUTSIDE);
+            super::check(greatest, tables.bins);
             if MODE != mode::SORTED {
                 self.merge_warps()
             } else if window != NO_WINDOW {

@@ -341,6 +341,7 @@ impl<T: Copy, In: RawInput<Item = T>, S: RawInput<Item: Index>, O: OutputOf<T>, 
     for Segments<In, S, O, F>
 {
     crate::tile::uses_table!(In, S, O);
+    crate::tile::has_init!(T);
     const SHARED_BYTES: usize = tile::shared_bytes::<Self>();
 
     fn storage(&mut self) -> Storage<'_> {

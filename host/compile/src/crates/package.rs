@@ -50,7 +50,7 @@ pub(super) struct Dependency {
 pub(super) enum Target {
     /// One of the device library's own crates, by its path.
     Provided(Arc<str>),
-    Own(Crate),
+    Own(Box<Crate>),
 }
 
 fn items(tree: &Tree) -> Result<&[Tree]> {
@@ -126,7 +126,7 @@ impl Crate {
             };
             let target = match target {
                 Text(path) => Target::Provided(path.clone()),
-                own => Target::Own(Self::new(own)?),
+                own => Target::Own(Self::new(own)?.into()),
             };
             Ok(Dependency { table: table.clone(), name: name.clone(), target })
         };

@@ -24,6 +24,9 @@ const RAISES: &str = "// raises";
 const OWN_KERNEL: &str = "/* own kernel */";
 const OWN_KERNELS_ONLY: &str = "/* own kernels only */";
 
+/// The one function that the driver provides.
+const PRINT: &str = "vprintf";
+
 /// Stands for the entry point's parameter, whose name the library cannot know.
 const PARAMETER: &str = "warpiter_parameter";
 
@@ -94,7 +97,8 @@ impl Ptx {
 
     /// A function that the module calls but does not define.
     pub(crate) fn unresolved(&self) -> Option<&str> {
-        self.text.lines().find(|line| line.starts_with(".extern .func")).and_then(declared_name)
+        let declared = self.text.lines().filter(|line| line.starts_with(".extern .func"));
+        declared.filter_map(declared_name).find(|&name| name != PRINT)
     }
 }
 

@@ -59,7 +59,7 @@ fn pass_on(line: &str) -> String {
 fn rewrite(lines: &[&str], start: &str, text: &mut String) {
     let opening = lines.iter().position(|line| *line == "{").unwrap_or(lines.len());
     let mut header = lines[..opening].join("\n");
-    if lines[0].contains(".func") {
+    if lines[0].contains(".func") && !lines[0].starts_with(".extern") {
         header = extend_list(&header, ".reg .b32 %depth_in, .reg .b64 %floor_in");
     }
     let _ = writeln!(text, "{header}");

@@ -4,6 +4,7 @@ use super::{Resolver, Side};
 use crate::crates;
 use crate::paths::{self, first_capitalised, prefix, replace_prefix};
 use crate::unit::{self, ours_at};
+use crate::variables::is_a_variable;
 use proc_macro2::{TokenStream, TokenTree};
 use quote::{ToTokens, quote_spanned};
 use syn::visit_mut::VisitMut;
@@ -210,6 +211,14 @@ impl Resolver {
                 let mut generics = std::mem::take(&mut path.segments[last].arguments);
                 self.visit_path_arguments_mut(&mut generics);
                 let span = path.segments[0].ident.span();
+                if let Some(name) =
+                    path.get_ident().filter(|name| self.side == Side::Host && is_a_variable(name))
+                {
+                    let message = format!(
+                        "`{name}` is a variable, which an op cannot call like a function: make it an `op!`, and call it as `{name}.apply((a, ..))`"
+                    );
+                    self.errors.add(name, message);
+                }
                 let function = unit::function_at(path, span);
                 let (alias, arguments) = (self.unit.alias(function.clone(), span), &call.args);
                 return match self.side {

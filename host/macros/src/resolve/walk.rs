@@ -197,7 +197,9 @@ impl VisitMut for Resolver {
 
     fn visit_macro_mut(&mut self, mac: &mut syn::Macro) {
         if let (Side::Host, Some(name)) = (self.side, mac.path.get_ident()) {
-            mac.path = parse_quote_spanned!(name.span()=> ::core::#name);
+            let root =
+                if name == "println" { crate::unit::support() } else { quote::quote!(::core) };
+            mac.path = parse_quote_spanned!(name.span()=> #root::#name);
         }
         edit_arguments(mac, |arguments| {
             for argument in arguments {

@@ -84,8 +84,7 @@ impl<P: Point<RANK> + DeviceValue, F: Op<(P,)>, const RANK: usize> Job for ForEa
 
     fn run_with(self, stream: &Stream, _: TempStorage<'_>) -> Result<()> {
         let (extents, binder) = (self.ranges.each_ref().map(Range::len), &mut Binder::default());
-        let op = binder.bind_op(&self.op);
-        binder.has_atomics = false;
+        let op = binder.bind_writer(&self.op);
         if extents.contains(&0) {
             return stream.run_empty(binder);
         }

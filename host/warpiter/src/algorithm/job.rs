@@ -5,6 +5,7 @@ use super::storage::TempStorage;
 use crate::error::{Error, Result};
 use crate::memory::SliceMut;
 use crate::runtime::Stream;
+use crate::site::Site;
 use warpiter_compile::Source;
 use warpiter_device::desc::Desc;
 
@@ -33,7 +34,9 @@ pub trait Job: Sized + Send + Sync {
     /// found or built, [`ParametersTooLarge`](crate::Error::ParametersTooLarge),
     /// [`OutOfMemory`](crate::Error::OutOfMemory) or [`Driver`](crate::Error::Driver). If an op panics, the next
     /// wait gives [`Panic`](crate::Error::Panic).
+    #[track_caller]
     fn run(self, stream: &Stream) -> Result<Self::Output> {
+        let _site = Site::enter();
         self.run_with(stream, None)
     }
 

@@ -24,10 +24,12 @@ mod methods;
 mod neighbours;
 mod partial;
 pub(crate) mod precision;
+mod ranges;
 mod reduce;
 mod runs;
 mod scan;
 mod search;
+mod seed;
 mod segments;
 mod select;
 mod sets;
@@ -43,6 +45,7 @@ pub use groups::Grouping;
 pub use index::HashIndex;
 pub use job::Job;
 pub use methods::Algorithms;
+pub use ranges::Ranges;
 
 /// The functions that make jobs. The crate's root and its prelude have them all.
 pub(crate) mod functions {
@@ -78,15 +81,19 @@ pub(crate) mod jobs {
     pub use super::each::ForEach;
     pub use super::expand::{CollectExpansion, CountExpansion, FoldExpansion, StoreExpansion};
     pub use super::find::FindInto;
-    pub use super::groups::{FoldGroups, FoldWindows, SortGroups, StoreGroups, TopKOfGroups};
+    pub use super::groups::{
+        CollectGroups, FoldGroups, FoldWindows, SortGroups, StoreGroups, TopKOfGroups,
+    };
     pub use super::histogram::Histogram;
     pub use super::index::BuildIndex;
     pub use super::job::WithScratch;
     pub use super::merge::Merge;
+    pub use super::ranges::BuildRanges;
     pub use super::reduce::ReduceInto;
     pub use super::runs::{ReduceByKey, RunLengths};
     pub use super::scan::Scan;
     pub use super::search::{EqualRange, Search};
+    pub use super::seed::InitFrom;
     pub use super::segments::{SegmentedReduce, SegmentedReduceFixed};
     pub use super::select::{Retain, Select};
     pub use super::sets::{SetOperation, SortedSearch};

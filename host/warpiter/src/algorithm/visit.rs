@@ -41,19 +41,9 @@ impl<T: DeviceValue, I: DeviceIterator<Item = Option<T>>, S> FilterIterator<I, S
     /// assert_eq!(seen.to_vec(&stream)?, [0, 0, 2]);
     /// # Ok::<(), warpiter::Error>(())
     /// ```
-    ///
-    /// # Errors
-    /// [`StrayAtomic`](crate::Error::StrayAtomic) if an earlier op of the chain captures atomics too.
     pub fn for_each<F: Op<(T,)>>(self, op: F) -> ForEachItem<I, S, F> {
         ForEachItem { items: self, op }
     }
-}
-
-/// Binds the one op that can write, before any other is bound.
-fn bind_writer<T, F: Op<(T,)>>(op: &F, binder: &mut Binder) -> F::Raw {
-    let op = binder.bind_op(op);
-    binder.has_atomics = false;
-    op
 }
 
 impl<T: DeviceValue, I: DeviceIterator<Item = Option<T>>, F: Op<(T,)>> Job
@@ -64,7 +54,7 @@ impl<T: DeviceValue, I: DeviceIterator<Item = Option<T>>, F: Op<(T,)>> Job
     fn run_with(self, stream: &Stream, _: TempStorage<'_>) -> Result<()> {
         let (len, binder) = (self.items.0.extent()?.most()?, &mut Binder::default());
         let kernel =
-            Visit { len, op: bind_writer(&self.op, binder), input: self.items.0.bind(binder) };
+            Visit { len, op: binder.bind_writer(&self.op), input: self.items.0.bind(binder) };
         // SAFETY: the length is the input's own, the op writes only through atomics, and `binder` lists all of the memory.
         unsafe { dispatch::run(stream, binder, None, kernel) }
     }
@@ -95,7 +85,7 @@ impl<T: DeviceValue, S: Rows, I: Tail<S::Value, Item = Option<T>>, F: Op<(T,)>> 
             let (FilterIterator(tail, Expanded(rows)), binder) =
                 (&self.items, &mut Binder::default());
             let rows = Measured::new(rows, stream, &mut storage)?;
-            let kernel = rows.walk(tail, Each(bind_writer(&self.op, binder)), binder);
+            let kernel = rows.walk(tail, Each(binder.bind_writer(&self.op)), binder);
             // SAFETY: the op writes only through atomics, and `binder` lists all of the memory.
             unsafe { dispatch::run(stream, binder, None, kernel) }
         })

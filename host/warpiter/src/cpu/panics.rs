@@ -8,7 +8,7 @@ use std::cell::{Cell, RefCell};
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Once;
 use warpiter_compile::Location;
-use warpiter_device::failure::Fault;
+use warpiter_device::failure::{Fault, Raised};
 use warpiter_device::on_own_stack;
 use warpiter_device::recursion::{MOST_DEPTH, swap_calls_left};
 
@@ -57,11 +57,17 @@ const fn stack_for(item_bytes: usize) -> Option<usize> {
     }
 }
 
+fn explain([number, first, second]: Raised) -> Error {
+    let unknown = Error::Panic { location: None, message: None };
+    let fault = Fault::ALL.into_iter().find(|&fault| fault as u64 == number);
+    fault.map_or(unknown, |fault| Error::of_fault(fault, [first, second]))
+}
+
 /// On some hosts the stack is another thread's, which does not see this thread's variables.
 fn with_stack(bytes: usize, work: &mut dyn FnMut() -> Result<()>) -> Result<()> {
     let (item_bytes, mut outcome) = (largest_item(), Err(Error::OutOfMemory { bytes }));
     match on_own_stack(bytes, &mut || outcome = with_items_of(item_bytes, &mut *work)) {
-        Some(Err(fault)) => Err(Error::of_fault(fault)),
+        Some(Err(raised)) => Err(explain(raised)),
         _ => outcome,
     }
 }
@@ -115,9 +121,6 @@ fn catch_here(work: &mut dyn FnMut()) -> Result<()> {
         let text = payload.downcast_ref::<&str>().map(|text| text.to_string());
         let (location, message) =
             (FIRST_LOCATION.take(), text.or_else(|| payload.downcast_ref().cloned()));
-        match Fault::MESSAGES.iter().find(|fault| Some(fault.1) == message.as_deref()) {
-            Some(&(fault, _)) => Error::of_fault(fault),
-            None => Error::Panic { location, message },
-        }
+        payload.downcast_ref().copied().map_or(Error::Panic { location, message }, explain)
     })
 }

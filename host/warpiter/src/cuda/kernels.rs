@@ -5,10 +5,12 @@ use super::driver::{Function, Property};
 use crate::error::{Error, Result};
 use crate::holes::Fills;
 use crate::launch::{Limits, at_most};
+use crate::site::Site;
 use crate::util::lock;
 use cudarc::driver::sys::CUdevice_attribute;
 use rustc_hash::FxHashMap;
 use std::ffi::CString;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock};
 use warpiter_compile::{Source, Tree};
 use warpiter_device::desc::Desc;
@@ -40,14 +42,20 @@ pub(crate) struct Loaded {
     pub(crate) cluster: usize,
     pub(crate) can_cooperate: bool,
     pub(crate) can_fail: bool,
-    /// The tag by which failure records name the kernel.
-    pub(crate) tag: u64,
+    /// The number by which failure records name the kernel.
+    number: u32,
     /// Only a user's kernel needs them.
     limits: OnceLock<Result<Limits>>,
     source: Source,
 }
 
 impl Loaded {
+    /// What a launch tells the kernel to put in a failure record: the kernel's number, below that of the job's site.
+    pub(crate) fn tag(&self) -> u64 {
+        let site = if self.can_fail { Site::current().number() } else { 0 };
+        u64::from(site) << 32 | u64::from(self.number)
+    }
+
     pub(crate) fn limits(&self, gpu: &Gpu) -> Result<&Limits> {
         self.limits.get_or_init(|| gpu.open_up(self.function)).as_ref().map_err(Clone::clone)
     }
@@ -76,7 +84,7 @@ impl Gpu {
         {
             return Ok(loaded.clone());
         }
-        let loaded = Arc::new(self.load(&fills.describe(desc), id as u64, needs)?);
+        let loaded = Arc::new(self.load(&fills.describe(desc), needs)?);
         Ok(self
             .kernels
             .0
@@ -87,7 +95,8 @@ impl Gpu {
             .clone())
     }
 
-    fn load(&self, tree: &Tree, tag: u64, needs: Needs) -> Result<Loaded> {
+    fn load(&self, tree: &Tree, needs: Needs) -> Result<Loaded> {
+        static LOADED: AtomicU32 = AtomicU32::new(0);
         let (needed, share) =
             (needs.shared_bytes, needs.sharers.map_or(0, |blocks| self.shared_between(blocks)));
         let check_fits = |bytes| at_most("bytes of shared memory", bytes, self.block_shared_bytes);
@@ -142,7 +151,7 @@ impl Gpu {
                     .attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH)?
                     != 0,
             can_fail: ptx.can_fail(),
-            tag,
+            number: LOADED.fetch_add(1, Ordering::Relaxed),
             limits: OnceLock::new(),
             source,
         })
@@ -151,13 +160,15 @@ impl Gpu {
     /// The error that a kernel has recorded.
     pub(crate) fn explain(&self, record: &Record) -> Error {
         let unknown = Error::Panic { location: None, message: None };
-        record.fault.map_or_else(|| self.panic_of(record).unwrap_or(unknown), Error::of_fault)
+        let Some(fault) = record.fault else { return self.panic_of(record).unwrap_or(unknown) };
+        Site::with_number((record.kernel >> 32) as u32)
+            .locate(Error::of_fault(fault, record.details))
     }
 
     /// Where a recorded panic was, and what it said. One inside a library is put down to the op that called it.
     fn panic_of(&self, record: &Record) -> Option<Error> {
         let kernels = self.kernels.0.read().unwrap_or_else(PoisonError::into_inner);
-        let source = &kernels.values().find(|kernel| kernel.tag == record.kernel)?.source;
+        let source = &kernels.values().find(|kernel| kernel.number == record.kernel as u32)?.source;
         let file = String::from_utf8_lossy(record.file.get(..record.file_len as usize)?);
         Some(Error::Panic {
             location: source.locate(&file, record.line, record.column).or_else(|| source.origin()),

@@ -33,7 +33,9 @@ unsafe impl<I: DeviceIterator, const RANK: usize> DeviceIterator for IndexedIter
 
     fn operands<'a>(&'a self, operands: &mut Operands<'a>) {
         // A flat input can stand beside views of any shape.
-        let coordinate = |axis| if RANK == 1 { Operand::Index } else { Operand::Coordinate(axis) };
+        let shape = self.0.extent().ok().and_then(Extent::view_shape).unwrap_or_default();
+        let coordinate =
+            |axis| if RANK == 1 { Operand::Index } else { Operand::Coordinate { axis, shape } };
         operands.list.extend((0..RANK).map(coordinate));
         self.0.operands(operands);
     }

@@ -4,6 +4,7 @@ use super::{DeviceIterator, IntoDeviceIterator};
 use crate::error::{Error, Result};
 use crate::layout::Extent;
 use crate::runtime::Binder;
+use crate::site::Site;
 use warpiter_device::iter::{Gather, Index};
 
 /// Gives `values[indices[i]]`. [`DeviceIterator::gather`] makes the same thing.
@@ -44,7 +45,9 @@ unsafe impl<V: DeviceIterator, I: DeviceIterator<Item: Index>> DeviceIterator
     fn extent(&self) -> Result<Extent<'_>> {
         let extent = self.indices.extent()?;
         let is_good = self.values.extent()?.addressable()? > 0 || extent.addressable()? == 0;
-        is_good.then_some(extent).ok_or(Error::BadIndex)
+        is_good.then_some(extent).ok_or_else(|| {
+            Site::current().locate(Error::BadIndex { location: None, index: None, len: 0 })
+        })
     }
 
     fn bind(&self, binder: &mut Binder) -> Self::Raw {

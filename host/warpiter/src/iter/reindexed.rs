@@ -3,6 +3,7 @@
 use super::{DeviceIterator, IntoDeviceIterator};
 use crate::error::{Error, Result};
 use crate::layout::Extent;
+use crate::plan::{Indices, Operands};
 use crate::runtime::Binder;
 use std::num::NonZeroUsize;
 use warpiter_device::iter::{Reversed, Skipped, Stepped};
@@ -44,6 +45,11 @@ unsafe impl<I: DeviceIterator> DeviceIterator for ReverseIterator<I> {
             len: self.0.extent().and_then(Extent::most).unwrap_or(0),
         }
     }
+
+    fn operands<'a>(&'a self, operands: &mut Operands<'a>) {
+        let len = self.0.extent().and_then(Extent::most).unwrap_or(0);
+        operands.reindexed(Indices::backwards(len), |to| self.0.operands(to));
+    }
 }
 
 /// The iterator of [`DeviceIterator::skip`].
@@ -65,6 +71,12 @@ unsafe impl<I: DeviceIterator> DeviceIterator for SkipIterator<I> {
 
     fn bind(&self, binder: &mut Binder) -> Self::Raw {
         Skipped { base: self.base.bind(binder), count: self.count }
+    }
+
+    fn operands<'a>(&'a self, operands: &mut Operands<'a>) {
+        operands.reindexed(Indices { first: self.count as isize, step: 1 }, |to| {
+            self.base.operands(to)
+        });
     }
 }
 
@@ -91,5 +103,10 @@ unsafe impl<I: DeviceIterator> DeviceIterator for StepByIterator<I> {
             base: self.base.bind(binder),
             step: NonZeroUsize::new(self.step).unwrap_or(NonZeroUsize::MIN),
         }
+    }
+
+    fn operands<'a>(&'a self, operands: &mut Operands<'a>) {
+        operands
+            .reindexed(Indices { first: 0, step: self.step as isize }, |to| self.base.operands(to));
     }
 }

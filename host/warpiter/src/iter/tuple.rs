@@ -1,22 +1,25 @@
 //! The adaptors of a tuple of inputs.
 
+use super::aggregate::{CountAggregation, Distinct, Reduced, Unfiltered};
 use super::expand::{ByCount, Expansion};
 use super::groups::{Groups, Items, Rows, Segments, Windows};
 use super::{
     ChainIterator, Collect, Count, DeviceIterator, EnumerateIterator, FilterIterator,
-    IndexedIterator, IntoDeviceIterator, OnPresent, PermutationIterator, ReverseIterator,
-    SkipIterator, StepByIterator, TakeIterator, Through, ToBuffer, TransformIterator, ZipIterator,
+    IndexedIterator, IntoDeviceIterator, OnPresent, PermutationIterator, ReduceByIndex,
+    ReverseIterator, SkipIterator, StepByIterator, TakeIterator, Through, ToBuffer,
+    TransformIterator, ZipIterator,
 };
 use crate::op::Op;
 use warpiter_device::DeviceValue;
 use warpiter_device::iter::Index;
+use warpiter_device::key::SortKey;
 use warpiter_device::op::Present;
 
 macro_rules! adaptors {
-    ($($name:ident [$($generics:tt)*] ($($argument:ident: $type:ty),*) -> $result:ty;)*) => {$(
+    ($($name:ident [$($generics:tt)*] ($($argument:ident: $type:ty),*) -> $result:ty $(where [$($clause:tt)*])?;)*) => {$(
         #[doc = concat!("See [`DeviceIterator::", stringify!($name), "`].")]
         #[allow(clippy::type_complexity, reason = "it is the adaptor's own type")]
-        fn $name<$($generics)*>(self, $($argument: $type),*) -> $result {
+        fn $name<$($generics)*>(self, $($argument: $type),*) -> $result $(where $($clause)*)? {
             self.into_device_iter().$name($($argument),*)
         }
     )*};
@@ -52,6 +55,15 @@ pub trait Zip: IntoDeviceIterator + Sized {
         rows [] (width: usize) -> Groups<Rows, Items<Self::Iterator>>;
         segments [S: IntoDeviceIterator<Item: Index>] (offsets: S) -> Groups<Segments<S::Iterator>, Items<Self::Iterator>>;
         windows [] (width: usize) -> Windows<Self::Iterator>;
+        reduce_by_index [J: Index, T: DeviceValue, O, F: Op<(T, T), Out = T>] (table: O, op: F)
+            -> ReduceByIndex<Through<Self::Iterator, Present>, O, F>
+            where [Self::Iterator: DeviceIterator<Item = (J, T)>];
+        group_reduce [K: SortKey, T: DeviceValue, F: Op<(T, T), Out = T>] (op: F)
+            -> Reduced<Through<Self::Iterator, Present>, Unfiltered, K, T, F>
+            where [Self::Iterator: DeviceIterator<Item = (K, T)>];
+        distinct [] () -> Distinct<Through<Self::Iterator, Present>, Unfiltered, Self::Item> where [Self::Item: SortKey];
+        count_distinct [] () -> CountAggregation<Distinct<Through<Self::Iterator, Present>, Unfiltered, Self::Item>>
+            where [Self::Item: SortKey];
         to_vec [] () -> Collect<Self::Iterator>;
         to_buffer [] () -> ToBuffer<Self::Iterator>;
     }

@@ -4,16 +4,25 @@ use super::Op;
 use crate::memory::{AtomicSlice, Buffer, Ranked, Slice, SlotSlice};
 use crate::runtime::{Binder, Loan, Mode};
 use warpiter_device::DeviceValue;
-use warpiter_device::op::{Borrowed, Callee, Captured, Table, Value};
+use warpiter_device::op::{Borrowed, Callee, Member, Table, Value};
 use warpiter_device::user::{Atomic, AtomicValue, NdTable, Slot};
+
+/// The `HOW` and the `Args` of a captured struct's field.
+#[derive(Debug)]
+pub struct How<const HOW: u8, Args>(Args);
+
+#[expect(missing_docs, reason = "only the macros name it")]
+pub const fn is_device_value<T: DeviceValue>() {}
 
 /// A variable that an op can capture. `HOW` is inferred, and keeps the impls apart. So is `Args`, for an op.
 #[diagnostic::on_unimplemented(
     message = "an op cannot capture `{Self}`",
-    note = "it can capture numbers and other `DeviceValue`s, a `&Buffer<T>` as a slice, `view.ranked()` and other ops; `stream.upload(..)` host data first"
+    note = "it can capture numbers and other `DeviceValue`s, a `&Buffer<T>` as a slice, `view.ranked()`, other ops and structs that derive `Capture`; `stream.upload(..)` host data first",
+    note = "a crate's `Pod` type is captured in a wrapper that derives `DeviceValue`, and that the op takes apart with `let`"
 )]
+#[expect(missing_docs, reason = "only the macros name these items")]
 pub trait Capture<const HOW: u8, Args = ()> {
-    type Raw: Captured;
+    type Raw: Member;
 
     fn capture(&self, binder: &mut Binder) -> Self::Raw;
 }
@@ -65,7 +74,6 @@ impl<T: AtomicValue> Capture<3> for AtomicSlice<'_, T> {
     type Raw = Table<Atomic<T>>;
 
     fn capture(&self, binder: &mut Binder) -> Self::Raw {
-        binder.has_atomics = true;
         self.0.table(binder, Mode::Update)
     }
 }
@@ -74,7 +82,6 @@ impl<T: 'static, const RANK: usize> Capture<4> for Ranked<'_, T, RANK> {
     type Raw = NdTable<T, RANK>;
 
     fn capture(&self, binder: &mut Binder) -> Self::Raw {
-        binder.has_atomics |= self.mode == Mode::Update;
         self.bind(binder)
     }
 }
@@ -83,7 +90,6 @@ impl<T: DeviceValue> Capture<3> for SlotSlice<'_, T> {
     type Raw = Table<Slot<T>>;
 
     fn capture(&self, binder: &mut Binder) -> Self::Raw {
-        binder.has_atomics = true;
         self.0.table(binder, Mode::Update)
     }
 }
@@ -93,6 +99,6 @@ impl<Args, F: Op<Args>> Capture<5, Args> for F {
     type Raw = Callee<F::Raw, Args, Args, F::Out>;
 
     fn capture(&self, binder: &mut Binder) -> Self::Raw {
-        Callee::new(binder.bind_op(self))
+        Callee::new(binder.bind_writer(self))
     }
 }

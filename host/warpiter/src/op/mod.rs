@@ -4,7 +4,7 @@
 //! its argument types from the algorithm that it is passed to, as it does for std's iterators.
 
 mod apply;
-mod capture;
+pub(crate) mod capture;
 pub(crate) mod closure;
 pub(crate) mod constant;
 pub(crate) mod field;
@@ -18,6 +18,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use warpiter_device::DeviceValue;
 use warpiter_device::desc::Describe;
 use warpiter_device::op::{self as raw, Arithmetic, Bits, Ordered, Precision, RawOp};
+
+const STRAY_ATOMIC: &str = "this op writes memory through `atomic()` or `slots()`: give it to `for_each` or a kernel, which call it once for each item";
 
 /// A function of the tuple `Args` that can run on any device: an [`op!`](crate::op!) closure, or a
 /// built-in operator such as [`Sum`].
@@ -135,12 +137,19 @@ pub(crate) fn wrapped<Inner, Args, F: Op<Inner>, R>(
 where
     R: RawOp<Args, Out: DeviceValue, Precision: Precision<R::Out>> + Describe,
 {
-    move |request: Request<'_, Args>| request.answer_with(|binder| wrap(binder.bind_op(&op)))
+    move |request: Request<'_, Args>| request.answer_with(|binder| wrap(binder.bind_writer(&op)))
 }
 
 impl Binder {
-    /// Lists the buffers that `op` captured, and returns its raw form.
+    /// Lists the buffers that `op` captured, and returns its raw form. Most algorithms call an op any number of times,
+    /// and rely on its giving the same result each time.
     pub(crate) fn bind_op<Args, F: Op<Args>>(&mut self, op: &F) -> F::Raw {
+        const { assert!(!F::Raw::DESC.has_cells, "{}", STRAY_ATOMIC) };
+        self.bind_writer(op)
+    }
+
+    /// As [`bind_op`](Self::bind_op), for an op that is called once for each item or is a part of another, and so may write.
+    pub(crate) fn bind_writer<Args, F: Op<Args>>(&mut self, op: &F) -> F::Raw {
         // A hand-written closure could keep a reply until its buffers are gone.
         static SERIAL: AtomicU64 = AtomicU64::new(0);
         let serial = SERIAL.fetch_add(1, Ordering::Relaxed);

@@ -34,7 +34,7 @@ markers! {
     Shape [T: MadeOf<P, FORM>, P, const FORM: u8, const INDEX: usize] [T, P, FORM, INDEX] (T, P) =
         named!("$0$1$2", T::BEFORE, named!("__P$0", number!(INDEX)), T::AFTER);
     /// What is at the path `Rest` in a device module.
-    Member [M: Describe, Rest: Describe] [M, Rest] (M, Rest) = named!("$0::$1", M::DESC, Rest::DESC);
+    InModuleAt [M: Describe, Rest: Describe] [M, Rest] (M, Rest) = named!("$0::$1", M::DESC, Rest::DESC);
     CoreMin [] [] () = named!("::core::cmp::min");
     CoreMax [] [] () = named!("::core::cmp::max");
 }
@@ -113,7 +113,7 @@ impl NoModule {
     }
 }
 
-impl<M: Describe, Rest: Describe> Member<M, Rest> {
+impl<M: Describe, Rest: Describe> InModuleAt<M, Rest> {
     pub fn __item(&self) -> Self {
         Self(PhantomData)
     }
@@ -221,8 +221,12 @@ pub mod lookup {
     use super::*;
 
     pub trait IsModule: DeviceModule {
-        fn __member<Rest: Describe, Otherwise>(self, _: Rest, _: Otherwise) -> Member<Self, Rest> {
-            Member(PhantomData)
+        fn __member<Rest: Describe, Otherwise>(
+            self,
+            _: Rest,
+            _: Otherwise,
+        ) -> InModuleAt<Self, Rest> {
+            InModuleAt(PhantomData)
         }
     }
     impl<M: DeviceModule> IsModule for M {}

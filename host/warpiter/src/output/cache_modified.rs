@@ -8,7 +8,7 @@ use crate::plan::Operands;
 use crate::runtime::Binder;
 use std::marker::PhantomData;
 use warpiter_device::DeviceValue;
-use warpiter_device::cache::{StoreModifier, StoreOperator};
+use warpiter_device::cache::StoreModifier;
 use warpiter_device::iter::ContiguousOut;
 
 /// Writes a buffer or a slice with one of the store policies in [`cache`](crate::cache).
@@ -22,15 +22,11 @@ use warpiter_device::iter::ContiguousOut;
 /// # Ok::<(), warpiter::Error>(())
 /// ```
 #[derive(Debug)]
-pub struct CacheModifiedOutputIterator<'a, T, M>(
-    pub(super) SliceMut<'a, T>,
-    pub(super) PhantomData<M>,
-);
+pub struct CacheModifiedOutputIterator<'a, T, M>(SliceMut<'a, T>, PhantomData<M>);
 
 impl<'a, T: DeviceValue, M: StoreModifier> CacheModifiedOutputIterator<'a, T, M> {
     /// Writes `slots` with `policy`.
     pub fn new(slots: impl Into<SliceMut<'a, T>>, policy: M) -> Self {
-        const { assert!(!matches!(M::OPERATOR, StoreOperator::Relaxed), "this is only for scatters") };
         let _ = policy;
         Self(slots.into(), PhantomData)
     }

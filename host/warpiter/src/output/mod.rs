@@ -10,7 +10,7 @@ mod transform;
 pub use cache_modified::CacheModifiedOutputIterator;
 pub use discard::DiscardIterator;
 pub use narrowed::narrowed;
-pub use permutation::{PermutationOutputIterator, Word};
+pub use permutation::PermutationOutputIterator;
 pub use reverse::ReverseOutputIterator;
 pub use transform::TransformOutputIterator;
 

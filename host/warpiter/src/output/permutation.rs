@@ -1,30 +1,33 @@
 //! An output whose slots are picked by index.
 
-use super::{CacheModifiedOutputIterator, Output, Usage};
+use super::{Output, Usage};
 use crate::error::Result;
 use crate::iter::{DeviceIterator, IntoDeviceIterator};
 use crate::layout::Extent;
 use crate::memory::SliceMut;
 use crate::runtime::Binder;
-use std::marker::PhantomData;
+
 use warpiter_device::DeviceValue;
-use warpiter_device::cache::Racing;
-use warpiter_device::half::{bf16, f16};
-use warpiter_device::iter::{Index, Scatter};
 
-/// An item that one store writes whole: a number of up to 64 bits, a `bool` or a `char`.
-///
-/// # Safety
-/// The type has 1, 2, 4 or 8 bytes, is aligned to as many, and has no padding.
-pub unsafe trait Word: DeviceValue {}
+use warpiter_device::iter::{Index, Racing, Scatter};
 
-macro_rules! words {
-    ($($type:ty)*) => {$(
-        // SAFETY: the type is one aligned word, with no padding.
-        unsafe impl Word for $type {}
-    )*};
+/// The slots of [`PermutationOutputIterator::new`].
+#[derive(Debug)]
+pub struct RacingSlots<'a, T>(SliceMut<'a, T>);
+
+// SAFETY: the extent is the slice's length, and `bind` lists the slice as written.
+unsafe impl<T: DeviceValue> Output for RacingSlots<'_, T> {
+    type Item = T;
+    type Raw = Racing<T>;
+
+    fn extent(&self) -> Result<Extent<'_>> {
+        self.0.extent()
+    }
+
+    fn bind(&self, binder: &mut Binder, usage: Usage) -> Self::Raw {
+        Racing(usage.bind(self.0.as_slice(), binder))
+    }
 }
-words!(bool char u8 u16 u32 u64 usize i8 i16 i32 i64 isize f16 bf16 f32 f64);
 
 /// A scatter: item `i` goes to `slots[indices[i]]`, and other slots stay as they are.
 ///
@@ -46,23 +49,22 @@ pub struct PermutationOutputIterator<O, I> {
     indices: I,
 }
 
-impl<'a, T: Word, I: DeviceIterator<Item: Index>>
-    PermutationOutputIterator<CacheModifiedOutputIterator<'a, T, Racing>, I>
+impl<'a, T: DeviceValue, I: DeviceIterator<Item: Index>>
+    PermutationOutputIterator<RacingSlots<'a, T>, I>
 {
-    /// Scatters to a buffer or a slice. Where an index repeats, one of its items wins.
+    /// Scatters to a buffer or a slice. Where an index repeats, one of its items wins, and is written whole.
+    ///
+    /// An item of 1, 2, 4, 8 or 16 bytes takes one store on a GPU. Any other takes a lock, which [`distinct`](Self::distinct) avoids.
     pub fn new(
         slots: impl Into<SliceMut<'a, T>>,
         indices: impl IntoDeviceIterator<Iterator = I>,
     ) -> Self {
-        Self {
-            slots: CacheModifiedOutputIterator(slots.into(), PhantomData),
-            indices: indices.into_device_iter(),
-        }
+        Self { slots: RacingSlots(slots.into()), indices: indices.into_device_iter() }
     }
 }
 
 impl<O: Output, I: DeviceIterator<Item: Index>> PermutationOutputIterator<O, I> {
-    /// Scatters items of any size, to any output.
+    /// Scatters to any output.
     ///
     /// # Safety
     /// No index repeats.

@@ -3,6 +3,7 @@
 use super::{Output, Usage};
 use crate::error::Result;
 use crate::layout::Extent;
+use crate::plan::{Indices, Operands};
 use crate::runtime::Binder;
 use warpiter_device::iter::Reversed;
 
@@ -47,5 +48,10 @@ unsafe impl<O: Output> Output for ReverseOutputIterator<O> {
             Usage::All | Usage::Update => usage,
         };
         Reversed { base: self.0.bind(binder, usage), len }
+    }
+
+    fn operands<'a>(&'a self, operands: &mut Operands<'a>) {
+        let len = self.extent().and_then(Extent::len).unwrap_or(0);
+        operands.reindexed(Indices::backwards(len), |to| self.0.operands(to));
     }
 }

@@ -28,7 +28,11 @@ fn key(work: Work, shape: &[usize], operands: &Operands<'_>) -> Key {
     for operand in &operands.list {
         match *operand {
             Operand::Index => key.push(0),
-            Operand::Coordinate(axis) => key.extend_from_slice(&[1, axis]),
+            Operand::Coordinate { axis, .. } => key.extend_from_slice(&[1, axis]),
+            Operand::Number { layout, is_slow, .. } => {
+                key.push(4 + usize::from(is_slow));
+                key.extend(layout.strides().iter().map(|&stride| stride as usize));
+            }
             Operand::Array { first, item, layout } => {
                 let (kind, within) =
                     (2 + usize::from(layout.is_some()), first - operand.base() as usize);

@@ -9,6 +9,7 @@ mod cache;
 pub(crate) mod groups;
 pub(crate) mod host;
 mod operands;
+mod parts;
 mod report;
 mod rows;
 mod space;
@@ -17,8 +18,10 @@ mod transform;
 pub(crate) mod windows;
 
 pub(crate) use bound::BoundPlan;
+pub(crate) use operands::Indices;
 pub use operands::Operands;
 pub(crate) use operands::{Item, Operand};
+pub(crate) use parts::{LEAST_SPLIT, Part, warn_if_slow};
 pub use report::CopyPlan;
 pub(crate) use space::Values;
 pub(crate) use transform::{Method, Plan, Target, Work};

@@ -18,17 +18,49 @@ pub(crate) enum Operand<'a> {
     Array { first: usize, item: Item, layout: Option<&'a Layout> },
     /// The position in C order.
     Index,
-    /// The coordinate along this axis.
-    Coordinate(usize),
+    /// The coordinate along one axis of this shape.
+    Coordinate { axis: usize, shape: &'a [usize] },
+    /// What an index or a coordinate becomes in a [`Part`](super::Part). `is_slow` marks a coordinate along any axis but the last.
+    Number { first: isize, layout: &'a Layout, is_slow: bool },
 }
 
 impl Operand<'_> {
+    /// Whether it is a coordinate along any axis but the last.
+    pub(super) fn is_slow(&self) -> bool {
+        match *self {
+            Self::Coordinate { axis, shape } => axis + 1 < shape.len(),
+            Self::Number { is_slow, .. } => is_slow,
+            _ => false,
+        }
+    }
+
     /// The part of its value that a plan does not depend on, and that is added at each launch.
     pub(crate) fn base(&self) -> isize {
         match self {
             Self::Array { first, .. } => (first - first % TilesPlan::SECTOR) as isize,
+            Self::Number { first, .. } => *first,
             _ => 0,
         }
+    }
+}
+
+/// Which of its own items an operand gives for each of a job's: that at `first + step * index`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Indices {
+    pub(crate) first: isize,
+    pub(crate) step: isize,
+}
+
+impl Indices {
+    pub(super) const SAME: Self = Self { first: 0, step: 1 };
+
+    pub(crate) fn backwards(len: usize) -> Self {
+        Self { first: len as isize - 1, step: -1 }
+    }
+
+    /// The sum can wrap only for an index that the job does not have.
+    pub(super) fn at(self, index: isize) -> isize {
+        self.first.wrapping_add(self.step.wrapping_mul(index))
     }
 }
 
@@ -38,6 +70,8 @@ pub struct Operands<'a> {
     pub(crate) list: SmallVec<[Operand<'a>; 4]>,
     /// How many are the inputs'. The others are arrays that are written.
     pub(crate) inputs: usize,
+    /// For each operand up to the last that an adaptor has reindexed, which items it gives.
+    pub(super) indices: Vec<Indices>,
 }
 
 impl<'a> Operands<'a> {
@@ -48,6 +82,16 @@ impl<'a> Operands<'a> {
         operands.inputs = operands.list.len();
         output(&mut operands);
         operands
+    }
+
+    /// Lets `base` list its operands, for an adaptor that takes these items of it.
+    pub(crate) fn reindexed(&mut self, taken: Indices, base: impl FnOnce(&mut Self)) {
+        let first = self.list.len();
+        base(self);
+        self.indices.resize(self.list.len(), Indices::SAME);
+        for own in &mut self.indices[first..] {
+            *own = Indices { first: own.at(taken.first), step: own.step.wrapping_mul(taken.step) };
+        }
     }
 
     /// Adds an array in the buffer that starts at `base`.
@@ -66,12 +110,13 @@ impl<'a> Operands<'a> {
         });
     }
 
-    /// Whether the first `count` are all made for this shape. A view that was cut short is not.
+    /// Whether the first `count` are all made for this shape. A view that was cut short is not, and nor is what was reindexed.
     pub(crate) fn have_shape(&self, count: usize, shape: &[usize]) -> bool {
-        self.list[..count].iter().all(|operand| match operand {
-            Operand::Array { layout: Some(layout), .. } => layout.shape() == shape,
-            _ => true,
-        })
+        self.indices.is_empty()
+            && self.list[..count].iter().all(|operand| match operand {
+                Operand::Array { layout: Some(layout), .. } => layout.shape() == shape,
+                _ => true,
+            })
     }
 
     /// Turns a plan's origins into this job's.

@@ -50,7 +50,8 @@ impl CopyPlan {
             Operand::Array { first: array(from, addresses[0])?, item, layout: Some(from) },
             Operand::Array { first: array(to, addresses[1])?, item, layout: Some(to) },
         ];
-        let operands = Operands { list: list.into_iter().collect(), inputs: 1 };
+        let operands =
+            Operands { list: list.into_iter().collect(), inputs: 1, ..Operands::default() };
         Ok(Self::of(&Plan::new(Work::Copy, Target::Gpu(Tuning::COMPILED), to.shape(), &operands)))
     }
 

@@ -42,6 +42,7 @@ impl Space {
                     origins[number] = first as isize - operand.base();
                     (Some(item), layout)
                 }
+                Operand::Number { layout, .. } => (None, Some(layout)),
                 _ => (None, None),
             };
             items.push(item);
@@ -55,7 +56,7 @@ impl Space {
             for ((axis, extent), out) in moving().zip(&mut all) {
                 if is_input || !is_folded(axis) {
                     let stride = match (operand, &mut own) {
-                        (&Operand::Coordinate(along), _) => isize::from(along == axis),
+                        (&Operand::Coordinate { axis: along, .. }, _) => isize::from(along == axis),
                         (_, Some(own)) => own.next().map_or(0, |axis| axis.1),
                         (_, None) => dense,
                     };
@@ -68,7 +69,7 @@ impl Space {
             let chosen = moving().zip(&all).filter(|((axis, _), _)| is_folded(*axis) == folded);
             chosen.map(|(_, axis)| *axis).collect()
         };
-        let is_slow = |number: &usize| matches!(operands.list[*number], Operand::Coordinate(axis) if axis + 1 < shape.len());
+        let is_slow = |number: &usize| operands.list[*number].is_slow();
         let slow_coordinates = (0..items.len()).filter(is_slow).collect();
         Self {
             slow_coordinates,

@@ -75,6 +75,11 @@ fn in_words(mut space: Space) -> (Space, usize) {
 }
 
 impl Plan {
+    /// The number of items.
+    pub(crate) fn len(&self) -> usize {
+        self.space.len()
+    }
+
     /// The shape has items, and the operands are made for it.
     pub(crate) fn new(
         work: Work,

@@ -35,8 +35,6 @@ pub struct Binder {
     pub(crate) largest_item: usize,
     /// An op answered with a reply whose buffers are not on this list, or has an output on loan.
     pub(crate) has_stale_op: bool,
-    /// An op can write memory. Most algorithms rely on an op giving the same result each time.
-    pub(crate) has_atomics: bool,
     /// The job has memory that is borrowed from the host.
     pub(crate) has_host_memory: bool,
     /// What the holes in the kernel's description stand for.

@@ -11,6 +11,7 @@ use crate::cpu::panics;
 use crate::cuda::{Gpu, OwnedEvent, OwnedStream, RawStream, refuse_in_callback};
 use crate::error::{Error, Result};
 use crate::plan::Target;
+use crate::site::Site;
 use crate::util::lock;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
@@ -226,9 +227,7 @@ impl Stream {
         if let Some(words) = binder.excess_words() {
             return Err(Error::TooManyAxes { words, limit: TABLE_WORDS });
         }
-        if binder.has_atomics {
-            return Err(Error::StrayAtomic);
-        }
+
         if binder.has_stale_op { Err(Error::StaleOp) } else { Ok(()) }
     }
 
@@ -263,8 +262,9 @@ impl Stream {
         work: impl Fn() -> Result<()>,
     ) -> Result<()> {
         debug_assert!(self.is_cpu(), "even a job with no items can read a count from the device");
-        let largest_item = binder.largest_item;
-        let work = move || panics::with_items_of(largest_item, &work);
+        let (largest_item, site) = (binder.largest_item, Site::current());
+        let work =
+            move || panics::with_items_of(largest_item, &work).map_err(|error| site.locate(error));
         if self.is_recording() {
             // SAFETY: the caller guarantees that `work` borrows nothing and reaches only what `binder` lists.
             unsafe { self.record_on_host(binder, Box::new(work)) }

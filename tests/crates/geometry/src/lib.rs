@@ -14,3 +14,6 @@ pub mod shapes;
 pub fn norm<T: num_traits::Num + Copy>([x, y]: [T; 2]) -> T {
     x * x + y * y
 }
+
+/// A name for a number, which a device value can have as a field.
+pub type Length = u32;

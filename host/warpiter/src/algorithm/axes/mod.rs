@@ -2,12 +2,14 @@
 
 pub(super) mod cpu;
 
+use super::Job;
 use super::reduce::{FoldOf, bind_fold};
+use super::seed::{InitFrom, Seed, Starts};
 use super::storage::TempStorage;
-use super::{Job, dispatch};
 use crate::cpu::panics::with_stack_for;
 use crate::error::{Error, Result};
 use crate::iter::{DeviceIterator, IntoDeviceIterator};
+use crate::memory::Slice;
 use crate::op::Op;
 use crate::output::Output;
 use crate::plan::Operands;
@@ -95,7 +97,27 @@ where
 {
     type Output = ();
 
-    fn run_with(self, stream: &Stream, _: TempStorage<'_>) -> Result<()> {
+    fn run_with(self, stream: &Stream, storage: TempStorage<'_>) -> Result<()> {
+        self.run_from(stream, storage, ())
+    }
+
+    fn kernels() -> Vec<&'static Desc> {
+        Self::kernels_from::<()>()
+    }
+}
+
+impl<I, O, F, const COMMUTATIVE: bool> Starts<I::Item> for ReduceAxes<I, O, F, COMMUTATIVE>
+where
+    I: DeviceIterator,
+    O: Output<Item = I::Item>,
+    F: Op<(I::Item, I::Item), Out = I::Item>,
+{
+    fn run_from<Z: Seed<I::Item>>(
+        self,
+        stream: &Stream,
+        storage: TempStorage<'_>,
+        seed: Z,
+    ) -> Result<()> {
         with_stack_for::<I::Item>(|| {
             let shape = self.input.extent()?.shape()?;
             let folded = mask(&self.axes, shape.len())?;
@@ -118,14 +140,24 @@ where
             } else if const { FoldOf::<I, O, F, COMMUTATIVE, true>::IS_PLANNED } {
                 fold.plan((&shape, folded), &operands, stream.target(), binder.table())?;
                 // SAFETY: `holding` and `have_shape` checked both sides against the plan's shape, and `binder` lists all of the memory.
-                unsafe { dispatch::run(stream, binder, None, fold) }
+                unsafe { seed.run::<F, _>(stream, binder, storage, fold) }
             } else {
                 Err(Error::TooManyOperands { found: operands.list.len(), limit: MAX_OPERANDS })
             }
         })
     }
 
-    fn kernels() -> Vec<&'static Desc> {
-        dispatch::kernels::<FoldOf<I, O, F, COMMUTATIVE, true>>()
+    fn kernels_from<Z: Seed<I::Item>>() -> Vec<&'static Desc> {
+        Z::kernels::<F, FoldOf<I, O, F, COMMUTATIVE, true>>()
+    }
+}
+
+impl<I: DeviceIterator, O, F, const COMMUTATIVE: bool> ReduceAxes<I, O, F, COMMUTATIVE> {
+    /// See [`ReduceInto::init_from`](crate::job::ReduceInto::init_from).
+    pub fn init_from<'a>(
+        self,
+        value: impl Into<Slice<'a, I::Item>>,
+    ) -> InitFrom<'a, Self, I::Item> {
+        InitFrom::new(self, value)
     }
 }

@@ -15,7 +15,7 @@ use crate::iter::{
     TransformIterator,
 };
 use crate::memory::SliceMut;
-use crate::op::{Builtin, Op, Request, builtin};
+use crate::op::{Builtin, Op, builtin};
 use crate::output::{InPlace, Usage};
 use crate::plan::bins::BinsPlan;
 use crate::runtime::{Binder, Stream};
@@ -34,12 +34,10 @@ const CACHED_BYTES: usize = 32 << 20;
 /// The largest value. Each warp's table must have a slot, and the sort a place.
 const MOST_VALUE_BYTES: usize = 2048;
 
-/// The entries of an input, for a table of so many bins.
 fn entries<J: Index, T: DeviceValue, I: DeviceIterator<Item = Option<(J, T)>>>(
     input: I,
-    bins: u32,
-) -> TransformIterator<impl Op<(I::Item,), Out = Entry<T>, Raw = ToEntry>, I> {
-    input.map(move |request: Request<'_, (I::Item,)>| request.answer(ToEntry(bins)))
+) -> Entries<I> {
+    input.map(builtin::<_, ToEntry>())
 }
 
 /// The kernel that folds entries into private tables, and then the one that gathers those.
@@ -206,7 +204,7 @@ impl<T: DeviceValue, O: InPlace<Item = T>, F: Op<(T, T), Out = T>> Bins<O, F> {
     ) -> Result<()> {
         let (len, bins, tuning) =
             (input.extent()?.len()?, Self::count(&self.table)?, tuning_of(stream));
-        let (plan, all) = (Self::plan(len, bins, tuning), entries(Lent(input), bins));
+        let (plan, all) = (Self::plan(len, bins, tuning), entries(Lent(input)));
         if plan.window >= bins as usize {
             return self
                 .in_tables::<_, false>((stream, storage), (len, plan), |binder| all.bind(binder));
@@ -222,7 +220,7 @@ impl<T: DeviceValue, O: InPlace<Item = T>, F: Op<(T, T), Out = T>> Bins<O, F> {
         for first in (0..len.max(1)).step_by(most.max(1)) {
             let (len, key): (_, Key<T>) = (most.min(len - first), builtin());
             let round = Lent(input).skip(first).take(len);
-            radix_sort(entries(Lent(&round), bins), sorted.slots().slice(..len)?)
+            radix_sort(entries(Lent(&round)), sorted.slots().slice(..len)?)
                 .by_key(key)
                 .bits(plan.window.ilog2()..(bins - 1).ilog2() + 1)
                 .run_with(stream, lend(&mut storage))?;

@@ -6,10 +6,10 @@ use crate::algorithm::dispatch::{self, OnCpu, Then};
 use crate::algorithm::storage::{self, TempStorage};
 use crate::cpu::panics::{self, with_stack_for};
 use crate::error::Result;
-use crate::iter::FilterIterator;
 use crate::iter::expand::{Expanded, Tail};
+use crate::iter::{FilterIterator, OnPresent};
 use crate::memory::{SliceMut, fetch};
-use crate::op::{Builtin, Max, Min, Op, Product, Sum};
+use crate::op::{Builtin, Max, Min, Op, Product, Sum, builtin};
 use crate::output::{Output, Usage};
 use crate::runtime::{Binder, Stream};
 use crate::util::opaque_debug;
@@ -41,6 +41,7 @@ pub struct Stored<O>(O);
 
 opaque_debug!(FoldExpansion [I, S, F, R, O] [I, S, F, R, O]; Stored [O] [O];);
 
+type Mapped<I, F> = OnPresent<I, F, false>;
 type By<I, S, T, F, R> = FoldExpansion<I, S, Builtin<(T, T), F>, R>;
 
 impl<T: DeviceValue, S: Rows, I: Tail<S::Value, Item = Option<T>>> FilterIterator<I, Expanded<S>> {
@@ -83,6 +84,41 @@ impl<T: DeviceValue, S: Rows, I: Tail<S::Value, Item = Option<T>>> FilterIterato
         T: Ordered,
     {
         self.fold(Max, Identity)
+    }
+
+    /// See [`DeviceIterator::minmax`](crate::DeviceIterator::minmax).
+    #[expect(clippy::type_complexity, reason = "it is a fold of pairs")]
+    pub fn minmax(
+        self,
+    ) -> By<Mapped<I, Builtin<(T,), raw::Twice>>, S, (T, T), raw::MinMax, Identity>
+    where
+        T: Ordered,
+    {
+        self.map(builtin::<_, raw::Twice>()).fold(builtin(), Identity)
+    }
+
+    /// The first item for which `predicate` holds. Every item is tested.
+    pub fn find<F: Op<(T,), Out = bool>>(
+        self,
+        predicate: F,
+    ) -> By<OnPresent<I, F, true>, S, T, raw::Earlier, Identity> {
+        self.filter(predicate).fold(builtin(), Identity)
+    }
+
+    /// Whether `predicate` holds for any item. Every item is tested.
+    pub fn any<F: Op<(T,), Out = bool>>(
+        self,
+        predicate: F,
+    ) -> By<Mapped<I, F>, S, bool, raw::BitOr, raw::OrFalse> {
+        self.map(predicate).fold(builtin(), raw::OrFalse)
+    }
+
+    /// Whether `predicate` holds for every item. Every item is tested.
+    pub fn all<F: Op<(T,), Out = bool>>(
+        self,
+        predicate: F,
+    ) -> By<Mapped<I, F>, S, bool, raw::BitAnd, raw::OrTrue> {
+        self.map(predicate).fold(builtin(), raw::OrTrue)
     }
 }
 

@@ -8,6 +8,7 @@ use crate::layout::Extent;
 use crate::op::Op;
 use crate::output::{InPlace, Output, Usage};
 use crate::runtime::{Binder, Stream};
+use std::ops::Range;
 use warpiter_device::desc::{Desc, Describe};
 use warpiter_device::group::{Chain, Ending, Sizes, Work};
 use warpiter_device::iter::Index;
@@ -147,4 +148,16 @@ pub trait Grouping: Sized + Send + Sync {
 
     #[doc(hidden)]
     fn spans(&self, counts: Counts, binder: &mut Binder) -> Self::Spans;
+
+    /// The items that are in a group. It waits if only the device knows.
+    #[doc(hidden)]
+    fn covered(&self, _: &Stream, counts: Counts) -> Result<Range<usize>> {
+        Ok(0..counts.items)
+    }
+
+    /// The number of groups. It waits if only the device knows.
+    #[doc(hidden)]
+    fn count(&self, counts: Counts) -> usize {
+        counts.groups
+    }
 }

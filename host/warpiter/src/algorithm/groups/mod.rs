@@ -3,6 +3,7 @@
 //! A [`Grouping`] checks a job's lengths and runs its chain. A plain fold goes to the algorithm that already does that
 //! work: `segmented_reduce_fixed`, `segmented_reduce` or `reduce_axes`. Sorts and top-k first store the items of a chain that has folds or scans.
 
+mod collect;
 mod cpu;
 mod even;
 mod fold;
@@ -13,6 +14,7 @@ mod sort;
 mod top;
 mod windows;
 
+pub use collect::CollectGroups;
 pub use fold::FoldGroups;
 pub use grouping::Grouping;
 pub use sort::SortGroups;

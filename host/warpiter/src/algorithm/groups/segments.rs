@@ -15,6 +15,7 @@ use crate::op::Op;
 use crate::output::{InPlace, Output, Usage};
 use crate::plan::groups::SegmentsPlan;
 use crate::runtime::{Binder, Stream};
+use std::ops::Range;
 use warpiter_device::desc::{Desc, Describe};
 use warpiter_device::group::{Chain, Ending, Sizes, Work};
 use warpiter_device::iter::{Index, Raw, RawInput};
@@ -53,6 +54,13 @@ impl<S: RawInput<Item: Index>, C: Chain, E: Ending<C::Item>> OnCpu for OverSegme
     }
 }
 
+impl<S: DeviceIterator> Segments<S> {
+    /// The number of segments, if there are at most so many offsets.
+    fn count_up_to(&self, offsets: usize) -> usize {
+        partial::len_of(offsets, |binder| self.offsets.bind(binder)).saturating_sub(1)
+    }
+}
+
 impl<S: DeviceIterator<Item: Index>> Grouping for Segments<S> {
     type Fold<
         I: DeviceIterator,
@@ -82,10 +90,21 @@ impl<S: DeviceIterator<Item: Index>> Grouping for Segments<S> {
             return Usage::All;
         }
         partial::usage_of_range(stream, output, || {
-            let offsets =
-                partial::len_of(self.offsets.extent()?.most()?, |binder| self.offsets.bind(binder));
-            Ok(0..offsets.saturating_sub(1) * slots)
+            Ok(0..self.count_up_to(self.offsets.extent()?.most()?) * slots)
         })
+    }
+
+    fn covered(&self, stream: &Stream, counts: Counts) -> Result<Range<usize>> {
+        let range = feed::Offsets(Lent(&self.offsets)).covered(stream)?;
+        if range.start <= range.end && range.end <= counts.items {
+            Ok(range)
+        } else {
+            Err(Error::BadOffsets)
+        }
+    }
+
+    fn count(&self, counts: Counts) -> usize {
+        self.count_up_to(counts.groups + 1)
     }
 
     unsafe fn run<C: Chain + Describe, E: Ending<C::Item> + Describe>(

@@ -50,7 +50,7 @@ impl<G: Grouping, C: Chain, K, D> SortedGroups<G, C, K, D, true> {
     ///
     /// # Errors
     /// Those of [`Groups::store`](crate::groups::Groups::store). If the type cannot count a group's items, rows and lanes give
-    /// [`CounterOverflow`](crate::Error::CounterOverflow), and segments [`BadIndex`](crate::Error::BadIndex) at the next wait.
+    /// [`CounterOverflow`](crate::Error::CounterOverflow), and segments [`TooNarrow`](crate::Error::TooNarrow) at the next wait.
     pub fn store<O: InPlace<Item: Index>>(self, output: O) -> SortGroups<G, C, K, D, O, true> {
         SortGroups { sorted: self, output }
     }

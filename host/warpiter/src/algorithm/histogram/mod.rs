@@ -195,7 +195,7 @@ fn count<T: Sample, C: Counter, B: Bounds<T>>(
     let count = u32::try_from(bins.len()).ok().filter(|count| (1..OUTSIDE).contains(count));
     let count = count.ok_or(Error::BadBins { reason: "it needs from 1 to 2^32 - 2 bins" })?;
     if len > C::MOST {
-        return Err(Error::of_fault(Fault::Bins));
+        return Err(Error::of_fault(Fault::Bins, [0; 2]));
     }
     bounds.check(count)?;
     let (input, binning) = (samples.bind(binder), bounds.bind(binder, count));

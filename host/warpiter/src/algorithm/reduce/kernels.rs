@@ -2,6 +2,7 @@
 
 use crate::algorithm::dispatch::{Choice, OnGpu};
 use crate::algorithm::precision::{Of, TotalsIn, TotalsOp, TotalsOut};
+use crate::algorithm::seed::HasInit;
 use crate::error::Result;
 use crate::iter::DeviceIterator;
 use crate::op::Op;
@@ -9,6 +10,7 @@ use crate::output::{Output, Usage};
 use crate::plan::axes::{FoldAxes, Sizes};
 use crate::plan::{Operands, Target};
 use crate::runtime::{Binder, can_launch};
+use warpiter_device::DeviceValue;
 use warpiter_device::desc::Describe;
 use warpiter_device::index::Table;
 use warpiter_device::iter::{OutputOf, RawInput};
@@ -26,6 +28,7 @@ pub(crate) type FoldOf<I, O, F, const COMMUTATIVE: bool, const KEEPS: bool> =
     Fold<In<I, F>, Out<I, O, F>, Commuting<By<I, F>, COMMUTATIVE>, KEEPS>;
 
 /// Folds raw items into one slot, or if `KEEPS`, into a slot for each place along the axes that are kept.
+#[derive(Clone, Copy)]
 pub(crate) struct Fold<I: RawInput, O, F, const KEEPS: bool> {
     pub(super) input: I,
     pub(super) output: O,
@@ -40,6 +43,7 @@ pub(crate) struct Fold<I: RawInput, O, F, const KEEPS: bool> {
 }
 
 /// How a fold goes over its operands' axes.
+#[derive(Clone, Copy)]
 pub(super) struct FoldPlan {
     axes: AxesPlan,
     /// The variant of the kernel that `axes` is for.
@@ -76,9 +80,15 @@ impl<T: Copy, I: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, const KEEPS: 
     Fold<I, O, F, KEEPS>
 {
     /// Whether the fold can follow a plan. A fold of all items does so to read views in the order of memory.
-    pub(crate) const IS_PLANNED: bool = I::FOOTPRINT.and(O::FOOTPRINT).has_operands()
-        && (KEEPS
-            || F::COMMUTES && I::FOOTPRINT.has_views && can_launch::<Axes<I, O, F, SINGLES>>());
+    pub(crate) const IS_PLANNED: bool = if KEEPS {
+        I::FOOTPRINT.and(O::FOOTPRINT).has_operands()
+    } else {
+        I::FOOTPRINT.and(O::FOOTPRINT).can_be_planned()
+            && O::FOOTPRINT.has_operands()
+            && F::COMMUTES
+            && I::FOOTPRINT.has_views
+            && can_launch::<Axes<I, O, F, SINGLES>>()
+    };
 
     /// Whether the fold can have outputs that overlap, and keep a few of them in registers.
     const CAN_SLIDE: bool = KEEPS
@@ -163,5 +173,17 @@ where
                 choice.offer(Self::in_order::<false>);
             }
         }
+    }
+}
+
+impl<T: DeviceValue, I, O, F, const KEEPS: bool> HasInit for Fold<I, O, F, KEEPS>
+where
+    I: RawInput<Item = T> + Describe,
+    O: OutputOf<T> + Describe,
+    F: FoldOp<T> + Describe,
+{
+    unsafe fn set_init(&mut self, total: *const u8) {
+        // SAFETY: the caller gives a value of this type.
+        self.init = Some(unsafe { total.cast::<T>().read() });
     }
 }

@@ -5,17 +5,20 @@ mod kernels;
 
 pub(super) use kernels::{By, FoldOf, In, Out, bind_fold};
 
+use super::Job;
+use super::seed::{InitFrom, Seed, Starts};
 use super::storage::TempStorage;
-use super::{Job, dispatch};
 use crate::cpu::panics::with_stack_for;
 use crate::error::{Error, Result};
 use crate::iter::{DeviceIterator, IntoDeviceIterator};
+use crate::memory::Slice;
 use crate::op::Op;
 use crate::output::Output;
-use crate::plan::Operands;
+use crate::plan::{Operands, Part, warn_if_slow};
 use crate::runtime::{Binder, Stream};
 use crate::util::opaque_debug;
 use kernels::Fold;
+use std::cell::OnceCell;
 use std::sync::Arc;
 use warpiter_device::desc::Desc;
 
@@ -82,6 +85,32 @@ impl<I: DeviceIterator, O, F> ReduceInto<I, O, F> {
     }
 }
 
+impl<I: DeviceIterator, O, F, const COMMUTATIVE: bool> ReduceInto<I, O, F, COMMUTATIVE> {
+    /// Starts from the first item of a buffer or a slice, in place of any initial value that the job was given. The item is
+    /// read on the device when the job runs, so an earlier job can have written it.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let (x, y) = (stream.upload(&[1, 2])?, stream.upload(&[3, 4])?);
+    /// let (mut so_far, mut total) = (stream.zeros(1)?, stream.zeros(1)?);
+    /// x.iter().sum().store(&mut so_far).run(&stream)?;
+    /// y.iter().sum().store(&mut total).init_from(&so_far).run(&stream)?;
+    /// assert_eq!(total.to_vec(&stream)?, [10]);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`TooShort`](crate::Error::TooShort) if `value` is empty.
+    #[doc(alias = "FutureValue")]
+    pub fn init_from<'a>(
+        self,
+        value: impl Into<Slice<'a, I::Item>>,
+    ) -> InitFrom<'a, Self, I::Item> {
+        InitFrom::new(self, value)
+    }
+}
+
 impl<I, O, F, const COMMUTATIVE: bool> Job for ReduceInto<I, O, F, COMMUTATIVE>
 where
     I: DeviceIterator,
@@ -90,11 +119,32 @@ where
 {
     type Output = ();
 
-    fn run_with(self, stream: &Stream, _: TempStorage<'_>) -> Result<()> {
+    fn run_with(self, stream: &Stream, storage: TempStorage<'_>) -> Result<()> {
+        self.run_from(stream, storage, ())
+    }
+
+    fn kernels() -> Vec<&'static Desc> {
+        Self::kernels_from::<()>()
+    }
+}
+
+impl<I, O, F, const COMMUTATIVE: bool> Starts<I::Item> for ReduceInto<I, O, F, COMMUTATIVE>
+where
+    I: DeviceIterator,
+    O: Output<Item = I::Item>,
+    F: Op<(I::Item, I::Item), Out = I::Item>,
+{
+    fn run_from<Z: Seed<I::Item>>(
+        self,
+        stream: &Stream,
+        storage: TempStorage<'_>,
+        seed: Z,
+    ) -> Result<()> {
         with_stack_for::<I::Item>(|| {
             let extent = self.input.extent()?;
             let (len, init) = match self.start {
                 Start::Init { len, init } => extent.require(len).map(|()| (len, Some(init)))?,
+                Start::FirstItem(_) if Z::IS_ON_DEVICE => (extent.most()?, None),
                 Start::FirstItem(if_empty) if extent.most()? == 0 => {
                     (0, Some(if_empty.ok_or(Error::EmptyInput)?))
                 }
@@ -103,15 +153,24 @@ where
                 }
             };
             self.output.extent()?.require(1)?;
+            let parts = OnceCell::new();
             let mut whole = None;
-            if const { FoldOf::<I, O, F, COMMUTATIVE, false>::IS_PLANNED } {
+            if const { FoldOf::<I, O, F, COMMUTATIVE, false>::IS_PLANNED } && len > 0 {
                 let operands =
                     Operands::of(|to| self.input.operands(to), |to| self.output.operands(to));
                 let is_whole = |shape: &&[usize]| {
                     shape.iter().product::<usize>() == len
                         && operands.have_shape(operands.inputs, shape)
                 };
-                whole = extent.view_shape().filter(is_whole).map(|shape| (shape, operands));
+                if let Some(shape) = extent.view_shape().filter(is_whole) {
+                    whole = Some((shape, operands));
+                } else if let Some([part]) =
+                    parts.get_or_init(|| Part::all(&operands, operands.inputs, len)).as_deref()
+                {
+                    whole = Some((&part.shape, part.operands(&operands)));
+                } else {
+                    warn_if_slow(len);
+                }
             }
             let binder = &mut if whole.is_some() {
                 Binder::planned(Arc::default())
@@ -126,11 +185,11 @@ where
                 fold.plan((shape, u64::MAX), operands, stream.target(), binder.table())?;
             }
             // SAFETY: `require` checked both lengths, and `binder` lists all of the memory.
-            unsafe { dispatch::run(stream, binder, None, fold) }
+            unsafe { seed.run::<F, _>(stream, binder, storage, fold) }
         })
     }
 
-    fn kernels() -> Vec<&'static Desc> {
-        dispatch::kernels::<FoldOf<I, O, F, COMMUTATIVE, false>>()
+    fn kernels_from<Z: Seed<I::Item>>() -> Vec<&'static Desc> {
+        Z::kernels::<F, FoldOf<I, O, F, COMMUTATIVE, false>>()
     }
 }

@@ -51,7 +51,7 @@ where
                 for index in range.clone() {
                     let value = kernel.input.1.get(index);
                     if is_head(index) {
-                        Fault::Index.unless(runs < end);
+                        Fault::Inconsistent.unless(runs < end);
                         kernel.keys.put(runs, kernel.input.0.get(index).0);
                         if runs > 0 {
                             kernel.folds.put(runs - 1, open);
@@ -61,7 +61,7 @@ where
                         open = kernel.op.apply((open, value));
                     }
                 }
-                Fault::Index.unless(after.is_none() || runs == end);
+                Fault::Inconsistent.unless(after.is_none() || runs == end);
                 if range.end == len {
                     kernel.folds.put(runs - 1, open);
                     kernel.count.put(0, runs);

@@ -2,13 +2,15 @@
 
 mod cpu;
 
+use super::Job;
 use super::feed::{Feed, Itself, Keys, Offsets, Segmenting, Unbroken};
 use super::precision::{Of, TotalsIn, TotalsOp, TotalsOut};
+use super::seed::{InitFrom, Seed, Starts};
 use super::storage::TempStorage;
-use super::{Job, dispatch};
 use crate::cpu::panics::with_stack_for;
 use crate::error::Result;
 use crate::iter::{DeviceIterator, IntoDeviceIterator};
+use crate::memory::Slice;
 use crate::op::{Builtin, Op, equal};
 use crate::output::{InPlace, Output, Usage};
 use crate::runtime::{Binder, Stream};
@@ -284,6 +286,24 @@ impl<I, O: Output, F, H> Scan<I, O, F, H, INCLUSIVE> {
     pub fn init(self, init: O::Item) -> Scan<I, O, F, H, SEEDED> {
         Scan::new(self.input, self.output, self.op, Some(init), self.segments)
     }
+
+    /// As [`init`](Self::init), with a value that is on the device: see [`ReduceInto::init_from`](crate::job::ReduceInto::init_from).
+    pub fn init_from<'a>(
+        self,
+        value: impl Into<Slice<'a, O::Item>>,
+    ) -> InitFrom<'a, Scan<I, O, F, H, SEEDED>, O::Item> {
+        InitFrom::new(Scan::new(self.input, self.output, self.op, None, self.segments), value)
+    }
+}
+
+impl<I, O: Output, F, H> Scan<I, O, F, H, EXCLUSIVE> {
+    /// See [`ReduceInto::init_from`](crate::job::ReduceInto::init_from).
+    pub fn init_from<'a>(
+        self,
+        value: impl Into<Slice<'a, O::Item>>,
+    ) -> InitFrom<'a, Self, O::Item> {
+        InitFrom::new(self, value)
+    }
 }
 
 type Kernel<I, O, F, H, const KIND: u8> = kernel::Scan<
@@ -335,6 +355,31 @@ where
     type Output = ();
 
     fn run_with(self, stream: &Stream, storage: TempStorage<'_>) -> Result<()> {
+        self.run_from(stream, storage, ())
+    }
+
+    fn scratch_bytes(&self) -> Result<usize> {
+        self.len().map(|(len, _)| Self::scratch_bytes_for(len))
+    }
+
+    fn kernels() -> Vec<&'static Desc> {
+        Self::kernels_from::<()>()
+    }
+}
+
+impl<I, O, F, H, const KIND: u8> Starts<O::Item> for Scan<I, O, F, H, KIND>
+where
+    I: Feed<O>,
+    O: Output,
+    F: Op<(O::Item, O::Item), Out = O::Item>,
+    H: Segmenting,
+{
+    fn run_from<Z: Seed<O::Item>>(
+        self,
+        stream: &Stream,
+        storage: TempStorage<'_>,
+        seed: Z,
+    ) -> Result<()> {
         with_stack_for::<O::Item>(|| {
             let ((len, has_total), binder) = (self.len()?, &mut Binder::default());
             let usage = match self.input.usage(&self.output, &self.segments, stream, len) {
@@ -353,15 +398,11 @@ where
                 heads: self.segments.bind(binder),
             };
             // SAFETY: `len` found a slot for each item and for any total, and `binder` lists all of the memory.
-            unsafe { dispatch::run(stream, binder, storage, kernel) }
+            unsafe { seed.run::<F, _>(stream, binder, storage, kernel) }
         })
     }
 
-    fn scratch_bytes(&self) -> Result<usize> {
-        self.len().map(|(len, _)| Self::scratch_bytes_for(len))
-    }
-
-    fn kernels() -> Vec<&'static Desc> {
-        [dispatch::kernels::<Kernel<I, O, F, H, KIND>>(), H::kernels()].concat()
+    fn kernels_from<Z: Seed<O::Item>>() -> Vec<&'static Desc> {
+        [Z::kernels::<F, Kernel<I, O, F, H, KIND>>(), H::kernels()].concat()
     }
 }

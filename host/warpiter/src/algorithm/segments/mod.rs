@@ -6,12 +6,14 @@ use super::axes::{ReduceAxes, reduce_axes};
 use super::dispatch::{Choice, OnGpu};
 use super::precision::Of;
 use super::reduce::{By, In, Out};
+use super::seed::{InitFrom, Seed, Starts};
 use super::storage::TempStorage;
 use super::{Job, dispatch, partial};
 use crate::cpu::panics::with_stack_for;
 use crate::error::{Error, Result};
 use crate::iter::{CountingIterator, DeviceIterator, IntoDeviceIterator, TakeIterator};
 use crate::layout::{Extent, Layout};
+use crate::memory::Slice;
 use crate::op::Op;
 use crate::output::{Output, Usage};
 use crate::plan::Operands;
@@ -155,6 +157,32 @@ where
     type Output = ();
 
     fn run_with(self, stream: &Stream, storage: TempStorage<'_>) -> Result<()> {
+        self.run_from(stream, storage, ())
+    }
+
+    fn scratch_bytes(&self) -> Result<usize> {
+        let (len, offsets) = self.lens()?;
+        Ok(Kernel::<I, S, O, F>::storage_bytes(steps(len, offsets)))
+    }
+
+    fn kernels() -> Vec<&'static Desc> {
+        Self::kernels_from::<()>()
+    }
+}
+
+impl<I, S, O, F> Starts<I::Item> for SegmentedReduce<I, S, O, F>
+where
+    I: DeviceIterator,
+    S: DeviceIterator<Item: Index>,
+    O: Output<Item = I::Item>,
+    F: Op<(I::Item, I::Item), Out = I::Item>,
+{
+    fn run_from<Z: Seed<I::Item>>(
+        self,
+        stream: &Stream,
+        storage: TempStorage<'_>,
+        seed: Z,
+    ) -> Result<()> {
         with_stack_for::<I::Item>(|| {
             let ((len, offsets), binder) = (self.lens()?, &mut Binder::default());
             let usage = if const { S::Raw::FOOTPRINT.is_bounded } {
@@ -175,17 +203,12 @@ where
                 op: Of::<F, I::Item>::op(binder.bind_op(&self.op)),
             };
             // SAFETY: `lens` found a slot for each segment, the offsets are checked as they are read, and `binder` lists all of the memory.
-            unsafe { dispatch::run(stream, binder, storage, kernel) }
+            unsafe { seed.run::<F, _>(stream, binder, storage, kernel) }
         })
     }
 
-    fn scratch_bytes(&self) -> Result<usize> {
-        let (len, offsets) = self.lens()?;
-        Ok(Kernel::<I, S, O, F>::storage_bytes(steps(len, offsets)))
-    }
-
-    fn kernels() -> Vec<&'static Desc> {
-        dispatch::kernels::<Kernel<I, S, O, F>>()
+    fn kernels_from<Z: Seed<I::Item>>() -> Vec<&'static Desc> {
+        Z::kernels::<F, Kernel<I, S, O, F>>()
     }
 }
 
@@ -257,9 +280,33 @@ impl<I: DeviceIterator, O: Output<Item = I::Item>, F: Op<(I::Item, I::Item), Out
     type Output = ();
 
     fn run_with(self, stream: &Stream, storage: TempStorage<'_>) -> Result<()> {
+        self.run_from(stream, storage, ())
+    }
+
+    fn scratch_bytes(&self) -> Result<usize> {
+        type Steps = CountingIterator<usize>;
+        let rows = self.shape()?;
+        let steps = steps(rows.len(), rows.shape()[0] + 1);
+        Ok(if Self::HAS_ROWS { 0 } else { Kernel::<I, Steps, O, F>::storage_bytes(steps) })
+    }
+
+    fn kernels() -> Vec<&'static Desc> {
+        Self::kernels_from::<()>()
+    }
+}
+
+impl<I: DeviceIterator, O: Output<Item = I::Item>, F: Op<(I::Item, I::Item), Out = I::Item>>
+    Starts<I::Item> for SegmentedReduceFixed<I, O, F>
+{
+    fn run_from<Z: Seed<I::Item>>(
+        self,
+        stream: &Stream,
+        storage: TempStorage<'_>,
+        seed: Z,
+    ) -> Result<()> {
         with_stack_for::<I::Item>(|| {
             let (rows, Self { input, size, output, op, init }) = (self.shape()?, self);
-            if const { !I::Raw::FOOTPRINT.is_bounded }
+            if const { !I::Raw::FOOTPRINT.is_bounded && !Z::IS_ON_DEVICE }
                 && size <= SHORT_ITEMS
                 && size * size_of::<I::Item>() <= SHORT_BYTES
                 && !rows.is_empty()
@@ -276,31 +323,45 @@ impl<I: DeviceIterator, O: Output<Item = I::Item>, F: Op<(I::Item, I::Item), Out
                 // SAFETY: `shape` checked both lengths, and `binder` lists all of the memory.
                 unsafe { dispatch::run(stream, binder, None, short) }
             } else if const { Self::HAS_ROWS } {
-                reduce_axes(Rows { base: input, layout: rows }, &[1], output, op, init).run(stream)
+                reduce_axes(Rows { base: input, layout: rows }, &[1], output, op, init)
+                    .run_from(stream, None, seed)
             } else {
                 let offsets = CountingIterator::with_step(0, size).take(rows.shape()[0] + 1);
                 segmented_reduce(input.take(rows.len()), offsets, output, op, init)
-                    .run_with(stream, storage)
+                    .run_from(stream, storage, seed)
             }
         })
     }
 
-    fn scratch_bytes(&self) -> Result<usize> {
-        type Steps = CountingIterator<usize>;
-        let rows = self.shape()?;
-        let steps = steps(rows.len(), rows.shape()[0] + 1);
-        Ok(if Self::HAS_ROWS { 0 } else { Kernel::<I, Steps, O, F>::storage_bytes(steps) })
-    }
-
-    fn kernels() -> Vec<&'static Desc> {
+    fn kernels_from<Z: Seed<I::Item>>() -> Vec<&'static Desc> {
         let mut all = if const { Self::HAS_ROWS } {
-            ReduceAxes::<Rows<I>, O, F>::kernels()
+            ReduceAxes::<Rows<I>, O, F>::kernels_from::<Z>()
         } else {
-            SegmentedReduce::<I, TakeIterator<CountingIterator<usize>>, O, F>::kernels()
+            SegmentedReduce::<I, TakeIterator<CountingIterator<usize>>, O, F>::kernels_from::<Z>()
         };
-        if const { !I::Raw::FOOTPRINT.is_bounded } {
+        if const { !I::Raw::FOOTPRINT.is_bounded && !Z::IS_ON_DEVICE } {
             all.extend(dispatch::kernels::<Short<In<I, F>, Out<I, O, F>, By<I, F>>>());
         }
         all
+    }
+}
+
+impl<I: DeviceIterator, S, O, F> SegmentedReduce<I, S, O, F> {
+    /// See [`ReduceInto::init_from`](crate::job::ReduceInto::init_from).
+    pub fn init_from<'a>(
+        self,
+        value: impl Into<Slice<'a, I::Item>>,
+    ) -> InitFrom<'a, Self, I::Item> {
+        InitFrom::new(self, value)
+    }
+}
+
+impl<I: DeviceIterator, O, F> SegmentedReduceFixed<I, O, F> {
+    /// See [`ReduceInto::init_from`](crate::job::ReduceInto::init_from).
+    pub fn init_from<'a>(
+        self,
+        value: impl Into<Slice<'a, I::Item>>,
+    ) -> InitFrom<'a, Self, I::Item> {
+        InitFrom::new(self, value)
     }
 }

@@ -54,7 +54,7 @@ where
                     // An output can rely on an item's being what it was picked as.
                     let item = |k, picked: [bool; 2]| {
                         let (item, picks) = kernel.input.get(start + k);
-                        Fault::Index.unless(picks == picked);
+                        Fault::Inconsistent.unless(picks == picked);
                         item
                     };
                     let [first, second] = (0..count).fold([0, 0], |[first, second], k| {
@@ -62,7 +62,7 @@ where
                         [first | u64::from(picks[0]) << k, second | u64::from(picks[1]) << k]
                     });
                     let [a, b] = [first, second].map(|picks| picks.count_ones() as usize);
-                    Fault::Index.unless(
+                    Fault::Inconsistent.unless(
                         firsts + a <= ends[0]
                             && seconds + b <= ends[1]
                             && others + (count - a - b) <= ends[2],

@@ -21,7 +21,7 @@ impl<I: RawInput, O: OutputOf<I::Item>> Moves<I, O> {
     pub(super) const IS_PLANNED: bool = {
         let footprint = I::FOOTPRINT.and(O::FOOTPRINT);
         footprint.has_views
-            && footprint.has_operands()
+            && footprint.can_be_planned()
             && O::FOOTPRINT.operands > 0
             && can_launch::<Tiles<I, O>>()
     };

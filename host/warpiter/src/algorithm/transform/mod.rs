@@ -13,9 +13,12 @@ use crate::layout::Extent;
 use crate::memory::Buffer;
 use crate::op::{Op, wrapped};
 use crate::output::{InPlace, Output, Usage};
-use crate::plan::{BoundPlan, CopyPlan, Method, Operands, Plan, Target, Work};
+use crate::plan::{
+    BoundPlan, CopyPlan, LEAST_SPLIT, Method, Operands, Part, Plan, Target, Work, warn_if_slow,
+};
 use crate::runtime::{Binder, Stream};
 use crate::util::opaque_debug;
+use smallvec::SmallVec;
 use warpiter_device::DeviceValue;
 use warpiter_device::desc::{Desc, Describe};
 use warpiter_device::iter::{Combine, Map, OutputOf, RawInput, RawUpdate, Zip2};
@@ -140,7 +143,7 @@ opaque_debug! {
 impl<I: DeviceIterator, O: Output<Item = I::Item>> Transform<I, O> {
     const IS_COPY: bool = I::IS_PLAIN && O::IS_PLAIN;
 
-    /// How a GPU would do this job.
+    /// How a GPU would do this job, or the largest part of it if a view is skipped or cut short within a row.
     ///
     /// ```
     /// # use warpiter::prelude::*;
@@ -154,14 +157,16 @@ impl<I: DeviceIterator, O: Output<Item = I::Item>> Transform<I, O> {
         let input = &self.input;
         let shape = input.extent()?.filling(self.output.extent()?)?.shape()?;
         let operands = Operands::of(|to| input.operands(to), |to| self.output.operands(to));
-        let work = if Self::IS_COPY { Work::Copy } else { Work::Fused };
+        let target = Target::Gpu(Tuning::COMPILED);
         Ok(if shape.contains(&0) || (Self::IS_COPY && size_of::<I::Item>() == 0) {
             CopyPlan::nothing()
-        } else if Self::IS_COPY
-            || Moves::<I::Raw, O::Raw>::IS_PLANNED
-                && operands.have_shape(operands.list.len(), &shape)
+        } else if Self::IS_COPY {
+            CopyPlan::of(&Plan::new(Work::Copy, target, &shape, &operands))
+        } else if Moves::<I::Raw, O::Raw>::IS_PLANNED
+            && let Some(largest) =
+                plans(target, &shape, &operands).iter().max_by_key(|bound| bound.plan.len())
         {
-            CopyPlan::of(&Plan::new(work, Target::Gpu(Tuning::COMPILED), &shape, &operands))
+            CopyPlan::of(&largest.plan)
         } else {
             CopyPlan::in_order()
         })
@@ -228,28 +233,55 @@ impl<O: InPlace, I: DeviceIterator, F: Op<(O::Item, I::Item), Out = O::Item>> Jo
     }
 }
 
+/// The plan of each part of a job that has items. There are none if it must go item by item.
+fn plans(target: Target, shape: &[usize], operands: &Operands<'_>) -> SmallVec<[BoundPlan; 1]> {
+    let (count, len) = (operands.list.len(), shape.iter().product());
+    let plans: SmallVec<_> = if operands.have_shape(count, shape) {
+        [BoundPlan::new(Work::Fused, target, shape, operands)].into()
+    } else {
+        let parts =
+            Part::all(operands, count, len).filter(|parts| parts.len() == 1 || len >= LEAST_SPLIT);
+        let plan = |part: &Part| {
+            BoundPlan::new(Work::Fused, target, &part.shape, &part.operands(operands))
+        };
+        parts.iter().flatten().map(plan).collect()
+    };
+    if plans.iter().any(|bound| matches!(bound.plan.method, Method::InOrder)) {
+        SmallVec::new()
+    } else {
+        plans
+    }
+}
+
 /// # Safety
 /// The raw iterators that `bind` gives are valid for this extent, and have these operands.
 unsafe fn run<'a, I: RawInput + Describe, O: OutputOf<I::Item> + Describe>(
     stream: &Stream,
     extent: Extent<'_>,
     operands: impl FnOnce() -> Operands<'a>,
-    bind: impl FnOnce(&mut Binder) -> (I, O),
+    bind: impl Fn(&mut Binder) -> (I, O),
 ) -> Result<()> {
-    let (len, mut plan) = (extent.len()?, None);
-    if const { Moves::<I, O>::IS_PLANNED } {
-        let (shape, operands) = (extent.shape()?, operands());
-        if len > 0 && operands.have_shape(operands.list.len(), &shape) {
-            let bound = BoundPlan::new(Work::Fused, stream.target(), &shape, &operands);
-            plan = Some(bound).filter(|bound| !matches!(bound.plan.method, Method::InOrder));
+    let len = extent.len()?;
+    let run_part = |binder: &mut Binder, plan, is_first: bool| {
+        let (input, output) = bind(binder);
+        if len == 0 {
+            return stream.run_empty(binder);
+        } else if !is_first {
+            binder.keep_failures();
+        }
+        // SAFETY: `len` and the plan are from the caller's extent and operands, and `bind` has listed the memory.
+        unsafe { dispatch::run(stream, binder, None, Moves { input, output, len, plan }) }
+    };
+    if const { Moves::<I, O>::IS_PLANNED } && len > 0 {
+        let plans = plans(stream.target(), &extent.shape()?, &operands());
+        if !plans.is_empty() {
+            return plans.into_iter().enumerate().try_for_each(|(number, bound)| {
+                run_part(&mut Binder::planned(bound.plan.table.clone()), Some(bound), number == 0)
+            });
         }
     }
-    let planned = |bound: &BoundPlan| Binder::planned(bound.plan.table.clone());
-    let binder = &mut plan.as_ref().map_or_else(Binder::default, planned);
-    let (input, output) = bind(binder);
-    if len == 0 {
-        return stream.run_empty(binder);
+    if const { I::FOOTPRINT.and(O::FOOTPRINT).has_views } {
+        warn_if_slow(len);
     }
-    // SAFETY: `len` and the plan are from the caller's extent and operands, and `bind` has listed the memory.
-    unsafe { dispatch::run(stream, binder, None, Moves { input, output, len, plan }) }
+    run_part(&mut Binder::default(), None, true)
 }

@@ -5,6 +5,7 @@ use crate::cpu::panics;
 use crate::error::Result;
 use crate::launch::{Launch, Limits};
 use crate::runtime::{Binder, Device, Kind, Stream};
+use crate::site::Site;
 use crate::util::lock;
 use std::any::Any;
 use std::sync::OnceLock;
@@ -54,6 +55,7 @@ impl Untyped<'_> {
             can_cooperate: stream.recorder.is_none(),
             tuning,
         };
+        let site = Site::current();
         let run =
             move |parameter, Launch { grid, block, shared_bytes, cluster, is_cooperative }| {
                 // A user's kernel has no way to wait for another block.
@@ -74,6 +76,7 @@ impl Untyped<'_> {
                     };
                     ended.unwrap_or_else(|payload| std::panic::resume_unwind(payload));
                 })
+                .map_err(|error| site.locate(error))
             };
         if let Some(recorder) = &stream.recorder {
             let Prepared { parameter, launch } =

@@ -37,11 +37,11 @@ impl Untyped<'_> {
         stream: &Stream,
         recorder: &Mutex<Recorder>,
         binder: &Binder,
-        &Loaded { function, can_fail, tag, .. }: &Loaded,
+        loaded @ &Loaded { function, can_fail, .. }: &Loaded,
         occupancy: Occupancy,
     ) -> Result<()> {
         let Prepared { parameter, launch } =
-            self.prepare_recorded((stream, recorder), occupancy, (can_fail, tag))?;
+            self.prepare_recorded((stream, recorder), occupancy, (can_fail, loaded.tag()))?;
         // SAFETY: `prepare_recorded` has written a parameter of that size.
         let parameters = unsafe { copy_parameters(parameter, self.parameter_bytes) };
         let call = KernelCall { function, launch, parameters, can_fail, _module: None };
@@ -61,7 +61,7 @@ impl Untyped<'_> {
     ) -> Result<()> {
         let ((gpu, raw), mut shared) = (stream.on_gpu()?, lock(&capture.kernels));
         let reporter = if loaded.can_fail {
-            shared.reporter(stream, capture, loaded.tag)?
+            shared.reporter(stream, capture, loaded.tag())?
         } else {
             NO_REPORTER
         };

@@ -213,7 +213,7 @@ impl Stream {
                 .as_ref()
                 .map_or((0, std::ptr::null_mut()), |(job, log)| (job.last(), *log));
             let reporter =
-                Reporter { flag: self.queue.failure_flag(), log, job, kernel: loaded.tag };
+                Reporter { flag: self.queue.failure_flag(), log, job, kernel: loaded.tag() };
             let bytes = kernel.parameter_bytes;
             // SAFETY: the function was built from this parameter's description, which asserts its layout.
             kernel.start_on((&self.queue, turn), occupancy, reporter, |ready| unsafe {

@@ -72,7 +72,7 @@ unsafe fn pass<I: RawInput, F: RawOp<(I::Item,), Out: SortKey>>(
                 // An op with state need not give the key that was counted.
                 match slots[bin(key, digit, item)].next() {
                     Some(slot) => to.put(slot, item),
-                    None => Fault::Index.unless(false),
+                    None => Fault::Inconsistent.unless(false),
                 }
             }
         })
