@@ -10,7 +10,7 @@ use crate::error::{self, CompileError, Result};
 use crate::folders::{self, build_once};
 use crate::packages::copy_folder;
 use crate::toolchain::{Toolchain, extern_flag};
-use package::{Origin, Target, stand_in};
+use package::{Origin, StandIn, Target};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::fmt::Write;
@@ -100,20 +100,6 @@ impl Packages<'_> {
         Ok(())
     }
 
-    fn add_stand_in(&mut self, path: &str) -> Result<()> {
-        let name = stand_in(path);
-        let home = self.dir.join(&name);
-        let first = path.split("::").nth(1).unwrap_or_default();
-        write(
-            &home.join("Cargo.toml"),
-            format!("package = {{ name = '{name}', edition = '2024' }}"),
-        )?;
-        write(
-            &home.join("src/lib.rs"),
-            format!("#![no_std] extern crate {first}; pub use self{path}::*;"),
-        )
-    }
-
     /// Writes the package of a crate, and those of its dependencies.
     fn add(&mut self, own: &Crate) -> Result<()> {
         if !self.written.insert(own.alias.clone()) {
@@ -143,9 +129,12 @@ impl Packages<'_> {
                 "{table}.overflow-checks = {overflow}\n{table}.debug-assertions = {assertions}"
             );
         }
-        own.dependencies.iter().try_for_each(|dependency| match &dependency.target {
-            Target::Provided(path) => self.add_stand_in(path),
-            Target::Own(own) => self.add(own),
+        own.dependencies.iter().try_for_each(|dependency| {
+            if let Some(StandIn { package, manifest, source }) = own.stand_in(dependency) {
+                write(&self.dir.join(&package).join("Cargo.toml"), manifest)?;
+                write(&self.dir.join(&package).join("src/lib.rs"), source)?;
+            }
+            if let Target::Own(own) = &dependency.target { self.add(own) } else { Ok(()) }
         })
     }
 }
@@ -204,7 +193,8 @@ pub(crate) fn externs<'a>(crates: impl Iterator<Item = &'a Crate>) -> Result<Vec
         folders::keep_newest(&parent, "set-", KEPT_SETS);
         build(&toolchain, &crates, out)
     })?;
-    let mut flags = vec!["-L".into(), dir.clone().into()];
+    // A crate there can have the name of one of ours, so rustc looks in it only for what other crates depend on.
+    let mut flags = vec![["-Ldependency=".as_ref(), dir.as_os_str()].into_iter().collect()];
     for alias in crates.keys() {
         let names = fs::read_to_string(dir.join(alias)).map_err(error::at(&dir))?;
         flags.extend(names.lines().map(|name| extern_flag(alias, &dir.join(name))));

@@ -70,9 +70,11 @@ fn is_inside(name: &str) -> bool {
         .all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
 }
 
-/// The name of the package that re-exports the provided crate at `path`.
-pub(super) fn stand_in(path: &str) -> String {
-    format!("warpiter{}", path.replace("::", "-"))
+/// A package whose library only re-exports another crate, under the name that a dependent crate knows that by.
+pub(super) struct StandIn {
+    pub(super) package: String,
+    pub(super) manifest: String,
+    pub(super) source: String,
 }
 
 impl Origin {
@@ -155,6 +157,42 @@ impl Crate {
         format!("{{ package = {:?}, path = '../{}' }}", self.package, self.alias)
     }
 
+    /// The stand-in for a dependency that the manifest cannot name: one of the device library's crates, or the build
+    /// script's copy of a crate that the library has too. Cargo allows one source for each name.
+    pub(super) fn stand_in(&self, Dependency { name, target, .. }: &Dependency) -> Option<StandIn> {
+        let is_namesake = |other: &Dependency| {
+            other.name == *name && !other.table.ends_with("build-dependencies")
+        };
+        let (id, dependencies, source) = match target {
+            Target::Provided(path) => {
+                let first = path.split("::").nth(1).unwrap_or_default();
+                (
+                    path.replace("::", "-"),
+                    String::new(),
+                    format!("extern crate {first}; pub use self{path}::*;"),
+                )
+            }
+            Target::Own(own)
+                if self.is_in_kernels
+                    && !own.is_in_kernels
+                    && !own.is_macro
+                    && self.dependencies.iter().any(is_namesake) =>
+            {
+                (
+                    own.alias.clone(),
+                    format!("dependencies.inner = {}", own.as_dependency()),
+                    "pub use inner::*;".into(),
+                )
+            }
+            Target::Own(_) => return None,
+        };
+        let package = format!("warpiter{id}-as-{name}");
+        let manifest = format!(
+            "package = {{ name = '{package}', edition = '2024' }}\nlib.name = '{name}'\n{dependencies}"
+        );
+        Some(StandIn { package, manifest, source: format!("#![no_std] {source}") })
+    }
+
     /// A manifest that leaves cargo no choice: the features are fixed, and each dependency is in a folder beside this one.
     /// The code is in `home`.
     pub(super) fn manifest(&self, home: &Path) -> String {
@@ -180,14 +218,16 @@ impl Crate {
         for feature in features {
             let _ = writeln!(text, "features.{feature:?} = []");
         }
-        for Dependency { table, name, target } in &self.dependencies {
-            let settings = match target {
-                Target::Own(own) => own.as_dependency(),
-                Target::Provided(path) => {
-                    format!("{{ package = '{0}', path = '../{0}' }}", stand_in(path))
+        for dependency @ Dependency { table, name, target } in &self.dependencies {
+            let _ = match (self.stand_in(dependency), target) {
+                (Some(StandIn { package, .. }), _) => {
+                    writeln!(text, "{table}.{package}.path = '../{package}'")
                 }
+                (None, Target::Own(own)) => {
+                    writeln!(text, "{table}.{name} = {}", own.as_dependency())
+                }
+                (None, Target::Provided(_)) => Ok(()),
             };
-            let _ = writeln!(text, "{table}.{name} = {settings}");
         }
         text
     }
