@@ -59,7 +59,8 @@ fn run(sources: &[&Source], fallbacks: Fallbacks) -> Result<Outcome> {
     match crates::externs(sources.iter().flat_map(|source| &source.crates)) {
         Ok(flags) => externs.extend(flags),
         Err(error @ CompileError::Tool { .. }) => {
-            return Ok(Outcome::CrateFailed(error.to_string()));
+            let remedy = "A GPU has no `alloc` and no operating system: turn off any features of these crates that need those.";
+            return Ok(Outcome::CrateFailed(format!("{error}\n{remedy}")));
         }
         Err(error) => return Err(error),
     }

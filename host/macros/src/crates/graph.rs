@@ -118,13 +118,19 @@ impl Graph {
         })?;
 
         let name = env::var("CARGO_CRATE_NAME").unwrap_or_default();
-        let is_own = |unit: &Unit| {
-            let canonical = |path: &Path| path.canonicalize().unwrap_or_default();
-            unit.target.name.replace('-', "_") == name
-                && unit.features == flags.features
-                && canonical(&unit.target.src_path).starts_with(canonical(&package))
+        let is_named = |&index: &usize| {
+            units[index].target.name.replace('-', "_") == name
+                && units[index].features == flags.features
         };
-        let mut own: Vec<_> = (0..units.len()).filter(|&index| is_own(&units[index])).collect();
+        let mut own: Vec<_> = (0..units.len()).filter(is_named).collect();
+        // Several packages can have a target of one name, and a target's source can be outside its package.
+        let canonical = |path: &Path| path.canonicalize().unwrap_or_default();
+        let is_inside = |&index: &usize| {
+            canonical(&units[index].target.src_path).starts_with(canonical(&package))
+        };
+        if own.iter().any(is_inside) {
+            own.retain(is_inside);
+        }
         // A library can be built both for a build script and for the program.
         let is_alike =
             |&index: &usize| (units[index].profile.opt_level != "0") == flags.is_optimised;

@@ -34,9 +34,14 @@ impl Resolver {
 
     /// Whether the path leads into a `no_std` crate, which then goes to the GPU whole.
     pub(crate) fn is_in_crate(&self, path: &Path) -> bool {
+        // `num` only passes our own complex numbers on, and its other parts need `alloc`.
+        let is_complex = first_capitalised(path)
+            .is_some_and(|at| path.segments[at].ident.to_string().starts_with("Complex"));
+        let first = &path.segments[0].ident;
         path.segments.len() > 1
             && !self.is_settled(path)
-            && crates::is_no_std(&path.segments[0].ident)
+            && !(is_complex && first == "num")
+            && crates::is_no_std(first)
     }
 
     /// Resolves a path into a crate. If it is a type that has a description, as an alias of a number has, the GPU gets that

@@ -91,7 +91,7 @@ impl<'a> Part<'a> {
         }
         let located = move |request: Request<'_, ([usize; RANK],)>| {
             request.answer_with(|binder| {
-                Located::<D::Place, _, RANK>::new(coordinates.axes(binder), binder.bind_op(&op))
+                Located::<D::Place, _, RANK>::new(coordinates.axes(binder), binder.bind_writer(&op))
             })
         };
         Ok(for_each(ranges, located))

@@ -164,12 +164,14 @@ where
                 };
                 if let Some(shape) = extent.view_shape().filter(is_whole) {
                     whole = Some((shape, operands));
-                } else if let Some([part]) =
-                    parts.get_or_init(|| Part::all(&operands, operands.inputs, len)).as_deref()
-                {
-                    whole = Some((&part.shape, part.operands(&operands)));
-                } else {
-                    warn_if_slow(len);
+                } else if !operands.are_flat() {
+                    match parts
+                        .get_or_init(|| Part::all(&operands, operands.inputs, len))
+                        .as_deref()
+                    {
+                        Some([part]) => whole = Some((&part.shape, part.operands(&operands))),
+                        _ => warn_if_slow(len),
+                    }
                 }
             }
             let binder = &mut if whole.is_some() {

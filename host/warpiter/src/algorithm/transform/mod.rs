@@ -238,6 +238,8 @@ fn plans(target: Target, shape: &[usize], operands: &Operands<'_>) -> SmallVec<[
     let (count, len) = (operands.list.len(), shape.iter().product());
     let plans: SmallVec<_> = if operands.have_shape(count, shape) {
         [BoundPlan::new(Work::Fused, target, shape, operands)].into()
+    } else if operands.are_flat() {
+        return SmallVec::new();
     } else {
         let parts =
             Part::all(operands, count, len).filter(|parts| parts.len() == 1 || len >= LEAST_SPLIT);
@@ -246,7 +248,8 @@ fn plans(target: Target, shape: &[usize], operands: &Operands<'_>) -> SmallVec<[
         };
         parts.iter().flatten().map(plan).collect()
     };
-    if plans.iter().any(|bound| matches!(bound.plan.method, Method::InOrder)) {
+    if plans.is_empty() || plans.iter().any(|bound| matches!(bound.plan.method, Method::InOrder)) {
+        warn_if_slow(len);
         SmallVec::new()
     } else {
         plans
@@ -279,8 +282,7 @@ unsafe fn run<'a, I: RawInput + Describe, O: OutputOf<I::Item> + Describe>(
                 run_part(&mut Binder::planned(bound.plan.table.clone()), Some(bound), number == 0)
             });
         }
-    }
-    if const { I::FOOTPRINT.and(O::FOOTPRINT).has_views } {
+    } else if const { I::FOOTPRINT.and(O::FOOTPRINT).has_views } {
         warn_if_slow(len);
     }
     run_part(&mut Binder::default(), None, true)
