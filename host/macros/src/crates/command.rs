@@ -5,7 +5,7 @@
 
 use lexopt::Arg;
 use std::env;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
@@ -65,6 +65,12 @@ fn expand(alias: &str, dir: &Path) -> Option<Vec<OsString>> {
     })
 }
 
+/// An option's value. The process's arguments lack those that are empty, as in `--features ""`.
+fn value(parser: &mut lexopt::Parser) -> Option<OsString> {
+    let is_value = |next: &OsStr| !next.as_encoded_bytes().starts_with(b"-");
+    parser.optional_value().or_else(|| parser.try_raw_args()?.next_if(is_value))
+}
+
 /// The subcommand with its aliases expanded, and the options that matter.
 fn parse(dir: &Path, arguments: Vec<OsString>) -> Option<(String, Vec<OsString>)> {
     let (mut parser, mut aliases) = (lexopt::Parser::from_args(arguments), 0);
@@ -108,7 +114,12 @@ fn parse(dir: &Path, arguments: Vec<OsString>) -> Option<(String, Vec<OsString>)
         if has(KEPT_FLAGS, &name) {
             options.push(format!("--{name}").into());
         } else if has(KEPT_OPTIONS, &name) {
-            options.extend([format!("--{name}").into(), parser.value().ok()?]);
+            options.extend(
+                value(&mut parser)
+                    .map(|value| [format!("--{name}").into(), value])
+                    .into_iter()
+                    .flatten(),
+            );
         } else if name == "debug" {
             options.extend(["--profile".into(), "dev".into()]);
         } else if has(OTHER_OPTIONS, &name) {

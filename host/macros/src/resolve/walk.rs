@@ -197,8 +197,11 @@ impl VisitMut for Resolver {
 
     fn visit_macro_mut(&mut self, mac: &mut syn::Macro) {
         if let (Side::Host, Some(name)) = (self.side, mac.path.get_ident()) {
-            let root =
-                if name == "println" { crate::unit::support() } else { quote::quote!(::core) };
+            // A panic's location is that of the path's first token.
+            let root = match name == "println" {
+                true => crate::unit::support(),
+                false => quote::quote_spanned!(name.span()=> ::core),
+            };
             mac.path = parse_quote_spanned!(name.span()=> #root::#name);
         }
         edit_arguments(mac, |arguments| {

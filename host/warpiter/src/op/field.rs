@@ -17,16 +17,11 @@ impl<T: DeviceValue> Field<T> {
     pub const ANY_BITS: bool = T::ANY_BITS;
 }
 
-#[diagnostic::on_unimplemented(
-    message = "this field's type is neither a device value nor `bytemuck::Pod`",
-    note = "turn on its crate's `bytemuck` feature, or keep its parts as numbers and build it in the op"
-)]
 pub trait PodField {
     const ZEROABLE: bool;
     const ANY_BITS: bool = true;
 }
 
-#[diagnostic::do_not_recommend]
 impl<T: bytemuck::Pod + Send + Sync> PodField for Field<T> {
     const ZEROABLE: bool = {
         assert!(
