@@ -4,13 +4,7 @@ use crate::arch;
 use crate::cache::{CacheModifier, StoreModifier, WriteBack};
 use core::mem::MaybeUninit;
 
-/// The widest access that a thread can make, in bytes.
-pub const VECTOR: usize = 16;
-
-/// The widest word that divides `bytes`.
-pub const fn word(bytes: usize) -> usize {
-    1 << (bytes | VECTOR).trailing_zeros()
-}
+pub use arch::{VECTOR, word};
 
 /// The word by which a `T` moves: one that divides its size if `WIDE`, else its alignment.
 const fn word_of<T, const WIDE: bool>() -> usize {

@@ -16,6 +16,14 @@ pub use host::on_own_stack;
 #[cfg(not(target_arch = "nvptx64"))]
 pub(crate) use host::*;
 
+/// The widest access that a thread can make, in bytes.
+pub const VECTOR: usize = 16;
+
+/// The widest word that divides `bytes`.
+pub const fn word(bytes: usize) -> usize {
+    1 << (bytes | VECTOR).trailing_zeros()
+}
+
 /// A GPU's registers that have an x, a y and a z.
 #[derive(Clone, Copy)]
 pub(crate) enum Register {

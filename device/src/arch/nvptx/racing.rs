@@ -2,8 +2,8 @@
 //!
 //! An aligned item of up to 16 bytes takes one store, which a GPU does whole. Any other is written under a lock.
 
+use crate::arch::{VECTOR, word};
 use crate::cache::WriteBack;
-use crate::memory::{VECTOR, word};
 use core::arch::asm;
 
 /// The base-2 logarithm of the number of locks, which `runtime!` declares.
