@@ -19,8 +19,7 @@ test)
     ;;
 bindings)
     "$here/c/test-c"
-    WARPITER_BUNDLE="$here/python.warpiter" python3 -m pytest --quiet "$here/python-tests" "$@"
-    python3 -m pytest --quiet --no-compiler "$here/python-tests" "$@"
+    python3 -m pytest --quiet "$here/python-tests" "$@"
     ;;
 sanitize)
     tool=${1:?name one of memcheck, racecheck and synccheck}
@@ -30,10 +29,7 @@ sanitize)
         "$here/test-debug" --include-ignored --test-threads 1 --skip huge:: --skip processes:: --skip _to_the_32 --skip gibibytes "$@"
     ;;
 soak) WARPITER_SOAK_SECONDS=${1:-60} exec "$here/test-release" --nocapture sixteen_threads ;;
-bench)
-    [ "${1:-}" != python ] || export WARPITER_BUNDLE="$here/python.warpiter"
-    exec "$here/suites" "$@"
-    ;;
+bench) exec "$here/suites" "$@" ;;
 *)
     echo "usage: $0 test [FILTER] | bindings [OPTIONS] | sanitize TOOL [FILTER] | soak [SECONDS] | bench SUITE [OPTIONS]" >&2
     exit 2

@@ -1,11 +1,9 @@
 """The host time of small calls and the device time of large ones, for the `python` suite.
 
 With `serve`, each line of input names a case, and gets one line of `name=microseconds` pairs.
-`serve-bare` is the same with no compiler and no bundle but the wheel's.
-With neither, it makes each call on the CPU, which is enough for WARPITER_RECORD.
+Without it, each call is made once on the CPU.
 """
 
-import os
 import statistics
 import subprocess
 import sys
@@ -172,10 +170,6 @@ def main() -> None:
         for ours, *_ in [*cases(np.array, np).values(), *large_cases(np, 2).values()]:
             ours()
         return
-    if sys.argv[1] == "serve-bare":
-        os.environ.update(
-            WARPITER_BUNDLE="", WARPITER_RUSTC="none", WARPITER_KERNEL_CACHE_DIR=os.devnull
-        )
     timers: dict[str, Callable[..., dict[str, float]]] = {"call": time_call, "import": time_import}
     for line in sys.stdin:
         kind, *names = line.strip().split("/")

@@ -11,7 +11,6 @@
 //! | `type`, template, checks, arguments.. | A type. `checks` asserts its layout and calls it `$T`. |
 //! | `unit`, text, file, line, flags, arguments.. | A module of the user's code. |
 //! | `crate`, kind, package, version, name, edition, root, script, features, flags, origin, variables, dependencies | A `no_std` crate, or one that its build needs. The origin is its files, or its folder and address. |
-//! | `hole`, number | A type that is described when a job is run. A tree with one is in no bundle. |
 //! | `kernel`, type, size, words | An entry point, the size of its parameter, and the words of table in that. |
 //!
 //! In a template or a unit, `$3` stands for argument 3, `$alias3` declares `__d3` as another name
@@ -161,8 +160,6 @@ mod on_host {
     pub const UNIT: &Desc = crate::text!("unit");
     /// Heads a crate's list.
     pub const CRATE: &Desc = crate::text!("crate");
-    /// Heads a hole's list.
-    pub const HOLE: &Desc = crate::text!("hole");
     /// Heads a kernel's list.
     pub const KERNEL: &Desc = crate::text!("kernel");
 }

@@ -8,7 +8,7 @@
 //! kernel whose ops cannot panic needs no checks for threads that have gone.
 
 /// What the library's own checks can find in data.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[repr(u32)]
 pub enum Fault {
     /// An index is outside its sequence. The details are the index and the length.
@@ -35,11 +35,13 @@ pub enum Fault {
     Bins,
     /// A position or a count is too large for its output's type.
     Narrow,
+    /// The user has stopped a job on the CPU.
+    Interrupted,
 }
 
 impl Fault {
     /// Every fault, in the order of their numbers.
-    pub const ALL: [Self; 12] = [
+    pub const ALL: [Self; 13] = [
         Self::Index,
         Self::NegativeIndex,
         Self::UnknownIndex,
@@ -52,6 +54,7 @@ impl Fault {
         Self::Count,
         Self::Bins,
         Self::Narrow,
+        Self::Interrupted,
     ];
 }
 

@@ -1,19 +1,25 @@
-//! Compiles the kernels of `src/jobs/bundled.rs`, for the library to carry.
+//! Compiles the kernels of `src/jobs/bundled.rs` and `templates.rs`, and the snippets, for the library to carry.
 
+#[expect(dead_code, reason = "only the CPU has some of the jobs")]
 #[path = "src/jobs/bundled.rs"]
 mod bundled;
+#[path = "src/jobs/templates.rs"]
+mod templates;
 
-use bundled::{Element, Fold, Visitor};
+use bundled::{Fold, Visitor};
 use rayon::prelude::*;
 use std::collections::BTreeMap;
 use std::error::Error;
+use templates::Set;
 use warpiter::Job;
 use warpiter_compile::{BundleWriter, Source};
 use warpiter_device::desc::Desc;
-use warpiter_device::dynamic::Scalar;
+use warpiter_device::dynamic::{self, Binary, Scalar, Unary};
 
 /// Kernels to one run of rustc.
 const BATCH: usize = 24;
+const WORDS: [usize; 9] = [1, 2, 4, 8, 16, 32, 64, 128, 256];
+const FOLDS: [Fold; 3] = [Fold::Reduce, Fold::InclusiveScan, Fold::ExclusiveScan];
 
 struct List<'a>(&'a mut Vec<&'static Desc>);
 
@@ -27,35 +33,48 @@ impl<A> Visitor<A> for List<'_> {
 fn kernels() -> warpiter::Result<Vec<&'static Desc>> {
     use Scalar::*;
     let mut all = warpiter::job::Transfer::<u8>::kernels();
-    let reals = [U8, U16, U32, U64, I8, I16, I32, I64, F32, F64, F16, Bf16];
-    for scalar in reals {
-        for wide in [U64, F32, F64] {
-            bundled::widening_sum(List(&mut all), scalar, wide).transpose()?;
-        }
-        for (compares, is_constant) in [(false, false), (false, true), (true, false), (true, true)]
-        {
-            bundled::pairs(List(&mut all), scalar, compares, is_constant)?;
-        }
+    for scalar in [U32, I32, U64, I64, F32, F64] {
+        all.extend(Unary::ALL.iter().filter_map(|&op| dynamic::unary_snippet(scalar, op)));
+        all.extend(Binary::ALL.iter().filter_map(|&op| dynamic::binary_snippet(scalar, op)));
     }
-    for element in reals.map(Element::Real).into_iter().chain([F32, F64].map(Element::Complex)) {
-        for op in bundled::FOLDING {
-            for fold in [Fold::Reduce, Fold::InclusiveScan, Fold::ExclusiveScan] {
-                bundled::fold(List(&mut all), fold, element, op).transpose()?;
-            }
-        }
+    all.extend([dynamic::BF16_SNIPPET, dynamic::FAIL_SNIPPET]);
+    let pairs = WORDS.into_iter().flat_map(|bytes| WORDS.map(|other| [bytes, other]));
+    for (sizes @ [bytes, other], flag) in pairs.flat_map(|sizes| [(sizes, false), (sizes, true)]) {
+        templates::transform_in_order(List(&mut all), bytes, other)?;
+        templates::transform_by_tiles(List(&mut all), sizes, flag)?;
+        FOLDS
+            .into_iter()
+            .try_for_each(|fold| templates::fold(List(&mut all), fold, bytes, other, flag))?;
+        templates::segments_fold(List(&mut all), bytes)?;
+        templates::keyed_fold(List(&mut all), sizes)?;
+        templates::keyed_scan(List(&mut all), sizes, flag)?;
+        templates::selection(List(&mut all), bytes, flag)?;
+        templates::three_ways(List(&mut all), bytes)?;
+        templates::sort(List(&mut all), bytes)?;
+        templates::segments_sort(List(&mut all), sizes)?;
+        templates::greatest(List(&mut all), sizes)?;
+        templates::bounds(List(&mut all), bytes, flag)?;
+        templates::merged(List(&mut all), bytes)?;
+        Set::ALL.into_iter().try_for_each(|set| templates::sets(List(&mut all), bytes, set))?;
+        [I32, I64, U64, F32, F64]
+            .into_iter()
+            .try_for_each(|scalar| templates::histogram(List(&mut all), scalar, bytes))?;
     }
     for key_bytes in [1, 2, 4, 8] {
         for value_bytes in [0, 1, 2, 4, 8, 16] {
             bundled::sort(List(&mut all), key_bytes, value_bytes)?;
         }
     }
-    bundled::interpret(List(&mut all)).map(|()| all)
+    Ok(all)
 }
 
 fn bundle() -> Result<Vec<u8>, Box<dyn Error>> {
+    let mut kernels = kernels()?;
+    kernels.sort_by_key(|desc| desc.id);
+    kernels.dedup_by_key(|desc| desc.id);
     let keyed =
         |desc: &'static Desc| Source::new(&desc.into()).map(|source| (source.key(), source));
-    let sources = kernels()?.into_iter().map(keyed).collect::<Result<BTreeMap<_, _>, _>>()?;
+    let sources = kernels.into_iter().map(keyed).collect::<Result<BTreeMap<_, _>, _>>()?;
     let sources: Vec<_> = sources.values().collect();
     warpiter_compile::fetch_core()?;
     warpiter_compile::prepare()?;
@@ -63,8 +82,14 @@ fn bundle() -> Result<Vec<u8>, Box<dyn Error>> {
         sources.par_chunks(BATCH).flat_map_iter(warpiter_compile::compile).collect();
     let mut writer = BundleWriter::default();
     for (source, ptx) in sources.into_iter().zip(compiled) {
-        writer.add_ptx(source, &ptx?);
+        let ptx = ptx?;
+        // A snippet's panic would need a kernel around it that is ready for one.
+        if source.text().contains("Snippet<") && ptx.can_panic() {
+            return Err(format!("this snippet can panic:\n{}", source.text()).into());
+        }
+        writer.add_ptx(source, &ptx);
     }
+
     Ok(writer.to_bytes())
 }
 

@@ -110,7 +110,7 @@ pub(crate) fn check() -> Result<()> {
 
     let prefix = tempfile::tempdir()?;
     // Any test target gives the features of `cargo test --workspace`, whose build this shares.
-    install(prefix.path(), &["--workspace", "--lib", "--test=generated"])?;
+    install(prefix.path(), &["--workspace", "--lib", "--test=random_ops"])?;
     // rayon's threads outlive `main`, and what they hold counts as possibly lost.
     let options = [
         "--quiet",

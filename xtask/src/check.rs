@@ -5,7 +5,7 @@ use anyhow::{Result, ensure};
 use cargo_warpiter::{bundle, ptxas};
 use std::num::NonZeroUsize;
 
-const CAPABILITY: u32 = 90;
+pub(crate) const CAPABILITY: u32 = 90;
 
 /// The others that the PTX must assemble for.
 const OTHERS: [u32; 6] = [75, 80, 86, 89, 100, 120];

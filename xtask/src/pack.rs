@@ -18,9 +18,6 @@ pub(crate) struct Options {
     /// Leave the C library and the Python package out
     #[arg(long)]
     no_bindings: bool,
-    /// A Python with NumPy and pytest, of the GPU machine's version [default: one of python3's]
-    #[arg(long, value_name = "PROGRAM")]
-    python: Option<PathBuf>,
     /// The compute capability that the peers and cubins are built for
     #[arg(long, default_value_t = 90)]
     capability: u32,
@@ -33,15 +30,11 @@ fn add_program(arguments: &[&str], to: PathBuf) -> Result<PathBuf> {
     Ok(to)
 }
 
-/// Adds the Python package with a bundle of its tests' ops, and the C library with its test.
-fn add_bindings(dir: &Path, options: &Options) -> Result<()> {
+/// Adds the Python package and the C library, with their tests.
+fn add_bindings(dir: &Path) -> Result<()> {
     let (site, prefix, tests) = (dir.join("python"), dir.join("c"), dir.join("python-tests"));
     python::install(&site, "release", false)?;
-    bundle::write(
-        &bundle::compile_all(&[python::test(options.python.as_deref(), &site)?])?,
-        &[],
-        &dir.join("python.warpiter"),
-    )?;
+
     cargo::output(
         Command::new("cp").arg("-rLT").arg(cargo::workspace().join("host/python/tests")).arg(tests),
     )?;
@@ -87,7 +80,7 @@ pub(crate) fn write(dir: &Path, options: &Options) -> Result<()> {
     bundle::write(&bundle::compile_all(&files)?, &[], &bundle)?;
     fs::copy(cargo::workspace().join("xtask/run.sh"), dir.join("run"))?;
     if !options.no_bindings {
-        add_bindings(&dir.canonicalize()?, options)?;
+        add_bindings(&dir.canonicalize()?)?;
     }
 
     // The programs are most of the size. `run` unpacks them.
@@ -119,7 +112,7 @@ pub(crate) fn bench(suite: &str, arguments: &[String]) -> Result<()> {
             &dir,
             &Options {
                 no_tests: true,
-                python: None,
+
                 no_bindings: suite != "python",
                 capability: query.trim().replace('.', "").parse()?,
             },

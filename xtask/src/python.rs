@@ -1,8 +1,10 @@
 //! The Python package: its wheel, its tests, and the kernels of their ops.
 
 use crate::cargo::{output, workspace};
+use crate::check::CAPABILITY;
 use anyhow::{Context, Result, ensure};
-use cargo_warpiter::bundle;
+use cargo_warpiter::ptxas;
+use rayon::prelude::*;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -54,21 +56,35 @@ pub(crate) fn install(site: &Path, profile: &str, by_git: bool) -> Result<()> {
     .map(drop)
 }
 
-/// That of the tools, unless another is named.
-fn python(named: Option<&Path>, site: &Path) -> Command {
-    let mut python = named.map_or_else(|| tool("python"), Command::new);
-    python.current_dir(workspace()).env("PYTHONPATH", site).env("WARPITER_DEVICE", "cpu");
+/// The tools' Python, with the package in `site`, on the CPU.
+fn python(site: &Path) -> Command {
+    let mut python = tool("python");
+    python.env("PYTHONPATH", site).env("WARPITER_DEVICE", "cpu");
     python
 }
 
-/// Runs the tests and the benchmark's calls on the CPU, and gives the log of the kernels that a GPU would need.
-pub(crate) fn test(named: Option<&Path>, site: &Path) -> Result<PathBuf> {
-    let log = workspace().join("target/python/kernels.log");
-    fs::write(&log, [])?;
-    for arguments in [&["-m", "pytest", "--quiet"][..], &["benches/peers/calls.py"]] {
-        run(python(named, site).args(arguments).env("WARPITER_RECORD", &log))?;
+/// Runs the tests and the benchmark's calls with no Rust to be found, and assembles every kernel that a GPU would get.
+fn test(site: &Path) -> Result<()> {
+    let dir = tempfile::tempdir()?;
+    for arguments in [
+        &["-m", "pytest", "--quiet"][..],
+        &["benches/peers/calls.py"],
+        &["benches/peers/fusion.py"],
+    ] {
+        let mut python = python(site);
+        python.env("WARPITER_RUSTC", "no-such-rustc").env("WARPITER_CACHE_DIR", site.join("cache"));
+        run(python.args(arguments).env("WARPITER_PTX_DIR", dir.path()))?;
     }
-    Ok(log)
+    let files = fs::read_dir(&dir)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+    ensure!(!files.is_empty(), "the tests pasted no kernel");
+    let ptxas =
+        ptxas::find("ptxas").context("there is no ptxas: run `cargo xtask setup --ptxas`")?;
+    let assemble = |file: &PathBuf| ptxas::assemble(&ptxas, file, CAPABILITY).map(drop);
+    if let Err(error) = files.par_iter().try_for_each(assemble) {
+        return Err(error.context(format!("ptxas refused a kernel in {}", dir.keep().display())));
+    }
+    println!("{} pasted kernels assemble", files.len());
+    Ok(())
 }
 
 pub(crate) fn check(by_git: bool) -> Result<()> {
@@ -77,13 +93,11 @@ pub(crate) fn check(by_git: bool) -> Result<()> {
     run(tool("ruff").args(["format", "--check"]))?;
     run(tool("ruff").arg("check"))?;
     run(&mut tool("mypy"))?;
-    run(python(None, site.path()).args([
+    run(python(site.path()).args([
         "-m",
         "mypy.stubtest",
         "--mypy-config-file=pyproject.toml",
         "warpiter._native",
     ]))?;
-    let log = test(None, site.path())?;
-    println!("{} kernels of Python's ops compile", bundle::compile_all(&[log])?.len());
-    Ok(())
+    test(site.path())
 }

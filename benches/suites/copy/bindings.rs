@@ -20,6 +20,10 @@ const LARGE: [&str; 8] = [
     "scan-i32",
 ];
 
+/// The jobs that have a function for their op.
+const JOBS: [&str; 5] = ["transform", "sum", "byte-scan", "select", "merge-sort"];
+const OTHERS: [&str; 4] = ["map/bias-gelu", "map/normalise", "map/add-transposed", "cpu/sum"];
+
 /// Takes ours out of a script's answer.
 fn take_ours(times: &mut Vec<(String, f64)>) -> Option<f64> {
     Some(times.remove(times.iter().position(|(name, _)| name == OURS)?).1)
@@ -44,13 +48,20 @@ pub fn run(choice: &Choice) -> Result<()> {
     }
     let calls =
         LIBRARIES.iter().flat_map(|library| CALLS.map(|call| format!("call/{library}/{call}")));
-    let large = |kind: &str| LARGE.map(|name| format!("{kind}/{name}"));
-    ask_all(&suite, "serve", calls.chain(["import".into()]).chain(large("large")))?;
-    ask_all(&suite, "serve-bare", large("no-compiler").into_iter())
+    let large = LARGE.map(|name| format!("large/{name}"));
+    ask_all(
+        &suite,
+        include_str!("../../peers/calls.py"),
+        calls.chain(["import".into()]).chain(large),
+    )?;
+    let jobs = ["first", "later", "warm", "op"]
+        .iter()
+        .flat_map(|kind| JOBS.map(|job| format!("{kind}/{job}")));
+    ask_all(&suite, include_str!("../../peers/fusion.py"), jobs.chain(OTHERS.map(String::from)))
 }
 
-fn ask_all(suite: &Suite, mode: &str, cases: impl Iterator<Item = String>) -> Result<()> {
-    let mut python = Python::start(include_str!("../../peers/calls.py"), &[mode.into()])?;
+fn ask_all(suite: &Suite, script: &str, cases: impl Iterator<Item = String>) -> Result<()> {
+    let mut python = Python::start(script, &["serve".into()])?;
     for case in cases.filter(|case| suite.bench.wants(case)) {
         let mut times = python.ask(&case)?;
         let ours = take_ours(&mut times).ok_or("Python did not time the call")?;

@@ -1,20 +1,21 @@
 //! Numbers and operators that are chosen at run time, for the bindings.
 //!
-//! Generated kernels and the [`Interpreter`] call the same functions, so an op means the same however it is run.
+//! A GPU's snippets and the CPU's [`Interpreter`] come from the same functions, so an op means the same on both.
 
 #[cfg(not(target_arch = "nvptx64"))]
 mod batches;
 mod interpreter;
+mod marked;
 mod number;
-mod pairs;
-mod words;
+mod sigmoids;
+mod snippets;
 
-#[cfg(not(target_arch = "nvptx64"))]
-pub use batches::run_once;
-pub use interpreter::{Action, GPU_REGISTERS, Interpreter, REGISTERS, Step};
+pub use interpreter::{Action, Base, Halving, Interpreter, REGISTERS, Step};
+pub use marked::*;
 pub use number::{Number, Packed};
-pub use pairs::{Arithmetic, Operand, Relation};
+pub use snippets::*;
 
+use crate::failure::Fault;
 use crate::op::RawOp;
 use num_traits::PrimInt;
 
@@ -70,19 +71,20 @@ impl Scalar {
 }
 
 macro_rules! operators {
-    ($($(#[$doc:meta])* $name:ident { $($basic:ident)* ; $($further:ident)* })*) => {$(
+    ($($(#[$doc:meta])* $name:ident { $($variant:ident)* })*) => {$(
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[repr(u8)]
         #[expect(missing_docs, reason = "`Number` defines them")]
-        pub enum $name { $($basic,)* $($further,)* }
+        pub enum $name { $($variant,)* }
 
         impl $name {
+            /// In the order of their numbers.
+            pub const ALL: &[Self] = &[$(Self::$variant,)*];
+
             /// The one with this name.
             pub fn named(name: &str) -> Option<Self> {
-                [$((stringify!($basic), Self::$basic),)* $((stringify!($further), Self::$further),)*]
-                    .into_iter()
-                    .find_map(|(own, op)| (own == name).then_some(op))
+                [$((stringify!($variant), Self::$variant),)*].into_iter().find_map(|(own, op)| (own == name).then_some(op))
             }
 
             /// Calls `work` with a constant, so that a loop in it has no branch.
@@ -90,17 +92,7 @@ macro_rules! operators {
             #[inline(always)]
             fn fixed(self, work: impl Fn(Self)) {
                 match self {
-                    $(Self::$basic => work(Self::$basic),)*
-                    $(Self::$further => work(Self::$further),)*
-                }
-            }
-
-            /// The same, if it is short and a built-in operator needs it. The others would bring in much of libm.
-            #[inline(always)]
-            fn basic<R>(self, work: impl Fn(Self) -> R) -> Option<R> {
-                match self {
-                    $(Self::$basic => Some(work(Self::$basic)),)*
-                    $(Self::$further => None,)*
+                    $(Self::$variant => work(Self::$variant),)*
                 }
             }
         }
@@ -108,11 +100,11 @@ macro_rules! operators {
 }
 operators! {
     /// An operator with one operand.
-    Unary { Negate Invert; Abs Floor Ceil Trunc Round Sqrt Exp Exp2 Expm1 Log Log2 Log10 Log1p Sin Cos Tan Asin Acos Atan Sinh Cosh Tanh }
+    Unary { Negate Invert Abs Floor Ceil Trunc Round Sqrt Exp Exp2 Expm1 Log Log2 Log10 Log1p Sin Cos Tan Asin Acos Atan Sinh Cosh Tanh Asinh Acosh Atanh Cbrt Erf Erfc Gamma LogGamma }
     /// An operator with two operands, which have the type of its result.
-    Binary { Add Subtract Multiply Min Max And Or Xor; Divide Remainder FloorDivide Modulo Power ShiftLeft ShiftRight Atan2 Hypot CopySign }
+    Binary { Add Subtract Multiply Min Max And Or Xor Divide Remainder FloorDivide Modulo Power ShiftLeft ShiftRight Atan2 Hypot CopySign NextAfter }
     /// An operator that gives a truth value.
-    Comparison { Equal NotEqual Less LessOrEqual; }
+    Comparison { Equal NotEqual Less LessOrEqual }
 }
 
 impl Comparison {
@@ -126,6 +118,13 @@ impl Comparison {
             Self::LessOrEqual => a <= b,
         })
     }
+}
+
+/// Fails the job for a check of a program's. An index is taken as signed.
+#[inline(always)]
+fn fail(fault: Fault, details: [u64; 2]) {
+    let is_negative = fault == Fault::Index && details[0].cast_signed() < 0;
+    crate::arch::raise(if is_negative { Fault::NegativeIndex } else { fault }, details);
 }
 
 /// Gives the bits of a number the order of that number, so that one sort serves every type of a size.

@@ -1,8 +1,13 @@
 //! What each operator does to each type. None can panic.
 
+use super::sigmoids::Sigmoids;
 use super::{Binary, Unary};
 use crate::op::Ordered;
 use half::{bf16, f16};
+#[cfg(not(target_arch = "nvptx64"))]
+pub(super) use libm::Libm;
+#[cfg(target_arch = "nvptx64")]
+pub(super) use std::libm::Libm;
 
 /// A number that can travel in the low bits of a `u64`.
 pub trait Packed: Copy {
@@ -90,7 +95,7 @@ macro_rules! integers {
                     }
                     Binary::ShiftLeft => if is_short_shift { a.wrapping_shl(b as u32) } else { 0 },
                     Binary::ShiftRight => a.unbounded_shr(if is_short_shift { b as u32 } else { u32::MAX }),
-                    Binary::Atan2 | Binary::Hypot | Binary::CopySign => a,
+                    Binary::Atan2 | Binary::Hypot | Binary::CopySign | Binary::NextAfter => a,
                 }
             }
         }
@@ -98,14 +103,26 @@ macro_rules! integers {
 }
 integers!(u8 u16 u32 u64 i8 i16 i32 i64 i128);
 
-/// The exact remainder.
+/// The exact remainder, by long division. A GPU's `%` is wrong for large quotients, and libm's has paths that panic.
 #[inline(always)]
-fn remainder<T: core::ops::Rem<Output = T>>(a: T, b: T) -> T {
-    #[cfg(target_arch = "nvptx64")]
-    // SAFETY: the bound gives the remainder's type.
-    return unsafe { crate::runtime::float_remainder(&a, &b) }.unwrap_or_else(|| a % b);
-    #[cfg(not(target_arch = "nvptx64"))]
-    return a % b;
+fn remainder<T: num_traits::float::FloatCore>(a: T, b: T) -> T {
+    let (mut rest, divisor, two) = (a.abs(), b.abs(), T::one() + T::one());
+    if rest < divisor {
+        return a;
+    } else if !(rest.is_finite() && divisor > T::zero()) {
+        return T::nan();
+    }
+    let mut multiple = divisor;
+    while multiple * two <= rest {
+        multiple = multiple * two;
+    }
+    while multiple >= divisor {
+        if rest >= multiple {
+            rest = rest - multiple;
+        }
+        multiple = multiple / two;
+    }
+    if a.is_sign_negative() { -rest } else { rest }
 }
 
 macro_rules! floats {
@@ -137,7 +154,16 @@ macro_rules! floats {
                     Unary::Atan => a.atan(),
                     Unary::Sinh => a.sinh(),
                     Unary::Cosh => a.cosh(),
-                    Unary::Tanh => a.tanh(),
+                    Unary::Tanh => a.hyperbolic_tangent(),
+                    Unary::Asinh => Libm::<Self>::asinh(a),
+                    Unary::Acosh if a < 1.0 => Self::NAN,
+                    Unary::Acosh => Libm::<Self>::acosh(a),
+                    Unary::Atanh => Libm::<Self>::atanh(a),
+                    Unary::Cbrt => a.cbrt(),
+                    Unary::Erf => a.error_function(),
+                    Unary::Erfc => Libm::<Self>::erfc(a),
+                    Unary::Gamma => Libm::<Self>::tgamma(a),
+                    Unary::LogGamma => Libm::<Self>::lgamma(a),
                 }
             }
 
@@ -167,6 +193,7 @@ macro_rules! floats {
                     Binary::Atan2 => a.atan2(b),
                     Binary::Hypot => a.hypot(b),
                     Binary::CopySign => a.copysign(b),
+                    Binary::NextAfter => Libm::<Self>::nextafter(a, b),
                     Binary::And | Binary::Or | Binary::Xor | Binary::ShiftLeft | Binary::ShiftRight => a,
                 }
             }

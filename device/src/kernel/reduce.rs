@@ -46,7 +46,7 @@ impl<T: Copy, I: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, const WIDE: b
 
     /// The fold of `init` and `len` items into `output[0]`. `None` if `WIDE` and the arrays' alignments disagree.
     pub fn new(input: I, len: usize, output: O, op: F, init: Option<T>) -> Option<Self> {
-        let width = Self::tiling(input.footprint()).width;
+        let width = Self::TILING.width;
         let head = if WIDE {
             first_aligned(width, |index| input.is_aligned(index, width))?.min(len)
         } else {
@@ -293,8 +293,7 @@ impl<T: Copy, I: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, const WIDE: b
     fn plan(&mut self, grid: &mut Grid<'_>) -> usize {
         let (resident, partial_bytes) = (grid.occupancy.resident, size_of::<Option<T>>());
         self.scratch = (grid.scratch)(Tickets::One, resident * partial_bytes);
-        let groups =
-            (self.len - self.head) / (LANES * Self::tiling(self.input.footprint()).items());
+        let groups = (self.len - self.head) / Self::GROUP;
         let blocks =
             groups.div_ceil(WARPS).min(resident).min(self.scratch.bytes / partial_bytes).max(1);
         (self.share, self.extra) = (groups / (blocks * WARPS), groups % (blocks * WARPS));

@@ -4,7 +4,7 @@
 //! aligned vector and after the last tile go to further blocks, one to a thread.
 
 use crate::iter::OutputOf;
-use crate::iter::{Footprint, RawInput};
+use crate::iter::RawInput;
 use crate::thread;
 use crate::tile::{Grid, Kernel, Tiling, fetch, first_aligned};
 use crate::tuning::{THREADS, Tuning};
@@ -23,21 +23,20 @@ pub struct Transform<I, O, const WIDE: bool> {
 describe!(kernel::Transform<I, O; const WIDE: bool> as "<$0, $1, { $2 != 0 }>");
 
 impl<I: RawInput, O: OutputOf<I::Item>, const WIDE: bool> Transform<I, O, WIDE> {
-    const TILING: Tiling = Self::tiling(I::FOOTPRINT, O::FOOTPRINT);
-    const TILE: usize = THREADS * Self::TILING.items();
-
-    const fn tiling(input: Footprint, output: Footprint) -> Tiling {
+    const TILING: Tiling = {
+        let (input, output) = (I::FOOTPRINT, O::FOOTPRINT);
         let width = if WIDE { input.and(output).width() } else { 1 };
         Tiling::new(
             width,
             if input.bytes == 0 { output } else { input },
             Tuning::COMPILED.transform,
         )
-    }
+    };
+    const TILE: usize = THREADS * Self::TILING.items();
 
     /// The move of `len` items. `None` if `WIDE` and the arrays' alignments disagree.
     pub fn new(input: I, output: O, len: usize) -> Option<Self> {
-        let width = Self::tiling(input.footprint(), output.footprint()).width;
+        let width = Self::TILING.width;
         let is_aligned = |index| input.is_aligned(index, width) && output.is_aligned(index, width);
         let head = if WIDE { first_aligned(width, is_aligned)?.min(len) } else { 0 };
         Some(Self { len, head, tiles: 0, input, output })
@@ -67,7 +66,7 @@ impl<I: RawInput, O: OutputOf<I::Item>, const WIDE: bool> Kernel for Transform<I
     crate::tile::uses_table!(I, O);
 
     fn plan(&mut self, _: &mut Grid<'_>) -> usize {
-        let tile = THREADS * Self::tiling(self.input.footprint(), self.output.footprint()).items();
+        let tile = Self::TILE;
         self.tiles = (self.len - self.head) / tile;
         self.tiles + (self.len - self.tiles * tile).div_ceil(THREADS)
     }

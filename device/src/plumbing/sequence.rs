@@ -130,13 +130,6 @@ pub trait Raw: Copy {
     /// What the iterator moves for each item.
     const FOOTPRINT: Footprint;
 
-    /// The footprint by which the host plans a launch. Only a stand-in for a type that is chosen at run time
-    /// differs from `FOOTPRINT`.
-    #[inline(always)]
-    fn footprint(&self) -> Footprint {
-        Self::FOOTPRINT
-    }
-
     /// Whether `width` items from `index` can move by words that divide their size.
     #[inline(always)]
     fn is_aligned(&self, _index: usize, _run: usize) -> bool {

@@ -4,7 +4,7 @@ use crate::array::constant;
 use crate::status::*;
 use crate::{warpiter_array, warpiter_stream};
 use std::ffi::c_void;
-use warpiter_dynamic::{self as jobs, Builtin, Constant, Op, Order, Result, Sequence, Stream};
+use warpiter_dynamic::{self as jobs, Builtin, Op, Order, Result, Sequence, Stream};
 
 /// A built-in operator.
 pub type warpiter_op = u32;
@@ -53,16 +53,26 @@ pub const WARPITER_BIT_NOT: warpiter_op = 20;
 /// `!a`
 pub const WARPITER_LOGICAL_NOT: warpiter_op = 21;
 
-fn op_of(number: warpiter_op) -> Result<Op> {
+pub(crate) fn op_of(number: warpiter_op) -> Result<Op> {
     pick("operator", &Builtin::ALL, number).map(Op::Builtin)
 }
 
-fn items(array: &warpiter_array) -> Sequence {
+pub(crate) fn items(array: &warpiter_array) -> Sequence {
     array.0.clone().into()
 }
 
-type Fold =
-    fn(&Stream, &Sequence, &Sequence, &Op, Option<usize>, Option<&[Constant]>) -> Result<()>;
+/// `init` is null, or one item of the output's type. The caller has not chosen that type, so it does not choose the fold's.
+pub(crate) unsafe fn initial(
+    init: *const c_void,
+    output: &warpiter_array,
+) -> Result<Option<Sequence>> {
+    // SAFETY: `init` is not null there, and the caller vouches for its item.
+    (!init.is_null())
+        .then(|| unsafe { constant("init", init, output.0.dtype()) }.map(|init| init.value.into()))
+        .transpose()
+}
+
+type Fold = fn(&Stream, &Sequence, &Sequence, &Op, Option<usize>, Option<&Sequence>) -> Result<()>;
 
 unsafe fn fold(
     job: Fold,
@@ -74,14 +84,9 @@ unsafe fn fold(
 ) -> warpiter_status {
     call(|| {
         let (stream, input, output) = (given!(stream), given!(input), given!(output));
-        // SAFETY: `init` is not null here, and the header requires it to be one item of the output's type.
-        let init = (!init.is_null())
-            .then(|| unsafe { constant("init", init, output.0.dtype()) })
-            .transpose()?
-            // The caller has not chosen its type, so it does not choose the fold's.
-            .map(|init| Constant::from(init.value));
-        let init = init.as_ref().map(std::slice::from_ref);
-        job(&stream.0, &items(input), &items(output), &op_of(op)?, None, init)
+        // SAFETY: the header requires `init` to be null or one item of the output's type.
+        let init = unsafe { initial(init, output) }?;
+        job(&stream.0, &items(input), &items(output), &op_of(op)?, None, init.as_ref())
     })
 }
 
@@ -108,7 +113,11 @@ pub unsafe extern "C" fn warpiter_fill(
     unsafe {
         call(|| {
             let output = &given!(output).0;
-            jobs::fill(&given!(stream).0, output, constant("value", value, output.dtype())?)
+            jobs::fill(
+                &given!(stream).0,
+                output,
+                &Sequence::Constant(constant("value", value, output.dtype())?),
+            )
         })
     }
 }
@@ -222,5 +231,17 @@ pub extern "C" fn warpiter_sort_pairs(
         );
         let order = Order { is_descending, ..Order::default() };
         jobs::radix_sort(&given!(stream).0, keys.each_ref(), Some(values.each_ref()), order, None)
+    })
+}
+
+/// Values and their output, of which both or neither are null.
+pub(crate) fn optional_pair(
+    values: Option<&warpiter_array>,
+    moved_values: Option<&warpiter_array>,
+) -> Result<Option<[Sequence; 2]>> {
+    Ok(if values.or(moved_values).is_some() {
+        Some([given!(values), given!(moved_values)].map(items))
+    } else {
+        None
     })
 }

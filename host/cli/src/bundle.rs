@@ -83,9 +83,6 @@ pub fn write(kernels: &[Kernel], capabilities: &[u32], path: &Path) -> Result<()
 pub struct Options {
     /// Built programs [default: the release builds of this project's]
     pub programs: Vec<PathBuf>,
-    /// Also take the kernels that a run logged through WARPITER_RECORD
-    #[arg(long, value_name = "FILE")]
-    pub from: Vec<PathBuf>,
     /// Where to write the bundle [default: beside the first program]
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
@@ -97,8 +94,7 @@ pub struct Options {
 impl Options {
     /// Writes the bundle. `build` gives the programs if none is named.
     pub fn run(self, build: impl FnOnce() -> Result<Vec<PathBuf>>) -> Result<()> {
-        let named = [self.programs, self.from].concat();
-        let files = if named.is_empty() { build()? } else { named };
+        let files = if self.programs.is_empty() { build()? } else { self.programs };
         ensure!(
             !files.is_empty(),
             "this project has no program: name one, such as a built example"

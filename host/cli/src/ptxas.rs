@@ -1,7 +1,7 @@
 //! Finds NVIDIA's tools, and assembles PTX.
 
 use crate::bundle::{Kernel, progress};
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 use std::borrow::Borrow;
 use std::path::{Path, PathBuf};
@@ -32,6 +32,21 @@ pub struct Assembled {
     pub report: String,
 }
 
+/// Assembles a file for one compute capability, and leaves the cubin beside it.
+pub fn assemble(ptxas: &Path, file: &Path, capability: u32) -> Result<Assembled> {
+    let cubin = file.with_extension("cubin");
+    let mut command = Command::new(ptxas);
+    let run = command
+        .args(["-v", &format!("-arch=sm_{capability}")])
+        .arg(file)
+        .arg("-o")
+        .arg(&cubin)
+        .output()?;
+    let report = String::from_utf8_lossy(&run.stderr).into_owned();
+    ensure!(run.status.success(), "{report}");
+    Ok(Assembled { cubin: fs::read(cubin)?, report })
+}
+
 /// Assembles each kernel for one compute capability.
 pub fn assemble_all(
     ptxas: &Path,
@@ -39,22 +54,14 @@ pub fn assemble_all(
     capability: u32,
 ) -> Result<Vec<Assembled>> {
     let (dir, bar) = (tempfile::tempdir()?, progress("assembling", kernels.len()));
-    let assemble = |(source, ptx): &Kernel| {
-        let [input, cubin] = ["ptx", "cubin"]
-            .map(|extension| dir.path().join(source.entry()).with_extension(extension));
-        fs::write(&input, &*ptx.text_for(capability))?;
-        let run = Command::new(ptxas)
-            .args(["-v", &format!("-arch=sm_{capability}")])
-            .arg(input)
-            .arg("-o")
-            .arg(&cubin)
-            .output()?;
-        let report = String::from_utf8_lossy(&run.stderr).into_owned();
-        ensure!(run.status.success(), "ptxas refused {source} for sm_{capability}:\n{report}");
+    let one = |(source, ptx): &Kernel| {
+        let file = dir.path().join(source.entry()).with_extension("ptx");
+        fs::write(&file, &*ptx.text_for(capability))?;
         bar.inc(1);
-        Ok(Assembled { cubin: fs::read(cubin)?, report })
+        assemble(ptxas, &file, capability)
+            .with_context(|| format!("ptxas refused {source} for sm_{capability}"))
     };
-    let assembled = kernels.par_iter().map(|kernel| assemble(kernel.borrow())).collect();
+    let assembled = kernels.par_iter().map(|kernel| one(kernel.borrow())).collect();
     bar.finish_and_clear();
     assembled
 }

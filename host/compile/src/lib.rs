@@ -32,7 +32,7 @@ pub use mark::Build;
 pub use paths::{BUNDLE_FILE, cache_dir};
 pub use ptx::Ptx;
 pub use rustc::compile;
-pub use scan::{record, record_path, scan};
+pub use scan::scan;
 pub use source::Source;
 pub use sysroot::fetch_core;
 pub use toolchain::prepare;

@@ -18,7 +18,7 @@ const PARTS: [&str; 3] = [
     ),
 ];
 
-pub(crate) static MARK: [u8; PARTS[0].len() + PARTS[1].len() + PARTS[2].len()] = {
+static MARK: [u8; PARTS[0].len() + PARTS[1].len() + PARTS[2].len()] = {
     let mut mark = [0; _];
     let (head, rest) = mark.split_at_mut(PARTS[0].len());
     let (sources, rest) = rest.split_at_mut(PARTS[1].len());
@@ -42,7 +42,7 @@ pub struct Build {
 }
 
 impl Build {
-    /// Finds the mark in the bytes of a program, or of a `WARPITER_RECORD` file.
+    /// Finds the mark in the bytes of a program.
     pub fn find(bytes: &[u8]) -> Option<Self> {
         memchr::memmem::find_iter(bytes, HEAD).find_map(|at| {
             let rest = &bytes[at + HEAD.len()..];

@@ -3,7 +3,7 @@
 use crate::tree::{MOST_DEPTH, MOST_PARTS, Tree};
 use memchr::memmem::find_iter;
 use std::collections::{BTreeMap, HashMap};
-use std::io::Write;
+
 use std::sync::Arc;
 use warpiter_device::desc::{KERNEL, Kind, NODE_MARK, TEXT_MARK, hash_node, hash_text};
 
@@ -46,7 +46,7 @@ impl Found {
     }
 }
 
-/// The description of every kernel in a program, a library or a `WARPITER_RECORD` file.
+/// The description of every kernel in a program or a library.
 pub fn scan(bytes: &[u8]) -> Vec<Tree> {
     let text_after = |mark: usize| {
         let rest = &bytes[mark + TEXT_MARK.len()..];
@@ -61,10 +61,7 @@ pub fn scan(bytes: &[u8]) -> Vec<Tree> {
     };
     let roots =
         found.nodes.iter().filter(|(_, (kind, fields))| *kind == PAIR && fields[0] == KERNEL.id);
-    roots
-        .filter_map(|(&id, _)| found.tree(id, 1, &mut 0))
-        .filter(|tree| !tree.has_holes())
-        .collect()
+    roots.filter_map(|(&id, _)| found.tree(id, 1, &mut 0)).collect()
 }
 
 fn write_node(kind: u8, fields: [u128; 2], out: &mut Vec<u8>) -> u128 {
@@ -94,20 +91,6 @@ fn write_tree(tree: &Tree, out: &mut Vec<u8>) -> u128 {
 /// The hash by which descriptions name it.
 pub(crate) fn identity(tree: &Tree) -> u128 {
     write_tree(tree, &mut Vec::new())
-}
-
-/// The file that `WARPITER_RECORD` names, if it is set.
-pub fn record_path() -> Option<std::path::PathBuf> {
-    crate::paths::path_from_env("WARPITER_RECORD")
-}
-
-/// Appends `tree` to that file.
-pub fn record(tree: &Tree) -> crate::error::Result<()> {
-    let Some(path) = record_path() else { return Ok(()) };
-    let mut bytes = crate::mark::MARK.to_vec();
-    write_tree(tree, &mut bytes);
-    let file = std::fs::File::options().create(true).append(true).open(&path);
-    file.and_then(|mut file| file.write_all(&bytes)).map_err(crate::error::at(&path))
 }
 
 #[cfg(test)]

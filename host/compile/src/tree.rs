@@ -1,7 +1,7 @@
 //! A description that is owned, so that it can also be made at run time.
 
 use std::sync::Arc;
-use warpiter_device::desc::{Desc, HOLE, Kind};
+use warpiter_device::desc::{Desc, Kind};
 
 /// The limits of a description. A part counts each time that it is used.
 pub(crate) const MOST_DEPTH: usize = 128;
@@ -19,31 +19,6 @@ pub enum Tree {
 }
 
 impl Tree {
-    /// The number of the hole that it is, if it is one.
-    fn hole(&self) -> Option<u128> {
-        let Self::List(items) = self else { return None };
-        match &items[..] {
-            [Self::Text(head), Self::Number(number)] if Some(&**head) == HOLE.text() => {
-                Some(*number)
-            }
-            _ => None,
-        }
-    }
-
-    pub(crate) fn has_holes(&self) -> bool {
-        self.hole().is_some()
-            || matches!(self, Self::List(items) if items.iter().any(Self::has_holes))
-    }
-
-    /// A copy of the tree, with what `fill` gives for each hole's number.
-    #[must_use]
-    pub fn filled(&self, fill: &dyn Fn(u128) -> Option<Self>) -> Self {
-        self.hole().and_then(fill).unwrap_or_else(|| match self {
-            Self::List(items) => Self::List(items.iter().map(|item| item.filled(fill)).collect()),
-            _ => self.clone(),
-        })
-    }
-
     /// Whether the tree has at most `depth` levels and `parts` parts. Its parts are subtracted from `parts`.
     pub(crate) fn fits(&self, depth: usize, parts: &mut usize) -> bool {
         let is_in_limits = depth > 0 && parts.checked_sub(1).map(|left| *parts = left).is_some();

@@ -7,6 +7,7 @@ use std::any::Any;
 use std::sync::Arc;
 use warpiter::bindings::Span;
 use warpiter::{Device, Layout};
+use warpiter_device::memory::word;
 
 /// What keeps another library's memory alive.
 pub type Owner = Arc<dyn Any + Send + Sync>;
@@ -25,7 +26,7 @@ pub enum Strides<'a> {
 /// Items of one type under a layout. Clones share the memory.
 #[derive(Clone, Debug)]
 pub struct Array {
-    /// If the strides are not whole items, this has smaller ones and one more axis.
+    /// If the strides are not whole items, or those are not words, this has smaller ones and one more axis.
     pub(crate) span: Span,
     pub(crate) dtype: DType,
     pub(crate) is_writable: bool,
@@ -41,7 +42,10 @@ impl Array {
 
     /// A new one in C order, on the stream's device. Unless it is zeroed, its items can have any value.
     pub fn new(stream: &Stream, shape: &[usize], dtype: DType, is_zeroed: bool) -> Result<Self> {
-        Ok(Self::of(Span::new(stream.get()?, shape, dtype.bytes(), is_zeroed)?, dtype))
+        let grain = word(dtype.bytes());
+        let pieces = (grain < dtype.bytes()).then_some(dtype.bytes() / grain);
+        let shape: SmallVec<[_; 8]> = shape.iter().copied().chain(pieces).collect();
+        Ok(Self::of(Span::new(stream.get()?, &shape, grain, is_zeroed)?, dtype))
     }
 
     /// Memory of another library's. On the CPU it is the host's pageable memory.
@@ -58,27 +62,23 @@ impl Array {
     ) -> Result<Self> {
         let (device, bytes) =
             (Some(device).filter(|&device| *device != Device::cpu()), dtype.bytes());
-        let span = match strides {
-            Strides::Dense => {
-                Span::foreign(device, origin, shape, Layout::row_major(shape)?.strides(), bytes)?
-            }
-            Strides::Items(strides) => Span::foreign(device, origin, shape, strides, bytes)?,
-            Strides::Bytes(strides) => {
-                let moving = shape.iter().zip(strides).filter(|(extent, _)| **extent > 1);
-                let grain = 1
-                    << moving
-                        .fold(bytes as isize, |bits, (_, stride)| bits | stride)
-                        .trailing_zeros();
-                let mut shape = SmallVec::<[_; 8]>::from_slice(shape);
-                let mut strides: SmallVec<[_; 8]> =
-                    strides.iter().map(|stride| stride / grain as isize).collect();
-                if grain < bytes {
-                    shape.push(bytes / grain);
-                    strides.push(1);
-                }
-                Span::foreign(device, origin, &shape, &strides, grain)?
-            }
+        let in_bytes = |strides: &[isize]| {
+            strides.iter().map(|stride| stride.saturating_mul(bytes as isize)).collect()
         };
+        let mut strides: SmallVec<[_; 8]> = match strides {
+            Strides::Dense => in_bytes(Layout::row_major(shape)?.strides()),
+            Strides::Items(strides) => in_bytes(strides),
+            Strides::Bytes(strides) => strides.into(),
+        };
+        let moving = shape.iter().zip(&strides).filter(|(extent, _)| **extent > 1);
+        let grain = word(moving.fold(bytes, |bits, (_, &stride)| bits | stride as usize));
+        let mut shape = SmallVec::<[_; 8]>::from_slice(shape);
+        strides.iter_mut().for_each(|stride| *stride /= grain as isize);
+        if grain < bytes {
+            shape.push(bytes / grain);
+            strides.push(1);
+        }
+        let span = Span::foreign(device, origin, &shape, &strides, grain)?;
         Ok(Self { span, dtype, is_writable, owner, home: None })
     }
 
@@ -185,24 +185,88 @@ impl Array {
         Self { span: self.span.with(layout), ..self.clone() }
     }
 
-    /// A range of a flat array's items.
+    /// A range of its items, if it can have one axis.
     pub(crate) fn part(&self, range: std::ops::Range<usize>) -> Result<Self> {
         Ok(self.with(self.reshaped(&[self.len()])?.span.layout().slice(0, range, 1)?))
     }
 
-    /// Its first item.
-    pub(crate) fn first(&self) -> Result<Self> {
-        if self.is_empty() {
-            return Err(warpiter::Error::TooShort { asked: 1, len: 0 }.into());
+    /// The same items in C order from number `start`, forwards or backwards, if strides can give that.
+    pub(crate) fn placed(&self, start: usize, is_backwards: bool) -> Result<Self> {
+        if is_backwards && start + 1 == self.len() {
+            let flipped = (0..self.shape().len())
+                .try_fold(self.span.layout().clone(), |layout, axis| layout.flip(axis));
+            return Ok(self.with(flipped?));
         }
-        let layout = self
-            .shape()
-            .iter()
-            .try_fold(self.span.layout().clone(), |layout, _| layout.index_axis(0, 0))?;
-        Ok(self.with(layout))
+        let part = self.part(if is_backwards { 0..start + 1 } else { start..self.len() })?;
+        if is_backwards { part.placed(start, true) } else { Ok(part) }
     }
 
-    /// Whether kernels can load its items whole.
+    /// The same items, repeated as NumPy does to fill this shape.
+    pub(crate) fn broadcast(&self, shape: &[usize]) -> Result<Self> {
+        let pieces = self.is_split().then(|| self.dtype.bytes() / self.span.item_bytes());
+        Ok(self.with(
+            self.span
+                .layout()
+                .broadcast(&shape.iter().copied().chain(pieces).collect::<SmallVec<[_; 8]>>())?,
+        ))
+    }
+
+    /// The numbers of this type that are so many bytes into each item.
+    pub(crate) fn field(&self, dtype: DType, offset: usize) -> Result<Self> {
+        if dtype == self.dtype {
+            return Ok(self.clone());
+        }
+        let (grain, axis) =
+            (word(self.span.item_bytes() | dtype.bytes() | offset), self.shape().len());
+        let fine = self.span.split(grain)?;
+        let layout =
+            fine.layout().reshape(&[self.shape(), &[self.dtype.bytes() / grain]].concat())?;
+        let layout = match dtype.bytes() / grain {
+            1 => layout.index_axis(axis, offset / grain)?,
+            pieces => layout.slice(axis, offset / grain..offset / grain + pieces, 1)?,
+        };
+        Ok(Self { span: fine.with(layout), dtype, ..self.clone() })
+    }
+
+    /// The same order of visits with the fewest axes, fastest first. Each is an extent and a stride in bytes.
+    pub(crate) fn axes(&self) -> SmallVec<[(usize, isize); 4]> {
+        let mut axes = SmallVec::<[(usize, isize); 4]>::new();
+        let strides: SmallVec<[_; 8]> = self.byte_strides().collect();
+        for (&extent, stride) in
+            self.shape().iter().zip(strides).rev().filter(|(extent, _)| **extent > 1)
+        {
+            match axes.last_mut() {
+                Some(inner) if inner.1.checked_mul(inner.0 as isize) == Some(stride) => {
+                    inner.0 *= extent
+                }
+                _ => axes.push((extent, stride)),
+            }
+        }
+        axes
+    }
+
+    /// Whether a program can load each item as words, with every number aligned.
+    pub(crate) fn is_loadable(&self) -> bool {
+        let alignment = word(self.origin().addr() | self.span.item_bytes());
+        let is_aligned =
+            |(dtype, offset): &(DType, usize)| (alignment | offset).is_multiple_of(dtype.bytes());
+        alignment >= self.dtype.bytes().min(4)
+            && self.dtype.numbers_at(0).leaves().iter().all(is_aligned)
+    }
+
+    /// Whether reading it in C order would waste most of each sector of memory, and another order would not.
+    pub(crate) fn is_transposed(&self) -> bool {
+        const SECTOR: usize = 32;
+        !self.is_flat() && {
+            let axes = self.axes();
+            let mut moving =
+                axes.iter().map(|(_, stride)| stride.unsigned_abs()).filter(|&bytes| bytes > 0);
+            moving.next().is_some_and(|fastest| fastest >= SECTOR)
+                && moving.any(|bytes| bytes < SECTOR)
+        }
+    }
+
+    /// Whether the typed jobs can load its items whole.
     pub(crate) fn is_aligned(&self) -> bool {
         !self.is_split() && self.origin().addr().is_multiple_of(self.dtype.bytes().min(8))
     }
@@ -219,9 +283,8 @@ impl Array {
 
     /// Whether each item is where the other's of the same index is.
     pub(crate) fn is_in_step(&self, other: &Self) -> bool {
-        (self.origin(), self.span.item_bytes()) == (other.origin(), other.span.item_bytes())
-            && (self.is_flat() && other.is_flat()
-                || self.span.merged_axes().eq(other.span.merged_axes()))
+        (self.origin(), self.dtype.bytes()) == (other.origin(), other.dtype.bytes())
+            && (self.is_flat() && other.is_flat() || self.axes() == other.axes())
     }
 
     pub(crate) fn check_output(&self) -> Result<()> {

@@ -1,7 +1,7 @@
 //! The types of items, and numbers on the host.
 
-use crate::Result;
 use crate::error::refuse;
+use crate::{Record, Result};
 use std::fmt;
 use warpiter::half::{bf16, f16};
 use warpiter_device::dynamic::{Packed, Scalar};
@@ -11,24 +11,24 @@ macro_rules! dtypes {
         /// The type of an array's items.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[expect(missing_docs, reason = "they are NumPy's")]
-        pub enum DType { $($name,)* }
+        pub enum DType { $($name,)* Other(&'static Record) }
 
         impl DType {
-            /// In the order in which the C API numbers them, so new ones go at the end.
+            /// The types of numbers, in the order in which the C API numbers them, so new ones go at the end.
             pub const ALL: &[Self] = &[$(Self::$name),*];
 
             /// NumPy's name for it.
             pub fn name(self) -> &'static str {
-                match self { $(Self::$name => $text,)* }
+                match self { $(Self::$name => $text,)* Self::Other(record) => &record.name }
             }
 
             pub(crate) fn class(self) -> Class {
-                match self { $(Self::$name => Class::$class,)* }
+                match self { $(Self::$name => Class::$class,)* Self::Other(_) => Class::Other }
             }
 
             /// What it is to a program, or what each part of a complex number is.
             pub(crate) fn scalar(self) -> Scalar {
-                match self { $(Self::$name => Scalar::$scalar,)* }
+                match self { $(Self::$name => Scalar::$scalar,)* Self::Other(_) => Scalar::U8 }
             }
         }
     };
@@ -59,6 +59,7 @@ pub(crate) enum Class {
     Signed,
     Float,
     Complex,
+    Other,
 }
 
 impl fmt::Display for DType {
@@ -70,12 +71,15 @@ impl fmt::Display for DType {
 impl DType {
     /// Its size.
     pub fn bytes(self) -> usize {
-        self.scalar().bytes() << u8::from(self.class() == Class::Complex)
+        match self {
+            Self::Other(record) => record.bytes,
+            _ => self.scalar().bytes() << u8::from(self.class() == Class::Complex),
+        }
     }
 
-    /// The letter of its kind in NumPy's type strings. `bfloat16` has none.
+    /// The letter of its kind in NumPy's type strings. `bfloat16` has none, and nor has a type that is not a number.
     pub fn letter(self) -> Option<char> {
-        (self != Self::Bf16).then(|| ['b', 'u', 'i', 'f', 'c'][self.class() as usize])
+        ['b', 'u', 'i', 'f', 'c'].get(self.class() as usize).copied().filter(|_| self != Self::Bf16)
     }
 
     /// The one with this letter and this size.
@@ -88,6 +92,21 @@ impl DType {
 
     pub(crate) fn is_integer(self) -> bool {
         matches!(self.class(), Class::Unsigned | Class::Signed)
+    }
+
+    /// Whether it is one real number, or a `bool`.
+    pub(crate) fn is_real(self) -> bool {
+        self.class() < Class::Complex
+    }
+
+    /// The type that holds the values of both. NumPy has no integer type for `uint64` and a signed one, so its own sign decides.
+    pub(crate) fn common(self, other: Self) -> Self {
+        match self.promoted(other) {
+            Self::F64 if self.is_integer() && other.is_integer() => {
+                if self.class() == Class::Signed { Self::I64 } else { Self::U64 }
+            }
+            promoted => promoted,
+        }
     }
 
     /// Checks that it converts silently.
@@ -192,7 +211,7 @@ impl From<Value> for Constant {
 }
 
 impl Constant {
-    /// The one in these bytes, which have its type's size.
+    /// The one in these bytes, which have the size of its type. That is a number's.
     pub fn from_bytes(bytes: &[u8], dtype: DType) -> Self {
         let mut parts = bytes.chunks(dtype.scalar().bytes()).map(|part| {
             Value::of_word(part.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte)), dtype)

@@ -1,6 +1,5 @@
 //! The errors of the bindings, and the kinds that they are sorted into.
 
-use warpiter::CompileError;
 pub use warpiter::ErrorKind as Kind;
 
 /// The result of anything here that can fail.
@@ -32,30 +31,6 @@ impl Error {
             Self::Refused(kind, _) => *kind,
             Self::Core(error) => error.kind(),
         }
-    }
-
-    /// Whether a kernel was not found, and cannot be compiled here.
-    pub(crate) fn lacks_compiler(&self) -> bool {
-        matches!(
-            self,
-            Self::Core(warpiter::Error::Compile(
-                CompileError::NoCompiler { .. } | CompileError::NoCore { .. }
-            ))
-        )
-    }
-
-    /// The library's advice on bundles is for kernels that are in a program's bytes, which those of new ops are not.
-    pub(crate) fn of_new_op(self) -> Self {
-        let Self::Core(warpiter::Error::Compile(CompileError::NoCompiler { reason, .. })) = &self
-        else {
-            return self;
-        };
-        let message = format!(
-            "a new op on a GPU needs rustc or a recorded bundle, and {reason}. Install that rustc, or name one in \
-             WARPITER_RUSTC. Or run this program with WARPITER_RECORD=FILE and the same version of Python on a machine that has it (no GPU is needed), make a bundle with \
-             `cargo warpiter build-ptx --from FILE`, and name that in WARPITER_BUNDLE."
-        );
-        Self::Refused(Kind::Compile, message)
     }
 }
 

@@ -152,7 +152,10 @@ impl Flow {
             array.check_output()?;
         }
         if array.is_split() {
-            refuse!(Value, "logical data needs strides that are whole items");
+            refuse!(
+                Value,
+                "logical data needs items of 1, 2, 4, 8 or 16 bytes, and strides that are whole items"
+            );
         }
         // SAFETY: the array is kept until the flow has ended, and whoever made it vouched for it.
         let datum = unsafe { self.get()?.import_span(&array.span, is_mutable)? };
@@ -162,6 +165,9 @@ impl Flow {
 
     /// Data that a task must write before any reads it.
     pub fn empty(&mut self, shape: &[usize], dtype: DType) -> Result<Data> {
+        if warpiter_device::memory::word(dtype.bytes()) < dtype.bytes() {
+            refuse!(Value, "logical data needs items of 1, 2, 4, 8 or 16 bytes");
+        }
         Ok(Data {
             datum: Arc::new(self.get()?.empty_datum(shape, dtype.bytes())?),
             dtype: Some(dtype),
@@ -170,13 +176,19 @@ impl Flow {
 
     /// Data, and a task that fills it.
     pub fn full(&mut self, shape: &[usize], dtype: DType, value: Constant) -> Result<Data> {
+        if matches!(dtype, DType::Other(_)) {
+            refuse!(Type, "a number is not converted to {dtype}");
+        }
         value.write(dtype, &mut [0; 16][..dtype.bytes()])?;
         let data = self.empty(shape, dtype)?;
         let (stream, arrays) = self.begin_task(
             None,
             &[Dependency { data: data.clone(), access: Access::Write, place: DataPlace::Affine }],
         )?;
-        self.end_task(fill(&stream, &arrays[0], value).map_err(Into::into)).map(|()| data)
+        self.end_task(
+            fill(&stream, &arrays[0], &crate::Sequence::Constant(value)).map_err(Into::into),
+        )
+        .map(|()| data)
     }
 
     /// A new token.

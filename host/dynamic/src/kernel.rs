@@ -46,6 +46,7 @@ impl Module {
 
 /// One of a launch's arguments.
 #[derive(Clone, Debug)]
+#[expect(clippy::large_enum_variant, reason = "most are arrays")]
 pub enum Argument {
     /// Laid out as the kernel has it.
     Bytes(Vec<u8>),

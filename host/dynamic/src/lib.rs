@@ -1,12 +1,7 @@
 //! warpiter with types that are chosen at run time: the layer that the C and Python bindings share.
 //!
-//! A job takes one of three ways, and each ends in the typed library's algorithms:
-//!
-//! - Copies, radix sorts, and most built-in folds and binary transforms of plain arrays are typed jobs, whose kernels are in
-//!   this crate's bundle.
-//! - Any other becomes a program. For a GPU that is written out as Rust, and fused into the algorithm's kernel.
-//! - On the CPU the program is interpreted, ahead of the algorithm. So it is on a GPU if it has only built-in operators,
-//!   and there is no compiler.
+//! A job's iterators and ops become programs, and the job ends in one of the typed library's algorithms. For a GPU, the programs
+//! are pasted into that algorithm's template, which is in this crate's bundle. The CPU interprets them.
 
 mod array;
 mod dtype;
@@ -16,19 +11,21 @@ mod jobs;
 mod kernel;
 mod op;
 mod program;
+mod ptx;
+mod record;
 mod sequence;
 mod stream;
+mod tree;
 
 pub use array::{Array, Owner, Strides};
 pub use dtype::{Constant, DType, Value};
 pub use error::{Error, Kind, Result};
 pub use flow::{Access, Data, Dependency, Flow, Scope, SharedFlow};
-pub use jobs::{
-    Order, copy, exclusive_scan, fill, inclusive_scan, merge_sort, radix_sort, reduce, transform,
-};
+pub use jobs::*;
 pub use kernel::{Argument, Kernel, Module};
 pub use op::{Builtin, Expression, Function, Op};
-pub use sequence::Sequence;
+pub use record::{Field, Record};
+pub use sequence::{Counter, Place, Sequence};
 pub use stream::Stream;
 pub use warpiter_device::cache::Operator as CachePolicy;
 pub use warpiter_device::dynamic::{Binary, Comparison, Unary};

@@ -1,6 +1,6 @@
 //! Ops: the built-in ones, and functions that a binding has translated.
 
-use crate::{Binary, Comparison, Constant, DType, Unary};
+use crate::{Binary, Comparison, Constant, DType, Sequence, Unary};
 use std::sync::Arc;
 
 /// The built-in operators, as cuda.compute has them. `Divides` and `Modulus` truncate, as in C++.
@@ -98,7 +98,7 @@ impl Builtin {
 pub enum Expression {
     /// One of the function's arguments.
     Argument(usize),
-    /// One of the op's captured numbers, which can change from job to job.
+    /// One of the op's captured numbers or structs, which can change from job to job.
     Captured(usize),
     /// A number that is part of the code.
     Literal(Constant),
@@ -122,6 +122,25 @@ pub enum Expression {
     Weaken(usize, DType),
     /// The number as `math`'s functions take it: an integer as a `float64`, and a 16-bit float as a `float32`.
     Real(usize),
+    /// A struct of this type with these fields. A complex number of any type has two.
+    Record(DType, Vec<usize>),
+    /// A struct's field, or a number's `real` or `imag`.
+    Attribute(usize, String),
+    /// The conjugate of a complex number. Any other stays as it is.
+    Conjugate(usize),
+    /// An item of the captured array with this number. The first operand says whether the function gets here, and the others are
+    /// an index for each axis.
+    Element(usize, Vec<usize>),
+
+    /// A tuple's item at an index that is computed. The last operand says whether the function gets here.
+    Pick(usize, usize, usize),
+    /// The number of a tuple's items.
+    Len(usize),
+    /// Starts a loop, and gives the tuple that it carries from turn to turn. That is the operand at first.
+    Loop(usize),
+    /// Ends the loop that the first operand starts. If the second is true, that goes round again with the third. Otherwise the
+    /// steps in it keep the values of this turn.
+    Repeat(usize, usize, usize),
 }
 
 /// A function without types. It gives its last step.
@@ -138,8 +157,12 @@ pub struct Function {
 /// What a job applies.
 #[derive(Clone, Debug)]
 pub enum Op {
-    /// It needs no compiler.
+    /// One of ours.
     Builtin(Builtin),
-    /// With what it has captured.
-    Function(Arc<Function>, Vec<Constant>),
+    /// With what it has captured, which is constants and arrays.
+    Function(Arc<Function>, Vec<Sequence>),
+    /// A silent conversion to this type.
+    Convert(DType),
+    /// An op of two arguments, with this for its second.
+    With(Box<Op>, Constant),
 }

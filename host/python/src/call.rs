@@ -3,11 +3,13 @@
 use crate::arrays::{self, Imported, LEGACY, torch};
 use crate::device::{Given, borrow, handle_of};
 use crate::error::Raise;
+use crate::exit;
 use crate::keep::keep;
 use pyo3::prelude::*;
-use std::sync::LazyLock;
+use std::cell::Cell;
+
 use warpiter::Device;
-use warpiter::bindings::{JobEvent, Streams};
+use warpiter::bindings::{JobEvent, Streams, interruptible};
 use warpiter_dynamic::{Array, Result, Stream};
 
 pub(crate) struct Call<'py> {
@@ -59,9 +61,18 @@ impl<'py> Call<'py> {
 
     /// Has the arrays that `import` takes count as written. They come first, so that the call runs on the stream of one.
     pub(crate) fn outputs<R>(&mut self, import: impl FnOnce(&mut Self) -> R) -> R {
-        self.takes_outputs = true;
+        self.taking(true, import)
+    }
+
+    /// Has those that `import` takes count as read, as the indices of an output do.
+    pub(crate) fn inputs<R>(&mut self, import: impl FnOnce(&mut Self) -> R) -> R {
+        self.taking(false, import)
+    }
+
+    fn taking<R>(&mut self, outputs: bool, import: impl FnOnce(&mut Self) -> R) -> R {
+        let outer = std::mem::replace(&mut self.takes_outputs, outputs);
         let result = import(self);
-        self.takes_outputs = false;
+        self.takes_outputs = outer;
         result
     }
 
@@ -109,7 +120,6 @@ impl<'py> Call<'py> {
         &mut self,
         job: impl FnOnce(&Stream) -> Result<R> + Send,
     ) -> PyResult<R> {
-        static CPU: LazyLock<Result<Stream>> = LazyLock::new(|| Stream::new(&Device::cpu()));
         let (py, given) = (self.py, self.given.take().or(self.home.take().map(Given::Ours)));
         let outcome = match (&self.gpu, given) {
             (Some(device), given) => {
@@ -123,13 +133,33 @@ impl<'py> Call<'py> {
                 outcome
             }
             (None, Some(Given::Ours(stream))) if !stream.device().is_cuda() => {
-                py.detach(|| job(&stream))
+                until_interrupted(py, || job(&stream))?
             }
-            (None, _) => py.detach(|| job(CPU.as_ref().map_err(Clone::clone)?)),
+            (None, _) => until_interrupted(py, || run_on_cpu(job))?,
         };
         let result = outcome.raise()?;
         self.written.iter().try_for_each(torch::note_written).map(|()| result)
     }
+}
+
+/// Runs a job on this thread's own stream, so that its failure is this call's error.
+fn run_on_cpu<R>(job: impl FnOnce(&Stream) -> Result<R>) -> Result<R> {
+    thread_local!(static OWN: Result<Stream> = Stream::new(&Device::cpu()));
+    let stream = OWN.with(Clone::clone)?;
+    let outcome = job(&stream);
+    Streams::report_failure(stream.get()?)?;
+    outcome
+}
+
+/// Runs a job on the CPU without the GIL. The error is what a signal's handler has raised meanwhile, which stops the job.
+fn until_interrupted<R: Send>(py: Python<'_>, job: impl FnOnce() -> R + Send) -> PyResult<R> {
+    thread_local!(static RAISED: Cell<Option<PyErr>> = const { Cell::new(None) });
+    let has_raised = || {
+        exit::attach(|py| py.check_signals().map_err(|error| RAISED.set(Some(error))).is_err())
+            .unwrap_or(false)
+    };
+    let outcome = py.detach(|| interruptible(has_raised, job));
+    RAISED.take().map_or(Ok(outcome), Err)
 }
 
 fn is_captured(device: &Device, handle: usize) -> bool {
@@ -154,6 +184,7 @@ fn run_on_gpu<R>(
     if followers.len() > 1 && followers.iter().any(|&handle| is_captured(device, handle)) {
         followers.retain(|&handle| is_captured(device, handle));
     }
+    let is_foreign = !matches!(given, Some(Given::Ours(_)));
     let stream = match given {
         Some(Given::Ours(stream)) => stream,
         Some(Given::Foreign(handle, _)) => borrow(device, handle, None)?,
@@ -162,6 +193,9 @@ fn run_on_gpu<R>(
     // A recorded task refuses other libraries' arrays.
     if Streams::is_recording(stream.get()?) {
         return Ok((job(&stream), None));
+    }
+    if is_foreign {
+        Streams::report_failure(stream.get()?)?;
     }
     let handle = handle_of(&stream)?;
     for (theirs, producer) in producers {

@@ -1,10 +1,9 @@
-//! Numbers, shapes and types, from Python's objects.
+//! Numbers and shapes, from Python's objects.
 
-use crate::error::unknown_type;
 use pyo3::exceptions::{PyOverflowError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyComplex, PyFloat, PyInt, PyList, PyTuple};
-use warpiter_dynamic::{DType, Value};
+use warpiter_dynamic::Value;
 
 type Object<'a, 'py> = &'a Bound<'py, PyAny>;
 
@@ -57,16 +56,4 @@ impl<'py> FromPyObject<'_, 'py> for Shape {
             .collect::<PyResult<_>>()
             .map(Self)
     }
-}
-
-/// A name such as "float32", or a type of Python's, NumPy's or PyTorch's.
-pub(crate) fn dtype(object: Object) -> PyResult<DType> {
-    let text = object.getattr_opt("__name__")?.as_ref().unwrap_or(object).str()?.to_string();
-    let name = match text.trim_start_matches("torch.") {
-        "int" => "int64",
-        "float" => "float64",
-        "complex" => "complex128",
-        name => name.trim_end_matches('_'),
-    };
-    DType::ALL.iter().copied().find(|dtype| dtype.name() == name).ok_or_else(|| unknown_type(&text))
 }

@@ -12,41 +12,49 @@ use warpiter::bindings::Streams;
 use warpiter::place;
 use warpiter_dynamic::Result;
 
+/// A GPU, or the CPU.
 #[pyclass(module = "warpiter", frozen, eq, hash, str = "{0}")]
 #[derive(Clone, Debug, PartialEq, Hash)]
 pub(crate) struct Device(pub(crate) warpiter::Device);
 
 #[pymethods]
 impl Device {
+    /// GPU 0, or the CPU if there is none. WARPITER_DEVICE overrides the choice.
     #[staticmethod]
     pub(crate) fn best(py: Python<'_>) -> PyResult<Self> {
         py.detach(warpiter::Device::best).map(Self).raise()
     }
 
+    /// The CPU, whose memory is the host's.
     #[staticmethod]
     fn cpu() -> Self {
         Self(warpiter::Device::cpu())
     }
 
+    /// The GPU with this number.
     #[staticmethod]
     #[pyo3(signature = (ordinal = Size(0)), text_signature = "(ordinal=0)")]
     fn cuda(py: Python<'_>, ordinal: Size) -> PyResult<Self> {
         py.detach(|| warpiter::Device::cuda(ordinal.0)).map(Self).raise()
     }
 
+    /// Whether it is a GPU.
     #[getter]
     fn is_cuda(&self) -> bool {
         self.0.is_cuda()
     }
 
+    /// A new stream.
     fn stream(&self, py: Python<'_>) -> PyResult<Stream> {
         py.detach(|| dynamic::Stream::new(&self.0)).map(Stream::from).raise()
     }
 
+    /// Equal shares of a GPU's multiprocessors. On the CPU they take turns.
     fn split(&self, py: Python<'_>, count: Size) -> PyResult<Vec<Place>> {
         Ok(py.detach(|| self.0.split(count.0)).raise()?.into_iter().map(Place::from).collect())
     }
 
+    /// Gives back the memory that is kept for reuse.
     fn trim(&self, py: Python<'_>) -> PyResult<()> {
         py.detach(|| self.0.trim()).raise()
     }
@@ -61,6 +69,7 @@ pub(crate) fn or_best(py: Python<'_>, device: Option<&Device>) -> PyResult<warpi
     device.cloned().map_or_else(|| Device::best(py), Ok).map(|device| device.0)
 }
 
+/// A queue of jobs on one device.
 #[pyclass(module = "warpiter", frozen)]
 #[derive(Debug)]
 pub(crate) struct Stream(pub(crate) Detached<dynamic::Stream>);
@@ -78,16 +87,19 @@ pub(crate) fn handle_of(stream: &dynamic::Stream) -> Result<Option<usize>> {
 
 #[pymethods]
 impl Stream {
+    /// The device that it runs on.
     #[getter]
     fn device(&self) -> Device {
         Device(self.0.device().clone())
     }
 
+    /// Its `CUstream`, as for `torch.cuda.ExternalStream`. One on the CPU has none.
     #[getter]
     fn handle(&self, py: Python<'_>) -> PyResult<Option<usize>> {
         py.detach(|| handle_of(&self.0)).raise()
     }
 
+    /// Waits for its jobs.
     fn synchronize(&self, py: Python<'_>) -> PyResult<()> {
         py.detach(|| self.0.synchronize()).raise()
     }
@@ -172,6 +184,7 @@ pub(crate) fn borrow(
     Ok(unsafe { Streams::borrow(device, handle, Box::new(object))? }.into())
 }
 
+/// Where a task runs: a device, a share of one, or a stream.
 #[pyclass(module = "warpiter", frozen)]
 #[derive(Debug)]
 pub(crate) struct Place(pub(crate) Detached<place::Place>);

@@ -1,6 +1,8 @@
 //! Errors as exceptions.
 
-use pyo3::exceptions::{PyMemoryError, PyOverflowError, PyRuntimeError, PyTypeError, PyValueError};
+use pyo3::exceptions::{
+    PyIndexError, PyMemoryError, PyOverflowError, PyRuntimeError, PyTypeError, PyValueError,
+};
 use pyo3::prelude::*;
 use warpiter_dynamic::Kind;
 
@@ -42,6 +44,16 @@ pub(crate) trait Raise<T> {
 impl<T, E: Into<warpiter_dynamic::Error>> Raise<T> for Result<T, E> {
     fn raise(self) -> PyResult<T> {
         self.map_err(Into::into).map_err(|error| {
+            if let warpiter_dynamic::Error::Core(warpiter::Error::BadIndex {
+                index: Some(index),
+                len,
+                ..
+            }) = error
+            {
+                return PyIndexError::new_err(format!(
+                    "index {index} is out of range for {len} items"
+                ));
+            }
             let new = match error.kind() {
                 Kind::Type => PyTypeError::new_err,
                 Kind::Value => PyValueError::new_err,

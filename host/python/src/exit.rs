@@ -44,7 +44,7 @@ pub(crate) fn attach<R>(work: impl FnOnce(Python<'_>) -> R) -> Option<R> {
     Python::try_attach(work)
 }
 
-/// Waits for other threads' calls, and refuses their later ones.
+/// Waits for the calls of Python that other threads are making for us, and refuses more.
 #[pyfunction]
 pub(crate) fn close(py: Python<'_>) {
     py.detach(|| {

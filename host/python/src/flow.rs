@@ -3,9 +3,10 @@
 use crate::arrays::{self, StridedView, torch};
 use crate::call::Call;
 use crate::constant::constant;
-use crate::convert::{self, Shape};
+use crate::convert::Shape;
 use crate::device::{Device, Given, Stream, or_best};
 use crate::drops::Detached;
+use crate::dtypes;
 use crate::error::{Error, Raise};
 use crate::place::{Partition, place_of};
 use ::warpiter_dynamic as dynamic;
@@ -189,7 +190,7 @@ impl Flow {
     }
 
     fn empty(&self, py: Python<'_>, shape: Shape, dtype: Object) -> PyResult<Data> {
-        let dtype = convert::dtype(dtype)?;
+        let dtype = dtypes::dtype(dtype)?;
         self.with(py, |flow| flow.empty(&shape.0, dtype)).map(Data::from)
     }
 
@@ -201,7 +202,7 @@ impl Flow {
         value: Object,
         dtype: Object,
     ) -> PyResult<Data> {
-        let (dtype, value) = (convert::dtype(dtype)?, constant(value)?);
+        let (dtype, value) = (dtypes::dtype(dtype)?, constant(value)?);
         self.named(py, name, |flow| flow.full(&shape.0, dtype, value)).map(Data::from)
     }
 
@@ -265,7 +266,7 @@ impl Flow {
         py: Python<'_>,
         name: &str,
         is_stored: bool,
-        most: Option<convert::Size>,
+        most: Option<crate::convert::Size>,
         condition: Option<&Data>,
     ) -> PyResult<()> {
         let scope = match most {

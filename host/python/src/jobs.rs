@@ -1,204 +1,297 @@
-//! The algorithms, under cuda.compute's names.
-
-#![expect(clippy::too_many_arguments, reason = "they are keywords")]
+//! The algorithms, for `_algorithms.py` to call.
 
 use crate::arrays::LEGACY;
 use crate::call::{Call, wait_for};
-use crate::constant::constants;
+use crate::constant::{constant, nested, read_if_ready};
 use crate::convert::Size;
-use crate::device::{Given, or_best};
+use crate::device::{Given, borrow, or_best};
 use crate::error::{Raise, not_a};
+use crate::function::op;
 use crate::keep::take_finished;
-use crate::sequence::{self, sequence};
+use crate::sequence::sequence;
 use ::warpiter_dynamic as dynamic;
-use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::sync::PyOnceLock;
-use warpiter_dynamic::{Constant, Op, Order, Result, Sequence, Stream};
+use pyo3::types::PyTuple;
+use warpiter_dynamic::{
+    Bound as Side, Constant, Error, Kind, Op, Order, Pair, Result, Segments, Sequence, Set, Stream,
+};
 
 type Object<'a, 'py> = &'a Bound<'py, PyAny>;
+type List<'a, 'py> = &'a Bound<'py, PyTuple>;
 
-fn count(num_items: Option<Size>) -> Option<usize> {
-    num_items.map(|size| size.0)
+/// A call's arguments of each kind. Those that it can do without are `None`.
+struct Arguments {
+    inputs: Vec<Option<Sequence>>,
+    outputs: Vec<Option<Sequence>>,
+    ops: Vec<Option<Op>>,
+    /// Counts, bits and flags.
+    sizes: Vec<Option<usize>>,
+    init: Option<Sequence>,
+    levels: Option<[Constant; 2]>,
+    axis: Option<isize>,
 }
 
-fn transform(
-    inputs: &[Object],
-    d_out: Object,
-    op: Object,
-    num_items: Option<Size>,
-    stream: Option<Object>,
-) -> PyResult<()> {
-    let call = &mut Call::new(d_out.py(), stream)?;
-    let output = call.outputs(|call| sequence(call, d_out))?;
-    let input = Sequence::Map(
-        inputs.iter().map(|input| sequence(call, input)).collect::<PyResult<_>>()?,
-        sequence::op(op, inputs.len())?,
-    );
-    call.run(|stream| dynamic::transform(stream, &input, &output, count(num_items)))
+fn required<'a, T>(given: Option<&'a Option<T>>, what: &str) -> Result<&'a T> {
+    given
+        .and_then(Option::as_ref)
+        .ok_or_else(|| Error::Refused(Kind::Type, format!("expected {what}, not NoneType")))
 }
 
-#[pyfunction]
-#[pyo3(signature = (d_in, d_out, op, num_items = None, stream = None))]
-pub(crate) fn unary_transform(
-    d_in: Object,
-    d_out: Object,
-    op: Object,
-    num_items: Option<Size>,
-    stream: Option<Object>,
-) -> PyResult<()> {
-    transform(&[d_in], d_out, op, num_items, stream)
-}
+impl Arguments {
+    fn input(&self, number: usize) -> Result<&Sequence> {
+        required(self.inputs.get(number), "an array or an iterator")
+    }
 
-#[pyfunction]
-#[pyo3(signature = (d_in1, d_in2, d_out, op, num_items = None, stream = None))]
-pub(crate) fn binary_transform(
-    d_in1: Object,
-    d_in2: Object,
-    d_out: Object,
-    op: Object,
-    num_items: Option<Size>,
-    stream: Option<Object>,
-) -> PyResult<()> {
-    transform(&[d_in1, d_in2], d_out, op, num_items, stream)
-}
+    fn output(&self, number: usize) -> Result<&Sequence> {
+        required(self.outputs.get(number), "an array or an iterator")
+    }
 
-type Fold =
-    fn(&Stream, &Sequence, &Sequence, &Op, Option<usize>, Option<&[Constant]>) -> Result<()>;
+    fn op(&self, number: usize) -> Result<&Op> {
+        required(self.ops.get(number), "an OpKind or a function")
+    }
 
-fn fold(
-    job: Fold,
-    [d_in, d_out, op]: [Object; 3],
-    num_items: Option<Size>,
-    init: Option<Object>,
-    stream: Option<Object>,
-) -> PyResult<()> {
-    let call = &mut Call::new(d_out.py(), stream)?;
-    let (output, input) = (call.outputs(|call| sequence(call, d_out))?, sequence(call, d_in)?);
-    let (op, init) = (sequence::op(op, 2)?, init.map(constants).transpose()?);
-    call.run(|stream| job(stream, &input, &output, &op, count(num_items), init.as_deref()))
-}
+    fn init(&self) -> Result<&Sequence> {
+        required(Some(&self.init), "an initial value")
+    }
 
-#[pyfunction]
-#[pyo3(signature = (d_in, d_out, op, num_items = None, h_init = None, stream = None))]
-pub(crate) fn reduce_into<'py>(
-    d_in: Object<'_, 'py>,
-    d_out: Object<'_, 'py>,
-    op: Object<'_, 'py>,
-    num_items: Option<Size>,
-    h_init: Option<Object>,
-    stream: Option<Object>,
-) -> PyResult<()> {
-    fold(dynamic::reduce, [d_in, d_out, op], num_items, h_init, stream)
-}
+    fn size(&self, number: usize) -> Option<usize> {
+        self.sizes.get(number).copied().flatten()
+    }
 
-#[pyfunction]
-#[pyo3(signature = (d_in, d_out, op, init_value = None, num_items = None, stream = None))]
-pub(crate) fn inclusive_scan<'py>(
-    d_in: Object<'_, 'py>,
-    d_out: Object<'_, 'py>,
-    op: Object<'_, 'py>,
-    init_value: Option<Object>,
-    num_items: Option<Size>,
-    stream: Option<Object>,
-) -> PyResult<()> {
-    fold(dynamic::inclusive_scan, [d_in, d_out, op], num_items, init_value, stream)
-}
+    fn flag(&self, number: usize) -> bool {
+        self.size(number) == Some(1)
+    }
 
-#[pyfunction]
-#[pyo3(signature = (d_in, d_out, op, init_value, num_items = None, stream = None))]
-pub(crate) fn exclusive_scan<'py>(
-    d_in: Object<'_, 'py>,
-    d_out: Object<'_, 'py>,
-    op: Object<'_, 'py>,
-    init_value: Object,
-    num_items: Option<Size>,
-    stream: Option<Object>,
-) -> PyResult<()> {
-    let scan: Fold = |stream, input, output, op, len, init| {
-        dynamic::exclusive_scan(stream, input, output, op, len, init.unwrap_or_default())
-    };
-    fold(scan, [d_in, d_out, op], num_items, Some(init_value), stream)
-}
+    fn pair(&self, number: usize) -> Result<Pair<'_>> {
+        Ok([self.input(number)?, self.output(number)?])
+    }
 
-type Pair = [Sequence; 2];
+    /// The second input and the second output, if there are values.
+    fn values(&self) -> Result<Option<Pair<'_>>> {
+        match (self.input(1), self.output(1)) {
+            (Ok(input), Ok(output)) => Ok(Some([input, output])),
+            (Err(_), Err(_)) => Ok(None),
+            _ => Err(Error::Refused(
+                Kind::Type,
+                "the values' input and output must be given together".into(),
+            )),
+        }
+    }
 
-/// The keys' input and output, and the values' if there are any.
-fn pairs<'py>(
-    call: &mut Call<'py>,
-    keys: (Object<'_, 'py>, Object<'_, 'py>),
-    values: (Option<Object<'_, 'py>>, Option<Object<'_, 'py>>),
-) -> PyResult<(Pair, Option<Pair>)> {
-    let mut pair = |input: Object<'_, 'py>, output: Object<'_, 'py>| {
-        let output = call.outputs(|call| sequence(call, output))?;
-        sequence(call, input).map(|input| [input, output])
-    };
-    let keys = pair(keys.0, keys.1)?;
-    match values {
-        (Some(input), Some(output)) => Ok((keys, Some(pair(input, output)?))),
-        (None, None) => Ok((keys, None)),
-        _ => Err(PyTypeError::new_err("d_in_values and d_out_values must be given together")),
+    /// The starts and the ends are the last inputs, and their number is the last size.
+    fn segments(&self) -> Result<Segments<'_>> {
+        let last = self.inputs.len().saturating_sub(1);
+        Ok(Segments {
+            starts: self.input(last.saturating_sub(1))?,
+            ends: self.input(last)?,
+            count: self.sizes.last().copied().flatten(),
+        })
+    }
+
+    /// The first size is the number of items.
+    fn run(&self, name: &str, stream: &Stream) -> Result<()> {
+        let (len, init, less) = (self.size(0), self.init.as_ref(), self.op(0).ok());
+        let (input, output) = (self.input(0)?, self.output(0)?);
+        let (pair, both) = ([input, output], || Ok::<_, Error>([input, self.input(1)?, output]));
+        match (name, self.axis) {
+            ("transform", _) => {
+                let inputs = (0..self.inputs.len())
+                    .map(|number| self.input(number).cloned())
+                    .collect::<Result<_>>()?;
+                dynamic::transform(stream, &Sequence::Map(inputs, self.op(0)?.clone()), output, len)
+            }
+            (_, Some(_)) if len.is_some() => {
+                Err(Error::Refused(Kind::Type, "a job along an axis takes no num_items".into()))
+            }
+            ("reduce" | "reduce in pairs", Some(axis)) => {
+                dynamic::reduce_along(stream, pair, self.op(0)?, axis, init)
+            }
+            ("reduce", _) => dynamic::reduce(stream, input, output, self.op(0)?, len, init),
+            ("reduce in pairs", _) => {
+                dynamic::reduce_in_pairs(stream, input, output, self.op(0)?, len, init)
+            }
+            ("inclusive scan", Some(axis)) => {
+                dynamic::scan_along(stream, pair, self.op(0)?, axis, init, false)
+            }
+            ("exclusive scan", Some(axis)) => {
+                dynamic::scan_along(stream, pair, self.op(0)?, axis, Some(self.init()?), true)
+            }
+            ("inclusive scan", _) => {
+                dynamic::inclusive_scan(stream, input, output, self.op(0)?, len, init)
+            }
+            ("exclusive scan", _) => {
+                dynamic::exclusive_scan(stream, input, output, self.op(0)?, len, self.init()?)
+            }
+            ("radix sort", Some(axis)) => {
+                dynamic::sort_along(stream, pair, self.values()?, self.flag(1), axis)
+            }
+            ("radix sort", _) => {
+                let [begin, end] = [2, 3].map(|number| {
+                    self.size(number).map(|bit| u32::try_from(bit).unwrap_or(u32::MAX))
+                });
+                dynamic::radix_sort(
+                    stream,
+                    pair,
+                    self.values()?,
+                    Order { is_descending: self.flag(1), bits: (begin, end) },
+                    len,
+                )
+            }
+            ("merge sort", _) => {
+                dynamic::merge_sort(stream, pair, self.values()?, self.op(0)?, len)
+            }
+            ("top k", _) => {
+                dynamic::top_k(stream, pair, self.values()?, self.flag(1), [self.size(2), len])
+            }
+            ("segmented sort", _) => dynamic::segmented_sort(
+                stream,
+                pair,
+                self.values()?,
+                self.segments()?,
+                self.flag(1),
+                len,
+            ),
+            ("segmented reduce", _) => {
+                dynamic::segmented_reduce(stream, pair, self.segments()?, self.op(0)?, self.init()?)
+            }
+            ("select", _) => dynamic::select(stream, pair, self.output(1)?, self.op(0)?, len),
+            ("partition", _) => {
+                let outputs = [output, self.output(1)?, self.output(2)?];
+                dynamic::three_way_partition(
+                    stream,
+                    input,
+                    outputs,
+                    self.output(3)?,
+                    [self.op(0)?, self.op(1)?],
+                    len,
+                )
+            }
+            ("unique", _) => dynamic::unique_by_key(
+                stream,
+                pair,
+                self.values()?,
+                self.output(2)?,
+                self.op(0)?,
+                len,
+            ),
+            ("keyed reduce", _) => dynamic::reduce_by_key(
+                stream,
+                pair,
+                self.pair(1)?,
+                self.output(2)?,
+                [self.op(0)?, self.op(1)?],
+                len,
+            ),
+            ("keyed scan", _) => {
+                let init = if self.flag(1) { Some(self.init()?) } else { None };
+                dynamic::scan_by_key(
+                    stream,
+                    self.input(1)?,
+                    pair,
+                    [self.op(0)?, self.op(1)?],
+                    len,
+                    init,
+                )
+            }
+            ("histogram", _) => dynamic::histogram_even(
+                stream,
+                input,
+                output,
+                *required(Some(&self.levels), "levels")?,
+                [self.size(1), len],
+            ),
+            ("search", _) => {
+                let side = if self.flag(2) { Side::Upper } else { Side::Lower };
+                dynamic::search(
+                    stream,
+                    input,
+                    [self.input(1)?, output],
+                    less,
+                    side,
+                    [len, self.size(1)],
+                )
+            }
+            ("merge", _) => {
+                let has_values = self.input(2).or(self.input(3)).or(self.output(1)).is_ok();
+                let values = if has_values {
+                    Some([self.input(2)?, self.input(3)?, self.output(1)?])
+                } else {
+                    None
+                };
+                dynamic::merge(stream, both()?, values, less)
+            }
+            ("set", _) if let Some(&set) = self.size(1).and_then(|number| Set::ALL.get(number)) => {
+                dynamic::set_operation(stream, set, both()?, self.output(1)?, less)
+            }
+            _ => Err(Error::Refused(Kind::Value, format!("there is no job {name}"))),
+        }
     }
 }
 
+fn each<'py, T>(
+    list: List<'_, 'py>,
+    mut take: impl FnMut(Object<'_, 'py>) -> PyResult<T>,
+) -> PyResult<Vec<Option<T>>> {
+    list.iter().map(|object| (!object.is_none()).then(|| take(&object)).transpose()).collect()
+}
+
 #[pyfunction]
-#[pyo3(signature = (d_in_keys, d_out_keys, *, d_in_values = None, d_out_values = None, order = None, num_items = None, begin_bit = None, end_bit = None, stream = None))]
-pub(crate) fn radix_sort(
-    d_in_keys: Object,
-    d_out_keys: Object,
-    d_in_values: Option<Object>,
-    d_out_values: Option<Object>,
-    order: Option<Object>,
-    num_items: Option<Size>,
-    begin_bit: Option<Size>,
-    end_bit: Option<Size>,
-    stream: Option<Object>,
+#[pyo3(signature = (name, inputs, outputs, ops, sizes, stream, value = None, axis = None))]
+#[expect(clippy::too_many_arguments, reason = "a call is quicker with no object to hold them")]
+pub(crate) fn run<'py>(
+    name: &str,
+    inputs: List<'_, 'py>,
+    outputs: List<'_, 'py>,
+    ops: List<'_, 'py>,
+    sizes: List<'_, 'py>,
+    stream: Option<Object<'_, 'py>>,
+    value: Option<Object<'_, 'py>>,
+    axis: Option<isize>,
 ) -> PyResult<()> {
-    static ORDERS: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
-    let is_descending = match order {
-        Some(order)
-            if !order.is_instance(ORDERS.import(order.py(), "warpiter", "SortOrder")?)? =>
-        {
-            return Err(not_a("a SortOrder", order));
-        }
-        order => order.map_or(Ok(false), |order| order.is_truthy())?,
+    let call = &mut Call::new(inputs.py(), stream)?;
+    let arity = match name {
+        "transform" => inputs.len(),
+        "select" | "partition" => 1,
+        _ => 2,
     };
-    let bit = |bit: Option<Size>| bit.map(|bit| u32::try_from(bit.0).unwrap_or(u32::MAX));
-    let (order, call) = (
-        Order { is_descending, bits: (bit(begin_bit), bit(end_bit)) },
-        &mut Call::new(d_in_keys.py(), stream)?,
-    );
-    let (keys, values) = pairs(call, (d_in_keys, d_out_keys), (d_in_values, d_out_values))?;
-    let (keys, values) = (keys.each_ref(), values.as_ref().map(Pair::each_ref));
-    call.run(|stream| dynamic::radix_sort(stream, keys, values, order, count(num_items)))
+    let (levels, init) = if name == "histogram" { (value, None) } else { (None, value) };
+    let level = |levels: Object, number: usize| constant(&levels.get_item(number)?);
+    let arguments = Arguments {
+        outputs: call.outputs(|call| each(outputs, |output| sequence(call, output)))?,
+        inputs: each(inputs, |input| sequence(call, input))?,
+        ops: each(ops, |own| op(call, own, arity))?,
+        sizes: each(sizes, |size| Ok(size.extract::<Size>()?.0))?,
+        init: init.map(|init| nested(init, 0, &mut |object| initial(call, object))).transpose()?,
+        levels: levels
+            .map(|levels| Ok::<_, PyErr>([level(levels, 0)?, level(levels, 1)?]))
+            .transpose()?,
+        axis,
+    };
+    call.run(|stream| arguments.run(name, stream))
 }
 
-#[pyfunction]
-#[pyo3(signature = (d_in_keys, d_out_keys, op, *, d_in_values = None, d_out_values = None, num_items = None, stream = None))]
-pub(crate) fn merge_sort(
-    d_in_keys: Object,
-    d_out_keys: Object,
-    op: Object,
-    d_in_values: Option<Object>,
-    d_out_values: Option<Object>,
-    num_items: Option<Size>,
-    stream: Option<Object>,
-) -> PyResult<()> {
-    let (less, call) = (sequence::op(op, 2)?, &mut Call::new(d_in_keys.py(), stream)?);
-    let (keys, values) = pairs(call, (d_in_keys, d_out_keys), (d_in_values, d_out_values))?;
-    let (keys, values) = (keys.each_ref(), values.as_ref().map(Pair::each_ref));
-    call.run(|stream| dynamic::merge_sort(stream, keys, values, &less, count(num_items)))
+/// An initial value that is not one of Python's own numbers.
+fn initial<'py>(call: &mut Call<'py>, object: Object<'_, 'py>) -> PyResult<Sequence> {
+    let array = call.try_array(object)?.filter(|array| array.len() == 1);
+    array.map(read_if_ready).ok_or_else(|| not_a("a number, or an array of one", object))
 }
 
+/// Waits for a stream, or else for the best device's default one, and raises any job's error.
 #[pyfunction]
 #[pyo3(signature = (stream = None))]
 pub(crate) fn synchronize(py: Python<'_>, stream: Option<Object>) -> PyResult<()> {
     let given = stream.map(Given::of).transpose()?;
     let device = given.as_ref().map_or_else(|| or_best(py, None), |given| given.device(py))?;
+    // Only our own handle to a stream knows of its jobs' failures.
+    let wait = |handle| {
+        wait_for(&device, handle).and_then(|()| {
+            if device.is_cuda() { borrow(&device, handle, None)?.synchronize() } else { Ok(()) }
+        })
+    };
     let waited = py.detach(|| match &given {
         Some(Given::Ours(stream)) => stream.synchronize(),
-        Some(Given::Foreign(handle, _)) => wait_for(&device, *handle),
-        None => wait_for(&device, LEGACY),
+        Some(Given::Foreign(handle, _)) => wait(*handle),
+        None => wait(LEGACY),
     });
     drop(py.detach(take_finished));
     waited.raise()

@@ -20,6 +20,7 @@ fn bytes_of(object: Object) -> PyResult<Vec<u8>> {
     pyo3::types::PyMemoryView::from(object)?.call_method0("tobytes")?.extract()
 }
 
+/// PTX, a cubin or a fatbin.
 #[pyclass(module = "warpiter", frozen)]
 #[derive(Debug)]
 pub(crate) struct Module(Detached<dynamic::Module>, Option<warpiter::Device>);
@@ -40,6 +41,7 @@ impl Module {
         Ok(Self(module.into(), device))
     }
 
+    /// The kernel with this name, which for C++ is mangled unless it is `extern "C"`.
     fn kernel(&self, py: Python<'_>, name: &str) -> PyResult<Kernel> {
         let kernel = self.0.kernel(name);
         py.detach(|| self.1.as_ref().map_or(Ok(()), |device| kernel.load(device).map(drop)))
@@ -48,6 +50,7 @@ impl Module {
     }
 }
 
+/// A kernel of a `Module`.
 #[pyclass(module = "warpiter", frozen)]
 #[derive(Debug)]
 pub(crate) struct Kernel(Detached<dynamic::Kernel>, Option<warpiter::Device>);
@@ -95,6 +98,7 @@ fn size(Shape(size): Shape) -> PyResult<(usize, usize, usize)> {
 
 #[pymethods]
 impl Kernel {
+    /// Launches it. The number and the sizes of `args` are checked, and their types cannot be.
     #[pyo3(signature = (grid, block, *args, shared_bytes = Size(0), cluster = None, cooperative = false, stream = None))]
     #[pyo3(
         text_signature = "($self, grid, block, *args, shared_bytes=0, cluster=None, cooperative=False, stream=None)"

@@ -1,4 +1,4 @@
-//! `warpiter._native`. Its signatures and their docs are in `warpiter/_native.pyi`.
+//! `warpiter._native`. Its signatures are in `warpiter/_native.pyi`, whose docs a test holds to these.
 //!
 //! Whatever can wait for a GPU, dropping included, is done without the GIL.
 
@@ -8,9 +8,11 @@ mod constant;
 mod convert;
 mod device;
 mod drops;
+mod dtypes;
 mod error;
 mod exit;
 mod flow;
+mod function;
 mod jobs;
 mod keep;
 mod kernel;
@@ -39,13 +41,11 @@ mod _native {
         error::{CompileError, Error},
         exit::close,
         flow::{Data, Flow, Graph},
-        jobs::{
-            binary_transform, exclusive_scan, inclusive_scan, merge_sort, radix_sort, reduce_into,
-            synchronize, unary_transform,
-        },
+        function::Function,
+        jobs::{run, synchronize},
         kernel::{Kernel, Module},
         place::{Grid, Partition},
-        sequence::{Function, Iterator},
+        sequence::Iterator,
         view::copy,
     };
 

@@ -47,16 +47,19 @@ impl Place {
         place_of(r#where).map(Self::from)
     }
 
+    /// The CPU.
     #[staticmethod]
     fn host() -> Self {
         place::Place::host().into()
     }
 
+    /// The device whose memory its tasks use.
     #[getter]
     fn device(&self) -> Device {
         Device(self.0.device().clone())
     }
 
+    /// How many its kernels run on, unless it is on the CPU.
     #[getter]
     fn multiprocessors(&self) -> Option<usize> {
         self.0.multiprocessors()
@@ -75,6 +78,7 @@ impl Place {
     }
 }
 
+/// A list of places with a shape of 1 to 4 axes, in C order.
 #[pyclass(module = "warpiter", frozen)]
 #[derive(Debug)]
 pub(crate) struct Grid(Detached<place::Grid>);
@@ -94,20 +98,24 @@ impl Grid {
         grid(line.and_then(|line| shape.map_or(Ok(line.clone()), |shape| line.reshape(&shape.0))))
     }
 
+    /// The extent of each axis.
     #[getter]
     fn shape<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
         PyTuple::new(py, self.0.shape())
     }
 
+    /// The places in C order.
     #[getter]
     fn places(&self) -> Vec<Place> {
         self.0.places().iter().cloned().map(Place::from).collect()
     }
 
+    /// The same places in the same order, with another shape. No extent is inferred.
     fn reshape(&self, shape: Shape) -> PyResult<Self> {
         grid(self.0.reshape(&shape.0))
     }
 
+    /// The same, with the axes from `first` to `last`, both included, made into one.
     fn collapse_axes(&self, first: Size, last: Size) -> PyResult<Self> {
         grid(self.0.collapse_axes(first.0, last.0))
     }
@@ -144,6 +152,7 @@ impl Grid {
     }
 }
 
+/// An array's shape, cut into a part for each place of a grid.
 #[pyclass(module = "warpiter", frozen)]
 #[derive(Debug)]
 pub(crate) struct Partition(pub(crate) Detached<place::Partition>);
@@ -186,16 +195,19 @@ impl Partition {
         raised.take().map_or_else(|| Ok(Self(partition.raise()?.into())), Err)
     }
 
+    /// The grid.
     #[getter]
     fn grid(&self) -> Grid {
         Grid(self.0.grid().clone().into())
     }
 
+    /// The array's shape.
     #[getter]
     fn shape<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
         PyTuple::new(py, self.0.shape())
     }
 
+    /// The index in the grid of the place that has this item.
     fn owner(&self, coordinates: Shape) -> PyResult<usize> {
         self.0.owner(&coordinates.0).ok_or_else(|| {
             PyIndexError::new_err(format!(
@@ -206,6 +218,7 @@ impl Partition {
         })
     }
 
+    /// A part's indices along an axis.
     fn indices(&self, part: Size, axis: Size) -> PyResult<Vec<usize>> {
         let own = self
             .0

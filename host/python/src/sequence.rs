@@ -1,18 +1,13 @@
-//! Iterators and ops. Their arrays and captured numbers are looked at anew by each job.
+//! Iterators. Their arrays are looked at anew by each job.
 
 use crate::call::Call;
-use crate::constant::constant;
-use crate::convert;
-use crate::error::not_a;
-use ::warpiter_dynamic as dynamic;
+use crate::constant::{constant, item};
+use crate::convert::Size;
+use crate::error::{Raise, not_a};
+use crate::function::op;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyInt, PyTuple};
-use std::sync::Arc;
-use warpiter_dynamic::{
-    Binary, Builtin, CachePolicy, Comparison, Constant, Expression, Op, Sequence, Unary,
-};
+use warpiter_dynamic::{CachePolicy, Counter, Place, Sequence, Value};
 
 type Object<'a, 'py> = &'a Bound<'py, PyAny>;
 
@@ -22,38 +17,81 @@ const MOST_PARTS: usize = 128;
 #[derive(Debug)]
 enum Node {
     Array(CachePolicy),
-    Constant(Constant),
-    Counting(Constant, Option<Constant>),
+    /// One that has no parts.
+    Plain(Box<Sequence>),
     Zip,
-    Map(Py<PyAny>),
+    Map,
+    Through,
+    Indexed,
+    Reversed,
+    Advanced(i128),
 }
 
-/// The base of the classes in `_iterators.py`.
+/// The base of the lazy iterators.
 #[pyclass(module = "warpiter", frozen, subclass)]
 #[derive(Debug)]
 pub(crate) struct Iterator {
     node: Node,
+    /// Its op, or what else it was made with.
+    detail: Py<PyAny>,
     parts: Vec<Py<PyAny>>,
     size: usize,
+    /// Whether it has a `+`, which says where it is when it is reversed.
+    is_advanced: bool,
+}
+
+impl Iterator {
+    fn of(node: Node, detail: Object, parts: Vec<Bound<'_, PyAny>>) -> PyResult<Self> {
+        let inner = || parts.iter().map(|part| part.cast::<Self>().ok().map(|part| part.get()));
+        let size = 1 + inner().map(|part| part.map_or(1, |part| part.size)).sum::<usize>();
+        if size > MOST_PARTS {
+            return Err(PyValueError::new_err(format!(
+                "an iterator can have at most {MOST_PARTS} parts"
+            )));
+        }
+        let mut moving = inner().skip(usize::from(matches!(node, Node::Indexed))).flatten();
+        let is_advanced = matches!(node, Node::Advanced(_)) || moving.any(|part| part.is_advanced);
+        Ok(Self {
+            node,
+            detail: detail.clone().unbind(),
+            parts: parts.into_iter().map(Bound::unbind).collect(),
+            size,
+            is_advanced,
+        })
+    }
 }
 
 #[pymethods]
 impl Iterator {
     #[new]
     fn new(kind: &str, detail: Object, parts: Vec<Bound<'_, PyAny>>) -> PyResult<Self> {
+        let plain = |sequence: Sequence| Node::Plain(sequence.into());
         let node = match (kind, parts.len()) {
             ("all", 1) => Node::Array(CachePolicy::Ca),
             ("global", 1) => Node::Array(CachePolicy::Cg),
             ("stream", 1) => Node::Array(CachePolicy::Cs),
             ("volatile", 1) => Node::Array(CachePolicy::Cv),
-            ("constant", 0) => Node::Constant(constant(detail)?),
+            ("constant", 0) => plain(item(detail)?),
             ("counting", 0) => {
                 let (start, step): (Bound<'_, PyAny>, Option<Bound<'_, PyAny>>) =
                     detail.extract()?;
-                Node::Counting(constant(&start)?, step.as_ref().map(constant).transpose()?)
+                plain(Sequence::Counting(Counter {
+                    start: constant(&start)?,
+                    step: step.as_ref().map(constant).transpose()?,
+                    limit: None,
+                }))
             }
+            ("indices", 0) => plain(Sequence::Counting(Counter {
+                start: Value::Int(0).into(),
+                step: None,
+                limit: Some(detail.extract::<Size>()?.0),
+            })),
+            ("discard", 0) => plain(Sequence::Discard),
             ("zip", 1..) => Node::Zip,
-            ("transform", 1) => Node::Map(detail.clone().unbind()),
+            ("transform", 1) => Node::Map,
+            ("transform output", 1) => Node::Through,
+            ("permutation", 2) => Node::Indexed,
+            ("reverse", 1) => Node::Reversed,
             _ => {
                 return Err(PyValueError::new_err(format!(
                     "there is no {kind} iterator of {} parts",
@@ -61,107 +99,104 @@ impl Iterator {
                 )));
             }
         };
-        let size = 1 + parts
+        Self::of(node, detail, parts)
+    }
+
+    fn __add__(slf: &Bound<'_, Self>, offset: i64) -> PyResult<Self> {
+        let (inner, offset) = match slf.get() {
+            Self { node: Node::Advanced(own), parts, .. } => {
+                (parts[0].bind(slf.py()), own + i128::from(offset))
+            }
+            _ => (slf.as_any(), offset.into()),
+        };
+        Self::of(
+            Node::Advanced(offset),
+            offset.into_pyobject(slf.py())?.as_any(),
+            vec![inner.clone()],
+        )
+    }
+
+    fn __radd__(slf: &Bound<'_, Self>, offset: i64) -> PyResult<Self> {
+        Self::__add__(slf, offset)
+    }
+
+    fn __repr__(slf: &Bound<'_, Self>) -> PyResult<String> {
+        let (py, Self { node, detail, parts, .. }) = (slf.py(), slf.get());
+        let short = |object: &Py<PyAny>| match object.bind(py) {
+            array
+                if let Ok(shape) = array.getattr("shape")
+                    && shape.is_truthy()? =>
+            {
+                Ok(format!("<{} {shape}>", array.get_type().name()?))
+            }
+            other => other.repr().map(|text| text.to_string()),
+        };
+        let all = parts
             .iter()
-            .map(|part| part.cast::<Self>().map_or(1, |part| part.get().size))
-            .sum::<usize>();
-        if size > MOST_PARTS {
-            return Err(PyValueError::new_err(format!(
-                "an iterator can have at most {MOST_PARTS} parts"
-            )));
-        }
-        Ok(Self { node, parts: parts.into_iter().map(Bound::unbind).collect(), size })
+            .chain(Some(detail).filter(|detail| !detail.is_none(py)))
+            .map(short)
+            .collect::<PyResult<Vec<_>>>()?;
+        Ok(match node {
+            Node::Advanced(_) => all.join(" + "),
+            _ => format!("{}({})", slf.get_type().name()?, all.join(", ")),
+        })
     }
 
     fn __traverse__(&self, visit: pyo3::PyVisit<'_>) -> Result<(), pyo3::PyTraverseError> {
-        let op = if let Node::Map(op) = &self.node { Some(op) } else { None };
-        self.parts.iter().chain(op).try_for_each(|object| visit.call(object))
+        self.parts.iter().chain([&self.detail]).try_for_each(|object| visit.call(object))
     }
 }
 
 /// An iterator or an array.
 pub(crate) fn sequence<'py>(call: &mut Call<'py>, object: Object<'_, 'py>) -> PyResult<Sequence> {
+    sequence_at(call, object, Place::default())
+}
+
+/// The place is passed down, so that a reversal finds the items that a `+` has skipped.
+fn sequence_at<'py>(
+    call: &mut Call<'py>,
+    object: Object<'_, 'py>,
+    place: Place,
+) -> PyResult<Sequence> {
     let Ok(iterator) = object.cast::<Iterator>() else {
-        return Ok(call
-            .try_array(object)?
-            .ok_or_else(|| not_a("an array or an iterator", object))?
-            .into());
+        let array =
+            call.try_array(object)?.ok_or_else(|| not_a("an array or an iterator", object))?;
+        return Sequence::from(array).placed(place).raise();
     };
-    let (py, Iterator { node, parts, .. }) = (object.py(), iterator.get());
-    let mut sequences =
-        || parts.iter().map(|part| sequence(call, part.bind(py))).collect::<PyResult<_>>();
+    let (py, Iterator { node, detail, parts, is_advanced, .. }) = (object.py(), iterator.get());
+    let (part, turned) = (
+        |k: usize| parts[k].bind(py),
+        |last: i128| Place { start: last - place.start, is_backwards: !place.is_backwards },
+    );
     Ok(match node {
-        Node::Constant(value) => Sequence::Constant(*value),
-        Node::Counting(start, step) => Sequence::Counting(*start, *step),
-        Node::Zip => Sequence::Zip(sequences()?),
-        Node::Map(function) => Sequence::Map(sequences()?, op(function.bind(py), 1)?),
-        Node::Array(policy) => Sequence::Array(call.array(parts[0].bind(py))?, *policy),
+        Node::Plain(sequence) => Sequence::clone(sequence).placed(place).raise()?,
+        Node::Array(policy) => {
+            Sequence::Array(call.array(part(0))?, *policy).placed(place).raise()?
+        }
+        Node::Zip => Sequence::Zip(
+            None,
+            (0..parts.len()).map(|k| sequence_at(call, part(k), place)).collect::<PyResult<_>>()?,
+        ),
+        Node::Map => Sequence::Map(
+            vec![sequence_at(call, part(0), place)?],
+            call.inputs(|call| op(call, detail.bind(py), 1))?,
+        ),
+        Node::Through => Sequence::Through(
+            sequence_at(call, part(0), place)?.into(),
+            call.inputs(|call| op(call, detail.bind(py), 1))?,
+        ),
+        Node::Indexed => Sequence::Indexed(
+            [sequence(call, part(0))?, call.inputs(|call| sequence_at(call, part(1), place))?]
+                .into(),
+        ),
+        Node::Advanced(by) => {
+            sequence_at(call, part(0), Place { start: place.start + by, ..place })?
+        }
+        Node::Reversed if *is_advanced => sequence_at(call, part(0), turned(0))?,
+        Node::Reversed => {
+            let whole = sequence(call, part(0))?;
+            let last = whole.len().map_or(0, |len| len as i128 - 1);
+            whole.placed(turned(last)).raise()?
+        }
     })
-}
-
-/// What `_translate.py` makes of a function.
-#[pyclass(module = "warpiter", frozen)]
-#[derive(Debug)]
-pub(crate) struct Function(Arc<dynamic::Function>);
-
-/// A step is a name, a detail, and the numbers of its operands.
-fn expression(
-    (name, detail, operands): (String, Bound<'_, PyAny>, Vec<usize>),
-) -> PyResult<Expression> {
-    let unknown =
-        || PyValueError::new_err(format!("there is no step {name} of {} operands", operands.len()));
-    Ok(match (&*name, &operands[..]) {
-        ("Argument", []) => Expression::Argument(detail.extract()?),
-        ("Captured", []) => Expression::Captured(detail.extract()?),
-        ("Literal", []) => Expression::Literal(constant(&detail)?),
-        ("Tuple", items) => Expression::Tuple(items.into()),
-        ("Item", &[tuple]) => Expression::Item(tuple, detail.extract()?),
-        ("Sized", &[tuple]) => Expression::Sized(tuple, detail.extract()?),
-        ("Cast", &[a]) => Expression::Cast(a, convert::dtype(&detail)?),
-        ("Weaken", &[a]) => Expression::Weaken(a, convert::dtype(&detail)?),
-        ("Real", &[a]) => Expression::Real(a),
-        ("Select", &[condition, a, b]) => Expression::Select(condition, a, b),
-        (_, &[a]) => Expression::Unary(Unary::named(&name).ok_or_else(unknown)?, a),
-        (_, &[a, b]) => match Comparison::named(&name) {
-            Some(op) => Expression::Compare(op, a, b),
-            None => Expression::Binary(Binary::named(&name).ok_or_else(unknown)?, a, b),
-        },
-        _ => return Err(unknown()),
-    })
-}
-
-#[pymethods]
-impl Function {
-    #[new]
-    fn new(
-        name: String,
-        arity: usize,
-        steps: Vec<(String, Bound<'_, PyAny>, Vec<usize>)>,
-    ) -> PyResult<Self> {
-        Ok(Self(Arc::new(dynamic::Function {
-            name,
-            arity,
-            body: steps.into_iter().map(expression).collect::<PyResult<_>>()?,
-        })))
-    }
-}
-
-/// An `OpKind`, or a function that a job gives so many arguments.
-pub(crate) fn op(object: Object, arity: usize) -> PyResult<Op> {
-    static KINDS: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
-    static RESOLVE: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
-    let py = object.py();
-    if object.is_instance_of::<PyInt>()
-        && object.is_instance(KINDS.import(py, "warpiter", "OpKind")?)?
-    {
-        return Ok(Op::Builtin(Builtin::ALL[object.extract::<usize>()?]));
-    } else if !object.is_callable() {
-        return Err(not_a("an OpKind or a function", object));
-    }
-    let (function, captured): (Bound<'_, Function>, Bound<'_, PyTuple>) =
-        RESOLVE.import(py, "warpiter._translate", "resolve")?.call1((object, arity))?.extract()?;
-    Ok(Op::Function(
-        function.get().0.clone(),
-        captured.iter().map(|number| constant(&number)).collect::<PyResult<_>>()?,
-    ))
 }

@@ -2,9 +2,10 @@
 
 use crate::arrays::{self, Imported, LEGACY, StridedView, buffer, dlpack, interface};
 use crate::call::{Call, order};
-use crate::constant::constant;
-use crate::convert::{self, Shape};
+use crate::constant::item;
+use crate::convert::Shape;
 use crate::device::{Device, borrow, handle_of};
+use crate::dtypes;
 use crate::error::Raise;
 use ::warpiter_dynamic as dynamic;
 use pyo3::exceptions::{PyAttributeError, PyBufferError};
@@ -13,11 +14,13 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 use std::ffi::c_int;
 use warpiter::bindings::Streams;
-use warpiter_dynamic::{Array, Result};
+use warpiter_dynamic::{Array, DType, Result};
 
 type Object<'a, 'py> = &'a Bound<'py, PyAny>;
 
-/// Copies between any two arrays.
+/// Copies between two arrays of one type and shape, wherever they are and however they lie.
+///
+/// It has finished with the host's memory when it returns.
 #[pyfunction]
 #[pyo3(signature = (source, target, stream = None))]
 pub(crate) fn copy(source: Object, target: Object, stream: Option<Object>) -> PyResult<()> {
@@ -36,12 +39,12 @@ impl StridedView {
 
     fn allocate(
         py: Python<'_>,
-        (shape, dtype): (Shape, Object),
+        (shape, dtype): (Shape, DType),
         device: Option<&Device>,
         stream: Option<Object>,
         is_zeroed: bool,
     ) -> PyResult<Self> {
-        let (dtype, mut call) = (convert::dtype(dtype)?, Call::new(py, stream)?);
+        let mut call = Call::new(py, stream)?;
         call.insist_on_device(device.map(|device| device.0.clone()))?;
         call.run(|stream| Array::new(stream, &shape.0, dtype, is_zeroed)).map(Self::from)
     }
@@ -83,6 +86,7 @@ impl StridedView {
         Ok(Self { source: has_state.then(|| array.clone().unbind()), ..imported.array.into() })
     }
 
+    /// New memory in C order, on the device, or else on the stream's, or else on the best.
     #[staticmethod]
     #[pyo3(signature = (shape, dtype, device = None, stream = None))]
     fn empty(
@@ -92,9 +96,10 @@ impl StridedView {
         device: Option<&Device>,
         stream: Option<Object>,
     ) -> PyResult<Self> {
-        Self::allocate(py, (shape, dtype), device, stream, false)
+        Self::allocate(py, (shape, dtypes::dtype(dtype)?), device, stream, false)
     }
 
+    /// The same, with zeros.
     #[staticmethod]
     #[pyo3(signature = (shape, dtype, device = None, stream = None))]
     fn zeros(
@@ -104,68 +109,80 @@ impl StridedView {
         device: Option<&Device>,
         stream: Option<Object>,
     ) -> PyResult<Self> {
-        Self::allocate(py, (shape, dtype), device, stream, true)
+        Self::allocate(py, (shape, dtypes::dtype(dtype)?), device, stream, true)
     }
 
+    /// The extent of each axis.
     #[getter]
     fn shape<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
         PyTuple::new(py, self.array().shape())
     }
 
+    /// The distance in bytes between neighbours along each axis.
     #[getter]
     fn strides<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
         PyTuple::new(py, self.array().byte_strides())
     }
 
+    /// The number of items.
     #[getter]
     fn size(&self) -> usize {
         self.array().len()
     }
 
+    /// NumPy's name for the type of its items, or "bfloat16".
     #[getter]
     fn dtype(&self) -> &'static str {
         self.array().dtype().name()
     }
 
+    /// Where it is.
     #[getter]
     fn device(&self) -> Device {
         Device(self.array().device())
     }
 
+    /// Whether it is refused as an output.
     #[getter]
     fn readonly(&self) -> bool {
         !self.array().is_writable()
     }
 
+    /// The address of the item whose coordinates are all zero.
     #[getter]
     fn ptr(&self) -> usize {
         self.array().export();
         self.array().origin().expose_provenance()
     }
 
+    /// The same memory with its axes in this order.
     fn permute(&self, py: Python<'_>, axes: Shape) -> PyResult<Self> {
         self.derived(py, self.array().permuted(&axes.0))
     }
 
+    /// The same memory with this shape. It is a ValueError if that needs a copy.
     fn reshape(&self, py: Python<'_>, shape: Shape) -> PyResult<Self> {
         self.derived(py, self.array().reshaped(&shape.0))
     }
 
+    /// `copy(source, self)`
     #[pyo3(signature = (source, stream = None))]
     fn copy_from(slf: &Bound<'_, Self>, source: Object, stream: Option<Object>) -> PyResult<()> {
         copy(source, slf, stream)
     }
 
+    /// `copy(self, target)`
     #[pyo3(signature = (target, stream = None))]
     fn copy_to(slf: &Bound<'_, Self>, target: Object, stream: Option<Object>) -> PyResult<()> {
         copy(slf, target, stream)
     }
 
+    /// Sets every item.
     #[pyo3(signature = (value, stream = None))]
     fn fill(slf: &Bound<'_, Self>, value: Object, stream: Option<Object>) -> PyResult<()> {
-        let (value, mut call) = (constant(value)?, Call::new(slf.py(), stream)?);
+        let (value, mut call) = (item(value)?, Call::new(slf.py(), stream)?);
         let array = call.outputs(|call| call.array(slf))?;
-        call.run(|stream| dynamic::fill(stream, &array, value))
+        call.run(|stream| dynamic::fill(stream, &array, &value))
     }
 
     fn __dlpack_device__(&self) -> (i32, i32) {
@@ -191,10 +208,7 @@ impl StridedView {
         let is_copied = is_moved || copy == Some(true);
         if is_copied {
             let device = Device(if is_moved { warpiter::Device::cpu() } else { array.device() });
-            let layout = (
-                Shape(array.shape().to_vec()),
-                &array.dtype().name().into_pyobject(py)?.into_any(),
-            );
+            let layout = (Shape(array.shape().to_vec()), array.dtype());
             view = Bound::new(py, Self::allocate(py, layout, Some(&device), None, false)?)?;
             self::copy(slf, &view, None)?;
         }

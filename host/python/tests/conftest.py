@@ -14,24 +14,6 @@ import warpiter as wp
 NEEDS_GPU = os.environ.get("WARPITER_DEVICE", "").startswith("cuda")
 
 
-def pytest_addoption(parser):
-    parser.addoption(
-        "--no-compiler",
-        action="store_true",
-        help="skip tests whose ops a GPU would have to compile",
-    )
-
-
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_call(item):
-    try:
-        return (yield)
-    except wp.CompileError as error:
-        if item.config.getoption("--no-compiler") and "a new op on a GPU needs" in str(error):
-            pytest.skip("it has a new op")
-        raise
-
-
 def on_gpu(name):
     if NEEDS_GPU:
         return __import__(name)

@@ -128,9 +128,9 @@ def test_a_read_only_array_is_refused_as_an_output(wrap):
     ("source", "error", "words"),
     [
         ([1, 2, 3], TypeError, "not list"),
-        (np.zeros(3, ">i4"), TypeError, "not supported"),
+        (np.zeros(3, ">i4"), TypeError, ">i4 to int32"),
         (np.zeros(3, object), TypeError, "not supported"),
-        (np.zeros(3, "U1"), TypeError, "not supported"),
+        (np.zeros(3, "U1"), TypeError, "<U1 to int32"),
         (np.zeros(3, "float32"), TypeError, "float32 to int32"),
         (np.zeros(4, "int32"), ValueError, r"\[4\].*\[3\]"),
     ],

@@ -183,3 +183,16 @@ threading.Thread(target=submit, daemon=True).start()
 started.wait()
 """
     assert output_of(program).split() == ["ran"]
+
+
+@pytest.mark.parametrize("backend", ["streams", "graph"])
+def test_a_task_gives_tensors_and_cupys_arrays_on_its_stream(torch, cupy, backend):
+    host = np.arange(100_000)
+    with wp.Flow(backend=backend) as flow:
+        data = flow.logical_data(host)
+        with flow.task(data.read_write()) as task, task.torch() as (x,):
+            torch.cuda._sleep(200_000_000)
+            x += 1
+        with flow.task(data.read_write()) as task, task.cupy() as (x,):
+            x *= 2
+    assert host.tolist() == list(range(2, 200_001, 2))

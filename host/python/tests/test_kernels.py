@@ -60,7 +60,7 @@ def test_ctypes_arrays_and_pointers(cupy, affine):
 
 @pytest.mark.parametrize(
     "other",
-    ["text", b"bytes", None, [1], (1,), {}, object(), np.datetime64(1, "s"), np.array(["a"])],
+    ["text", b"bytes", None, [1], (1,), {}, object(), np.datetime64(1, "s"), np.array([None])],
     ids=lambda other: type(other).__name__,
 )
 def test_any_other_type_is_named_with_its_position(other):

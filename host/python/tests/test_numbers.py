@@ -119,3 +119,13 @@ def test_floats_sort_as_in_numpy(xp, dtype):
     expected = np.argsort(keys, kind="stable")
     same(xp.get(order), expected)
     assert xp.get(out).tobytes() == keys[expected].tobytes()
+
+
+@pytest.mark.parametrize("function", [math.erf, math.tanh])
+def test_the_sigmoids_of_float32_are_within_3_ulps(xp, function):
+    sizes = np.concatenate([np.linspace(0, 11, 100_000), np.geomspace(1e-37, 1e38, 1000), [np.inf]])
+    host = np.concatenate([sizes, -sizes, [np.nan]]).astype("float32")
+    out, expected = xp.zeros(len(host), "float32"), np.array(list(map(function, host.tolist())))
+    wp.unary_transform(xp.put(host), out, function)
+    error = abs(xp.get(out) - expected) / np.spacing(abs(expected).astype("float32"))
+    assert error[:-1].max() <= 3 and np.isnan(xp.get(out)[-1])

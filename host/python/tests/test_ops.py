@@ -101,12 +101,18 @@ def test_ops_on_floats(xp, op):
 
 @pytest.mark.parametrize(
     ("module", "name"),
-    [(module, name) for module in (math, np) for name in _FUNCTIONS[module.__name__]],
+    [
+        (module, name)
+        for module in (math, np)
+        for name in _FUNCTIONS[module.__name__]
+        if "complex" not in name
+    ],
 )
 def test_every_known_function(device, module, name):
     function, rule = getattr(module, name), _FUNCTIONS[module.__name__][name]
     is_whole = any(part in name for part in ("bitwise", "shift", "invert"))
     host = np.array([[9, 0, 6], [2, 3, 1]] if is_whole else [[0.3, 0.9, 0.6], [0.7, -0.2, 0.6]])
+    host = host + 1 if "cosh" in name else host
     ops = {2: lambda a, b: function(a), 3: function, 4: lambda a, b: function(a > b, a, b)}
     op, found = ops[len(inspect.signature(rule).parameters)], np.zeros(3)
     a, b, out = (wp.StridedView.empty(3, x.dtype, device) for x in (*host, found))
@@ -188,8 +194,6 @@ def recursive(v):
 @pytest.mark.parametrize(
     ("body", "words"),
     [
-        ("for _ in range(3):\n  v += 1\n return v", "a `for` loop"),
-        ("while v > 1:\n  v //= 2\n return v", "a `while` loop"),
         ("try:\n  return 1 // v\n except ValueError:\n  return 0", "a `try` block"),
         ("with v:\n  return v", "a `with` block"),
         ("assert v\n return v", "`raise` or `assert`"),
@@ -203,12 +207,11 @@ def recursive(v):
         ("return 'text'", "a constant of type str"),
         ("return v is None", "`is`"),
         ("return v in (1, 2)", "`in`"),
+        ("while True:\n  v += 1", "a loop that never ends"),
+        ("TABLE[v] = 1\n return v", "an assignment to an attribute or an item"),
         ("return v @ v", "the operator `@`"),
-        ("return v.real", "the attribute `.real`"),
         ("return print(v)", "a call of `print`"),
-        ("return round(v, ndigits=2)", "a keyword argument"),
         ("return math.sqrt(v, v)", "`math.sqrt` with 2 arguments"),
-        ("return TABLE[v]", "an index that is not a constant"),
         ("return v + TABLE", "`TABLE`, whose type ndarray"),
         ("return missing", "`missing`, which does not exist"),
         ("return recursive(v)", "recursion"),
@@ -227,41 +230,35 @@ def test_what_cannot_be_translated_is_named(body, words):
 
 def run_with_no_compiler(program, tmp_path, **more):
     bare = {"WARPITER_RUSTC": str(tmp_path / "none"), "WARPITER_CACHE_DIR": str(tmp_path)}
-    bare |= {"WARPITER_BUNDLE": "", "WARPITER_RECORD": ""}
     command = [sys.executable, "-c", f"import numpy as np, warpiter as wp\n{program}"]
     return subprocess.run(
-        command, env=os.environ | bare | more, capture_output=True, text=True, check=False
+        command, env=os.environ | bare | more, capture_output=True, text=True, check=True
     )
 
 
-def test_only_a_new_op_on_a_gpu_needs_a_compiler(device, tmp_path):
+def test_a_new_op_needs_no_compiler(tmp_path):
     program = """
 x, out = wp.StridedView.empty(3, "int32"), np.zeros(3, "int32")
-wp.inclusive_scan(wp.CountingIterator(np.int32(1)), x, wp.OpKind.PLUS)
-wp.binary_transform(x, wp.ConstantIterator(2), x, wp.OpKind.MULTIPLIES)
+wp.inclusive_scan(wp.CountingIterator(np.int32(1)), x, lambda a, b: a + b)
+wp.unary_transform(x, x, lambda v: 2 * v + 1)
 x.copy_to(out)
 print(out)
-wp.unary_transform(out, out, lambda v: v + 1)
-print(out)
-wp.unary_transform(x, x, lambda v: v + 1)
 """
-    ran = run_with_no_compiler(program, tmp_path)
-    assert ran.stdout == "[ 2  6 12]\n[ 3  7 13]\n"
-    assert ran.returncode == device.is_cuda
-    assert ("a new op on a GPU needs rustc or a recorded bundle" in ran.stderr) == device.is_cuda
+    assert run_with_no_compiler(program, tmp_path).stdout == "[ 3  7 13]\n"
 
 
-def test_the_cpu_records_each_op_once(tmp_path):
+def test_a_new_value_needs_no_new_kernel_and_a_new_op_does(tmp_path):
     program = """
 import os
-for scale in 2, 3:
-    wp.unary_transform(np.ones(scale), np.ones(scale), lambda v: v * scale)
-    print(os.path.getsize(os.environ["WARPITER_RECORD"]))
+x = wp.StridedView.empty(64, "float64")
+for op in [lambda v, k=k: v * k for k in (2, 3)] + [lambda v: v + 3]:
+    wp.unary_transform(wp.CountingIterator(0), x, op)
+    print(len(os.listdir(os.environ["WARPITER_PTX_DIR"])))
 """
-    log = tmp_path / "log"
-    first, second = run_with_no_compiler(program, tmp_path, WARPITER_RECORD=str(log)).stdout.split()
-    assert first == second
-    assert b"fn body" in log.read_bytes()
+    (folder := tmp_path / "ptx").mkdir()
+    ran = run_with_no_compiler(program, tmp_path, WARPITER_PTX_DIR=str(folder))
+    first, second, third = map(int, ran.stdout.split())
+    assert 0 < first == second < third
 
 
 @dataclasses.dataclass(frozen=True)

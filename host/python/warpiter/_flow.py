@@ -5,8 +5,8 @@ from __future__ import annotations
 import atexit
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
-from typing import TYPE_CHECKING, Literal, NamedTuple, Self, TypeVar
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, TypeVar
 from weakref import WeakSet
 
 from . import _native
@@ -76,6 +76,29 @@ class Task:
 
     def __iter__(self) -> Iterator[StridedView]:
         return iter(self.arrays)
+
+    @contextmanager
+    def torch(self) -> Iterator[tuple[Any, ...]]:
+        """A block that has the arrays as tensors, and in which PyTorch works on the task's stream."""
+        import torch
+
+        handle = self.stream.handle
+        gpu = self.arrays[0].__dlpack_device__()[1] if self.arrays else None
+        with (
+            nullcontext()
+            if handle is None
+            else torch.cuda.stream(torch.cuda.ExternalStream(handle, gpu))
+        ):
+            yield tuple(map(torch.from_dlpack, self.arrays))
+
+    @contextmanager
+    def cupy(self) -> Iterator[tuple[Any, ...]]:
+        """The same with CuPy's arrays, for a task on a GPU."""
+        import cupy
+
+        gpu = self.arrays[0].__dlpack_device__()[1] if self.arrays else None
+        with cupy.cuda.Device(gpu), cupy.cuda.Stream.from_external(self.stream):
+            yield tuple(map(cupy.from_dlpack, self.arrays))
 
 
 class Graph:

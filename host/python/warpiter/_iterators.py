@@ -1,21 +1,26 @@
-"""Lazy iterators. On a GPU they fuse into the kernel of the algorithm that reads them."""
+"""Lazy iterators. On a GPU they fuse into the kernel of the algorithm that uses them.
+
+`iterator + n` is one that starts `n` items later.
+"""
 
 from __future__ import annotations
 
+import operator
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal, Self
 
 from ._native import Iterator
 
 if TYPE_CHECKING:
-    from ._native import _Array, _Input, _Number, _Op
+    from ._native import _Array, _Initial, _Input, _Number, _Op
 
 
 class ConstantIterator(Iterator):
-    """One number, without end."""
+    """One number, tuple or struct, without end."""
 
     __slots__ = ()
 
-    def __new__(cls, value: _Number) -> Self:
+    def __new__(cls, value: _Initial) -> Self:
         return super().__new__(cls, "constant", value, ())
 
 
@@ -33,19 +38,37 @@ class TransformIterator(Iterator):
 
     __slots__ = ()
 
-    def __new__(cls, underlying: _Input, transform_op: _Op) -> Self:
-        return super().__new__(cls, "transform", transform_op, (underlying,))
+    def __new__(
+        cls, underlying: _Input, transform_op: _Op, value_type: object = None, is_input: bool = True
+    ) -> Self:
+        """The op's types are inferred, so `value_type` is not needed."""
+        kind = "transform" if is_input else "transform output"
+        return super().__new__(cls, kind, transform_op, (underlying,))
 
 
-class ZipIterator(Iterator):
-    """Item `i` is the tuple of each part's. One of arrays can be an output too."""
+class TransformOutputIterator(TransformIterator):
+    """An output that writes `transform_op(item)` to `underlying`."""
 
     __slots__ = ()
 
-    def __new__(cls, *parts: _Input) -> Self:
-        if not parts:
+    def __new__(
+        cls, underlying: _Input, transform_op: _Op, output_value_type: object = None
+    ) -> Self:
+        return super().__new__(cls, underlying, transform_op, is_input=False)
+
+
+class ZipIterator(Iterator):
+    """Item `i` is the tuple of each part's. One of outputs is an output too."""
+
+    __slots__ = ()
+
+    def __new__(cls, *parts: _Input | list[_Input] | tuple[_Input, ...]) -> Self:
+        own: Sequence[object] = parts
+        if len(parts) == 1 and isinstance(parts[0], list | tuple):
+            own = parts[0]
+        if not own:
             raise ValueError("a ZipIterator needs a part")
-        return super().__new__(cls, "zip", None, parts)
+        return super().__new__(cls, "zip", None, own)
 
 
 class CacheModifiedInputIterator(Iterator):
@@ -59,3 +82,56 @@ class CacheModifiedInputIterator(Iterator):
         if modifier not in ("stream", "global", "volatile", "all"):
             raise ValueError(f"{modifier!r} is not 'stream', 'global', 'volatile' or 'all'")
         return super().__new__(cls, modifier, None, (array,))
+
+
+class DiscardIterator(Iterator):
+    """An output without end, which takes any item and keeps none."""
+
+    __slots__ = ()
+
+    def __new__(cls, reference_iterator: object = None) -> Self:
+        return super().__new__(cls, "discard", None, ())
+
+
+class PermutationIterator(Iterator):
+    """Item or slot `i` is `values[indices[i]]`. An index that is out of range is an IndexError."""
+
+    __slots__ = ()
+
+    def __new__(cls, values: _Input, indices: _Input) -> Self:
+        return super().__new__(cls, "permutation", None, (values, indices))
+
+
+class ReverseIterator(Iterator):
+    """Goes backwards from the last item. One that has a `+`, or no end, does so from its first."""
+
+    __slots__ = ()
+
+    def __new__(cls, underlying: _Input) -> Self:
+        return super().__new__(cls, "reverse", None, (underlying,))
+
+
+class ShuffleIterator(Iterator):
+    """The indices below `num_items` in a random order, which is the same on every device."""
+
+    __slots__ = ()
+
+    def __new__(cls, num_items: int, seed: int = 0) -> Self:
+        count, key = operator.index(num_items), operator.index(seed) % (1 << 63)
+        if not 0 < count <= 1 << 62:
+            raise ValueError(f"{count} items cannot be shuffled")
+        half = max(4, ((count - 1).bit_length() + 1) // 2)
+        mask = (1 << half) - 1
+
+        def shuffled(index: int) -> int:
+            """A Feistel network permutes a power of four, and is applied until it hits the range."""
+            left, right = int(index) >> half, int(index) & mask
+            while True:
+                for turn in range(8):
+                    mixed = (right ^ (key + turn * 0x1F3D5B79A2C4E687)) * 0x5851F42D4C957F2D
+                    mixed = (mixed ^ (mixed >> 32)) * 0x2545F4914F6CDD1D
+                    left, right = right, left ^ (mixed >> 32 & mask)
+                if (left << half | right) < count:
+                    return left << half | right
+
+        return super().__new__(cls, "transform", shuffled, (Iterator("indices", count, ()),))

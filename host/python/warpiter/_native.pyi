@@ -6,8 +6,9 @@ from typing import Any, Protocol, Self, SupportsIndex, TypeAlias, final
 from typing_extensions import Buffer, CapsuleType, disjoint_base
 
 from ._flow import Dependency
-from ._ops import OpKind, SortOrder
+from ._ops import OpKind
 from ._splits import Split
+from ._structs import Struct
 
 __all__ = [
     "CompileError",
@@ -26,16 +27,10 @@ __all__ = [
     "Stream",
     "StridedView",
     "__version__",
-    "binary_transform",
     "close",
     "copy",
-    "exclusive_scan",
-    "inclusive_scan",
-    "merge_sort",
-    "radix_sort",
-    "reduce_into",
+    "run",
     "synchronize",
-    "unary_transform",
 ]
 __version__: str
 
@@ -53,10 +48,10 @@ class _IsScalar(Protocol):
     def item(self) -> Any: ...
 
 _Array: TypeAlias = _HasDLPack | _HasCudaArrayInterface | Buffer
-_Input: TypeAlias = _Array | Iterator
+_Input: TypeAlias = _Array | Iterator  # noqa: PYI047
 # Python's, NumPy's or ctypes', or an array of one on the host.
 _Number: TypeAlias = complex | _IsScalar | _Array
-_Initial: TypeAlias = _Number | tuple[_Initial, ...]
+_Initial: TypeAlias = _Number | Struct | tuple[_Initial, ...]
 _Op: TypeAlias = OpKind | Callable[..., Any]
 # A name such as "float32", or a type of Python's, NumPy's or PyTorch's.
 _DType: TypeAlias = object
@@ -153,7 +148,7 @@ class StridedView:
         """`copy(source, self)`"""
     def copy_to(self, target: _Array, stream: _Stream | None = None) -> None:
         """`copy(self, target)`"""
-    def fill(self, value: _Number, stream: _Stream | None = None) -> None:
+    def fill(self, value: _Initial, stream: _Stream | None = None) -> None:
         """Sets every item."""
     def __dlpack_device__(self) -> tuple[int, int]: ...
     def __dlpack__(
@@ -178,7 +173,7 @@ def copy(source: _Array, target: _Array, stream: _Stream | None = None) -> None:
     """
 
 def synchronize(stream: _Stream | None = None) -> None:
-    """Waits for a stream, or else for the default stream of the best device."""
+    """Waits for a stream, or else for the best device's default one, and raises any job's error."""
 
 def close() -> None:
     """Waits for the calls of Python that other threads are making for us, and refuses more."""
@@ -188,84 +183,9 @@ class Iterator:
     """The base of the lazy iterators."""
 
     def __new__(cls, kind: str, detail: object, parts: Sequence[object]) -> Self: ...
-
-def unary_transform(
-    d_in: _Input,
-    d_out: _Input,
-    op: _Op,
-    num_items: int | None = None,
-    stream: _Stream | None = None,
-) -> None:
-    """Sets `d_out[i]` to `op(d_in[i])`."""
-
-def binary_transform(
-    d_in1: _Input,
-    d_in2: _Input,
-    d_out: _Input,
-    op: _Op,
-    num_items: int | None = None,
-    stream: _Stream | None = None,
-) -> None:
-    """Sets `d_out[i]` to `op(d_in1[i], d_in2[i])`."""
-
-def reduce_into(
-    d_in: _Input,
-    d_out: _Input,
-    op: _Op,
-    num_items: int | None = None,
-    h_init: _Initial | None = None,
-    stream: _Stream | None = None,
-) -> None:
-    """Folds `h_init` and the items into `d_out[0]`. `op` must be associative.
-
-    It works in the type of `h_init`, if that has one, and else in the common type of input and output.
-    """
-
-def inclusive_scan(
-    d_in: _Input,
-    d_out: _Input,
-    op: _Op,
-    init_value: _Initial | None = None,
-    num_items: int | None = None,
-    stream: _Stream | None = None,
-) -> None:
-    """Sets `d_out[i]` to the fold of `init_value` and `d_in[: i + 1]`."""
-
-def exclusive_scan(
-    d_in: _Input,
-    d_out: _Input,
-    op: _Op,
-    init_value: _Initial,
-    num_items: int | None = None,
-    stream: _Stream | None = None,
-) -> None:
-    """Sets `d_out[i]` to the fold of `init_value` and `d_in[:i]`."""
-
-def radix_sort(
-    d_in_keys: _Input,
-    d_out_keys: _Array,
-    *,
-    d_in_values: _Input | None = None,
-    d_out_values: _Array | None = None,
-    order: SortOrder | None = None,
-    num_items: int | None = None,
-    begin_bit: int | None = None,
-    end_bit: int | None = None,
-    stream: _Stream | None = None,
-) -> None:
-    """A stable sort, ascending by default. -0 comes first, and a NaN is where its sign says."""
-
-def merge_sort(
-    d_in_keys: _Input,
-    d_out_keys: _Input,
-    op: _Op,
-    *,
-    d_in_values: _Input | None = None,
-    d_out_values: _Input | None = None,
-    num_items: int | None = None,
-    stream: _Stream | None = None,
-) -> None:
-    """A stable sort, in which `op(a, b)` says whether key `a` comes before key `b`."""
+    def __add__(self, offset: int, /) -> Iterator:
+        """The iterator that starts so many items later."""
+    def __radd__(self, offset: int, /) -> Iterator: ...
 
 @final
 class Module:
@@ -343,7 +263,18 @@ class Partition:
     def indices(self, part: int, axis: int) -> list[int]:
         """A part's indices along an axis."""
 
-# The rest is under the classes of `_translate` and `_flow`.
+# The rest is under the classes of `_algorithms`, `_translate` and `_flow`.
+
+def run(
+    name: str,
+    inputs: tuple[object, ...],
+    outputs: tuple[object, ...],
+    ops: tuple[_Op | None, ...],
+    sizes: tuple[object, ...],
+    stream: _Stream | None,
+    value: object = None,
+    axis: int | None = None,
+) -> None: ...
 
 @final
 class Function:

@@ -4,7 +4,7 @@ from enum import IntEnum
 
 
 class OpKind(IntEnum):
-    """An op that needs no compiler. DIVIDES and MODULUS truncate, as in C++."""
+    """A built-in op. DIVIDES and MODULUS truncate, as in C++."""
 
     PLUS = 0
     MINUS = 1
@@ -35,6 +35,14 @@ class SortOrder(IntEnum):
 
     ASCENDING = 0
     DESCENDING = 1
+
+
+class Determinism(IntEnum):
+    """How far a reduction's float bits must repeat. They always do from run to run."""
+
+    NOT_GUARANTEED = 0
+    RUN_TO_RUN = 1
+    GPU_TO_GPU = 2
 
 
 class TranslationError(TypeError):

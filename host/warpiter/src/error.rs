@@ -321,6 +321,7 @@ impl Error {
             Fault::Short => Self::ShortGroup,
             Fault::Count => Self::BadCount,
             Fault::Narrow => Self::TooNarrow,
+            Fault::Interrupted => Self::other("the job was interrupted"),
             Fault::Bins => Self::BadBins { reason: "there are more samples than a bin can count" },
         }
     }

@@ -25,7 +25,7 @@ mod cuda;
 mod error;
 pub mod flow;
 pub mod foreign;
-mod holes;
+
 mod interop;
 mod iter;
 mod launch;
@@ -33,6 +33,7 @@ mod layout;
 mod memory;
 mod op;
 mod output;
+mod pasting;
 pub mod place;
 mod plan;
 mod runtime;

@@ -2,8 +2,7 @@
 
 use crate::error::{Error, Result};
 use crate::layout::{Axes, Layout};
-use crate::memory::{Slice, SliceMut};
-use crate::plan::{Item, Operand};
+use crate::memory::{Slice, SliceMut, View};
 use crate::runtime::{Allocation, Binder, Device, Memory, Mode, Purpose, Region, Stream};
 use std::ops::Range;
 use std::sync::Arc;
@@ -153,15 +152,6 @@ impl Span {
         }
     }
 
-    pub(crate) fn operand(&self) -> Operand<'_> {
-        let item = Item { bytes: self.item_bytes, align: self.item_bytes };
-        Operand::Array {
-            first: self.origin().expose_provenance(),
-            item,
-            layout: (!self.is_flat).then_some(&self.layout),
-        }
-    }
-
     /// Lists an access to its first `len` items.
     pub(crate) fn bind(&self, binder: &mut Binder, len: usize, mode: Mode) {
         match Region::of(&self.layout, self.item_bytes) {
@@ -189,6 +179,15 @@ impl Span {
     pub unsafe fn slice_mut<T: DeviceValue>(&self) -> SliceMut<'_, T> {
         // SAFETY: the caller guarantees flat, aligned items of `T` that nothing else reads or writes meanwhile.
         SliceMut(unsafe { self.slice() })
+    }
+
+    /// # Safety
+    /// The span has valid and aligned items of this type, which nothing writes while the result is in use.
+    pub unsafe fn view<T: DeviceValue>(&self) -> View<'_, T> {
+        // SAFETY: the span's layout is inside its memory.
+        unsafe {
+            View::unchecked(Slice::new(self.memory(), self.layout.span().end), self.layout.clone())
+        }
     }
 
     /// As [`Buffer::copy_from`](crate::Buffer::copy_from).

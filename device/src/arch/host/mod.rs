@@ -159,3 +159,30 @@ extremes! {
     lesser_bf16: bf16, min;
     greater_bf16: bf16, max;
 }
+
+/// Only a GPU has marks.
+pub(crate) unsafe fn give<const ARGUMENT: usize, T>(_: &T) {}
+
+pub(crate) unsafe fn run_mark<const FORM: usize, const N: usize>(_: usize) {
+    unreachable!("a template runs only on a GPU")
+}
+
+pub(crate) unsafe fn take<T>() -> T {
+    unreachable!("a template runs only on a GPU")
+}
+
+/// A host need not have an instruction that fuses these.
+#[inline(always)]
+pub(crate) fn quick_mul_add(a: f32, b: f32, c: f32) -> f32 {
+    a * b + c
+}
+
+#[inline(always)]
+pub(crate) fn quick_exp2(x: f32) -> f32 {
+    x.exp2()
+}
+
+#[inline(always)]
+pub(crate) fn quick_reciprocal(x: f32) -> f32 {
+    x.recip()
+}

@@ -2,12 +2,14 @@
 //!
 //! An assembly line that ends in `// if-fallible` is deleted from kernels that cannot panic.
 
+mod marks;
 mod newer;
 mod racing;
 pub mod runtime;
 mod sync;
 mod user;
 
+pub(crate) use marks::*;
 pub(crate) use newer::*;
 pub(crate) use racing::store_racing;
 pub(crate) use sync::*;
@@ -495,4 +497,26 @@ pub(crate) fn opaque<T: Copy>(mut value: T) -> T {
         }
     }
     value
+}
+
+#[inline(always)]
+pub(crate) fn quick_mul_add(a: f32, b: f32, c: f32) -> f32 {
+    a.mul_add(b, c)
+}
+
+/// Declares functions that are one instruction each. They are within 2 ulps, and take subnormal numbers for 0.
+macro_rules! approximate {
+    ($($name:ident: $instruction:literal;)*) => {$(
+        #[inline(always)]
+        pub(crate) fn $name(x: f32) -> f32 {
+            let result: f32;
+            // SAFETY: the instruction only computes.
+            unsafe { asm!($instruction, out(reg32) result, in(reg32) x, options(pure, nomem, nostack)) };
+            result
+        }
+    )*};
+}
+approximate! {
+    quick_exp2: "ex2.approx.ftz.f32 {}, {};";
+    quick_reciprocal: "rcp.approx.ftz.f32 {}, {};";
 }

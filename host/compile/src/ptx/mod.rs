@@ -37,7 +37,8 @@ pub struct Ptx {
 }
 
 impl Ptx {
-    pub(crate) fn new(text: String) -> Self {
+    /// The module with this text, which is that of another with code pasted in.
+    pub fn new(text: String) -> Self {
         Self { text }
     }
 

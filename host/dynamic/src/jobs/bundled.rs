@@ -1,14 +1,12 @@
-//! The typed jobs whose kernels are in the bundle. The build script lists them, and the library runs them.
+//! The jobs that need no program: radix sorts, whose kernels the build script bundles, and the CPU's built-in folds.
 //!
-//! Their spans are plain arrays of the right size, and apart from each other unless a scan or a transform is in place.
+//! Their spans are plain arrays of the right size, and apart from each other unless a scan is in place.
 
 use std::ops::Range;
-use warpiter::bindings::{Span, interpreted, raw_op};
+use warpiter::bindings::{Span, raw_op};
 use warpiter::prelude::*;
 use warpiter::{Output, Result};
-use warpiter_device::dynamic::{
-    Arithmetic, Ascending, Binary, Interpreter, Packed, Relation, Scalar, Step,
-};
+use warpiter_device::dynamic::{Ascending, Binary, Packed, Scalar};
 
 /// What is done with a job, which `make` makes from its arguments.
 pub(crate) trait Visitor<A> {
@@ -70,8 +68,8 @@ where
     }
 }
 
-/// A fold of numbers, for which any bits are valid. `op` gives the op, and what it gives is that of its other calls.
-pub(crate) fn fold_by<'a, T: DeviceValue>(
+/// A fold of numbers, for which any bits are valid.
+fn fold_by<'a, T: DeviceValue>(
     visitor: impl Visitor<Ends<'a>>,
     fold: Fold,
     op: impl Op<(T, T), Out = T>,
@@ -132,8 +130,8 @@ pub(crate) fn fold<'a>(
         Real(I16) => i16: Min Min, Max Max;
         Real(I32) => i32: Min Min, Max Max;
         Real(I64) => i64: Min Min, Max Max;
-        Real(F16) => f16: Add Sum, Multiply Product, Min Min, Max Max;
-        Real(Bf16) => bf16: Add Sum, Multiply Product, Min Min, Max Max;
+        Real(F16) => f16: Min Min, Max Max;
+        Real(Bf16) => bf16: Min Min, Max Max;
         Real(F32) => f32: Add Sum, Multiply Product, Min Min, Max Max;
         Real(F64) => f64: Add Sum, Multiply Product, Min Min, Max Max;
         Complex(F32) => warpiter::num_complex::Complex<f32>: Add Sum, Multiply Product;
@@ -185,7 +183,7 @@ pub(crate) fn sort<'a>(
     }
 }
 
-/// The sum of an array in a wider type, if the bundle has that. Integers are summed in 64 bits.
+/// The sum of an array in a wider type, if the CPU has that. Integers are summed in 64 bits.
 pub(crate) fn widening_sum<'a>(
     visitor: impl Visitor<Ends<'a>>,
     from: Scalar,
@@ -209,63 +207,4 @@ pub(crate) fn widening_sum<'a>(
         F32 => f32: F16 f16, Bf16 bf16;
         F64 => f64: F32 f32;
     }
-}
-
-/// A transform of an array, and of another or of a constant. The fields that its kind does not use can be any.
-pub(crate) struct Pairs<'a> {
-    pub(crate) arrays: [&'a Span; 2],
-    pub(crate) constant: u64,
-    pub(crate) output: &'a Span,
-    /// As [`Arithmetic`] and [`Relation`] have them.
-    pub(crate) op: Binary,
-    pub(crate) answers: [u8; 4],
-    pub(crate) flip: u64,
-}
-
-pub(crate) fn pairs<'a>(
-    visitor: impl Visitor<Pairs<'a>>,
-    scalar: Scalar,
-    compares: bool,
-    is_constant: bool,
-) -> Result<()> {
-    macro_rules! job {
-        ($type:ty) => {
-            if compares { job!($type, Relation answers) } else { job!($type, Arithmetic op) }
-        };
-        ($type:ty, $kind:ident $field:ident) => {
-            if is_constant {
-                job!($type, $kind $field, |all| ConstantIterator::new(<$type>::from_word(all.constant)))
-            } else {
-                job!($type, $kind $field, |all| coherent::<$type>(all.arrays[1]))
-            }
-        };
-        ($type:ty, $kind:ident $field:ident, |$all:ident| $second:expr) => {
-            // SAFETY: the spans are as this module says, and the op reaches no memory.
-            visitor.visit(|$all: Pairs<'a>| unsafe {
-                let op = raw_op($kind { flip: <$type>::from_word($all.flip), $field: $all.$field });
-                transform(coherent::<$type>($all.arrays[0]).zip($second).map(op), $all.output.slice_mut())
-            })
-        };
-    }
-    match scalar {
-        Scalar::U8 | Scalar::I8 => job!(u8),
-        Scalar::U16 | Scalar::I16 => job!(u16),
-        Scalar::U32 | Scalar::I32 => job!(u32),
-        Scalar::U64 | Scalar::I64 => job!(u64),
-        Scalar::F16 => job!(f16),
-        Scalar::Bf16 => job!(bf16),
-        Scalar::F32 => job!(f32),
-        Scalar::F64 => job!(f64),
-    }
-}
-
-/// A program's steps, the arrays that it reads and those that it writes, its items, and whether it is for a GPU.
-pub(crate) type Interpreted<'a> = (Slice<'a, Step>, [&'a [&'a Span]; 2], Range<usize>, bool);
-
-pub(crate) fn interpret<'a>(visitor: impl Visitor<Interpreted<'a>>) -> Result<()> {
-    visitor.visit(|(steps, arrays, items, is_for_gpu)| {
-        let indices = Interpreter::indices(items.len(), is_for_gpu);
-        // SAFETY: the steps come from a program, and use those arrays.
-        for_each(indices, unsafe { interpreted(steps, arrays, items, is_for_gpu) })
-    })
 }

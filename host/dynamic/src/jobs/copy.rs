@@ -1,8 +1,7 @@
 //! Copies, and the temporary arrays through which other jobs reach awkward ones.
 
 use crate::error::refuse;
-use crate::program::Packing;
-use crate::{Array, Result, Stream};
+use crate::{Array, DType, Result, Stream};
 use warpiter::bindings::Span;
 
 /// Copies between two arrays of one type and one shape, wherever they are. It has finished with the host's memory when it
@@ -46,48 +45,12 @@ pub(crate) fn duplicate(stream: &Stream, array: &Array) -> Result<Array> {
     copy(stream, array, &new).map(|()| new)
 }
 
-/// Has `work` overwrite the first `len` items of each output. Those that are not `is_fit` go through plain temporaries.
-pub(super) fn through_fit(
-    stream: &Stream,
-    outputs: &[Array],
-    len: usize,
-    is_fit: fn(&Array) -> bool,
-    work: impl FnOnce(&[Array]) -> Result<()>,
-) -> Result<()> {
-    if outputs.iter().all(is_fit) {
-        return work(outputs);
-    }
-    let fit = |output: &Array| match output.len() {
-        _ if is_fit(output) => Ok(output.clone()),
-        all if all == len => Array::new(stream, output.shape(), output.dtype, false),
-        _ => duplicate(stream, output),
-    };
-    let staged = outputs.iter().map(fit).collect::<Result<Vec<_>>>()?;
-    work(&staged)?;
-    staged
-        .iter()
-        .zip(outputs)
-        .filter(|(_, output)| !is_fit(output))
-        .try_for_each(|(staged, output)| copy(stream, staged, output))
+/// A plain array of so many numbers, with any values.
+pub(super) fn temporary(stream: &Stream, len: usize, dtype: DType) -> Result<Array> {
+    Array::new(stream, &[len], dtype, false)
 }
 
-/// Copies a one-dimensional array to the start of an output.
-pub(super) fn copy_to_start(stream: &Stream, line: &Array, output: &Array) -> Result<()> {
-    if line.len() == output.len() {
-        return copy(stream, &line.reshaped(output.shape())?, output);
-    }
-    through_fit(stream, std::slice::from_ref(output), line.len(), Array::is_flat, |flat| {
-        copy(stream, line, &flat[0].part(0..line.len())?)
-    })
-}
-
-/// A temporary array of packed words, and an array for each of their fields.
-pub(super) fn packed(stream: &Stream, packing: &Packing, len: usize) -> Result<(Span, Vec<Array>)> {
-    let words = Span::new(stream.get()?, &[len], packing.bytes, false)?;
-    let column = |&(dtype, offset): &(crate::DType, usize)| {
-        let pieces = words.split(dtype.bytes())?;
-        Ok(Array::of(pieces.with(pieces.layout().index_axis(1, offset / dtype.bytes())?), dtype))
-    };
-    let columns = packing.fields.iter().map(column).collect::<Result<_>>()?;
-    Ok((words, columns))
+/// The same for packed words of this size.
+pub(super) fn words(stream: &Stream, len: usize, bytes: usize) -> Result<Array> {
+    Ok(Array::of(Span::new(stream.get()?, &[len], bytes, false)?, DType::opaque("word", bytes)?))
 }

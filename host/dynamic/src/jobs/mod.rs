@@ -3,43 +3,53 @@
 //! Arrays are read and written in C order, and can overlap: the result is that of reading all before writing any. A job
 //! takes `len` items if that is given, and else its inputs and outputs must be equally long.
 
+mod along;
 mod bundled;
+mod carrier;
 mod copy;
-mod evaluate;
 mod fold;
-mod pairs;
+mod fold_on_cpu;
+mod fusion;
+mod histogram;
+mod keyed;
+mod launch;
+mod radix;
+mod segments;
+mod select;
 mod sort;
+mod sorted;
+mod templates;
 mod totals;
 mod transform;
 
+pub use along::{reduce_along, scan_along, sort_along};
 pub use copy::copy;
 pub(crate) use copy::duplicate;
-pub use fold::{exclusive_scan, inclusive_scan, reduce};
-pub use sort::{Order, merge_sort, radix_sort};
+pub use fold::{exclusive_scan, inclusive_scan, reduce, reduce_in_pairs};
+pub use histogram::histogram_even;
+pub use keyed::{reduce_by_key, scan_by_key};
+pub use radix::{Order, radix_sort};
+pub use segments::{Segments, segmented_reduce, segmented_sort};
+pub use select::{select, three_way_partition, unique_by_key};
+pub use sort::{merge_sort, top_k};
+pub use sorted::{Bound, merge, search, set_operation};
+pub use templates::Set;
 pub use transform::{fill, transform};
 
 use crate::{Result, Sequence, Stream};
-use warpiter::Job;
 
-/// Runs a job with these arguments.
-struct Run<'a, A>(&'a warpiter::Stream, A);
+/// An input, and the output that its items go to.
+pub type Pair<'a> = [&'a Sequence; 2];
 
-impl<A> bundled::Visitor<A> for Run<'_, A> {
-    fn visit<J: Job<Output = ()>>(self, make: impl FnOnce(A) -> J) -> warpiter::Result<()> {
-        make(self.1).run(self.0)
-    }
+/// Keys and any values as one input and one output, whose items have the key first.
+fn zipped(keys: Pair<'_>, values: Option<Pair<'_>>) -> [Sequence; 2] {
+    [0, 1].map(|side| {
+        Sequence::Zip(
+            None,
+            [Some(keys), values].into_iter().flatten().map(|pair| pair[side].clone()).collect(),
+        )
+    })
 }
-
-/// Evaluates `$body` with `$T` as the word of a packing.
-macro_rules! with_packed {
-    ($packing:expr, $T:ident => $body:expr) => {
-        $crate::jobs::with_packed!(@ $packing.bytes, $T, $body, 1 => u8, 2 => u16, 4 => u32, 8 => u64, 16 => [u64; 2], _ => [u64; 4])
-    };
-    (@ $bytes:expr, $T:ident, $body:expr, $($size:pat => $type:ty),*) => {
-        match $bytes { $($size => { type $T = $type; $body })* }
-    };
-}
-use with_packed;
 
 /// How many items a job takes of these sequences, which are on its stream's device.
 fn common_len(stream: &Stream, sequences: &[&Sequence], asked: Option<usize>) -> Result<usize> {
@@ -61,4 +71,23 @@ fn common_len(stream: &Stream, sequences: &[&Sequence], asked: Option<usize>) ->
         None => return Ok(len),
     };
     Err(error.into())
+}
+
+/// The same for keys and any values.
+fn common_len_of(
+    stream: &Stream,
+    keys: Pair<'_>,
+    values: Option<Pair<'_>>,
+    asked: Option<usize>,
+) -> Result<usize> {
+    common_len(
+        stream,
+        &keys.into_iter().chain(values.into_iter().flatten()).collect::<Vec<_>>(),
+        asked,
+    )
+}
+
+/// How many slots a job that writes at most `most` items can use of an output.
+fn slots(stream: &Stream, output: &Sequence, most: usize) -> Result<usize> {
+    common_len(stream, &[output], Some(output.len().map_or(most, |len| len.min(most))))
 }

@@ -65,7 +65,7 @@ impl Builder {
     }
 
     /// `Divide` truncates integers.
-    pub(super) fn binary(&mut self, op: Binary, a: Number, b: Number) -> Result<Number> {
+    pub(crate) fn binary(&mut self, op: Binary, a: Number, b: Number) -> Result<Number> {
         use Binary::*;
         let (typed, mut is_negative) = (self.typed_binary(op, a, b)?, None);
         if op == Power && typed.dtype().is_integer() && b.may_be_negative() {
@@ -77,7 +77,7 @@ impl Builder {
         self.or_as_floats(typed, is_float, [a, b], |this, [a, b]| this.typed_binary(op, a, b))
     }
 
-    pub(super) fn compare(&mut self, op: Comparison, a: Number, b: Number) -> Result<Number> {
+    pub(crate) fn compare(&mut self, op: Comparison, a: Number, b: Number) -> Result<Number> {
         let (typed, is_float) = (self.typed_compare(op, a, b)?, self.any_float(&[a, b], None));
         self.or_as_floats(typed, is_float, [a, b], |this, [a, b]| this.typed_compare(op, a, b))
     }

@@ -3,11 +3,12 @@
 //! Python's own numbers are *weak*: they take the type of what they meet. Arithmetic on those that the host knows is done
 //! here, exactly. An integer of Python's that only the device knows may not fit what it meets, and so stays 64 bits wide.
 
-use super::Node;
 use super::fractions::Fraction;
+use super::{Node, Outcome, Table};
 use crate::dtype::Class;
 use crate::error::refuse;
-use crate::{Binary, Comparison, Constant, DType, Result, Unary, Value};
+use crate::{Array, Binary, CachePolicy, Comparison, Constant, DType, Result, Unary, Value};
+use smallvec::SmallVec;
 use warpiter_device::dynamic::{Number as _, Scalar};
 
 #[derive(Clone, Copy, Debug)]
@@ -25,11 +26,11 @@ pub(crate) enum Number {
 }
 
 impl Number {
-    pub(super) fn literal(value: Value) -> Self {
+    pub(crate) fn literal(value: Value) -> Self {
         Self::Known { constant: value.into(), is_literal: true }
     }
 
-    pub(super) fn dtype(self) -> DType {
+    pub(crate) fn dtype(self) -> DType {
         match self {
             Self::Known { constant, .. } => constant.own_dtype(),
             Self::Computed { dtype, .. } => dtype,
@@ -44,7 +45,7 @@ impl Number {
     }
 
     /// Its value and whether that is a literal, if it is one of Python's own that the host knows.
-    pub(super) fn exact(self) -> Option<(Value, bool)> {
+    pub(crate) fn exact(self) -> Option<(Value, bool)> {
         match self {
             Self::Known { constant: Constant { value, dtype: None }, is_literal } => {
                 Some((value, is_literal))
@@ -116,9 +117,13 @@ fn exactly(op: Binary, a: i128, b: i128) -> Result<i128> {
 pub(crate) struct Builder {
     pub(super) nodes: Vec<(Scalar, Node)>,
     pub(super) values: Vec<u64>,
-    pub(super) sources: Vec<super::Source>,
-    /// Whether it has anything but built-in operators.
-    pub(super) has_functions: bool,
+    pub(super) sources: Vec<(Array, CachePolicy)>,
+    pub(super) targets: Vec<Array>,
+    pub(super) tables: Vec<Table>,
+    pub(super) outcomes: SmallVec<[Outcome; 4]>,
+    pub(super) argument_bytes: usize,
+    /// The node that says whether the code that is being lowered is reached, unless it always is.
+    pub(super) guard: Option<usize>,
     /// The integer nodes that may stand for a fraction.
     pub(super) fractions: Vec<(usize, Fraction)>,
 }
@@ -129,16 +134,19 @@ impl Builder {
         self.nodes.len() - 1
     }
 
+    /// The operator on two nodes of one type, with no conversions.
+    pub(super) fn plain(&mut self, op: Binary, a: usize, b: usize) -> usize {
+        self.push(self.nodes[a].0, Node::Binary(op, a, b))
+    }
+
+    /// A new one of the job's values, as a `U64`.
+    pub(super) fn value(&mut self, word: u64) -> usize {
+        self.values.push(word);
+        self.push(Scalar::U64, Node::Value(self.values.len() - 1))
+    }
+
     /// The node that has it as this type.
-    pub(super) fn node(&mut self, number: Number, to: DType) -> Result<usize> {
-        if let Some(complex) =
-            [number.dtype(), to].into_iter().find(|dtype| dtype.class() == Class::Complex)
-        {
-            refuse!(
-                Type,
-                "{complex} can only be copied, and summed or multiplied up from a plain array"
-            );
-        }
+    pub(crate) fn node(&mut self, number: Number, to: DType) -> Result<usize> {
         let number =
             self.fraction(number).filter(|_| !to.is_integer()).map_or(number, |own| own.value);
         Ok(match number {
@@ -163,7 +171,7 @@ impl Builder {
         })
     }
 
-    pub(super) fn cast(&mut self, number: Number, dtype: DType, is_weak: bool) -> Result<Number> {
+    pub(crate) fn cast(&mut self, number: Number, dtype: DType, is_weak: bool) -> Result<Number> {
         Ok(Number::Computed { node: self.node(number, dtype)?, dtype, is_weak })
     }
 
@@ -243,14 +251,14 @@ impl Builder {
                 return self.binary(Binary::Xor, a, Number::literal(Value::Bool(true)));
             }
             (Invert, Class::Float) => refuse!(Type, "a float has no bits to invert"),
-            (_, Class::Float | Class::Complex) => a.dtype(),
+            (_, Class::Float) => a.dtype(),
             (Invert | Negate | Abs | Floor | Ceil | Trunc | Round, class) => {
                 if class == Class::Bool { DType::I64 } else { a.dtype() }
             }
             _ => DType::F64,
         };
         match a.exact() {
-            Some((value, is_literal)) if dtype != DType::C128 => {
+            Some((value, is_literal)) => {
                 let value = if dtype == DType::F64 {
                     Value::Float(f64::unary(op, value.real()))
                 } else {
@@ -274,7 +282,9 @@ impl Builder {
                     b.dtype()
                 )
             }
-            (Atan2 | Hypot | CopySign, dtype) if dtype.class() < Class::Float => DType::F64,
+            (Atan2 | Hypot | CopySign | NextAfter, dtype) if dtype.class() < Class::Float => {
+                DType::F64
+            }
             (And | Or | Xor | Min | Max, dtype) => dtype,
             (Power, dtype)
                 if dtype.is_integer() && b.exact().is_some_and(|(power, _)| power.whole() < 0) =>
@@ -297,7 +307,7 @@ impl Builder {
             (_, dtype) => dtype,
         };
         match (a.exact(), b.exact()) {
-            (Some((a, first)), Some((b, second))) if dtype != DType::C128 => {
+            (Some((a, first)), Some((b, second))) => {
                 let value = match dtype {
                     DType::F64 => Value::Float(f64::binary(op, a.real(), b.real())),
                     DType::Bool => Value::Bool(i128::binary(op, a.whole(), b.whole()) != 0),

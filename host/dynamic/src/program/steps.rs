@@ -1,106 +1,144 @@
-//! A program as steps for the interpreter.
+//! A program as steps for the CPU's interpreter.
 
 use super::{Lowered, Node};
-use crate::Result;
 use crate::error::refuse;
-use warpiter::bindings::Span;
-use warpiter_device::dynamic::{Action, Scalar, Step};
+use crate::{Array, Result};
+use warpiter_device::dynamic::{Action, REGISTERS, Scalar, Step};
 
-/// Where the interpreter finds a field, or puts one.
-#[derive(Clone, Copy)]
-pub(crate) enum Location<'a> {
-    Index,
-    Array(&'a Span),
-    /// So many bytes after one of its bases.
-    Based(u8, usize),
-}
-
-/// Adds a load to `register`, or a store from it.
+/// Adds a load or a store of what is so many bytes into an array's item.
 fn transfer(
     steps: &mut Vec<Step>,
-    location: Location<'_>,
+    (array, offset): (&Array, usize),
+    action: fn(u8) -> Action,
     scalar: Scalar,
-    register: u8,
-    stores: bool,
+    register: u16,
 ) {
-    let (base, value, axes) = match location {
-        Location::Index => {
-            return steps.push(Step {
-                value: 0,
-                action: Action::Index,
-                scalar,
-                to: register,
-                from: [0; 3],
-            });
-        }
-        Location::Based(base, offset) => (base, offset, Vec::new()),
-        Location::Array(span) => {
-            let axes = span.merged_axes().rev().flat_map(|(extent, stride)| {
-                [extent as u64, (stride * span.item_bytes() as isize) as u64]
-            });
-            (0, span.origin().expose_provenance(), axes.collect())
-        }
-    };
-    let rank = (axes.len() / 2) as u8;
-    let (action, to, from) = if stores {
-        (Action::Store(rank), base, register)
-    } else {
-        (Action::Load(rank), register, base)
-    };
-    let step = Step { value: value as u64, action, scalar, to, from: [from, 0, 0] };
+    let (axes, value) = (array.axes(), (array.origin().expose_provenance() + offset) as u64);
+    let step =
+        Step { value, action: action(axes.len() as u8), scalar, to: register, from: [register; 3] };
     steps.push(step);
-    steps.extend(axes.into_iter().map(|value| Step { value, action: Action::Axis, ..step }));
+    let values = axes.into_iter().flat_map(|(extent, stride)| [extent as u64, stride as u64]);
+    steps.extend(values.map(|value| Step { value, action: Action::Axis, ..step }));
 }
 
 impl Lowered {
-    /// All loads come before the first store. `read` takes the numbers of an argument and of its field.
-    pub(crate) fn steps<'a>(
-        &self,
-        most_registers: usize,
-        read: impl Fn(usize, usize) -> Location<'a>,
-        written: impl Fn(usize) -> Location<'a>,
-    ) -> Result<Vec<Step>> {
-        let (nodes, results) = (&self.program.nodes, &self.program.results);
-        let mut last_uses = vec![None; nodes.len()];
-        results.iter().for_each(|&node| last_uses[node] = Some(usize::MAX));
-        for (number, (_, node)) in nodes.iter().enumerate().rev() {
-            if last_uses[number].is_some() {
-                node.operands()
-                    .into_iter()
-                    .for_each(|operand| _ = last_uses[operand].get_or_insert(number));
+    /// For each node, the one after which its register is free. A loop keeps all that it uses from before it.
+    fn last_uses(&self, is_live: &[bool]) -> Vec<usize> {
+        let (mut last_uses, mut starts): (Vec<_>, _) = ((0..is_live.len()).collect(), Vec::new());
+        for (number, (_, node)) in
+            self.program.nodes.iter().enumerate().filter(|(number, _)| is_live[*number])
+        {
+            node.operands().into_iter().for_each(|operand| last_uses[operand] = number);
+            if *node == Node::Loop {
+                starts.push(number);
+            } else if let Some(start) = starts.pop_if(|_| *node == Node::Repeat) {
+                last_uses[..start]
+                    .iter_mut()
+                    .filter(|last| **last > start)
+                    .for_each(|last| *last = number);
             }
         }
-        let (mut steps, mut registers, mut taken) = (Vec::new(), vec![0; nodes.len()], 0u64);
+        self.program.outcomes.iter().for_each(|outcome| last_uses[outcome.node] = usize::MAX);
+        last_uses
+    }
+
+    /// All loads of sources come before the first store to a target.
+    pub(crate) fn steps(&self) -> Result<Vec<Step>> {
+        let (nodes, is_live) = (&self.program.nodes, self.program.live_nodes());
+        let last_uses = self.last_uses(&is_live);
+        let start =
+            Step { value: 0, action: Action::Start, scalar: Scalar::U8, to: 0, from: [0; 3] };
+        let (mut steps, mut registers, mut jumps) = (vec![start], vec![0; nodes.len()], Vec::new());
+        // For each register, the last use of the node that has it.
+        let mut taken_until = Vec::new();
         for (number, &(scalar, node)) in
-            nodes.iter().enumerate().filter(|(number, _)| last_uses[*number].is_some())
+            nodes.iter().enumerate().filter(|(number, _)| is_live[*number])
         {
-            let (to, mut from) = (taken.trailing_ones() as u8, [0; 3]);
-            if usize::from(to) == most_registers {
-                refuse!(Value, "this job's ops hold more than {most_registers} numbers at once");
+            let free =
+                taken_until.iter().position(|&last| last < number).unwrap_or(taken_until.len());
+            if free == REGISTERS || steps.len() > u16::MAX.into() {
+                refuse!(
+                    Value,
+                    "this job's ops hold more than {REGISTERS} numbers at once, or have more than {} steps",
+                    u16::MAX
+                );
             }
-            (registers[number], taken) = (to, taken | 1 << to);
-            for (register, operand) in from.iter_mut().zip(node.operands()) {
-                *register = registers[operand];
-                taken &= !(u64::from(last_uses[operand] == Some(number)) << *register);
-            }
-            let (action, scalar, value) = match node {
-                Node::Field(argument, field) => {
-                    transfer(&mut steps, read(argument, field), scalar, to, false);
+            taken_until.resize(taken_until.len().max(free + 1), 0);
+            (taken_until[free], registers[number]) = (last_uses[number], free as u16);
+            let mut step = Step { scalar, to: free as u16, ..start };
+            step.from
+                .iter_mut()
+                .zip(node.operands())
+                .for_each(|(register, operand)| *register = registers[operand]);
+            (step.action, step.value) = match node {
+                Node::Source(source, offset) => {
+                    transfer(
+                        &mut steps,
+                        (&self.sources[source].0, offset),
+                        Action::Load,
+                        scalar,
+                        step.to,
+                    );
                     continue;
                 }
-                Node::Literal(word) => (Action::Constant, scalar, word),
-                Node::Value(which) => (Action::Constant, scalar, self.values[which]),
-                Node::Cast(a) => (Action::Cast(nodes[a].0), scalar, 0),
-                Node::Unary(op, _) => (Action::Unary(op), scalar, 0),
-                Node::Binary(op, ..) => (Action::Binary(op), scalar, 0),
-                Node::Compare(op, a, _) => (Action::Compare(op), nodes[a].0, 0),
-                Node::Select(..) => (Action::Select, scalar, 0),
+                Node::Loop => {
+                    jumps.push(steps.len());
+                    continue;
+                }
+                Node::Literal(word) => (Action::Constant, word),
+                Node::Value(which) => (Action::Constant, self.values[which]),
+                Node::Index => (Action::Index, 0),
+                Node::Field(argument, offset) => (Action::Take(1 + argument as u8), offset as u64),
+                Node::Cast(a) => (Action::Cast(nodes[a].0), 0),
+                Node::Copy(_) => (Action::Copy, 0),
+                Node::Unary(op, _) => (Action::Unary(op), 0),
+                Node::Binary(op, ..) => (Action::Binary(op), 0),
+                Node::Compare(op, a, _) => {
+                    step.scalar = nodes[a].0;
+                    (Action::Compare(op), 0)
+                }
+                Node::Select(..) => (Action::Select, 0),
+                Node::Gather(..) => (Action::Gather, 0),
+                Node::Scatter(..) => (Action::Scatter, 0),
+                Node::Fail(fault, ..) => (Action::Fail(fault), 0),
+                Node::Break(_) => {
+                    jumps.push(steps.len());
+                    (Action::Break, 0)
+                }
+                Node::Update(..) => {
+                    let [own, new, again] = step.from;
+                    (step.to, step.from) = (own, [again, new, own]);
+                    (Action::Select, 0)
+                }
+                Node::Repeat => {
+                    let [exit, first] =
+                        [(); 2].map(|()| jumps.pop().expect("a loop has a start and an exit"));
+                    (steps[exit].value, step.from[0]) = (steps.len() as u64 + 1, first as u16);
+                    (
+                        Action::Repeat,
+                        (warpiter::bindings::stop_if_interrupted as *const ()).expose_provenance()
+                            as u64,
+                    )
+                }
             };
-            steps.push(Step { value, action, scalar, to, from });
+            steps.push(step);
         }
-        for (field, &node) in results.iter().enumerate() {
-            transfer(&mut steps, written(field), nodes[node].0, registers[node], true);
+        for outcome in &self.program.outcomes {
+            let (scalar, register) = (nodes[outcome.node].0, registers[outcome.node]);
+            match self.targets.get(outcome.target) {
+                Some(target) => {
+                    transfer(&mut steps, (target, outcome.offset), Action::Store, scalar, register)
+                }
+                None => steps.push(Step {
+                    value: outcome.offset as u64,
+                    action: Action::Give,
+                    scalar,
+                    to: 0,
+                    from: [register; 3],
+                }),
+            }
         }
+        steps[0].value = taken_until.len() as u64;
         Ok(steps)
     }
 }

@@ -2,6 +2,7 @@
 
 use super::{Imported, LEGACY};
 use crate::drops::Release;
+use crate::dtypes::{self, FLOAT8};
 use crate::error::{Raise, unknown_type};
 use pyo3::exceptions::{PyBufferError, PyTypeError};
 use pyo3::prelude::*;
@@ -25,6 +26,7 @@ const VERSION: [u32; 2] = [1, 0];
 const LETTERS: [Option<char>; 7] =
     [Some('i'), Some('u'), Some('f'), None, None, Some('c'), Some('b')];
 const BFLOAT: u8 = 4;
+const FIRST_FLOAT8: u8 = 7;
 
 #[repr(C)]
 struct Tensor {
@@ -133,6 +135,9 @@ unsafe fn take<M: Managed>(managed: *mut M) -> PyResult<Array> {
         };
         let dtype = match (tensor.code, tensor.bits, tensor.lanes) {
             (BFLOAT, 16, 1) => Some(DType::Bf16),
+            (code @ FIRST_FLOAT8.., 8, 1) => {
+                FLOAT8.get(usize::from(code - FIRST_FLOAT8)).and_then(|name| dtypes::named(name))
+            }
             (code, bits, 1) if bits % 8 == 0 => LETTERS
                 .get(usize::from(code))
                 .and_then(|&letter| DType::of(letter?, usize::from(bits / 8))),
@@ -295,13 +300,20 @@ pub(crate) fn export<'py>(
     let strides = array.byte_strides().map(|stride| stride as i64 / dtype.bytes() as i64);
     let mut axes: Vec<_> =
         array.shape().iter().map(|&extent| extent as i64).chain(strides).collect();
-    let code =
-        dtype.letter().and_then(|letter| LETTERS.iter().position(|&own| own == Some(letter)));
+    let code = match dtype.letter() {
+        Some(letter) => LETTERS.iter().position(|&own| own == Some(letter)),
+        None if dtype == DType::Bf16 => Some(BFLOAT.into()),
+        None => FLOAT8
+            .iter()
+            .position(|&name| name == dtype.name())
+            .map(|k| k + usize::from(FIRST_FLOAT8)),
+    };
+    let code = code.ok_or_else(|| PyBufferError::new_err(format!("DLPack has no type {dtype}")))?;
     let tensor = Tensor {
         data: if array.is_empty() { null_mut() } else { array.origin() },
         device: [kind, ordinal],
         rank: rank as i32,
-        code: code.map_or(BFLOAT, |code| code as u8),
+        code: code as u8,
         bits: 8 * dtype.bytes() as u8,
         lanes: 1,
         shape: axes.as_mut_ptr(),

@@ -74,11 +74,16 @@ fn by_any_protocol<'py>(
     }
     let has_dlpack = || object.hasattr(intern!(object.py(), "__dlpack__"));
     // Only version 3 names a stream, and none has every type that DLPack has.
-    let described = match interface::import(object) {
+    let described = match interface::import(object, true) {
         Ok(Some(imported)) if imported.producer.is_some() => return Ok(Some(imported)),
-        Ok(None) => {
-            buffer::import(object).map(|array| array.map(|array| Imported::new(array, None)))
-        }
+        Ok(None) => match buffer::import(object) {
+            Ok(Some(array)) => Ok(Some(Imported::new(array, None))),
+            // Any other library would copy its array to the host to describe it so.
+            refused if has_dlpack()? && refused.is_ok() => Ok(None),
+            refused => {
+                interface::import(object, false)?.map_or(refused.map(|_| None), |own| Ok(Some(own)))
+            }
+        },
         other => other,
     };
     match described {

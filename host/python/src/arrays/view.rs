@@ -6,6 +6,7 @@ use crate::error::Raise;
 use pyo3::prelude::*;
 use warpiter_dynamic::Array;
 
+/// Items of one type with a shape and strides, which other libraries take without a copy.
 #[pyclass(module = "warpiter", frozen)]
 #[derive(Debug)]
 pub(crate) struct StridedView {

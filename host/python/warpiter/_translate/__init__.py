@@ -1,6 +1,6 @@
 """From a Python function to the steps of an op.
 
-The function's bytecode is read, so it needs no source file. The numbers that it captures stay out of
+The function's bytecode is read, so it needs no source file. What it captures stays out of
 the steps: each job fetches them again, and a new value needs no new kernel.
 """
 
@@ -22,7 +22,7 @@ def _translate(op: Callable[..., Any], arity: int) -> _Translation:
     graph = Graph(op)
     arguments: list[Value] = [graph.step("Argument", number) for number in range(arity)]
     result = call(
-        graph, Host(op, lambda op: op, getattr(op, "__name__", type(op).__name__)), arguments
+        graph, Host(op, lambda op: op, getattr(op, "__name__", type(op).__name__)), arguments, {}
     )
     # A function gives its last step.
     graph.step("Item", 0, graph.step("Tuple", None, result))
@@ -31,7 +31,7 @@ def _translate(op: Callable[..., Any], arity: int) -> _Translation:
 
 
 def resolve(op: Callable[..., Any], arity: int) -> tuple[Function, tuple[object, ...]]:
-    """The op's steps when it is given so many arguments, and the numbers that it has captured."""
+    """The op's steps when it is given so many arguments, and what it has captured."""
     key = identity(op), arity
     for function, captures, guards in _kept.get(key, ()):
         try:
@@ -44,3 +44,8 @@ def resolve(op: Callable[..., Any], arity: int) -> tuple[Function, tuple[object,
         _kept.clear()
     _kept[key] = [translation, *_kept.get(key, [])][:_MOST_VARIANTS]
     return function, tuple(fetch(op) for fetch in captures)
+
+
+def forget() -> None:
+    """Has every op translated again."""
+    _kept.clear()

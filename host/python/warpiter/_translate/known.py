@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial, reduce
 from types import BuiltinFunctionType
 
-from .values import Graph, Literal, Value
+from .values import Graph, Items, Literal, Pack, Value
 
 #: Takes the graph, and then a call's arguments.
 Rule = Callable[..., Value]
@@ -71,6 +71,59 @@ def _size_beside_infinity(name: str) -> Rule:
     return rule
 
 
+def _range(
+    graph: Graph, first: Value, second: Value | None = None, step: Value | None = None
+) -> Value:
+    start, stop = (Literal(0), first) if second is None else (first, second)
+    start, stop = (_integer(graph, bound) for bound in (start, stop))
+    if step is None:
+        return Items(graph.apply("Subtract", stop, start), lambda k: graph.apply("Add", start, k))
+    stride = _integer(graph, step)
+    short = graph.apply("FloorDivide", graph.apply("Subtract", start, stop), stride)
+    return Items(
+        graph.apply("Negate", short),
+        lambda k: graph.apply("Add", start, graph.apply("Multiply", k, stride)),
+    )
+
+
+def _integer(graph: Graph, value: Value) -> Value:
+    """One of Python's own. A float has no bits, and so is refused."""
+    return graph.step("Weaken", "int64", graph.apply("Or", value, Literal(0)))
+
+
+def _enumerate(graph: Graph, whole: Value, start: Value | None = None) -> Value:
+    items, first = graph.items(whole), start or Literal(0)
+    return Items(items.count, lambda k: Pack((graph.apply("Add", first, k), items.at(k))))
+
+
+def _zip(graph: Graph, first: Value, second: Value, *rest: Value) -> Value:
+    parts = [graph.items(whole) for whole in (first, second, *rest)]
+    count = _extreme(OPERATORS["<"], graph, *(part.count for part in parts))
+    return Items(count, lambda k: Pack(tuple(part.at(k) for part in parts)))
+
+
+def _reversed(graph: Graph, whole: Value) -> Value:
+    items = graph.items(whole)
+    return Items(
+        items.count, lambda k: items.at(graph.apply("Add", items.count, graph.apply("Invert", k)))
+    )
+
+
+def _complex(graph: Graph, real: Value, imag: Value | None = None) -> Value:
+    if imag is None:
+        real, imag = (graph.step("Attribute", part, real) for part in ("real", "imag"))
+    return graph.step("Record", "complex128", real, imag)
+
+
+def _complex_unary(name: str) -> Rule:
+    return lambda graph, a: graph.apply(name, _complex(graph, a))
+
+
+def _length(graph: Graph, whole: Value) -> Value:
+    count = graph.length(whole)
+    return _extreme(OPERATORS[">"], graph, count, Literal(0)) if isinstance(whole, Items) else count
+
+
 #: By symbol. Each has the names that it has in `operator` and in NumPy.
 _OPERATORS: list[tuple[str, str, str, Rule]] = [
     ("+", "add", "add", _binary("Add")),
@@ -97,10 +150,11 @@ _OPERATORS: list[tuple[str, str, str, Rule]] = [
 ]
 OPERATORS = {symbol: rule for symbol, _, _, rule in _OPERATORS}
 
-_SMOOTH = "sqrt exp exp2 expm1 log log2 log10 log1p sin cos tan sinh cosh tanh"
+_SMOOTH = "sqrt exp exp2 expm1 log log2 log10 log1p sin cos tan sinh cosh tanh cbrt"
+_INVERSES = "sin cos tan sinh cosh tanh"
 _DTYPES = "bool uint8 uint16 uint32 uint64 int8 int16 int32 int64 float16 float32 float64"
 
-_BINARY = {"hypot": "Hypot", "copysign": "CopySign", "fmod": "Remainder"}
+_BINARY = {"hypot": "Hypot", "copysign": "CopySign", "fmod": "Remainder", "nextafter": "NextAfter"}
 _TESTS: dict[str, Rule] = {
     "isnan": _twice("NotEqual"),
     "isinf": _size_beside_infinity("Equal"),
@@ -120,10 +174,18 @@ _FUNCTIONS: dict[str, dict[str, Rule]] = {
         "bool": _converted("Weaken", "bool"),
         "int": _converted("Weaken", "int64"),
         "float": _converted("Weaken", "float64"),
+        "complex": _complex,
+        "len": _length,
+        "range": _range,
+        "enumerate": _enumerate,
+        "zip": _zip,
+        "reversed": _reversed,
     },
     "_operator": {name: rule for _, name, _, rule in _OPERATORS},
     "math": {
-        **{name: _real_unary(name.capitalize()) for name in f"{_SMOOTH} asin acos atan".split()},
+        **{name: _real_unary(name.capitalize()) for name in f"{_SMOOTH} erf erfc gamma".split()},
+        **{f"a{name}": _real_unary(f"A{name}") for name in _INVERSES.split()},
+        "lgamma": _real_unary("LogGamma"),
         **{name: _real_binary(step) for name, step in _BINARY.items()},
         **{name: _truth(rule) for name, rule in _TESTS.items()},
         **{name: _whole(name.capitalize()) for name in ("floor", "ceil", "trunc")},
@@ -131,6 +193,7 @@ _FUNCTIONS: dict[str, dict[str, Rule]] = {
         "atan2": _real_binary("Atan2"),
         "pow": _real_binary("Power"),
     },
+    "cmath": {name: _complex_unary(name.capitalize()) for name in ("sqrt", "exp", "log")},
     "numpy": {
         **{name: _unary(name.capitalize()) for name in _SMOOTH.split()},
         **{name: _binary(step) for name, step in _BINARY.items()},
@@ -138,9 +201,14 @@ _FUNCTIONS: dict[str, dict[str, Rule]] = {
         **{name: rule for _, _, name, rule in _OPERATORS},
         "logical_not": Graph.negate,
         "fabs": lambda graph, a: graph.apply("Abs", graph.apply("Divide", a, Literal(1))),
-        **{f"arc{name}": _unary(f"A{name}") for name in ("sin", "cos", "tan")},
+        **{f"arc{name}": _unary(f"A{name}") for name in _INVERSES.split()},
         **{name: _unary(name.capitalize()) for name in ("floor", "ceil", "trunc")},
-        **{name: _converted("Cast", name) for name in _DTYPES.split()},
+        **{name: _converted("Cast", name) for name in f"{_DTYPES} complex64 complex128".split()},
+        **{name: _converted("Attribute", name) for name in ("real", "imag")},
+        "conjugate": _unary("Conjugate"),
+        "round": _unary("Round"),
+        "around": _unary("Round"),
+        "fix": _unary("Trunc"),
         "bool_": _converted("Cast", "bool"),
         "where": _ternary("Select"),
         "square": _twice("Multiply"),
@@ -155,12 +223,15 @@ _FUNCTIONS: dict[str, dict[str, Rule]] = {
 }
 
 
-def rule_for(function: object) -> Rule | None:
-    """What a call of it does, if it is known. NumPy is not imported to find out."""
+def origin(function: object) -> tuple[str, str]:
+    """The module and the name of one that is not Python code. NumPy is not imported to find out."""
+    name = getattr(function, "__name__", "")
     if type(function).__module__ == "numpy":
-        module = "numpy"
-    elif isinstance(function, BuiltinFunctionType | type):
-        module = function.__module__
-    else:
-        return None
-    return _FUNCTIONS.get(module, {}).get(getattr(function, "__name__", ""))
+        return "numpy", name
+    return function.__module__ if isinstance(function, BuiltinFunctionType | type) else "", name
+
+
+def rule_for(function: object) -> Rule | None:
+    """What a call of it does, if it is known."""
+    module, name = origin(function)
+    return _FUNCTIONS.get(module, {}).get(name)

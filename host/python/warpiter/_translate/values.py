@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
+from operator import itemgetter
 from types import FunctionType, MethodType
 from typing import Any, NoReturn
 
 from .._ops import TranslationError
+from .._structs import is_struct_class
 
 #: Finds a captured object again, given the op.
 Fetch = Callable[[Any], Any]
@@ -35,6 +37,46 @@ class Host:
     value: Any
     fetch: Fetch
     name: str
+    #: Whether it is the package's own, and so never changes.
+    is_fixed: bool = False
+
+
+@dataclass(frozen=True)
+class Pack:
+    """A tuple that the function has made. It becomes a step only if it is used whole."""
+
+    items: tuple[Value, ...]
+
+
+@dataclass(frozen=True)
+class Row:
+    """A captured array that has been given some of its indices."""
+
+    array: Host
+    indices: tuple[Value, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Method:
+    """A number's method."""
+
+    call: Callable[[], Value]
+
+
+@dataclass(frozen=True, eq=False)
+class Items:
+    """What a `for` loop can go through: how many items there are, and the one at each position."""
+
+    count: Value
+    at: Callable[[Value], Value]
+
+
+@dataclass(frozen=True)
+class Cursor:
+    """The position of a `for` loop."""
+
+    items: Items
+    position: Value
 
 
 @dataclass(eq=False)
@@ -54,11 +96,13 @@ class Unbound:
     name: str
 
 
-Value = Step | Literal | Host | Choice | Unbound
+Value = Step | Literal | Host | Pack | Row | Method | Items | Cursor | Choice | Unbound
+#: Each test that a path has met, and how that came out.
+Tests = tuple[tuple[Step, bool], ...]
 
 
 def identity(value: Any) -> object:
-    """All that a translation depends on in a callable or a tuple, but for what it has captured.
+    """All that a translation depends on in a callable, a tuple or an array, but for what it has captured.
 
     The cache keeps this, so it refers to no object of the user's.
     """
@@ -66,10 +110,14 @@ def identity(value: Any) -> object:
         return value.__code__, len(value.__defaults__ or ())
     if type(value) is MethodType:
         return identity(value.__func__), "method"
-    if isinstance(value, tuple):
+    if isinstance(value, tuple | list):
         return len(value)
     if isinstance(value, partial):
-        return identity(value.func), len(value.args), len(value.keywords)
+        return identity(value.func), len(value.args), *value.keywords
+    if is_struct_class(value):
+        return value.dtype
+    if type(value).__module__ != "builtins" and is_array(value):
+        return "array", len(value.shape)
     if type(call := type(value).__call__) is FunctionType:
         return identity(call), "object"
     names = (
@@ -80,11 +128,13 @@ def identity(value: Any) -> object:
     return type(value).__module__, *names
 
 
-def _is_number(value: object) -> bool:
-    return isinstance(value, int | float) or any(
-        base.__module__ == "numpy" and base.__name__ in ("number", "bool", "bool_")
-        for base in type(value).__mro__
-    )
+def is_array(value: object) -> bool:
+    """Whether it has a shape, as an array, a struct or one of NumPy's scalars does."""
+    return isinstance(getattr(value, "shape", None), tuple)
+
+
+def _is_one_item(value: object) -> bool:
+    return isinstance(value, int | float | complex) or getattr(value, "shape", None) == ()
 
 
 class Graph:
@@ -97,7 +147,10 @@ class Graph:
         self.guards: list[tuple[Fetch, object]] = []
         #: Where each function that is being read has got to.
         self.places: list[str] = []
+        #: The tests on the way there.
+        self.tests: list[Tests] = []
         self._op = op
+        self._arrays: dict[Host, int] = {}
         self._captured: dict[Host, Step] = {}
 
     def refuse(self, construct: str) -> NoReturn:
@@ -107,7 +160,7 @@ class Graph:
 
     def guard(self, host: Host) -> None:
         """Has the steps made again if this changes."""
-        if host.value is not self._op or self.places:
+        if not host.is_fixed and (host.value is not self._op or self.places):
             self.guards.append((host.fetch, identity(host.value)))
 
     def step(self, name: str, detail: object, *operands: Value) -> Step:
@@ -123,6 +176,15 @@ class Graph:
         """`not value`"""
         return self.apply("Equal", value, Literal(False))
 
+    def holds(self, tests: Tests) -> Value:
+        """Whether the tests come out so."""
+        truths: list[Value] = [test if outcome else self.negate(test) for test, outcome in tests]
+        return reduce(lambda a, b: self.apply("And", a, b), truths or [Literal(True)])
+
+    def is_reached(self) -> Value:
+        """Whether the op gets to the instruction that is being read."""
+        return self.holds(tuple(test for tests in self.tests for test in tests))
+
     def settle(self, value: Value) -> Step:
         """The step that gives it."""
         match value:
@@ -135,7 +197,13 @@ class Graph:
                 self.refuse(f"the variable `{name}`, which may have no value")
             case Literal(tuple(items)):
                 return self.apply("Tuple", *map(Literal, items))
-            case Literal(int() | float() as number):
+            case Pack(items):
+                return self.apply("Tuple", *items)
+            case Row(array):
+                self.refuse(f"a row of `{array.name}` as a number")
+            case Method() | Items() | Cursor():
+                self.refuse("a method or a range as a value")
+            case Literal(int() | float() | complex() as number):
                 return self.step("Literal", number)
             case Literal(None):
                 self.refuse("None, or a path without a `return`")
@@ -147,26 +215,74 @@ class Graph:
                 return self._captured[value]
 
     def _capture(self, host: Host) -> Step:
-        if isinstance(host.value, tuple):
+        if isinstance(host.value, tuple | list):
             self.guard(host)
-            return self.apply("Tuple", *(self.item(host, k) for k in range(len(host.value))))
-        if not _is_number(host.value):
+            items = (self.item(host, Literal(k)) for k in range(len(host.value)))
+            return self.apply("Tuple", *items)
+        if not _is_one_item(host.value):
             self.refuse(f"`{host.name}`, whose type {type(host.value).__name__} is not a number's")
         self.captures.append(host.fetch)
         return self.step("Captured", len(self.captures) - 1)
 
-    def reach(self, host: Host, name: str, get: Fetch) -> Host:
-        """Something that an object from outside has."""
+    def _try_reach(self, host: Host, name: str, get: Fetch) -> Host | None:
         fetch = host.fetch  # The cache keeps the function below, which must not keep `host`.
         try:
-            return Host(get(host.value), lambda op: get(fetch(op)), name)
+            return Host(get(host.value), lambda op: get(fetch(op)), name, host.is_fixed)
         except (AttributeError, LookupError, TypeError, ValueError):
-            self.refuse(f"`{name}`, which does not exist")
+            return None
 
-    def item(self, whole: Value, key: Any) -> Value:
+    def reach(self, host: Host, name: str, get: Fetch) -> Host:
+        """Something that an object from outside has."""
+        return self._try_reach(host, name, get) or self.refuse(f"`{name}`, which does not exist")
+
+    def item(self, whole: Value, key: Value) -> Value:
         """`whole[key]`"""
-        if isinstance(whole, Host):
-            return self.reach(whole, f"{whole.name}[{key!r}]", lambda value: value[key])
-        if not isinstance(key, int):
-            self.refuse("a slice" if isinstance(key, slice) else f"the index {key!r}")
-        return self.step("Item", key, whole)
+        match whole, key:
+            case _, Literal(slice()):
+                self.refuse("a slice")
+            case Host(value), Literal(constant) if not hasattr(value, "__cuda_array_interface__"):
+                name, get = f"{whole.name}[{constant!r}]", itemgetter(constant)
+                if not is_array(value):
+                    return self.reach(whole, name, get)
+                return self._try_reach(whole, name, get) or self._element(Row(whole, ()), key)
+            case Host(value), _ if is_array(value):
+                return self._element(Row(whole, ()), key)
+            case Row(), _:
+                return self._element(whole, key)
+            case Pack(items), Literal(int(index)) if -len(items) <= index < len(items):
+                return items[index]
+            case _, Literal(int(index)):
+                return self.step("Item", index, whole)
+            case _, Literal(str(name)):
+                return self.step("Attribute", name, whole)
+        return self.apply("Pick", whole, key, self.is_reached())
+
+    def _element(self, row: Row, key: Value) -> Value:
+        if isinstance(key, Literal) and isinstance(key.value, tuple):
+            key = Pack(tuple(map(Literal, key.value)))
+        array, indices = row.array, row.indices + (key.items if isinstance(key, Pack) else (key,))
+        if array not in self._arrays:
+            self.guard(array)
+            self._arrays[array] = len(self.captures)
+            self.captures.append(array.fetch)
+        if len(indices) < len(array.value.shape):
+            return Row(array, indices)
+        return self.step("Element", self._arrays[array], self.is_reached(), *indices)
+
+    def length(self, whole: Value) -> Value:
+        """`len(whole)`"""
+        match whole:
+            case Host(value) if is_array(value):
+                return self.length(Row(whole, ()))
+            case Row(array, indices):
+                axis = len(indices)
+                return self.reach(array, f"len({array.name})", lambda value: value.shape[axis])
+            case Items(count):
+                return count
+        return self.apply("Len", whole)
+
+    def items(self, whole: Value) -> Items:
+        """What a `for` loop finds in it."""
+        if isinstance(whole, Items):
+            return whole
+        return Items(self.length(whole), lambda position: self.item(whole, position))

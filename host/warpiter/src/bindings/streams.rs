@@ -21,6 +21,11 @@ impl Streams {
         borrow_stream(device.gpu_for_handles()?, RawStream(handle), owner)
     }
 
+    /// Reports a failure of a job that has ended, for a caller who waits by other means.
+    pub fn report_failure(stream: &Stream) -> Result<()> {
+        stream.report_failure()
+    }
+
     /// Makes later work on the first stream wait for what is now on the second.
     pub unsafe fn order(device: &Device, [later, earlier]: [*mut c_void; 2]) -> Result<()> {
         device.gpu().map_or(Ok(()), |gpu| gpu.order_after(RawStream(later), RawStream(earlier)))

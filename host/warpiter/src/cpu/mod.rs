@@ -1,5 +1,6 @@
 //! What the algorithms' CPU versions are written with: blocks of work on rayon's threads, and caught panics.
 
+pub(crate) mod interrupt;
 pub(crate) mod loops;
 pub(crate) mod panics;
 mod parallel_for;

@@ -3,7 +3,7 @@
 //! Waking a thread takes as long as copying 1 MiB. So the caller starts at once, each helper wakes
 //! two more, and nobody waits for a helper that arrives after the work has gone.
 
-use super::panics;
+use super::{interrupt, panics};
 use crate::error::Result;
 use crate::util::lock;
 use std::ops::Range;
@@ -26,6 +26,7 @@ struct ParallelFor {
     done: AtomicUsize,
     first_panic: Mutex<(usize, Result<()>)>,
     caller: Thread,
+    flag: interrupt::Flag,
 }
 
 // SAFETY: whoever shares the work says that it can run on several threads.
@@ -48,7 +49,9 @@ impl ParallelFor {
             if self.next.load(Relaxed) < self.blocks {
                 let shared = self.clone();
                 rayon::spawn(move || {
-                    panics::with_items_of(shared.largest_item, || shared.work(helper))
+                    let work =
+                        || panics::with_items_of(shared.largest_item, || shared.work(helper));
+                    interrupt::with_flag(shared.flag.clone(), work)
                 });
             }
         }
@@ -57,6 +60,9 @@ impl ParallelFor {
             let outcome = panics::catch(&mut || {
                 for block in blocks.clone() {
                     at = block;
+                    if self.flag.is_some() {
+                        interrupt::stop_if_interrupted();
+                    }
                     // SAFETY: these blocks are not done, so the caller is still waiting.
                     unsafe { (*self.work)(block) }
                 }
@@ -100,11 +106,17 @@ pub(crate) unsafe fn for_each_block_of(
         done: AtomicUsize::new(0),
         first_panic: Mutex::new((usize::MAX, Ok(()))),
         caller: std::thread::current(),
+        flag: interrupt::flag(),
     });
     shared.work(0);
     let start = Instant::now();
     while shared.done.load(Acquire) < blocks {
-        if start.elapsed() < SPIN { std::hint::spin_loop() } else { std::thread::park() }
+        if start.elapsed() < SPIN {
+            std::hint::spin_loop()
+        } else {
+            std::thread::park_timeout(interrupt::PERIOD);
+            interrupt::ask();
+        }
     }
     lock(&shared.first_panic).1.clone()
 }

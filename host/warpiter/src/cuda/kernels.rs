@@ -3,8 +3,8 @@
 use super::Gpu;
 use super::driver::{Function, Property};
 use crate::error::{Error, Result};
-use crate::holes::Fills;
 use crate::launch::{Limits, at_most};
+use crate::pasting::Pasting;
 use crate::site::Site;
 use crate::util::lock;
 use cudarc::driver::sys::CUdevice_attribute;
@@ -76,15 +76,15 @@ impl Gpu {
     pub(crate) fn kernel(
         &self,
         desc: &'static Desc,
-        fills: &Fills,
+        pasting: Option<&Pasting>,
         needs: Needs,
     ) -> Result<Arc<Loaded>> {
-        let id = fills.identity(desc);
+        let id = desc.id ^ pasting.map_or(0, |pasting| pasting.identity);
         if let Some(loaded) = self.kernels.0.read().unwrap_or_else(PoisonError::into_inner).get(&id)
         {
             return Ok(loaded.clone());
         }
-        let loaded = Arc::new(self.load(&fills.describe(desc), needs)?);
+        let loaded = Arc::new(self.load(&desc.into(), pasting, needs)?);
         Ok(self
             .kernels
             .0
@@ -95,15 +95,19 @@ impl Gpu {
             .clone())
     }
 
-    fn load(&self, tree: &Tree, needs: Needs) -> Result<Loaded> {
+    fn load(&self, tree: &Tree, pasting: Option<&Pasting>, needs: Needs) -> Result<Loaded> {
         static LOADED: AtomicU32 = AtomicU32::new(0);
         let (needed, share) =
             (needs.shared_bytes, needs.sharers.map_or(0, |blocks| self.shared_between(blocks)));
         let check_fits = |bytes| at_most("bytes of shared memory", bytes, self.block_shared_bytes);
         check_fits(needed)?;
-        warpiter_compile::record(tree)?;
+
         let source = Source::new(tree)?;
-        let ptx = warpiter_compile::find(&source)?;
+        let template = warpiter_compile::find(&source)?;
+        let ptx = match pasting {
+            Some(pasting) => (pasting.paste)(&template)?,
+            None => template,
+        };
         let current = self.enter()?;
         if let Some(bytes) = ptx.stack_bytes() {
             // The limit is the context's, and two threads must not lower each other's.
@@ -114,7 +118,8 @@ impl Gpu {
             }
         }
         // A cubin from a newer toolkit than the driver does not load, and the PTX still does.
-        let cubin = warpiter_compile::find_cubin(&source, self.capability as u32);
+        let cubin = warpiter_compile::find_cubin(&source, self.capability as u32)
+            .filter(|_| pasting.is_none());
         let module = match cubin.and_then(|cubin| current.load_module(&cubin).ok()) {
             Some(module) => module,
             None => self.retry_if_full(|| {

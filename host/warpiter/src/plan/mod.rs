@@ -19,8 +19,8 @@ pub(crate) mod windows;
 
 pub(crate) use bound::BoundPlan;
 pub(crate) use operands::Indices;
+pub(crate) use operands::Operand;
 pub use operands::Operands;
-pub(crate) use operands::{Item, Operand};
 pub(crate) use parts::{LEAST_SPLIT, Part, warn_if_slow};
 pub use report::CopyPlan;
 pub(crate) use space::Values;

@@ -4,8 +4,8 @@
 //! are ordered by it, and failures spread along it.
 
 use super::{Access, Loan, Memory, Mode, Region};
-use crate::holes::Fills;
 use crate::layout::Layout;
+use crate::pasting::Pasting;
 use crate::util::lock;
 use smallvec::SmallVec;
 use std::cell::OnceCell;
@@ -37,8 +37,8 @@ pub struct Binder {
     pub(crate) has_stale_op: bool,
     /// The job has memory that is borrowed from the host.
     pub(crate) has_host_memory: bool,
-    /// What the holes in the kernel's description stand for.
-    pub(crate) fills: Fills,
+    /// The code for the holes, if the job's kernels are templates.
+    pub(crate) pasting: Option<Arc<Pasting>>,
     /// The offset calculators that the job's kernel needs.
     table: OnceCell<Arc<Table>>,
     /// The kernel goes by operands, so views need no offset calculators of their own.

@@ -213,7 +213,7 @@ impl Failures {
         (self.disowned, self.unreported) = (self.started, None);
     }
 
-    fn read_log(&mut self) {
+    pub(super) fn read_log(&mut self) {
         while let Some(reader) = &mut self.reader {
             let Reader { gpu, log, records_read, last_job } = reader;
             // SAFETY: the GPU writes a record's job last, and then leaves it until we clear that.

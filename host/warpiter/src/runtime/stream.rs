@@ -185,6 +185,13 @@ impl Stream {
         self.queue.wait()
     }
 
+    /// Reports a failure that has been logged so far, without waiting.
+    pub(crate) fn report_failure(&self) -> Result<()> {
+        let mut failures = lock(&self.queue.failures);
+        failures.read_log();
+        failures.report()
+    }
+
     /// The driver's `CUstream`, for other libraries to enqueue work on, or `None` on the CPU.
     ///
     /// In a [recorded task](crate::flow#recorded-tasks), it is a stream that is being captured, and lasts until the body returns.

@@ -43,7 +43,7 @@ impl Untyped<'_> {
     /// As for [`Stream::launch`], and the kernel's memory is the host's.
     pub(super) unsafe fn emulate(mut self, stream: &Stream, binder: &Binder) -> Result<()> {
         let compiler = HOST_COMPILER.get().filter(|_| stream.device.0 == COMPILING);
-        let source = || Source::new(&binder.fills.describe(self.desc));
+        let source = || Source::new(&self.desc.into());
         let compiled = compiler.map(|compile| compile(&source()?)).transpose()?;
         self.shape.map_or(Ok(()), |shape| Limits::CPU.check(shape))?;
         let (is_user, run_thread, tuning) =

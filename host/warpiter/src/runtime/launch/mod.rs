@@ -172,7 +172,42 @@ impl Stream {
             },
         };
         // SAFETY: the caller of `launch` has checked the kernel, and `untyped` describes that kernel.
-        unsafe { self.launch_untyped(binder, untyped) }
+        unsafe {
+            match &binder.pasting {
+                Some(pasting) => self.launch_with_values(binder, untyped, &pasting.values),
+                None => self.launch_untyped(binder, untyped),
+            }
+        }
+    }
+
+    /// Launches a template, whose parameter has some values after its own bytes.
+    #[inline(never)]
+    unsafe fn launch_with_values(
+        &self,
+        binder: &Binder,
+        kernel: Untyped<'_>,
+        values: &[u64],
+    ) -> Result<()> {
+        let (own, bytes) = (kernel.parameter_bytes, kernel.parameter_bytes + size_of_val(values));
+        if bytes > MOST_PARAMETER_BYTES {
+            return Err(Error::ParametersTooLarge { bytes, limit: MOST_PARAMETER_BYTES });
+        }
+        let mut storage = MaybeUninit::<[u128; MOST_PARAMETER_BYTES / 16]>::uninit();
+        let (parameter, plan_own) = (storage.as_mut_ptr().cast::<u8>(), kernel.plan);
+        let plan = &mut |grid: &mut Grid<'_>, reporter| {
+            let prepared = plan_own(grid, reporter);
+            // SAFETY: the two parts have been found to fit in `storage`.
+            unsafe {
+                prepared.parameter.copy_to_nonoverlapping(parameter, own);
+                values
+                    .as_ptr()
+                    .cast::<u8>()
+                    .copy_to_nonoverlapping(parameter.add(own), size_of_val(values));
+            }
+            Prepared { parameter, ..prepared }
+        };
+        // SAFETY: the caller has checked the kernel, and the pasted code declares a parameter of this size.
+        unsafe { self.launch_untyped(binder, Untyped { plan, parameter_bytes: bytes, ..kernel }) }
     }
 
     unsafe fn launch_untyped(&self, binder: &Binder, mut kernel: Untyped<'_>) -> Result<()> {
@@ -181,7 +216,7 @@ impl Stream {
             // SAFETY: `admit` found that the kernel's memory is the host's.
             return unsafe { kernel.emulate(self, binder) };
         };
-        let loaded = gpu.kernel(kernel.desc, &binder.fills, kernel.needs)?;
+        let loaded = gpu.kernel(kernel.desc, binder.pasting.as_deref(), kernel.needs)?;
         if let Some(shape) = kernel.shape {
             gpu.check(loaded.function, loaded.limits(gpu)?, shape)?;
             if shape.is_empty() {

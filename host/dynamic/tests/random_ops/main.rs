@@ -1,7 +1,5 @@
 //! With no GPU at hand, the source that one would get for random ops is built for the host, and run there.
 
-#[expect(dead_code, reason = "the other tests use the rest")]
-#[path = "generated/host.rs"]
 mod host;
 
 #[test]

@@ -1,19 +1,16 @@
 //! An emulated GPU that runs the very source that a real one would, built for the host.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::Command;
 use std::sync::{LazyLock, Mutex};
 use std::{env, fs};
+use warpiter::Device;
 use warpiter::bindings::HostKernel;
-use warpiter::{CompileError, Device};
 use warpiter_compile::Source;
-use warpiter_dynamic::{BUNDLE, Stream};
 
 thread_local! {
-    /// Whether only the bundle's kernels can be had.
-    pub static LACKS_COMPILER: Cell<bool> = const { Cell::new(false) };
     /// The source and the PTX of each launch.
     pub static LAUNCHED: RefCell<Vec<(String, String)>> = const { RefCell::new(Vec::new()) };
 }
@@ -85,13 +82,6 @@ fn build(source: &Source) -> HostKernel {
 
 fn compile(source: &Source) -> warpiter::Result<HostKernel> {
     static BUILT: Mutex<BTreeMap<u128, HostKernel>> = Mutex::new(BTreeMap::new());
-    if LACKS_COMPILER.get() && !is_bundled(source) {
-        return Err(CompileError::NoCompiler {
-            reason: "there is none".into(),
-            unusable: Vec::new(),
-        }
-        .into());
-    }
     let ptx = warpiter_compile::find(source)?;
     LAUNCHED.with_borrow_mut(|all| all.push((source.text().into(), ptx.text().into())));
     let known = BUILT.lock().unwrap().get(&source.key()).copied();
@@ -100,15 +90,7 @@ fn compile(source: &Source) -> warpiter::Result<HostKernel> {
     Ok(kernel)
 }
 
-pub fn is_bundled(source: &Source) -> bool {
-    BUNDLE.windows(16).take(1 << 16).any(|bytes| bytes == source.key().to_le_bytes())
-}
-
 pub fn device() -> Device {
     // SAFETY: it builds the source that it is given.
     unsafe { Device::compiling(compile) }
-}
-
-pub fn emulated() -> Stream {
-    Stream::new(&device()).unwrap()
 }

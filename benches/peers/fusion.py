@@ -1,0 +1,207 @@
+"""New ops beside cuda.compute and torch.compile, for the `python` suite.
+
+With `serve`, each line of input names a case, and gets one line of `name=microseconds` pairs.
+Without it, each of our calls is made once on the CPU.
+"""
+
+import math
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+import warpiter as wp
+
+LARGE, SMALL, ON_CPU = 1 << 28, 1200, 1 << 26
+#: Few enough calls in a row that the driver's queue never fills.
+BATCH = 100
+
+Work = Callable[[], object]
+#: A call, and what says whether its output is right.
+Case = tuple[Work, Callable[[], Any]]
+
+
+def compute() -> Any:
+    vars(np).setdefault("row_stack", np.vstack)
+    return __import__("cuda.compute").compute
+
+
+def algorithm(library: Any, xp: Any, name: str, count: int) -> Case:
+    """A job with a function for its op, on arrays of CuPy's or NumPy's."""
+    dtype = np.uint8 if name == "byte-scan" else np.int32
+    x = xp.random.randint(0, 1 << 30, count, np.int32).astype(dtype)
+    out, one, zero = xp.zeros_like(x), xp.zeros(1, np.int64), np.zeros(1, dtype)
+    if name == "transform":
+        job = {"d_in": x, "d_out": out, "op": lambda v: v if v > 50 else -v, "num_items": count}
+        return lambda: library.unary_transform(**job), lambda: out == xp.where(x > 50, x, -x)
+    if name == "sum":
+        job = {"d_in": x, "d_out": out, "op": lambda a, b: a + b, "h_init": zero}
+        return (
+            lambda: library.reduce_into(num_items=count, **job),
+            lambda: out[0] == x.sum(dtype=dtype),
+        )
+    if name == "byte-scan":
+        job = {"d_in": x, "d_out": out, "op": lambda a, b: a + b, "init_value": zero}
+        return (
+            lambda: library.exclusive_scan(num_items=count, **job),
+            lambda: out + x == x.cumsum(dtype=dtype),
+        )
+    if name == "select":
+        job = {"d_in": x, "d_out": out, "d_num_selected_out": one, "cond": lambda v: v & 1}
+        return (
+            lambda: library.select(num_items=count, **job),
+            lambda: out[: int(one[0])] == x[x & 1 == 1],
+        )
+    job = {"d_in_keys": x, "d_out_keys": out, "op": lambda a, b: a < b, "num_items": count}
+    return lambda: library.merge_sort(**job), lambda: out == xp.sort(x)
+
+
+def checked(case: Case, timer: Callable[[Work], float]) -> float:
+    micros = timer(case[0])
+    if not case[1]().all():
+        raise RuntimeError("an output is wrong")
+    return micros
+
+
+def once(work: Work) -> float:
+    start = time.perf_counter()
+    work()
+    return (time.perf_counter() - start) * 1e6
+
+
+def on_host(work: Work) -> float:
+    def batch() -> float:
+        wp.synchronize()
+        return sum(once(work) for _ in range(BATCH)) / BATCH
+
+    return statistics.median(batch() for _ in range(30))
+
+
+def by_events(work: Work) -> float:
+    import torch
+
+    events = [torch.cuda.Event(enable_timing=True) for _ in range(12)]
+    for event in events:
+        work()
+        event.record()
+    torch.cuda.synchronize()
+    return statistics.median(float(a.elapsed_time(b)) for a, b in pairwise(events)) * 1e3
+
+
+def beside_compute(name: str, count: int, timer: Callable[[Work], float]) -> dict[str, float]:
+    libraries, cupy = {"warpiter": wp, "cuda.compute": compute()}, __import__("cupy")
+    return {
+        key: checked(algorithm(own, cupy, name, count), timer) for key, own in libraries.items()
+    }
+
+
+def first_call(name: str, library: str) -> None:
+    """Prints the time of a first call, in a process that has used the GPU and the library."""
+    own, cupy = wp if library == "warpiter" else compute(), __import__("cupy")
+    case, x = algorithm(own, cupy, name, SMALL), cupy.zeros(1)
+    own.unary_transform(d_in=x, d_out=x, op=own.OpKind.NEGATE, num_items=1)
+    print(checked(case, once))
+
+
+def first_calls(name: str, processes: int) -> dict[str, float]:
+    """The first call in the last of so many processes, which start with empty caches."""
+    times = {}
+    for library in "warpiter", "cuda.compute":
+        with tempfile.TemporaryDirectory() as cache:
+            bare = os.environ | {"CUDA_CACHE_PATH": cache, "WARPITER_RUSTC": "no-such-rustc"}
+            command = [*sys.orig_argv[:-1], "first", name, library]
+            printed = [subprocess.check_output(command, env=bare) for _ in range(processes)]
+        times[library] = float(printed[-1])
+    return times
+
+
+def beside_torch(name: str) -> dict[str, float]:
+    import torch
+
+    def random(*shape: int, dtype: Any) -> Any:
+        return (torch.rand(shape, device="cuda") * 255 - 127 * dtype.is_signed).to(dtype)
+
+    theirs: Callable[..., Any]
+    ours: Callable[..., Any]
+    if name == "bias-gelu":
+        inputs = (
+            random(1 << 15, 8192, dtype=torch.bfloat16) / 32,
+            random(8192, dtype=torch.bfloat16) / 128,
+        )
+        out = torch.empty_like(inputs[0])
+
+        def ours(a: Any, b: Any) -> Any:
+            v = np.float32(a) + b
+            return 0.5 * v * (1 + math.erf(v * 0.7071067811865476))
+
+        def theirs(a: Any, b: Any) -> Any:
+            return torch.nn.functional.gelu(a + b)
+    elif name == "normalise":
+        pixels = random(1024, 224, 224, 3, dtype=torch.uint8).permute(0, 3, 1, 2)
+        inputs, out = (
+            (pixels, random(3, 1, 1, dtype=torch.float32)),
+            torch.empty(pixels.shape, device="cuda"),
+        )
+
+        def ours(a: Any, b: Any) -> Any:
+            return (a - b) * 0.017
+
+        def theirs(a: Any, b: Any) -> Any:
+            return ((a - b) * 0.017).contiguous()
+    else:
+        inputs = (
+            random(1 << 14, 1 << 14, dtype=torch.float32),
+            random(1 << 14, 1 << 14, dtype=torch.float32).T,
+        )
+        ours, theirs, out = lambda a, b: a + b, lambda a, b: a + b, torch.empty_like(inputs[0])
+    compiled = torch.compile(theirs)
+    case = (
+        lambda: wp.binary_transform(inputs[0], inputs[1], out, ours),
+        lambda: torch.isclose(out, compiled(*inputs), 2e-2, 2e-2),
+    )
+    return {
+        "warpiter": checked(case, by_events),
+        "torch.compile": by_events(lambda: compiled(*inputs)),
+    }
+
+
+def on_cpu(name: str) -> dict[str, float]:
+    def least(work: Work) -> float:
+        return min(once(work) for _ in range(5))
+
+    x = np.ones(ON_CPU, np.int32)
+    ours = checked(algorithm(wp, np, name, ON_CPU), least)
+    return {"warpiter": ours, "numpy": least(lambda: x.sum(dtype=np.int32))}
+
+
+TIMERS: dict[str, Callable[[str], dict[str, float]]] = {
+    "first": lambda name: first_calls(name, 1),
+    "later": lambda name: first_calls(name, 2),
+    "warm": lambda name: beside_compute(name, SMALL, on_host),
+    "op": lambda name: beside_compute(name, LARGE >> 2 * (name == "merge-sort"), by_events),
+    "map": beside_torch,
+    "cpu": on_cpu,
+}
+
+
+def main() -> None:
+    if not sys.argv[1:]:
+        for name in "transform", "sum", "byte-scan", "select", "merge-sort":
+            checked(algorithm(wp, np, name, SMALL), once)
+    elif sys.argv[1] == "first":
+        first_call(*sys.argv[2:])
+    else:
+        for line in sys.stdin:
+            kind, name = line.strip().split("/")
+            print(*(f"{key}={micros}" for key, micros in TIMERS[kind](name).items()), flush=True)
+
+
+if __name__ == "__main__":
+    main()

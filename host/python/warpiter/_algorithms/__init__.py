@@ -1,0 +1,1 @@
+"""The algorithms. Each reads arrays in C order, and returns at once on a GPU."""
