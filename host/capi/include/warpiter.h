@@ -143,6 +143,9 @@ typedef struct {
   void *context;
 } warpiter_split;
 
+// Which items of two sorted arrays are kept.
+typedef uint32_t warpiter_set;
+
 // What a task does with a datum.
 typedef uint32_t warpiter_access;
 
@@ -293,6 +296,18 @@ typedef int (*warpiter_host_work)(void *context, const warpiter_array *const *ar
 
 // To `mapper(context, i)`, which is asked when the partition is made.
 #define WARPITER_SPLIT_MAPPED 4
+
+// Those that either has.
+#define WARPITER_UNION 0
+
+// Those that both have.
+#define WARPITER_INTERSECTION 1
+
+// Those that only the first has.
+#define WARPITER_DIFFERENCE 2
+
+// Those that only one has.
+#define WARPITER_SYMMETRIC_DIFFERENCE 3
 
 // The task reads the data. Readers can overlap.
 #define WARPITER_READ 0
@@ -600,6 +615,138 @@ warpiter_status warpiter_partition_indices(const warpiter_partition *partition,
                                            size_t axis,
                                            size_t *count,
                                            size_t *indices);
+
+// Sets `output[i]` to the fold of `init` and the items from `starts[i]` up to `ends[i]`. Unless `ends` begins at `starts[1]`, it waits.
+warpiter_status warpiter_segmented_reduce(const warpiter_stream *stream,
+                                          const warpiter_array *input,
+                                          const warpiter_array *starts,
+                                          const warpiter_array *ends,
+                                          const warpiter_array *output,
+                                          warpiter_op op,
+                                          const void *init);
+
+// Sorts each such segment. In this and later jobs, the values and their output can both be null.
+warpiter_status warpiter_segmented_sort(const warpiter_stream *stream,
+                                        const warpiter_array *keys,
+                                        const warpiter_array *starts,
+                                        const warpiter_array *ends,
+                                        const warpiter_array *sorted_keys,
+                                        const warpiter_array *values,
+                                        const warpiter_array *moved_values,
+                                        bool is_descending);
+
+// Writes the first key and the fold of the values of each run of equal keys, and their number to `count[0]`.
+warpiter_status warpiter_reduce_by_key(const warpiter_stream *stream,
+                                       const warpiter_array *keys,
+                                       const warpiter_array *values,
+                                       const warpiter_array *first_keys,
+                                       const warpiter_array *output,
+                                       const warpiter_array *count,
+                                       warpiter_op op);
+
+// Scans the values afresh in each run of equal keys. It is inclusive if `init` is null, and else exclusive.
+warpiter_status warpiter_scan_by_key(const warpiter_stream *stream,
+                                     const warpiter_array *keys,
+                                     const warpiter_array *values,
+                                     const warpiter_array *output,
+                                     warpiter_op op,
+                                     const void *init);
+
+// Keeps the first key and value of each run of equal keys, and writes their number to `count[0]`.
+warpiter_status warpiter_unique_by_key(const warpiter_stream *stream,
+                                       const warpiter_array *keys,
+                                       const warpiter_array *first_keys,
+                                       const warpiter_array *values,
+                                       const warpiter_array *moved_values,
+                                       const warpiter_array *count);
+
+// Folds `init`, which can be null, and each line along an axis into its own slot. A negative axis counts from the last.
+warpiter_status warpiter_reduce_along(const warpiter_stream *stream,
+                                      const warpiter_array *input,
+                                      const warpiter_array *output,
+                                      ptrdiff_t axis,
+                                      warpiter_op op,
+                                      const void *init);
+
+// Scans each line along an axis. It is inclusive if `init` is null, and else exclusive.
+warpiter_status warpiter_scan_along(const warpiter_stream *stream,
+                                    const warpiter_array *input,
+                                    const warpiter_array *output,
+                                    ptrdiff_t axis,
+                                    warpiter_op op,
+                                    const void *init);
+
+// Sorts each line along an axis.
+warpiter_status warpiter_sort_along(const warpiter_stream *stream,
+                                    const warpiter_array *keys,
+                                    const warpiter_array *sorted_keys,
+                                    const warpiter_array *values,
+                                    const warpiter_array *moved_values,
+                                    ptrdiff_t axis,
+                                    bool is_descending);
+
+// Keeps the items for which `item op *value` is not 0, and writes their number to `count[0]`. `value` is on the host, and has the
+// input's type.
+warpiter_status warpiter_select(const warpiter_stream *stream,
+                                const warpiter_array *input,
+                                const warpiter_array *output,
+                                const warpiter_array *count,
+                                warpiter_op op,
+                                const void *value);
+
+// Sends each item to the output of the first such test that holds, or else to `rest`. `counts` gets the first two's numbers.
+warpiter_status warpiter_three_way_partition(const warpiter_stream *stream,
+                                             const warpiter_array *input,
+                                             const warpiter_array *first,
+                                             const warpiter_array *second,
+                                             const warpiter_array *rest,
+                                             const warpiter_array *counts,
+                                             warpiter_op first_op,
+                                             const void *first_value,
+                                             warpiter_op second_op,
+                                             const void *second_value);
+
+// Counts the samples in equal parts of the range from `lower` up to `upper`, one for each item of `bins`.
+warpiter_status warpiter_histogram_even(const warpiter_stream *stream,
+                                        const warpiter_array *samples,
+                                        const warpiter_array *bins,
+                                        double lower,
+                                        double upper);
+
+// Writes the indices of the keys in sorted order.
+warpiter_status warpiter_argsort(const warpiter_stream *stream,
+                                 const warpiter_array *keys,
+                                 const warpiter_array *indices,
+                                 bool is_descending);
+
+// Fills `best_keys` with the greatest keys in order, or else with the least. Of equal keys the first win.
+warpiter_status warpiter_top_k(const warpiter_stream *stream,
+                               const warpiter_array *keys,
+                               const warpiter_array *best_keys,
+                               const warpiter_array *values,
+                               const warpiter_array *moved_values,
+                               bool takes_least);
+
+// Writes the first index in `sorted` at which each value could go, or else the last.
+warpiter_status warpiter_search(const warpiter_stream *stream,
+                                const warpiter_array *sorted,
+                                const warpiter_array *values,
+                                const warpiter_array *output,
+                                bool is_upper);
+
+// Writes the items of two sorted arrays in order.
+warpiter_status warpiter_merge(const warpiter_stream *stream,
+                               const warpiter_array *left,
+                               const warpiter_array *right,
+                               const warpiter_array *output);
+
+// Writes some items of two sorted arrays in order, and their number to `count[0]`.
+warpiter_status warpiter_set_operation(const warpiter_stream *stream,
+                                       const warpiter_array *left,
+                                       const warpiter_array *right,
+                                       const warpiter_array *output,
+                                       const warpiter_array *count,
+                                       warpiter_set set);
 
 // Why this thread's last call that failed did so. The text lasts until another fails, and is empty if none has.
 const char *warpiter_last_error(void);

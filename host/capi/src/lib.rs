@@ -11,7 +11,12 @@ mod flow;
 mod jobs;
 mod kernel;
 mod place;
+mod segments;
+mod selections;
 mod status;
 mod task;
 
-pub use {array::*, device::*, flow::*, jobs::*, kernel::*, place::*, status::*, task::*};
+pub use {
+    array::*, device::*, flow::*, jobs::*, kernel::*, place::*, segments::*, selections::*,
+    status::*, task::*,
+};

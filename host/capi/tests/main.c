@@ -138,6 +138,70 @@ static void algorithms(void) {
   warpiter_array_free(z);
 }
 
+#define ARRAY(...) upload((const int32_t[]){__VA_ARGS__}, sizeof((const int32_t[]){__VA_ARGS__}) / sizeof(int32_t))
+#define FREE_ALL(...)                                                                     \
+  do {                                                                                    \
+    warpiter_array *all[] = {__VA_ARGS__};                                                \
+    for (size_t k = 0; k < sizeof all / sizeof *all; k++) warpiter_array_free(all[k]);    \
+  } while (0)
+
+static void selections(void) {
+  warpiter_array *x = ARRAY(3, -1, 3, 8), *y = ARRAY(0, 0, 0, 0), *z = ARRAY(0, 0, 0, 0), *rest = ARRAY(0, 0, 0, 0);
+  warpiter_array *two = ARRAY(0, 0), *few = ARRAY(3, 5), *six = ARRAY(0, 0, 0, 0, 0, 0);
+  OK(warpiter_select(stream, x, y, two, WARPITER_GREATER, &(int32_t){0}));
+  HAS(y, 3, 3, 8, 0);
+  HAS(two, 3, 0);
+  FAILS(warpiter_select(stream, x, y, two, WARPITER_GREATER, NULL), WARPITER_BAD_ARGUMENT, "`value` is null");
+  OK(warpiter_three_way_partition(stream, x, y, z, rest, two, WARPITER_LESS, &(int32_t){0}, WARPITER_BIT_AND, &(int32_t){1}));
+  HAS(y, -1);
+  HAS(z, 3, 3);
+  HAS(rest, 8);
+  HAS(two, 1, 2);
+  OK(warpiter_histogram_even(stream, x, two, -2, 8));
+  HAS(two, 1, 2);
+  OK(warpiter_argsort(stream, x, y, false));
+  HAS(y, 1, 0, 2, 3);
+  OK(warpiter_top_k(stream, x, two, NULL, NULL, false));
+  HAS(two, 8, 3);
+  OK(warpiter_sort(stream, x, x, false));
+  OK(warpiter_search(stream, x, few, two, false));
+  HAS(two, 1, 3);
+  OK(warpiter_merge(stream, x, few, six));
+  HAS(six, -1, 3, 3, 3, 5, 8);
+  OK(warpiter_set_operation(stream, x, few, six, two, WARPITER_DIFFERENCE));
+  HAS(six, -1, 3, 8);
+  HAS(two, 3);
+  FREE_ALL(x, y, z, rest, two, few, six);
+}
+
+static void segments(void) {
+  warpiter_array *x = ARRAY(4, 1, 3, 2), *keys = ARRAY(7, 7, 7, 9), *y = ARRAY(0, 0, 0, 0), *z = ARRAY(0, 0, 0, 0);
+  warpiter_array *starts = ARRAY(2, 0), *ends = ARRAY(4, 2), *two = ARRAY(0, 0), *square, *source;
+  OK(warpiter_segmented_reduce(stream, x, starts, ends, two, WARPITER_MULTIPLIES, &(int32_t){10}));
+  HAS(two, 60, 40);
+  OK(warpiter_segmented_sort(stream, x, starts, ends, y, NULL, NULL, false));
+  HAS(y, 1, 4, 2, 3);
+  OK(warpiter_reduce_by_key(stream, keys, x, y, z, two, WARPITER_PLUS));
+  HAS(y, 7, 9);
+  HAS(z, 8, 2);
+  OK(warpiter_scan_by_key(stream, keys, x, y, WARPITER_PLUS, &(int32_t){0}));
+  HAS(y, 0, 4, 5, 0);
+  OK(warpiter_unique_by_key(stream, keys, y, x, z, two));
+  HAS(z, 4, 2);
+  FAILS(warpiter_unique_by_key(stream, keys, y, x, NULL, two), WARPITER_BAD_ARGUMENT, "`moved_values` is null");
+
+  const int32_t items[] = {4, 1, 3, 2};
+  OK(warpiter_array_wrap(cpu, items, WARPITER_INT32, 2, SIZES(2, 2), NULL, false, &source));
+  OK(warpiter_array_new(stream, WARPITER_INT32, 2, SIZES(2, 2), &square));
+  OK(warpiter_copy(stream, source, square));
+  OK(warpiter_reduce_along(stream, square, two, 0, WARPITER_MAXIMUM, NULL));
+  HAS(two, 4, 2);
+  OK(warpiter_sort_along(stream, square, square, NULL, NULL, 0, false));
+  OK(warpiter_scan_along(stream, square, square, -1, WARPITER_PLUS, NULL));
+  HAS(square, 3, 4, 4, 6);
+  FREE_ALL(x, keys, y, z, starts, ends, two, square, source);
+}
+
 static void kernels(void) {
   const char ptx[] =
       ".version 7.0\n.target sm_70\n.address_size 64\n"
@@ -381,6 +445,8 @@ int main(void) {
   devices();
   copies();
   algorithms();
+  selections();
+  segments();
   kernels();
   grids();
   flows(0, false);
