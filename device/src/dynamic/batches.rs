@@ -12,8 +12,16 @@ use core::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 pub(super) const BATCH: usize = 256;
 /// The room for all registers. A program with many has shorter batches.
 const WORDS: usize = 64 * BATCH;
-/// How many turns of its loops a program makes before it looks whether it is to stop.
+/// After so many turns of its loops, or so many items, a program looks whether it is to stop.
 const TURNS: u32 = 256;
+const ITEMS: usize = 1 << 14;
+
+/// # Safety
+/// The first step is a [`Start`](Action::Start).
+unsafe fn poll(steps: &[Step]) {
+    // SAFETY: that step's value is the address of such a function.
+    unsafe { transmute::<*mut (), fn()>(at_address(steps[0].value as usize))() }
+}
 
 /// Registers that each hold up to `capacity` values, of which `len` are in use.
 #[derive(Clone, Copy)]
@@ -181,9 +189,9 @@ impl Machine {
                     Action::Break if !(0..self.len).any(|k| holds(&k)) => next = value as usize,
                     Action::Break => {}
                     Action::Repeat => {
-                        (next, turns) = (usize::from(a), turns.wrapping_add(1));
+                        (next, turns) = (value as usize, turns.wrapping_add(1));
                         if turns.is_multiple_of(TURNS) {
-                            transmute::<*mut (), fn()>(at_address(value as usize))();
+                            poll(steps);
                         }
                     }
                 }
@@ -214,7 +222,10 @@ pub(super) unsafe fn run(steps: Table<Step>, bases: &[Base], items: Range<usize>
     // SAFETY: each register has room for a batch, and the caller vouches for the program.
     unsafe {
         let steps = core::slice::from_raw_parts(steps.first, steps.len);
-        let capacity = BATCH.min(WORDS / (steps[0].value as usize).max(1).next_power_of_two());
+        let capacity = BATCH.min(WORDS / usize::from(steps[0].to).max(1).next_power_of_two());
+        if items.start.is_multiple_of(ITEMS) {
+            poll(steps);
+        }
         for done in (0..items.len()).step_by(capacity) {
             let own =
                 [0, 1, 2].map(|k| bases.get(k).map_or(Base::NONE, |base| base.skipping(done)));

@@ -12,7 +12,8 @@ pub const REGISTERS: usize = 1024;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
 pub enum Action {
-    /// Starts a program. Its value is the number of registers.
+    /// Starts a program. It has the number of registers for its result's. Its value is the address of a `fn()` to call now and
+    /// then, which can stop the job.
     Start,
     /// Gives its value.
     Constant,
@@ -48,7 +49,7 @@ pub enum Action {
     Select,
     /// Goes to the step whose number is its value, if its operand is 0 for every item.
     Break,
-    /// Goes back to the step whose number is its operand. Its value is the address of a `fn()` to call now and then.
+    /// Goes back to the step whose number is its value.
     Repeat,
 }
 

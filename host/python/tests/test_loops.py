@@ -140,7 +140,7 @@ def test_random_control_flow(device, index):
     "op",
     [
         *(math.erf, math.erfc, math.gamma, math.lgamma, math.asinh, math.cbrt, np.arcsinh),
-        *(np.sign, np.signbit, np.sinc, np.degrees, math.radians, np.fix, np.round),
+        *(np.sign, np.signbit, np.sinc, np.degrees, math.radians, np.round),
         lambda v: math.acosh(1 + v * v) + 10 * math.atanh(v / 11) ** 2,
         lambda v: math.nextafter(v, 0) - v,
         lambda v: math.frexp(v)[0] + 7 * math.frexp(v)[1] + math.ldexp(v, 5),
@@ -191,6 +191,8 @@ def spin(v):
 )
 def test_ctrl_c_stops_a_job_on_the_cpu(job):
     x, start = np.zeros(100_000, "int64"), time.monotonic()
+    # A process in the background starts with the signal ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Timer(0.3, signal.raise_signal, [signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
         job(x)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Mapping
 from typing import Any, ClassVar, TypeGuard
 
@@ -62,6 +61,8 @@ def gpu_struct(field_dict: Any, name: str = "AnonymousStruct") -> Any:
     A field is a type of number, another struct, or what makes one. The class has the `dtype` of its
     arrays, in which the fields are aligned as in C unless a dtype has said where they are.
     """
+    import inspect
+
     import numpy
 
     if is_struct_class(field_dict):

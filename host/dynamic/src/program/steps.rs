@@ -56,12 +56,8 @@ impl Lowered {
         {
             let free =
                 taken_until.iter().position(|&last| last < number).unwrap_or(taken_until.len());
-            if free == REGISTERS || steps.len() > u16::MAX.into() {
-                refuse!(
-                    Value,
-                    "this job's ops hold more than {REGISTERS} numbers at once, or have more than {} steps",
-                    u16::MAX
-                );
+            if free == REGISTERS {
+                refuse!(Value, "this job's ops hold more than {REGISTERS} numbers at once");
             }
             taken_until.resize(taken_until.len().max(free + 1), 0);
             (taken_until[free], registers[number]) = (last_uses[number], free as u16);
@@ -113,12 +109,8 @@ impl Lowered {
                 Node::Repeat => {
                     let [exit, first] =
                         [(); 2].map(|()| jumps.pop().expect("a loop has a start and an exit"));
-                    (steps[exit].value, step.from[0]) = (steps.len() as u64 + 1, first as u16);
-                    (
-                        Action::Repeat,
-                        (warpiter::bindings::stop_if_interrupted as *const ()).expose_provenance()
-                            as u64,
-                    )
+                    steps[exit].value = steps.len() as u64 + 1;
+                    (Action::Repeat, first as u64)
                 }
             };
             steps.push(step);
@@ -138,7 +130,8 @@ impl Lowered {
                 }),
             }
         }
-        steps[0].value = taken_until.len() as u64;
+        let poll = warpiter::bindings::stop_if_interrupted as *const ();
+        (steps[0].to, steps[0].value) = (taken_until.len() as u16, poll.expose_provenance() as u64);
         Ok(steps)
     }
 }

@@ -6,8 +6,6 @@ object has only the settings that its calls do not repeat.
 
 from __future__ import annotations
 
-import inspect
-import json
 from collections.abc import Callable
 from enum import IntEnum
 from typing import Any
@@ -52,6 +50,8 @@ class Algorithm:
 
     def serialize(self) -> bytes:
         """The bytes from which `deserialize` makes the same object, in this or a later version."""
+        import json
+
         settings = {name: value.name for name, value in self._settings.items()}
         stored = {"format": _FORMAT, "version": _VERSION, "name": self._name, "settings": settings}
         return json.dumps(stored).encode()
@@ -70,6 +70,8 @@ def serialize(algorithm: Algorithm) -> bytes:
 
 def deserialize(blob: bytes) -> Algorithm:
     """The object that `serialize` was given."""
+    import json
+
     try:
         stored = json.loads(bytes(memoryview(blob)))
         if stored["format"] == _FORMAT and stored["version"] != _VERSION:
@@ -87,9 +89,8 @@ def _maker(algorithm: Callable[..., None]) -> Callable[..., Algorithm]:
     _ALGORITHMS[name] = algorithm
 
     def make(*, compute_capability: object = None, **arguments: Any) -> Algorithm:
-        known = inspect.signature(algorithm).parameters
         for given in arguments:
-            if _LEVELS.get(given, given) not in known:
+            if _LEVELS.get(given, given) not in algorithm.__annotations__:
                 raise TypeError(f"make_{name}() got an unexpected keyword argument {given!r}")
         kept = _SETTINGS.keys() & arguments.keys()
         return Algorithm(name, {own: _SETTINGS[own](arguments[own]) for own in kept})

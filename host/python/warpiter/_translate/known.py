@@ -208,7 +208,6 @@ _FUNCTIONS: dict[str, dict[str, Rule]] = {
         "conjugate": _unary("Conjugate"),
         "round": _unary("Round"),
         "around": _unary("Round"),
-        "fix": _unary("Trunc"),
         "bool_": _converted("Cast", "bool"),
         "where": _ternary("Select"),
         "square": _twice("Multiply"),
