@@ -6,7 +6,7 @@ use crate::error::Raise;
 use crate::exit;
 use crate::keep::keep;
 use pyo3::prelude::*;
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 
 use warpiter::Device;
 use warpiter::bindings::{JobEvent, Streams, interruptible};
@@ -162,6 +162,27 @@ fn until_interrupted<R: Send>(py: Python<'_>, job: impl FnOnce() -> R + Send) ->
     RAISED.take().map_or(Ok(outcome), Err)
 }
 
+/// `CU_STREAM_PER_THREAD`
+const PER_THREAD: usize = 2;
+
+/// Has this thread wait for its per-thread stream on a GPU before it ends. The driver destroys that stream then, and can deadlock
+/// if the stream still has work.
+fn wait_at_exit(device: &Device) {
+    struct Waits(RefCell<Vec<Device>>);
+    impl Drop for Waits {
+        fn drop(&mut self) {
+            self.0.get_mut().iter().for_each(|device| drop(wait_for(device, PER_THREAD)));
+        }
+    }
+    thread_local!(static WAITS: Waits = const { Waits(RefCell::new(Vec::new())) });
+    let _ = WAITS.try_with(|waits| {
+        let mut devices = waits.0.borrow_mut();
+        if !devices.contains(device) {
+            devices.push(device.clone());
+        }
+    });
+}
+
 fn is_captured(device: &Device, handle: usize) -> bool {
     // SAFETY: the handle is our own, or its owner has just given it and is still alive.
     unsafe { Streams::is_captured(device, std::ptr::with_exposed_provenance_mut(handle)) }
@@ -198,6 +219,9 @@ fn run_on_gpu<R>(
         Streams::report_failure(stream.get()?)?;
     }
     let handle = handle_of(&stream)?;
+    if handle == Some(PER_THREAD) || producers.iter().any(|&(_, producer)| producer == PER_THREAD) {
+        wait_at_exit(device);
+    }
     for (theirs, producer) in producers {
         match handle {
             Some(handle) if theirs == stream.device() => order(theirs, [handle, *producer])?,
