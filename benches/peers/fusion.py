@@ -4,6 +4,7 @@ With `serve`, each line of input names a case, and gets one line of `name=micros
 Without it, each of our calls is made once on the CPU.
 """
 
+import importlib
 import math
 import os
 import statistics
@@ -28,9 +29,13 @@ Work = Callable[[], object]
 Case = tuple[Work, Callable[[], Any]]
 
 
-def compute() -> Any:
+def libraries() -> dict[str, Any]:
+    """Ours, and cuda.compute if that is installed."""
     vars(np).setdefault("row_stack", np.vstack)
-    return __import__("cuda.compute").compute
+    try:
+        return {"warpiter": wp, "cuda.compute": importlib.import_module("cuda.compute")}
+    except ModuleNotFoundError:
+        return {"warpiter": wp}
 
 
 def algorithm(library: Any, xp: Any, name: str, count: int) -> Case:
@@ -88,6 +93,9 @@ def by_events(work: Work) -> float:
     import torch
 
     events = [torch.cuda.Event(enable_timing=True) for _ in range(12)]
+    work()
+    # The calls queue up behind this, so the host's time does not count.
+    torch.cuda._sleep(50_000_000)
     for event in events:
         work()
         event.record()
@@ -96,15 +104,15 @@ def by_events(work: Work) -> float:
 
 
 def beside_compute(name: str, count: int, timer: Callable[[Work], float]) -> dict[str, float]:
-    libraries, cupy = {"warpiter": wp, "cuda.compute": compute()}, __import__("cupy")
+    cupy = importlib.import_module("cupy")
     return {
-        key: checked(algorithm(own, cupy, name, count), timer) for key, own in libraries.items()
+        key: checked(algorithm(own, cupy, name, count), timer) for key, own in libraries().items()
     }
 
 
 def first_call(name: str, library: str) -> None:
     """Prints the time of a first call, in a process that has used the GPU and the library."""
-    own, cupy = wp if library == "warpiter" else compute(), __import__("cupy")
+    own, cupy = libraries()[library], importlib.import_module("cupy")
     case, x = algorithm(own, cupy, name, SMALL), cupy.zeros(1)
     own.unary_transform(d_in=x, d_out=x, op=own.OpKind.NEGATE, num_items=1)
     print(checked(case, once))
@@ -113,7 +121,7 @@ def first_call(name: str, library: str) -> None:
 def first_calls(name: str, processes: int) -> dict[str, float]:
     """The first call in the last of so many processes, which start with empty caches."""
     times = {}
-    for library in "warpiter", "cuda.compute":
+    for library in libraries():
         with tempfile.TemporaryDirectory() as cache:
             bare = os.environ | {"CUDA_CACHE_PATH": cache, "WARPITER_RUSTC": "no-such-rustc"}
             command = [*sys.orig_argv[:-1], "first", name, library]
