@@ -79,7 +79,7 @@ fn test(site: &Path) -> Result<()> {
     ensure!(!files.is_empty(), "the tests pasted no kernel");
     let ptxas =
         ptxas::find("ptxas").context("there is no ptxas: run `cargo xtask setup --ptxas`")?;
-    let assemble = |file: &PathBuf| ptxas::assemble(&ptxas, file, CAPABILITY).map(drop);
+    let assemble = |file: &PathBuf| ptxas::assemble(&ptxas, file, CAPABILITY, &["-O0"]).map(drop);
     if let Err(error) = files.par_iter().try_for_each(assemble) {
         return Err(error.context(format!("ptxas refused a kernel in {}", dir.keep().display())));
     }

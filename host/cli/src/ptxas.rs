@@ -33,11 +33,12 @@ pub struct Assembled {
 }
 
 /// Assembles a file for one compute capability, and leaves the cubin beside it.
-pub fn assemble(ptxas: &Path, file: &Path, capability: u32) -> Result<Assembled> {
+pub fn assemble(ptxas: &Path, file: &Path, capability: u32, options: &[&str]) -> Result<Assembled> {
     let cubin = file.with_extension("cubin");
     let mut command = Command::new(ptxas);
     let run = command
         .args(["-v", &format!("-arch=sm_{capability}")])
+        .args(options)
         .arg(file)
         .arg("-o")
         .arg(&cubin)
@@ -58,7 +59,7 @@ pub fn assemble_all(
         let file = dir.path().join(source.entry()).with_extension("ptx");
         fs::write(&file, &*ptx.text_for(capability))?;
         bar.inc(1);
-        assemble(ptxas, &file, capability)
+        assemble(ptxas, &file, capability, &[])
             .with_context(|| format!("ptxas refused {source} for sm_{capability}"))
     };
     let assembled = kernels.par_iter().map(|kernel| one(kernel.borrow())).collect();
