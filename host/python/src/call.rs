@@ -166,7 +166,7 @@ fn until_interrupted<R: Send>(py: Python<'_>, job: impl FnOnce() -> R + Send) ->
 const PER_THREAD: usize = 2;
 
 /// Has this thread wait for its per-thread stream on a GPU before it ends. The driver destroys that stream then, and can deadlock
-/// if the stream still has work.
+/// if the stream still has work, also another library's.
 fn wait_at_exit(device: &Device) {
     struct Waits(RefCell<Vec<Device>>);
     impl Drop for Waits {
@@ -199,6 +199,7 @@ fn run_on_gpu<R>(
     wants_end: bool,
     job: impl FnOnce(&Stream) -> Result<R>,
 ) -> Result<(Result<R>, Option<End>)> {
+    wait_at_exit(device);
     // Without `stream=`, the job runs on a producer's stream, and the other producers' later work comes after it.
     let own_producers = producers.iter().filter(|(own, _)| given.is_none() && own == device);
     let mut followers: Vec<_> = own_producers.map(|(_, handle)| *handle).collect();
@@ -219,9 +220,7 @@ fn run_on_gpu<R>(
         Streams::report_failure(stream.get()?)?;
     }
     let handle = handle_of(&stream)?;
-    if handle == Some(PER_THREAD) || producers.iter().any(|&(_, producer)| producer == PER_THREAD) {
-        wait_at_exit(device);
-    }
+
     for (theirs, producer) in producers {
         match handle {
             Some(handle) if theirs == stream.device() => order(theirs, [handle, *producer])?,
