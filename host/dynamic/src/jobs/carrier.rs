@@ -4,7 +4,7 @@ use super::fusion::Part;
 use crate::error::refuse;
 use crate::program::{Builder, Lowered, Number, Packing, Typed};
 use crate::tree::{Tree, Type};
-use crate::{Binary, Comparison, DType, Op, Result, Sequence, Value};
+use crate::{Binary, Comparison, DType, Op, Result, Sequence};
 use std::ops::RangeInclusive;
 use warpiter_device::failure::Fault;
 
@@ -13,10 +13,6 @@ pub(super) struct Carrier<'a> {
     item: Type,
     /// If the words are indices, the inputs that they run through, with their lengths.
     indexed: Option<Vec<(&'a Sequence, usize)>>,
-}
-
-fn known(count: usize) -> Number {
-    Number::Known { constant: Value::Int(count as i128).into(), is_literal: false }
 }
 
 /// The type that holds the items of two inputs.
@@ -47,7 +43,7 @@ impl<'a> Carrier<'a> {
             if carrier.indexed.is_some() {
                 builder = Builder::default();
                 let index = builder.index();
-                item = Tree::Leaf(builder.binary(Binary::Add, index, known(before))?);
+                item = Tree::Leaf(builder.binary(Binary::Add, index, Number::count(before))?);
             }
             parts.push((builder.returning(&item, &carrier.packing, false)?, len));
             before += len;
@@ -61,14 +57,14 @@ impl<'a> Carrier<'a> {
         let (mut index, mut item) = (word.number()?, None);
         for &(input, len) in inputs {
             // An index into an earlier input has wrapped.
-            let is_own = builder.compare(Comparison::Less, index, known(len))?;
+            let is_own = builder.compare(Comparison::Less, index, Number::count(len))?;
             let is_own = builder.node(is_own, DType::Bool)?;
             let own = builder.guarded(is_own, |builder| builder.item_at(input, index))?;
             let own = builder.converted(&own, &self.item, false)?;
             item = Some(
                 item.map_or(Ok(own.clone()), |earlier| builder.choose(is_own, &own, &earlier))?,
             );
-            index = builder.binary(Binary::Subtract, index, known(len))?;
+            index = builder.binary(Binary::Subtract, index, Number::count(len))?;
         }
         Ok(item.expect("there is an input"))
     }

@@ -139,10 +139,7 @@ pub fn reduce_in_pairs(
     while len > 1 {
         let (mut builder, pairs) =
             (Builder::default(), totals_for(stream, &totals, len.div_ceil(2))?);
-        let (index, last) = (
-            builder.index(),
-            Number::Known { constant: Value::Int(len as i128 - 1).into(), is_literal: false },
-        );
+        let (index, last) = (builder.index(), Number::count(len - 1));
         let first = builder.binary(Binary::Add, index, index)?;
         let (second, has_second) = (
             builder.binary(Binary::Add, first, Number::literal(Value::Int(1)))?,

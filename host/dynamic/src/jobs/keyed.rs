@@ -3,17 +3,13 @@
 use super::carrier::{Carrier, counts};
 use super::fusion::{Fusion, InPlace};
 use super::totals::{Folding, Totals};
-use super::{Pair, common_len, slots, templates};
+use super::{Pair, common_len, keyed, slots, templates, zipped};
 use crate::error::refuse;
 use crate::{Builtin, Op, Result, Sequence, Stream, Value};
 use std::ops::RangeInclusive;
 
 const KEYS: RangeInclusive<usize> = 4..=8;
 const TOTALS: RangeInclusive<usize> = 4..=32;
-
-fn keyed(keys: &Sequence) -> Sequence {
-    Sequence::Zip(None, vec![keys.clone()])
-}
 
 /// Writes the first key and the fold of each run, and their number to `count`.
 pub fn reduce_by_key(
@@ -24,7 +20,7 @@ pub fn reduce_by_key(
     [op, same]: [&Op; 2],
     len: Option<usize>,
 ) -> Result<()> {
-    let (len, [keys, firsts]) = (common_len(stream, &[keys[0], input], len)?, keys.map(keyed));
+    let (len, [keys, firsts]) = (common_len(stream, &[keys[0], input], len)?, zipped(keys, None));
     let (carrier, [keys]) = Carrier::new([(&keys, len)], KEYS)?;
     let mut totals = Totals::new(Folding { input, output, op, init: None, len }, TOTALS)?;
     let ([input, op, output], sizes) = (
@@ -94,8 +90,8 @@ fn run_scan(
     if totals.has_init_on_device() {
         refuse!(Type, "this scan's initial value must be on the host");
     }
-    let zipped = keyed(keys);
-    let (carrier, [keys_part]) = Carrier::new([(&zipped, len)], KEYS)?;
+    let items = keyed(keys, None);
+    let (carrier, [keys_part]) = Carrier::new([(&items, len)], KEYS)?;
     let ([input, op, output], sizes) =
         (totals.programs(len)?, [carrier.packing.bytes, totals.packing.bytes]);
     // A key is read again for the next item.

@@ -41,14 +41,14 @@ use crate::{Result, Sequence, Stream};
 /// An input, and the output that its items go to.
 pub type Pair<'a> = [&'a Sequence; 2];
 
-/// Keys and any values as one input and one output, whose items have the key first.
+/// Keys and any values as one sequence, whose items have the key first.
+fn keyed(keys: &Sequence, values: Option<&Sequence>) -> Sequence {
+    Sequence::Zip(None, [keys].into_iter().chain(values).cloned().collect())
+}
+
+/// The same for an input and its output.
 fn zipped(keys: Pair<'_>, values: Option<Pair<'_>>) -> [Sequence; 2] {
-    [0, 1].map(|side| {
-        Sequence::Zip(
-            None,
-            [Some(keys), values].into_iter().flatten().map(|pair| pair[side].clone()).collect(),
-        )
-    })
+    [0, 1].map(|side| keyed(keys[side], values.map(|values| values[side])))
 }
 
 /// How many items a job takes of these sequences, which are on its stream's device.

@@ -97,10 +97,7 @@ impl Adjacent {
     /// The program that gives each start, and then the last end.
     fn offsets(&self) -> Result<Part> {
         let (mut builder, packing) = (Builder::default(), Packing::of(DType::U64));
-        let (index, count) = (
-            builder.index(),
-            Number::Known { constant: Value::Int(self.count as i128).into(), is_literal: false },
-        );
+        let (index, count) = (builder.index(), Number::count(self.count));
         let is_start = builder.compare(Comparison::Less, index, count)?;
         let (is_start, last) = (
             builder.node(is_start, DType::Bool)?,

@@ -3,7 +3,7 @@
 use super::carrier::{Carrier, counts};
 use super::fusion::{Fusion, InPlace};
 use super::templates::{self, Set};
-use super::{Pair, common_len, slots};
+use super::{Pair, common_len, keyed, slots};
 use crate::error::refuse;
 use crate::{Op, Result, Sequence, Stream};
 
@@ -14,10 +14,6 @@ pub enum Bound {
     Lower,
     /// The last.
     Upper,
-}
-
-fn keyed(keys: &Sequence, values: Option<&Sequence>) -> Sequence {
-    Sequence::Zip(None, [keys].into_iter().chain(values).cloned().collect())
 }
 
 /// Writes the index in `sorted` at which each value could go. `lens` are those of the two.

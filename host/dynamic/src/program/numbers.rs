@@ -30,6 +30,11 @@ impl Number {
         Self::Known { constant: value.into(), is_literal: true }
     }
 
+    /// A count that is one of the job's values, so that another needs no new kernel.
+    pub(crate) fn count(count: usize) -> Self {
+        Self::Known { constant: Value::Int(count as i128).into(), is_literal: false }
+    }
+
     pub(crate) fn dtype(self) -> DType {
         match self {
             Self::Known { constant, .. } => constant.own_dtype(),
