@@ -38,34 +38,84 @@ def libraries() -> dict[str, Any]:
         return {"warpiter": wp}
 
 
-def algorithm(library: Any, xp: Any, name: str, count: int) -> Case:
-    """A job with a function for its op, on arrays of CuPy's or NumPy's."""
+def algorithm(library: Any, xp: Any, name: str, count: int, view: Any = lambda x: x) -> Case:
+    """A job with a function for its op, on arrays of CuPy's or NumPy's, or on tensors of those."""
     dtype = np.uint8 if name == "byte-scan" else np.int32
     x = xp.random.randint(0, 1 << 30, count, np.int32).astype(dtype)
     out, one, zero = xp.zeros_like(x), xp.zeros(1, np.int64), np.zeros(1, dtype)
+    d_in, d_out, d_one = map(view, (x, out, one))
     if name == "transform":
-        job = {"d_in": x, "d_out": out, "op": lambda v: v if v > 50 else -v, "num_items": count}
+        job = {
+            "d_in": d_in,
+            "d_out": d_out,
+            "op": lambda v: v if v > 50 else -v,
+            "num_items": count,
+        }
         return lambda: library.unary_transform(**job), lambda: out == xp.where(x > 50, x, -x)
     if name == "sum":
-        job = {"d_in": x, "d_out": out, "op": lambda a, b: a + b, "h_init": zero}
+        job = {"d_in": d_in, "d_out": d_out, "op": lambda a, b: a + b, "h_init": zero}
         return (
             lambda: library.reduce_into(num_items=count, **job),
             lambda: out[0] == x.sum(dtype=dtype),
         )
     if name == "byte-scan":
-        job = {"d_in": x, "d_out": out, "op": lambda a, b: a + b, "init_value": zero}
+        job = {"d_in": d_in, "d_out": d_out, "op": lambda a, b: a + b, "init_value": zero}
         return (
             lambda: library.exclusive_scan(num_items=count, **job),
             lambda: out + x == x.cumsum(dtype=dtype),
         )
     if name == "select":
-        job = {"d_in": x, "d_out": out, "d_num_selected_out": one, "cond": lambda v: v & 1}
+        job = {"d_in": d_in, "d_out": d_out, "d_num_selected_out": d_one, "cond": lambda v: v & 1}
         return (
             lambda: library.select(num_items=count, **job),
             lambda: out[: int(one[0])] == x[x & 1 == 1],
         )
-    job = {"d_in_keys": x, "d_out_keys": out, "op": lambda a, b: a < b, "num_items": count}
+    job = {"d_in_keys": d_in, "d_out_keys": d_out, "op": lambda a, b: a < b, "num_items": count}
     return lambda: library.merge_sort(**job), lambda: out == xp.sort(x)
+
+
+def beyond_compute(xp: Any, name: str, count: int) -> Case:
+    """A job that cuda.compute lacks. `suites/typed.rs` has the same ones."""
+    plus, one = wp.OpKind.PLUS, xp.zeros(1, np.int64)
+
+    def below(limit: int) -> Any:
+        return xp.random.randint(0, limit, count, np.int32)
+
+    if name == "softmax":
+        x = xp.random.random(count).astype(np.float32).reshape(-1, min(count, 4096))
+        out, rows = xp.zeros_like(x), wp.rows(x, x.shape[1]).with_fold(wp.OpKind.MAXIMUM)
+        chain = (
+            rows.map(lambda v, top: math.exp(v - top)).with_fold(plus).map(lambda e, all: e / all)
+        )
+        return lambda: chain.store(out), lambda: xp.isclose(
+            out, xp.exp(x) / xp.exp(x).sum(1)[:, None]
+        )
+    keys, values, out = below(1000), below(4), xp.zeros((2, 2 * count), np.int32)
+    if name in ("by-index", "group"):
+        table, sums = out[0, :1000], xp.bincount(keys, values, 1000)
+
+        def by_index() -> None:
+            table.fill(0)
+            wp.reduce_by_index(keys, values, table, lambda a, b: a + b)
+
+        def by_key() -> None:
+            wp.group_reduce(keys, values, out[1], table, one, lambda a, b: a + b)
+
+        if name == "by-index":
+            return by_index, lambda: table == sums
+        return by_key, lambda: table[: int(one[0])] == sums[out[1, : int(one[0])]]
+    pairs = wp.ZipIterator(out[0], out[1])
+    if name == "expand":
+        return (
+            lambda: wp.expand(values, pairs, one, lambda v: v),
+            lambda: (
+                xp.bincount(out[0, : int(one[0])])[1:] == xp.bincount(values)[1:] * xp.arange(1, 4)
+            ),
+        )
+    index, keys = wp.HashIndex.build(xp.arange(count >> 2, dtype=np.int32)), below(count >> 1)
+    return lambda: index.join(
+        keys, pairs, one
+    ), lambda: out[1, : int(one[0])] == keys[keys < count >> 2]
 
 
 def checked(case: Case, timer: Callable[[Work], float]) -> float:
@@ -104,9 +154,10 @@ def by_events(work: Work) -> float:
 
 
 def beside_compute(name: str, count: int, timer: Callable[[Work], float]) -> dict[str, float]:
-    cupy = importlib.import_module("cupy")
+    cupy, view = importlib.import_module("cupy"), importlib.import_module("torch").from_dlpack
     return {
-        key: checked(algorithm(own, cupy, name, count), timer) for key, own in libraries().items()
+        key: checked(algorithm(own, cupy, name, count, view), timer)
+        for key, own in libraries().items()
     }
 
 
@@ -194,6 +245,11 @@ TIMERS: dict[str, Callable[[str], dict[str, float]]] = {
     "later": lambda name: first_calls(name, 2),
     "warm": lambda name: beside_compute(name, SMALL, on_host),
     "op": lambda name: beside_compute(name, LARGE >> 2 * (name == "merge-sort"), by_events),
+    "more": lambda name: {
+        "warpiter": checked(
+            beyond_compute(importlib.import_module("cupy"), name, LARGE >> 2), by_events
+        )
+    },
     "map": beside_torch,
     "cpu": on_cpu,
 }
@@ -203,6 +259,8 @@ def main() -> None:
     if not sys.argv[1:]:
         for name in "transform", "sum", "byte-scan", "select", "merge-sort":
             checked(algorithm(wp, np, name, SMALL), once)
+        for name in "softmax", "by-index", "group", "expand", "join":
+            checked(beyond_compute(np, name, SMALL), once)
     elif sys.argv[1] == "first":
         first_call(*sys.argv[2:])
     else:

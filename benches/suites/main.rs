@@ -19,6 +19,7 @@ mod sequential;
 mod sort;
 mod transfer;
 mod transform;
+mod typed;
 
 use clap::Parser;
 use harness::{Bench, Result};

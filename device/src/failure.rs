@@ -35,13 +35,15 @@ pub enum Fault {
     Bins,
     /// A position or a count is too large for its output's type.
     Narrow,
+    /// A range has a step of zero.
+    Step,
     /// The user has stopped a job on the CPU.
     Interrupted,
 }
 
 impl Fault {
     /// Every fault, in the order of their numbers.
-    pub const ALL: [Self; 13] = [
+    pub const ALL: [Self; 14] = [
         Self::Index,
         Self::NegativeIndex,
         Self::UnknownIndex,
@@ -54,6 +56,7 @@ impl Fault {
         Self::Count,
         Self::Bins,
         Self::Narrow,
+        Self::Step,
         Self::Interrupted,
     ];
 }

@@ -1,9 +1,9 @@
-//! Compiles the kernels of `src/jobs/bundled.rs` and `templates.rs`, and the snippets, for the library to carry.
+//! Compiles the kernels of `src/jobs/bundled.rs` and `templates`, and the snippets, for the library to carry.
 
 #[expect(dead_code, reason = "only the CPU has some of the jobs")]
 #[path = "src/jobs/bundled.rs"]
 mod bundled;
-#[path = "src/jobs/templates.rs"]
+#[path = "src/jobs/templates/mod.rs"]
 mod templates;
 
 use bundled::{Fold, Visitor};
@@ -11,6 +11,8 @@ use rayon::prelude::*;
 use std::collections::BTreeMap;
 use std::error::Error;
 use templates::Set;
+use templates::groups::{self, CHAIN_SIZES, ChainForm, Folds};
+use templates::tables::{self, Build, GROUP_SIZES, Probe};
 use warpiter::Job;
 use warpiter_compile::{BundleWriter, Source};
 use warpiter_device::desc::Desc;
@@ -28,6 +30,35 @@ impl<A> Visitor<A> for List<'_> {
         self.0.extend(J::kernels());
         Ok(())
     }
+}
+
+fn list_groups(all: &mut Vec<&'static Desc>) -> warpiter::Result<()> {
+    for folds in [Folds::One, Folds::Two, Folds::TwoAndEnd] {
+        for (sizes, has_offsets) in
+            CHAIN_SIZES.into_iter().flat_map(|own| [(own, false), (own, true)])
+        {
+            let form = ChainForm { folds, sizes, has_offsets, has_positions: true };
+            groups::chain(List(all), form)?;
+            groups::chain(
+                List(all),
+                ChainForm { has_positions: !form.can_lack_positions(), ..form },
+            )?;
+        }
+    }
+    [4, 8].into_iter().try_for_each(|bytes| groups::greatest_of_rows(List(all), bytes))
+}
+
+fn list_tables(all: &mut Vec<&'static Desc>) -> warpiter::Result<()> {
+    use Scalar::*;
+    WORDS.into_iter().try_for_each(|bytes| tables::bins(List(all), bytes, None))?;
+    [U32, U64, F32, F64].into_iter().try_for_each(|sum| tables::bins(List(all), 0, Some(sum)))?;
+    GROUP_SIZES.into_iter().try_for_each(|sizes| tables::groups(List(all), sizes))?;
+    for probe in [Probe::Find, Probe::Join, Probe::LeftJoin] {
+        tables::probe_narrow(List(all), probe)?;
+        tables::probe_wide(List(all), probe)?;
+    }
+    all.extend([Build::<u64>::kernels(), Build::<u128>::kernels()].concat());
+    tables::expansion(List(all))
 }
 
 fn kernels() -> warpiter::Result<Vec<&'static Desc>> {
@@ -60,6 +91,8 @@ fn kernels() -> warpiter::Result<Vec<&'static Desc>> {
             .into_iter()
             .try_for_each(|scalar| templates::histogram(List(&mut all), scalar, bytes))?;
     }
+    list_groups(&mut all)?;
+    list_tables(&mut all)?;
     for key_bytes in [1, 2, 4, 8] {
         for value_bytes in [0, 1, 2, 4, 8, 16] {
             bundled::sort(List(&mut all), key_bytes, value_bytes)?;

@@ -56,10 +56,11 @@ pub(crate) fn install(site: &Path, profile: &str, by_git: bool) -> Result<()> {
     .map(drop)
 }
 
-/// The tools' Python, with the package in `site`, on the CPU.
+/// The tools' Python, with the package in `site`, on the CPU. No variable or folder of its own leads to Rust or to a cache.
 fn python(site: &Path) -> Command {
     let mut python = tool("python");
-    python.env("PYTHONPATH", site).env("WARPITER_DEVICE", "cpu");
+    python.env_clear().envs(["PYTHONPATH", "PATH", "HOME"].map(|name| (name, site)));
+    python.env("WARPITER_DEVICE", "cpu").env("PYTHONDONTWRITEBYTECODE", "1");
     python
 }
 
@@ -71,9 +72,7 @@ fn test(site: &Path) -> Result<()> {
         &["benches/peers/calls.py"],
         &["benches/peers/fusion.py"],
     ] {
-        let mut python = python(site);
-        python.env("WARPITER_RUSTC", "no-such-rustc").env("WARPITER_CACHE_DIR", site.join("cache"));
-        run(python.args(arguments).env("WARPITER_PTX_DIR", dir.path()))?;
+        run(python(site).args(arguments).env("WARPITER_PTX_DIR", dir.path()))?;
     }
     let files = fs::read_dir(&dir)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
     ensure!(!files.is_empty(), "the tests pasted no kernel");

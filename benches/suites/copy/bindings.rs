@@ -4,6 +4,7 @@ use super::plain::Times;
 use super::{Choice, Suite};
 use crate::harness::{Result, row};
 use crate::python::Python;
+use crate::typed;
 
 const OURS: &str = "warpiter";
 const LIBRARIES: [&str; 3] = ["torch", "cupy", "view"];
@@ -22,7 +23,17 @@ const LARGE: [&str; 8] = [
 
 /// The jobs that have a function for their op.
 const JOBS: [&str; 5] = ["transform", "sum", "byte-scan", "select", "merge-sort"];
-const OTHERS: [&str; 4] = ["map/bias-gelu", "map/normalise", "map/add-transposed", "cpu/sum"];
+const OTHERS: [&str; 9] = [
+    "more/softmax",
+    "more/by-index",
+    "more/group",
+    "more/expand",
+    "more/join",
+    "map/bias-gelu",
+    "map/normalise",
+    "map/add-transposed",
+    "cpu/sum",
+];
 
 /// Takes ours out of a script's answer.
 fn take_ours(times: &mut Vec<(String, f64)>) -> Option<f64> {
@@ -65,14 +76,13 @@ fn ask_all(suite: &Suite, script: &str, cases: impl Iterator<Item = String>) -> 
     for case in cases.filter(|case| suite.bench.wants(case)) {
         let mut times = python.ask(&case)?;
         let ours = take_ours(&mut times).ok_or("Python did not time the call")?;
-        row(
-            "python",
-            &case,
-            0,
-            ours,
-            times.first().map(|(peer, time)| (peer.as_str(), *time)),
-            None,
-        );
+        times.extend(typed::time(&suite.bench, &case)?.map(|time| ("rust".into(), time)));
+        if times.is_empty() {
+            row("python", &case, 0, ours, None, None);
+        }
+        times
+            .iter()
+            .for_each(|(peer, time)| row("python", &case, 0, ours, Some((peer, *time)), None));
     }
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! The CPU's interpreter. Each step is a loop over a batch of items, which vectorises.
 
-use super::{Action, Base, Number, Packed, REGISTERS, Step};
+use super::{Action, Base, Number, Packed, REGISTERS, Scalar, Step};
 use crate::op::{CastTo, Table};
 use crate::{with_number, with_word};
 use core::mem::{MaybeUninit, transmute};
@@ -176,6 +176,11 @@ impl Machine {
                         with_number!(scalar, T => op.fixed(#[inline(always)] |op| {
                         self.fill(to, #[inline(always)] |k| T::binary(op, self.get(a, k), self.get(b, k)))
                     }), else ())
+                    }
+                    Action::MultiplyAdd if scalar == Scalar::F32 => self
+                        .fill(to, |k| libm::fmaf(self.get(a, k), self.get(b, k), self.get(c, k))),
+                    Action::MultiplyAdd => {
+                        self.fill(to, |k| libm::fma(self.get(a, k), self.get(b, k), self.get(c, k)))
                     }
                     Action::Compare(op) => {
                         with_number!(scalar, T => op.fixed(#[inline(always)] |op| {

@@ -43,6 +43,8 @@ pub enum Action {
     Unary(Unary),
     /// Applies the operator.
     Binary(Binary),
+    /// Gives the product of two floats plus a third, with one rounding.
+    MultiplyAdd,
     /// Compares two of its type.
     Compare(Comparison),
     /// Gives its second operand if the first is not 0, and else the third. That can be its own register.

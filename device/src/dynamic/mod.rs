@@ -8,11 +8,13 @@ mod interpreter;
 mod marked;
 mod number;
 mod sigmoids;
+mod slots;
 mod snippets;
 
 pub use interpreter::{Action, Base, Halving, Interpreter, REGISTERS, Step};
 pub use marked::*;
 pub use number::{Number, Packed};
+pub use slots::*;
 pub use snippets::*;
 
 use crate::failure::Fault;

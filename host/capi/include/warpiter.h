@@ -66,6 +66,9 @@ typedef struct warpiter_graph warpiter_graph;
 // A list of places with a shape, in C order.
 typedef struct warpiter_grid warpiter_grid;
 
+// The rows that have each key of a column.
+typedef struct warpiter_index warpiter_index;
+
 // A kernel of a module.
 typedef struct warpiter_kernel warpiter_kernel;
 
@@ -617,6 +620,7 @@ warpiter_status warpiter_partition_indices(const warpiter_partition *partition,
                                            size_t *indices);
 
 // Sets `output[i]` to the fold of `init` and the items from `starts[i]` up to `ends[i]`. Unless `ends` begins at `starts[1]`, it waits.
+// If `init` is null, an empty segment has no minimum or maximum, and is an error.
 warpiter_status warpiter_segmented_reduce(const warpiter_stream *stream,
                                           const warpiter_array *input,
                                           const warpiter_array *starts,
@@ -684,6 +688,25 @@ warpiter_status warpiter_sort_along(const warpiter_stream *stream,
                                     const warpiter_array *moved_values,
                                     ptrdiff_t axis,
                                     bool is_descending);
+
+// Writes the greatest keys of each line along an axis in order, or else the least. The lines of `best_keys` say how many.
+warpiter_status warpiter_top_k_along(const warpiter_stream *stream,
+                                     const warpiter_array *keys,
+                                     const warpiter_array *best_keys,
+                                     const warpiter_array *values,
+                                     const warpiter_array *moved_values,
+                                     ptrdiff_t axis,
+                                     bool takes_least);
+
+// Sets `output[i]` to `input[i] combine total`, where the total is the fold of that item's group. The groups are the segments from
+// each of `offsets` to the next, or if that is null, the lines along an axis. Slots that are in no segment stay as they are.
+warpiter_status warpiter_with_fold(const warpiter_stream *stream,
+                                   const warpiter_array *input,
+                                   const warpiter_array *output,
+                                   const warpiter_array *offsets,
+                                   ptrdiff_t axis,
+                                   warpiter_op fold,
+                                   warpiter_op combine);
 
 // Keeps the items for which `item op *value` is not 0, and writes their number to `count[0]`. `value` is on the host, and has the
 // input's type.
@@ -756,6 +779,55 @@ const char *warpiter_version(void);
 
 // Frees a text that a call has given.
 void warpiter_text_free(char *text);
+
+// Sets `table[indices[i]]` to `table[indices[i]] op values[i]`, for each `i`. With `is_any_order`, a sum of floats into a large
+// table is quicker, and can differ from run to run.
+warpiter_status warpiter_reduce_by_index(const warpiter_stream *stream,
+                                         const warpiter_array *indices,
+                                         const warpiter_array *values,
+                                         const warpiter_array *table,
+                                         warpiter_op op,
+                                         bool is_any_order);
+
+// Writes each distinct key and the fold of its values, and their number to `count[0]`. They come in an order that repeats on one
+// device, or else by key.
+warpiter_status warpiter_group_reduce(const warpiter_stream *stream,
+                                      const warpiter_array *keys,
+                                      const warpiter_array *values,
+                                      const warpiter_array *distinct_keys,
+                                      const warpiter_array *output,
+                                      const warpiter_array *count,
+                                      warpiter_op op,
+                                      bool is_sorted);
+
+// For each row `i`, writes `i` and each position below `counts[i]`. `count[0]` gets the number of those pairs.
+warpiter_status warpiter_expand(const warpiter_stream *stream,
+                                const warpiter_array *counts,
+                                const warpiter_array *rows,
+                                const warpiter_array *positions,
+                                const warpiter_array *count);
+
+// Makes the index of fewer than 2^32 keys, on the stream's device. It has its own copy of them.
+warpiter_status warpiter_index_build(const warpiter_stream *stream, const warpiter_array *keys, warpiter_index **index);
+
+// Writes the first row that has each key, or -1.
+warpiter_status warpiter_index_find(const warpiter_stream *stream,
+                                    const warpiter_index *index,
+                                    const warpiter_array *keys,
+                                    const warpiter_array *rows);
+
+// Writes each pair of a place in `keys` and a row that has that key, by place and then by row, and their number to `count[0]`.
+// With `is_left_join`, a key that no row has makes a pair with -1. If `places` and `rows` are both null, it only counts.
+warpiter_status warpiter_index_join(const warpiter_stream *stream,
+                                    const warpiter_index *index,
+                                    const warpiter_array *keys,
+                                    const warpiter_array *places,
+                                    const warpiter_array *rows,
+                                    const warpiter_array *count,
+                                    bool is_left_join);
+
+// Frees it, once the jobs that use it have ended.
+void warpiter_index_free(warpiter_index *index);
 
 // Begins a task at a place, or at the flow's if that is null. It gives a stream to put the task's work on, and in `arrays`
 // a dense array for each dependency, or null for a token. They can be used until warpiter_task_end, and the flow cannot.

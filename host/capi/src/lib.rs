@@ -14,9 +14,10 @@ mod place;
 mod segments;
 mod selections;
 mod status;
+mod tables;
 mod task;
 
 pub use {
     array::*, device::*, flow::*, jobs::*, kernel::*, place::*, segments::*, selections::*,
-    status::*, task::*,
+    status::*, tables::*, task::*,
 };

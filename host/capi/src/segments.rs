@@ -4,11 +4,12 @@ use crate::jobs::{initial, items, op_of, optional_pair, warpiter_op};
 use crate::status::*;
 use crate::{warpiter_array, warpiter_stream};
 use std::ffi::c_void;
-use warpiter_dynamic::{self as jobs, Builtin, Op, Segments};
+use warpiter_dynamic::{self as jobs, Builtin, Grouping, Link, Op, Segments};
 
 const EQUAL: Op = Op::Builtin(Builtin::EqualTo);
 
 /// Sets `output[i]` to the fold of `init` and the items from `starts[i]` up to `ends[i]`. Unless `ends` begins at `starts[1]`, it waits.
+/// If `init` is null, an empty segment has no minimum or maximum, and is an error.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn warpiter_segmented_reduce(
     stream: Option<&warpiter_stream>,
@@ -29,7 +30,7 @@ pub unsafe extern "C" fn warpiter_segmented_reduce(
             [&items(given!(input)), &items(given!(output))],
             segments,
             &op_of(op)?,
-            &given!(init),
+            init.as_ref(),
         )
     })
 }
@@ -200,6 +201,56 @@ pub extern "C" fn warpiter_sort_along(
             values,
             is_descending,
             axis,
+        )
+    })
+}
+
+/// Writes the greatest keys of each line along an axis in order, or else the least. The lines of `best_keys` say how many.
+#[unsafe(no_mangle)]
+pub extern "C" fn warpiter_top_k_along(
+    stream: Option<&warpiter_stream>,
+    keys: Option<&warpiter_array>,
+    best_keys: Option<&warpiter_array>,
+    values: Option<&warpiter_array>,
+    moved_values: Option<&warpiter_array>,
+    axis: isize,
+    takes_least: bool,
+) -> warpiter_status {
+    call(|| {
+        let values = optional_pair(values, moved_values)?;
+        let (keys, values) = (
+            [&items(given!(keys)), &items(given!(best_keys))],
+            values.as_ref().map(<[_; 2]>::each_ref),
+        );
+        jobs::top_k_along(&given!(stream).0, keys, values, takes_least, (axis, None))
+    })
+}
+
+/// Sets `output[i]` to `input[i] combine total`, where the total is the fold of that item's group. The groups are the segments from
+/// each of `offsets` to the next, or if that is null, the lines along an axis. Slots that are in no segment stay as they are.
+#[unsafe(no_mangle)]
+pub extern "C" fn warpiter_with_fold(
+    stream: Option<&warpiter_stream>,
+    input: Option<&warpiter_array>,
+    output: Option<&warpiter_array>,
+    offsets: Option<&warpiter_array>,
+    axis: isize,
+    fold: warpiter_op,
+    combine: warpiter_op,
+) -> warpiter_status {
+    call(|| {
+        let grouping =
+            offsets.map_or(Grouping::Lanes(axis), |offsets| Grouping::Segments(items(offsets)));
+        let links = [
+            Link::WithFold(Op::Builtin(Builtin::Identity), op_of(fold)?),
+            Link::Map(op_of(combine)?.spread()),
+        ];
+        jobs::chain(
+            &given!(stream).0,
+            [&items(given!(input)), &items(given!(output))],
+            &grouping,
+            &links,
+            None,
         )
     })
 }

@@ -5,7 +5,7 @@ use crate::jobs::{items, op_of, optional_pair, warpiter_op};
 use crate::status::*;
 use crate::{warpiter_array, warpiter_stream};
 use std::ffi::c_void;
-use warpiter_dynamic::{self as jobs, Bound, Counter, Op, Order, Result, Sequence, Set, Value};
+use warpiter_dynamic::{self as jobs, Bound, Op, Order, Result, Sequence, Set, Value};
 
 /// Which items of two sorted arrays are kept.
 pub type warpiter_set = u32;
@@ -111,13 +111,11 @@ pub extern "C" fn warpiter_argsort(
     is_descending: bool,
 ) -> warpiter_status {
     call(|| {
-        let numbers =
-            Sequence::Counting(Counter { start: Value::Int(0).into(), step: None, limit: None });
         let order = Order { is_descending, ..Order::default() };
         jobs::radix_sort(
             &given!(stream).0,
             [&items(given!(keys)), &Sequence::Discard],
-            Some([&numbers, &items(given!(indices))]),
+            Some([&Sequence::indices(), &items(given!(indices))]),
             order,
             None,
         )

@@ -199,7 +199,37 @@ static void segments(void) {
   OK(warpiter_sort_along(stream, square, square, NULL, NULL, 0, false));
   OK(warpiter_scan_along(stream, square, square, -1, WARPITER_PLUS, NULL));
   HAS(square, 3, 4, 4, 6);
+  OK(warpiter_with_fold(stream, square, square, NULL, 0, WARPITER_MINIMUM, WARPITER_MINUS));
+  HAS(square, 0, 0, 1, 2);
+  OK(warpiter_top_k_along(stream, x, two, NULL, NULL, 0, true));
+  HAS(two, 1, 2);
+  OK(warpiter_with_fold(stream, keys, keys, two, 0, WARPITER_PLUS, WARPITER_MULTIPLIES));
+  HAS(keys, 7, 49, 7, 9);
   FREE_ALL(x, keys, y, z, starts, ends, two, square, source);
+}
+
+static void tables(void) {
+  warpiter_array *keys = ARRAY(2, 0, 2), *values = ARRAY(1, 5, 3), *table = ARRAY(10, 10, 10), *count = ARRAY(0);
+  warpiter_array *left = ARRAY(0, 0, 0, 0), *right = ARRAY(0, 0, 0, 0), *probes = ARRAY(7, 2, 0);
+  warpiter_index *index;
+  OK(warpiter_reduce_by_index(stream, keys, values, table, WARPITER_PLUS, false));
+  HAS(table, 15, 10, 14);
+  OK(warpiter_group_reduce(stream, keys, values, left, right, count, WARPITER_MAXIMUM, true));
+  HAS(left, 0, 2);
+  HAS(right, 5, 3);
+  OK(warpiter_expand(stream, keys, left, right, count));
+  HAS(left, 0, 0, 2, 2);
+  HAS(right, 0, 1, 0, 1);
+  OK(warpiter_index_build(stream, keys, &index));
+  OK(warpiter_index_find(stream, index, probes, table));
+  HAS(table, -1, 0, 1);
+  OK(warpiter_index_join(stream, index, probes, NULL, NULL, count, false));
+  HAS(count, 3);
+  OK(warpiter_index_join(stream, index, probes, left, right, count, true));
+  warpiter_index_free(index);
+  HAS(left, 0, 1, 1, 2);
+  HAS(right, -1, 0, 2, 1);
+  FREE_ALL(keys, values, table, count, left, right, probes);
 }
 
 static void kernels(void) {
@@ -447,6 +477,7 @@ int main(void) {
   algorithms();
   selections();
   segments();
+  tables();
   kernels();
   grids();
   flows(0, false);

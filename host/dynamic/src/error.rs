@@ -9,11 +9,28 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
     /// The library's own.
-    #[error(transparent)]
+    #[error("{}", Unplaced(.0))]
     Core(#[from] warpiter::Error),
     /// What the Rust compiler would have refused.
     #[error("{1}")]
     Refused(Kind, String),
+}
+
+/// An error without the place in Rust's source where its job was run, which means nothing to a binding's users.
+struct Unplaced<'a>(&'a warpiter::Error);
+
+impl std::fmt::Display for Unplaced<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match *self.0 {
+            warpiter::Error::BadIndex { index: Some(index), len, .. } => {
+                write!(f, "index {index} is out of range for {len} items")
+            }
+            warpiter::Error::BadIndex { len, .. } => {
+                write!(f, "an index is out of range for {len} items")
+            }
+            ref other => other.fmt(f),
+        }
+    }
 }
 
 /// Returns an error of this kind, with a formatted message.

@@ -23,7 +23,7 @@ pub use error::{Error, Kind, Result};
 pub use flow::{Access, Data, Dependency, Flow, Scope, SharedFlow};
 pub use jobs::*;
 pub use kernel::{Argument, Kernel, Module};
-pub use op::{Builtin, Expression, Function, Op};
+pub use op::{Builtin, Composed, Expression, Function, Op};
 pub use record::{Field, Record};
 pub use sequence::{Counter, Place, Sequence};
 pub use stream::Stream;

@@ -1,6 +1,7 @@
 //! Ops: the built-in ones, and functions that a binding has translated.
 
-use crate::{Binary, Comparison, Constant, DType, Sequence, Unary};
+use crate::program::{Builder, Typed};
+use crate::{Binary, Comparison, Constant, DType, Result, Sequence, Unary};
 use std::sync::Arc;
 
 /// The built-in operators, as cuda.compute has them. `Divides` and `Modulus` truncate, as in C++.
@@ -131,7 +132,12 @@ pub enum Expression {
     /// An item of the captured array with this number. The first operand says whether the function gets here, and the others are
     /// an index for each axis.
     Element(usize, Vec<usize>),
-
+    /// Sets such an item to the second, and gives nothing.
+    Assign(usize, usize, Vec<usize>),
+    /// The step of a range, which must not be 0 if the second says that the function gets here.
+    Stride(usize, usize),
+    /// The product of the first two plus the third, with one rounding.
+    MultiplyAdd(usize, usize, usize),
     /// A tuple's item at an index that is computed. The last operand says whether the function gets here.
     Pick(usize, usize, usize),
     /// The number of a tuple's items.
@@ -154,6 +160,25 @@ pub struct Function {
     pub body: Vec<Expression>,
 }
 
+impl Function {
+    /// Whether it writes to the captured array with this number.
+    pub fn writes(&self, captured: usize) -> bool {
+        self.body.iter().any(|step| matches!(step, Expression::Assign(own, ..) if *own == captured))
+    }
+}
+
+type Lower = dyn Fn(&mut Builder, &[Typed]) -> Result<Typed> + Send + Sync;
+
+/// An op that this crate makes, of other ops or of none.
+#[derive(Clone)]
+pub struct Composed(pub(crate) Arc<Lower>);
+
+impl std::fmt::Debug for Composed {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Composed").finish_non_exhaustive()
+    }
+}
+
 /// What a job applies.
 #[derive(Clone, Debug)]
 pub enum Op {
@@ -165,4 +190,28 @@ pub enum Op {
     Convert(DType),
     /// An op of two arguments, with this for its second.
     With(Box<Op>, Constant),
+    /// One that takes as many arguments as its maker gives it.
+    Composed(Composed),
+}
+
+impl Op {
+    pub(crate) fn of(
+        lower: impl Fn(&mut Builder, &[Typed]) -> Result<Typed> + Send + Sync + 'static,
+    ) -> Self {
+        Self::Composed(Composed(Arc::new(lower)))
+    }
+
+    /// Any conversion to this type.
+    pub fn cast(dtype: DType) -> Self {
+        Self::of(move |builder, items| builder.converted(&items[0], &dtype.tree(), true))
+    }
+
+    /// The op that takes a tuple, and gives this one an argument for each of its items.
+    pub fn spread(self) -> Self {
+        Self::of(move |builder, items| builder.call(&self, items[0].items()?))
+    }
+
+    pub(crate) fn is_logical(&self) -> bool {
+        matches!(self, Self::Builtin(builtin) if builtin.is_logical())
+    }
 }

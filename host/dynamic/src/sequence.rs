@@ -2,7 +2,7 @@
 
 use crate::error::refuse;
 use crate::tree::{Tree, Type};
-use crate::{Array, CachePolicy, Constant, DType, Op, Result, Value};
+use crate::{Array, Builtin, CachePolicy, Constant, DType, Op, Result, Value};
 
 /// From a start by a step. The items have the start's type.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -84,7 +84,7 @@ pub enum Sequence {
     Indexed(Box<[Sequence; 2]>),
     /// An output that passes what an op makes of each item to another.
     Through(Box<Sequence>, Op),
-    /// An output that keeps nothing.
+    /// An output that keeps nothing. As an input it has bytes of 0.
     Discard,
 }
 
@@ -97,6 +97,18 @@ impl From<Array> for Sequence {
 impl From<Value> for Sequence {
     fn from(value: Value) -> Self {
         Self::Constant(value.into())
+    }
+}
+
+impl From<usize> for Sequence {
+    fn from(count: usize) -> Self {
+        Value::Int(count as i128).into()
+    }
+}
+
+impl From<&Self> for Sequence {
+    fn from(sequence: &Self) -> Self {
+        sequence.clone()
     }
 }
 
@@ -120,8 +132,21 @@ impl Sequence {
     }
 
     /// 0, 1, 2 and so on.
-    pub(crate) fn indices() -> Self {
+    pub fn indices() -> Self {
         Self::Counting(Counter::of_indices(0, 1, None))
+    }
+
+    /// What a built-in operator makes of its items and the other's.
+    pub(crate) fn with(&self, op: Builtin, other: impl Into<Self>) -> Self {
+        Self::Map(vec![self.clone(), other.into()], Op::Builtin(op))
+    }
+
+    pub(crate) fn map(&self, op: Op) -> Self {
+        Self::Map(vec![self.clone()], op)
+    }
+
+    pub(crate) fn zip(&self, other: Self) -> Self {
+        Self::Zip(None, vec![self.clone(), other])
     }
 
     pub(crate) fn at(&self, indices: Self) -> Self {

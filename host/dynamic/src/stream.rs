@@ -6,6 +6,7 @@ use std::ffi::c_void;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
 use warpiter::Device;
+use warpiter::bindings::Streams;
 
 /// A queue of jobs on one device. Clones share it.
 #[derive(Clone, Debug)]
@@ -39,9 +40,7 @@ impl Stream {
 
     /// Checks that a `CUstream` means one stream on every thread.
     pub fn check_shareable(handle: *mut c_void) -> Result<()> {
-        /// `CU_STREAM_PER_THREAD`
-        const PER_THREAD: usize = 2;
-        if handle.addr() == PER_THREAD {
+        if handle == Streams::PER_THREAD {
             refuse!(
                 Unsupported,
                 "the per-thread stream is another one on each thread, and cannot be adopted"

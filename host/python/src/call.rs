@@ -162,16 +162,16 @@ fn until_interrupted<R: Send>(py: Python<'_>, job: impl FnOnce() -> R + Send) ->
     RAISED.take().map_or(Ok(outcome), Err)
 }
 
-/// `CU_STREAM_PER_THREAD`
-const PER_THREAD: usize = 2;
-
 /// Has this thread wait for its per-thread stream on a GPU before it ends. The driver destroys that stream then, and can deadlock
 /// if the stream still has work, also another library's.
 fn wait_at_exit(device: &Device) {
     struct Waits(RefCell<Vec<Device>>);
     impl Drop for Waits {
         fn drop(&mut self) {
-            self.0.get_mut().iter().for_each(|device| drop(wait_for(device, PER_THREAD)));
+            self.0
+                .get_mut()
+                .iter()
+                .for_each(|device| drop(wait_for(device, Streams::PER_THREAD.addr())));
         }
     }
     thread_local!(static WAITS: Waits = const { Waits(RefCell::new(Vec::new())) });

@@ -44,15 +44,8 @@ pub(crate) trait Raise<T> {
 impl<T, E: Into<warpiter_dynamic::Error>> Raise<T> for Result<T, E> {
     fn raise(self) -> PyResult<T> {
         self.map_err(Into::into).map_err(|error| {
-            if let warpiter_dynamic::Error::Core(warpiter::Error::BadIndex {
-                index: Some(index),
-                len,
-                ..
-            }) = error
-            {
-                return PyIndexError::new_err(format!(
-                    "index {index} is out of range for {len} items"
-                ));
+            if let warpiter_dynamic::Error::Core(warpiter::Error::BadIndex { .. }) = error {
+                return PyIndexError::new_err(error.to_string());
             }
             let new = match error.kind() {
                 Kind::Type => PyTypeError::new_err,

@@ -39,6 +39,9 @@ fn expression(
         ("Attribute", &[whole]) => Expression::Attribute(whole, detail.extract()?),
         ("Conjugate", &[a]) => Expression::Conjugate(a),
         ("Element", operands) => Expression::Element(detail.extract()?, operands.into()),
+        ("Assign", [item, rest @ ..]) => Expression::Assign(detail.extract()?, *item, rest.into()),
+        ("Stride", &[step, guard]) => Expression::Stride(step, guard),
+        ("MultiplyAdd", &[a, b, c]) => Expression::MultiplyAdd(a, b, c),
         ("Pick", &[tuple, index, guard]) => Expression::Pick(tuple, index, guard),
         ("Len", &[tuple]) => Expression::Len(tuple),
         ("Loop", &[first]) => Expression::Loop(first),
@@ -83,9 +86,14 @@ pub(crate) fn op<'py>(call: &mut Call<'py>, object: Object<'_, 'py>, arity: usiz
     }
     let (function, captured): (Bound<'_, Function>, Bound<'_, PyTuple>) =
         RESOLVE.import(py, "warpiter._translate", "resolve")?.call1((object, arity))?.extract()?;
+    let function = &function.get().0;
+    let take = |(number, object): (usize, Bound<'py, PyAny>)| match function.writes(number) {
+        true => call.outputs(|call| call.array(&object)).map(Sequence::from),
+        false => capture(call, &object),
+    };
     Ok(Op::Function(
-        function.get().0.clone(),
-        captured.iter().map(|object| capture(call, &object)).collect::<PyResult<_>>()?,
+        function.clone(),
+        captured.iter().enumerate().map(take).collect::<PyResult<_>>()?,
     ))
 }
 

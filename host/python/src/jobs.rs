@@ -1,4 +1,4 @@
-//! The algorithms, for `_algorithms.py` to call.
+//! The algorithms, for the package `algorithms` to call.
 
 use crate::arrays::LEGACY;
 use crate::call::{Call, wait_for};
@@ -12,6 +12,7 @@ use crate::sequence::sequence;
 use ::warpiter_dynamic as dynamic;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
+use warpiter::bindings::Streams;
 use warpiter_dynamic::{
     Bound as Side, Constant, Error, Kind, Op, Order, Pair, Result, Segments, Sequence, Set, Stream,
 };
@@ -137,6 +138,16 @@ impl Arguments {
                     len,
                 )
             }
+            ("merge sort", Some(axis)) => {
+                dynamic::merge_sort_along(stream, pair, self.values()?, self.op(0)?, axis)
+            }
+            ("top k", Some(axis)) => dynamic::top_k_along(
+                stream,
+                pair,
+                self.values()?,
+                self.flag(1),
+                (axis, self.size(2)),
+            ),
             ("merge sort", _) => {
                 dynamic::merge_sort(stream, pair, self.values()?, self.op(0)?, len)
             }
@@ -152,7 +163,7 @@ impl Arguments {
                 len,
             ),
             ("segmented reduce", _) => {
-                dynamic::segmented_reduce(stream, pair, self.segments()?, self.op(0)?, self.init()?)
+                dynamic::segmented_reduce(stream, pair, self.segments()?, self.op(0)?, init)
             }
             ("select", _) => dynamic::select(stream, pair, self.output(1)?, self.op(0)?, len),
             ("partition", _) => {
@@ -192,6 +203,21 @@ impl Arguments {
                     len,
                     init,
                 )
+            }
+            ("reduce by index", _) => {
+                dynamic::reduce_by_index(stream, both()?, self.op(0)?, self.flag(1), len)
+            }
+            ("group reduce", _) => dynamic::group_reduce(
+                stream,
+                pair,
+                self.pair(1)?,
+                (self.output(2)?, self.op(0)?),
+                self.flag(1),
+                len,
+            ),
+            ("expand", _) => {
+                let counts = Sequence::Map(vec![input.clone()], self.op(0)?.clone());
+                dynamic::expand(stream, [input, &counts], [output, self.output(1)?], len)
             }
             ("histogram", _) => dynamic::histogram_even(
                 stream,
@@ -251,7 +277,7 @@ pub(crate) fn run<'py>(
     let call = &mut Call::new(inputs.py(), stream)?;
     let arity = match name {
         "transform" => inputs.len(),
-        "select" | "partition" => 1,
+        "select" | "partition" | "expand" => 1,
         _ => 2,
     };
     let (levels, init) = if name == "histogram" { (value, None) } else { (None, value) };
@@ -261,7 +287,7 @@ pub(crate) fn run<'py>(
         inputs: each(inputs, |input| sequence(call, input))?,
         ops: each(ops, |own| op(call, own, arity))?,
         sizes: each(sizes, |size| Ok(size.extract::<Size>()?.0))?,
-        init: init.map(|init| nested(init, 0, &mut |object| initial(call, object))).transpose()?,
+        init: init.map(|init| initial(call, init)).transpose()?,
         levels: levels
             .map(|levels| Ok::<_, PyErr>([level(levels, 0)?, level(levels, 1)?]))
             .transpose()?,
@@ -270,10 +296,12 @@ pub(crate) fn run<'py>(
     call.run(|stream| arguments.run(name, stream))
 }
 
-/// An initial value that is not one of Python's own numbers.
-fn initial<'py>(call: &mut Call<'py>, object: Object<'_, 'py>) -> PyResult<Sequence> {
-    let array = call.try_array(object)?.filter(|array| array.len() == 1);
-    array.map(read_if_ready).ok_or_else(|| not_a("a number, or an array of one", object))
+/// An initial value.
+pub(crate) fn initial<'py>(call: &mut Call<'py>, object: Object<'_, 'py>) -> PyResult<Sequence> {
+    nested(object, 0, &mut |object| {
+        let array = call.try_array(object)?.filter(|array| array.len() == 1);
+        array.map(read_if_ready).ok_or_else(|| not_a("a number, or an array of one", object))
+    })
 }
 
 /// Waits for a stream, or else for the best device's default one, and raises any job's error.
@@ -295,4 +323,12 @@ pub(crate) fn synchronize(py: Python<'_>, stream: Option<Object>) -> PyResult<()
     });
     drop(py.detach(take_finished));
     waited.raise()
+}
+
+/// The messages of the failures on GPUs that no call has raised.
+#[pyfunction]
+pub(crate) fn unreported(py: Python<'_>) -> Vec<String> {
+    py.detach(|| {
+        Streams::unreported().into_iter().map(|error| Error::from(error).to_string()).collect()
+    })
 }

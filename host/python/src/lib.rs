@@ -13,6 +13,8 @@ mod error;
 mod exit;
 mod flow;
 mod function;
+mod groups;
+mod index;
 mod jobs;
 mod keep;
 mod kernel;
@@ -42,7 +44,9 @@ mod _native {
         exit::close,
         flow::{Data, Flow, Graph},
         function::Function,
-        jobs::{run, synchronize},
+        groups::run_chain,
+        index::Index,
+        jobs::{run, synchronize, unreported},
         kernel::{Kernel, Module},
         place::{Grid, Partition},
         sequence::Iterator,

@@ -3,11 +3,12 @@
 use crate::call::Call;
 use crate::constant::{constant, item};
 use crate::convert::Size;
+use crate::dtypes;
 use crate::error::{Raise, not_a};
 use crate::function::op;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use warpiter_dynamic::{CachePolicy, Counter, Place, Sequence, Value};
+use warpiter_dynamic::{CachePolicy, Counter, DType, Op, Place, Sequence, Value};
 
 type Object<'a, 'py> = &'a Bound<'py, PyAny>;
 
@@ -22,6 +23,8 @@ enum Node {
     Zip,
     Map,
     Through,
+    Cast(DType),
+    CastFirst(DType),
     Indexed,
     Reversed,
     Advanced(i128),
@@ -90,6 +93,8 @@ impl Iterator {
             ("zip", 1..) => Node::Zip,
             ("transform", 1) => Node::Map,
             ("transform output", 1) => Node::Through,
+            ("cast", 1) => Node::Cast(dtypes::dtype(detail)?),
+            ("cast output", 1) => Node::CastFirst(dtypes::dtype(detail)?),
             ("permutation", 2) => Node::Indexed,
             ("reverse", 1) => Node::Reversed,
             _ => {
@@ -185,6 +190,12 @@ fn sequence_at<'py>(
             sequence_at(call, part(0), place)?.into(),
             call.inputs(|call| op(call, detail.bind(py), 1))?,
         ),
+        Node::Cast(dtype) => {
+            Sequence::Map(vec![sequence_at(call, part(0), place)?], Op::cast(*dtype))
+        }
+        Node::CastFirst(dtype) => {
+            Sequence::Through(sequence_at(call, part(0), place)?.into(), Op::cast(*dtype))
+        }
         Node::Indexed => Sequence::Indexed(
             [sequence(call, part(0))?, call.inputs(|call| sequence_at(call, part(1), place))?]
                 .into(),

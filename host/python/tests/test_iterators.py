@@ -103,3 +103,29 @@ def test_inputs_are_broadcast_to_the_output(xp):
 def test_an_iterator_says_what_it_is():
     zipped = wp.ZipIterator(np.zeros((2, 3)), wp.ConstantIterator(2) + 4)
     assert repr(zipped) == "ZipIterator(<ndarray (2, 3)>, ConstantIterator(2) + 4)"
+
+
+def test_annotations_give_a_transform_iterator_its_type(xp):
+    pair = wp.gpu_struct({"total": np.float32, "count": np.int32})
+
+    def halved(v) -> "np.int32":
+        return v / 2
+
+    def mean(own: pair) -> float:
+        return own.total / own.count
+
+    items, out = wp.TransformIterator(xp.put([3, 5, 9]), halved), xp.zeros(1, "float64")
+    pairs = wp.ZipIterator(items, wp.ConstantIterator(1))
+    wp.reduce_into(pairs, wp.TransformOutputIterator(out, mean), wp.OpKind.PLUS)
+    same(xp.get(out), [7 / 3])
+    wp.reduce_into(wp.TransformIterator(items, lambda v: v + 254, np.uint8), out, wp.OpKind.PLUS)
+    same(xp.get(out), [255 + 0 + 2])
+
+
+def test_names_are_where_cuda_compute_has_them_and_a_discard_can_be_read(xp):
+    from warpiter.algorithms import unique_by_key
+    from warpiter.iterators import DiscardIterator
+
+    keys, count = xp.put([4, 4, 6]), xp.zeros(1, "int32")
+    unique_by_key(keys, DiscardIterator(), keys, DiscardIterator(), count)
+    same(xp.get(keys)[: xp.get(count)[0]], [4, 6])

@@ -199,3 +199,37 @@ def test_ctrl_c_stops_a_job_on_the_cpu(job):
     assert time.monotonic() - start < 10
     wp.unary_transform(wp.CountingIterator(1), x, wp.OpKind.IDENTITY)
     assert x[-1] == len(x)
+
+
+def test_a_range_cannot_stand_still(xp):
+    def total(step):
+        return sum(range(0, 6, step)) if step >= 0 else -1
+
+    out = xp.zeros(2, "int64")
+    wp.unary_transform(xp.put([2, -1]), out, total)
+    same(xp.get(out), [6, -1])
+    with pytest.raises(ValueError, match="step cannot be zero"):
+        wp.unary_transform(xp.put([2, 0]), out, total)
+        wp.synchronize()
+
+
+def test_an_op_writes_to_a_captured_array(xp):
+    seen, count, out = xp.zeros((2, 3), "int16"), xp.zeros(1, "int64"), xp.zeros(5, "int64")
+
+    def is_small(v):
+        if v < 6:
+            seen[v // 3, v % 3] = v + 0.5
+        return v < 6
+
+    wp.select(xp.put([5, 9, 1, 5, -4]), out, count, is_small)
+    same(xp.get(seen), [[0, 1, -3], [0, 0, 5]])
+    with pytest.raises(IndexError):
+        wp.unary_transform(xp.put([-7] * 5), out, is_small)
+        wp.synchronize()
+
+    def counted(v):
+        count[0] += 1
+        return v
+
+    with pytest.raises(TypeError, match="both read and written"):
+        wp.unary_transform(out, out, counted)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from support import same
+from support import random, same
 
 import warpiter as wp
 
@@ -129,3 +129,14 @@ def test_the_sigmoids_of_float32_are_within_3_ulps(xp, function):
     wp.unary_transform(xp.put(host), out, function)
     error = abs(xp.get(out) - expected) / np.spacing(abs(expected).astype("float32"))
     assert error[:-1].max() <= 3 and np.isnan(xp.get(out)[-1])
+
+
+def test_ulp_and_fma(xp):
+    host = np.array([0, 5e-324, -1, 3.5, 1.7976931348623157e308, -np.inf, np.nan])
+    out = xp.zeros(7, "float64")
+    wp.unary_transform(xp.put(host), out, math.ulp)
+    same(xp.get(out), list(map(math.ulp, host)))
+    if hasattr(math, "fma"):
+        host = random(7, "float64")
+        wp.unary_transform(xp.put(host), out, lambda v: math.fma(v, v, -v * v))
+        same(xp.get(out), [math.fma(v, v, -v * v) for v in host])

@@ -105,7 +105,7 @@ def test_ops_on_floats(xp, op):
         (module, name)
         for module in (math, np)
         for name in _FUNCTIONS[module.__name__]
-        if "complex" not in name
+        if "complex" not in name and name != "fma"
     ],
 )
 def test_every_known_function(device, module, name):
@@ -208,7 +208,8 @@ def recursive(v):
         ("return v is None", "`is`"),
         ("return v in (1, 2)", "`in`"),
         ("while True:\n  v += 1", "a loop that never ends"),
-        ("TABLE[v] = 1\n return v", "an assignment to an attribute or an item"),
+        ("v[0] = 1\n return v", "an assignment to an item of what is not a captured array"),
+        ("TABLE.size = 1\n return v", "an assignment to an attribute"),
         ("return v @ v", "the operator `@`"),
         ("return print(v)", "a call of `print`"),
         ("return math.sqrt(v, v)", "`math.sqrt` with 2 arguments"),

@@ -2,6 +2,8 @@
 
 import contextlib
 import ctypes
+import subprocess
+import sys
 import threading
 import time
 import weakref
@@ -280,3 +282,16 @@ def test_threads_share_a_device(xp):
     for thread in threads:
         thread.join()
     assert found == {number: {number} for number in range(4)}
+
+
+def test_an_error_that_nothing_has_raised_is_printed_at_exit(cupy):
+    program = """
+import cupy, warpiter as wp
+x = cupy.arange(5)
+wp.unary_transform(wp.PermutationIterator(x, x + 1), cupy.empty(5), wp.OpKind.IDENTITY)
+cupy.cuda.Device().synchronize()
+"""
+    ended = subprocess.run(
+        [sys.executable, "-c", program], capture_output=True, text=True, check=True
+    )
+    assert "nothing raised its error" in ended.stderr and "5" in ended.stderr

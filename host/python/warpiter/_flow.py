@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
@@ -287,12 +288,18 @@ class Flow:
 
 
 _FLOWS: WeakSet[Flow] = WeakSet()
+#: A forked child cannot read its parent's GPUs.
+_PROCESS = os.getpid()
 
 
 @atexit.register
 def _finish() -> None:
-    """Lets host tasks run while there is still an interpreter for them."""
+    """Lets host tasks run while there is still an interpreter for them, and tells of unseen errors."""
     try:
+        for message in _native.unreported() if os.getpid() == _PROCESS else ():
+            print(
+                f"warpiter: a job failed, and nothing raised its error: {message}", file=sys.stderr
+            )
         for flow in list(_FLOWS):
             with suppress(Exception):
                 flow.synchronize()

@@ -19,6 +19,7 @@ __all__ = [
     "Function",
     "Graph",
     "Grid",
+    "Index",
     "Iterator",
     "Kernel",
     "Module",
@@ -30,7 +31,9 @@ __all__ = [
     "close",
     "copy",
     "run",
+    "run_chain",
     "synchronize",
+    "unreported",
 ]
 __version__: str
 
@@ -53,6 +56,8 @@ _Input: TypeAlias = _Array | Iterator  # noqa: PYI047
 _Number: TypeAlias = complex | _IsScalar | _Array
 _Initial: TypeAlias = _Number | Struct | tuple[_Initial, ...]
 _Op: TypeAlias = OpKind | Callable[..., Any]
+# Its name, what it was given, and how many arguments any op that maps an item takes.
+_Link: TypeAlias = tuple[str, object, object, int]
 # A name such as "float32", or a type of Python's, NumPy's or PyTorch's.
 _DType: TypeAlias = object
 _Shape: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
@@ -275,6 +280,27 @@ def run(
     value: object = None,
     axis: int | None = None,
 ) -> None: ...
+def run_chain(
+    groups: tuple[str, object, object],
+    links: Sequence[_Link],
+    ending: tuple[_Op, object] | None,
+    output: object,
+    stream: _Stream | None,
+) -> None: ...
+def unreported() -> list[str]:
+    """The messages of the failures on GPUs that no call has raised."""
+
+@final
+class Index:
+    def __new__(cls, keys: object, len: int | None, stream: _Stream | None) -> Self: ...
+    def probe(
+        self,
+        name: str,
+        keys: object,
+        outputs: Sequence[object],
+        len: int | None,
+        stream: _Stream | None,
+    ) -> None: ...
 
 @final
 class Function:

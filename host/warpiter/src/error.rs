@@ -232,8 +232,8 @@ pub enum Error {
     /// A list of axes does not name each axis once.
     #[error("{axes:?} is not a permutation of {rank} axes")]
     BadPermutation { axes: Vec<usize>, rank: usize },
-    /// A slice has a step of zero.
-    #[error("a slice's step cannot be zero")]
+    /// A slice or a range has a step of zero.
+    #[error("a step cannot be zero")]
     ZeroStep,
     /// Two shapes differ, or one cannot be broadcast or reshaped to the other.
     #[error("the shape {from:?} does not fit the shape {to:?}")]
@@ -321,6 +321,7 @@ impl Error {
             Fault::Short => Self::ShortGroup,
             Fault::Count => Self::BadCount,
             Fault::Narrow => Self::TooNarrow,
+            Fault::Step => Self::ZeroStep,
             Fault::Interrupted => Self::other("the job was interrupted"),
             Fault::Bins => Self::BadBins { reason: "there are more samples than a bin can count" },
         }

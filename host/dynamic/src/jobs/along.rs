@@ -1,28 +1,31 @@
 //! Folds, scans and sorts along one axis. The arrays have one shape, and a counter counts along the axis.
 
 use super::copy::{copy, duplicate};
+use super::fusion::{Fusion, InPlace};
 use super::keyed::scan_rows;
-use super::totals::{Folding, Totals};
-use super::{Pair, Segments, common_len, segmented_reduce, segmented_sort};
-use crate::dtype::Class;
+use super::sort::as_radix_order;
+use super::totals::{Folding, identities, of_nothing};
+use super::{
+    Pair, Segments, common_len, merge_sort, segmented_reduce, segmented_sort, templates, zipped,
+};
 use crate::error::refuse;
-use crate::program::MOST_PACKED_BYTES;
-use crate::tree::{Tree, Type};
-use crate::{Array, Builtin, Constant, Counter, DType, Op, Result, Sequence, Stream, Value};
+use crate::program::{Builder, Packing};
+use crate::tree::Tree;
+use crate::{Array, Binary, Builtin, Counter, DType, Op, Result, Sequence, Stream};
 
 /// The arrays with the axis last, so that each line along it is a row.
-struct Rows<'a> {
+pub(super) struct Lines<'a> {
     stream: &'a Stream,
     shape: Vec<usize>,
     order: Vec<usize>,
-    width: usize,
-    count: usize,
+    pub(super) width: usize,
+    pub(super) count: usize,
     /// The temporaries that stand in for outputs, and those outputs.
     stand_ins: Vec<[Array; 2]>,
 }
 
-impl<'a> Rows<'a> {
-    fn new(stream: &'a Stream, input: &Sequence, axis: isize) -> Result<Self> {
+impl<'a> Lines<'a> {
+    pub(super) fn new(stream: &'a Stream, input: &Sequence, axis: isize) -> Result<Self> {
         common_len(stream, &[input], Some(0))?;
         let Some(shape) = input.arrays().first().map(|array| array.shape().to_vec()) else {
             refuse!(Type, "an axis needs an array")
@@ -38,15 +41,11 @@ impl<'a> Rows<'a> {
     }
 
     /// An array that would be read or written across its rows in memory goes through a copy, which is tiled.
-    fn turned(&mut self, sequence: &Sequence, is_output: bool) -> Result<Sequence> {
+    pub(super) fn turned(&mut self, sequence: &Sequence, is_output: bool) -> Result<Sequence> {
         common_len(self.stream, &[sequence], Some(0))?;
         sequence.map_leaves(&mut |leaf| {
             let Sequence::Array(array, policy) = leaf else {
-                let width = Value::Int(self.width.max(1) as i128).into();
-                return Ok(leaf.at(Sequence::Map(
-                    vec![Sequence::indices(), width],
-                    Op::Builtin(Builtin::Modulus),
-                )));
+                return Ok(leaf.at(Sequence::indices().with(Builtin::Modulus, self.width.max(1))));
             };
             if array.shape() != self.shape {
                 return Err(warpiter::Error::ShapeMismatch {
@@ -73,29 +72,8 @@ impl<'a> Rows<'a> {
         Ok([self.turned(input, false)?, self.turned(output, true)?])
     }
 
-    fn with_segments(&self, job: impl FnOnce(Segments<'_>) -> Result<()>) -> Result<()> {
-        let [starts, ends] = [0, self.width]
-            .map(|first| Sequence::Counting(Counter::of_indices(first, self.width as i128, None)));
-        job(Segments { starts: &starts, ends: &ends, count: Some(self.count) })?;
-        self.finish()
-    }
-
-    fn finish(&self) -> Result<()> {
+    pub(super) fn finish(&self) -> Result<()> {
         self.stand_ins.iter().try_for_each(|[stand_in, output]| copy(self.stream, stand_in, output))
-    }
-}
-
-/// The number of this type that a built-in operator leaves any other unchanged by.
-fn identity(op: Builtin, dtype: DType) -> Value {
-    let (bits, is_signed) = (8 * dtype.bytes(), dtype.class() == Class::Signed);
-    match (op, dtype.class()) {
-        (Builtin::Multiplies | Builtin::LogicalAnd, _)
-        | (Builtin::Minimum | Builtin::BitAnd, Class::Bool) => Value::Int(1),
-        (Builtin::Minimum | Builtin::Maximum, Class::Float) => Value::Float(f64::NAN),
-        (Builtin::Minimum, _) => Value::Int((1 << (bits - usize::from(is_signed))) - 1),
-        (Builtin::Maximum, Class::Signed) => Value::Int(-1 << (bits - 1)),
-        (Builtin::BitAnd, _) => Value::Int(-1),
-        _ => Value::Int(0),
     }
 }
 
@@ -107,41 +85,42 @@ pub fn reduce_along(
     axis: isize,
     init: Option<&Sequence>,
 ) -> Result<()> {
-    let mut rows = Rows::new(stream, input, axis)?;
-    if let Some(slots) = output.len().filter(|&slots| slots != rows.count) {
-        return Err(warpiter::Error::LengthMismatch { expected: slots, found: rows.count }.into());
-    }
-    let input = &rows.turned(input, false)?;
-    let init = match (init, op) {
-        (Some(init), _) => init.clone(),
-        (_, Op::Builtin(Builtin::Minimum | Builtin::Maximum)) if rows.width == 0 => {
-            return Err(warpiter::Error::EmptyInput.into());
-        }
-        (_, &Op::Builtin(builtin)) => {
-            let total =
-                Totals::new(Folding { input, output, op, init, len: 0 }, 1..=MOST_PACKED_BYTES)?
-                    .packing
-                    .item_type();
-            identities(builtin, &total)
-        }
-        _ => refuse!(Type, "a fold along an axis by a function needs an initial value"),
-    };
-    rows.with_segments(|segments| segmented_reduce(stream, [input, output], segments, op, &init))
+    let mut lines = Lines::new(stream, input, axis)?;
+    let input = &lines.turned(input, false)?;
+    reduce_rows(stream, [input, output], [lines.count, lines.width], op, init)
 }
 
-fn identities(op: Builtin, total: &Type) -> Sequence {
-    match total {
-        &Tree::Leaf(dtype) => {
-            Sequence::Constant(Constant { value: identity(op, dtype), dtype: Some(dtype) })
-        }
-        Tree::Group(Some(tag), parts) if tag.class() == Class::Complex => Sequence::Zip(
-            Some(*tag),
-            vec![identities(op, &parts[0]), identities(Builtin::Plus, &parts[1])],
-        ),
-        Tree::Group(tag, parts) => {
-            Sequence::Zip(*tag, parts.iter().map(|part| identities(op, part)).collect())
-        }
+/// Folds so many rows of so many items.
+pub(super) fn reduce_rows(
+    stream: &Stream,
+    [input, output]: Pair<'_>,
+    [count, width]: [usize; 2],
+    op: &Op,
+    init: Option<&Sequence>,
+) -> Result<()> {
+    if let Some(slots) = output.len().filter(|&slots| slots != count) {
+        return Err(warpiter::Error::LengthMismatch { expected: slots, found: count }.into());
     }
+    let total = Folding { input, output, op, init, len: count * width }.total_type()?;
+    let init = match (init, op) {
+        (None, _) if width == 0 && count > 0 && of_nothing(op, &total).is_none() => {
+            return Err(warpiter::Error::EmptyInput.into());
+        }
+        (None, &Op::Builtin(builtin)) => Some(identities(builtin, &total)),
+        _ => init.cloned(),
+    };
+    with_rows([count, width], |rows| {
+        segmented_reduce(stream, [input, output], rows, op, init.as_ref())
+    })
+}
+
+fn with_rows(
+    [count, width]: [usize; 2],
+    job: impl FnOnce(Segments<'_>) -> Result<()>,
+) -> Result<()> {
+    let [starts, ends] =
+        [0, width].map(|first| Sequence::Counting(Counter::of_indices(first, width as i128, None)));
+    job(Segments { starts: &starts, ends: &ends, count: Some(count) })
 }
 
 /// Scans each line along an axis. An exclusive scan has an initial value.
@@ -153,15 +132,15 @@ pub fn scan_along(
     init: Option<&Sequence>,
     is_exclusive: bool,
 ) -> Result<()> {
-    let mut rows = Rows::new(stream, pair[0], axis)?;
-    let [input, output] = &rows.pair(pair)?;
+    let mut lines = Lines::new(stream, pair[0], axis)?;
+    let [input, output] = &lines.pair(pair)?;
     scan_rows(
         stream,
-        Folding { input, output, op, init, len: rows.count * rows.width },
-        rows.width.max(1),
+        Folding { input, output, op, init, len: lines.count * lines.width },
+        lines.width.max(1),
         is_exclusive,
     )?;
-    rows.finish()
+    lines.finish()
 }
 
 /// Sorts each line along an axis by its keys, as a radix sort would.
@@ -172,10 +151,98 @@ pub fn sort_along(
     is_descending: bool,
     axis: isize,
 ) -> Result<()> {
-    let mut rows = Rows::new(stream, keys[0], axis)?;
-    let (keys, values) = (rows.pair(keys)?, values.map(|values| rows.pair(values)).transpose()?);
+    let mut lines = Lines::new(stream, keys[0], axis)?;
+    let (keys, values) = (lines.pair(keys)?, values.map(|values| lines.pair(values)).transpose()?);
     let (keys, values) = (keys.each_ref(), values.as_ref().map(<[_; 2]>::each_ref));
-    rows.with_segments(|segments| {
-        segmented_sort(stream, keys, values, segments, is_descending, Some(rows.count * rows.width))
-    })
+    with_rows([lines.count, lines.width], |segments| {
+        segmented_sort(
+            stream,
+            keys,
+            values,
+            segments,
+            is_descending,
+            Some(lines.count * lines.width),
+        )
+    })?;
+    lines.finish()
+}
+
+/// Sorts each line along an axis, as a merge sort would.
+pub fn merge_sort_along(
+    stream: &Stream,
+    keys: Pair<'_>,
+    values: Option<Pair<'_>>,
+    less: &Op,
+    axis: isize,
+) -> Result<()> {
+    if let Some(is_descending) = as_radix_order(less, keys[1]) {
+        return sort_along(stream, keys, values, is_descending, axis);
+    }
+    let mut lines = Lines::new(stream, keys[0], axis)?;
+    let ([input, output], values) =
+        (lines.pair(keys)?, values.map(|values| lines.pair(values)).transpose()?);
+    let dtype = if DType::U32.has(lines.count as i128) { DType::U32 } else { DType::U64 };
+    let numbers =
+        Sequence::indices().with(Builtin::Divides, lines.width.max(1)).map(Op::Convert(dtype));
+    let less = less.clone();
+    let by_line = Op::of(move |builder, both| {
+        let ([first, a], [second, b]) = (both[0].pair()?, both[1].pair()?);
+        let [is_same, is_earlier] = [Builtin::EqualTo, Builtin::Less]
+            .map(|op| builder.call(&Op::Builtin(op), &[first.clone(), second.clone()]));
+        let is_same = builder.truth(&is_same?)?;
+        let is_less =
+            builder.guarded(is_same, |builder| builder.call(&less, &[a.clone(), b.clone()]))?;
+        builder.choose(is_same, &is_less, &is_earlier?)
+    });
+    let keys = [&numbers.zip(input), &Sequence::Discard.zip(output)];
+    merge_sort(
+        stream,
+        keys,
+        values.as_ref().map(<[_; 2]>::each_ref),
+        &by_line,
+        Some(lines.count * lines.width),
+    )?;
+    lines.finish()
+}
+
+/// Writes the greatest keys of each line in order, or else the least, with any values. The outputs' lines say how many.
+pub fn top_k_along(
+    stream: &Stream,
+    keys: Pair<'_>,
+    values: Option<Pair<'_>>,
+    takes_least: bool,
+    (axis, asked): (isize, Option<usize>),
+) -> Result<()> {
+    let [input, output] = zipped(keys, values);
+    let (mut lines, mut best) =
+        (Lines::new(stream, &input, axis)?, Lines::new(stream, &output, axis)?);
+    let (width, k, mut shape) = (lines.width, best.width, lines.shape.clone());
+    shape[lines.order[lines.order.len() - 1]] = asked.unwrap_or(k);
+    if shape != best.shape {
+        return Err(warpiter::Error::ShapeMismatch { from: shape, to: best.shape }.into());
+    } else if k > width {
+        return Err(warpiter::Error::TooShort { asked: k, len: width }.into());
+    }
+    let (input, output) = (lines.turned(&input, false)?, best.turned(&output, true)?);
+    let (len, slots, mut reader) = (lines.count * width, lines.count * k, Builder::default());
+    let key = reader.item(&input, len)?.items()?[0].number()?;
+    let (key, mut writer) = (reader.sort_key(key, takes_least)?, Builder::default());
+    let position = writer.argument(0, &Packing::of(DType::I64)).number()?;
+    let first =
+        Sequence::indices().with(Builtin::Divides, k.max(1)).with(Builtin::Multiplies, width);
+    let first = writer.item(&first, slots)?.number()?;
+    let index = writer.binary(Binary::Add, first, position)?;
+    writer.item_at(&input, index).and_then(|item| writer.store(&item, &output, slots))?;
+    let keys = reader.returning(&Tree::Leaf(key), &Packing::of(key.dtype()), false)?;
+    if slots > 0 {
+        Fusion::new(stream, [(keys, len), (writer.finish(), slots)], InPlace::None, None)?.run(
+            |launcher, holes| {
+                templates::groups::greatest_of_rows(
+                    launcher.with((holes, [width, k])),
+                    key.dtype().bytes(),
+                )
+            },
+        )?;
+    }
+    best.finish()
 }

@@ -1,10 +1,11 @@
 //! How items travel through a job that moves them: packed into words, or as their indices if they are too large for that.
 
+use super::common_len;
 use super::fusion::Part;
 use crate::error::refuse;
 use crate::program::{Builder, Lowered, Number, Packing, Typed};
 use crate::tree::{Tree, Type};
-use crate::{Binary, Comparison, DType, Op, Result, Sequence};
+use crate::{Binary, Comparison, DType, Op, Result, Sequence, Stream};
 use std::ops::RangeInclusive;
 use warpiter_device::failure::Fault;
 
@@ -124,23 +125,38 @@ impl<'a> Carrier<'a> {
     }
 }
 
-/// Stores a count or a position, and fails the job if its slot's type is too narrow.
-pub(super) fn store_count(
+/// Fails the job if a count or a position does not fit a slot of this type.
+pub(super) fn check_narrowing(
     builder: &mut Builder,
     count: Number,
-    output: &Sequence,
-    slots: usize,
+    slot: Option<&Type>,
 ) -> Result<()> {
-    if let Some(Tree::Leaf(dtype)) = output
-        .slot_type()
-        .filter(|slot| slot.leaves().iter().all(|dtype| dtype.is_integer() && dtype.bytes() < 8))
+    if let Some(&Tree::Leaf(dtype)) = slot
+        && dtype.is_integer()
+        && dtype.bytes() < 8
     {
         let narrowed = builder.cast(count, dtype, false)?;
         let fits = builder.compare(Comparison::Equal, narrowed, count)?;
         let (fits, count) = (builder.node(fits, DType::Bool)?, builder.node(count, DType::U64)?);
         builder.check(fits, Fault::Narrow, [count; 2]);
     }
+    Ok(())
+}
+
+/// Stores a count or a position, with that check.
+pub(super) fn store_count(
+    builder: &mut Builder,
+    count: Number,
+    output: &Sequence,
+    slots: usize,
+) -> Result<()> {
+    check_narrowing(builder, count, output.slot_type().as_ref())?;
     builder.store(&Tree::Leaf(count), output, slots)
+}
+
+/// The output for a job's one count, which is at most `most`.
+pub(super) fn count(stream: &Stream, output: &Sequence, most: usize) -> Result<Part> {
+    counts(output, common_len(stream, &[output], Some(1))?, most)
 }
 
 /// The output for so many counts or positions, of which none is greater than `most`.

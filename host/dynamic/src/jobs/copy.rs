@@ -1,7 +1,9 @@
 //! Copies, and the temporary arrays through which other jobs reach awkward ones.
 
 use crate::error::refuse;
-use crate::{Array, DType, Result, Stream};
+use crate::program::Packing;
+use crate::tree::Type;
+use crate::{Array, DType, Result, Sequence, Stream};
 use warpiter::bindings::Span;
 
 /// Copies between two arrays of one type and one shape, wherever they are. It has finished with the host's memory when it
@@ -53,4 +55,17 @@ pub(super) fn temporary(stream: &Stream, len: usize, dtype: DType) -> Result<Arr
 /// The same for packed words of this size.
 pub(super) fn words(stream: &Stream, len: usize, bytes: usize) -> Result<Array> {
     Ok(Array::of(Span::new(stream.get()?, &[len], bytes, false)?, DType::opaque("word", bytes)?))
+}
+
+/// The same for items of this type. It gives the words, and the sequence of the items in them.
+pub(super) fn records(stream: &Stream, len: usize, packing: &Packing) -> Result<(Array, Sequence)> {
+    let all = words(stream, len, packing.bytes)?;
+    let field = |(dtype, offset)| all.field(dtype, offset).map(Sequence::from);
+    let fields = packing.fields.leaves().into_iter().map(field).collect::<Result<Vec<_>>>()?;
+    Ok((all, Sequence::shaped(&packing.item_type(), &mut fields.into_iter())))
+}
+
+/// A temporary for so many items of this type.
+pub(super) fn items_for(stream: &Stream, len: usize, item: &Type) -> Result<Sequence> {
+    Ok(records(stream, len, &Packing::new(item, 1))?.1)
 }

@@ -3,12 +3,12 @@
 //! An op must be associative. An initial value is the first item of its sequence, which can be on the device.
 
 use super::bundled::Fold;
-use super::copy::words;
+use super::copy::items_for;
 use super::fusion::{Fusion, InPlace};
 use super::totals::{Folding, Totals};
 use super::transform::for_each;
 use super::{common_len, fold_on_cpu, templates, transform};
-use crate::program::{Builder, MOST_PACKED_BYTES, Number};
+use crate::program::{Builder, Number};
 use crate::{Binary, Comparison, DType, Op, Result, Sequence, Stream, Value};
 
 /// Folds `init` and the items with `op`, into the first slot of `output`.
@@ -55,11 +55,11 @@ pub fn exclusive_scan(
 }
 
 fn run(stream: &Stream, fold: Fold, folding: Folding<'_>) -> Result<()> {
-    let (mut totals, len) = (Totals::new(folding, 1..=MOST_PACKED_BYTES)?, folding.len);
+    let (mut totals, len) = (Totals::new(folding, 1)?, folding.len);
     let slots = if fold == Fold::Reduce { 1 } else { len };
     if let Some(init) = folding.init.filter(|_| totals.has_init_on_device() && slots > 0) {
         if fold == Fold::ExclusiveScan {
-            let first = totals_for(stream, &totals, 1)?;
+            let first = items_for(stream, 1, &totals.packing.item_type())?;
             transform(stream, init, &first, Some(1))?;
             let rest = Folding {
                 output: &folding.output.skipping(1)?,
@@ -110,20 +110,6 @@ fn run(stream: &Stream, fold: Fold, folding: Folding<'_>) -> Result<()> {
     })
 }
 
-/// A temporary for so many totals.
-fn totals_for(stream: &Stream, totals: &Totals<'_>, len: usize) -> Result<Sequence> {
-    let (all, packing) = (words(stream, len, totals.packing.bytes)?, &totals.packing);
-    let columns = packing
-        .fields
-        .leaves()
-        .into_iter()
-        .map(|(dtype, offset)| all.field(dtype, offset).map(Sequence::from));
-    Ok(Sequence::shaped(
-        &packing.item_type(),
-        &mut columns.collect::<Result<Vec<_>>>()?.into_iter(),
-    ))
-}
-
 /// As [`reduce`], with the same bits on every device. It folds neighbours until one is left, and each round is a pass.
 pub fn reduce_in_pairs(
     stream: &Stream,
@@ -134,11 +120,11 @@ pub fn reduce_in_pairs(
     init: Option<&Sequence>,
 ) -> Result<()> {
     let mut len = common_len(stream, &[input], len)?;
-    let totals = Totals::new(Folding { input, output, op, init, len }, 1..=MOST_PACKED_BYTES)?;
-    let (total, mut items) = (totals.packing.item_type(), input.clone());
+    let (total, mut items) =
+        (Folding { input, output, op, init, len }.total_type()?, input.clone());
     while len > 1 {
         let (mut builder, pairs) =
-            (Builder::default(), totals_for(stream, &totals, len.div_ceil(2))?);
+            (Builder::default(), items_for(stream, len.div_ceil(2), &total)?);
         let (index, last) = (builder.index(), Number::count(len - 1));
         let first = builder.binary(Binary::Add, index, index)?;
         let (second, has_second) = (

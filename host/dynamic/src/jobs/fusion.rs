@@ -126,7 +126,10 @@ impl<'a, const N: usize> Fusion<'a, N> {
             Vec::new(),
             SmallVec::<[_; 2]>::from_iter(more.map(|array| (array.clone(), is_in_step))),
         );
-        for (lowered, _) in &mut parts {
+        for (lowered, slots) in &mut parts {
+            // An op that writes to a captured array does so at any time.
+            let is_last =
+                in_place == InPlace::All && *slots > 0 && lowered.program.argument_bytes > 0;
             let scattered = lowered
                 .tables
                 .iter_mut()
@@ -139,7 +142,7 @@ impl<'a, const N: usize> Fusion<'a, N> {
                     let stand_in = duplicate(stream, array)?;
                     stand_ins.push([stand_in.clone(), std::mem::replace(array, stand_in)]);
                 }
-                written.extend((in_place != InPlace::All).then(|| (array.clone(), is_in_step)));
+                written.extend((!is_last).then(|| (array.clone(), is_in_step)));
             }
         }
         parts.iter_mut().try_for_each(|(lowered, _)| lowered.keep_apart(stream, &written))?;

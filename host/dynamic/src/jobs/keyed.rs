@@ -1,15 +1,20 @@
 //! Folds and scans of each run of keys for which a test holds.
 
-use super::carrier::{Carrier, counts};
+use super::carrier::{self, Carrier};
 use super::fusion::{Fusion, InPlace};
 use super::totals::{Folding, Totals};
 use super::{Pair, common_len, keyed, slots, templates, zipped};
 use crate::error::refuse;
-use crate::{Builtin, Op, Result, Sequence, Stream, Value};
+use crate::{Builtin, Op, Result, Sequence, Stream};
 use std::ops::RangeInclusive;
 
-const KEYS: RangeInclusive<usize> = 4..=8;
-const TOTALS: RangeInclusive<usize> = 4..=32;
+/// The least size of a total's word.
+const TOTALS: usize = 4;
+
+/// The sizes that the words of keys can have beside these totals.
+fn key_sizes(totals: &Totals<'_>) -> RangeInclusive<usize> {
+    if totals.packing.bytes > 32 { 8..=8 } else { 4..=8 }
+}
 
 /// Writes the first key and the fold of each run, and their number to `count`.
 pub fn reduce_by_key(
@@ -21,15 +26,15 @@ pub fn reduce_by_key(
     len: Option<usize>,
 ) -> Result<()> {
     let (len, [keys, firsts]) = (common_len(stream, &[keys[0], input], len)?, zipped(keys, None));
-    let (carrier, [keys]) = Carrier::new([(&keys, len)], KEYS)?;
     let mut totals = Totals::new(Folding { input, output, op, init: None, len }, TOTALS)?;
+    let (carrier, [keys]) = Carrier::new([(&keys, len)], key_sizes(&totals))?;
     let ([input, op, output], sizes) = (
         totals.programs(slots(stream, output, len)?)?,
         [carrier.packing.bytes, totals.packing.bytes],
     );
     let (firsts, count) = (
         carrier.output(&firsts, slots(stream, &firsts, len)?)?,
-        counts(count, common_len(stream, &[count], Some(1))?, len)?,
+        carrier::count(stream, count, len)?,
     );
     let parts = [input, op, output, keys, carrier.comparison(Some(same))?, firsts, count];
     Fusion::new(stream, parts, InPlace::None, None)?
@@ -62,13 +67,10 @@ pub(super) fn scan_rows(
     width: usize,
     is_exclusive: bool,
 ) -> Result<()> {
-    let by_width = |op| {
-        Sequence::Map(vec![Sequence::indices(), Value::Int(width as i128).into()], Op::Builtin(op))
-    };
+    let by_width = |op| Sequence::indices().with(op, width);
     let mut totals = Totals::new(folding, TOTALS)?;
     if !is_exclusive {
-        let is_first =
-            Sequence::Map(vec![by_width(Builtin::Modulus)], Op::Builtin(Builtin::LogicalNot));
+        let is_first = by_width(Builtin::Modulus).map(Op::Builtin(Builtin::LogicalNot));
         totals.start_items(|builder| builder.item(&is_first, folding.len)?.number())?;
     }
     run_scan(
@@ -91,7 +93,7 @@ fn run_scan(
         refuse!(Type, "this scan's initial value must be on the host");
     }
     let items = keyed(keys, None);
-    let (carrier, [keys_part]) = Carrier::new([(&items, len)], KEYS)?;
+    let (carrier, [keys_part]) = Carrier::new([(&items, len)], key_sizes(&totals))?;
     let ([input, op, output], sizes) =
         (totals.programs(len)?, [carrier.packing.bytes, totals.packing.bytes]);
     // A key is read again for the next item.

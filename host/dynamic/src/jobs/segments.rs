@@ -4,15 +4,16 @@ use super::carrier::Carrier;
 use super::copy::{copy, temporary};
 use super::fusion::{Fusion, InPlace, Part};
 use super::sort::{Sorted, as_in};
-use super::totals::{Folding, Totals};
+use super::totals::{Folding, Totals, identities, of_nothing};
 use super::{
     Bound, Pair, common_len, common_len_of, exclusive_scan, search, templates, transform, zipped,
 };
-use crate::error::refuse;
-use crate::program::{Builder, MOST_PACKED_BYTES, Number, Packing};
+use crate::program::{Builder, Number, Packing};
+use crate::tree::{Tree, Type};
 use crate::{
     Array, Binary, Builtin, Comparison, DType, Op, Result, Sequence, Stream, Strides, Value,
 };
+use warpiter_device::failure::Fault;
 
 /// Segment `i` has the items from `starts[i]` up to `ends[i]`.
 #[derive(Clone, Copy, Debug)]
@@ -32,13 +33,9 @@ struct Adjacent {
     positions: Option<Sequence>,
 }
 
-fn apply(op: Builtin, a: &Sequence, b: &Sequence) -> Sequence {
-    Sequence::Map(vec![a.clone(), b.clone()], Op::Builtin(op))
-}
-
 /// The same item without end.
 fn nth(sequence: &Sequence, index: usize) -> Sequence {
-    sequence.at(Value::Int(index as i128).into())
+    sequence.at(index.into())
 }
 
 /// Waits for an item that is a position.
@@ -72,8 +69,8 @@ impl Adjacent {
         let [starts, ends] = [starts, ends]
             .map(|bounds| Sequence::Map(vec![bounds.clone()], Op::Convert(DType::I64)));
         let offsets = Sequence::from(Array::new(stream, &[count + 1], DType::I64, true)?);
-        transform(stream, &apply(Builtin::Minus, &ends, &starts), &offsets, Some(count))?;
-        let lengths = apply(Builtin::Maximum, &offsets, &Value::Int(0).into());
+        transform(stream, &ends.with(Builtin::Minus, &starts), &offsets, Some(count))?;
+        let lengths = offsets.with(Builtin::Maximum, 0);
         exclusive_scan(
             stream,
             &lengths,
@@ -85,8 +82,8 @@ impl Adjacent {
         let (len, later) = (read_back(stream, &offsets, count)?, offsets.skipping(1)?);
         let positions = Sequence::from(temporary(stream, len, DType::I64)?);
         search(stream, &later, [&Sequence::indices(), &positions], None, Bound::Upper, [None; 2])?;
-        let shifts = apply(Builtin::Minus, &starts, &offsets).at(positions.clone());
-        transform(stream, &apply(Builtin::Plus, &shifts, &Sequence::indices()), &positions, None)?;
+        let shifts = starts.with(Builtin::Minus, &offsets).at(positions.clone());
+        transform(stream, &shifts.with(Builtin::Plus, Sequence::indices()), &positions, None)?;
         Ok(Self { starts: offsets, ends: later, count, positions: Some(positions) })
     }
 
@@ -116,13 +113,33 @@ impl Adjacent {
     }
 }
 
-/// Sets slot `i` to the fold of `init` and segment `i`.
+/// Sets slot `i` to the fold of `init` and segment `i`. Without `init`, an empty segment is an error unless the op has an identity.
 pub fn segmented_reduce(
+    stream: &Stream,
+    pair: Pair<'_>,
+    segments: Segments<'_>,
+    op: &Op,
+    init: Option<&Sequence>,
+) -> Result<()> {
+    reduce(stream, pair, segments, (op, init), true)
+}
+
+/// The same with no initial value, where the slot of an empty segment can get any total.
+pub(super) fn reduce_unless_empty(
+    stream: &Stream,
+    pair: Pair<'_>,
+    segments: Segments<'_>,
+    op: &Op,
+) -> Result<()> {
+    reduce(stream, pair, segments, (op, None), false)
+}
+
+fn reduce(
     stream: &Stream,
     [input, output]: Pair<'_>,
     segments: Segments<'_>,
-    op: &Op,
-    init: &Sequence,
+    (op, init): (&Op, Option<&Sequence>),
+    needs_items: bool,
 ) -> Result<()> {
     let count = common_len(stream, &[segments.starts, segments.ends, output], segments.count)?;
     common_len(stream, &[input], Some(0))?;
@@ -132,10 +149,20 @@ pub fn segmented_reduce(
     let adjacent = Adjacent::new(stream, segments, count)?;
     let input = &adjacent.items_of(input);
     let len = input.len().map_or_else(|| read_back(stream, &adjacent.ends, count - 1), Ok)?;
-    let mut totals =
-        Totals::new(Folding { input, output, op, init: Some(init), len }, 4..=MOST_PACKED_BYTES)?;
-    if totals.has_init_on_device() {
-        refuse!(Type, "this fold's initial value must be on the host");
+    let folding = Folding { input, output, op, init, len };
+    let neutral = match (init, op) {
+        (Some(_), _) => None,
+        (_, &Op::Builtin(builtin)) if !needs_items => {
+            Some(identities(builtin, &folding.total_type()?))
+        }
+        _ => of_nothing(op, &folding.total_type()?),
+    };
+    let (mut totals, optional) =
+        (Totals::new(Folding { init: init.or(neutral.as_ref()), ..folding }, 4)?, &mut None);
+    if totals.init.is_none() {
+        let ([input, output, init], op) =
+            optional.insert(lifted(folding, totals.packing.item_type(), needs_items));
+        totals = Totals::new(Folding { input, output, op, init: Some(init), len }, 4)?;
     }
     let [input, op, output] = totals.programs(count)?;
     let fusion =
@@ -146,6 +173,51 @@ pub fn segmented_reduce(
             totals.packing.bytes,
         )
     })
+}
+
+/// The input, the output, the initial value and the op of a fold whose totals say whether they have any items. The output folds
+/// in the job's own initial value, which can so be on the device.
+fn lifted(
+    Folding { input, output, op, init, .. }: Folding<'_>,
+    total: Type,
+    needs_items: bool,
+) -> ([Sequence; 3], Op) {
+    let (is_forced, init) = (op.is_logical(), init.cloned());
+    let nothing = Sequence::from(Value::Bool(false)).zip(identities(Builtin::Plus, &total));
+    let as_total = Op::of(move |builder, item| builder.converted(&item[0], &total, is_forced));
+    let items = Sequence::from(Value::Bool(true)).zip(input.map(as_total.clone()));
+    let op = op.clone();
+    let join = Op::of(move |builder, both| {
+        let ([has_first, first], [has_second, second]) = (both[0].pair()?, both[1].pair()?);
+        let has_any = builder.binary(Binary::Or, has_first.number()?, has_second.number()?)?;
+        let (has_first, has_second) = (builder.truth(has_first)?, builder.truth(has_second)?);
+        let folded = builder.guarded(has_first, |builder| {
+            builder
+                .guarded(has_second, |builder| builder.call(&op, &[first.clone(), second.clone()]))
+        })?;
+        let folded = builder.converted(&folded, &first.item_type(), false)?;
+        let with_first = builder.choose(has_second, &folded, first)?;
+        Ok(Tree::Group(
+            None,
+            vec![Tree::Leaf(has_any), builder.choose(has_first, &with_first, second)?],
+        ))
+    });
+    let start = init.map(|init| Sequence::from(Value::Bool(true)).zip(init.map(as_total)));
+    let joined = join.clone();
+    let finish = Op::of(move |builder, total| {
+        let (zero, mut total) = (Number::literal(Value::Int(0)), total[0].clone());
+        if let Some(start) = &start {
+            let start = builder.item_at(start, zero)?;
+            total = builder.call(&joined, &[start, total])?;
+        }
+        let [has_any, total] = total.pair()?;
+        let (has_any, zero) = (builder.truth(has_any)?, builder.node(zero, DType::U64)?);
+        if needs_items {
+            builder.check(has_any, Fault::Short, [zero; 2]);
+        }
+        Ok(total.clone())
+    });
+    ([items, Sequence::Through(output.clone().into(), finish), nothing], join)
 }
 
 /// Sorts each segment by its keys, as a radix sort would. Slots that are in none stay as they are.
@@ -183,12 +255,7 @@ pub fn segmented_sort(
             [carrier.packing.bytes, key_bytes],
         )
     })?;
-    let is_after = apply(Builtin::LessEqual, &nth(&adjacent.starts, 0), &Sequence::indices());
-    let is_before = apply(Builtin::Less, &Sequence::indices(), &nth(&adjacent.ends, count - 1));
-    sorted.finish(
-        stream,
-        &carrier,
-        &output,
-        Some(&apply(Builtin::LogicalAnd, &is_after, &is_before)),
-    )
+    let is_after = nth(&adjacent.starts, 0).with(Builtin::LessEqual, Sequence::indices());
+    let is_before = Sequence::indices().with(Builtin::Less, nth(&adjacent.ends, count - 1));
+    sorted.finish(stream, &carrier, &output, Some(&is_after.with(Builtin::LogicalAnd, is_before)))
 }

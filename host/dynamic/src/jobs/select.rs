@@ -1,6 +1,6 @@
 //! Selections. Each keeps its input's order, and leaves the slots after its count as they were.
 
-use super::carrier::{Carrier, counts};
+use super::carrier::{self, Carrier, counts};
 use super::fusion::{Fusion, InPlace, Part};
 use super::{Pair, common_len, slots, templates, zipped};
 use crate::{Op, Result, Sequence, Stream};
@@ -44,7 +44,7 @@ fn run(
     is_unique: bool,
 ) -> Result<()> {
     let (carrier, [input]) = Carrier::new([(input, len)], 1..=32)?;
-    let count = counts(count, common_len(stream, &[count], Some(1))?, len)?;
+    let count = carrier::count(stream, count, len)?;
     let parts =
         [input, test(&carrier)?, carrier.output(output, slots(stream, output, len)?)?, count];
     Fusion::new(stream, parts, InPlace::None, None)?.run(|launcher, holes| {

@@ -72,6 +72,15 @@ impl Sorted {
     }
 }
 
+/// If a radix sort into this output can do the work of a merge sort by `less`, whether it descends.
+pub(super) fn as_radix_order(less: &Op, output: &Sequence) -> Option<bool> {
+    match (less, output.slot_type()?) {
+        (Op::Builtin(Builtin::Less), Tree::Leaf(_)) => Some(false),
+        (Op::Builtin(Builtin::Greater), Tree::Leaf(_)) => Some(true),
+        _ => None,
+    }
+}
+
 /// Sorts keys so that `less` holds of no key and an earlier one, and moves any values with them.
 pub fn merge_sort(
     stream: &Stream,
@@ -81,10 +90,8 @@ pub fn merge_sort(
     len: Option<usize>,
 ) -> Result<()> {
     let len = common_len_of(stream, keys, values, len)?;
-    if let Op::Builtin(builtin @ (Builtin::Less | Builtin::Greater)) = less
-        && matches!(keys[1].slot_type(), Some(Tree::Leaf(_)))
-    {
-        let order = Order { is_descending: *builtin == Builtin::Greater, ..Order::default() };
+    if let Some(is_descending) = as_radix_order(less, keys[1]) {
+        let order = Order { is_descending, ..Order::default() };
         return radix_sort(stream, keys, values, order, Some(len));
     }
     let [input, output] = zipped([&as_in(keys[0], keys[1]), keys[1]], values);

@@ -1,6 +1,6 @@
 //! Jobs on inputs that are sorted by `less`, or else in the order of sorts. Their items are compared in a common type.
 
-use super::carrier::{Carrier, counts};
+use super::carrier::{self, Carrier, counts};
 use super::fusion::{Fusion, InPlace};
 use super::templates::{self, Set};
 use super::{Pair, common_len, keyed, slots};
@@ -77,7 +77,7 @@ pub fn set_operation(
     let lens = [common_len(stream, &[&a], None)?, common_len(stream, &[&b], None)?];
     let ((carrier, [a, b]), len) =
         (Carrier::new([(&a, lens[0]), (&b, lens[1])], 4..=8)?, lens[0] + lens[1]);
-    let count = counts(count, common_len(stream, &[count], Some(1))?, len)?;
+    let count = carrier::count(stream, count, len)?;
     let parts = [
         a,
         b,

@@ -46,6 +46,20 @@ pub fn transform(
     for_each(stream, builder, len)
 }
 
+/// The same for those of `len` items for which `condition` is true. The others are not looked at.
+pub(super) fn transform_where(
+    stream: &Stream,
+    [input, output, condition]: [&Sequence; 3],
+    len: usize,
+) -> Result<()> {
+    let mut builder = Builder::default();
+    let holds = builder.item(condition, len).and_then(|holds| builder.truth(&holds))?;
+    builder.guarded(holds, |builder| {
+        builder.item(input, len).and_then(|item| builder.store(&item, output, len))
+    })?;
+    for_each(stream, builder, len)
+}
+
 /// The input with each array in the shape of the output's, if it can have that.
 fn broadcast(input: &Sequence, output: &Sequence) -> Result<Sequence> {
     let arrays = output.arrays();

@@ -48,7 +48,7 @@ impl Typed {
     }
 
     /// All of its numbers, to compute with.
-    pub(super) fn numbers(&self) -> Result<SmallVec<[Number; 4]>> {
+    pub(crate) fn numbers(&self) -> Result<SmallVec<[Number; 4]>> {
         if let Some(dtype) = self.tags().into_iter().find(|dtype| dtype.is_opaque()) {
             refuse!(Type, "items of type {dtype} can only be moved");
         }
@@ -63,6 +63,14 @@ impl Typed {
             }
             _ => refuse!(Type, "{} is used as a tuple", self.name()),
         }
+    }
+
+    /// The two items of a pair.
+    pub(crate) fn pair(&self) -> Result<&[Self; 2]> {
+        let Ok(pair) = self.items()?.try_into() else {
+            refuse!(Type, "{} is used as a pair", self.name())
+        };
+        Ok(pair)
     }
 
     /// The same numbers in the groups of `shape`. A real number becomes a complex one.

@@ -9,6 +9,7 @@ use crate::{
     Array, Comparison, Constant, DType, Expression, Function, Result, Sequence, Unary, Value,
 };
 use warpiter_device::dynamic::Scalar;
+use warpiter_device::failure::Fault;
 
 /// One call of a function.
 pub(super) struct Frame<'a> {
@@ -40,6 +41,21 @@ impl Frame<'_> {
             refuse!(Type, "what is not an array is indexed")
         };
         Ok(array)
+    }
+
+    /// An array that the function writes. If it read that too, its results would depend on the order and the number of its calls.
+    fn written(&self, which: usize) -> Result<&Array> {
+        let array = self.array(which)?;
+        let is_read = |step: &Expression| match *step {
+            Expression::Element(other, _) | Expression::Captured(other) => {
+                self.array(other).is_ok_and(|other| other.may_overlap(array))
+            }
+            _ => false,
+        };
+        if self.body.iter().any(is_read) {
+            refuse!(Type, "an array is both read and written: to update one, use reduce_by_index");
+        }
+        array.check_output().map(|()| array)
     }
 }
 
@@ -74,7 +90,7 @@ impl Builder {
     }
 
     /// The node that says whether a number is true.
-    pub(super) fn truth(&mut self, item: &Typed) -> Result<usize> {
+    pub(crate) fn truth(&mut self, item: &Typed) -> Result<usize> {
         let number = match item.complex() {
             Some(_) => self.compare_all(Comparison::NotEqual, item, &size(0))?,
             None => item.number()?,
@@ -115,6 +131,22 @@ impl Builder {
             Expression::Element(which, ref operands) => {
                 let (guard, indices) = (self.truth(of(*at(operands, 0)?)?)?, all(&operands[1..])?);
                 self.guarded(guard, |this| this.element(frame.array(which)?, &indices))?
+            }
+            Expression::Assign(which, item, ref operands) => {
+                let (guard, indices) = (self.truth(of(*at(operands, 0)?)?)?, all(&operands[1..])?);
+                let array = frame.written(which)?;
+                self.guarded(guard, |this| this.assign(array, &indices, of(item)?))?;
+                Tree::Group(None, Vec::new())
+            }
+            Expression::Stride(step, guard) => {
+                let (guard, moves) = (self.truth(of(guard)?)?, self.truth(of(step)?)?);
+                let nothing = self.push(Scalar::U64, Node::Literal(0));
+                self.guarded(guard, |this| this.check(moves, Fault::Step, [nothing; 2]));
+                of(step)?.clone()
+            }
+            Expression::MultiplyAdd(a, b, c) => {
+                let [a, b, c] = [a, b, c].map(|own| self.real(of(own)?.number()?));
+                Tree::Leaf(self.multiply_add([a?, b?, c?])?)
             }
             Expression::Select(condition, a, b) => {
                 let condition = self.truth(of(condition)?)?;
@@ -169,11 +201,20 @@ impl Builder {
         })
     }
 
-    /// Indices beyond the array's axes pick from its item.
-    fn element(&mut self, array: &Array, indices: &[Typed]) -> Result<Typed> {
-        let rank = array.shape().len();
-        if indices.len() < rank || indices.len() > rank && array.dtype.fields().is_empty() {
-            refuse!(Type, "an array of {rank} axes is given {} indices", indices.len());
+    /// Checks an index for each of an array's axes, and lowers what is done at those coordinates.
+    fn at_coordinates<R>(
+        &mut self,
+        array: &Array,
+        indices: &[Typed],
+        lower: impl FnOnce(&mut Self, Position<'_>) -> Result<R>,
+    ) -> Result<R> {
+        if indices.len() != array.shape().len() {
+            refuse!(
+                Type,
+                "an array of {} axes is given {} indices",
+                array.shape().len(),
+                indices.len()
+            );
         }
         let (mut coordinates, mut is_inside) =
             (Vec::new(), self.push(Scalar::U8, Node::Literal(1)));
@@ -182,9 +223,24 @@ impl Builder {
             coordinates.push(coordinate);
             is_inside = self.plain(crate::Binary::And, is_inside, fits);
         }
-        let item = self
-            .guarded(is_inside, |this| this.gather(array, Position::Coordinates(&coordinates)))?;
-        indices[rank..].iter().try_fold(item, |item, index| self.pick(item.items()?, index))
+        self.guarded(is_inside, |this| lower(this, Position::Coordinates(&coordinates)))
+    }
+
+    /// Indices beyond the array's axes pick from its item.
+    fn element(&mut self, array: &Array, indices: &[Typed]) -> Result<Typed> {
+        let most = if array.dtype.fields().is_empty() { usize::MAX } else { array.shape().len() };
+        let (own, inner) = indices.split_at(most.min(indices.len()));
+        let item =
+            self.at_coordinates(array, own, |this, position| this.gather(array, position))?;
+        inner.iter().try_fold(item, |item, index| self.pick(item.items()?, index))
+    }
+
+    /// It converts the item as NumPy's assignment does.
+    fn assign(&mut self, array: &Array, indices: &[Typed], item: &Typed) -> Result<()> {
+        let numbers = self.converted(item, &array.dtype.tree(), true)?.leaves();
+        self.at_coordinates(array, indices, |this, position| {
+            this.scatter(array, position, &numbers)
+        })
     }
 }
 

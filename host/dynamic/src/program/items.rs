@@ -4,7 +4,7 @@ use super::tables::Position;
 use super::{Builder, Node, Number, Outcome, Packing, Typed};
 use crate::error::refuse;
 use crate::tree::Tree;
-use crate::{Array, Binary, CachePolicy, Constant, Counter, DType, Result, Sequence};
+use crate::{Array, Binary, CachePolicy, Constant, Counter, DType, Result, Sequence, Value};
 use warpiter_device::dynamic::Scalar;
 
 /// Which item or slot is meant.
@@ -112,7 +112,10 @@ impl Builder {
                         .number()
                 })
             }
-            (Sequence::Through(..) | Sequence::Discard, _) => {
+            (Sequence::Discard, _) => {
+                Ok(Typed::known(Constant { value: Value::Int(0), dtype: Some(DType::U8) }, true))
+            }
+            (Sequence::Through(..), _) => {
                 refuse!(Type, "an iterator that can only be written is used as an input")
             }
         }
@@ -178,7 +181,7 @@ impl Builder {
                 array.check_output()?;
                 let numbers = self.converted(item, &array.dtype.tree(), false)?.leaves();
                 match at {
-                    At::Node(index) => self.scatter(array, index, &numbers),
+                    At::Node(index) => self.scatter(array, Position::InOrder(index), &numbers),
                     At::Own(_) => self.target(array, &numbers),
                 }
             }

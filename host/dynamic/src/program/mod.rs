@@ -12,6 +12,7 @@ mod items;
 mod loops;
 mod numbers;
 mod ops;
+mod ordinals;
 mod steps;
 mod tables;
 
@@ -49,6 +50,7 @@ pub(crate) enum Node {
     Copy(usize),
     Unary(Unary, usize),
     Binary(Binary, usize, usize),
+    MultiplyAdd(usize, usize, usize),
     Compare(Comparison, usize, usize),
     Select(usize, usize, usize),
     /// What is at the address that is the second, if the first is true, and else 0.
@@ -76,9 +78,11 @@ impl Node {
             }
             Cast(a) | Copy(a) | Unary(_, a) | Break(a) => SmallVec::from_slice(&[a]),
             Binary(_, a, b) | Compare(_, a, b) | Gather(a, b) => SmallVec::from_slice(&[a, b]),
-            Select(a, b, c) | Scatter(a, b, c) | Fail(_, a, b, c) | Update(a, b, c) => {
-                SmallVec::from_slice(&[a, b, c])
-            }
+            MultiplyAdd(a, b, c)
+            | Select(a, b, c)
+            | Scatter(a, b, c)
+            | Fail(_, a, b, c)
+            | Update(a, b, c) => SmallVec::from_slice(&[a, b, c]),
         }
     }
 }
@@ -107,6 +111,17 @@ impl Packing {
 
     pub(crate) fn of(dtype: DType) -> Self {
         Self::new(&Tree::Leaf(dtype), 1)
+    }
+
+    /// The same numbers in a word of so many bytes, which is not fewer.
+    pub(crate) fn padded(&self, bytes: usize) -> Self {
+        Self { bytes, ..self.clone() }
+    }
+
+    /// The same numbers in the slot with this number, in an argument that has slots of 8 bytes.
+    pub(crate) fn in_slot(&self, slot: usize) -> Self {
+        let fields = self.fields.map(&mut |(dtype, offset)| (dtype, 8 * slot + offset));
+        Self { fields, bytes: 8 * (slot + 1) }
     }
 
     pub(crate) fn item_type(&self) -> Tree<DType> {

@@ -328,6 +328,13 @@ impl Builder {
         }
     }
 
+    /// `a * b + c` of floats, with one rounding.
+    pub(super) fn multiply_add(&mut self, [a, b, c]: [Number; 3]) -> Result<Number> {
+        let strong = [a, b, c].into_iter().filter(|number| !number.is_weak()).map(Number::dtype);
+        let dtype = strong.reduce(DType::promoted).unwrap_or(DType::F64);
+        self.apply([a, b, c], dtype, |[a, b, c]| Node::MultiplyAdd(a, b, c))
+    }
+
     /// Python's `/`.
     pub(super) fn divide(&mut self, a: Number, b: Number) -> Result<Number> {
         let dividend = match a.exact() {

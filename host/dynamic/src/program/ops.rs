@@ -12,6 +12,7 @@ impl Builder {
             Op::Builtin(builtin) => (builtin as &dyn std::fmt::Debug, builtin.arity()),
             Op::Function(function, _) => (&function.name as _, function.arity),
             Op::Convert(_) | Op::With(..) => (op as _, 1),
+            Op::Composed(_) => (op as _, arguments.len()),
         };
         if arity != arguments.len() {
             refuse!(
@@ -25,6 +26,7 @@ impl Builder {
             Op::With(op, second) => {
                 self.call(op, &[arguments[0].clone(), Typed::known(*second, false)])
             }
+            Op::Composed(composed) => composed.0(self, arguments),
             Op::Convert(dtype) => self.converted(&arguments[0], &dtype.tree(), false),
             Op::Function(function, captured) => {
                 self.function(function, captured, arguments).map_err(|error| match error {

@@ -89,6 +89,7 @@ impl Lowered {
                 Node::Copy(_) => (Action::Copy, 0),
                 Node::Unary(op, _) => (Action::Unary(op), 0),
                 Node::Binary(op, ..) => (Action::Binary(op), 0),
+                Node::MultiplyAdd(..) => (Action::MultiplyAdd, 0),
                 Node::Compare(op, a, _) => {
                     step.scalar = nodes[a].0;
                     (Action::Compare(op), 0)

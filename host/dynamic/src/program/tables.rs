@@ -145,12 +145,12 @@ impl Builder {
     pub(super) fn scatter(
         &mut self,
         array: &Array,
-        index: usize,
+        position: Position<'_>,
         numbers: &[Number],
     ) -> Result<()> {
         for (&number, (dtype, offset)) in numbers.iter().zip(array.dtype.numbers_at(0).leaves()) {
             let (guard, node) = (self.guard_node(), self.node(number, dtype)?);
-            let address = self.address(array.field(dtype, offset)?, Position::InOrder(index), true);
+            let address = self.address(array.field(dtype, offset)?, position, true);
             self.push(dtype.scalar(), Node::Scatter(guard, address, node));
         }
         Ok(())

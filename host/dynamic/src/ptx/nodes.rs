@@ -79,6 +79,12 @@ impl Writer {
                 Node::Cast(a) => result = Some(self.cast(at(a), scalar)?),
                 Node::Unary(op, a) => result = Some(self.unary(op, at(a))?),
                 Node::Binary(op, a, b) => result = Some(self.binary(op, at(a), at(b))?),
+                Node::MultiplyAdd(a, b, c) => {
+                    let (to, [a, b, c]) =
+                        (self.register_for(scalar), [a, b, c].map(|k| at(k).register));
+                    emit!(self, "fma.rn.f{bits} {to}, {a}, {b}, {c}");
+                    result = Some(Number::new(to, scalar, true));
+                }
                 Node::Compare(op, a, b) => result = Some(self.compare(op, at(a), at(b))),
                 Node::Select(condition, a, b) => {
                     result = Some(self.select(at(condition), at(a), at(b)))

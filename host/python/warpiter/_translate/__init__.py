@@ -18,12 +18,14 @@ _Translation = tuple[Function, list[Fetch], list[tuple[Fetch, object]]]
 _kept: dict[tuple[object, int], list[_Translation]] = {}
 
 
-def _translate(op: Callable[..., Any], arity: int) -> _Translation:
-    graph = Graph(op)
+def _translate(op: Callable[..., Any], arity: int, writes: bool = False) -> _Translation:
+    graph = Graph(op, writes)
     arguments: list[Value] = [graph.step("Argument", number) for number in range(arity)]
     result = call(
         graph, Host(op, lambda op: op, getattr(op, "__name__", type(op).__name__)), arguments, {}
     )
+    if not writes and any(step[0] == "Assign" for step in graph.steps):
+        return _translate(op, arity, True)
     # A function gives its last step.
     graph.step("Item", 0, graph.step("Tuple", None, result))
     name = getattr(op, "__qualname__", type(op).__qualname__)

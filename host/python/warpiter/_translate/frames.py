@@ -39,7 +39,7 @@ _CONSTRUCTS = {
     ("IS_OP", "_NONE"): "`is`",
     ("CONTAINS_OP",): "`in`",
     ("STORE_GLOBAL", "STORE_DEREF"): "an assignment to an outer variable",
-    ("STORE_ATTR", "STORE_SUBSCR"): "an assignment to an attribute or an item",
+    ("STORE_ATTR",): "an assignment to an attribute",
     ("DELETE",): "`del`",
 }
 
@@ -258,6 +258,10 @@ class _Frame:
                 return [self._attribute(path.stack.pop(), value)]
             case "BINARY_SUBSCR" | "[]":
                 return [graph.item(*path.pop(2))]
+            case "STORE_SUBSCR":
+                item, whole, key = path.pop(3)
+                graph.assign(whole, key, item)
+                return []
             case "COMPARE_OP":
                 return [OPERATORS[value](graph, *path.pop(2))]
             case _ if symbol in OPERATORS:

@@ -78,7 +78,7 @@ def _range(
     start, stop = (_integer(graph, bound) for bound in (start, stop))
     if step is None:
         return Items(graph.apply("Subtract", stop, start), lambda k: graph.apply("Add", start, k))
-    stride = _integer(graph, step)
+    stride = graph.apply("Stride", _integer(graph, step), graph.is_reached())
     short = graph.apply("FloorDivide", graph.apply("Subtract", start, stop), stride)
     return Items(
         graph.apply("Negate", short),
@@ -190,6 +190,7 @@ _FUNCTIONS: dict[str, dict[str, Rule]] = {
         **{name: _truth(rule) for name, rule in _TESTS.items()},
         **{name: _whole(name.capitalize()) for name in ("floor", "ceil", "trunc")},
         "fabs": _real_unary("Abs"),
+        "fma": _ternary("MultiplyAdd"),
         "atan2": _real_binary("Atan2"),
         "pow": _real_binary("Power"),
     },

@@ -83,6 +83,14 @@ def _remainder(x: Number, y: Number) -> Number:
     return rest * math.copysign(1, x)
 
 
+def _ulp(x: Number) -> Number:
+    size = math.fabs(x)
+    above = math.nextafter(size, math.inf)
+    if math.isinf(above) and math.isfinite(size):
+        return size - math.nextafter(size, 0.0)
+    return above - size if math.isfinite(size) else size
+
+
 def _is_close(a: Number, b: Number, *, rel_tol: Number = 1e-9, abs_tol: Number = 0.0) -> Number:
     limit = max(rel_tol * max(math.fabs(a), math.fabs(b)), abs_tol)
     return a == b or (math.isfinite(a) and math.isfinite(b) and abs(float(a) - float(b)) <= limit)
@@ -145,6 +153,7 @@ _STAND_INS: dict[tuple[str, str] | tuple[str, str, int], Callable[..., Number]] 
     ("math", "prod"): _prod,
     ("math", "radians"): _radians,
     ("math", "remainder"): _remainder,
+    ("math", "ulp"): _ulp,
     ("numpy", "angle"): _phase,
     ("numpy", "clip"): _clip,
     ("numpy", "deg2rad"): _radians,

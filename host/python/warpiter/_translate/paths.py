@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 import dis
-from dataclasses import dataclass
 from functools import partial, reduce
 
 from .values import Choice, Graph, Step, Tests, Unbound, Value
 
 
-@dataclass
 class Path:
     """One way through a function so far."""
 
-    tests: Tests
-    stack: list[Value]
-    variables: dict[str, Value]
+    def __init__(self, tests: Tests, stack: list[Value], variables: dict[str, Value]) -> None:
+        self.tests, self.stack, self.variables = tests, stack, variables
 
     def after(self, test: Step, outcome: bool) -> Path:
         """The path on which a test comes out so."""

@@ -1,13 +1,15 @@
-"""What expressions stand for while a function is read, and the steps that they become."""
+"""What expressions stand for while a function is read, and the steps that they become.
+
+None is a dataclass, since making those would take a third of the time of a process's first call.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial, reduce
 from operator import itemgetter
 from types import FunctionType, MethodType
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from .._ops import TranslationError
 from .._structs import is_struct_class
@@ -16,81 +18,84 @@ from .._structs import is_struct_class
 Fetch = Callable[[Any], Any]
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(NamedTuple):
     """What a step gives."""
 
     number: int
 
 
-@dataclass(frozen=True, eq=False)
 class Literal:
     """A constant of the code."""
 
-    value: Any
+    __match_args__ = ("value",)
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
 
 
-@dataclass(frozen=True, eq=False)
 class Host:
     """An object from outside the function, as it is now."""
 
-    value: Any
-    fetch: Fetch
-    name: str
-    #: Whether it is the package's own, and so never changes.
-    is_fixed: bool = False
+    __match_args__ = ("value", "fetch", "name", "is_fixed")
+
+    def __init__(self, value: Any, fetch: Fetch, name: str, is_fixed: bool = False) -> None:
+        self.value = value
+        self.fetch = fetch
+        self.name = name
+        #: Whether it is the package's own, and so never changes.
+        self.is_fixed = is_fixed
 
 
-@dataclass(frozen=True)
-class Pack:
+class Pack(NamedTuple):
     """A tuple that the function has made. It becomes a step only if it is used whole."""
 
     items: tuple[Value, ...]
 
 
-@dataclass(frozen=True)
-class Row:
+class Row(NamedTuple):
     """A captured array that has been given some of its indices."""
 
     array: Host
     indices: tuple[Value, ...]
 
 
-@dataclass(frozen=True, eq=False)
 class Method:
     """A number's method."""
 
-    call: Callable[[], Value]
+    def __init__(self, call: Callable[[], Value]) -> None:
+        self.call = call
 
 
-@dataclass(frozen=True, eq=False)
 class Items:
     """What a `for` loop can go through: how many items there are, and the one at each position."""
 
-    count: Value
-    at: Callable[[Value], Value]
+    __match_args__ = ("count", "at")
+
+    def __init__(self, count: Value, at: Callable[[Value], Value]) -> None:
+        self.count = count
+        self.at = at
 
 
-@dataclass(frozen=True)
-class Cursor:
+class Cursor(NamedTuple):
     """The position of a `for` loop."""
 
     items: Items
     position: Value
 
 
-@dataclass(eq=False)
 class Choice:
     """What two branches have left. It becomes a step only if it is used, so they need not agree."""
 
-    test: Step
-    yes: Value
-    no: Value
-    step: Step | None = None
+    __match_args__ = ("test", "yes", "no", "step")
+
+    def __init__(self, test: Step, yes: Value, no: Value, step: Step | None = None) -> None:
+        self.test = test
+        self.yes = yes
+        self.no = no
+        self.step = step
 
 
-@dataclass(frozen=True)
-class Unbound:
+class Unbound(NamedTuple):
     """A variable that has no value."""
 
     name: str
@@ -140,7 +145,7 @@ def _is_one_item(value: object) -> bool:
 class Graph:
     """The steps so far."""
 
-    def __init__(self, op: object) -> None:
+    def __init__(self, op: object, writes: bool) -> None:
         self.steps: list[tuple[str, object, list[int]]] = []
         self.captures: list[Fetch] = []
         #: What must have the same identity when the steps are used again.
@@ -150,6 +155,8 @@ class Graph:
         #: The tests on the way there.
         self.tests: list[Tests] = []
         self._op = op
+        #: An op that writes to arrays reads all in its steps, where overlaps are found.
+        self._writes = writes
         self._arrays: dict[Host, int] = {}
         self._captured: dict[Host, Step] = {}
 
@@ -244,7 +251,9 @@ class Graph:
                 name, get = f"{whole.name}[{constant!r}]", itemgetter(constant)
                 if not is_array(value):
                     return self.reach(whole, name, get)
-                return self._try_reach(whole, name, get) or self._element(Row(whole, ()), key)
+                is_step = self._writes and value.shape and not isinstance(constant, str)
+                found = None if is_step else self._try_reach(whole, name, get)
+                return found or self._element(Row(whole, ()), key)
             case Host(value), _ if is_array(value):
                 return self._element(Row(whole, ()), key)
             case Row(), _:
@@ -257,7 +266,8 @@ class Graph:
                 return self.step("Attribute", name, whole)
         return self.apply("Pick", whole, key, self.is_reached())
 
-    def _element(self, row: Row, key: Value) -> Value:
+    def _indexed(self, row: Row, key: Value) -> tuple[Row, int]:
+        """The row with more indices, and the number of its array among what is captured."""
         if isinstance(key, Literal) and isinstance(key.value, tuple):
             key = Pack(tuple(map(Literal, key.value)))
         array, indices = row.array, row.indices + (key.items if isinstance(key, Pack) else (key,))
@@ -265,9 +275,22 @@ class Graph:
             self.guard(array)
             self._arrays[array] = len(self.captures)
             self.captures.append(array.fetch)
-        if len(indices) < len(array.value.shape):
-            return Row(array, indices)
-        return self.step("Element", self._arrays[array], self.is_reached(), *indices)
+        return Row(array, indices), self._arrays[array]
+
+    def _element(self, row: Row, key: Value) -> Value:
+        row, number = self._indexed(row, key)
+        if len(row.indices) < len(row.array.value.shape):
+            return row
+        return self.step("Element", number, self.is_reached(), *row.indices)
+
+    def assign(self, whole: Value, key: Value, item: Value) -> None:
+        """`whole[key] = item`"""
+        if isinstance(whole, Host) and is_array(whole.value):
+            whole = Row(whole, ())
+        if not isinstance(whole, Row):
+            self.refuse("an assignment to an item of what is not a captured array")
+        row, number = self._indexed(whole, key)
+        self.step("Assign", number, item, self.is_reached(), *row.indices)
 
     def length(self, whole: Value) -> Value:
         """`len(whole)`"""

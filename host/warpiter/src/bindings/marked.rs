@@ -2,6 +2,7 @@
 
 use crate::error::Result;
 use crate::iter::DeviceIterator;
+use crate::iter::groups::{Chain, GroupFold, Groups};
 use crate::layout::Extent;
 use crate::memory::Slice;
 use crate::op::{Op, Request};
@@ -14,9 +15,9 @@ use std::sync::Arc;
 use warpiter_device::DeviceValue;
 use warpiter_device::desc::Describe;
 use warpiter_device::dynamic::{
-    Base, Halving, Interpreter, Marked, MarkedMap, MarkedOp, Staged, Step,
+    Base, Halving, Interpreter, Marked, MarkedMap, MarkedOp, MarkedStep, Slots, Staged, Step,
 };
-use warpiter_device::op::{RawOp, Table, Unchanged};
+use warpiter_device::op::{Commuting, RawOp, Table, Unchanged};
 
 /// What the code in one hole reaches.
 #[derive(Clone, Copy, Debug, Default)]
@@ -55,6 +56,10 @@ impl<'a> Hole<'a> {
         })
     }
 
+    fn raw_op<Out, const FORM: usize>(&self, binder: &mut Binder) -> MarkedOp<Out, FORM> {
+        MarkedOp { steps: self.bind(binder, Mode::Write), result: PhantomData }
+    }
+
     /// The hole as an input or an output, of this [form](warpiter_device::dynamic::form).
     pub unsafe fn items<T, const FORM: usize>(self) -> MarkedIterator<'a, T, FORM> {
         MarkedIterator(self, PhantomData)
@@ -68,10 +73,25 @@ impl<'a> Hole<'a> {
         MarkedOp<Out, FORM>: RawOp<Args, Out = Out, Precision = Unchanged>,
     {
         move |request: Request<'_, Args>| {
-            request.answer_with(|binder| MarkedOp::<Out, FORM> {
-                steps: self.bind(binder, Mode::Write),
-                result: PhantomData,
-            })
+            request.answer_with(|binder| self.raw_op::<Out, FORM>(binder))
+        }
+    }
+
+    /// The hole as the op of a fold, whose operands can be swapped.
+    pub unsafe fn commuting<T: DeviceValue, const FORM: usize>(
+        self,
+    ) -> impl Op<(T, T), Out = T> + use<'a, T, FORM> {
+        move |request: Request<'_, (T, T)>| {
+            request.answer_with(|binder| Commuting::<_, true>(self.raw_op::<T, FORM>(binder)))
+        }
+    }
+
+    /// The hole as a [step of a chain](MarkedStep).
+    pub unsafe fn step<T: Slots, Out: DeviceValue, const FORM: usize>(
+        self,
+    ) -> impl Op<(T,), Out = Out> + use<'a, T, Out, FORM> {
+        move |request: Request<'_, (T,)>| {
+            request.answer_with(|binder| MarkedStep(self.raw_op::<Out, FORM>(binder)))
         }
     }
 
@@ -179,4 +199,13 @@ where
         + Sync,
 {
     move |request: Request<'_, Args>| request.answer(raw)
+}
+
+/// The fold of each group, with an initial value if one is given at run time.
+pub fn fold_groups<G, C: Chain, F>(
+    groups: Groups<G, C>,
+    op: F,
+    init: Option<C::Item>,
+) -> GroupFold<G, C, F, false> {
+    GroupFold { groups, op, init }
 }

@@ -11,5 +11,5 @@ pub use crate::flow::untyped::{Datum, Ending, OpenTask, Use};
 pub use crate::pasting::Pasting;
 pub use crate::runtime::{HostCompiler, HostKernel, JobEvent, Runner};
 pub use crate::span::Span;
-pub use marked::{Hole, MarkedIterator, raw_op};
+pub use marked::{Hole, MarkedIterator, fold_groups, raw_op};
 pub use streams::Streams;

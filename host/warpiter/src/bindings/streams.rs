@@ -1,8 +1,8 @@
 //! Ordering with other libraries' streams, which are known only by their handles.
 
 use crate::cuda::{Driver, Gpu, NEIGHBOURS, Neighbours, RawStream};
-use crate::error::Result;
-use crate::runtime::{Device, Stream, borrow_stream};
+use crate::error::{Error, Result};
+use crate::runtime::{Device, Stream, borrow_stream, unreported_on_borrowed};
 use std::any::Any;
 use std::ffi::c_void;
 
@@ -11,6 +11,9 @@ use std::ffi::c_void;
 pub struct Streams;
 
 impl Streams {
+    /// The handle `CU_STREAM_PER_THREAD`, which is another stream on each thread.
+    pub const PER_THREAD: *mut c_void = RawStream::PER_THREAD.0;
+
     /// As [`Stream::from_cuda_handle`], but cheap enough for each call. The result keeps `owner`. If the stream is the
     /// per-thread one, the result stays on this thread.
     pub unsafe fn borrow(
@@ -24,6 +27,11 @@ impl Streams {
     /// Reports a failure of a job that has ended, for a caller who waits by other means.
     pub fn report_failure(stream: &Stream) -> Result<()> {
         stream.report_failure()
+    }
+
+    /// Takes the failures that are known and not yet reported, on all streams that have been borrowed.
+    pub fn unreported() -> Vec<Error> {
+        unreported_on_borrowed()
     }
 
     /// Makes later work on the first stream wait for what is now on the second.

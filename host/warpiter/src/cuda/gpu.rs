@@ -184,6 +184,11 @@ impl<T: Default> PerGpu<T> {
         Self(Mutex::new(Vec::new()))
     }
 
+    /// The GPUs that have a value.
+    pub(crate) fn gpus(&self) -> Vec<&'static Gpu> {
+        lock(&self.0).iter().map(|(gpu, _)| *gpu).collect()
+    }
+
     /// Locks the value of one GPU, which starts as the default.
     pub(crate) fn lock(&self, gpu: &'static Gpu) -> MutexGuard<'static, T> {
         let mut all = lock(&self.0);

@@ -3,7 +3,7 @@
 use super::stream::KeepAlive;
 use super::{Device, Kind, Queue, Stream};
 use crate::cuda::{Gpu, PerGpu, RawStream, refuse_in_callback};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::util::lock;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -54,7 +54,7 @@ impl Externals {
         let is_idle = |External { queue, .. }: &mut External| {
             queue.cuda().is_some_and(|cuda| lock(&cuda.events).holders == 0)
                 && queue.has_reached(queue.enqueued.load(Ordering::Acquire))
-                && !lock(&queue.failures).has_replays()
+                && !lock(&queue.failures).has_news()
         };
         self.0.extract_if(old, is_idle).collect()
     }
@@ -107,6 +107,18 @@ pub(crate) fn borrow_stream(
     let queue = new_queue(gpu, stream, name.1)?;
     EXTERNALS.lock(gpu).0.push(External { queue: queue.clone(), name, id });
     Ok(holding(gpu, queue, keep_alive))
+}
+
+/// Takes the first failure that no wait has reported, from each borrowed stream. It does not wait.
+pub(crate) fn unreported_on_borrowed() -> Vec<Error> {
+    let queues =
+        |gpu| EXTERNALS.lock(gpu).0.iter().map(|own| own.queue.clone()).collect::<Vec<_>>();
+    EXTERNALS
+        .gpus()
+        .into_iter()
+        .flat_map(queues)
+        .filter_map(|queue| lock(&queue.failures).report_ended().err())
+        .collect()
 }
 
 /// The end of the jobs that a stream had. It stays valid after the stream is destroyed.

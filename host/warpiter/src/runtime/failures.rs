@@ -204,8 +204,10 @@ impl Failures {
         self.replays.push(replays);
     }
 
-    pub(super) fn has_replays(&self) -> bool {
-        self.replays.iter().any(|replays| replays.can_run())
+    /// Whether there is a failure to report, or a graph that can still have one.
+    pub(super) fn has_news(&mut self) -> bool {
+        self.read_log();
+        self.unreported.is_some() || self.replays.iter().any(|replays| replays.can_run())
     }
 
     pub(super) fn disown(&mut self) {
@@ -287,6 +289,12 @@ impl Failures {
             can_run
         });
         first.map_or(Ok(()), Err)
+    }
+
+    /// The same for the jobs that have ended by now, for a caller who waits by other means.
+    pub(super) fn report_ended(&mut self) -> Result<()> {
+        self.read_log();
+        self.report()
     }
 
     /// The first failure so far among these jobs.

@@ -45,7 +45,7 @@ pub use device::Device;
 pub(crate) use device::Kind;
 pub use event::Event;
 pub use external::JobEvent;
-pub(crate) use external::borrow_stream;
+pub(crate) use external::{borrow_stream, unreported_on_borrowed};
 pub(crate) use graph::{Executable, GraphBuilder, Logs, Order, Passes, TaskGraph, Unit};
 pub(crate) use launch::can_launch;
 pub use launch::{HostCompiler, HostKernel};

@@ -187,9 +187,7 @@ impl Stream {
 
     /// Reports a failure that has been logged so far, without waiting.
     pub(crate) fn report_failure(&self) -> Result<()> {
-        let mut failures = lock(&self.queue.failures);
-        failures.read_log();
-        failures.report()
+        lock(&self.queue.failures).report_ended()
     }
 
     /// The driver's `CUstream`, for other libraries to enqueue work on, or `None` on the CPU.

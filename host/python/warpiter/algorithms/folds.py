@@ -93,7 +93,7 @@ def segmented_reduce(
     start_offsets_in: _Input,
     end_offsets_in: _Input,
     op: _Op,
-    h_init: _Initial,
+    h_init: _Initial | None = None,
     num_segments: int | None = None,
     max_segment_size: int | None = None,
     stream: _Stream | None = None,

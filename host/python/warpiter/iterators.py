@@ -7,12 +7,32 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Sequence
+from functools import reduce
+from types import FunctionType
 from typing import TYPE_CHECKING, Literal, Self
 
 from ._native import Iterator
+from ._structs import is_struct_class
 
 if TYPE_CHECKING:
     from ._native import _Array, _Initial, _Input, _Number, _Op
+
+
+def _is_scalar_type(kind: object) -> bool:
+    """Whether it is one of NumPy's types of numbers, and not an abstract one such as `floating`."""
+    is_numpys = isinstance(kind, type) and kind.__module__ == "numpy"
+    return is_numpys and getattr(kind, "__name__", "").endswith((*"0123456789", "bool", "bool_"))
+
+
+def _annotated(op: object, is_result: bool) -> object:
+    """The type that a function gives its result or its argument, if that is one of an item."""
+    if not isinstance(op, FunctionType) or not (notes := op.__annotations__):
+        return None
+    kind = notes.get("return" if is_result else next(iter(op.__code__.co_varnames), ""))
+    if isinstance(kind, str):
+        first, *rest = kind.split(".")
+        kind = reduce(lambda own, name: getattr(own, name, None), rest, op.__globals__.get(first))
+    return kind if _is_scalar_type(kind) or is_struct_class(kind) else None
 
 
 class ConstantIterator(Iterator):
@@ -41,9 +61,17 @@ class TransformIterator(Iterator):
     def __new__(
         cls, underlying: _Input, transform_op: _Op, value_type: object = None, is_input: bool = True
     ) -> Self:
-        """The op's types are inferred, so `value_type` is not needed."""
+        """Items are converted to `value_type`, or else to any NumPy type or struct that the op's
+        annotation gives them. Without either, their type is inferred."""
         kind = "transform" if is_input else "transform output"
-        return super().__new__(cls, kind, transform_op, (underlying,))
+        value_type = _annotated(transform_op, is_input) if value_type is None else value_type
+        if value_type is None:
+            return super().__new__(cls, kind, transform_op, (underlying,))
+        dtype = (
+            value_type if _is_scalar_type(value_type) else getattr(value_type, "dtype", value_type)
+        )
+        inner = Iterator(kind, transform_op, (underlying,))
+        return super().__new__(cls, "cast" if is_input else "cast output", dtype, (inner,))
 
 
 class TransformOutputIterator(TransformIterator):
@@ -54,7 +82,7 @@ class TransformOutputIterator(TransformIterator):
     def __new__(
         cls, underlying: _Input, transform_op: _Op, output_value_type: object = None
     ) -> Self:
-        return super().__new__(cls, underlying, transform_op, is_input=False)
+        return super().__new__(cls, underlying, transform_op, output_value_type, is_input=False)
 
 
 class ZipIterator(Iterator):
@@ -85,7 +113,7 @@ class CacheModifiedInputIterator(Iterator):
 
 
 class DiscardIterator(Iterator):
-    """An output without end, which takes any item and keeps none."""
+    """An output without end, which takes any item and keeps none. As an input it has zeros."""
 
     __slots__ = ()
 

@@ -39,6 +39,9 @@ macro_rules! job {
     };
 }
 
+pub(crate) mod groups;
+pub(crate) mod tables;
+
 /// Evaluates `$body` with the constant `$SIZE` as the least power of two, up to 16, that `$bytes` does not pass.
 macro_rules! with_size {
     ($bytes:expr, $SIZE:ident => $body:expr) => {
@@ -142,15 +145,27 @@ pub(crate) fn segments_fold<'a>(visitor: impl Visitor<Folded<'a, 4>>, bytes: usi
     }))
 }
 
+/// Evaluates `$body` for keys `$K` and totals `$T` of these sizes. A key has 8 bytes if its total has more than 32.
+macro_rules! with_keyed {
+    ($key:ident, $value:ident, $K:ident, $T:ident => $body:expr) => {
+        if $value > 32 {
+            type $K = u64;
+            with_word!($value: 64 128 256, $T => $body)
+        } else {
+            with_word!($key: 4 8, $K => with_word!($value: 4 8 16 32, $T => $body))
+        }
+    };
+}
+
 /// The sizes are those of a key and of a value.
 pub(crate) fn keyed_fold<'a>(
     visitor: impl Visitor<[Hole<'a>; 7]>,
     [key, value]: [usize; 2],
 ) -> Result<()> {
-    with_word!(key: 4 8, K => with_word!(value: 4 8 16 32, T => job!(visitor, |[input, op, output, keys, same, firsts, count]| {
+    with_keyed!(key, value, K, T => job!(visitor, |[input, op, output, keys, same, firsts, count]| {
         let (keys, firsts, count) = (keys.items::<K, 3>(), firsts.items::<K, 5>(), count.items::<usize, 6>());
         reduce_by_key(keys, input.items::<T, 0>(), firsts, output.items::<T, 2>(), count, op.op::<_, T, 1>()).by(same.op::<_, bool, 4>())
-    })))
+    }))
 }
 
 pub(crate) fn keyed_scan<'a>(
@@ -158,7 +173,7 @@ pub(crate) fn keyed_scan<'a>(
     [key, value]: [usize; 2],
     is_exclusive: bool,
 ) -> Result<()> {
-    with_word!(key: 4 8, K => with_word!(value: 4 8 16 32, T => if is_exclusive {
+    with_keyed!(key, value, K, T => if is_exclusive {
         job!(visitor, |([input, op, output, keys, same], init)| {
             let (keys, init) = (keys.items::<K, 3>(), read(init.unwrap_or_default()));
             exclusive_scan_by_key(keys, input.items::<T, 0>(), output.items::<T, 2>(), op.op::<_, T, 1>(), init).by(same.op::<_, bool, 4>())
@@ -168,7 +183,7 @@ pub(crate) fn keyed_scan<'a>(
             let keys = keys.items::<K, 3>();
             inclusive_scan_by_key(keys, input.items::<T, 0>(), output.items::<T, 2>(), op.op::<_, T, 1>()).by(same.op::<_, bool, 4>())
         })
-    }))
+    })
 }
 
 /// Keeps the items that pass a test, or else those that are not the same as the one before.

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from .._iterators import CountingIterator, DiscardIterator
 from .._native import run
 from .._ops import SortOrder
+from ..iterators import CountingIterator, DiscardIterator
 
 if TYPE_CHECKING:
     from .._native import _Input, _Op, _Stream
@@ -103,11 +103,12 @@ def merge_sort(
     d_in_values: _Input | None = None,
     d_out_values: _Input | None = None,
     num_items: int | None = None,
+    axis: int | None = None,
     stream: _Stream | None = None,
 ) -> None:
-    """Sorts keys with any values. `op(a, b)` says whether key `a` comes before key `b`."""
+    """Sorts keys, or each line along `axis`, with any values. `op(a, b)` says if `a` is first."""
     inputs, outputs = (d_in_keys, d_in_values), (d_out_keys, d_out_values)
-    run("merge sort", inputs, outputs, (op,), (num_items,), stream)
+    run("merge sort", inputs, outputs, (op,), (num_items,), stream, None, axis)
 
 
 def segmented_sort(
@@ -138,8 +139,13 @@ def top_k(
     k: int | None = None,
     order: SortOrder = SortOrder.DESCENDING,
     num_items: int | None = None,
+    axis: int | None = None,
     stream: _Stream | None = None,
 ) -> None:
-    """Writes the first `k` keys and values that `radix_sort` would, or as many as there are slots."""
+    """Writes the first `k` keys and values that `radix_sort` would, or as many as there are slots.
+
+    Along an `axis`, the outputs have the input's shape with `k` in place of that.
+    """
     sizes = num_items, not _is_descending(order), k
-    run("top k", (d_in_keys, d_in_values), (d_out_keys, d_out_values), (), sizes, stream)
+    inputs, outputs = (d_in_keys, d_in_values), (d_out_keys, d_out_values)
+    run("top k", inputs, outputs, (), sizes, stream, None, axis)

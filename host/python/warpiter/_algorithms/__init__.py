@@ -1,1 +1,0 @@
-"""The algorithms. Each reads arrays in C order, and returns at once on a GPU."""
