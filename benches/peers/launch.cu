@@ -1,4 +1,4 @@
-// The peer of the `launch` suite: the kernel of `examples/stencil`, in CUDA C++ and without checks.
+// The peers of the `launch` suite: the kernel of `examples/stencil` and the plain loop, in CUDA C++ and without checks.
 
 #include <cstddef>
 
@@ -33,10 +33,28 @@ __global__ void diffuse(const float* __restrict__ input, float* __restrict__ out
   }
 }
 
+// The loop that `for_each` is given, with a thread for each cell.
+__global__ void diffuse_untiled(const float* __restrict__ input, float* __restrict__ output, int height, int width, float rate) {
+  const int x = blockIdx.x * blockDim.x + threadIdx.x;
+  if (x >= width) return;
+  for (int y = blockIdx.y * blockDim.y + threadIdx.y; y < height; y += gridDim.y * blockDim.y) {
+    auto cell = [&](int row, int column) { return input[size_t(row) * width + column]; };
+    const float own = cell(y, x);
+    const float around = cell(max(y - 1, 0), x) + cell(min(y + 1, height - 1), x) + cell(y, max(x - 1, 0)) + cell(y, min(x + 1, width - 1));
+    output[size_t(y) * width + x] = own + rate * (around - 4.0f * own);
+  }
+}
+
 }  // namespace
 
 extern "C" int stencil(const float* input, float* output, int height, int width, float rate, cudaStream_t stream) {
   const dim3 grid((width + WIDTH - 1) / WIDTH, (height + HEIGHT - 1) / HEIGHT);
   diffuse<<<grid, dim3(WIDTH, ROWS), 0, stream>>>(input, output, height, width, rate);
+  return cudaPeekAtLastError();
+}
+
+extern "C" int stencil_untiled(const float* input, float* output, int height, int width, float rate, cudaStream_t stream) {
+  const dim3 grid((width + WIDTH - 1) / WIDTH, min((height + ROWS - 1) / ROWS, 65535));
+  diffuse_untiled<<<grid, dim3(WIDTH, ROWS), 0, stream>>>(input, output, height, width, rate);
   return cudaPeekAtLastError();
 }

@@ -2,7 +2,7 @@
 
 use crate::beside_cub::{Group, Suite, at, case, outputs, same};
 use crate::data::{collect, offsets, random, runs, sorted};
-use crate::harness::{Result, large};
+use crate::harness::{Lengths, Result, large};
 use warpiter::bounds::{Arithmetic, CastTo, Sample};
 use warpiter::num_traits::PrimInt;
 use warpiter::prelude::*;
@@ -50,7 +50,7 @@ where
     }
     let part = n / 8 * 3;
     for (name, len, first, longest) in [
-        ("long", n, 0, 100_000),
+        ("long", n, 0, 100_000.min(n / 4)),
         ("medium", n, 0, 2000),
         ("tiny", part, 0, 10),
         ("skewed", part, part / 2, 10),
@@ -217,6 +217,28 @@ where
     Ok(())
 }
 
+/// A text whose lines have about 50 bytes, and whose words have about 6.
+fn text(g: &Group<'_>) -> Result<()> {
+    let (s, n) = (&g.suite.bench.stream, g.len);
+    let letter = op!(|v: u8| match v {
+        0 => b'\n',
+        1..8 => b' ',
+        _ => b'A' + v,
+    });
+    let x = &collect(s, random::<u8>(s, n, 8, 50)?.iter().map(letter))?;
+    case! { g, "text/line-ends";
+        let ((mut y, z), (mut yn, zn)) = (outputs::<usize>(s, n / 8)?, outputs(s, 1)?);
+        => x.iter().enumerate().filter(op!(|(_, byte)| byte == b'\n')).map(op!(|(index, _)| index)).store(&mut y, &mut yn), "line_ends" [x, z, zn] [n, 0, 0];
+        n + 8 * yn.to_vec(s)?[0], same(s, &y, &z)? && same(s, &yn, &zn)?
+    }
+    case! { g, "text/words";
+        let (mut y, z) = outputs::<usize>(s, 1)?;
+        => x.iter().zip(x.iter().skip(1)).filter(op!(|(before, byte)| before <= b' ' && byte > b' ')).count().store(&mut y), "words" [x, z] [n, 0, 0];
+        n, same(s, &y, &z)?
+    }
+    Ok(())
+}
+
 fn all<T: Item>(g: &Group<'_>) -> Result<()>
 where
     u64: CastTo<T>,
@@ -230,10 +252,11 @@ where
     searches(g, s, x)
 }
 
-pub fn run(filters: Vec<String>) -> Result<()> {
+pub fn run(filters: Vec<String>, lengths: &Lengths) -> Result<()> {
     let suite = &Suite::new("algorithms", filters)?;
-    for len in [1 << 20, large()] {
+    for len in lengths.or(&[1 << 20, large()]) {
         all::<u8>(&Group { suite, len, item_bytes: 1 })?;
+        text(&Group { suite, len, item_bytes: 1 })?;
         all::<u32>(&Group { suite, len, item_bytes: 4 })?;
         float_sum::<f32>(&Group { suite, len, item_bytes: 4 })?;
         all::<u64>(&Group { suite, len, item_bytes: 8 })?;

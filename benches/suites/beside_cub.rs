@@ -1,12 +1,10 @@
 //! Cases that run beside CUB on the same input, whose outputs must agree.
 
 use crate::data;
-use crate::harness::{Bench, HEADER, Result, Timing, Work, row, status};
+use crate::harness::{Bench, HEADER, Result, Timing, Work, length_name, row, status};
 use std::ffi::{c_int, c_void};
 use warpiter::prelude::*;
 
-/// Up to this many items, a time runs from enqueue to done.
-const SMALL: usize = 1 << 22;
 /// CUB's histogram takes a copy of the bins for each block.
 const SCRATCH_BYTES: usize = 8 << 30;
 
@@ -50,7 +48,7 @@ type Peer<'a> = (&'a str, &'a [*mut c_void], [usize; 3]);
 
 impl Group<'_> {
     pub fn name(&self, case: &str) -> String {
-        format!("{case}/{}B/2^{}", self.item_bytes, self.len.ilog2())
+        format!("{case}/{}B/{}", self.item_bytes, length_name(self.len))
     }
 
     pub fn wants(&self, case: &str) -> bool {
@@ -75,8 +73,8 @@ impl Group<'_> {
             unsafe { *bench.library.get(format!("{peer}_{}", self.item_bytes).as_bytes())? };
         // SAFETY: each case gives its peer the arrays that its source names, and keeps them alive.
         let theirs = &mut || status(unsafe { peer(call) });
-        let timing = if self.len <= SMALL { (Timing::Idle, 100) } else { (Timing::Queued, 9) };
-        bench.time(timing, [ours, theirs])
+        let timing = Timing::of(self.len);
+        bench.time((timing, if timing == Timing::Idle { 100 } else { 9 }), [ours, theirs])
     }
 
     /// Times a memcpy that reads and writes `bytes` in all.

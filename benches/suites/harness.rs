@@ -34,6 +34,29 @@ pub fn large() -> usize {
         .unwrap_or(1 << 28)
 }
 
+/// The lengths that a suite's cases have.
+#[derive(clap::Args)]
+pub struct Lengths {
+    /// Take eight random lengths from 2^12 to 2^28, none of them a power of two
+    #[arg(long, value_name = "SEED")]
+    pub random: Option<u64>,
+}
+
+impl Lengths {
+    pub fn or(&self, usual: &[usize]) -> Vec<usize> {
+        let Some(seed) = self.random else { return usual.into() };
+        let powers = (12..28).step_by(2).zip(random(8, seed, unit));
+        powers
+            .map(|(power, part)| (f64::from(power) + 2.0 * f64::from(part)).exp2() as usize | 1)
+            .collect()
+    }
+}
+
+/// A length, as the names of cases have it.
+pub fn length_name(len: usize) -> String {
+    if len.is_power_of_two() { format!("2^{}", len.ilog2()) } else { len.to_string() }
+}
+
 /// Seeded random items, made from 64 random bits each.
 pub fn random<T: Send>(len: usize, seed: u64, item: impl Fn(u64) -> T + Sync + Send) -> Vec<T> {
     let bits = (0..len).into_par_iter().map(|index| {
@@ -131,6 +154,13 @@ pub enum Timing {
     Queued,
     /// Each call starts on an idle stream, so the time runs from enqueue to done.
     Idle,
+}
+
+impl Timing {
+    /// A call on up to 2^22 items is timed as its user would wait for it.
+    pub fn of(len: usize) -> Self {
+        if len <= 1 << 22 { Self::Idle } else { Self::Queued }
+    }
 }
 
 pub struct Bench {
@@ -238,12 +268,11 @@ impl Bench {
     pub fn compare(
         &self,
         case: &str,
-        bytes: usize,
-        timing: Timing,
+        (len, bytes): (usize, usize),
         ours: Work<'_>,
         peer: Work<'_>,
     ) -> Result<()> {
-        let timing = (timing, if timing == Timing::Idle { 300 } else { 30 });
+        let timing = (Timing::of(len), if Timing::of(len) == Timing::Idle { 300 } else { 30 });
         let [ours, peer] = self.time(timing, [ours, peer])?;
         let (from, mut to) = (
             self.stream.upload(&random(bytes / 16, 9, |bits| bits))?,
@@ -251,7 +280,8 @@ impl Bench {
         );
         let [memcpy] =
             self.time(timing, [&mut || Ok(transform(&from, &mut to).run(&self.stream)?)])?;
-        row("core", case, bytes, ours, Some(("cub", peer)), (bytes > 0).then_some(memcpy));
+        let case = format!("{case}/{}", length_name(len));
+        row("core", &case, bytes, ours, Some(("cub", peer)), (bytes > 0).then_some(memcpy));
         Ok(())
     }
 }

@@ -94,8 +94,8 @@ fn stencils(bench: &Bench, shape @ [height, width]: [usize; 2]) -> Result<()> {
         unsafe extern "C" fn(*const f32, *mut f32, c_int, c_int, f32, sys::CUstream) -> c_int;
     let (s, layout, len) = (&bench.stream, Layout::row_major(&shape)?, height * width);
     let x = collect(s, random::<f32>(s, len, 1, 1 << 20)?.iter().map(op!(|v| v / 1048576.0)))?;
-    let (mut y, mut w, mut copy, z) =
-        (s.zeros(len)?, s.zeros::<f32>(len)?, s.zeros(len)?, s.zeros::<f32>(len)?);
+    let zeros = || s.zeros::<f32>(len);
+    let (mut y, mut w, mut copy, z, u) = (zeros()?, zeros()?, zeros()?, zeros()?, zeros()?);
     let (from, to) =
         (x.view(layout.clone())?.ranked::<2>()?, w.view_mut(layout.clone())?.atomic::<2>()?);
     let simple = op!(|[y, x]: [usize; 2]| {
@@ -105,43 +105,37 @@ fn stencils(bench: &Bench, shape @ [height, width]: [usize; 2]) -> Result<()> {
             above + below + from[[y, x.saturating_sub(1)]] + from[[y, (x + 1).min(width - 1)]];
         to[[y, x]].store(own + RATE * (around - 4.0 * own))
     });
-    // SAFETY: that is its signature, and both arrays have the shape.
-    let [tiled, peer, each, memcpy] = unsafe {
-        let peer: Peer = *bench.library.get(b"stencil")?;
-        bench.time(
-            (Timing::Queued, 20),
-            [
-                &mut || {
-                    Ok(stencil::diffuse(
-                        stencil::launch(shape),
-                        x.view(layout.clone())?,
-                        y.view_mut(layout.clone())?,
-                        RATE,
-                    )
-                    .run(s)?)
-                },
-                &mut || {
-                    status(peer(
-                        x.as_device_ptr(),
-                        z.as_device_ptr(),
-                        height as c_int,
-                        width as c_int,
-                        RATE,
-                        bench.raw_stream(),
-                    ))
-                },
-                &mut || Ok(for_each(shape, simple).run(s)?),
-                &mut || Ok(transform(&x, &mut copy).run(s)?),
-            ],
-        )?
+    let peer = |name: &[u8], to: &Buffer<f32>| {
+        let (from, to, [height, width]) =
+            (x.as_device_ptr(), to.as_device_ptr(), shape.map(|extent| extent as c_int));
+        // SAFETY: both peers have this signature.
+        let peer = unsafe { bench.library.get::<Peer>(name) }.map(|peer| *peer);
+        peer.map(|peer| {
+            // SAFETY: both arrays have the shape.
+            move || status(unsafe { peer(from, to, height, width, RATE, bench.raw_stream()) })
+        })
     };
-    for (case, time) in [("stencil", tiled), ("for_each", each)] {
+    let [tiled, tiled_peer, each, each_peer, memcpy] = bench.time(
+        (Timing::Queued, 20),
+        [
+            &mut || {
+                let (from, to) = (x.view(layout.clone())?, y.view_mut(layout.clone())?);
+                Ok(stencil::diffuse(stencil::launch(shape), from, to, RATE).run(s)?)
+            },
+            &mut peer(b"stencil", &z)?,
+            &mut || Ok(for_each(shape, simple).run(s)?),
+            &mut peer(b"stencil_untiled", &u)?,
+            &mut || Ok(transform(&x, &mut copy).run(s)?),
+        ],
+    )?;
+    for (case, time, peer) in [("stencil", tiled, tiled_peer), ("for_each", each, each_peer)] {
         let case = format!("{case}/{height}x{width}");
         row("launch", &case, 8 * len, time, Some(("cuda-c++", peer)), Some(memcpy));
     }
     // nvcc fuses multiplications and additions, so its last bits differ.
     let agree =
-        (&y, &w, &z).into_device_iter().all(op!(|(y, w, z)| y == w && (y - z).abs() < 1e-6));
+        op!(|(y, w, z, u): (f32, f32, f32, f32)| y == w && (y - z).abs().max((y - u).abs()) < 1e-6);
+    let agree = (&y, &w, &z, &u).into_device_iter().all(agree);
     if agree.run(s)? { Ok(()) } else { Err("the stencils' outputs differ".into()) }
 }
 

@@ -22,7 +22,7 @@ mod transform;
 mod typed;
 
 use clap::Parser;
-use harness::{Bench, Result};
+use harness::{Bench, Lengths, Result, large};
 use std::process::ExitCode;
 
 #[derive(Parser)]
@@ -32,16 +32,22 @@ enum Suite {
         /// Run only the cases whose names start with this
         #[arg(default_value = "")]
         prefix: String,
+        #[command(flatten)]
+        lengths: Lengths,
     },
     /// Scans, selections, keyed and segmented folds, histograms and searches, beside CUB
     Algorithms {
         /// Run only the cases whose names contain each comma-separated part of one of these
         filters: Vec<String>,
+        #[command(flatten)]
+        lengths: Lengths,
     },
     /// Radix, merge and segmented sorts and top-k, beside CUB
     Sort {
         /// Run only the cases whose names contain each comma-separated part of one of these
         filters: Vec<String>,
+        #[command(flatten)]
+        lengths: Lengths,
     },
     /// Norms, folds, scans, windows and top-k over rows, beside PyTorch and CUB
     Groups(groups::Options),
@@ -73,12 +79,17 @@ enum Suite {
     Load { case: String },
 }
 
-fn core(prefix: String) -> Result<()> {
+fn core(prefix: String, lengths: &Lengths) -> Result<()> {
     println!("{}", harness::HEADER);
     let bench = Bench::new(prefix)?;
-    reduce::plain(&bench)?;
-    reduce::fused(&bench)?;
-    transform::run(&bench)?;
+    for len in lengths.or(&[large()]) {
+        reduce::plain(&bench, len)?;
+        reduce::fused(&bench, len)?;
+        transform::run(&bench, len)?;
+    }
+    if lengths.random.is_some() {
+        return Ok(());
+    }
     reduce::small(&bench)?;
     overhead::run(&bench)
 }
@@ -86,9 +97,9 @@ fn core(prefix: String) -> Result<()> {
 fn main() -> ExitCode {
     let outcome = match Suite::parse_from(std::env::args().filter(|argument| argument != "--bench"))
     {
-        Suite::Core { prefix } => core(prefix),
-        Suite::Algorithms { filters } => algorithms::run(filters),
-        Suite::Sort { filters } => sort::run(filters),
+        Suite::Core { prefix, lengths } => core(prefix, &lengths),
+        Suite::Algorithms { filters, lengths } => algorithms::run(filters, &lengths),
+        Suite::Sort { filters, lengths } => sort::run(filters, &lengths),
         Suite::Groups(options) => groups::run(options),
         Suite::Keys(options) => keys::run(options),
         Suite::Flow { prefix } => flow::run(&prefix),

@@ -1,6 +1,6 @@
 //! Reductions of arrays, through iterators, and of small inputs.
 
-use crate::harness::{Bench, Result, Timing, large, random, unit};
+use crate::harness::{Bench, Result, random, unit};
 use std::fmt::Debug;
 use warpiter::prelude::*;
 
@@ -15,19 +15,11 @@ struct Case<'a, T> {
     inputs: [&'a Buffer<T>; 2],
     len: usize,
     bytes: usize,
-    timing: Timing,
 }
 
 impl<'a, T: DeviceValue> Case<'a, T> {
     fn new(name: &'a str, x: &'a Buffer<T>) -> Self {
-        Self {
-            name,
-            peer: name,
-            inputs: [x, x],
-            len: x.len(),
-            bytes: x.len() * size_of::<T>(),
-            timing: Timing::Queued,
-        }
+        Self { name, peer: name, inputs: [x, x], len: x.len(), bytes: x.len() * size_of::<T>() }
     }
 
     /// Times the fold of `input` by `op`, and checks our result and the peer's.
@@ -49,8 +41,7 @@ impl<'a, T: DeviceValue> Case<'a, T> {
         let mut job = || Ok(reduce_into(input, &mut ours, op, self.len, init).run(stream)?);
         bench.compare(
             self.name,
-            self.bytes,
-            self.timing,
+            (self.len, self.bytes),
             &mut job,
             &mut bench.peer(self.peer, self.inputs, self.len, &theirs)?,
         )?;
@@ -73,12 +64,12 @@ fn near<T: Into<f64>>(terms: impl Iterator<Item = T>) -> impl Fn(T) -> bool {
 }
 
 /// Sum, min, and a closure that is not declared commutative, so its operands keep their order.
-pub fn plain(bench: &Bench) -> Result<()> {
+pub fn plain(bench: &Bench, len: usize) -> Result<()> {
     macro_rules! numbers {
         ($($type:ident: $item:expr, |$items:ident| $sum_check:expr;)*) => {$(
             let name = |op: &str| format!("reduce/{}/{op}", stringify!($type));
             if bench.wants(&name("")) {
-                let host: Vec<$type> = random(large(), 1, $item);
+                let host: Vec<$type> = random(len, 1, $item);
                 let (x, $items, zero) = (&bench.stream.upload(&host)?, host.iter().copied(), 0 as $type);
                 let greater = op!(|a: $type, b: $type| if a > b { a } else { b });
                 Case::new(&name("min"), x).run(bench, (x, Min, $type::MAX), exactly($items.clone().reduce($type::min)))?;
@@ -96,7 +87,7 @@ pub fn plain(bench: &Bench) -> Result<()> {
     if !bench.wants("reduce/quad/") {
         return Ok(());
     }
-    let host = random(large(), 2, |bits| {
+    let host = random(len, 2, |bits| {
         Quad(bits as u32, (bits >> 11) as u32, (bits >> 22) as u32, (bits >> 32) as u32)
     });
     let x = &bench.stream.upload(&host)?;
@@ -114,11 +105,10 @@ pub fn plain(bench: &Bench) -> Result<()> {
     Ok(())
 }
 
-pub fn fused(bench: &Bench) -> Result<()> {
+pub fn fused(bench: &Bench, len: usize) -> Result<()> {
     if !bench.wants("fused/") {
         return Ok(());
     }
-    let len = large();
     let (a, b, c) = (random(len, 3, unit), random(len, 4, unit), random(len, 5, |bits| bits as u8));
     let (x, y, bytes) =
         (&bench.stream.upload(&a)?, &bench.stream.upload(&b)?, &bench.stream.upload(&c)?);
@@ -145,9 +135,9 @@ pub fn fused(bench: &Bench) -> Result<()> {
 
 pub fn small(bench: &Bench) -> Result<()> {
     for power in 10..=20 {
-        let (name, host) = (format!("small/2^{power}"), random(1 << power, 6, unit));
+        let host = random(1 << power, 6, unit);
         let x = &bench.stream.upload(&host)?;
-        let case = Case { peer: "reduce_f32_sum", timing: Timing::Idle, ..Case::new(&name, x) };
+        let case = Case { peer: "reduce_f32_sum", ..Case::new("small", x) };
         case.run(bench, (x, Sum, 0.0), near(host.iter().copied()))?;
     }
     Ok(())

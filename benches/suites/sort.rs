@@ -2,7 +2,7 @@
 
 use crate::beside_cub::{Group, Suite, at, case, outputs, same};
 use crate::data::{collect, offsets, random, sorted};
-use crate::harness::{Result, large};
+use crate::harness::{Lengths, Result, large};
 use warpiter::bounds::{CastTo, SortKey};
 use warpiter::prelude::*;
 
@@ -107,7 +107,7 @@ where
     Ok(())
 }
 
-/// Ours are sorted, and CUB's are not.
+/// CUB's results are in any order, and so are ours, except in the `in-order` cases.
 fn top<T: Key>(g: &Group<'_>, s: &Stream, spread: &str, x: &Buffer<T>) -> Result<()> {
     let (n, bytes) = (g.len, g.len * size_of::<T>());
     let agree = |y: &Buffer<T>, z: &mut Buffer<T>| {
@@ -115,15 +115,20 @@ fn top<T: Key>(g: &Group<'_>, s: &Stream, spread: &str, x: &Buffer<T>) -> Result
     };
     for k in [10, 1000, n / 256] {
         let name = if k == n / 256 { "n÷256".into() } else { k.to_string() };
-        case! { g, &format!("top/keys/{name}/{spread}");
+        case! { g, &format!("top/in-order/{name}/{spread}");
             let (mut y, mut z) = outputs(s, k)?;
             => top_k(x, &mut y), "top_keys" [x, z] [n, k, 0];
             bytes, agree(&y, &mut z)?
         }
+        case! { g, &format!("top/keys/{name}/{spread}");
+            let (mut y, mut z) = outputs(s, k)?;
+            => top_k(x, &mut y).unsorted(), "top_keys" [x, z] [n, k, 0];
+            bytes, y.sort().descending().run(s).map(|()| agree(&y, &mut z))??
+        }
         case! { g, &format!("top/indices/{name}/{spread}");
             let ((mut y, mut z), (mut yi, zi)) = (outputs(s, k)?, outputs::<u32>(s, k)?);
-            => top_k(x, &mut y).indices(&mut yi), "top_indices" [x, z, zi] [n, k, 0];
-            bytes, agree(&y, &mut z)? && same(s, &y, &collect(s, x.iter().gather(&yi))?)?
+            => top_k(x, &mut y).indices(&mut yi).unsorted(), "top_indices" [x, z, zi] [n, k, 0];
+            bytes, same(s, &y, &collect(s, x.iter().gather(&yi))?)? && y.sort().descending().run(s).map(|()| agree(&y, &mut z))??
         }
     }
     Ok(())
@@ -151,9 +156,9 @@ where
     Ok(())
 }
 
-pub fn run(filters: Vec<String>) -> Result<()> {
+pub fn run(filters: Vec<String>, lengths: &Lengths) -> Result<()> {
     let suite = &Suite::new("sort", filters)?;
-    for len in [1 << 16, 1 << 22, large()] {
+    for len in lengths.or(&[1 << 16, 1 << 22, large()]) {
         all::<u32, f32>(&Group { suite, len, item_bytes: 4 })?;
         all::<u64, f64>(&Group { suite, len, item_bytes: 8 })?;
     }

@@ -1,6 +1,6 @@
 //! Maps from one or two arrays to another.
 
-use crate::harness::{Bench, FACTOR, Result, Timing, large, random, unit};
+use crate::harness::{Bench, FACTOR, Result, random, unit};
 use warpiter::prelude::*;
 
 fn case<T: DeviceValue>(
@@ -19,8 +19,7 @@ fn case<T: DeviceValue>(
     let bytes = len * (inputs.len() * size_of::<T>() + size_of::<f32>());
     bench.compare(
         name,
-        bytes,
-        Timing::Queued,
+        (len, bytes),
         &mut || Ok(transform(items, &mut ours).run(stream)?),
         &mut peer,
     )?;
@@ -38,11 +37,11 @@ fn case<T: DeviceValue>(
     Ok(())
 }
 
-pub fn run(bench: &Bench) -> Result<()> {
+pub fn run(bench: &Bench, len: usize) -> Result<()> {
     if !bench.wants("transform/") {
         return Ok(());
     }
-    let (len, k) = (large(), FACTOR);
+    let k = FACTOR;
     let (a, b, c) = (random(len, 3, unit), random(len, 4, unit), random(len, 5, |bits| bits as u8));
     let (x, y, bytes) =
         (&bench.stream.upload(&a)?, &bench.stream.upload(&b)?, &bench.stream.upload(&c)?);

@@ -54,7 +54,7 @@ pub struct Tuning {
     pub tiles: Tiles,
     /// See [`Groups`].
     pub groups: Groups,
-    /// The most indices that a thread of a `for_each` takes. One each would leave a GPU waiting for blocks to start.
+    /// The most indices that a thread of a `for_each` takes. They share the work on their coordinates.
     pub(crate) for_each_items: usize,
     pub(crate) reduce: Loads,
     /// An ordered fold needs more items in flight, to cover its shuffles.
@@ -94,7 +94,7 @@ const VOLTA: Tuning = Tuning {
         few_tiles: 256,
         prefetch_bytes: 4 << 20,
     },
-    for_each_items: 4,
+    for_each_items: 16,
     reduce: Loads { bytes: 64, most_items: 32 },
     ordered_reduce: Loads { bytes: 64, most_items: 64 },
     pipelined_items: 16,
@@ -105,7 +105,7 @@ const VOLTA: Tuning = Tuning {
     select: Loads { bytes: 192, most_items: 64 },
     prefetch_bytes: 3 << 19,
     merge_bytes: 88,
-    merge_sort_items: [(4, 19), (8, 11), (12, 7), (24, 5), (40, 3), (usize::MAX, 1)],
+    merge_sort_items: [(4, 19), (8, 11), (16, 7), (24, 5), (40, 3), (usize::MAX, 1)],
     radix_blocks: [3, 2],
 };
 const HOPPER: Tuning =

@@ -18,8 +18,6 @@ use warpiter_compile::{BundleWriter, Source};
 use warpiter_device::desc::Desc;
 use warpiter_device::dynamic::{self, Binary, Scalar, Unary};
 
-/// Kernels to one run of rustc.
-const BATCH: usize = 24;
 const WORDS: [usize; 9] = [1, 2, 4, 8, 16, 32, 64, 128, 256];
 const FOLDS: [Fold; 3] = [Fold::Reduce, Fold::InclusiveScan, Fold::ExclusiveScan];
 
@@ -58,7 +56,7 @@ fn list_tables(all: &mut Vec<&'static Desc>) -> warpiter::Result<()> {
         tables::probe_wide(List(all), probe)?;
     }
     all.extend([Build::<u64>::kernels(), Build::<u128>::kernels()].concat());
-    tables::expansion(List(all))
+    [4, 8].into_iter().try_for_each(|bytes| tables::expansion(List(all), bytes))
 }
 
 fn kernels() -> warpiter::Result<Vec<&'static Desc>> {
@@ -111,8 +109,10 @@ fn bundle() -> Result<Vec<u8>, Box<dyn Error>> {
     let sources: Vec<_> = sources.values().collect();
     warpiter_compile::fetch_core()?;
     warpiter_compile::prepare()?;
-    let compiled: Vec<_> =
-        sources.par_chunks(BATCH).flat_map_iter(warpiter_compile::compile).collect();
+    let compiled: Vec<_> = sources
+        .par_chunks(warpiter_compile::BATCH)
+        .flat_map_iter(warpiter_compile::compile)
+        .collect();
     let mut writer = BundleWriter::default();
     for (source, ptx) in sources.into_iter().zip(compiled) {
         let ptx = ptx?;

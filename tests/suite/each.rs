@@ -139,3 +139,24 @@ fn misuse_is_an_error() {
         Ok(())
     });
 }
+
+#[test]
+fn runs_along_an_axis_cover_any_box_once() {
+    everywhere(|s| {
+        let outer = crate::sized(s, 200, 1);
+        for [depth, height, width] in [[1, 30_011, 3], [3, 37, 1031], [2000, 3, 17], [7, 130, 129]]
+        {
+            let shape = [outer * depth + 1, height + 2, width];
+            let mut visits = s.zeros::<u8>(shape.iter().product())?;
+            let cells = visits.view_mut(Layout::row_major(&shape)?)?.atomic::<3>()?;
+            let inside = [1..shape[0], 1..height + 1, 0..width];
+            for_each(inside, op!(|place: [usize; 3]| cells[place].fetch_add(1))).run(s)?;
+            let is_right = op!(|(index, count): (usize, u8)| {
+                let row = index / width;
+                count == u8::from(row >= height + 2 && (1..=height).contains(&(row % (height + 2))))
+            });
+            assert!(visits.iter().enumerate().all(is_right).run(s)?, "{shape:?}");
+        }
+        Ok(())
+    });
+}

@@ -175,3 +175,27 @@ fn lengths_above_two_to_the_32() {
         Ok(())
     });
 }
+
+#[test]
+fn short_items_are_folded_at_any_two_alignments() {
+    let host: Vec<u16> = noise(5).map(|bits| bits as u16).take(20_011).collect();
+    let bytes: Vec<u8> = host.iter().map(|&v| v as u8).collect();
+    everywhere(|s| {
+        let (halves, x) = (s.upload(&host)?, s.upload(&bytes)?);
+        for (a, b) in [(0, 1), (1, 3), (2, 0), (3, 2), (5, 9)] {
+            let pairs = x.iter().skip(a).zip(x.iter().skip(b));
+            let maps = pairs.map(op!(|(p, q)| (u32::from(p) | 1, u32::from(q))));
+            let expected =
+                bytes[a..].iter().zip(&bytes[b..]).map(|(&p, &q)| (u32::from(p) | 1, q.into()));
+            assert_eq!(maps.reduce(op!(|p, q| compose(p, q))).run(s)?, expected.reduce(compose));
+
+            let pairs = halves.iter().skip(a).zip(x.iter().skip(b));
+            let expected = host[a..].iter().zip(&bytes[b..]).filter(|&(&p, &q)| p >> 8 < q.into());
+            assert_eq!(
+                pairs.filter(op!(|(p, q)| p >> 8 < q as u16)).count().run(s)?,
+                expected.count()
+            );
+        }
+        Ok(())
+    });
+}

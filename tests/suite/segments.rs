@@ -186,3 +186,27 @@ fn runs_of_keys() {
         Ok(())
     });
 }
+
+#[test]
+fn a_few_short_segments_go_whole_to_teams_of_any_size() {
+    everywhere(|s| {
+        let host = words(2, sized(s, 3_000_000, 20_000));
+        let bytes: Vec<_> = host.iter().map(|&v| v as u8).collect();
+        let (x, b) = (s.upload(&host)?, s.upload(&bytes)?);
+        for segments in [3, 7, 15, 30, 70].map(|count| count * sized(s, 100, 1)) {
+            let cuts = offsets(3, host.len() - 2, (2 * host.len() / segments) as u64);
+            let (o, mut y, mut sums) =
+                (s.upload(&cuts)?, s.zeros(cuts.len() - 1)?, s.zeros(cuts.len() - 1)?);
+            segmented_reduce(&x, &o, &mut y, compose(), 3).run(s)?;
+            assert!(y.to_vec(s)? == folds(&host, &cuts, 3, then), "{segments} segments");
+            segmented_reduce(&b, &o, &mut sums, Sum, 1).run(s)?;
+            assert!(sums.to_vec(s)? == folds(&bytes, &cuts, 1, u8::wrapping_add));
+        }
+        for bad in [[0, 900, 800, 2000], [0, 900, 1000, 2001]] {
+            let mut y = s.zeros(3)?;
+            segmented_reduce(x.slice(..2000)?, &s.upload(&bad)?, &mut y, compose(), 3).run(s)?;
+            assert_error!(s.synchronize(), BadOffsets);
+        }
+        Ok(())
+    });
+}

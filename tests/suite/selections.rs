@@ -163,3 +163,30 @@ fn adjacent_differences() {
         Ok(())
     });
 }
+
+#[test]
+fn positions_in_a_text_are_found_however_many_there_are() {
+    everywhere(|s| {
+        for (len, skip, bound) in [
+            (0, 0, 9),
+            (33, 0, 255),
+            (32_768, 0, 5),
+            (70_001, 0, 255),
+            (70_001, 3, 128),
+            (99_999, 0, 0),
+        ] {
+            let host: Vec<u8> = words(7, len).into_iter().map(|v| (v % 255) as u8).collect();
+            let (x, mut y, mut count) = (s.upload(&host)?, s.zeros(len)?, s.zeros(1)?);
+            let found = x.slice(skip..)?.iter().enumerate().filter(op!(|(_, byte)| byte < bound));
+            found.store(&mut y, &mut count).run(s)?;
+            let items: Vec<_> = host[skip..].iter().copied().enumerate().collect();
+            let expected = kept(&items, |(_, byte)| byte < bound);
+            assert!(prefix(s, &y, &count)? == expected, "{len} from {skip}, below {bound}");
+            if !expected.is_empty() {
+                found.store(y.slice_mut(..expected.len() - 1)?, &mut count).run(s)?;
+                assert!(s.synchronize().is_err());
+            }
+        }
+        Ok(())
+    });
+}

@@ -58,13 +58,14 @@ pub(crate) fn install_peers() -> Result<()> {
 }
 
 /// Each object of the peers' library: its source, and the size of item that it is for.
-const PEER_OBJECTS: [(&str, Option<usize>); 17] = [
+const PEER_OBJECTS: [(&str, Option<usize>); 18] = [
     ("launch", None),
     ("sort", Some(4)),
     ("sort", Some(8)),
     ("algorithms", Some(1)),
     ("algorithms", Some(4)),
     ("algorithms", Some(8)),
+    ("text", Some(1)),
     ("groups", Some(2)),
     ("groups", Some(4)),
     ("keys", Some(4)),

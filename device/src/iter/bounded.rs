@@ -52,6 +52,12 @@ impl<I: RawInput> RawInput for Bounded<I> {
     }
 
     #[inline(always)]
+    unsafe fn fetch_unaligned<const N: usize>(&self, index: usize) -> [Self::Fetched; N] {
+        // SAFETY: this adaptor has the indices of `base`, which the host has checked.
+        unsafe { self.base.fetch_unaligned(index) }
+    }
+
+    #[inline(always)]
     unsafe fn finish(&self, fetched: Self::Fetched) -> Self::Item {
         // SAFETY: `fetched` came from this iterator's own fetch, and the job keeps the memory behind it alive.
         unsafe { self.base.finish(fetched) }

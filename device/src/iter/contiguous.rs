@@ -3,8 +3,10 @@
 use super::{Footprint, Raw, RawInput, RawOutput, RawUpdate, Reader, Writer};
 use crate::cache::{self, CacheModifier, StoreModifier, StoreOperator};
 use crate::memory::{load, store_as, word};
+use crate::unroll::array;
 use crate::{arch, thread};
 use core::marker::PhantomData;
+use core::mem::MaybeUninit;
 
 /// What one prefetch brings.
 const LINE_BYTES: usize = 128;
@@ -60,6 +62,7 @@ impl<T: Copy, M: CacheModifier> RawInput for Contiguous<T, M> {
     type Item = T;
     type Fetched = T;
     const IS_ARRAY: bool = matches!(M::OPERATOR, cache::Operator::Nc);
+    const IS_PLAIN: bool = true;
 
     #[inline(always)]
     fn array_at(&self, index: usize) -> *const u8 {
@@ -77,6 +80,22 @@ impl<T: Copy, M: CacheModifier> RawInput for Contiguous<T, M> {
         // SAFETY: the host has checked the indices against the array's length, and the kernel has checked
         // `is_aligned`.
         unsafe { load::<[T; N], M, true>(self.0.add(index).cast()) }
+    }
+
+    #[inline(always)]
+    unsafe fn fetch_unaligned<const N: usize>(&self, index: usize) -> [T; N] {
+        // SAFETY: the host has checked the indices against the array's length. Each word is aligned and has a byte of these
+        // items, so it cannot fault, and its other bytes are dropped.
+        unsafe {
+            if const { N == 1 || size_of::<[T; N]>() != 4 } {
+                return array!(|k| self.fetch(index + k));
+            }
+            // In this form, the compiler sees that runs with the same `index % N` are aligned alike.
+            let skew = (self.0.addr() as u32).wrapping_add((index % N * size_of::<T>()) as u32) % 4;
+            let low = self.0.add(index).cast::<MaybeUninit<u32>>().wrapping_byte_sub(skew as usize);
+            let words = array!(|k| load::<_, M, true>(low.wrapping_add(k.min(skew as usize))));
+            core::mem::transmute_copy(&arch::bytes_from(words, skew))
+        }
     }
 
     #[inline(always)]

@@ -186,6 +186,12 @@ impl<I: RawInput> RawInput for Skipped<I> {
         unsafe { self.base.fetch_vector(index + self.count) }
     }
 
+    #[inline(always)]
+    unsafe fn fetch_unaligned<const N: usize>(&self, index: usize) -> [Self::Fetched; N] {
+        // SAFETY: the host made this iterator `count` items shorter than `base`.
+        unsafe { self.base.fetch_unaligned(index + self.count) }
+    }
+
     as_base!();
 }
 

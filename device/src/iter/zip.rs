@@ -43,6 +43,13 @@ macro_rules! zips {
             }
 
             #[inline(always)]
+            unsafe fn fetch_unaligned<const N: usize>(&self, index: usize) -> [Self::Fetched; N] {
+                // SAFETY: the host has checked that no part is shorter than the zip.
+                let runs = unsafe { ($(self.$field.fetch_unaligned::<N>(index),)*) };
+                array!(|k| ($(runs.$field[k],)*))
+            }
+
+            #[inline(always)]
             unsafe fn fetch_from<const N: usize>(&self, mut first: usize, reader: &impl Reader<N>) -> [Self::Fetched; N] {
                 // SAFETY: `take_operands` gives each part the operands that it listed to the plan.
                 let vectors = unsafe { ($(self.$field.fetch_from(take_operands::<$part>(&mut first), reader),)*) };

@@ -4,9 +4,13 @@ use crate::failure::Fault;
 use crate::iter::{Ends, Footprint, Index, Raw, RawInput, partition_points};
 use crate::op::CompareOp;
 use crate::tile::{HeadCount, Tile};
-use crate::tuning::LANES;
-use crate::{arch, shared, warp};
+use crate::tuning::{LANES, THREADS};
+use crate::unroll::{array, each};
+use crate::{arch, shared, thread, warp};
 use core::ops::Range;
+
+/// Every block can read so many offsets in less time than a search and a look-back take.
+pub const FEW_OFFSETS: usize = 8192;
 
 /// Marks the items that start a segment. Item 0 does, whether or not it is marked.
 ///
@@ -24,6 +28,12 @@ pub trait Heads: Raw {
     /// suit `len`, it raises a fault and gives no items.
     #[inline(always)]
     unsafe fn covered(&self, len: usize) -> (Range<usize>, Self) {
+        (0..len, *self)
+    }
+
+    /// As [`covered`](Self::covered), for a block that is about to look for its heads.
+    #[inline(always)]
+    unsafe fn covered_for_block(&self, len: usize) -> (Range<usize>, Self) {
         (0..len, *self)
     }
 
@@ -136,6 +146,32 @@ impl<S: RawInput<Item: Index>> Offsets<S> {
         unsafe { self.offsets.get(part) }.to_index().wrapping_sub(self.base)
     }
 
+    /// Whether there are offsets, and they ascend in steps of at most `longest`, to at most `len`. Each block reads them all, so
+    /// that all agree, and there should be at most [`FEW_OFFSETS`].
+    ///
+    /// # Safety
+    /// The block calls this together, and `parts` is the number of offsets.
+    #[inline(always)]
+    pub(crate) unsafe fn all_fit(&self, parts: usize, longest: usize, len: usize) -> bool {
+        const AT_ONCE: usize = 8;
+        let (mut first, mut fit) = (thread::thread_idx_x() * AT_ONCE, parts > 0);
+        while first < parts {
+            arch::keep_rolled();
+            // SAFETY: each index is below `parts`.
+            let offsets: [_; AT_ONCE + 1] = unsafe {
+                self.offsets.finish_all(array!(|k| self.offsets.fetch((first + k).min(parts - 1))))
+            };
+            each!(AT_ONCE, |k| {
+                let (start, end) = (offsets[k].to_index(), offsets[k + 1].to_index());
+                fit &= (start <= end) & (end <= len) & (end.wrapping_sub(start) <= longest);
+            });
+            first += THREADS * AT_ONCE;
+        }
+        // This barrier ends the block if a thread has panicked, and so has not checked its offsets.
+        thread::sync_threads();
+        !arch::any_in_block(!fit)
+    }
+
     /// Whether this offset, of `parts`, fits those beside it and `len` items.
     #[inline(always)]
     unsafe fn is_good(&self, part: usize, parts: usize, len: usize) -> bool {
@@ -190,6 +226,24 @@ impl<S: RawInput<Item: Index>> Heads for Offsets<S> {
         let fits = first <= last && last <= len;
         Fault::Offsets.unless(fits);
         (if fits { first..last } else { 0..0 }, Self { base: first, ..*self })
+    }
+
+    /// While it waits for the ends, each thread checks an offset. A few offsets are then all in L1 for the search.
+    #[inline(always)]
+    unsafe fn covered_for_block(&self, len: usize) -> (Range<usize>, Self) {
+        // SAFETY: the index is below `parts`, and the caller keeps the memory alive.
+        unsafe {
+            let parts = self.offsets.len_within(self.most);
+            let sample = (1..=FEW_OFFSETS).contains(&parts).then(
+                #[inline(always)]
+                || self.offsets.fetch(thread::thread_idx_x() * parts / THREADS),
+            );
+            let covered = self.covered(len);
+            if let Some(sample) = sample {
+                Fault::Offsets.unless(self.offsets.finish(sample).to_index() <= len);
+            }
+            covered
+        }
     }
 
     #[inline(always)]

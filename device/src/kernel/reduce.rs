@@ -41,7 +41,7 @@ impl<T: Copy, I: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, const WIDE: b
     const fn tiling(input: Footprint) -> Tiling {
         let loads =
             if F::COMMUTES { Tuning::COMPILED.reduce } else { Tuning::COMPILED.ordered_reduce };
-        Tiling::new(if WIDE { input.width() } else { 1 }, input, loads)
+        Tiling::new(if WIDE { input.width() } else { input.unaligned_width() }, input, loads)
     }
 
     /// The fold of `init` and `len` items into `output[0]`. `None` if `WIDE` and the arrays' alignments disagree.
@@ -304,6 +304,10 @@ impl<T: Copy, I: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, const WIDE: b
     unsafe fn run(&self) {
         let (thread, blocks) = (thread::thread_idx_x(), thread::grid_dim_x());
         let merge = |a, b| self.merge(a, b);
+        if const { !WIDE && Self::TILING.width > 1 } {
+            // Otherwise `ptxas` saves registers by waiting for some of the words before it loads the others.
+            arch::expect_blocks::<4>();
+        }
         // SAFETY: the launch follows the plan, and all threads of a block take the same branches.
         unsafe {
             if thread == 0 && thread::block_idx_x() == 0 {

@@ -5,10 +5,12 @@ use super::heads::Heads;
 use crate::iter::OutputOf;
 use crate::iter::{RawInput, Zip2};
 use crate::op::FoldOp;
-use crate::tile::{self, HeadCount, Kernel, LookBack, Segmented, Tile, TileState, has, most};
-use crate::tuning::{LANES, THREADS};
-use crate::unroll::{each, instance};
-use crate::{arch, thread};
+use crate::tile::{
+    self, Drawn, HeadCount, Kernel, LookBack, Segmented, Stage, Tile, TileState, has, most,
+};
+use crate::tuning::{LANES, THREADS, Tuning};
+use crate::unroll::{each, inlined, instance};
+use crate::{arch, thread, warp};
 use core::ops::Range;
 
 /// The kind of scan in which each slot has the fold up to its item.
@@ -44,7 +46,17 @@ describe!(kernel::Scan<In: RawInput, O, F, H; const KIND: u8> as "<$0, $1, $2, $
 impl<T: Copy, In: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, H: Heads, const KIND: u8>
     Scan<In, O, F, H, KIND>
 {
-    const ITEMS_PER_THREAD: usize = tile::items_per_thread(most(size_of::<T>(), H::KEY_BYTES));
+    /// Heads have a bit each in a word. Without them, a thread can take more than 32 small items.
+    const ITEMS_PER_THREAD: usize = match size_of::<T>() {
+        size @ (1 | 2) if size_of::<H::HeadCount>() == 0 => Tuning::COMPILED.scan_bytes / size,
+        size => tile::items_per_thread(most(size, H::KEY_BYTES)),
+    };
+    /// The items that a thread has in registers at a time. A few leave registers for as many blocks as shared memory does.
+    const CHUNK: usize = match Self::ITEMS_PER_THREAD / 4 {
+        0 => 1,
+        items @ ..16 => items,
+        _ => 16,
+    };
 
     /// The number of items.
     ///
@@ -63,7 +75,11 @@ impl<T: Copy, In: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, H: Heads, co
     #[inline(always)]
     pub unsafe fn covered(&self) -> Scan<Shifted<In>, Shifted<O>, F, H, KIND> {
         // SAFETY: the caller keeps the memory alive.
-        let (range, heads) = unsafe { self.heads.covered(self.count()) };
+        self.over(unsafe { self.heads.covered(self.count()) })
+    }
+
+    #[inline(always)]
+    fn over(&self, (range, heads): (Range<usize>, H)) -> Scan<Shifted<In>, Shifted<O>, F, H, KIND> {
         Scan {
             tile_state: self.tile_state,
             len: range.len(),
@@ -102,62 +118,114 @@ impl<T: Copy, In: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, H: Heads, co
         KIND == EXCLUSIVE && size_of::<H::HeadCount>() == 0 && self.has_total
     }
 
-    /// Writes the total, given the fold before the last items. It reads those again, so that the tile's own loop keeps nothing for it.
+    /// The fold of a thread's `I` items since the last of `heads`. `chunk` gives those from a place.
     #[inline(always)]
-    unsafe fn put_total(&self, before: Option<T>, last: Range<usize>) {
-        // SAFETY: an exclusive scan has an `init`, the range ends at the input's length, and the host has found a slot there.
+    unsafe fn fold_share<const I: usize, const C: usize>(
+        &self,
+        heads: u32,
+        chunk: impl Fn(u32) -> [T; C],
+    ) -> T {
+        // SAFETY: the job keeps the op's buffers alive.
         unsafe {
-            let mut total = before.or(self.init).unwrap_unchecked();
-            for index in last.clone() {
-                arch::keep_rolled();
-                total = self.op.apply((total, self.input.get(index)));
+            let (mut items, mut first) = (chunk(0), 0);
+            let mut open = items[0];
+            if has(heads, 0) {
+                open = self.step(open, true, open).1;
             }
-            self.output.put(last.end, total);
+            loop {
+                arch::keep_rolled();
+                let heads = Self::heads_from(heads, first);
+                each!(C, |k| {
+                    if k > 0 {
+                        open = self.step(open, has(heads, k), items[k]).1;
+                    }
+                });
+                first += C as u32;
+                if I == C || first == arch::opaque(I as u32) {
+                    return open;
+                }
+                items = chunk(first);
+                open = self.step(open, size_of::<H::HeadCount>() > 0 && has(heads, C), items[0]).1;
+            }
         }
     }
 
+    /// The bits of the heads from this place among a thread's items.
     #[inline(always)]
-    unsafe fn run_block(&self) {
+    fn heads_from(heads: u32, first: u32) -> u32 {
+        if size_of::<H::HeadCount>() > 0 { heads >> first } else { u32::from(first == 0) & heads }
+    }
+
+    /// Replaces this thread's items in the stage by their outputs, `C` at a time. Returns the fold with the last.
+    #[inline(always)]
+    unsafe fn scan_share<const C: usize>(
+        &self,
+        (stage, own): (Stage, u32),
+        count: u32,
+        heads: u32,
+        mut open: T,
+    ) -> T {
+        let mut first = 0;
+        while first < count {
+            arch::keep_rolled();
+            // SAFETY: the stage has `count` of this thread's items from `own`, and both are multiples of `C`.
+            unsafe {
+                let (mut items, heads) =
+                    (stage.read::<T, C>(own + first), Self::heads_from(heads, first));
+                each!(C, |k| (items[k], open) = self.step(open, has(heads, k), items[k]));
+                stage.write(own + first, items);
+            }
+            first += C as u32;
+        }
+        open
+    }
+
+    #[inline(always)]
+    unsafe fn run_block(&self, drawn: Drawn) {
+        let run_tile = instance! {
+            Self::run_tile::<I, C>;
+            I = Self::ITEMS_PER_THREAD, in [1, 2, 4, 8, 16, 32, 64, 128];
+            C = Self::CHUNK, in [1, 2, 4, 8, 16];
+        };
         // SAFETY: the caller is `run`, on the grid of the plan.
-        unsafe {
-            instance!(Self::run_tile::<I>; I = Self::ITEMS_PER_THREAD, in [1, 2, 4, 8, 16, 32];)(
-                self,
-            )
-        }
+        unsafe { run_tile(self, drawn) }
     }
 
     #[inline(always)]
-    unsafe fn run_tile<const I: usize>(&self) {
+    unsafe fn run_tile<const I: usize, const C: usize>(&self, drawn: Drawn) {
         // SAFETY: the launch follows the plan, and all threads of a block take the same branches.
         unsafe {
             let len = self.count();
-            let tile = Tile::take::<Self, _>(self.tile_state, &Zip2(self.heads, self.input), len);
+            Tile::prefetch::<Self, _>(&Zip2(self.heads, self.input), len);
+            let tile = Tile::of::<Self>(drawn, len);
             if tile.start() > len {
                 return;
             }
             let heads = self.heads.mask::<I>(&tile) | u32::from(tile.index() == 0);
             if tile.start() == len {
                 if self.writes_total() && len == 0 && thread::thread_idx_x() == 0 {
-                    self.put_total(None, 0..0);
+                    self.output.put(0, self.init.unwrap_unchecked());
                 }
                 return;
             }
-            // Only threads that have all of their items give a fold.
-            let (items, live) = (tile.load::<In, I>(&self.input), tile.live());
-            let mut open = items[0];
-            if has(live, I - 1) {
-                if has(heads, 0) {
-                    open = self.step(open, true, open).1;
-                }
-                each!(I, |k| {
-                    if k > 0 {
-                        open = self.step(open, has(heads, k), items[k]).1;
-                    }
-                });
+            // One item for each thread needs no stage.
+            let (stage, own, count) = (tile.stage(), warp::lane() * I as u32, tile.own_items());
+            let only = (I == 1).then(
+                #[inline(always)]
+                || tile.load::<In, C>(&self.input),
+            );
+            if I > 1 {
+                stage.fill_any::<In, I>(&self.input, tile.warp_start(), 0..len);
             }
-            let own = Segmented { heads: H::HeadCount::of(heads.count_ones()), open };
+            let chunk = inlined!(|first: u32| match only {
+                Some(only) => only,
+                None => stage.read(own + first),
+            });
+            // Only threads that have all of their items give a fold.
+            let is_whole = count == I as u32;
+            let open = if is_whole { self.fold_share::<I, C>(heads, chunk) } else { chunk(0)[0] };
             let before = tile.look_back.prefix(
-                own,
+                Segmented { heads: H::HeadCount::of(heads.count_ones()), open },
                 tile.whole_shares(),
                 #[inline(always)]
                 |a, b| {
@@ -168,20 +236,25 @@ impl<T: Copy, In: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, H: Heads, co
                     )
                 },
             );
-            let first = tile.start() + I * thread::thread_idx_x();
-            if self.writes_total() && (len - 1).wrapping_sub(first) < I {
-                self.put_total(before.map(|before| before.open), first..len);
-            }
-            let mut items = tile.stage().reload::<In, I>(items);
-            // Hidden, or LLVM would keep each of the first pass's tests in a register.
-            let heads = if size_of::<H::HeadCount>() > 0 { arch::opaque(heads) } else { heads };
-            let mut open = before.map_or(open, |before| before.open);
-            each!(I, |k| {
-                if has(live, k) {
-                    (items[k], open) = self.step(open, has(heads, k), items[k]);
+            let open = before.map_or(open, |before| before.open);
+            let through = match only {
+                Some(_) if !is_whole => open,
+                Some(only) => {
+                    let (output, through) = self.step(open, has(heads, 0), only[0]);
+                    self.output.put(tile.index(), output);
+                    through
                 }
-            });
-            tile.stage().store(items, &self.output, tile.warp_start(), len);
+                None if is_whole => {
+                    self.scan_share::<C>((stage, own), arch::opaque(count), heads, open)
+                }
+                None => self.scan_share::<1>((stage, own), count, heads, open),
+            };
+            if self.writes_total() && (len - 1).wrapping_sub(tile.index()) < I {
+                self.output.put(len, through);
+            }
+            if I > 1 {
+                stage.flush::<O, I>(&self.output, tile.warp_start(), len);
+            }
         }
     }
 }
@@ -212,7 +285,12 @@ impl<T: Copy, In: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, H: Heads, co
     unsafe fn run(&self) {
         // SAFETY: the caller follows the plan, whose grid has a tile for every item that can be covered.
         unsafe {
-            if const { H::HAS_OFFSETS } { self.covered().run_block() } else { self.run_block() }
+            let drawn = self.tile_state.draw();
+            if const { H::HAS_OFFSETS } {
+                self.over(self.heads.covered_for_block(self.count())).run_block(drawn)
+            } else {
+                self.run_block(drawn)
+            }
         }
     }
 }

@@ -48,6 +48,12 @@ impl<I: RawInput, F: RawOp<(I::Item,)>> RawInput for Map<I, F> {
     }
 
     #[inline(always)]
+    unsafe fn fetch_unaligned<const N: usize>(&self, index: usize) -> [Self::Fetched; N] {
+        // SAFETY: this adaptor has the indices of `base`, which the host has checked.
+        unsafe { self.base.fetch_unaligned(index) }
+    }
+
+    #[inline(always)]
     unsafe fn fetch_from<const N: usize>(
         &self,
         first: usize,

@@ -108,6 +108,11 @@ impl Footprint {
         vector_width(self.widest)
     }
 
+    /// How many it takes from arrays that are misaligned with each other: those of the widest that fill a word.
+    pub(crate) const fn unaligned_width(self) -> usize {
+        if matches!(self.widest, 1 | 2) { 4 / self.widest } else { 1 }
+    }
+
     /// The number of operands, for a kernel that tracks them. Those are not launched with more.
     pub(crate) const fn tracked(self) -> usize {
         if self.operands < MAX_OPERANDS { self.operands } else { MAX_OPERANDS }
@@ -175,6 +180,9 @@ pub trait RawInput: Raw {
     /// Whether `fetch` just reads one array with the default policy, so that memory can be copied in its place.
     const IS_ARRAY: bool = false;
 
+    /// Whether `finish` does nothing, and so takes no registers.
+    const IS_PLAIN: bool = false;
+
     /// If `IS_ARRAY`, the address of what is fetched for an index at which [`Raw::is_aligned`] holds.
     #[inline(always)]
     fn array_at(&self, _index: usize) -> *const u8 {
@@ -187,6 +195,13 @@ pub trait RawInput: Raw {
     /// Loads for `N` items from `index`, where [`Raw::is_aligned`] must hold.
     #[inline(always)]
     unsafe fn fetch_vector<const N: usize>(&self, index: usize) -> [Self::Fetched; N] {
+        // SAFETY: the caller keeps all `N` indices below the length that the host has checked.
+        array!(|k| unsafe { self.fetch(index + k) })
+    }
+
+    /// Loads for `N` items from any index.
+    #[inline(always)]
+    unsafe fn fetch_unaligned<const N: usize>(&self, index: usize) -> [Self::Fetched; N] {
         // SAFETY: the caller keeps all `N` indices below the length that the host has checked.
         array!(|k| unsafe { self.fetch(index + k) })
     }

@@ -26,6 +26,14 @@ impl Batches {
         Self { width, rows, count: super::most(fit / (width * rows), 1) }
     }
 
+    /// For a kernel that keeps no item. A thread's share is a multiple of 32.
+    pub(crate) const fn keeping_nothing(footprint: Footprint) -> Self {
+        let bytes = Tuning::COMPILED.scan_bytes;
+        let Self { width, rows, .. } = Self::within(footprint, 1, bytes / 2);
+        let share = super::most(bytes / footprint.bytes.next_power_of_two(), 32);
+        Self { width, rows, count: share / (width * rows) }
+    }
+
     /// The batches for a kernel that needs all of a thread's items in registers at once.
     pub(crate) const fn single(footprint: Footprint, kept: usize) -> Self {
         Self::within(footprint, kept, Tuning::COMPILED.scan_bytes * 5 / 4)

@@ -107,12 +107,12 @@ impl TileState {
         (TICKET_BYTES + 2 * WARPS * size_of::<S>()).next_multiple_of(128)
     }
 
-    /// Takes the next tile.
+    /// Has the block's first thread take the next tile. The other warps go on meanwhile.
     #[inline(always)]
-    pub(crate) unsafe fn enter(self) -> TilePrefix {
-        // SAFETY: the memory has the counter, and shared memory starts with room for its value.
-        let ticket: u64 = unsafe {
-            if thread::thread_idx_x() == 0 {
+    pub(crate) unsafe fn draw(self) -> Drawn {
+        if thread::thread_idx_x() == 0 {
+            // SAFETY: the memory has the counter, and shared memory starts with room for its value.
+            unsafe {
                 let (ticket, tiles) =
                     (arch::fetch_add(self.memory, 1), thread::grid_dim_x() as u32);
                 if ticket as u32 == tiles - 1 {
@@ -120,11 +120,8 @@ impl TileState {
                 }
                 shared::store(shared::address(0), ticket);
             }
-            thread::sync_threads();
-            shared::load(shared::address(0))
-        };
-        let entries = self.memory.wrapping_add(COUNTER_WORDS);
-        TilePrefix { entries, number: ticket as u32, tag: (ticket >> 32) as u32 + 1 }
+        }
+        Drawn(self)
     }
 
     /// The place of a block in a launch that has zeroed memory of its own, and so needs no new tag.
@@ -142,6 +139,21 @@ impl TileState {
     pub(crate) fn workspace(words: usize) -> Workspace {
         let bytes = words.saturating_add(COUNTER_WORDS).saturating_mul(8);
         Workspace { bytes, zeroed: bytes }
+    }
+}
+
+/// A tile that the block has drawn.
+pub(crate) struct Drawn(TileState);
+
+impl Drawn {
+    /// Waits for the tile's number. The block calls this together.
+    #[inline(always)]
+    pub(crate) fn enter(self) -> TilePrefix {
+        thread::sync_threads();
+        // SAFETY: `draw` has written the ticket before the barrier.
+        let ticket: u64 = unsafe { shared::load(shared::address(0)) };
+        let entries = self.0.memory.wrapping_add(COUNTER_WORDS);
+        TilePrefix { entries, number: ticket as u32, tag: (ticket >> 32) as u32 + 1 }
     }
 }
 

@@ -22,8 +22,8 @@ pub(crate) use batches::{Batches, ranks};
 pub use head_count::{HeadCount, Segmented};
 pub use launch::{Grid, Kernel, Occupancy, Storage, Together, Workspace};
 pub(crate) use launch::{has_init, uses_table};
+pub(crate) use look_back::{Drawn, TilePrefix, block_per_tile};
 pub use look_back::{LookBack, TileState};
-pub(crate) use look_back::{TilePrefix, block_per_tile};
 pub(crate) use pack::Pack;
 pub use pack::Sink;
 pub(crate) use peers::{fold_peers, is_last};
@@ -99,23 +99,30 @@ impl Tile {
         input: &In,
         len: usize,
     ) -> Self {
+        Self::prefetch::<K, In>(input, len);
+        // SAFETY: all threads of the block take the tile together and once, so it draws one ticket.
+        Self::of::<K>(unsafe { tile_state.draw() }, len)
+    }
+
+    /// The first half of [`take`](Self::take).
+    #[inline(always)]
+    pub(crate) fn prefetch<K: LookBack, In: Raw>(input: &In, len: usize) {
         let ahead =
             const { Tuning::COMPILED.prefetch_bytes / most(K::TILE * In::FOOTPRINT.bytes, 1) };
         let later = (thread::block_idx_x() + ahead) * K::TILE;
         if later + K::TILE <= len {
             input.prefetch(later, K::TILE);
         }
+    }
+
+    /// The second half.
+    #[inline(always)]
+    pub(crate) fn of<K: LookBack>(drawn: Drawn, len: usize) -> Self {
         let warp = thread::thread_idx_x() as u32 / LANES as u32;
         let warp_memory = shared::address(
             TileState::shared_bytes::<K::Summary>() as u32 + warp * K::WARP_BYTES as u32,
         );
-        Self {
-            // SAFETY: all threads of the block take the tile together and once, so it draws one ticket.
-            look_back: unsafe { tile_state.enter() },
-            warp_memory,
-            len,
-            share: K::TILE / THREADS,
-        }
+        Self { look_back: drawn.enter(), warp_memory, len, share: K::TILE / THREADS }
     }
 
     #[inline(always)]
@@ -154,11 +161,11 @@ impl Tile {
         self.items().saturating_sub(warp * share).min(share)
     }
 
-    /// A bit for each of this thread's items that exists.
+    /// How many of this thread's items exist.
     #[inline(always)]
-    pub(crate) fn live(&self) -> u32 {
+    pub(crate) fn own_items(&self) -> u32 {
         let share = self.share as u32;
-        low_bits(self.items().saturating_sub(thread::thread_idx_x() as u32 * share).min(share))
+        self.items().saturating_sub(thread::thread_idx_x() as u32 * share).min(share)
     }
 
     /// How many of the block's threads have whole shares.
@@ -203,7 +210,7 @@ impl Tile {
         };
         let before = warp::previous(items[I - 1]);
         let before = if warp::lane() == 0 { before_warp } else { before };
-        let (live, is_first) = (self.live(), self.index() == 0);
+        let (live, is_first) = (low_bits(self.own_items()), self.index() == 0);
         mask_of::<I>(
             #[inline(always)]
             |k| {

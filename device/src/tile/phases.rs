@@ -108,12 +108,16 @@ impl Phases {
         }
     }
 
+    /// Only the last look acquires. Each such load empties L1, which the blocks that still work are using.
     #[inline(always)]
     fn poll(&self) {
         // SAFETY: the tickets are alive.
-        while unsafe { arch::load_acquiring((&raw mut (*self.queue).finished).cast()) } < self.start
-        {
-            arch::pause(PAUSE_NS);
+        unsafe {
+            let finished = (&raw mut (*self.queue).finished).cast();
+            while arch::load_atomic_u32(finished) < self.start {
+                arch::pause(PAUSE_NS);
+            }
+            arch::load_acquiring(finished);
         }
     }
 }

@@ -112,7 +112,8 @@ impl<const TURNED: bool> Stage<TURNED> {
     ) {
         let (row, clamp) = ((LANES * N) as u32, Clamp::new(start, within));
         let mut first = warp::lane() * N as u32;
-        for _ in 0..I / (N * VECTORS) {
+        let batches = (I / (N * VECTORS)) as u32;
+        for _ in 0..if WIDE { batches } else { arch::opaque(batches) } {
             arch::keep_rolled();
             // SAFETY: the caller has checked every index against the input's length if `WIDE`, and otherwise
             // those in `within`.
@@ -155,30 +156,45 @@ impl<const TURNED: bool> Stage<TURNED> {
         within: Range<usize>,
     ) {
         if const { Self::turns::<In>(I) } {
-            warp::sync();
-            let is_whole = within.start <= start && start + LANES * I <= within.end;
-            // SAFETY: only indices in `within` are used, and vectors only where they are aligned.
-            unsafe {
-                if const { In::FOOTPRINT.has_arrays() }
-                    && is_whole
-                    && input.is_aligned(start, width(In::FOOTPRINT, I))
-                {
-                    let fill = instance! {
-                        Self::fill_vectors::<In, I, N, VECTORS, true>;
-                        N = width(In::FOOTPRINT, I), in [1, 2, 4, 8, 16];
-                        VECTORS = Tiling::new(width(In::FOOTPRINT, I), In::FOOTPRINT, Loads { bytes: Tuning::COMPILED.scan_bytes, most_items: I }).vectors, in [1, 2, 4, 8];
-                    };
-                    fill(self, input, start, within);
-                } else {
-                    let fill = instance! {
-                        Self::fill_vectors::<In, I, 1, VECTORS, false>;
-                        VECTORS = Tiling::new(1, In::FOOTPRINT, Loads { bytes: Tuning::COMPILED.scan_bytes, most_items: I }).vectors, in [1, 2, 4, 8];
-                    };
-                    fill(self, input, start, within);
-                }
-            }
-            warp::sync();
+            // SAFETY: the caller's guarantees are the same.
+            unsafe { self.fill_any::<In, I>(input, start, within) }
         }
+    }
+
+    /// Puts the warp's items here, even if they take no memory to compute.
+    ///
+    /// # Safety
+    /// As for [`load`](Self::load).
+    #[inline(always)]
+    pub(crate) unsafe fn fill_any<In: RawInput, const I: usize>(
+        self,
+        input: &In,
+        start: usize,
+        within: Range<usize>,
+    ) {
+        warp::sync();
+        let is_whole = within.start <= start && start + LANES * I <= within.end;
+        // SAFETY: only indices in `within` are used, and vectors only where they are aligned.
+        unsafe {
+            if const { In::FOOTPRINT.has_arrays() }
+                && is_whole
+                && input.is_aligned(start, width(In::FOOTPRINT, I))
+            {
+                let fill = instance! {
+                    Self::fill_vectors::<In, I, N, VECTORS, true>;
+                    N = width(In::FOOTPRINT, I), in [1, 2, 4, 8, 16];
+                    VECTORS = Tiling::new(width(In::FOOTPRINT, I), In::FOOTPRINT, Loads { bytes: Tuning::COMPILED.scan_bytes, most_items: I }).vectors, in [1, 2, 4, 8];
+                };
+                fill(self, input, start, within);
+            } else {
+                let fill = instance! {
+                    Self::fill_vectors::<In, I, 1, VECTORS, false>;
+                    VECTORS = Tiling::new(1, In::FOOTPRINT, Loads { bytes: Tuning::COMPILED.scan_bytes, most_items: I }).vectors, in [1, 2, 4, 8];
+                };
+                fill(self, input, start, within);
+            }
+        }
+        warp::sync();
     }
 
     /// The second half.
@@ -221,23 +237,6 @@ impl<const TURNED: bool> Stage<TURNED> {
         unsafe {
             self.fill::<In, I>(input, start, within.clone());
             self.blocked(input, start, within)
-        }
-    }
-
-    /// The items that were last loaded, which are `items`. Reading them again frees their registers meanwhile.
-    ///
-    /// # Safety
-    /// Nothing has been put in the stage since.
-    #[inline(always)]
-    pub(crate) unsafe fn reload<In: RawInput, const I: usize>(
-        self,
-        items: [In::Item; I],
-    ) -> [In::Item; I] {
-        if const { Self::turns::<In>(I) } {
-            // SAFETY: `load` put this lane's items in the stage, and the caller has put nothing there since.
-            unsafe { self.read(arch::opaque(warp::lane() * I as u32)) }
-        } else {
-            items
         }
     }
 

@@ -2,7 +2,6 @@
 
 use crate::iter::{Footprint, RawInput};
 use crate::tuning::Loads;
-use crate::unroll::array;
 
 /// How many items a thread moves at a time: `runs` vectors of `run` neighbours.
 #[derive(Clone, Copy, Debug)]
@@ -39,7 +38,7 @@ pub(crate) fn first_aligned(width: usize, is_aligned: impl Fn(usize) -> bool) ->
     (0..width).find(|&index| is_aligned(index))
 }
 
-/// Fetches `N` items from `index`: as one aligned vector if `WIDE`, else singly.
+/// Fetches `N` items from `index`: as one aligned vector if `WIDE`, else from any address.
 ///
 /// # Safety
 /// As for [`RawInput::fetch_vector`], though alignment matters only if `WIDE`.
@@ -49,5 +48,5 @@ pub(crate) unsafe fn fetch<I: RawInput, const N: usize, const WIDE: bool>(
     index: usize,
 ) -> [I::Fetched; N] {
     // SAFETY: the caller guarantees that the `N` indices are inside the input, and aligned if `WIDE`.
-    unsafe { if WIDE { input.fetch_vector(index) } else { array!(|k| input.fetch(index + k)) } }
+    unsafe { if WIDE { input.fetch_vector(index) } else { input.fetch_unaligned(index) } }
 }

@@ -66,12 +66,7 @@ pub extern "C" fn warpiter_expand(
 ) -> warpiter_status {
     call(|| {
         let outputs = [&pairs(given!(rows), given!(positions)), &items(given!(count))];
-        jobs::expand(
-            &given!(stream).0,
-            [&Sequence::indices(), &items(given!(counts))],
-            outputs,
-            None,
-        )
+        jobs::expand_rows(&given!(stream).0, &items(given!(counts)), outputs)
     })
 }
 

@@ -7,10 +7,7 @@ use rayon::prelude::*;
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
-use warpiter_compile::{BUNDLE_FILE, Build, BundleWriter, Ptx, Source};
-
-/// Kernels to one run of rustc. More would save little, and would leave cores idle.
-const BATCH: usize = 24;
+use warpiter_compile::{BATCH, BUNDLE_FILE, Build, BundleWriter, Ptx, Source};
 
 /// A kernel and its code.
 pub type Kernel = (Source, Ptx);

@@ -137,6 +137,14 @@ impl<'a> Cargo<'a> {
         cargo
     }
 
+    /// A subcommand that builds for the GPU.
+    fn for_gpu(&self, subcommand: &str) -> Command {
+        let mut cargo = self.command(subcommand);
+        cargo.args(["--offline", "--release", "--target", TARGET]);
+        cargo.arg("--message-format=json-render-diagnostics");
+        cargo
+    }
+
     fn resolve(&mut self, dir: &Path, lock: &str, options: &[&str]) -> Result<Vec<Package>> {
         let lock_path = self.workspace.join("Cargo.lock");
         fs::write(&lock_path, lock).map_err(error::at(&lock_path))?;
@@ -160,16 +168,17 @@ impl<'a> Cargo<'a> {
         self.resolve(own, "", &["--offline"])
     }
 
-    /// Builds a package of the device library, whose dependencies have been fetched.
-    pub(crate) fn build(&self, package: &str) -> Result<Vec<Message>> {
-        let mut cargo = self.command("build");
+    /// Builds a package of the device library, whose dependencies have been fetched. Only that package gets the flag.
+    pub(crate) fn build(&self, package: &str, flag: Option<String>) -> Result<Vec<Message>> {
+        let mut cargo = self.for_gpu("rustc");
         cargo.args(["--package", package, "--config"]).arg(self.workspace.join(half::CONFIG));
+        cargo.arg("--").args(flag);
         messages(cargo, STEP)
     }
 
     /// Builds a workspace that needs nothing fetched, without the variables in `unset`.
     pub(crate) fn build_all(&self, unset: &[String], step: &str) -> Result<Vec<Message>> {
-        let mut cargo = self.command("build");
+        let mut cargo = self.for_gpu("build");
         unset.iter().for_each(|name| _ = cargo.env_remove(name));
         cargo.arg("--quiet");
         messages(cargo, step)
@@ -178,8 +187,7 @@ impl<'a> Cargo<'a> {
 
 /// Runs a build for the GPU.
 fn messages(mut cargo: Command, step: &str) -> Result<Vec<Message>> {
-    cargo.args(["--offline", "--release", "--target", TARGET]);
-    let text = run(cargo.arg("--message-format=json-render-diagnostics"), step)?;
+    let text = run(&mut cargo, step)?;
     let lines = text.lines().filter(|line| line.starts_with('{'));
     lines.map(|line| json::from_str(line).map_err(unreadable)).collect()
 }

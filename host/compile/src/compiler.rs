@@ -34,6 +34,13 @@ pub(crate) fn run(command: &mut Command, step: &str) -> Result<String> {
     Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
 }
 
+/// Calls `build` with the flag that lets rustc check a large crate on several cores. The parallel front end is unstable, so a
+/// failure is followed by a call without it.
+pub(crate) fn on_many_cores<R>(mut build: impl FnMut(Option<String>) -> Result<R>) -> Result<R> {
+    let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(8));
+    build(Some(format!("-Zthreads={cores}"))).or_else(|_| build(None))
+}
+
 /// The `1.95.0` in what `rustc --version` says.
 pub(crate) fn release(version: &str) -> &str {
     version.split([' ', '-']).nth(1).unwrap_or_default()

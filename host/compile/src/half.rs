@@ -2,6 +2,8 @@
 //!
 //! On the host, `half` uses the processor's instructions. Its portable code, which a GPU would get, takes dozens of
 //! instructions for a conversion. It also drops the low half of an `f64` first, and so rounds some values the other way.
+//!
+//! The copy also does without `zerocopy`, whose macros take longer to build than all the rest of the device library.
 
 use crate::error::{self, CompileError, Result};
 use crate::packages::{Package, copy_package, edit};
@@ -17,6 +19,13 @@ pub(crate) const INSTRUCTIONS: &str = include_str!("../gpu-workspace/half.rs");
 /// The functions of `binary16/arch.rs` that the module replaces.
 const REPLACED: [&str; 6] =
     ["f32_to_f16", "f16_to_f32", "f16_to_f64", "add_f16", "subtract_f16", "multiply_f16"];
+
+/// The macros that stand in for those of `zerocopy`, before the first module.
+const CASTS: &str = "
+macro_rules! transmute { ($value:expr) => { unsafe { ::core::mem::transmute($value) } } }
+macro_rules! transmute_ref { ($value:expr) => { transmute!($value) } }
+macro_rules! transmute_mut { ($value:expr) => { transmute!($value) } }
+mod bfloat;";
 
 const PORTABLE: &str = "f64_to_f16_fallback";
 const AS_HOST: &str = "f64_to_f16_as_on_the_host";
@@ -41,6 +50,7 @@ pub(crate) fn patch(workspace: &Path, packages: &[Package]) -> Result<()> {
     let half =
         packages.iter().find(|package| package.name == "half").ok_or(CompileError::Malformed)?;
     copy_package(half.folder(), &copy)?;
+    drop_zerocopy(&copy)?;
     let module = copy.join("src/gpu.rs");
     fs::write(&module, INSTRUCTIONS).map_err(error::at(&module))?;
     edit(&copy.join("src/lib.rs"), |text| {
@@ -63,6 +73,27 @@ pub(crate) fn patch(workspace: &Path, packages: &[Package]) -> Result<()> {
             .replace("self.to_f32_const()", "crate::gpu::bf16_to_f32(self.0)")
     })?;
     fs::write(&config, PATCH).map_err(error::at(&config))
+}
+
+/// Takes `zerocopy` out of the manifest, and its traits out of the source. Its casts become plain ones, which the host's build
+/// of the same source has checked.
+fn drop_zerocopy(copy: &Path) -> Result<()> {
+    edit(&copy.join("Cargo.toml"), |text| {
+        let tables = text.split("\n[").filter(|table| !table.starts_with("dependencies.zerocopy]"));
+        tables.collect::<Vec<_>>().join("\n[")
+    })?;
+    for file in ["bfloat/convert.rs", "bfloat.rs", "binary16.rs", "slice.rs", "lib.rs"] {
+        edit(&copy.join("src").join(file), |text| {
+            let is_kept = |line: &&str| {
+                !["use zerocopy::", "#[derive(FromBytes,"]
+                    .iter()
+                    .any(|start| line.trim().starts_with(start))
+            };
+            let text: String = text.split_inclusive('\n').filter(is_kept).collect();
+            text.replace(": FromBytes + IntoBytes + Immutable", "").replace("\nmod bfloat;", CASTS)
+        })?;
+    }
+    Ok(())
 }
 
 /// Has each comparison of the type `name` return that of two `f32`s, in place of its own branches over bits.

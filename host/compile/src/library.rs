@@ -1,7 +1,7 @@
 //! Builds the device library and its dependencies, in a workspace of their own.
 
 use crate::cargo::{self, Cargo, Message};
-use crate::compiler::{Compiler, run};
+use crate::compiler::{Compiler, on_many_cores, run};
 use crate::error::{self, Result};
 use crate::folders::create_private;
 use crate::half;
@@ -93,13 +93,14 @@ pub(crate) fn build(
     let packages = cargo.fetch(LOCK)?;
     half::patch(workspace, &packages)?;
     // Crates find our `std` on the library path, as they would the real one, so it is built first.
-    let below = cargo.build("warpiter-std")?;
+    let below = cargo.build("warpiter-std", None)?;
     copy_libraries(&below, &library_path)?;
     copy_libraries(&below, out)?;
     let spaces = library_path.join(SPACES);
     build_spaces(compiler, sysroot, workspace, &spaces)?;
     fs::copy(spaces, out.join(SPACES)).map_err(error::at(out))?;
-    copy_libraries(&cargo.build("warpiter-device")?, out)
+    let device = on_many_cores(|threads| cargo.build("warpiter-device", threads))?;
+    copy_libraries(&device, out)
 }
 
 #[test]

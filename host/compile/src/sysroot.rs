@@ -1,6 +1,6 @@
 //! Gets `core` for the GPU: the installed target if there is one, else a build from source.
 
-use crate::compiler::{Compiler, TARGET, release, run};
+use crate::compiler::{Compiler, TARGET, on_many_cores, release, run};
 use crate::error::{self, CompileError, Result};
 use crate::folders::{self, build_once, create_private};
 use crate::paths;
@@ -106,22 +106,16 @@ pub(crate) fn get(compiler: &Compiler, home: &Path) -> Result<PathBuf> {
         for (name, root) in
             [("core", library.join("core/src/lib.rs")), ("compiler_builtins", builtins)]
         {
-            let mut rustc = compiler.for_gpu(sysroot);
-            rustc.args([
-                "--crate-name",
-                name,
-                "--crate-type=rlib",
-                "--edition=2024",
-                "--cap-lints=allow",
-            ]);
-            rustc.args([
-                "-Zforce-unstable-if-unmarked",
-                &format!("--remap-path-prefix={}=library", library.display()),
-            ]);
-            run(
-                rustc.arg(root).arg("--out-dir").arg(libraries(sysroot)),
-                &format!("building `{name}`"),
-            )?;
+            on_many_cores(|threads| {
+                let mut rustc = compiler.for_gpu(sysroot);
+                rustc.args(["--crate-name", name, "--crate-type=rlib", "--edition=2024"]);
+                rustc.args(["--cap-lints=allow", "-Zforce-unstable-if-unmarked"]).args(threads);
+                // Machine code is then made only for the functions that a kernel calls, when it is built.
+                rustc.arg("-Zcross-crate-inline-threshold=always");
+                rustc.arg(format!("--remap-path-prefix={}=library", library.display()));
+                rustc.arg(&root).arg("--out-dir").arg(libraries(sysroot));
+                run(&mut rustc, &format!("building `{name}`"))
+            })?;
         }
         Ok(())
     })

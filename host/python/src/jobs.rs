@@ -216,8 +216,7 @@ impl Arguments {
                 len,
             ),
             ("expand", _) => {
-                let counts = Sequence::Map(vec![input.clone()], self.op(0)?.clone());
-                dynamic::expand(stream, [input, &counts], [output, self.output(1)?], len)
+                dynamic::expand(stream, input, self.op(0)?, [output, self.output(1)?], len)
             }
             ("histogram", _) => dynamic::histogram_even(
                 stream,

@@ -18,7 +18,9 @@ fn check(s: &Stream, offsets: &[i32]) -> Result<()> {
     let (host, cuts) = (tied(1, len, 500), s.upload(offsets)?);
     let (mut x, mut y, mut order) = (s.upload(&host)?, s.zeros(len)?, s.zeros(len)?);
     segmented_sort(&x, &cuts, &mut y).values(CountingIterator::new(0u32), &mut order).run(s)?;
-    segmented_sort_in_place(&mut x, &cuts).run(s)?;
+    let mut moved = s.upload(&(0..len as u32).collect::<Vec<_>>())?;
+    segmented_sort_in_place(&mut x, &cuts).values(&mut moved).run(s)?;
+    assert!(moved.to_vec(s)? == order.to_vec(s)?);
     let segments: Vec<_> =
         offsets.windows(2).flat_map(|ends| (ends[0]..ends[1]).map(|_| ends[0])).collect();
     let expected = order_of(len, |index| (segments[index], host[index]));
@@ -87,6 +89,9 @@ fn bad_offsets_are_an_error() {
                 .values(CountingIterator::new(0u32), &mut s.zeros(30_000)?)
                 .run(s)?;
             assert_error!(y.to_vec(s), BadOffsets);
+            let mut z = s.zeros::<u32>(30_000)?;
+            segmented_sort_in_place(&mut z, &s.upload(offsets)?).run(s)?;
+            assert_error!(z.to_vec(s), BadOffsets);
         }
         assert_error!(segmented_sort_in_place(&mut y, &s.zeros::<i32>(0)?).run(s), BadOffsets);
         Ok(())

@@ -14,6 +14,13 @@ fn check(s: &Stream, host: &[u32], ks: &[usize]) -> Result<()> {
         assert!(
             y.to_vec(s)?.into_iter().eq(expected[..k].iter().map(|&index| host[index as usize]))
         );
+
+        top_k(&x, &mut y).unsorted().indices(&mut indices).run(s)?;
+        let (mut found, mut wanted) = (indices.to_vec(s)?, expected[..k].to_vec());
+        assert!(y.to_vec(s)?.into_iter().eq(found.iter().map(|&index| host[index as usize])));
+        found.sort();
+        wanted.sort();
+        assert!(found == wanted, "{k} of {} in any order", host.len());
     }
     Ok(())
 }

@@ -170,3 +170,19 @@ fn a_graph_has_its_memory_for_as_long_as_it_lives() {
         Ok(())
     });
 }
+
+#[test]
+fn one_call_compiles_the_kernels_of_jobs_that_have_not_run() {
+    on_mock(&[&[]], |s| {
+        let log = tempfile::NamedTempFile::new().unwrap();
+        let level = tracing_subscriber::filter::LevelFilter::DEBUG;
+        tracing_subscriber::fmt().with_max_level(level).with_writer(log.reopen().unwrap()).init();
+        // Other tests of this program have kernels that must be refused.
+        assert!(matches!(s.device().precompile(), Err(Error::Compile(_))));
+        let (op, line) = (op!(|v: u32| v.rotate_right(11)), line!());
+        let (text, place) =
+            (std::fs::read_to_string(&log).unwrap(), format!("{}:{line}:", file!()));
+        assert!(text.contains(&place), "no kernel of {place} in {text}");
+        s.zeros(1)?.iter().map(op).to_vec().run(s).map(drop)
+    });
+}

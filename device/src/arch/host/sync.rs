@@ -41,6 +41,7 @@ atomics! {
     fn load_atomic_u32(at: *mut u32) -> u32 = *at;
     fn store_atomic_u32(at: *mut u32, value: u32) = *at = value;
     fn fetch_add_u32(at: *mut u32, value: u32) -> u32 = at.replace(*at + value);
+    fn fetch_or_u32(at: *mut u32, bits: u32) -> u32 = at.replace(*at | bits);
     fn add_releasing(at: *mut u32, value: u32) = *at += value;
     fn load_acquiring(at: *mut u32) -> u32 = *at;
     fn set_bits(at: *mut u64, bits: u64) = *at |= bits;

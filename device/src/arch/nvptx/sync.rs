@@ -164,6 +164,7 @@ atomics! {
     fn load_atomic_u32(*mut u32: reg64) -> u32: reg32 = "ld.relaxed.gpu.global.b32 {}, [{}];";
     fn store_atomic_u32(*mut u32: reg64, value: u32: reg32) = "st.relaxed.gpu.global.b32 [{}], {};";
     fn fetch_add_u32(*mut u32: reg64, value: u32: reg32) -> u32: reg32 = "atom.relaxed.gpu.global.add.u32 {}, [{}], {};";
+    fn fetch_or_u32(*mut u32: reg64, bits: u32: reg32) -> u32: reg32 = "atom.relaxed.gpu.global.or.b32 {}, [{}], {};";
     /// Whoever reads the sum with `load_acquiring` sees what was written before this.
     fn add_releasing(*mut u32: reg64, value: u32: reg32) = "red.release.gpu.global.add.u32 [{}], {};";
     fn load_acquiring(*mut u32: reg64) -> u32: reg32 = "ld.acquire.gpu.global.b32 {}, [{}];";

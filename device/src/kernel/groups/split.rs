@@ -138,8 +138,11 @@ impl<G: Chunking, C: Chain, E: Ending<C::Item>, const FORM: usize> Split<G, C, E
         let plan = &TilePlan { arrangement, ..*plan };
         // SAFETY: the whole block takes the same branches. Each task is below the count, and so has a chunk.
         unsafe {
-            let tags =
-                if G::IS_LISTED { self.tile_state.unused() } else { self.tile_state.enter() };
+            let tags = if G::IS_LISTED {
+                self.tile_state.unused()
+            } else {
+                self.tile_state.draw().enter()
+            };
             let [count, longest] = groups.count(&work.chain.source());
             let passes = if longest <= self.together { 1 } else { Self::SIZES.passes as u32 };
             loop {

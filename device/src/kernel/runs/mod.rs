@@ -245,6 +245,9 @@ where
 
     #[inline(always)]
     unsafe fn run(&self) {
+        if const { size_of::<Key>() + size_of::<T>() == 8 } {
+            arch::expect_blocks::<4>();
+        }
         let run_tile = instance! {
             Self::run_tile::<N, ROWS, SHORT>;
             N = Self::WHOLE_BATCHES.width, in [1, 2, 4, 8, 16];

@@ -3,8 +3,11 @@
 //! Each warp takes an equal share of the [`Path`], and goes along it on its own. Inside a long segment
 //! it folds straight from memory. Elsewhere it scans a stage of items, restarting at each offset, and
 //! picks out the last of each segment. Only its first segment needs what came before, from a look-back.
+//!
+//! A few short segments need no such balancing (`whole.rs`).
 
 mod path;
+mod whole;
 
 pub(super) use path::SEGMENT_COST;
 pub use path::{Path, steps};
@@ -262,6 +265,9 @@ impl<T: Copy, In: RawInput<Item = T>, S: RawInput<Item: Index>, O: OutputOf<T>, 
         // SAFETY: the launch follows the plan, and the path keeps all indices in range.
         unsafe {
             let len = self.input.len_within(self.len);
+            if self.fold_if_short(len) {
+                return;
+            }
             let (path, tile) = (
                 Path::new(self.offsets, len),
                 Tile::take::<Self, _>(self.tile_state, &Indices, len),
@@ -333,7 +339,7 @@ impl<T: Copy, In: RawInput<Item = T>, S: RawInput<Item: Index>, O: OutputOf<T>, 
         + (4 * LANES + 2 * (LANES * ROWS + 1)).next_multiple_of(128);
 
     fn tiles(steps: usize) -> usize {
-        steps.div_ceil(Self::TILE).clamp(1, MOST_BLOCKS)
+        steps.div_ceil(Self::TILE / 2).clamp(1, MOST_BLOCKS)
     }
 }
 

@@ -191,7 +191,7 @@ where
         // it has taken an item of the tile.
         unsafe {
             self.sorted.prefetch();
-            let look_back = self.tile_state.enter();
+            let look_back = self.tile_state.draw().enter();
             let tile = self.sorted.load(look_back.number as usize, Self::OFFSET as u32);
             let walk = self.sorted.walk_in(tile);
             let [at, end] = Self::share(&walk);

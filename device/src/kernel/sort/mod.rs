@@ -4,12 +4,14 @@ mod alternate;
 mod groups;
 mod merge;
 mod radix;
+mod ranks;
 mod top;
 
 pub use alternate::Alternate;
 pub use groups::{FirstOfEach, GroupTopK, Longer, Reach, Shorter, SortRows, Span, Spans};
 pub use merge::{MergeSort, Segmentation};
 pub use radix::{BINS, Digit, Digits, RadixSort, RowRadixSort, Schedule};
+pub use ranks::RankSort;
 pub use top::{Candidate, TopK};
 
 use crate::iter::{Raw, RawInput, RawUpdate};

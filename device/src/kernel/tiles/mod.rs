@@ -15,6 +15,7 @@
 //! shared tiles can have a *halo* of extra columns, and the two tiles meet where a sector ends.
 
 mod order;
+mod realign;
 mod rows;
 mod shared_tile;
 mod tables;
@@ -26,10 +27,10 @@ pub use shared_tile::{SharedTile, Swizzle};
 use crate::index::{OffsetCalculator, SmallDivisor};
 use crate::iter::OutputOf;
 use crate::iter::{MAX_OPERANDS, RawInput};
-use crate::thread;
 use crate::tile::{Grid, Kernel};
 use crate::tuning::THREADS;
 use crate::unroll::instance;
+use crate::{arch, thread};
 use core::cell::Cell;
 use tables::Tile;
 use write::{ANY, NEIGHBOURS, STEADY};
@@ -57,7 +58,12 @@ pub struct Team {
 impl Team {
     /// Gives each row `size` threads, which is at most a block. None means that nothing is done.
     pub fn new(size: usize) -> Self {
-        let rows = THREADS.checked_div(size).unwrap_or(0) as u32;
+        Self::among(THREADS, size)
+    }
+
+    /// The same, of fewer threads.
+    pub fn among(threads: usize, size: usize) -> Self {
+        let rows = threads.checked_div(size).unwrap_or(0) as u32;
         Self { size: SmallDivisor::new(size as u32), rows }
     }
 
@@ -137,6 +143,8 @@ pub struct TilesPlan {
     pub row_table: u32,
     /// A thread for each vector of a row, if the outputs' columns are dense and aligned alike.
     pub vectors: Team,
+    /// In place of those, if the rows' vectors start at different columns and the kernel can (`realign.rs`).
+    pub realigned: Team,
     /// The threads for the ragged ends of such a row, if there are any.
     pub ends: Team,
     /// Otherwise, a thread for each column.
@@ -192,16 +200,21 @@ impl<I: RawInput, O: OutputOf<I::Item>> Tiles<I, O> {
             plan.fill_tables::<M, N>(Self::INPUTS);
             self.input.fetch_from(0, &shared_tile::FillTables(plan));
             let mut turn = 0;
-            while turn < plan.order.turns && plan.order.number(turn) < plan.order.tiles {
+            while plan.order.has_turn(turn) {
                 thread::sync_threads();
                 self.stage::<M, N>(turn);
                 thread::sync_threads();
+                if plan.order.has_turn(turn + 1) {
+                    self.input.fetch_from(0, &shared_tile::Prefetch::<M> { plan, turn: turn + 1 });
+                }
                 if const { I::FOOTPRINT.has_slow_coordinates && N > 1 } && plan.is_steady {
                     self.write_vectors::<M, N, STEADY>();
                 } else if const { I::FOOTPRINT.bytes > 0 && N >= TilesPlan::LEAST_NEIGHBOURS }
                     && plan.has_neighbours
                 {
                     self.write_vectors::<M, N, NEIGHBOURS>();
+                } else if const { Self::can_realign(N) } && plan.realigned.rows > 0 {
+                    self.write_realigned::<M, N>();
                 } else {
                     self.write_vectors::<M, N, ANY>();
                 }
@@ -228,6 +241,10 @@ impl<I: RawInput, O: OutputOf<I::Item>> Kernel for Tiles<I, O> {
 
     #[inline(always)]
     unsafe fn run(&self) {
+        if const { I::IS_PLAIN } {
+            // A copy would take a few registers too many for a fifth block.
+            arch::expect_blocks::<5>();
+        }
         let move_tiles = instance! {
             Self::move_tiles::<M, N>;
             M = I::FOOTPRINT.and(O::FOOTPRINT).tracked(), in [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12];

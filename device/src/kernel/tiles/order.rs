@@ -33,6 +33,12 @@ impl Order {
         thread::block_idx_x() as u32 + turn * self.blocks
     }
 
+    /// Whether this block takes a tile in this turn.
+    #[inline(always)]
+    pub(super) fn has_turn(&self, turn: u32) -> bool {
+        turn < self.turns && self.number(turn) < self.tiles
+    }
+
     /// The position of tile `number` among the calculator's positions, and its coordinate along the first axis.
     #[inline(always)]
     pub(super) fn position(&self, number: u32) -> (u32, u32) {

@@ -242,3 +242,38 @@ impl<const OPERANDS: usize> Reader<0> for Stage<'_, OPERANDS> {
         []
     }
 }
+
+/// Has L2 fetch each array that it is asked to read, for the block's tile `turn`.
+pub(super) struct Prefetch<'a, const OPERANDS: usize> {
+    pub(super) plan: &'a TilesPlan,
+    pub(super) turn: u32,
+}
+
+impl<const OPERANDS: usize> Reader<0> for Prefetch<'_, OPERANDS> {
+    #[inline(always)]
+    unsafe fn items<T: Copy, M: CacheModifier>(&self, operand: usize) -> [T; 0] {
+        /// A prefetch brings at least so many vectors.
+        const STEP: u32 = 4;
+        let shared_tile = &self.plan.operands[operand].shared_tile;
+        let mut slot = STEP * thread::thread_here();
+        // SAFETY: the tables are filled, and each slot is one of the tile's lines.
+        unsafe {
+            let origin: isize =
+                shared::load(Tile::<OPERANDS>::place(self.plan.tile_table, self.turn, operand));
+            while slot < shared_tile.lines * shared_tile.vectors.value {
+                arch::keep_rolled();
+                let (number, vector) = shared_tile.vectors.div_rem(slot);
+                let line: isize = shared::load(shared_tile.entry(number));
+                let offset = (vector * VECTOR as u32).min(shared_tile.line_bytes - 1);
+                arch::prefetch((origin + line + offset as isize) as *const u8);
+                slot += STEP * THREADS as u32;
+            }
+        }
+        []
+    }
+
+    #[inline(always)]
+    fn indices(&self, _: usize) -> [usize; 0] {
+        []
+    }
+}

@@ -142,7 +142,7 @@ impl TilesPlan {
         let from_last = THREADS as u32 - 1 - thread;
         // SAFETY: each number is below its count.
         unsafe {
-            if from_last < self.order.turns && self.order.number(from_last) < self.order.tiles {
+            if self.order.has_turn(from_last) {
                 self.fill_tile::<M>(from_last);
             }
             let mut column = thread;

@@ -17,10 +17,10 @@ pub(super) const STEADY: u8 = 1;
 pub(super) const NEIGHBOURS: u8 = 2;
 
 /// Reads `N` items of one row.
-struct Gather<'a, const M: usize, const N: usize, const KNOWN: u8> {
-    plan: &'a TilesPlan,
-    row: &'a Row<M>,
-    columns: &'a [[i32; N]; M],
+pub(super) struct Gather<'a, const M: usize, const N: usize, const KNOWN: u8> {
+    pub(super) plan: &'a TilesPlan,
+    pub(super) row: &'a Row<M>,
+    pub(super) columns: &'a [[i32; N]; M],
 }
 
 impl<const OPERANDS: usize, const N: usize, const KNOWN: u8> Reader<N>
@@ -50,7 +50,10 @@ impl<const OPERANDS: usize, const N: usize, const KNOWN: u8> Reader<N>
 }
 
 /// Writes from one column of a row whose outputs are dense: a vector if `WIDE`, else an item.
-struct DenseRow<'a, const M: usize, const WIDE: bool>(&'a Row<M>, u32);
+pub(super) struct DenseRow<'a, const M: usize, const WIDE: bool>(
+    pub(super) &'a Row<M>,
+    pub(super) u32,
+);
 
 impl<const M: usize, const N: usize, const WIDE: bool> Writer<N> for DenseRow<'_, M, WIDE> {
     #[inline(always)]
@@ -78,7 +81,7 @@ impl<const M: usize, const N: usize> Writer<N> for Filling<'_, M> {
 
 impl<I: RawInput, O: OutputOf<I::Item>> Tiles<I, O> {
     #[inline(always)]
-    unsafe fn compute<const N: usize>(&self, from: &impl Reader<N>) -> [I::Item; N] {
+    pub(super) unsafe fn compute<const N: usize>(&self, from: &impl Reader<N>) -> [I::Item; N] {
         // SAFETY: the caller keeps the items inside the tile, all of which is in shared memory.
         unsafe { self.input.finish_all(self.input.fetch_from(0, from)) }
     }

@@ -71,7 +71,7 @@ impl<'a> Carrier<'a> {
     }
 
     /// The program that `body` makes of so many items.
-    fn program<const N: usize>(
+    pub(super) fn program<const N: usize>(
         &self,
         body: impl FnOnce(Builder, [Typed; N]) -> Result<Lowered>,
     ) -> Result<Part> {

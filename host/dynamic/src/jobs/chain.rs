@@ -17,6 +17,7 @@ use warpiter_device::failure::Fault;
 
 /// A way to cut a sequence into groups.
 #[derive(Clone, Debug)]
+#[expect(clippy::large_enum_variant, reason = "a chain has only one")]
 pub enum Grouping {
     /// Each so many neighbours.
     Rows(usize),

@@ -1,54 +1,59 @@
 //! Expansions, and what they share with joins: an output of pairs whose number only the device knows.
 
-use super::carrier::{self, check_narrowing};
+use super::carrier::{self, Carrier, check_narrowing};
 use super::fusion::{Fusion, InPlace, Part};
 use super::templates::tables;
 use super::{Pair, common_len, slots};
-use crate::program::{Builder, Packing, Typed};
+use crate::program::{Builder, Packing};
 use crate::tree::Tree;
-use crate::{DType, Result, Sequence, Stream};
+use crate::{DType, Op, Result, Sequence, Stream};
 
 /// No expansion has so many items.
 const MOST_PAIRS: usize = 1 << 53;
 
-/// The output that takes two positions, and the one for their number. `first` says what stands for the first, if anything does.
+/// The output that takes two positions, and the one for their number. If there is a carrier, its word stands for the first.
 pub(super) fn pairs(
     stream: &Stream,
     [output, count]: Pair<'_>,
-    first: Option<&Sequence>,
+    first: Option<&Carrier<'_>>,
 ) -> Result<[Part; 2]> {
     let (mut builder, slots) = (Builder::default(), slots(stream, output, MOST_PAIRS)?);
-    let both =
-        builder.argument(0, &Packing::new(&Tree::Group(None, vec![Tree::Leaf(DType::I64); 2]), 1));
-    let mut pair: [Typed; 2] = both.pair()?.clone();
+    let position = Packing::of(DType::I64);
+    let word = first.map_or(&position, |carrier| &carrier.packing);
+    let mut pair = [word.padded(16), position.in_slot(1)].map(|own| builder.argument(0, &own));
     if let Some(Tree::Group(_, types)) = output.slot_type() {
         for (position, slot) in pair.iter().zip(&types).skip(usize::from(first.is_some())) {
             check_narrowing(&mut builder, position.number()?, Some(slot))?;
         }
     }
-    if let Some(first) = first {
-        pair[0] = builder.item_at(first, pair[0].number()?)?;
+    if let Some(carrier) = first {
+        pair[0] = carrier.unpacked(&mut builder, pair[0].clone())?;
     }
     builder.store(&Tree::Group(None, pair.into()), output, slots)?;
     Ok([(builder.finish(), slots), carrier::count(stream, count, slots)?])
 }
 
-/// Writes `(v, 0)`, `(v, 1)` and so on for each item `v`, as many as `counts` has for it, and their number to `count`.
+/// Writes `(v, 0)`, `(v, 1)` and so on for each item `v`, as many as `counter` gives for it, and their number to `count`.
 pub fn expand(
     stream: &Stream,
-    [input, counts]: [&Sequence; 2],
-    [output, count]: Pair<'_>,
+    input: &Sequence,
+    counter: &Op,
+    outputs: Pair<'_>,
     len: Option<usize>,
 ) -> Result<()> {
-    let (len, mut counter) = (common_len(stream, &[input, counts], len)?, Builder::default());
-    // The lowering checks that any counter has so many items.
-    Builder::default().item(input, len)?;
-    let row = counter.argument(0, &Packing::of(DType::U64)).number()?;
-    let own = counter.item_at(counts, row)?;
-    let (counter, [output, count]) = (
-        counter.returning(&own, &Packing::of(DType::I64), false)?,
-        pairs(stream, [output, count], Some(input))?,
-    );
-    Fusion::new(stream, [(counter, 0), output, count], InPlace::None, None)?
-        .run(|launcher, holes| tables::expansion(launcher.with((holes, len))))
+    let (carrier, [input]) = Carrier::new([(input, common_len(stream, &[input], len)?)], 4..=8)?;
+    let counter = carrier.program(|mut builder, item: [_; 1]| {
+        let count = builder.call(counter, &item)?;
+        builder.returning(&count, &Packing::of(DType::I64), false)
+    })?;
+    let [output, count] = pairs(stream, outputs, Some(&carrier))?;
+    Fusion::new(stream, [input, counter, output, count], InPlace::None, None)?
+        .run(|launcher, holes| tables::expansion(launcher.with(holes), carrier.packing.bytes))
+}
+
+/// Writes `(row, 0)`, `(row, 1)` and so on, as many as `counts` has for each row, and their number to `count`.
+pub fn expand_rows(stream: &Stream, counts: &Sequence, outputs: Pair<'_>) -> Result<()> {
+    let (len, counts) = (common_len(stream, &[counts], None)?, counts.clone());
+    let counter = Op::of(move |builder, row| builder.item_at(&counts, row[0].number()?));
+    expand(stream, &Sequence::indices(), &counter, outputs, Some(len))
 }

@@ -31,7 +31,7 @@ pub use along::{merge_sort_along, reduce_along, scan_along, sort_along, top_k_al
 pub use chain::{Ending, Grouping, Link, chain};
 pub use copy::copy;
 pub(crate) use copy::duplicate;
-pub use expand::expand;
+pub use expand::{expand, expand_rows};
 pub use fold::{exclusive_scan, inclusive_scan, reduce, reduce_in_pairs};
 pub use histogram::histogram_even;
 pub use index::HashIndex;

@@ -1,6 +1,6 @@
 //! Loads and stores of runs of an array's items.
 
-use super::writer::{Number, Register, Writer, emit};
+use super::writer::{Index, Number, Register, Writer, emit};
 use crate::{Array, CachePolicy};
 use warpiter_device::dynamic::Scalar;
 use warpiter_device::memory::{VECTOR, word};
@@ -130,15 +130,21 @@ impl Group {
 
 impl Writer {
     /// The address of the item that is `lane` after `index`.
-    fn address(&mut self, access: &Access, index: Register, lane: usize) -> Register {
+    fn address(&mut self, access: &Access, index: Index, lane: usize) -> Register {
         let (mut address, mut rest) =
             (self.value(Scalar::U64, access.first_value, 0).register, self.wide());
-        emit!(self, "add.u64 {rest}, {index}, {lane}");
+        let Index { base, offset } = index;
+        // Runs with one base then share all but a constant, which their instructions can hold.
         if access.is_flat() {
-            let to = self.wide();
-            emit!(self, "mad.lo.u64 {to}, {rest}, {}, {address}", access.bytes);
-            return to;
+            match access.bytes.is_power_of_two() {
+                true => emit!(self, "shl.b64 {rest}, {base}, {}", access.bytes.ilog2()),
+                false => emit!(self, "mul.lo.u64 {rest}, {base}, {}", access.bytes),
+            }
+            emit!(self, "add.u64 {rest}, {rest}, {address}");
+            emit!(self, "add.u64 {rest}, {rest}, {}", (offset + lane) * access.bytes);
+            return rest;
         }
+        emit!(self, "add.u64 {rest}, {base}, {}", offset + lane);
         let (scalar, bits, product) = if access.is_wide {
             (Scalar::U64, 64, "lo.s64")
         } else {
@@ -177,7 +183,7 @@ impl Writer {
     fn for_groups(
         &mut self,
         access: &Access,
-        index: Register,
+        index: Index,
         count: usize,
         mut visit: impl FnMut(&mut Self, Group),
     ) {
@@ -214,7 +220,7 @@ impl Writer {
     pub(super) fn load_run(
         &mut self,
         access: &Access,
-        index: Register,
+        index: Index,
         count: usize,
     ) -> Vec<(Vec<Register>, usize)> {
         let policy = ["ca", "cg", "cs", "cv", "nc"][usize::from(access.policy)];
@@ -240,7 +246,7 @@ impl Writer {
     pub(super) fn store_run(
         &mut self,
         access: &Access,
-        index: Register,
+        index: Index,
         items: &[Vec<(usize, Number)>],
     ) {
         self.for_groups(access, index, items.len(), |writer, group| {

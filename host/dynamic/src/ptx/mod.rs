@@ -2,6 +2,7 @@
 
 mod access;
 mod arithmetic;
+mod known;
 mod nodes;
 mod run;
 mod snippets;
@@ -10,11 +11,12 @@ mod writer;
 pub(crate) use access::Access;
 
 use crate::program::Program;
+use known::Known;
 use smallvec::SmallVec;
 use std::collections::VecDeque;
 use std::sync::Arc;
 use warpiter_compile::Ptx;
-use writer::{Register, Writer, emit};
+use writer::{Index, Writer, emit};
 
 /// Where a program finds one of its sources.
 #[derive(Clone, Copy, Debug, Hash)]
@@ -33,6 +35,17 @@ pub(crate) struct Code {
     pub(crate) origins: SmallVec<[Origin; 4]>,
     /// The arrays that take the results. If there are none, the mark does.
     pub(crate) targets: SmallVec<[Access; 2]>,
+}
+
+impl Code {
+    /// The size of the largest item that the mark gives.
+    fn argument_bytes(&self) -> usize {
+        let sizes = self.origins.iter().map(|origin| match origin {
+            Origin::Argument(_, bytes) => *bytes,
+            Origin::Array(_) => 0,
+        });
+        sizes.fold(self.program.argument_bytes, usize::max)
+    }
 }
 
 /// The words of a mark, which is a line like `/*run 0 4 %rd7 */`.
@@ -90,8 +103,8 @@ pub(crate) fn paste(template: &Ptx, holes: &[Code], values: usize) -> warpiter::
     let bodies = holes.iter().zip(lanes).map(|(code, lanes)| writer.body_for(&code.program, lanes));
     let bodies = bodies.collect::<warpiter::Result<Vec<_>>>()?;
 
-    let (mut arguments, mut results): ([Vec<Register>; 2], Vec<Register>) = Default::default();
-    let mut deferred = Deferred::default();
+    let (mut arguments, mut results) = ([Vec::new(), Vec::new()], Vec::new());
+    let (mut deferred, mut known) = (Deferred::default(), Known::default());
     for line in rest.lines() {
         if !deferred.0.is_empty() && !line.contains("/*out ") {
             deferred.flush_for(line, &mut writer.text);
@@ -100,17 +113,25 @@ pub(crate) fn paste(template: &Ptx, holes: &[Code], values: usize) -> warpiter::
             Some(&["in", argument, _, register]) => {
                 let copy = writer.narrow();
                 emit!(writer, "mov.b32 {copy}, {register}");
-                arguments[number(argument)].push(copy);
+                let narrow = known.unmasked(register).map(|(whole, bytes)| {
+                    let unmasked = writer.narrow();
+                    emit!(writer, "mov.b32 {unmasked}, {whole}");
+                    (unmasked, bytes)
+                });
+                arguments[number(argument)].push((copy, narrow));
             }
             Some(&["run", hole, count, register, _]) => {
-                let (hole, index) = (number(hole), writer.wide());
-                emit!(writer, "mov.b64 {index}, {register}");
-                let fields = writer.load(
-                    &holes[hole],
-                    index,
-                    number(count),
-                    &std::mem::take(&mut arguments),
-                );
+                let (hole, (base, offset)) = (number(hole), known.sum(register));
+                let index = Index { base: writer.wide(), offset };
+                emit!(writer, "mov.b64 {}, {base}", index.base);
+                let used = number(count) * holes[hole].argument_bytes();
+                let words = std::mem::take(&mut arguments).map(|words: Vec<_>| {
+                    let word = |(copy, narrow): (_, Option<_>)| {
+                        narrow.filter(|&(_, bytes)| used <= bytes).map_or(copy, |narrow| narrow.0)
+                    };
+                    words.into_iter().map(word).collect()
+                });
+                let fields = writer.load(&holes[hole], index, number(count), &words);
                 let loaded = writer.text.len();
                 results = writer.compute(&holes[hole], &bodies[hole], index, fields)?;
                 if holes[hole].origins.iter().any(|origin| matches!(origin, Origin::Array(_))) {
@@ -118,6 +139,7 @@ pub(crate) fn paste(template: &Ptx, holes: &[Code], values: usize) -> warpiter::
                 }
             }
             Some(&["out", word, register]) => {
+                known.forget(register);
                 // A word that is all padding stays as it is.
                 let Some(result) = results.get(number(word)) else { continue };
                 let copy = format!("mov.b32 {register}, {result};\n");
@@ -127,7 +149,10 @@ pub(crate) fn paste(template: &Ptx, holes: &[Code], values: usize) -> warpiter::
                     deferred.0.push_back((copy, Some(register)))
                 }
             }
-            _ => writer.text.extend([line, "\n"]),
+            _ => {
+                known.note(line);
+                writer.text.extend([line, "\n"]);
+            }
         }
     }
     let header = header.replace(&format!("[{size}]"), &format!("[{}]", number(size) + 8 * values));

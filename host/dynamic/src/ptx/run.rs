@@ -1,7 +1,7 @@
 //! The code for one mark: the loads for a run of items, the program for each, and where its outcomes go.
 
 use super::nodes::Body;
-use super::writer::{Number, Register, Writer, emit};
+use super::writer::{Index, Number, Register, Writer, emit};
 use super::{Code, Origin};
 use crate::program::Node;
 use warpiter::Result;
@@ -21,7 +21,7 @@ impl Writer {
     pub(super) fn load(
         &mut self,
         code: &Code,
-        index: Register,
+        index: Index,
         count: usize,
         given: &[Vec<Register>],
     ) -> Loaded {
@@ -45,7 +45,7 @@ impl Writer {
         &mut self,
         code: &Code,
         body: &Body<'_>,
-        index: Register,
+        index: Index,
         loaded: Loaded,
     ) -> Result<Vec<Register>> {
         let (program, failure) = (&*code.program, self.failure_for(&code.program));
@@ -58,7 +58,7 @@ impl Writer {
                     Node::Value(which) => return self.value(scalar, code.first_value + which, 0),
                     _ => {
                         let own = self.wide();
-                        emit!(self, "add.u64 {own}, {index}, {lane}");
+                        emit!(self, "add.u64 {own}, {}, {}", index.base, index.offset + lane);
                         return Number::new(own, scalar, true);
                     }
                 };

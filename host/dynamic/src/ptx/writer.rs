@@ -14,6 +14,13 @@ impl fmt::Display for Register {
     }
 }
 
+/// The index of a run's first item, as a register and a number to add to it.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Index {
+    pub(super) base: Register,
+    pub(super) offset: usize,
+}
+
 /// A number in a register. One of 1 or 2 bytes is in the low bits of 32.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Number {

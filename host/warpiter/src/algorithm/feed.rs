@@ -153,7 +153,7 @@ impl<K: DeviceIterator, E: Op<(K::Item, K::Item), Out = bool>> Segmenting for Ke
 pub struct Offsets<S>(pub(super) S);
 
 impl<S: DeviceIterator<Item: Index>> Offsets<S> {
-    fn most(&self) -> Result<usize> {
+    pub(super) fn most(&self) -> Result<usize> {
         Some(DeviceIterator::extent(&self.0)?.most()?)
             .filter(|&most| most > 0)
             .ok_or(Error::BadOffsets)

@@ -123,6 +123,25 @@ impl Device {
         Stream::new(self.clone())
     }
 
+    /// Compiles every kernel in the program's executable for this device now, on all of rayon's threads. Otherwise each job
+    /// compiles its own when it first runs, one after another. The CPU needs no kernels, and there the call does nothing.
+    ///
+    /// The results stay in the disk cache and in the driver's, so a later process finds them too. The call can run on a thread
+    /// of its own, while the program reads its data.
+    ///
+    /// ```no_run
+    /// # use warpiter::prelude::*;
+    /// Device::best()?.precompile()?;
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Compile`](crate::Error::Compile) if a kernel cannot be built, even one that the program would never launch, or
+    /// [`Driver`](crate::Error::Driver). The other kernels are compiled all the same.
+    pub fn precompile(&self) -> Result<()> {
+        self.gpu().map_or(Ok(()), Gpu::precompile)
+    }
+
     /// Gives back to the system the memory of dropped buffers, which is otherwise kept for a second or two.
     pub fn trim(&self) -> Result<()> {
         self.gpu().map_or(Ok(()), Gpu::trim)

@@ -2,11 +2,13 @@
 //!
 //! Blocks first sort tiles. A segment that spans several is then in sorted *pieces*, and each round merges
 //! its runs of pieces two by two, so the work depends on the segments' lengths and not on where they lie.
-//! The first phase puts each piece on the side from which its last round ends in the output.
+//! The first phase puts each piece on the side from which its last round ends in the output. A whole sequence
+//! of a few pieces takes one round for all of them (`multiway.rs`).
 
 mod block_sort;
 mod heads;
 mod moves;
+mod multiway;
 mod rounds;
 mod segments;
 
@@ -20,7 +22,7 @@ use crate::op::CompareOp;
 use crate::tile::{Grid, Kernel, Phases, WorkQueue, Workspace};
 use crate::tuning::{THREADS, Tuning, WARPS};
 use crate::unroll::instance;
-use crate::{reading, thread, writing};
+use crate::{arch, reading, thread, writing};
 
 use moves::Span;
 
@@ -28,6 +30,9 @@ use moves::Span;
 const TILE_BYTES: usize = 40 << 10;
 /// A tile starts at a segment that starts up to this fraction of a tile before its nominal place.
 const SLACK_SHARE: usize = 16;
+
+/// Longer than a GPU takes to start all of its blocks.
+const HEAD_START_NS: u32 = 3000;
 
 /// Shared memory has a word at which each two warps meet,
 const MEETINGS: u32 = 32;
@@ -41,7 +46,8 @@ const EDGES: u32 = EXTENTS + 4 * THREADS as u32;
 /// and the items.
 const ITEMS: u32 = EDGES + rounds::EDGES_BYTES;
 
-/// The start of the workspace. With offsets, the segment that crosses each tile's start follows.
+/// The start of the workspace. With offsets, the segment that crosses each tile's start follows, and otherwise the bits of
+/// a multiway merge.
 #[repr(C, align(128))]
 struct Control {
     queue: WorkQueue,
@@ -117,9 +123,12 @@ impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>, S: Segmentation, F:
     /// The workspace that a sort of at most `len` items needs.
     #[inline(always)]
     pub fn workspace(len: usize) -> Workspace {
-        let (zeroed, edges) =
-            (size_of::<Control>(), if S::HAS_OFFSETS { len / Self::TILE + 1 } else { 0 });
-        Workspace { zeroed, bytes: zeroed + edges * size_of::<[usize; 2]>() }
+        let more = if S::HAS_OFFSETS {
+            (len / Self::TILE + 1) * size_of::<[usize; 2]>()
+        } else {
+            len.min(Self::MOST_MULTIWAY).next_multiple_of(Self::TILE) / 8
+        };
+        Workspace { zeroed: size_of::<Control>(), bytes: size_of::<Control>() + more }
     }
 
     /// The sort of just the items that are in a segment, for the CPU. The kernel has no registers to spare for it.
@@ -192,6 +201,8 @@ impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>, S: Segmentation, F:
             if S::HAS_OFFSETS && parts == 0 {
                 return;
             }
+            let piece = || Self::multiway_piece(len);
+            let tiles = piece().map_or(tiles, |piece| (len as u32).div_ceil(piece.max(1)) as usize);
             // A task's search of the offsets serves several tiles, if that leaves each block a few tasks.
             let (tiles, blocks) = (tiles as u32, (thread::grid_dim_x() as u32).max(1));
             let each =
@@ -209,11 +220,20 @@ impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>, S: Segmentation, F:
                             parts,
                         );
                     }
-                    let start = task as usize * Self::TILE;
-                    let span = Span::first::<N>(start, (len - start).min(Self::TILE) as u32);
+                    let tile = piece().map_or(Self::TILE, |piece| piece as usize);
+                    let start = task as usize * tile;
+                    let span = Span::first::<N>(start, (len - start).min(tile) as u32);
                     self.load::<N>(BufferId::Input, [span, Span { len: 0, ..span }]);
                     block_sort.sort(Unbroken, span.place, span.len);
-                    self.store::<N>(BufferId::with_moves_left(rounds), span);
+                    let moves = piece().map_or(
+                        rounds,
+                        #[inline(always)]
+                        |piece| {
+                            self.clear_slots(task, piece);
+                            1
+                        },
+                    );
+                    self.store::<N>(BufferId::with_moves_left(moves), span);
                 },
             );
             if is_last && rounds == 0 {
@@ -224,6 +244,11 @@ impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>, S: Segmentation, F:
                     u32::try_from(phases.wait_for(&raw mut (*self.control()).rounds)).unwrap_or(0);
             } else {
                 phases.wait();
+            }
+            if const { Self::MOST_MULTIWAY > 0 }
+                && let Some(piece) = piece()
+            {
+                return self.merge_all(phases, [len as u32, piece]);
             }
             self.merge_pieces(phases, block_sort, len, rounds);
         }
@@ -256,11 +281,26 @@ impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>, S: Segmentation, F:
         + (Self::CAPACITY + moves::overhead(Self::ITEMS_PER_THREAD)) * Self::ITEM_BYTES;
 
     fn plan(&mut self, grid: &mut Grid<'_>) -> usize {
-        self.buffers.len.div_ceil(Self::TILE).clamp(1, grid.occupancy.resident)
+        let (len, resident) = (self.buffers.len, grid.occupancy.resident);
+        let tasks = |piece| Self::multiway_tasks([len as u32, piece], resident as u32).1 as usize;
+        Self::multiway_piece(len).map_or(len.div_ceil(Self::TILE), tasks).clamp(1, resident)
     }
 
     #[inline(always)]
     unsafe fn run(&self) {
+        // These sorts would take a few registers too many for the last of their blocks.
+        if const { Self::ITEM_BYTES == 4 && !S::HAS_OFFSETS } {
+            arch::expect_blocks::<4>();
+        } else if const { matches!(Self::ITEM_BYTES, 13..=16) } {
+            arch::expect_blocks::<3>();
+        }
+        // The first blocks are on different multiprocessors, so the others give them a start on the pieces.
+        let len = self.buffers.len;
+        if Self::multiway_piece(len)
+            .is_some_and(|piece| thread::block_idx_x() * piece as usize >= len)
+        {
+            arch::pause(HEAD_START_NS);
+        }
         // SAFETY: the launch follows the plan, and the host has checked the iterators for the planned length.
         unsafe { self.sort(&mut Self::join(self.workspace), self.buffers.items(), true) }
     }

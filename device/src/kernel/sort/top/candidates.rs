@@ -20,15 +20,22 @@ pub(super) const fn capacity<K: SortKey>() -> usize {
     crate::tile::most(4096 / size_of::<Candidate<K>>(), LANES)
 }
 
-pub(super) struct CandidateBuffer<'a, I, O, F, C> {
-    kernel: &'a TopK<I, O, F>,
+pub(super) struct CandidateBuffer<'a, I, O, F, C, const SORTED: bool> {
+    kernel: &'a TopK<I, O, F, SORTED>,
     /// The bound on candidates. Without one, the buffer keeps every item.
     bound: Option<C>,
     start: usize,
 }
 
-impl<'a, T: Copy, K: SortKey, I: RawInput<Item = T>, O: OutputOf<T>, F: RawOp<(T,), Out = K>>
-    CandidateBuffer<'a, I, O, F, Candidate<K>>
+impl<
+    'a,
+    T: Copy,
+    K: SortKey,
+    I: RawInput<Item = T>,
+    O: OutputOf<T>,
+    F: RawOp<(T,), Out = K>,
+    const SORTED: bool,
+> CandidateBuffer<'a, I, O, F, Candidate<K>, SORTED>
 {
     /// This warp's count and its candidates.
     #[inline(always)]
@@ -50,7 +57,10 @@ impl<'a, T: Copy, K: SortKey, I: RawInput<Item = T>, O: OutputOf<T>, F: RawOp<(T
 
     /// The warp calls this together.
     #[inline(always)]
-    pub(super) unsafe fn new(kernel: &'a TopK<I, O, F>, bound: Option<Candidate<K>>) -> Self {
+    pub(super) unsafe fn new(
+        kernel: &'a TopK<I, O, F, SORTED>,
+        bound: Option<Candidate<K>>,
+    ) -> Self {
         // SAFETY: the whole warp makes its buffer, in shared memory that the plan has reserved for it.
         unsafe { Self::clear() };
         Self { kernel, bound, start: 0 }
@@ -96,8 +106,14 @@ impl<'a, T: Copy, K: SortKey, I: RawInput<Item = T>, O: OutputOf<T>, F: RawOp<(T
     }
 }
 
-impl<T: Copy, K: SortKey, I: RawInput<Item = T>, O: OutputOf<T>, F: RawOp<(T,), Out = K>> Visitor<T>
-    for CandidateBuffer<'_, I, O, F, Candidate<K>>
+impl<
+    T: Copy,
+    K: SortKey,
+    I: RawInput<Item = T>,
+    O: OutputOf<T>,
+    F: RawOp<(T,), Out = K>,
+    const SORTED: bool,
+> Visitor<T> for CandidateBuffer<'_, I, O, F, Candidate<K>, SORTED>
 {
     #[inline(always)]
     fn start_tile(&mut self, start: usize) {

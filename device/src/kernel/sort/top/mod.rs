@@ -3,8 +3,11 @@
 //! A random sample gives a bound, one read of the input keeps the candidates up to it, and only those are
 //! sorted. Each has its index beside its key, so no two are equal, and the time does not depend on how the
 //! keys are spread. If a sample keeps too few or too many, another is drawn. The result is the same.
+//!
+//! A result in any order needs no sort (`narrow.rs`).
 
 mod candidates;
+mod narrow;
 mod sampling;
 
 use super::merge::MergeSort;
@@ -38,17 +41,27 @@ pub type Candidate<K> = (<K as SortKey>::Ordinal, u64);
 type List<K> = ContiguousOut<Candidate<K>>;
 type Sorter<K> = MergeSort<Contiguous<Candidate<K>, cache::All>, List<K>, Unbroken, Below>;
 
-/// The start of the workspace. The sorter's follows, then the groups' first items, the bound, and two lists.
+/// The start of the workspace. The sorter's follows, which starts with the work queue, and then the counts of `narrow.rs` if
+/// nothing is sorted. Then come the groups' first items, the bound, and two lists.
 #[repr(C, align(128))]
 struct Control {
     count: u64,
     drawn: u32,
 }
 
+/// The candidates that are still undecided. The first `wanted` go to the slots after those that are `done`.
+#[derive(Clone, Copy)]
+struct Left {
+    list: usize,
+    len: usize,
+    wanted: usize,
+    done: usize,
+}
+
 /// The top-k kernel.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub struct TopK<I, O, F> {
+pub struct TopK<I, O, F, const SORTED: bool> {
     /// See [`Self::workspace`].
     pub workspace: *mut u8,
     /// The most items that there can be.
@@ -66,10 +79,16 @@ pub struct TopK<I, O, F> {
     /// Takes each item's key.
     pub key: F,
 }
-describe!(kernel::sort::TopK<I, O, F> as "<$0, $1, $2>");
+describe!(kernel::sort::TopK<I, O, F; const SORTED: bool> as "<$0, $1, $2, { $3 != 0 }>");
 
-impl<T: Copy, K: SortKey, I: RawInput<Item = T>, O: OutputOf<T>, F: RawOp<(T,), Out = K>>
-    TopK<I, O, F>
+impl<
+    T: Copy,
+    K: SortKey,
+    I: RawInput<Item = T>,
+    O: OutputOf<T>,
+    F: RawOp<(T,), Out = K>,
+    const SORTED: bool,
+> TopK<I, O, F, SORTED>
 {
     /// The most items that an input can have.
     pub const MOST_ITEMS: usize = (1 << COUNT_BITS) - 1;
@@ -78,13 +97,20 @@ impl<T: Copy, K: SortKey, I: RawInput<Item = T>, O: OutputOf<T>, F: RawOp<(T,), 
     pub fn workspace(len: usize, k: usize) -> Workspace {
         let capacity = sampling::capacity(len, k);
         let bytes = Self::entries_start() + (GROUPS + 3 + 2 * capacity) * size_of::<Candidate<K>>();
-        Workspace { zeroed: Self::entries_start(), bytes }
+        Workspace { zeroed: Self::zeroed(), bytes }
     }
 
-    /// The sorter's workspace is of one size, as it has no offsets.
+    /// The bytes that start as zeros.
+    #[inline(always)]
+    fn zeroed() -> usize {
+        let levels = if SORTED { 0 } else { narrow::BYTES };
+        size_of::<Control>() + Sorter::<K>::workspace(0).zeroed + levels
+    }
+
     #[inline(always)]
     fn entries_start() -> usize {
-        size_of::<Control>() + Sorter::<K>::workspace(0).bytes
+        let sorter = Sorter::<K>::workspace(if SORTED { Self::MOST_ITEMS } else { 0 });
+        (Self::zeroed() + sorter.bytes - sorter.zeroed).next_multiple_of(Workspace::ALIGNMENT)
     }
 
     /// An item's key, as bits that ascend in the order.
@@ -117,9 +143,33 @@ impl<T: Copy, K: SortKey, I: RawInput<Item = T>, O: OutputOf<T>, F: RawOp<(T,), 
         List::<K>::new(self.entry(first))
     }
 
+    /// The first entry of one of the two lists.
+    #[inline(always)]
+    fn list(&self, number: usize) -> usize {
+        GROUPS + 2 + number * self.capacity.next_multiple_of(2)
+    }
+
     #[inline(always)]
     fn candidates(&self) -> List<K> {
-        self.entries(GROUPS + 2)
+        self.entries(self.list(0))
+    }
+
+    /// The place of this thread's candidate among the block's, which it leaves in shared memory. Of equal ones, that of the
+    /// earlier thread comes first.
+    #[inline(always)]
+    unsafe fn place_in_block(own: Candidate<K>) -> u32 {
+        let (all, thread) = (Stage::<false>(shared::address(FIRSTS)), thread::thread_here());
+        // SAFETY: shared memory has a candidate for each thread, which the barrier lets all read.
+        unsafe {
+            all.write(thread, [own]);
+            thread::sync_threads();
+            let mut before = 0;
+            for other in 0..THREADS as u32 {
+                let [theirs]: [Candidate<K>; 1] = all.read(other);
+                before += u32::from((theirs, other).is_below((own, thread)));
+            }
+            before
+        }
     }
 
     /// Has each warp find the first item of one group. The last block to do so picks the bound.
@@ -161,17 +211,8 @@ impl<T: Copy, K: SortKey, I: RawInput<Item = T>, O: OutputOf<T>, F: RawOp<(T,), 
             ) {
                 return;
             }
-            let (firsts, own) =
-                (Stage::<false>(shared::address(FIRSTS)), self.entries(0).current().get(thread));
-            firsts.write(thread as u32, [own]);
-            thread::sync_threads();
-            // Two groups can have drawn the same item.
-            let mut before = 0;
-            for other in 0..GROUPS as u32 {
-                let [theirs]: [Candidate<K>; 1] = firsts.read(other);
-                before += u32::from((theirs, other).is_below((own, thread as u32)));
-            }
-            if before == rank {
+            let own = self.entries(0).current().get(thread);
+            if Self::place_in_block(own) == rank {
                 self.entries(GROUPS).put(0, own);
                 arch::store_atomic(
                     &raw mut (*self.control()).count,
@@ -235,10 +276,11 @@ impl<T: Copy, K: SortKey, I: RawInput<Item = T>, O: OutputOf<T>, F: RawOp<(T,), 
         unsafe { self.output.put(slot, self.input.get(candidate.1 as usize)) }
     }
 
-    /// Has each warp count the candidates before a few others, and write those that are among the first `k`.
+    /// Has each warp count the candidates before a few others, and write those that are wanted.
     #[inline(always)]
-    unsafe fn rank(&self, task: u32, kept: u32, k: usize) {
-        let (list, lane) = (self.candidates().current(), warp::lane());
+    unsafe fn rank(&self, task: u32, left: Left) {
+        let (list, lane) = (self.entries(self.list(left.list)).current(), warp::lane());
+        let kept = left.len as u32;
         let first =
             (task * WARPS as u32 + thread::thread_here() / LANES as u32) * COUNTED_AT_ONCE as u32;
         // SAFETY: each place is below the number that were kept.
@@ -268,15 +310,21 @@ impl<T: Copy, K: SortKey, I: RawInput<Item = T>, O: OutputOf<T>, F: RawOp<(T,), 
                     (slot, candidate) = (total as usize, own[c]);
                 }
             });
-            if lane < COUNTED_AT_ONCE as u32 && first + lane < kept && slot < k {
-                self.emit(slot, candidate);
+            if lane < COUNTED_AT_ONCE as u32 && first + lane < kept && slot < left.wanted {
+                self.emit(left.done + slot, candidate);
             }
         }
     }
 }
 
-impl<T: Copy, K: SortKey, I: RawInput<Item = T>, O: OutputOf<T>, F: RawOp<(T,), Out = K>> Kernel
-    for TopK<I, O, F>
+impl<
+    T: Copy,
+    K: SortKey,
+    I: RawInput<Item = T>,
+    O: OutputOf<T>,
+    F: RawOp<(T,), Out = K>,
+    const SORTED: bool,
+> Kernel for TopK<I, O, F, SORTED>
 {
     crate::tile::uses_table!(I, O);
     const SHARED_BYTES: usize = tile::most(
@@ -306,16 +354,19 @@ impl<T: Copy, K: SortKey, I: RawInput<Item = T>, O: OutputOf<T>, F: RawOp<(T,), 
             let workspace = self.control().wrapping_add(1).cast();
             let phases = &mut Sorter::<K>::join(workspace);
             let kept = self.keep(phases, len, k);
-            if kept <= MOST_COUNTED {
-                let tasks = kept.div_ceil(WARPS * COUNTED_AT_ONCE) as u32;
+            let mut left = Left { list: 0, len: kept, wanted: k, done: 0 };
+            if const { !SORTED } {
+                left = self.narrow(phases, left);
+            }
+            if const { !SORTED } || kept <= MOST_COUNTED {
+                let tasks = left.len.div_ceil(WARPS * COUNTED_AT_ONCE) as u32;
                 return phases.phase(
                     tasks,
                     #[inline(always)]
-                    |task| self.rank(task, kept as u32, k),
+                    |task| self.rank(task, left),
                 );
             }
-            let (output, second) =
-                (self.candidates(), GROUPS + 2 + self.capacity.next_multiple_of(2));
+            let (output, second) = (self.candidates(), self.list(1));
             let alternate =
                 Alternate { first: self.entry(second).cast(), columns: self.entries(second) };
             let buffers = DoubleBuffer { len: kept, input: output.current(), output, alternate };

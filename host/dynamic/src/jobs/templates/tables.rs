@@ -66,14 +66,12 @@ pub(crate) fn groups<'a>(
     }
 }
 
-/// Expands so many rows, by an op that gives a signed count for a row's number. The output takes that number and the item's.
-pub(crate) fn expansion<'a>(visitor: impl Visitor<([Hole<'a>; 3], usize)>) -> Result<()> {
-    job!(visitor, |([counts, output, count], rows)| {
-        let pairs = CountingIterator::new(0usize).take(rows).expand(counts.op::<_, i64, 0>());
-        pairs
-            .map(raw_op(InSlots::<2>))
-            .store(output.items::<[u64; 2], 1>(), count.items::<usize, 2>())
-    })
+/// Expands words by an op that gives a signed count. The output takes the word and the item's number.
+pub(crate) fn expansion<'a>(visitor: impl Visitor<[Hole<'a>; 4]>, bytes: usize) -> Result<()> {
+    with_word!(bytes: 4 8, T => job!(visitor, |[input, counter, output, count]| {
+        let pairs = input.items::<T, 0>().expand(counter.op::<_, i64, 1>());
+        pairs.map(raw_op(InSlots::<2>)).store(output.items::<[u64; 2], 2>(), count.items::<usize, 3>())
+    }))
 }
 
 /// What an index is asked.

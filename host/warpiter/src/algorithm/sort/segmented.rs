@@ -13,8 +13,8 @@ use crate::output::{InPlace, Output};
 use crate::runtime::{Binder, Stream};
 use crate::util::opaque_debug;
 use warpiter_device::desc::{Desc, Describe};
-use warpiter_device::iter::{Index, RawInput, RawUpdate};
-use warpiter_device::kernel::sort::RowRadixSort;
+use warpiter_device::iter::{Index, Raw, RawInput, RawUpdate};
+use warpiter_device::kernel::sort::{RankSort, RowRadixSort};
 use warpiter_device::kernel::{self, heads};
 use warpiter_device::key::SortKey;
 use warpiter_device::op::{Follows, OfKey, Precedes, RawOp};
@@ -268,6 +268,18 @@ type Kernel<I, S, O, F, D> = merge::Kernel<
     <D as Direction>::Less<<O as Output>::Item, <F as Op<(<O as Output>::Item,)>>::Raw>,
 >;
 
+type ByRanks<I, S, O, F> = RankSort<
+    <I as Feed<O>>::Raw,
+    <O as Output>::Raw,
+    <S as DeviceIterator>::Raw,
+    <F as Op<(<O as Output>::Item,)>>::Raw,
+>;
+
+impl<I: Feed<O>, S, O: InPlace, F, D> SegmentedSort<I, S, O, F, D> {
+    /// Whether a short input can be sorted by ranks, which reads it many times while it writes the output.
+    const CAN_RANK: bool = !I::IS_OUTPUT && I::Raw::FOOTPRINT.can_be_planned();
+}
+
 impl<I, S, O, F, D> Job for SegmentedSort<I, S, O, F, D>
 where
     D: Direction,
@@ -279,9 +291,24 @@ where
     type Output = ();
 
     fn run_with(self, stream: &Stream, storage: TempStorage<'_>) -> Result<()> {
-        let binder = &mut Binder::default();
-        let less = D::less::<O::Item, _>(binder.bind_op(&self.key));
-        self.ends.merge_sort((stream, storage), binder, &self.offsets, less)
+        let (Self { ends, offsets, .. }, binder) = (&self, &mut Binder::default());
+        let key = binder.bind_op(&self.key);
+        if const { Self::CAN_RANK } {
+            offsets.fit(ends.output.extent()?)?;
+            let len = ends.len()?;
+            if !stream.is_cpu()
+                && len <= ByRanks::<I, S, O, F>::MOST_ITEMS
+                && offsets.most()? <= heads::FEW_OFFSETS
+            {
+                let usage = ends.input.usage(&ends.output, offsets, stream, len);
+                let (input, output) = ends.input.bind(&ends.output, binder, usage);
+                let (offsets, is_descending) = (offsets.bind(binder), D::IS_DESCENDING);
+                let kernel = &mut RankSort { len, input, output, offsets, is_descending, key };
+                // SAFETY: `len` found a slot for each item, the kernel checks the offsets, and `binder` lists all of the memory.
+                return unsafe { stream.launch(binder, kernel, None) };
+            }
+        }
+        ends.merge_sort((stream, storage), binder, offsets, D::less::<O::Item, _>(key))
     }
 
     fn scratch_bytes(&self) -> Result<usize> {
@@ -289,6 +316,10 @@ where
     }
 
     fn kernels() -> Vec<&'static Desc> {
-        [dispatch::kernels::<Kernel<I, S, O, F, D>>(), Offsets::<S>::kernels()].concat()
+        let mut all = dispatch::kernels::<Kernel<I, S, O, F, D>>();
+        if const { Self::CAN_RANK } {
+            all.extend(dispatch::kernels::<ByRanks<I, S, O, F>>());
+        }
+        [all, Offsets::<S>::kernels()].concat()
     }
 }

@@ -7,7 +7,7 @@ use crate::plan::space::Axis;
 use smallvec::SmallVec;
 use warpiter_device::index::{SmallDivisor, Table};
 use warpiter_device::kernel::tiles::{SharedTile, Team, TilesPlan};
-use warpiter_device::memory::word;
+use warpiter_device::memory::{VECTOR, word};
 
 /// A block that needs more shared memory leaves room for too few others.
 const MOST_SHARED_BYTES: usize = 40 << 10;
@@ -135,7 +135,7 @@ impl Builder<'_> {
         Some(down)
     }
 
-    /// Shares the rows out among threads, and returns how many have a vector in each.
+    /// Shares the rows out among threads, and returns how many take a vector of each.
     fn teams(&mut self, grain: Option<usize>) -> usize {
         let (space, width, len) = (self.tile.space, self.tile.width, self.columns.len());
         let vectors = match (self.columns.head, grain) {
@@ -153,6 +153,16 @@ impl Builder<'_> {
         for number in 0..if vectors > 0 { space.inputs } else { space.items.len() } {
             self.plan.operands[number].columns =
                 self.take_shared(TilesPlan::column_bytes(len, width), 4);
+        }
+        if vectors > 0
+            && width == VECTOR
+            && space.items.len() == 2
+            && self.columns.laps == 1
+            && !self.plan.has_neighbours
+            && !self.columns.is_aligned(&self.tile, width)
+        {
+            self.plan.realigned = Team::among(TilesPlan::REALIGNERS, len.div_ceil(width));
+            return len.div_ceil(width);
         }
         vectors
     }

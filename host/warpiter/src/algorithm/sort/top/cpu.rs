@@ -45,8 +45,14 @@ fn sort<C: Ord + Send>(candidates: &mut [C]) -> Result<()> {
     }
 }
 
-impl<T: Copy, K: SortKey, I: RawInput<Item = T>, O: OutputOf<T>, F: RawOp<(T,), Out = K>> OnCpu
-    for TopK<I, O, F>
+impl<
+    T: Copy,
+    K: SortKey,
+    I: RawInput<Item = T>,
+    O: OutputOf<T>,
+    F: RawOp<(T,), Out = K>,
+    const SORTED: bool,
+> OnCpu for TopK<I, O, F, SORTED>
 {
     unsafe fn run_on_cpu(&self) -> Result<()> {
         let kernel = self;
@@ -73,7 +79,9 @@ impl<T: Copy, K: SortKey, I: RawInput<Item = T>, O: OutputOf<T>, F: RawOp<(T,), 
                 })?;
             let mut kept = reserve::concat(kept)?;
             keep_first(&mut kept, k);
-            sort(&mut kept)?;
+            if SORTED {
+                sort(&mut kept)?;
+            }
             for_each_block(kept.len(), &|slots| {
                 slots.for_each(|slot| output.put(slot, input.get(kept[slot].1 as usize)))
             })

@@ -49,31 +49,46 @@ pub fn top_k<I: IntoDeviceIterator, O: Output<Item = I::Item>>(
 
 /// The job of [`top_k`].
 #[must_use = "a job does nothing until it is run"]
-pub struct TopK<I, O, F> {
+pub struct TopK<I, O, F, const SORTED: bool = true> {
     ends: Ends<I, O>,
     is_descending: bool,
     key: F,
 }
 
-opaque_debug!(TopK [I, O, F] [I, O, F];);
+opaque_debug!(TopK [I, O, F, const SORTED: bool] [I, O, F, SORTED];);
 
-impl<I, O: Output, F> TopK<I, O, F> {
-    key_options!(TopK<I, O>, ends, is_descending);
+impl<I, O: Output, F, const SORTED: bool> TopK<I, O, F, SORTED> {
+    key_options!(TopK<I, O; SORTED>, ends, is_descending);
 
     /// Takes the least items instead, from the least up.
     pub fn ascending(self) -> Self {
         Self { is_descending: false, ..self }
     }
+
+    /// Writes the same items in any order, which can differ from run to run. That is quicker for more than a few thousand.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// # let stream = Device::best()?.stream()?;
+    /// let (scores, mut best) = (stream.upload(&[3, 9, 1, 7])?, stream.zeros(2)?);
+    /// top_k(&scores, &mut best).unsorted().run(&stream)?;
+    /// assert_eq!(best.iter().sum().run(&stream)?, 16);
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    pub fn unsorted(self) -> TopK<I, O, F, false> {
+        TopK { ends: self.ends, is_descending: self.is_descending, key: self.key }
+    }
 }
 
 #[expect(clippy::type_complexity, reason = "it is this job, for pairs")]
-impl<I: DeviceIterator, O, F: Op<(I::Item,)>> TopK<I, O, F> {
+impl<I: DeviceIterator, O, F: Op<(I::Item,)>, const SORTED: bool> TopK<I, O, F, SORTED> {
     /// Writes those of `values` that belong to the chosen keys to `output` too.
     pub fn values<V: IntoDeviceIterator, P: Output<Item = V::Item>>(
         self,
         values: V,
         output: P,
-    ) -> TopK<Pairs<I, V::Iterator>, (O, P), impl Op<((I::Item, V::Item),), Out = F::Out>> {
+    ) -> TopK<Pairs<I, V::Iterator>, (O, P), impl Op<((I::Item, V::Item),), Out = F::Out>, SORTED>
+    {
         let Self { ends, is_descending, key } = self;
         TopK { ends: ends.with_values(values, output), is_descending, key: wrapped(key, OfKey) }
     }
@@ -87,23 +102,31 @@ impl<I: DeviceIterator, O, F: Op<(I::Item,)>> TopK<I, O, F> {
         Pairs<I, CountingIterator<P::Item>>,
         (O, P),
         impl Op<((I::Item, P::Item),), Out = F::Out>,
+        SORTED,
     > {
         self.values(CountingIterator::new(P::Item::default()), output)
     }
 }
 
-type Kernel<I, O, F> = sort::TopK<
+type Kernel<I, O, F, const SORTED: bool> = sort::TopK<
     <I as DeviceIterator>::Raw,
     <O as Output>::Raw,
     <F as Op<(<I as DeviceIterator>::Item,)>>::Raw,
+    SORTED,
 >;
 
-impl<I: DeviceIterator, O: Output<Item = I::Item>, F: Op<(I::Item,), Out: SortKey>> TopK<I, O, F> {
+impl<
+    I: DeviceIterator,
+    O: Output<Item = I::Item>,
+    F: Op<(I::Item,), Out: SortKey>,
+    const SORTED: bool,
+> TopK<I, O, F, SORTED>
+{
     /// The most items that there can be, and the number of slots.
     fn lens(&self) -> Result<(usize, usize)> {
         let (input, k) = (self.ends.input.extent()?, self.ends.output.extent()?.len()?);
         match input.len()? {
-            len if len > Kernel::<I, O, F>::MOST_ITEMS => {
+            len if len > Kernel::<I, O, F, SORTED>::MOST_ITEMS => {
                 Err(Error::Overflow { what: "the number of items" })
             }
             len if len < k => Err(Error::TooShort { asked: k, len }),
@@ -112,8 +135,12 @@ impl<I: DeviceIterator, O: Output<Item = I::Item>, F: Op<(I::Item,), Out: SortKe
     }
 }
 
-impl<I: DeviceIterator, O: Output<Item = I::Item>, F: Op<(I::Item,), Out: SortKey>> Job
-    for TopK<I, O, F>
+impl<
+    I: DeviceIterator,
+    O: Output<Item = I::Item>,
+    F: Op<(I::Item,), Out: SortKey>,
+    const SORTED: bool,
+> Job for TopK<I, O, F, SORTED>
 {
     type Output = ();
 
@@ -121,7 +148,7 @@ impl<I: DeviceIterator, O: Output<Item = I::Item>, F: Op<(I::Item,), Out: SortKe
         let ((len, k), binder) = (self.lens()?, &mut Binder::default());
         let usage =
             partial::usage(stream, &self.ends.output, k, |binder| self.ends.input.bind(binder));
-        let kernel = Kernel::<I, O, F> {
+        let kernel = Kernel::<I, O, F, SORTED> {
             workspace: std::ptr::null_mut(),
             len,
             k,
@@ -136,10 +163,10 @@ impl<I: DeviceIterator, O: Output<Item = I::Item>, F: Op<(I::Item,), Out: SortKe
     }
 
     fn scratch_bytes(&self) -> Result<usize> {
-        self.lens().map(|(len, k)| Kernel::<I, O, F>::workspace(len, k).storage_bytes())
+        self.lens().map(|(len, k)| Kernel::<I, O, F, SORTED>::workspace(len, k).storage_bytes())
     }
 
     fn kernels() -> Vec<&'static Desc> {
-        dispatch::kernels::<Kernel<I, O, F>>()
+        dispatch::kernels::<Kernel<I, O, F, SORTED>>()
     }
 }

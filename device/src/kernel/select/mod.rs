@@ -1,7 +1,10 @@
 //! Sorts items into up to three outputs, each in the order of the input.
 //!
 //! A warp packs its items as it loads them: those for the first output from the start of its memory,
-//! those for the second after them, and the rest from the end.
+//! those for the second after them, and the rest from the end. Items that are much larger than what is
+//! read for them are not kept at all (`bitmap.rs`).
+
+mod bitmap;
 
 use crate::iter::OutputOf;
 use crate::iter::RawInput;
@@ -10,7 +13,7 @@ use crate::tile::{
     self, Batches, HeadCount, Kernel, LookBack, Pack, Sink, Tile, TileState, has, mask_of, ranks,
 };
 use crate::tuning::{LANES, THREADS, WARPS};
-use crate::unroll::{array, each, instance};
+use crate::unroll::{array, each, inlined, instance};
 use crate::{arch, warp};
 use core::marker::PhantomData;
 
@@ -48,8 +51,15 @@ where
 {
     /// How many counts the kernel writes.
     pub const COUNTS: usize = if size_of::<S>() == 0 { 1 } else { 2 };
+    /// Whether the selected items are read a second time. An output of so many more bytes is never the input itself.
+    const REREADS: bool = Self::COUNTS == 1
+        && R::IS_VOID
+        && In::FOOTPRINT.has_arrays()
+        && size_of::<T>() > 2 * In::FOOTPRINT.bytes
+        && A::FOOTPRINT.bytes > 2 * In::FOOTPRINT.bytes;
     /// The second output's items cannot be placed until the first's have all been counted.
     const BATCHES: Batches = match Self::COUNTS {
+        _ if Self::REREADS => Batches::keeping_nothing(In::FOOTPRINT),
         1 => Batches::new(In::FOOTPRINT, size_of::<T>()),
         _ => Batches::single(In::FOOTPRINT, size_of::<T>()),
     };
@@ -78,13 +88,32 @@ where
         let ([mut first, mut second], mut rest) =
             ([empty; 2], empty.reversed((LANES * share) as u32));
         let (mut firsts, mut seconds, mut place) = (0, 0, 0);
+        // SAFETY: the tile's length is at most the input's, which has items.
+        let batch = inlined!(|place| unsafe {
+            tile.batch::<In, N, ROWS>(&self.input, place, tile.is_whole(&self.input, N))
+        });
+        // The next batch is loaded before this one is packed, if that takes few registers.
+        let is_pipelined =
+            const { R::IS_VOID && N <= 4 && size_of::<[[In::Fetched; N]; ROWS]>() <= 64 };
+        let mut next = is_pipelined.then(
+            #[inline(always)]
+            || batch(0),
+        );
         while place < (LANES * share) as u32 {
             arch::keep_rolled();
             // SAFETY: the tile's length is at most the input's, and each item has a rank of its own in one
             // pack.
             unsafe {
-                let (fetched, live) =
-                    tile.batch::<In, N, ROWS>(&self.input, place, tile.is_whole(&self.input, N));
+                let ((fetched, live), later) = (
+                    next.unwrap_or_else(
+                        #[inline(always)]
+                        || batch(place),
+                    ),
+                    place + (ROWS * LANES * N) as u32,
+                );
+                if is_pipelined && later < (LANES * share) as u32 {
+                    next = Some(batch(later));
+                }
                 let rows: [_; ROWS] = array!(|r| self.input.finish_all(fetched[r]));
                 let [in_first, in_second]: [[_; ROWS]; 2] = array!(|way| {
                     array!(|r| {
@@ -142,6 +171,9 @@ where
             if len == 0 || tile.start() > len {
                 return;
             }
+            if const { Self::REREADS } {
+                return self.by_bitmap::<N, ROWS>(&tile);
+            }
             let ([first, second, rest], [firsts, seconds]) = self.pack::<N, ROWS>(&tile);
             let own = (firsts as usize, S::of(seconds));
             let before = tile.look_back.warp_prefix(
@@ -176,7 +208,11 @@ where
 {
     type Summary = (usize, S);
     const TILE: usize = THREADS * Self::BATCHES.share();
-    const WARP_BYTES: usize = Pack::<T>::bytes(Self::BATCHES.share());
+    const WARP_BYTES: usize = if Self::REREADS {
+        bitmap::warp_bytes(Self::BATCHES)
+    } else {
+        Pack::<T>::bytes(Self::BATCHES.share())
+    };
 }
 
 impl<T: Copy, In, S, A, B, R, C> Kernel for Select<In, S, A, B, R, C>
