@@ -84,7 +84,7 @@ fn a_comparison_that_contradicts_itself_loses_nothing() {
     everywhere(|s| {
         check_contradictions(s, 5000)?;
         check_contradictions(s, 30_000)?;
-        check_contradictions(s, 115_000)?;
+        check_contradictions(s, 135_000)?;
         let host = super::floats::awkward(40_000);
         let mut x = s.upload(&host)?;
         merge_sort_in_place(&mut x, Less).run(s)?;

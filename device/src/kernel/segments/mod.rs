@@ -363,6 +363,10 @@ impl<T: Copy, In: RawInput<Item = T>, S: RawInput<Item: Index>, O: OutputOf<T>, 
 
     #[inline(always)]
     unsafe fn run(&self) {
+        if const { size_of::<T>() == 1 } {
+            // `ptxas` would give each byte that is loaded a register, and leave room for only two blocks.
+            arch::expect_blocks::<4>();
+        }
         // SAFETY: the launch follows the plan, and the host has checked the iterators for the planned length.
         unsafe {
             instance!(Self::run_tile::<I>; I = Self::ITEMS_PER_THREAD, in [1, 2, 4, 8, 16, 32];)(

@@ -13,7 +13,7 @@ use crate::{arch, thread, warp};
 use core::hint::select_unpredictable as select;
 
 /// The most searches, which are the items times the pieces. More take longer than the rounds that they save.
-const MOST_SEARCHES: usize = 2_500_000;
+const MOST_SEARCHES: usize = 3_500_000;
 /// Shorter pieces are sorted sooner, and are worth up to so many searches.
 const FEW_SEARCHES: usize = 1 << 20;
 /// A piece is at least a warp's share of a tile.
