@@ -8,12 +8,11 @@ use crate::pasting::Pasting;
 use crate::site::Site;
 use crate::util::lock;
 use cudarc::driver::sys::CUdevice_attribute;
-use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use std::ffi::CString;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock};
-use warpiter_compile::{BATCH, Ptx, Source, Tree};
+use warpiter_compile::{Source, Tree};
 use warpiter_device::desc::Desc;
 use warpiter_device::failure::Record;
 use warpiter_device::kernel::THREADS;
@@ -161,22 +160,6 @@ impl Gpu {
             limits: OnceLock::new(),
             source,
         })
-    }
-
-    /// Fills the disk cache and the driver's with every kernel of the program. It goes on after a failure, and gives the first.
-    pub(crate) fn precompile(&self) -> Result<()> {
-        let sources = warpiter_compile::own_sources()?;
-        // A few batches for each thread even out their times.
-        let batch = (sources.len() / (4 * rayon::current_num_threads())).clamp(1, BATCH);
-        let assemble = |ptx: Ptx| {
-            let current = self.enter()?;
-            let module = current.load_module(ptx.text_for(self.capability as u32).as_bytes())?;
-            // SAFETY: nothing has launched the kernel.
-            unsafe { current.unload(module) }
-        };
-        let all = sources.par_chunks(batch).flat_map_iter(warpiter_compile::find_all);
-        let outcomes: Vec<Result<()>> = all.map(|ptx| assemble(ptx?)).collect();
-        outcomes.into_iter().collect()
     }
 
     /// The error that a kernel has recorded.

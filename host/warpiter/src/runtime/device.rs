@@ -3,7 +3,9 @@
 use super::Stream;
 use crate::cuda::{Context, Gpu};
 use crate::error::{Error, Result};
+use rayon::prelude::*;
 use std::fmt;
+use warpiter_compile::BATCH;
 
 /// A GPU, or the CPU.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -126,8 +128,8 @@ impl Device {
     /// Compiles every kernel in the program's executable for this device now, on all of rayon's threads. Otherwise each job
     /// compiles its own when it first runs, one after another. The CPU needs no kernels, and there the call does nothing.
     ///
-    /// The results stay in the disk cache and in the driver's, so a later process finds them too. The call can run on a thread
-    /// of its own, while the program reads its data.
+    /// The PTX stays in the disk cache, so a later process finds it too. The driver still assembles each kernel when it is first
+    /// launched. The call can run on a thread of its own, while the program reads its data.
     ///
     /// ```no_run
     /// # use warpiter::prelude::*;
@@ -136,10 +138,15 @@ impl Device {
     /// ```
     ///
     /// # Errors
-    /// [`Compile`](crate::Error::Compile) if a kernel cannot be built, even one that the program would never launch, or
-    /// [`Driver`](crate::Error::Driver). The other kernels are compiled all the same.
+    /// [`Compile`](crate::Error::Compile) if a kernel cannot be built, even one that the program would never launch. The
+    /// other kernels are compiled all the same.
     pub fn precompile(&self) -> Result<()> {
-        self.gpu().map_or(Ok(()), Gpu::precompile)
+        let sources = if self.is_cuda() { warpiter_compile::own_sources()? } else { Vec::new() };
+        // A few batches for each thread even out their times.
+        let batch = (sources.len() / (4 * rayon::current_num_threads())).clamp(1, BATCH);
+        let found = sources.par_chunks(batch).flat_map_iter(warpiter_compile::find_all);
+        let errors: Vec<_> = found.filter_map(|ptx| ptx.err()).collect();
+        errors.into_iter().next().map_or(Ok(()), |first| Err(first.into()))
     }
 
     /// Gives back to the system the memory of dropped buffers, which is otherwise kept for a second or two.
