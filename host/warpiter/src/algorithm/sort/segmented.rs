@@ -303,7 +303,7 @@ where
                 let usage = ends.input.usage(&ends.output, offsets, stream, len);
                 let (input, output) = ends.input.bind(&ends.output, binder, usage);
                 let (offsets, is_descending) = (offsets.bind(binder), D::IS_DESCENDING);
-                let kernel = &mut RankSort { len, input, output, offsets, is_descending, key };
+                let kernel = &RankSort { len, input, output, offsets, is_descending, key };
                 // SAFETY: `len` found a slot for each item, the kernel checks the offsets, and `binder` lists all of the memory.
                 return unsafe { stream.launch(binder, kernel, None) };
             }
