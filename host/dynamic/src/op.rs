@@ -1,6 +1,7 @@
 //! Ops: the built-in ones, and functions that a binding has translated.
 
 use crate::program::{Builder, Typed};
+use crate::tree::Type;
 use crate::{Binary, Comparison, Constant, DType, Result, Sequence, Unary};
 use std::sync::Arc;
 
@@ -203,7 +204,12 @@ impl Op {
 
     /// Any conversion to this type.
     pub fn cast(dtype: DType) -> Self {
-        Self::of(move |builder, items| builder.converted(&items[0], &dtype.tree(), true))
+        Self::conversion(dtype.tree(), true)
+    }
+
+    /// A conversion to this type, which must be a silent one unless it is forced.
+    pub(crate) fn conversion(to: Type, is_forced: bool) -> Self {
+        Self::of(move |builder, items| builder.converted(&items[0], &to, is_forced))
     }
 
     /// The op that takes a tuple, and gives this one an argument for each of its items.

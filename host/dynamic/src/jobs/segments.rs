@@ -184,7 +184,7 @@ fn lifted(
 ) -> ([Sequence; 3], Op) {
     let (is_forced, init) = (op.is_logical(), init.cloned());
     let nothing = Sequence::from(Value::Bool(false)).zip(identities(Builtin::Plus, &total));
-    let as_total = Op::of(move |builder, item| builder.converted(&item[0], &total, is_forced));
+    let as_total = Op::conversion(total, is_forced);
     let items = Sequence::from(Value::Bool(true)).zip(input.map(as_total.clone()));
     let op = op.clone();
     let join = Op::of(move |builder, both| {

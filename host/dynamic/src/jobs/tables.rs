@@ -36,10 +36,8 @@ pub fn reduce_by_index(
     let (words, stand_in) = match output.as_words() {
         Some(words) => (words.clone(), None),
         None => {
-            let ((words, slots), total, is_forced) =
-                (records(stream, bins, &packing)?, packing.item_type(), op.is_logical());
-            let as_total =
-                Op::of(move |builder, item| builder.converted(&item[0], &total, is_forced));
+            let (words, slots) = records(stream, bins, &packing)?;
+            let as_total = Op::conversion(packing.item_type(), op.is_logical());
             transform(stream, &table.map(as_total), &slots, Some(bins))?;
             (words, Some(slots))
         }
@@ -71,8 +69,8 @@ fn update_by_sorting(
     let [bins, count] = [len, 1].map(|len| temporary(stream, len, DType::I64).map(Sequence::from));
     let (bins, count, totals) = (bins?, count?, items_for(stream, len, total)?);
     by_sorting(stream, [indices, &bins], [input, &totals], &count, op, len)?;
-    let (slots, total) = (table.at(bins), total.clone());
-    let before = slots.map(Op::of(move |builder, item| builder.converted(&item[0], &total, false)));
+    let slots = table.at(bins);
+    let before = slots.map(Op::conversion(total.clone(), false));
     let is_group = Sequence::indices().with(Builtin::Less, count.at(0.into()));
     transform_where(
         stream,
