@@ -98,9 +98,7 @@ pub(super) fn reduce_rows(
     op: &Op,
     init: Option<&Sequence>,
 ) -> Result<()> {
-    if let Some(slots) = output.len().filter(|&slots| slots != count) {
-        return Err(warpiter::Error::LengthMismatch { expected: slots, found: count }.into());
-    }
+    check_slots(output, count)?;
     let total = Folding { input, output, op, init, len: count * width }.total_type()?;
     let init = match (init, op) {
         (None, _) if width == 0 && count > 0 && of_nothing(op, &total).is_none() => {
@@ -112,6 +110,14 @@ pub(super) fn reduce_rows(
     with_rows([count, width], |rows| {
         segmented_reduce(stream, [input, output], rows, op, init.as_ref())
     })
+}
+
+/// The output of a fold of so many groups has a slot for each, unless it has no end.
+pub(super) fn check_slots(output: &Sequence, count: usize) -> Result<()> {
+    match output.len().filter(|&slots| slots != count) {
+        Some(expected) => Err(warpiter::Error::LengthMismatch { expected, found: count }.into()),
+        None => Ok(()),
+    }
 }
 
 fn with_rows(

@@ -3,7 +3,7 @@
 //! One kernel runs the end of a chain, from where [`fused`] can take it. Each earlier fold or scan is a job of its own, whose
 //! results the later steps read.
 
-use super::along::{Lines, reduce_rows};
+use super::along::{Lines, check_slots, reduce_rows};
 use super::copy::{items_for, temporary};
 use super::segments::reduce_unless_empty;
 use super::totals::Folding;
@@ -125,14 +125,10 @@ impl Cut<'_> {
         mut links: &[Link],
         ending: Option<Ending<'_>>,
     ) -> Result<()> {
-        if ending.is_some()
-            && common_len(self.stream, &[output], output.len().or(Some(self.count)))? != self.count
-        {
-            return Err(warpiter::Error::LengthMismatch {
-                expected: output.len().unwrap_or(0),
-                found: self.count,
-            }
-            .into());
+        if ending.is_some() {
+            // This checks the output's device, which `chain` has not.
+            common_len(self.stream, &[output], output.len().or(Some(self.count)))?;
+            check_slots(output, self.count)?;
         }
         if self.count == 0 || fused::run(self, [input, output], links, ending)? {
             return Ok(());
