@@ -30,7 +30,7 @@ pub use cache::check_cache;
 pub use error::{CompileError, Location};
 pub use mark::Build;
 pub use paths::{BUNDLE_FILE, cache_dir};
-pub use ptx::Ptx;
+pub use ptx::{Ptx, share_reciprocals};
 pub use rustc::compile;
 pub use scan::scan;
 pub use source::Source;

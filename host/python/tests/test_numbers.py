@@ -140,3 +140,12 @@ def test_ulp_and_fma(xp):
         host = random(7, "float64")
         wp.unary_transform(xp.put(host), out, lambda v: math.fma(v, v, -v * v))
         same(xp.get(out), [math.fma(v, v, -v * v) for v in host])
+
+
+@pytest.mark.parametrize("divisor", [3.0, -1e-39, 2e38, 1e-30, 0.0, math.inf, math.nan])
+def test_divisions_by_one_number_keep_every_bit(xp, divisor):
+    host, by = random(1 << 16, "uint32").view("float32"), np.float32(divisor)
+    x, out = xp.put(host), xp.zeros(host.size, "float32")
+    wp.unary_transform(x, out, lambda v: v / by)
+    with np.errstate(all="ignore"):
+        same(xp.get(out), host / by)

@@ -47,6 +47,17 @@ def test_a_table_can_have_many_columns(xp, columns):
             wp.synchronize()
 
 
+@pytest.mark.parametrize(
+    "bad",
+    [np.int8(-1), np.int32(-(2**31)), np.uint32(2**32 - 1), np.int64(2**32 + 1), np.uint64(2**63)],
+)
+def test_no_index_wraps_into_a_table(xp, bad):
+    table = xp.zeros(300, "int32")
+    with pytest.raises(IndexError):
+        wp.reduce_by_index(xp.put(np.full(9, bad)), xp.put(np.ones(9, "int32")), table, last)
+        wp.synchronize()
+
+
 def keys_of(dtypes, size, distinct):
     """Columns whose rows repeat, with numbers of both signs."""
     rows = random(size, "int64", 4, distinct)
@@ -132,6 +143,23 @@ def test_bad_expansions_are_errors(xp, counts, dtype, words):
     with pytest.raises((TypeError, ValueError, OverflowError, wp.Error), match=words):
         wp.expand(xp.put(counts), out, xp.zeros(1, "int64"), wp.OpKind.IDENTITY)
         wp.synchronize()
+
+
+def test_a_position_must_fit_its_slot_to_the_last(xp):
+    out, count = xp.zeros((2, 257), "uint8"), xp.zeros(1, "int64")
+    pairs, full = wp.ZipIterator(list(out)), wp.ZipIterator(list(out[:, :256]))
+    wp.expand(xp.put([1], "uint8"), full, count, lambda v: 256)
+    same(xp.get(out)[1, :256], np.arange(256, dtype="uint8"))
+    wp.HashIndex.build(xp.put(np.arange(256))).join(xp.put(np.arange(256)), pairs, count)
+    same(xp.get(out)[:, :256], np.tile(np.arange(256, dtype="uint8"), (2, 1)))
+    for job in (
+        lambda: wp.expand(xp.put([1], "uint8"), pairs, count, lambda v: 257),
+        lambda: wp.HashIndex.build(xp.put(np.arange(257))).join(xp.put([256]), pairs, count),
+        lambda: wp.HashIndex.build(xp.put([256])).join(xp.put(np.arange(257)), pairs, count),
+    ):
+        with pytest.raises((OverflowError, wp.Error), match="type"):
+            job()
+            wp.synchronize()
 
 
 @pytest.mark.parametrize("rows", [0, 4000])

@@ -131,7 +131,7 @@ fn write(divisions: &[Division<'_>], text: &mut String) {
 
 /// Joins the lines of a module, with each division whose divisor is also another's rewritten. A division is put off, with
 /// the lines that depend on it, for as long as others can join it.
-pub(super) fn share_reciprocals(lines: &[&str]) -> String {
+pub fn share_reciprocals(lines: &[&str]) -> String {
     let mut uses = HashMap::<_, usize>::new();
     for division in lines.iter().filter_map(|line| Division::parse(line)) {
         *uses.entry(division.divisor).or_default() += 1;

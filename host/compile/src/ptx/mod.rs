@@ -3,6 +3,8 @@
 mod division;
 mod recursion;
 
+pub use division::share_reciprocals;
+
 pub(crate) use recursion::TOO_DEEP;
 
 use recursion::STACK_MARK;
@@ -200,8 +202,7 @@ impl<'a> Module<'a> {
             lines.retain(|line| !line.ends_with(IF_FALLIBLE));
         }
         move_to_header(&mut lines);
-        let text =
-            division::share_reciprocals(&lines).replace(PARAMETER, &format!("{entry}_param_0"));
+        let text = share_reciprocals(&lines).replace(PARAMETER, &format!("{entry}_param_0"));
         Ptx::new(if recursive.is_empty() {
             text
         } else {

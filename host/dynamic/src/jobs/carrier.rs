@@ -125,15 +125,17 @@ impl<'a> Carrier<'a> {
     }
 }
 
-/// Fails the job if a count or a position does not fit a slot of this type.
+/// Fails the job if a count or a position does not fit a slot of this type. It is known to be from 0 to `most`, unless that
+/// is `usize::MAX`.
 pub(super) fn check_narrowing(
     builder: &mut Builder,
-    count: Number,
+    (count, most): (Number, usize),
     slot: Option<&Type>,
 ) -> Result<()> {
     if let Some(&Tree::Leaf(dtype)) = slot
         && dtype.is_integer()
         && dtype.bytes() < 8
+        && !dtype.has(most as i128)
     {
         let narrowed = builder.cast(count, dtype, false)?;
         let fits = builder.compare(Comparison::Equal, narrowed, count)?;
@@ -146,11 +148,11 @@ pub(super) fn check_narrowing(
 /// Stores a count or a position, with that check.
 pub(super) fn store_count(
     builder: &mut Builder,
-    count: Number,
+    (count, most): (Number, usize),
     output: &Sequence,
     slots: usize,
 ) -> Result<()> {
-    check_narrowing(builder, count, output.slot_type().as_ref())?;
+    check_narrowing(builder, (count, most), output.slot_type().as_ref())?;
     builder.store(&Tree::Leaf(count), output, slots)
 }
 
@@ -163,11 +165,6 @@ pub(super) fn count(stream: &Stream, output: &Sequence, most: usize) -> Result<P
 pub(super) fn counts(output: &Sequence, slots: usize, most: usize) -> Result<Part> {
     let mut builder = Builder::default();
     let count = builder.argument(0, &Packing::of(DType::U64));
-    match output.slot_type() {
-        Some(Tree::Leaf(dtype)) if dtype.is_integer() && dtype.has(most as i128) => {
-            builder.store(&count, output, slots)?
-        }
-        _ => store_count(&mut builder, count.number()?, output, slots)?,
-    }
+    store_count(&mut builder, (count.number()?, most), output, slots)?;
     Ok((builder.finish(), slots))
 }

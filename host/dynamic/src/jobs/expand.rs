@@ -12,18 +12,21 @@ use crate::{DType, Op, Result, Sequence, Stream};
 const MOST_PAIRS: usize = 1 << 53;
 
 /// The output that takes two positions, and the one for their number. If there is a carrier, its word stands for the first.
+/// `most` gives the greatest that each position can be, for an output of so many slots.
 pub(super) fn pairs(
     stream: &Stream,
     [output, count]: Pair<'_>,
     first: Option<&Carrier<'_>>,
+    most: impl FnOnce(usize) -> [usize; 2],
 ) -> Result<[Part; 2]> {
     let (mut builder, slots) = (Builder::default(), slots(stream, output, MOST_PAIRS)?);
     let position = Packing::of(DType::I64);
     let word = first.map_or(&position, |carrier| &carrier.packing);
     let mut pair = [word.padded(16), position.in_slot(1)].map(|own| builder.argument(0, &own));
     if let Some(Tree::Group(_, types)) = output.slot_type() {
-        for (position, slot) in pair.iter().zip(&types).skip(usize::from(first.is_some())) {
-            check_narrowing(&mut builder, position.number()?, Some(slot))?;
+        let positions = pair.iter().zip(most(slots)).zip(&types);
+        for ((position, most), slot) in positions.skip(usize::from(first.is_some())) {
+            check_narrowing(&mut builder, (position.number()?, most), Some(slot))?;
         }
     }
     if let Some(carrier) = first {
@@ -46,7 +49,9 @@ pub fn expand(
         let count = builder.call(counter, &item)?;
         builder.returning(&count, &Packing::of(DType::I64), false)
     })?;
-    let [output, count] = pairs(stream, outputs, Some(&carrier))?;
+    // Nothing is written unless every item has a slot.
+    let [output, count] =
+        pairs(stream, outputs, Some(&carrier), |slots| [slots.saturating_sub(1); 2])?;
     Fusion::new(stream, [input, counter, output, count], InPlace::None, None)?
         .run(|launcher, holes| tables::expansion(launcher.with(holes), carrier.packing.bytes))
 }

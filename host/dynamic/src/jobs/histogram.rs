@@ -40,7 +40,7 @@ pub fn histogram_even(
     let (sample, totals) = (reader.item(samples, len)?, temporary(stream, bins, DType::U64)?);
     let (dtype, count) =
         (exact_type(sample.number()?.dtype(), levels), writer.item(&totals.clone().into(), bins)?);
-    store_count(&mut writer, count.number()?, output, bins)?;
+    store_count(&mut writer, (count.number()?, len), output, bins)?;
     let (input, [lower, upper]) = (
         reader.returning(&sample, &Packing::of(dtype), true)?,
         levels.map(|level| level.word(dtype).to_le_bytes()),

@@ -125,7 +125,9 @@ impl HashIndex {
 
     /// Writes the first row that has each key, or -1.
     pub fn find(&self, stream: &Stream, pair: Pair<'_>, len: Option<usize>) -> Result<()> {
-        self.look_up(stream, pair, len, |writer, row, len| store_count(writer, row, pair[1], len))
+        self.look_up(stream, pair, len, |writer, row, len| {
+            store_count(writer, (row, usize::MAX), pair[1], len)
+        })
     }
 
     /// Writes whether any row has each key.
@@ -150,6 +152,8 @@ impl HashIndex {
             common_len(stream, &[keys], len)?,
             if keeps_all { Probe::LeftJoin } else { Probe::Join },
         );
-        self.probe(stream, (keys, len), pairs(stream, [output, count], None)?, probe)
+        let last_row = if keeps_all { usize::MAX } else { self.rows.saturating_sub(1) };
+        let parts = pairs(stream, [output, count], None, |_| [len.saturating_sub(1), last_row])?;
+        self.probe(stream, (keys, len), parts, probe)
     }
 }

@@ -24,14 +24,16 @@ pub fn reduce_by_index(
 ) -> Result<()> {
     let (len, bins) =
         (common_len(stream, &[indices, input], len)?, common_len(stream, &[table], None)?);
-    let (folding, indices) = (
-        Folding { input, output: table, op, init: None, len },
-        indices.map(Op::Convert(DType::I64)),
-    );
+    let folding = Folding { input, output: table, op, init: None, len };
     let mut totals = Totals::new(folding, 4)?;
     let ([values, folder, (output, _)], packing) = (totals.programs(bins)?, totals.packing);
     if packing.bytes > MOST_BIN_BYTES {
-        return update_by_sorting(stream, &indices, folding, &packing.item_type());
+        return update_by_sorting(
+            stream,
+            &indices.map(Op::Convert(DType::I64)),
+            folding,
+            &packing.item_type(),
+        );
     }
     let (words, stand_in) = match output.as_words() {
         Some(words) => (words.clone(), None),
@@ -43,8 +45,9 @@ pub fn reduce_by_index(
         }
     };
     let mut reader = Builder::default();
-    let index = reader.item(&indices, len)?;
-    let indices = (reader.returning(&index, &Packing::of(DType::I64), false)?, len);
+    let index = reader.item(indices, len)?;
+    let bin = Tree::Leaf(reader.saturated(&index)?);
+    let indices = (reader.returning(&bin, &Packing::of(DType::U32), false)?, len);
     let sum = match (op, packing.item_type()) {
         (Op::Builtin(Builtin::Plus), Tree::Leaf(dtype)) => Some(dtype.scalar()),
         _ => None,

@@ -1,6 +1,8 @@
 //! What the last lines of a template say about its registers. LLVM cannot see through a mark, and so leaves work before it that
 //! the pasted code can fold away.
 
+use super::writer::Register;
+
 /// An instruction with a register and a number for its operands.
 #[derive(Clone, Copy)]
 struct Fact<'a> {
@@ -10,9 +12,13 @@ struct Fact<'a> {
     number: i64,
 }
 
-/// Those of this basic block whose registers have not changed since.
+/// What holds in this basic block, for registers that have not changed since.
 #[derive(Default)]
-pub(super) struct Known<'a>(Vec<Fact<'a>>);
+pub(super) struct Known<'a> {
+    facts: Vec<Fact<'a>>,
+    /// The registers of which the pasted code has a copy.
+    copies: Vec<(&'a str, Register)>,
+}
 
 impl<'a> Known<'a> {
     /// Takes note of the template's next line.
@@ -30,10 +36,10 @@ impl<'a> Known<'a> {
                 if let Ok(number) = last.parse()
                     && operand != result
                 {
-                    self.0.push(Fact { name, result, operand, number });
+                    self.facts.push(Fact { name, result, operand, number });
                 }
             }
-            [Some(label), ..] if label.ends_with(':') => self.0.clear(),
+            [Some(label), ..] if label.ends_with(':') => *self = Self::default(),
             // A plain instruction writes at most its first operand, and any other line at most the registers that it names.
             [Some(name), Some(result), ..]
                 if !name.starts_with('@')
@@ -42,17 +48,35 @@ impl<'a> Known<'a> {
             {
                 self.forget(result)
             }
-            _ => self.0.retain(|fact| !line.contains(fact.result) && !line.contains(fact.operand)),
+            _ => self.forget_all(|register| line.contains(register)),
         }
     }
 
     /// Drops what depends on a register that changes.
     pub(super) fn forget(&mut self, register: &str) {
-        self.0.retain(|fact| fact.result != register && fact.operand != register);
+        self.forget_all(|other| other == register);
+    }
+
+    fn forget_all(&mut self, changes: impl Fn(&str) -> bool) {
+        self.facts.retain(|fact| !changes(fact.result) && !changes(fact.operand));
+        self.copies.retain(|copy| !changes(copy.0));
+    }
+
+    /// The pasted code's copy of a register, which `copy` makes if there is none.
+    pub(super) fn copy_of(
+        &mut self,
+        register: &'a str,
+        copy: impl FnOnce() -> Register,
+    ) -> Register {
+        self.copies.iter().find(|own| own.0 == register).map(|own| own.1).unwrap_or_else(|| {
+            let copy = copy();
+            self.copies.push((register, copy));
+            copy
+        })
     }
 
     fn fact(&self, name: &str, result: &str) -> Option<&Fact<'a>> {
-        self.0.iter().find(|fact| fact.name == name && fact.result == result)
+        self.facts.iter().find(|fact| fact.name == name && fact.result == result)
     }
 
     /// A register and a small number whose sum is in this one.
@@ -80,7 +104,11 @@ fn a_fact_lasts_until_its_registers_change_or_its_block_ends() {
         ("\tld.global.v2.b64 {%rd7, %rd1}, [%rd3];", false),
         ("$L__BB0_2:", false),
     ] {
-        let mut known = Known::default();
+        let (mut known, mut writer) = (Known::default(), super::writer::Writer::default());
+        let copies = ["%rd1", "%rd2"].map(|register| known.copy_of(register, || writer.wide()));
+        known.note(line);
+        let later = ["%rd1", "%rd2"].map(|register| known.copy_of(register, || writer.wide()));
+        assert_eq!(later == copies, lasts, "{line}");
         ["\tadd.s64 \t%rd2, %rd1, 32;", line].into_iter().for_each(|line| known.note(line));
         assert_eq!(known.sum("%rd2"), if lasts { ("%rd1", 32) } else { ("%rd2", 0) }, "{line}");
     }

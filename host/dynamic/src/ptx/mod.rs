@@ -10,12 +10,13 @@ mod writer;
 
 pub(crate) use access::Access;
 
-use crate::program::Program;
+use crate::Binary;
+use crate::program::{Node, Program};
 use known::Known;
 use smallvec::SmallVec;
 use std::collections::VecDeque;
 use std::sync::Arc;
-use warpiter_compile::Ptx;
+use warpiter_compile::{Ptx, share_reciprocals};
 use writer::{Index, Writer, emit};
 
 /// Where a program finds one of its sources.
@@ -111,8 +112,11 @@ pub(crate) fn paste(template: &Ptx, holes: &[Code], values: usize) -> warpiter::
         }
         match mark(line).as_deref() {
             Some(&["in", argument, _, register]) => {
-                let copy = writer.narrow();
-                emit!(writer, "mov.b32 {copy}, {register}");
+                let copy = known.copy_of(register, || {
+                    let copy = writer.narrow();
+                    emit!(writer, "mov.b32 {copy}, {register}");
+                    copy
+                });
                 let narrow = known.unmasked(register).map(|(whole, bytes)| {
                     let unmasked = writer.narrow();
                     emit!(writer, "mov.b32 {unmasked}, {whole}");
@@ -154,6 +158,12 @@ pub(crate) fn paste(template: &Ptx, holes: &[Code], values: usize) -> warpiter::
                 writer.text.extend([line, "\n"]);
             }
         }
+    }
+    if holes
+        .iter()
+        .any(|code| code.program.has(|node| matches!(node, Node::Binary(Binary::Divide, ..))))
+    {
+        writer.text = share_reciprocals(&writer.text.lines().collect::<Vec<_>>());
     }
     let header = header.replace(&format!("[{size}]"), &format!("[{}]", number(size) + 8 * values));
     Ok(Ptx::new(

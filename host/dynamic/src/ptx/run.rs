@@ -4,6 +4,7 @@ use super::nodes::Body;
 use super::writer::{Index, Number, Register, Writer, emit};
 use super::{Code, Origin};
 use crate::program::Node;
+use std::collections::HashMap;
 use warpiter::Result;
 
 /// Where each item of a run is: some words, and its offset in them.
@@ -50,12 +51,17 @@ impl Writer {
     ) -> Result<Vec<Register>> {
         let (program, failure) = (&*code.program, self.failure_for(&code.program));
         let mut outcomes = vec![vec![Vec::new(); loaded.count]; code.targets.len().max(1)];
+        // The items share each value's register, and so their divisions by it share a reciprocal.
+        let mut values = HashMap::new();
         for lane in 0..loaded.count {
             let leaf = |(scalar, node)| {
                 let (run, offset) = match node {
                     Node::Field(argument, offset) => (&loaded.arguments[argument], offset),
                     Node::Source(source, offset) => (&loaded.sources[source], offset),
-                    Node::Value(which) => return self.value(scalar, code.first_value + which, 0),
+                    Node::Value(which) => {
+                        let value = || self.value(scalar, code.first_value + which, 0);
+                        return *values.entry((which, scalar)).or_insert_with(value);
+                    }
                     _ => {
                         let own = self.wide();
                         emit!(self, "add.u64 {own}, {}, {}", index.base, index.offset + lane);

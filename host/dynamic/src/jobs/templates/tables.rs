@@ -6,7 +6,7 @@ use warpiter::prelude::*;
 use warpiter::{HashIndex, Result};
 use warpiter_device::dynamic::{InSlots, Scalar};
 
-/// The holes for the values, the op and the signed indices, a plain table of words, and whether any order will do.
+/// The holes for the values, the op and the indices, a plain table of words, and whether any order will do.
 pub(crate) type Binned<'a> = ([Hole<'a>; 3], &'a Span, bool);
 
 /// A fold by index. If the op is a sum of numbers of the type `sum`, the typed `Sum` takes its place, since that can use atomics.
@@ -18,7 +18,7 @@ pub(crate) fn bins<'a>(
     macro_rules! by {
         ($T:ty, |$hole:pat_param| $op:expr) => {
             job!(visitor, |([values, $hole, indices], table, is_any_order)| {
-                let pairs = indices.items::<i64, 2>().zip(values.items::<$T, 0>());
+                let pairs = indices.items::<u32, 2>().zip(values.items::<$T, 0>());
                 let job = pairs.reduce_by_index(table.slice_mut::<$T>(), $op);
                 if is_any_order { job.any_order() } else { job }
             })
