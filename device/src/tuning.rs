@@ -72,7 +72,7 @@ pub struct Tuning {
     /// What a thread of a selection keeps. The bytes let four blocks fill Hopper's shared memory, and more items would
     /// leave too few blocks for short inputs.
     pub(crate) select: Loads,
-    /// How far ahead of its own tile a block prefetches. On Hopper, anything up to twice this does as well.
+    /// How far ahead of its own tile a block prefetches. On Hopper, twice this costs a selection 2%, and four times this 8%.
     pub(crate) prefetch_bytes: usize,
     /// The most bytes in a thread's items in a merge.
     pub(crate) merge_bytes: usize,
@@ -103,7 +103,7 @@ const VOLTA: Tuning = Tuning {
     sweep: Loads { bytes: 64, most_items: 64 },
     scan_bytes: 128,
     select: Loads { bytes: 192, most_items: 64 },
-    prefetch_bytes: 3 << 19,
+    prefetch_bytes: 3 << 18,
     merge_bytes: 88,
     merge_sort_items: [(4, 19), (8, 11), (16, 7), (24, 5), (40, 3), (usize::MAX, 1)],
     radix_blocks: [3, 2],

@@ -136,6 +136,21 @@ pub(crate) fn scan_lanes<T: Copy, const CHECKED: bool>(
     value
 }
 
+/// The fold of the values of the first `count` lanes, of which there are some. All lanes get it.
+#[inline(always)]
+pub(crate) fn fold_first<T: Copy>(mut value: T, count: u32, op: &impl Fn(T, T) -> T) -> T {
+    let mut distance = 1;
+    while distance < count {
+        arch::keep_rolled();
+        let later = shuffle_down(value, distance);
+        if lane() + distance < count {
+            value = op(value, later);
+        }
+        distance *= 2;
+    }
+    shuffle(value, 0)
+}
+
 /// The first index in `range` for which `is_before` fails, or its end. Each aligned group of `lanes`
 /// lanes, a power of two from 2, does one search together.
 ///

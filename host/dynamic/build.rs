@@ -48,8 +48,12 @@ fn list_groups(all: &mut Vec<&'static Desc>) -> warpiter::Result<()> {
 
 fn list_tables(all: &mut Vec<&'static Desc>) -> warpiter::Result<()> {
     use Scalar::*;
-    WORDS.into_iter().try_for_each(|bytes| tables::bins(List(all), bytes, None))?;
-    [U32, U64, F32, F64].into_iter().try_for_each(|sum| tables::bins(List(all), 0, Some(sum)))?;
+    for index in [4, 8] {
+        WORDS.into_iter().try_for_each(|bytes| tables::bins(List(all), [index, bytes], None))?;
+        for sum in [U32, U64, F32, F64] {
+            tables::bins(List(all), [index, 0], Some(sum))?;
+        }
+    }
     GROUP_SIZES.into_iter().try_for_each(|sizes| tables::groups(List(all), sizes))?;
     for probe in [Probe::Find, Probe::Join, Probe::LeftJoin] {
         tables::probe_narrow(List(all), probe)?;

@@ -119,7 +119,17 @@ fn bad_offsets_are_errors_and_write_nothing_stray() {
 #[test]
 fn segments_of_one_size() {
     everywhere(|s| {
-        for (segments, size) in [(0, 5), (3, 0), (1000, 3), (7, 4099)] {
+        for (segments, size) in [
+            (0, 5),
+            (3, 0),
+            (1000, 3),
+            (9, 127),
+            (11, 131),
+            (5, 2051),
+            (7, 4099),
+            (3, 9001),
+            (1, 70_001),
+        ] {
             let (items, cuts): (_, Vec<_>) =
                 (words(2, segments * size), (0..=segments).map(|k| (k * size) as u32).collect());
             let (x, mut y) = (s.upload(&items)?, s.zeros(segments)?);

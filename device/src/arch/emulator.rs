@@ -192,6 +192,11 @@ pub(super) mod instructions {
         wait(State::Paused);
     }
 
+    /// An emulated lane waits for the others at its next shuffle. A vote would pass for progress, and hide a wait that is in vain.
+    pub(crate) fn can_stop_waiting(is_ready: bool) -> bool {
+        is_ready
+    }
+
     /// The emulated shuffle makes this check itself.
     pub(crate) fn leave_if_a_lane_failed() {}
 

@@ -27,6 +27,8 @@ pub struct Marked<T, const FORM: usize> {
     pub lead: *mut u8,
     /// The size of that array's items, or 0 if there is none.
     pub lead_bytes: usize,
+    /// Whether the items are just those of that array, and it is aligned for vectors.
+    pub is_array: bool,
     /// The CPU's program. If it has no steps, the items are those of that array.
     pub steps: Table<Step>,
     /// The item, for which any bits are valid.
@@ -74,6 +76,18 @@ unsafe fn interpret<T, Out>(steps: Table<Step>, [a, b]: [*mut T; 2], index: usiz
 impl<T: Copy, const FORM: usize> RawInput for Marked<T, FORM> {
     type Item = T;
     type Fetched = T;
+    const IS_ARRAY: bool = true;
+    const IS_PLAIN: bool = true;
+
+    #[inline(always)]
+    fn is_array(&self) -> bool {
+        self.is_array
+    }
+
+    #[inline(always)]
+    fn array_at(&self, index: usize) -> *const u8 {
+        self.lead.wrapping_add(index * size_of::<T>())
+    }
 
     #[inline(always)]
     unsafe fn fetch(&self, index: usize) -> T {

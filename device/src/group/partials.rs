@@ -84,7 +84,11 @@ impl<const W: usize> InChunks<W> {
             }
             let entry = self.entry(stage, first + ((rest - later) << shift) - 1);
             // SAFETY: the entry is that of a task that was handed out earlier, or of a block in this cluster.
-            own = merge_options(own, Some(unsafe { self.partials.tags.read(entry) }), merge);
+            own = merge_options(
+                own,
+                Some(unsafe { self.partials.tags.read::<_, false>(entry) }),
+                merge,
+            );
             next += 1;
         }
         // SAFETY: the whole block calls `gather` together, and the plan has space for the largest total.

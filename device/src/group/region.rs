@@ -263,7 +263,9 @@ impl Region {
                 self.fill_by::<I, V, 1, true>(input, at)
             } else if V == 1 || !self.is_aligned {
                 self.fill_by::<I, V, 1, false>(input, at)
-            } else if const { I::IS_ARRAY && size_of::<[I::Fetched; V]>() == VECTOR } {
+            } else if const { I::IS_ARRAY && size_of::<[I::Fetched; V]>() == VECTOR }
+                && input.is_array()
+            {
                 self.copy::<I, V>(input, at)
             } else {
                 self.fill_by::<I, V, V, true>(input, at)

@@ -130,70 +130,84 @@ impl<T: Copy, A: RawInput<Item = T>, B: RawInput<Item = T>, O: OutputOf<T>, F: C
         }
     }
 
-    /// Writes the tile from slot `start`, which has these ranges of the inputs. The `next` tile has those.
+    /// Writes the tile from slot `start`, which has these ranges of the inputs, with no use of shared memory.
     #[inline(always)]
-    unsafe fn merge_tile<const I: usize>(
+    unsafe fn merge_directly<const I: usize>(
         &self,
         start: usize,
         [a, b]: [Range<usize>; 2],
-        lens: [usize; 2],
-        next: [Range<usize>; 2],
+        total: usize,
     ) {
-        let (thread, size, total) =
-            (thread::thread_idx_x(), size_of::<T>() as u32, lens[0] + lens[1]);
+        const SECOND: usize = 1 << 16;
+        let parts =
+            [Part { at: 0, len: a.len() as u32 }, Part { at: SECOND as u32, len: b.len() as u32 }];
+        // SAFETY: the ranges are inside the inputs, and the output has `total` slots.
+        unsafe {
+            let item = inlined!(|place: u32| match place as usize {
+                k if k < a.len() => MaybeUninit::new(self.a.get(a.start + k)),
+                k if k.wrapping_sub(SECOND) < b.len() => {
+                    MaybeUninit::new(self.b.get(b.start + k - SECOND))
+                }
+                _ => MaybeUninit::uninit(),
+            });
+            let put = inlined!(|k: u32, item: MaybeUninit<T>| {
+                let slot = start + thread::thread_idx_x() * I + k as usize;
+                if slot < total {
+                    self.output.put(slot, item.assume_init());
+                }
+            });
+            self.serial_merge::<I>(parts, 1, item, put)
+        }
+    }
+
+    /// Starts to load a tile's ranges of the inputs, which have these lengths.
+    #[inline(always)]
+    unsafe fn load(&self, [a, b]: [Range<usize>; 2], lens: [usize; 2]) -> [Part; 2] {
+        let memory = shared::address((STARTS_BYTES + Self::MERGED_BYTES) as u32);
         // SAFETY: the ranges are inside the inputs, and their items fit in shared memory.
         unsafe {
-            if I == 1 || size == 0 {
-                let parts = [
-                    Part { at: 0, len: a.len() as u32 },
-                    Part { at: 1 << 16, len: b.len() as u32 },
-                ];
-                return self.serial_merge::<I>(
-                    parts,
-                    1,
-                    #[inline(always)]
-                    |place| match place as usize {
-                        k if k < a.len() => MaybeUninit::new(self.a.get(a.start + k)),
-                        k if k.wrapping_sub(1 << 16) < b.len() => {
-                            MaybeUninit::new(self.b.get(b.start + k - (1 << 16)))
-                        }
-                        _ => MaybeUninit::uninit(),
-                    },
-                    #[inline(always)]
-                    |k, item| {
-                        let slot = start + thread * I + k as usize;
-                        if slot < total {
-                            self.output.put(slot, item.assume_init());
-                        }
-                    },
-                );
+            let first = Part::load(&self.a, a, lens[0], memory);
+            let end = first.at + (first.len + MOST_RUN) * size_of::<T>() as u32;
+            [first, Part::load(&self.b, b, lens[1], end.next_multiple_of(16))]
+        }
+    }
+
+    /// Writes the block's tiles through shared memory. Each one's loads start before the tile before it is written.
+    #[inline(always)]
+    unsafe fn merge_staged<const I: usize>(
+        &self,
+        start_of: impl Fn(usize) -> usize,
+        ranges: impl Fn(usize) -> [Range<usize>; 2],
+        lens: [usize; 2],
+    ) {
+        let (before, size) = (thread::thread_idx_x() / LANES * LANES * I, size_of::<T>() as u32);
+        let stage = Stage::<false>(shared::address(STARTS_BYTES as u32 + before as u32 * size));
+        let own = Stage::<false>(stage.0 + warp::lane() * I as u32 * size);
+        for tile in 0.. {
+            arch::keep_rolled();
+            // SAFETY: the ranges are inside the inputs, and barriers part each use of their items from the next load.
+            unsafe {
+                let parts = (tile < self.tiles).then(inlined!(|| self.load(ranges(tile), lens)));
+                if tile > 0 {
+                    stage.flush::<O, I>(
+                        &self.output,
+                        start_of(tile - 1) + before,
+                        lens[0] + lens[1],
+                    );
+                }
+                let Some(parts) = parts else { return };
+                arch::finish_copies();
+                thread::sync_threads();
+                // On Hopper this gains a little here, and loses a fifth before the loads above.
+                if tile + 1 < self.tiles {
+                    let [a, b] = ranges(tile + 1);
+                    self.a.prefetch(a.start, a.len());
+                    self.b.prefetch(b.start, b.len());
+                }
+                let item = inlined!(|at| Stage::<false>(at).read::<_, 1>(0)[0]);
+                self.serial_merge::<I>(parts, size, item, inlined!(|k, item| own.write(k, [item])));
+                thread::sync_threads();
             }
-            let memory = shared::address((STARTS_BYTES + Self::MERGED_BYTES) as u32);
-            let first = Part::load(&self.a, a.clone(), lens[0], memory);
-            let second = Part::load(
-                &self.b,
-                b.clone(),
-                lens[1],
-                (first.at + (first.len + MOST_RUN) * size).next_multiple_of(16),
-            );
-            let stage = Stage::<false>(shared::address(
-                STARTS_BYTES as u32 + (thread / LANES * LANES * I) as u32 * size,
-            ));
-            let own = Stage::<false>(stage.0 + warp::lane() * I as u32 * size);
-            thread::sync_threads();
-            // On Hopper this gains a little here, and loses a fifth before the loads above.
-            self.a.prefetch(next[0].start, next[0].len());
-            self.b.prefetch(next[1].start, next[1].len());
-            self.serial_merge::<I>(
-                [first, second],
-                size,
-                #[inline(always)]
-                |at| Stage::<false>(at).read::<_, 1>(0)[0],
-                #[inline(always)]
-                |k, item| own.write(k, [item]),
-            );
-            thread::sync_threads();
-            stage.flush::<O, I>(&self.output, start + thread / LANES * LANES * I, total);
         }
     }
 
@@ -218,19 +232,21 @@ impl<T: Copy, A: RawInput<Item = T>, B: RawInput<Item = T>, O: OutputOf<T>, F: C
             if tile <= self.tiles && thread & (lanes - 1) == 0 {
                 shared::store(shared::address(8 * tile as u32), from_a);
             }
-            let ranges = |tile: usize| {
+            let ranges = inlined!(|tile: usize| {
                 let [a_start, a_end]: [usize; 2] = shared::load(shared::address(8 * tile as u32));
                 let (b_start, len) =
                     (start_of(tile) - a_start, start_of(tile + 1) - start_of(tile));
                 let allowed = candidates([lens[0] - a_start, lens[1] - b_start], len);
                 let from_a = a_end.saturating_sub(a_start).max(allowed.start).min(allowed.end);
                 [a_start..a_start + from_a, b_start..b_start + len - from_a]
-            };
+            });
             thread::sync_threads();
+            if I > 1 && size_of::<T>() > 0 {
+                return self.merge_staged::<I>(start_of, ranges, lens);
+            }
             for tile in 0..self.tiles {
                 arch::keep_rolled();
-                let next = if tile + 1 < self.tiles { ranges(tile + 1) } else { [0..0, 0..0] };
-                self.merge_tile::<I>(start_of(tile), ranges(tile), lens, next);
+                self.merge_directly::<I>(start_of(tile), ranges(tile), lens[0] + lens[1]);
             }
         }
     }
@@ -259,6 +275,14 @@ impl Part {
             // SAFETY: the caller has checked that the whole vectors around the range are inside the input, and
             // that the tile holds them.
             unsafe {
+                if const { WIDE && In::IS_ARRAY && In::IS_PLAIN && size_of::<[In::Item; N]>() == VECTOR }
+                    && input.is_array()
+                {
+                    let to = memory + first * size_of::<In::Item>() as u32;
+                    arch::start_copy(input.array_at(origin + first as usize), to);
+                    first += row;
+                    continue;
+                }
                 // The last vector is loaded again in place of any after it: ptxas would keep the registers
                 // of a conditional load for the whole kernel.
                 let place =
@@ -276,7 +300,7 @@ impl Part {
         Self { at: memory + head * size_of::<In::Item>() as u32, len }
     }
 
-    /// Has the block copy a range of an input of `len` items to shared memory, by whole vectors if it can.
+    /// Has the block start to copy a range of an input of `len` items to shared memory, by whole vectors if it can.
     #[inline(always)]
     unsafe fn load<In: RawInput>(input: &In, range: Range<usize>, len: usize, memory: u32) -> Self {
         let width =

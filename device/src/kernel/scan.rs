@@ -58,6 +58,9 @@ impl<T: Copy, In: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, H: Heads, co
         _ => 16,
     };
 
+    /// Each warp marks the heads that offsets give in so much shared memory, before its stage.
+    const MARKS_BYTES: usize = if H::HAS_OFFSETS { 4 * LANES } else { 0 };
+
     /// The number of items.
     ///
     /// # Safety
@@ -197,10 +200,19 @@ impl<T: Copy, In: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, H: Heads, co
         unsafe {
             let len = self.count();
             Tile::prefetch::<Self, _>(&Zip2(self.heads, self.input), len);
-            let tile = Tile::of::<Self>(drawn, len);
+            let mut tile = Tile::of::<Self>(drawn, len);
+            if size_of::<H::HeadCount>() == 0 {
+                // A plain scan's tiles are quick, and so have less time to wait for a group's entry.
+                tile.look_back.recent *= 2;
+            }
             if tile.start() > len {
                 return;
             }
+            // The items can be on their way during a search of the offsets.
+            let stage = Stage(tile.warp_memory + Self::MARKS_BYTES as u32);
+            let is_copied = I > 1
+                && H::HAS_OFFSETS
+                && stage.start_copy::<In, I>(&self.input, tile.warp_start(), len);
             let heads = self.heads.mask::<I>(&tile) | u32::from(tile.index() == 0);
             if tile.start() == len {
                 if self.writes_total() && len == 0 && thread::thread_idx_x() == 0 {
@@ -209,12 +221,15 @@ impl<T: Copy, In: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, H: Heads, co
                 return;
             }
             // One item for each thread needs no stage.
-            let (stage, own, count) = (tile.stage(), warp::lane() * I as u32, tile.own_items());
+            let (own, count) = (warp::lane() * I as u32, tile.own_items());
             let only = (I == 1).then(
                 #[inline(always)]
                 || tile.load::<In, C>(&self.input),
             );
-            if I > 1 {
+            if is_copied {
+                arch::finish_copies();
+                warp::sync();
+            } else if I > 1 {
                 stage.fill_any::<In, I>(&self.input, tile.warp_start(), 0..len);
             }
             let chunk = inlined!(|first: u32| match only {
@@ -267,10 +282,8 @@ impl<T: Copy, In: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, H: Heads, co
     const WARP_BYTES: usize = if Self::ITEMS_PER_THREAD == 1 {
         4 * LANES
     } else {
-        most(
-            tile::stage_bytes::<T>(Self::ITEMS_PER_THREAD),
-            (LANES * Self::ITEMS_PER_THREAD * H::KEY_BYTES).next_multiple_of(128),
-        )
+        let keys = (LANES * Self::ITEMS_PER_THREAD * H::KEY_BYTES).next_multiple_of(128);
+        Self::MARKS_BYTES + most(tile::stage_bytes::<T>(Self::ITEMS_PER_THREAD), keys)
     };
 }
 

@@ -26,6 +26,18 @@ impl<S: Raw> Raw for Shifted<S> {
 impl<I: RawInput> RawInput for Shifted<I> {
     type Item = I::Item;
     type Fetched = I::Fetched;
+    const IS_ARRAY: bool = I::IS_ARRAY;
+    const IS_PLAIN: bool = I::IS_PLAIN;
+
+    #[inline(always)]
+    fn is_array(&self) -> bool {
+        self.whole.is_array()
+    }
+
+    #[inline(always)]
+    fn array_at(&self, index: usize) -> *const u8 {
+        self.whole.array_at(index.wrapping_add(self.first))
+    }
 
     #[inline(always)]
     unsafe fn fetch(&self, index: usize) -> I::Fetched {

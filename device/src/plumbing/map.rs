@@ -29,6 +29,11 @@ impl<I: RawInput, F: RawOp<(I::Item,)>> RawInput for Map<I, F> {
     const IS_ARRAY: bool = I::IS_ARRAY;
 
     #[inline(always)]
+    fn is_array(&self) -> bool {
+        self.base.is_array()
+    }
+
+    #[inline(always)]
     fn array_at(&self, index: usize) -> *const u8 {
         self.base.array_at(index)
     }

@@ -177,13 +177,19 @@ pub trait RawInput: Raw {
     /// What has to be loaded to compute an item.
     type Fetched: Copy;
 
-    /// Whether `fetch` just reads one array with the default policy, so that memory can be copied in its place.
+    /// Whether `fetch` can be just a read of one array with the default policy, so that memory can be copied in its place.
     const IS_ARRAY: bool = false;
 
     /// Whether `finish` does nothing, and so takes no registers.
     const IS_PLAIN: bool = false;
 
-    /// If `IS_ARRAY`, the address of what is fetched for an index at which [`Raw::is_aligned`] holds.
+    /// Whether it is such a read, which a template knows only at run time.
+    #[inline(always)]
+    fn is_array(&self) -> bool {
+        Self::IS_ARRAY
+    }
+
+    /// If [`is_array`](Self::is_array), the address of what is fetched for an index at which [`Raw::is_aligned`] holds.
     #[inline(always)]
     fn array_at(&self, _index: usize) -> *const u8 {
         core::ptr::null()

@@ -12,10 +12,10 @@
 //! The method adapts Merrill and Garland, "Single-pass Parallel Prefix Scan with Decoupled Look-back" (NVIDIA,
 //! 2016), whose tiles wait for a predecessor's prefix.
 
-use super::{Kernel, Workspace};
+use super::{Kernel, Workspace, low_bits};
 use crate::memory::word;
 use crate::tuning::{LANES, WARPS};
-use crate::unroll::each;
+use crate::unroll::{each, inlined};
 use crate::{arch, shared, thread, warp};
 use core::mem::MaybeUninit;
 
@@ -23,9 +23,9 @@ use core::mem::MaybeUninit;
 const GROUP: u32 = LANES as u32;
 /// Enough for any grid.
 const LEVELS: usize = 7;
-/// The groups before its own whose tiles a block reads one by one. Their own entries come a round trip
-/// later than their tiles', and waiting for those costs 10 to 20% on Hopper.
-const RECENT: u32 = 4;
+/// The groups before its own whose tiles a block reads one by one. A group's own entry comes a round trip later than its
+/// tiles', but each entry that is read adds to the traffic in L2.
+const RECENT: u32 = 2;
 /// The wait between two looks at an entry.
 const PAUSE_NS: u32 = 100;
 const LAST_WARP: u32 = WARPS as u32 - 1;
@@ -74,6 +74,8 @@ pub(crate) struct TilePrefix {
     pub(crate) entries: *mut u64,
     pub(crate) number: u32,
     tag: u32,
+    /// [`RECENT`], or another number up to six.
+    pub(crate) recent: u32,
 }
 
 /// Neighbouring entries of one group.
@@ -127,7 +129,12 @@ impl TileState {
     /// The place of a block in a launch that has zeroed memory of its own, and so needs no new tag.
     #[inline(always)]
     pub(crate) fn unused(self) -> TilePrefix {
-        TilePrefix { entries: self.memory.wrapping_add(COUNTER_WORDS), number: 0, tag: 1 }
+        TilePrefix {
+            entries: self.memory.wrapping_add(COUNTER_WORDS),
+            number: 0,
+            tag: 1,
+            recent: RECENT,
+        }
     }
 
     /// The memory for a look-back over so many tiles, whose summaries have the type `S`.
@@ -153,44 +160,30 @@ impl Drawn {
         // SAFETY: `draw` has written the ticket before the barrier.
         let ticket: u64 = unsafe { shared::load(shared::address(0)) };
         let entries = self.0.memory.wrapping_add(COUNTER_WORDS);
-        TilePrefix { entries, number: ticket as u32, tag: (ticket >> 32) as u32 + 1 }
+        TilePrefix {
+            entries,
+            number: ticket as u32,
+            tag: (ticket >> 32) as u32 + 1,
+            recent: RECENT,
+        }
     }
 }
 
-/// Slots in shared memory hold, in order, what each warp has found before the tile, last warp
-/// first, and then the fold of each warp's own values.
+/// Slots in shared memory hold, in order, the folds that warps have found before the tile, and then from slot
+/// `WARPS` the fold of each warp's own values.
 #[inline(always)]
 fn slot<S>(index: u32) -> u32 {
     shared::address(TICKET_BYTES as u32 + index * size_of::<S>() as u32)
 }
 
+/// Has the warp fold so many slots from `first`, of which there are some.
 #[inline(always)]
-unsafe fn read_slot<S>(index: u32) -> S {
-    // SAFETY: the caller reads only slots that a warp has written before the last barrier.
-    unsafe {
-        shared::load_words(
-            const { word(size_of::<S>()) },
-            #[inline(always)]
-            |at| slot::<S>(index) + at,
-        )
-    }
-}
-
-/// The fold of the slots that `mask` has bits for, of which there are some.
-#[inline(always)]
-unsafe fn fold_slots<S: Copy>(mut mask: u32, op: &impl Fn(S, S) -> S) -> S {
-    // SAFETY: the caller reads only slots that a warp has written before the last barrier.
-    unsafe {
-        let mut total = read_slot(mask.trailing_zeros());
-        loop {
-            arch::keep_rolled();
-            mask &= mask - 1;
-            if mask == 0 {
-                return total;
-            }
-            total = op(total, read_slot(mask.trailing_zeros()));
-        }
-    }
+unsafe fn fold_slots<S: Copy>(first: u32, count: u32, op: &impl Fn(S, S) -> S) -> S {
+    let own = slot::<S>(first + warp::lane().min(count - 1));
+    // SAFETY: the caller folds only slots that a warp has written before the last barrier.
+    let value =
+        unsafe { shared::load_words(const { word(size_of::<S>()) }, inlined!(|at| own + at)) };
+    warp::fold_first(value, count, op)
 }
 
 impl TilePrefix {
@@ -222,44 +215,56 @@ impl TilePrefix {
         }
     }
 
-    /// Waits for an entry, and reads it.
+    /// Waits for an entry, and reads it. If `IN_WARP`, the warp calls this together and waits for all of its lanes' entries.
+    /// Lanes that left the loop apart would stay apart, and each later shuffle would take several times as long.
     ///
     /// # Safety
     /// A block that is running publishes an `S` there. An entry of an even number of words is aligned to 16 bytes.
     #[inline(always)]
-    pub(crate) unsafe fn read<S>(self, entry: *const u64) -> S {
+    pub(crate) unsafe fn read<S, const IN_WARP: bool>(self, entry: *const u64) -> S {
         // SAFETY: the caller guarantees the entry, and the alignment that two words at a time need.
         unsafe {
             if const { words::<S>().is_multiple_of(2) } {
-                self.wait_for::<S, 2>(entry)
+                self.wait_for::<S, 2, IN_WARP>(entry)
             } else {
-                self.wait_for::<S, 1>(entry)
+                self.wait_for::<S, 1, IN_WARP>(entry)
             }
         }
     }
 
-    /// Reads an entry `N` words at a time, until all of its words have this launch's tag.
+    /// Reads an entry `N` words at a time, and says whether all of those have this launch's tag.
     #[inline(always)]
-    unsafe fn wait_for<S, const N: usize>(self, entry: *const u64) -> S {
-        let mut value = MaybeUninit::<S>::uninit();
-        loop {
-            let mut is_whole = true;
-            for step in 0..words::<S>() / N {
-                // SAFETY: the words are inside the entry, and the bytes inside the value.
-                unsafe {
-                    let pairs = arch::load_pairs::<N>(entry.add(step * N));
-                    each!(N, |k| {
-                        let at = 4 * (step * N + k);
-                        let to = value.as_mut_ptr().cast::<u8>().add(at);
-                        to.copy_from_nonoverlapping(
-                            pairs[k].0.as_ptr().cast(),
-                            (size_of::<S>() - at).min(4),
-                        );
-                        is_whole &= pairs[k].1 == self.tag;
-                    });
-                }
+    unsafe fn look<S, const N: usize>(self, entry: *const u64) -> (MaybeUninit<S>, bool) {
+        let (mut value, mut is_whole) = (MaybeUninit::<S>::uninit(), true);
+        for step in 0..words::<S>() / N {
+            // SAFETY: the words are inside the entry, and the bytes inside the value.
+            unsafe {
+                let pairs = arch::load_pairs::<N>(entry.add(step * N));
+                each!(N, |k| {
+                    let at = 4 * (step * N + k);
+                    let to = value.as_mut_ptr().cast::<u8>().add(at);
+                    to.copy_from_nonoverlapping(
+                        pairs[k].0.as_ptr().cast(),
+                        (size_of::<S>() - at).min(4),
+                    );
+                    is_whole &= pairs[k].1 == self.tag;
+                });
             }
-            if is_whole {
+        }
+        (value, is_whole)
+    }
+
+    /// Looks at an entry until it is whole. A lane that has its entry looks no more, which spares L2.
+    #[inline(always)]
+    unsafe fn wait_for<S, const N: usize, const IN_WARP: bool>(self, entry: *const u64) -> S {
+        let (mut value, mut is_whole) = (MaybeUninit::zeroed(), false);
+        loop {
+            arch::keep_rolled();
+            if !is_whole {
+                // SAFETY: the caller guarantees the entry.
+                (value, is_whole) = unsafe { self.look::<S, N>(entry) };
+            }
+            if if IN_WARP { arch::can_stop_waiting(is_whole) } else { is_whole } {
                 // SAFETY: each word is of the one value that this launch writes there.
                 return unsafe { value.assume_init() };
             }
@@ -273,11 +278,11 @@ impl TilePrefix {
         let group = self.number / GROUP;
         if warp == 0 {
             Window::before(0, self.number)
-        } else if warp <= RECENT {
+        } else if warp <= self.recent {
             let count = if warp <= group { GROUP } else { 0 };
             Window { level: 0, first: group.saturating_sub(warp) * GROUP, count }
         } else {
-            let (level, groups) = (warp - RECENT, group.saturating_sub(RECENT));
+            let (level, groups) = (warp - self.recent, group.saturating_sub(self.recent));
             Window::before(level, groups.unbounded_shr(GROUP.ilog2() * (level - 1)))
         }
     }
@@ -285,17 +290,21 @@ impl TilePrefix {
     /// The fold of a window's entries, of which there are some.
     #[inline(always)]
     unsafe fn look_back<S: Copy>(self, window: Window, op: &impl Fn(S, S) -> S) -> S {
-        let (lane, last) = (warp::lane(), window.count - 1);
-        let entry = self.entry::<S>(window.level, window.first + lane.min(last));
+        let entry =
+            self.entry::<S>(window.level, window.first + warp::lane().min(window.count - 1));
         // SAFETY: the entry is of tiles that are earlier than ours.
-        let value = unsafe { self.read::<S>(entry) };
-        warp::shuffle(warp::scan(value, lane <= last, op), last)
+        warp::fold_first(unsafe { self.read::<S, true>(entry) }, window.count, op)
     }
 
-    /// Puts the fold of this warp's window in its slot. The first warp also publishes `total`, if
+    /// Puts the fold of this warp's window in a slot. The first warp also publishes `total`, if
     /// there is one, and those of the groups that this tile ends. The last reads all levels above too.
     #[inline(always)]
-    unsafe fn climb<S: Copy>(self, warp: u32, mut total: Option<S>, op: &impl Fn(S, S) -> S) {
+    unsafe fn climb<S: Copy>(
+        self,
+        [warp, own_slot]: [u32; 2],
+        mut total: Option<S>,
+        op: &impl Fn(S, S) -> S,
+    ) {
         let (mut window, is_leader) = (self.window(warp), warp::lane() == 0);
         // SAFETY: only whole groups are published, and only earlier entries are read.
         unsafe {
@@ -315,10 +324,7 @@ impl TilePrefix {
                         _ => earlier,
                     };
                     if is_wanted && is_leader {
-                        shared::store(
-                            slot::<S>(LAST_WARP - warp),
-                            if warp == 0 { earlier } else { both },
-                        );
+                        shared::store(slot::<S>(own_slot), if warp == 0 { earlier } else { both });
                     }
                     total = Some(both);
                 }
@@ -345,33 +351,29 @@ impl TilePrefix {
         givers: u32,
         op: impl Fn(S, S) -> S,
     ) -> Option<S> {
-        let (warp, lane, op) = (thread::thread_idx_x() as u32 / GROUP, warp::lane(), &op);
+        const OWN: u32 = WARPS as u32;
+        let (warp, lane, op) = (warp::own_number(), warp::lane(), &op);
+        // The warps that find anything fill the slots before `OWN`, from the last down.
+        let window = self.window(lane.min(LAST_WARP));
+        let finders = warp::ballot(
+            lane <= LAST_WARP && (window.count > 0 || lane == LAST_WARP && window.first > 0),
+        );
+        let own_slot = LAST_WARP - (finders & low_bits(warp)).count_ones();
         // SAFETY: a slot is read only after the barrier that follows its write.
         unsafe {
             if lane == GROUP - 1 {
-                shared::store(slot::<S>(WARPS as u32 + warp), value);
+                shared::store(slot::<S>(OWN + warp), value);
             }
             thread::sync_threads();
-            // Each warp folds those before it, but the first folds all, for the tile's entry.
-            let warps = if warp == 0 { WARPS as u32 } else { warp };
-            let in_tile = (warps <= givers).then(
-                #[inline(always)]
-                || fold_slots(((1 << warps) - 1) << WARPS, op),
-            );
-            self.climb(warp, in_tile.filter(|_| warp == 0), op);
-            let window = self.window(LAST_WARP.saturating_sub(lane));
-            let found = warp::ballot(
-                lane <= LAST_WARP && (window.count > 0 || lane == 0 && window.first > 0),
-            );
+            let total = (warp == 0 && givers == OWN).then(inlined!(|| fold_slots(OWN, OWN, op)));
+            self.climb([warp, own_slot], total, op);
             thread::sync_threads();
-            let earlier = (found != 0).then(
-                #[inline(always)]
-                || fold_slots(found, op),
-            );
-            match (earlier, in_tile.filter(|_| warp > 0)) {
-                (Some(earlier), Some(in_tile)) => Some(op(earlier, in_tile)),
-                (earlier, in_tile) => earlier.or(in_tile),
-            }
+            let found = finders.count_ones();
+            (warp <= givers && found + warp > 0).then(inlined!(|| fold_slots(
+                OWN - found,
+                found + warp,
+                op
+            )))
         }
     }
 

@@ -6,7 +6,7 @@
 
 use super::{Tiling, fetch};
 use crate::iter::{Footprint, RawInput, RawOutput};
-use crate::memory::word;
+use crate::memory::{VECTOR, word};
 use crate::tuning::{LANES, Loads, Tuning};
 use crate::unroll::{array, each, instance};
 use crate::{arch, shared, warp};
@@ -137,6 +137,39 @@ impl<const TURNED: bool> Stage<TURNED> {
             }
             first += VECTORS as u32 * row;
         }
+    }
+
+    /// Starts to copy the warp's items here with no use of registers, if it can. Then `finish_copies` and a sync must follow.
+    ///
+    /// # Safety
+    /// The input has `len` items, and the stage holds a warp's items and is not in use.
+    #[inline(always)]
+    pub(crate) unsafe fn start_copy<In: RawInput, const I: usize>(
+        self,
+        input: &In,
+        start: usize,
+        len: usize,
+    ) -> bool {
+        let (size, width) = (size_of::<In::Item>(), const { width(In::FOOTPRINT, I) });
+        let can_copy = In::IS_PLAIN
+            && width * size == VECTOR
+            && input.is_array()
+            && start + LANES * I <= len
+            && input.is_aligned(start, width);
+        if can_copy {
+            let first = warp::lane() * width as u32;
+            let from = input.array_at(start + first as usize);
+            for offset in (0..I * size / VECTOR).map(|row| row * LANES * VECTOR) {
+                // SAFETY: the warp's items have been checked against the length, and their vectors are aligned.
+                unsafe {
+                    arch::start_copy(
+                        from.add(offset),
+                        self.address::<In::Item>(first, offset as u32),
+                    )
+                }
+            }
+        }
+        can_copy
     }
 
     /// Whether an input's items come through the stage.

@@ -33,7 +33,7 @@ fn the_greatest_come_first_and_the_first_of_equals() {
         for host in [words(2, 40_000), tied(3, 40_000, 3), vec![7; 40_000], (0..40_000).collect()] {
             check(s, &host, &[1, 400])?;
         }
-        check(s, &tied(4, 40_000, 999), &[9000, 20_000])
+        check(s, &tied(4, 40_000, 999), &[4000, 9000, 20_000])
     });
     on_best(|s| {
         let len = sized(s, LONG, 900_000);
@@ -52,6 +52,19 @@ fn a_sample_that_misleads_is_drawn_again() {
             top_k(x, &mut y).indices(&mut indices).ascending().run(s)?;
             let found = x.gather::<&Buffer<u32>>(&indices).zip(&y).enumerate();
             assert!(found.all(op!(|(slot, (a, b))| a == slot && b == slot)).run(s)?);
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn buckets_are_counted_afresh_with_each_sample() {
+    on_best(|s| {
+        let (len, mut y) = (60_000, s.zeros(5000)?);
+        for seed in 0..sized(s, 8000, 5) as u64 {
+            top_k(ShuffleIterator::new(len, seed), &mut y).ascending().unsorted().run(s)?;
+            y.sort().run(s)?;
+            assert!(y.iter().enumerate().all(op!(|(slot, v)| v == slot)).run(s)?);
         }
         Ok(())
     });

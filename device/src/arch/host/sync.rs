@@ -51,7 +51,7 @@ atomics! {
     fn increment_shared(at: u32) = *shared(at) += 1;
     fn add_shared(at: u32, value: u32) = *shared(at) += value;
     fn load_shared_atomic(at: u32) -> u32 = *shared(at);
-    fn fetch_increment_shared(at: u32) -> u32 = shared(at).replace(*shared(at) + 1);
+    fn fetch_add_shared(at: u32, value: u32) -> u32 = shared(at).replace(*shared(at) + value);
     fn raise_shared(at: u32, value: u32) = *shared(at) = value.max(*shared(at));
     fn or_shared(at: u32, bits: u32) = *shared(at) |= bits;
     fn load_shared_half(at: u32) -> u32 = (*shared_word(at, 2).cast::<u16>()).into();

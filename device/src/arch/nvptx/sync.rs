@@ -98,6 +98,13 @@ pub(crate) fn pause(nanoseconds: u32) {
     }
 }
 
+/// Whether a lane that waits with its warp can stop, which is once every lane is ready.
+#[inline(always)]
+pub(crate) fn can_stop_waiting(is_ready: bool) -> bool {
+    super::leave_if_a_lane_failed();
+    ballot(!is_ready) == 0
+}
+
 /// Fails the job, and goes on. Like `table_word`, it must be inlined into the entry point.
 #[inline(always)]
 pub(crate) fn raise(fault: Fault, [first, second]: [u64; 2]) {
@@ -175,7 +182,7 @@ atomics! {
     fn increment_shared(u32: reg32) = "red.shared.add.u32 [{}], 1;";
     fn add_shared(u32: reg32, value: u32: reg32) = "red.shared.add.u32 [{}], {};";
     fn load_shared_atomic(u32: reg32) -> u32: reg32 = "ld.relaxed.cta.shared.b32 {}, [{}];";
-    fn fetch_increment_shared(u32: reg32) -> u32: reg32 = "atom.shared.add.u32 {}, [{}], 1;";
+    fn fetch_add_shared(u32: reg32, value: u32: reg32) -> u32: reg32 = "atom.shared.add.u32 {}, [{}], {};";
     fn raise_shared(u32: reg32, value: u32: reg32) = "red.shared.max.u32 [{}], {};";
     fn or_shared(u32: reg32, bits: u32: reg32) = "red.shared.or.b32 [{}], {};";
     /// Puts `value` there if it holds 0, and returns what it held.

@@ -84,7 +84,7 @@ impl<S: RawInput<Item: Index>, C: Chain, E: Ending<C::Item>> WholeSegments<S, C,
                     let counter = self.counter(class(self.segment(segment)[1] >> rank_bits));
                     if lists {
                         shared::store(
-                            self.listed(arch::fetch_increment_shared(counter)),
+                            self.listed(arch::fetch_add_shared(counter, 1)),
                             segment as u16,
                         );
                     } else {

@@ -245,7 +245,7 @@ where
 
     #[inline(always)]
     unsafe fn run(&self) {
-        if const { size_of::<Key>() + size_of::<T>() == 8 } {
+        if const { matches!(size_of::<Key>() + size_of::<T>(), 8..=16) } {
             arch::expect_blocks::<4>();
         }
         let run_tile = instance! {

@@ -11,6 +11,7 @@ mod whole;
 
 pub(super) use path::SEGMENT_COST;
 pub use path::{Path, steps};
+pub use whole::WholeSegments;
 
 use super::heads::{Marks, Offsets};
 use crate::failure::Fault;

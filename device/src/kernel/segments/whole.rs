@@ -1,10 +1,10 @@
 //! Folds a few short segments with a team of warps for each, and so with no search and no look-back.
 
 use super::Segments;
-use crate::iter::{Index, OutputOf, RawInput};
-use crate::kernel::heads::{FEW_OFFSETS, Heads};
+use crate::iter::{Counting, Index, OutputOf, RawInput};
+use crate::kernel::heads::{FEW_OFFSETS, Heads, Offsets};
 use crate::op::FoldOp;
-use crate::tile::{Stage, fetch};
+use crate::tile::{Grid, Kernel, Stage, TileState, fetch};
 use crate::tuning::{LANES, WARPS};
 use crate::unroll::{array, each, inlined, instance};
 use crate::{arch, shared, thread, warp};
@@ -14,6 +14,8 @@ use core::ops::Range;
 const MOST_WAITS: usize = 8;
 /// The most segments for each warp.
 const MOST_TURNS: usize = 2;
+/// The most segments of one size.
+const MOST_SEGMENTS: usize = 1 << 24;
 
 impl<T: Copy, In: RawInput<Item = T>, S: RawInput<Item: Index>, O: OutputOf<T>, F: FoldOp<T>>
     Segments<In, S, O, F>
@@ -71,42 +73,60 @@ impl<T: Copy, In: RawInput<Item = T>, S: RawInput<Item: Index>, O: OutputOf<T>, 
         }
     }
 
+    /// The longest segment that a team of `1 << team_bits` warps should fold whole.
+    #[inline(always)]
+    const fn longest(team_bits: u32) -> usize {
+        (MOST_WAITS * LANES * Self::STREAM.items()) << team_bits
+    }
+
     /// Does the block's share of the work, if the segments are few and short. All blocks give the same answer.
     ///
     /// # Safety
     /// The block calls this together, and the input has `len` items.
     #[inline(always)]
     pub(super) unsafe fn fold_if_short(&self, len: usize) -> bool {
-        let fold_range = instance! {
-            Self::fold_range::<N, VECTORS>;
-            N = Self::STREAM.width, in [1, 2, 4, 8, 16];
-            VECTORS = Self::STREAM.vectors, in [1, 2, 4, 8];
-        };
-        // SAFETY: `all_fit` has checked every offset, and shared memory starts with room for a summary from each warp.
+        // SAFETY: `all_fit` has checked every offset.
         unsafe {
             let (parts, warps) = (self.offsets.parts(), (thread::grid_dim_x() * WARPS) as u32);
             if !(2..=FEW_OFFSETS.min(MOST_TURNS * warps as usize)).contains(&parts) {
                 return false;
             }
             let segments = parts as u32 - 1;
-            let team_bits = (1..=WARPS.ilog2()).filter(|bits| segments << bits <= warps).count();
-            let longest = (MOST_WAITS * LANES * Self::STREAM.items()) << team_bits;
-            if len > segments as usize * longest
-                || !self.input.is_aligned(0, Self::STREAM.width)
-                || !self.offsets.all_fit(parts, longest, len)
-            {
-                return false;
+            let team_bits =
+                (1..=WARPS.ilog2()).filter(|bits| segments << bits <= warps).count() as u32;
+            let are_short = len <= segments as usize * Self::longest(team_bits)
+                && self.input.is_aligned(0, Self::STREAM.width)
+                && self.offsets.all_fit(parts, Self::longest(team_bits), len);
+            if are_short {
+                self.fold_whole(segments, team_bits);
             }
-            let (warp, team) = (thread::thread_idx_x() as u32 / LANES as u32, 1 << team_bits);
-            let (rank, folds) = (warp & (team - 1), Stage::<false>(shared::address(0)));
-            let mut segment = (thread::block_idx_x() as u32 * WARPS as u32 + warp) >> team_bits;
+            are_short
+        }
+    }
+
+    /// Has each team of `1 << team_bits` warps fold whole segments.
+    ///
+    /// # Safety
+    /// The block calls this together, the offsets are good, and the input is aligned. If a team has several warps, the grid has
+    /// a team for each segment, and shared memory starts with room for a summary from each warp.
+    #[inline(always)]
+    unsafe fn fold_whole(&self, segments: u32, team_bits: u32) {
+        let fold_range = instance! {
+            Self::fold_range::<N, VECTORS>;
+            N = Self::STREAM.width, in [1, 2, 4, 8, 16];
+            VECTORS = Self::STREAM.vectors, in [1, 2, 4, 8];
+        };
+        let (warp, team) = (warp::own_number(), 1 << team_bits);
+        let (rank, folds) = (warp & (team - 1), Stage::<false>(shared::address(0)));
+        let mut segment = (thread::block_idx_x() as u32 * WARPS as u32 + warp) >> team_bits;
+        // SAFETY: the caller has checked the offsets, and no segment past the last is written.
+        unsafe {
             loop {
                 arch::keep_rolled();
                 let [start, end]: [_; 2] =
                     array!(|k| self.offsets.get((segment + k as u32).min(segments) as usize));
                 let cut = |rank: u32| start + (((end - start) * rank as usize) >> team_bits);
                 let mut total = fold_range(self, cut(rank)..cut(rank + 1));
-                // There are teams only if one turn is enough.
                 if team > 1 {
                     if warp::lane() == 0 {
                         folds.write(warp, [total]);
@@ -120,11 +140,54 @@ impl<T: Copy, In: RawInput<Item = T>, S: RawInput<Item: Index>, O: OutputOf<T>, 
                 if segment < segments && rank == 0 && warp::lane() == 0 {
                     self.put(segment as usize, total);
                 }
-                segment += warps;
+                segment += (thread::grid_dim_x() * WARPS) as u32;
                 if segment >= segments {
-                    return true;
+                    return;
                 }
             }
         }
+    }
+}
+
+/// The kernel for short segments of one size, whose offsets need no check.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct WholeSegments<J> {
+    /// The job, which has no use for its tile state.
+    job: J,
+    team_bits: u32,
+}
+describe!(kernel::WholeSegments<J> as "<$0>");
+
+type Even<In, O, F> = Segments<In, Counting<usize>, O, F>;
+
+impl<T: Copy, In: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>> WholeSegments<Even<In, O, F>> {
+    /// The kernel for so many segments of `size` items, if it suits those.
+    pub fn new(input: In, [segments, size]: [usize; 2], output: O, op: F, init: T) -> Option<Self> {
+        let (stream, len) = (Even::<In, O, F>::STREAM, segments * size);
+        let offsets = Offsets::new(Counting { start: 0, step: size }, segments + 1);
+        let job = Segments { tile_state: TileState::NONE, len, init, input, offsets, output, op };
+        let team_bits = (size / (LANES * stream.items())).clamp(1, WARPS).ilog2();
+        let suits = (1..=MOST_SEGMENTS).contains(&segments)
+            && (LANES * stream.width..=Even::<In, O, F>::longest(team_bits)).contains(&size)
+            && input.is_aligned(0, stream.width);
+        suits.then_some(Self { job, team_bits })
+    }
+}
+
+impl<T: Copy, In: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>> Kernel
+    for WholeSegments<Even<In, O, F>>
+{
+    crate::tile::uses_table!(In, O);
+    const SHARED_BYTES: usize = WARPS * size_of::<Option<T>>();
+
+    fn plan(&mut self, _: &mut Grid<'_>) -> usize {
+        ((self.job.offsets.most - 1) << self.team_bits).div_ceil(WARPS)
+    }
+
+    #[inline(always)]
+    unsafe fn run(&self) {
+        // SAFETY: `new` has checked the alignment, the plan has a team for each segment, and the host has checked the lengths.
+        unsafe { self.job.fold_whole(self.job.offsets.most as u32 - 1, self.team_bits) }
     }
 }

@@ -57,6 +57,10 @@ where
         && In::FOOTPRINT.has_arrays()
         && size_of::<T>() > 2 * In::FOOTPRINT.bytes
         && A::FOOTPRINT.bytes > 2 * In::FOOTPRINT.bytes;
+    /// Whether an item is fetched with others, which it shares with the next in a vector but not in a ragged run. In a
+    /// long batch the two then have their own copies of the test, or vectors would take as many registers.
+    const HAS_NEIGHBOURS: bool =
+        In::FOOTPRINT.has_arrays() && size_of::<In::Fetched>() >= 2 * In::FOOTPRINT.bytes;
     /// The second output's items cannot be placed until the first's have all been counted.
     const BATCHES: Batches = match Self::COUNTS {
         _ if Self::REREADS => Batches::keeping_nothing(In::FOOTPRINT),
@@ -77,6 +81,20 @@ where
         }
     }
 
+    /// A batch's items, and for each of the two tests a mask of those in each vector that exist and that it picks.
+    #[inline(always)]
+    unsafe fn flagged<const N: usize, const ROWS: usize>(
+        &self,
+        (fetched, live): ([[In::Fetched; N]; ROWS], [u32; ROWS]),
+    ) -> ([[T; N]; ROWS], [[u32; ROWS]; 2]) {
+        // SAFETY: the caller gives what the input has fetched.
+        let rows: [[Flagged<T>; N]; ROWS] =
+            array!(|r| unsafe { self.input.finish_all(fetched[r]) });
+        let picked =
+            inlined!(|way: usize, r: usize| mask_of::<N>(inlined!(|k: usize| rows[r][k].1[way])));
+        (array!(|r| array!(|k| rows[r][k].0)), array!(|way| array!(|r| live[r] & picked(way, r))))
+    }
+
     /// Packs this warp's items, and says how many the first two packs have.
     #[inline(always)]
     unsafe fn pack<const N: usize, const ROWS: usize>(
@@ -88,42 +106,34 @@ where
         let ([mut first, mut second], mut rest) =
             ([empty; 2], empty.reversed((LANES * share) as u32));
         let (mut firsts, mut seconds, mut place) = (0, 0, 0);
+        let is_whole = tile.is_whole(&self.input, N);
         // SAFETY: the tile's length is at most the input's, which has items.
-        let batch = inlined!(|place| unsafe {
-            tile.batch::<In, N, ROWS>(&self.input, place, tile.is_whole(&self.input, N))
+        let batch = inlined!(|place, is_whole| unsafe {
+            tile.batch::<In, N, ROWS>(&self.input, place, is_whole)
         });
         // The next batch is loaded before this one is packed, if that takes few registers.
-        let is_pipelined =
-            const { R::IS_VOID && N <= 4 && size_of::<[[In::Fetched; N]; ROWS]>() <= 64 };
-        let mut next = is_pipelined.then(
-            #[inline(always)]
-            || batch(0),
-        );
+        let is_small = const { size_of::<[[In::Fetched; N]; ROWS]>() <= 64 };
+        let is_pipelined = R::IS_VOID && N <= 4 && is_small;
+        let mut next = is_pipelined.then(inlined!(|| batch(0, is_whole)));
         while place < (LANES * share) as u32 {
             arch::keep_rolled();
             // SAFETY: the tile's length is at most the input's, and each item has a rank of its own in one
             // pack.
             unsafe {
-                let ((fetched, live), later) = (
-                    next.unwrap_or_else(
-                        #[inline(always)]
-                        || batch(place),
-                    ),
-                    place + (ROWS * LANES * N) as u32,
-                );
-                if is_pipelined && later < (LANES * share) as u32 {
-                    next = Some(batch(later));
-                }
-                let rows: [_; ROWS] = array!(|r| self.input.finish_all(fetched[r]));
-                let [in_first, in_second]: [[_; ROWS]; 2] = array!(|way| {
-                    array!(|r| {
-                        live[r]
-                            & mask_of::<N>(
-                                #[inline(always)]
-                                |k| rows[r][k].1[way],
-                            )
-                    })
-                });
+                let later = place + (ROWS * LANES * N) as u32;
+                let (rows, [in_first, in_second]) = match next {
+                    Some(fetched) => {
+                        if later < (LANES * share) as u32 {
+                            next = Some(batch(later, is_whole));
+                        }
+                        self.flagged(fetched)
+                    }
+                    None if !Self::HAS_NEIGHBOURS || N * ROWS < 16 => {
+                        self.flagged(batch(place, is_whole))
+                    }
+                    None if is_whole => self.flagged(batch(place, true)),
+                    None => self.flagged(batch(place, false)),
+                };
                 let (first_ranks, more) = ranks::<N, ROWS>(in_first);
                 let mut second_ranks = [0; ROWS];
                 if Self::COUNTS > 1 {
@@ -139,7 +149,7 @@ where
                     let mut c = rest.place(own - rank - second_ranks[r]);
                     each!(N, |k| {
                         let (item, is_first, is_second) =
-                            (rows[r][k].0, has(in_first[r], k), has(in_second[r], k));
+                            (rows[r][k], has(in_first[r], k), has(in_second[r], k));
                         if is_first {
                             first.push(&mut a, item);
                         }
@@ -229,6 +239,14 @@ where
 
     #[inline(always)]
     unsafe fn run(&self) {
+        // Shared memory holds four such blocks, and `ptxas` would often take a few registers too many for that.
+        if const { Self::COUNTS == 1 && size_of::<T>() <= 16 && Self::BATCHES.width <= 4 } {
+            arch::expect_blocks::<4>();
+        } else if const {
+            Self::COUNTS == 1 && In::FOOTPRINT.bytes > In::FOOTPRINT.widest && size_of::<T>() <= 4
+        } {
+            arch::expect_blocks::<3>();
+        }
         let run_tile = instance! {
             Self::run_tile::<N, ROWS>;
             N = Self::BATCHES.width, in [1, 2, 4, 8, 16];

@@ -79,6 +79,20 @@ macro_rules! reading {
     };
 }
 
+/// As [`reading`], for a side that is not the input. Each side is a copy of `$body` to compile.
+macro_rules! rereading {
+    ($buffers:expr, $buffer:expr, |$name:ident| $body:expr) => {
+        if $buffer == $crate::kernel::sort::BufferId::Alternate {
+            let $name = $buffers.alternate;
+            $body
+        } else {
+            let $name = $crate::iter::RawUpdate::current(&$buffers.output);
+            $body
+        }
+    };
+}
+use rereading;
+
 /// Evaluates `$body` with `$name` as the alternate buffer, if that is the one named, or else as the output.
 #[macro_export]
 macro_rules! writing {

@@ -203,7 +203,10 @@ impl<'a, const N: usize> Fusion<'a, N> {
             let lead = if stream.is_cpu() { lowered.as_words() } else { widest() }
                 .map(|array| (&array.span, array.dtype.bytes()));
             let steps = programs.get(number).and_then(Option::as_ref).map(|steps| steps.as_slice());
-            Hole { pasting: pasting.as_ref(), read, written, scattered, len: *len, lead, steps }
+            let is_lead = lowered.as_words().is_some()
+                && matches!(lowered.sources[..], [(_, CachePolicy::Nc)]);
+            let (pasting, len) = (pasting.as_ref(), *len);
+            Hole { pasting, read, written, scattered, len, lead, is_lead, steps }
         });
         Ok(launch(Launcher { pasting: pasting.as_deref(), ..Launcher::plain(stream) }, holes)?)
     }

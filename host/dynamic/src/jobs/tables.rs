@@ -24,16 +24,20 @@ pub fn reduce_by_index(
 ) -> Result<()> {
     let (len, bins) =
         (common_len(stream, &[indices, input], len)?, common_len(stream, &[table], None)?);
-    let folding = Folding { input, output: table, op, init: None, len };
+    // A kernel loads indices ahead of their use, and would wait for any that it had to widen first.
+    let is_narrow = matches!(
+        Builder::default().item(indices, len)?.item_type(),
+        Tree::Leaf(own) if own.promoted(DType::I32) == DType::I32
+    );
+    let index_type = if is_narrow { DType::I32 } else { DType::I64 };
+    let (folding, indices) = (
+        Folding { input, output: table, op, init: None, len },
+        indices.map(Op::Convert(index_type)),
+    );
     let mut totals = Totals::new(folding, 4)?;
     let ([values, folder, (output, _)], packing) = (totals.programs(bins)?, totals.packing);
     if packing.bytes > MOST_BIN_BYTES {
-        return update_by_sorting(
-            stream,
-            &indices.map(Op::Convert(DType::I64)),
-            folding,
-            &packing.item_type(),
-        );
+        return update_by_sorting(stream, &indices, folding, &packing.item_type());
     }
     let (words, stand_in) = match output.as_words() {
         Some(words) => (words.clone(), None),
@@ -45,9 +49,8 @@ pub fn reduce_by_index(
         }
     };
     let mut reader = Builder::default();
-    let index = reader.item(indices, len)?;
-    let bin = Tree::Leaf(reader.saturated(&index)?);
-    let indices = (reader.returning(&bin, &Packing::of(DType::U32), false)?, len);
+    let index = reader.item(&indices, len)?;
+    let indices = (reader.returning(&index, &Packing::of(index_type), false)?, len);
     let sum = match (op, packing.item_type()) {
         (Op::Builtin(Builtin::Plus), Tree::Leaf(dtype)) => Some(dtype.scalar()),
         _ => None,
@@ -56,7 +59,8 @@ pub fn reduce_by_index(
     let is_any_order = is_any_order || sum.is_none() && matches!(op, Op::Builtin(_));
     Fusion::new(stream, [values, folder, indices], InPlace::None, Some(&words))?.run(
         |launcher, holes| {
-            tables::bins(launcher.with((holes, &words.span, is_any_order)), packing.bytes, sum)
+            let sizes = [index_type.bytes(), packing.bytes];
+            tables::bins(launcher.with((holes, &words.span, is_any_order)), sizes, sum)
         },
     )?;
     stand_in.map_or(Ok(()), |slots| transform(stream, &slots, table, Some(bins)))

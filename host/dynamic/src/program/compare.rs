@@ -62,26 +62,6 @@ impl Builder {
         self.typed_select(is_negative, if_negative, otherwise)
     }
 
-    /// An index as a `uint32`, which is the greatest one if the index is negative or too large.
-    pub(crate) fn saturated(&mut self, item: &Typed) -> Result<Number> {
-        let index = match *item {
-            Tree::Leaf(index) if index.dtype().is_integer() => index,
-            _ => self.converted(item, &DType::I64.tree(), false)?.number()?,
-        };
-        let (zero, most) =
-            (Number::literal(Value::Int(0)), Number::literal(Value::Int(u32::MAX.into())));
-        let (mut narrow, far) =
-            (self.cast(index, DType::U32, false)?, self.cast(most, DType::U32, false)?);
-        let sides =
-            [(index.may_be_negative(), index, zero), (index.dtype().bytes() > 4, most, index)];
-        for (_, a, b) in sides.into_iter().filter(|side| side.0) {
-            let is_outside = self.typed_compare(Comparison::Less, a, b)?;
-            let is_outside = self.node(is_outside, DType::Bool)?;
-            narrow = self.typed_select(is_outside, far, narrow)?;
-        }
-        Ok(narrow)
-    }
-
     /// Tuples and structs compare as in Python: the first items that differ decide.
     pub(super) fn compare_all(&mut self, op: Comparison, a: &Typed, b: &Typed) -> Result<Number> {
         let (a, b) = match (a.complex().or(b.complex()), op) {

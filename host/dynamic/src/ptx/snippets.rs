@@ -67,7 +67,11 @@ impl Snippet {
                     .rfind(|word| !word.is_empty())
                     .unwrap_or_default();
                 let own = format!("{entry}_param_0");
-                let kept = body.filter(|line| !line.contains(&own) || line.contains("// raises"));
+                let has_code =
+                    |line: &&str| !line.trim().is_empty() && !line.trim().starts_with("//");
+                let kept = body
+                    .filter(has_code)
+                    .filter(|line| !line.contains(&own) || line.contains("// raises"));
                 snippet.lines = kept.map(|line| renamed(line).replace(&own, PARAMETER)).collect();
             } else {
                 snippet.items += &(renamed(line) + "\n");
@@ -88,6 +92,13 @@ impl Snippet {
             .clone())
     }
 
+    /// The lines before the return, if they have no label and no comment that would swallow later ones.
+    fn straight_lines(&self) -> Option<&[String]> {
+        let (last, lines) = self.lines.split_last()?;
+        let is_plain = |line: &String| !line.contains("//") && !line.contains(':');
+        (last.trim() == "ret;" && lines.iter().all(is_plain)).then_some(lines)
+    }
+
     /// The body as a block, which takes these words and gives those. `unique` sets its labels apart.
     fn block(
         &self,
@@ -105,6 +116,11 @@ impl Snippet {
             _ if line.trim() == "ret;" => format!("bra $S{unique}_end;\n"),
             _ => line.replace("$L__", &format!("$S{unique}_")) + "\n",
         };
+        // A block on one line does not part the divisions before it from those after.
+        if let Some(lines) = self.straight_lines() {
+            let text: String = lines.iter().map(line).collect();
+            return format!("{{ {} }}\n", text.split_whitespace().collect::<Vec<_>>().join(" "));
+        }
         format!("{{\n{}$S{unique}_end:\n}}\n", self.lines.iter().map(line).collect::<String>())
     }
 }

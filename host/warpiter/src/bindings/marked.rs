@@ -17,6 +17,7 @@ use warpiter_device::desc::Describe;
 use warpiter_device::dynamic::{
     Base, Halving, Interpreter, Marked, MarkedMap, MarkedOp, MarkedStep, Slots, Staged, Step,
 };
+use warpiter_device::memory::VECTOR;
 use warpiter_device::op::{Commuting, RawOp, Table, Unchanged};
 
 /// What the code in one hole reaches.
@@ -34,6 +35,8 @@ pub struct Hole<'a> {
     pub len: usize,
     /// A dense array that has an item for each, and the size of those.
     pub lead: Option<(&'a Span, usize)>,
+    /// Whether an input's items are just those of its lead, read with the default policy.
+    pub is_lead: bool,
     /// The CPU's program. An input or an output that has none is just its lead.
     pub steps: Option<Slice<'a, Step>>,
 }
@@ -152,7 +155,9 @@ impl<T, const FORM: usize> MarkedIterator<'_, T, FORM> {
     fn raw(&self, binder: &mut Binder, writes: Mode) -> Marked<T, FORM> {
         let (lead, lead_bytes) =
             self.0.lead.map_or((std::ptr::null_mut(), 0), |(span, bytes)| (span.origin(), bytes));
-        Marked { lead, lead_bytes, steps: self.0.bind(binder, writes), item: PhantomData }
+        let is_array =
+            self.0.is_lead && lead_bytes == size_of::<T>() && lead.addr().is_multiple_of(VECTOR);
+        Marked { lead, lead_bytes, is_array, steps: self.0.bind(binder, writes), item: PhantomData }
     }
 }
 

@@ -417,7 +417,7 @@ impl<
                         let candidate =
                             Placed::new(self.ordinal(self.input.fetch(contest.index(item))), item);
                         if !last.is_below(candidate) {
-                            let place = arch::fetch_increment_shared(counter);
+                            let place = arch::fetch_add_shared(counter, 1);
                             if place >= Self::CAPACITY as u32 {
                                 break;
                             }

@@ -65,15 +65,12 @@ impl<'a, T: Copy, F: CompareOp<T>, const I: usize> BlockMergeSort<'a, T, F, I> {
                 array!(|k| Stage::<false>(own).read::<_, 1>(k as u32)[0]);
             for _ in 0..sweeps {
                 arch::keep_rolled();
-                each!(2, |parity| {
-                    each!(I, |k| {
-                        if k > 0 && k % 2 != parity {
-                            let (a, b) = (items[k - 1], items[k]);
-                            let swaps =
-                                !has(heads, k) && self.is_less(b.assume_init(), a.assume_init());
-                            (items[k - 1], items[k]) = (select(swaps, b, a), select(swaps, a, b));
-                        }
-                    })
+                // The pairs that end at an odd place come first, and then the others.
+                each!(I, |pair| if pair + 1 < I {
+                    let k = if pair < I / 2 { 2 * pair + 1 } else { 2 * (pair - I / 2) + 2 };
+                    let (a, b) = (items[k - 1], items[k]);
+                    let swaps = !has(heads, k) && self.is_less(b.assume_init(), a.assume_init());
+                    (items[k - 1], items[k]) = (select(swaps, b, a), select(swaps, a, b));
                 });
                 if is_across {
                     let (before, after) =
@@ -150,21 +147,11 @@ impl<'a, T: Copy, F: CompareOp<T>, const I: usize> BlockMergeSort<'a, T, F, I> {
         unsafe {
             let (mut at, mut heads) =
                 ([a.start, b.start], [Self::read(a.start), Self::read(b.start)]);
-            each!(I, |group| {
-                if group % CHECK == 0 && (!NEAR_END || (group as u32) < count) {
-                    each!(CHECK, |step| {
-                        if group + step < I {
-                            let is_less = self.is_less(heads[1], heads[0]);
-                            let takes_b = if NEAR_END {
-                                (at[1] < b.end) & ((at[0] >= a.end) | is_less)
-                            } else {
-                                is_less
-                            };
-                            taken[group + step] =
-                                MaybeUninit::new(shared::take_head(takes_b, &mut at, &mut heads));
-                        }
-                    });
-                }
+            each!(I, |k| if !NEAR_END || ((k / CHECK * CHECK) as u32) < count {
+                let is_less = self.is_less(heads[1], heads[0]);
+                let takes_b =
+                    if NEAR_END { (at[1] < b.end) & ((at[0] >= a.end) | is_less) } else { is_less };
+                taken[k] = MaybeUninit::new(shared::take_head(takes_b, &mut at, &mut heads));
             });
             (taken, at[0])
         }

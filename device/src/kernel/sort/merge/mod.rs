@@ -22,7 +22,7 @@ use crate::op::CompareOp;
 use crate::tile::{Grid, Kernel, Phases, WorkQueue, Workspace};
 use crate::tuning::{THREADS, Tuning, WARPS};
 use crate::unroll::instance;
-use crate::{arch, reading, thread, writing};
+use crate::{arch, thread, writing};
 
 use moves::Span;
 
@@ -176,10 +176,9 @@ impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>, S: Segmentation, F:
 
     /// See [`moves::load`]. It ends with a barrier.
     #[inline(always)]
-    unsafe fn load<const N: usize>(&self, from: BufferId, spans: [Span; 2]) {
-        // SAFETY: the whole block calls this with spans inside the sort's length, and both buffers are that
-        // long.
-        reading!(self.buffers, from, |from| unsafe { moves::load::<_, N>(&from, spans) });
+    unsafe fn load_input<const N: usize>(&self, span: Span) {
+        // SAFETY: the whole block calls this with a span inside the sort's length.
+        unsafe { moves::load::<_, N>(&self.buffers.input, [span, Span { len: 0, ..span }]) };
         thread::sync_threads();
     }
 
@@ -223,7 +222,7 @@ impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>, S: Segmentation, F:
                     let tile = piece().map_or(Self::TILE, |piece| piece as usize);
                     let start = task as usize * tile;
                     let span = Span::first::<N>(start, (len - start).min(tile) as u32);
-                    self.load::<N>(BufferId::Input, [span, Span { len: 0, ..span }]);
+                    self.load_input::<N>(span);
                     block_sort.sort(Unbroken, span.place, span.len);
                     let moves = piece().map_or(
                         rounds,

@@ -13,7 +13,7 @@ use core::hint::select_unpredictable as select;
 use core::mem::MaybeUninit;
 
 /// The most vectors that a thread has in flight.
-const AT_ONCE: usize = 8;
+const MOST_AT_ONCE: usize = 8;
 /// The threads that take the items outside a range's whole vectors.
 const EDGE_THREADS: u32 = 64;
 
@@ -78,8 +78,20 @@ fn stage() -> Stage<false> {
     Stage(shared::address(ITEMS))
 }
 
+/// The vectors of `width` that a thread has in flight.
+const fn at_once(per_thread: usize, width: usize) -> usize {
+    let vectors = per_thread.div_ceil(width);
+    if vectors < MOST_AT_ONCE { vectors } else { MOST_AT_ONCE }
+}
+
 #[inline(always)]
-unsafe fn load_vectors<In: RawInput, const I: usize, const N: usize, const WIDE: bool>(
+unsafe fn load_vectors<
+    In: RawInput,
+    const I: usize,
+    const N: usize,
+    const AT_ONCE: usize,
+    const WIDE: bool,
+>(
     from: &In,
     [a, b]: [Span; 2],
 ) {
@@ -89,7 +101,6 @@ unsafe fn load_vectors<In: RawInput, const I: usize, const N: usize, const WIDE:
     let starts =
         [a.index + a_lead as usize, (b.index + b_lead as usize).wrapping_sub(a_runs as usize * N)];
     let places = [a.place + a_lead, b.place.wrapping_add(before_b)];
-    let at_once = const { if I.div_ceil(N) < AT_ONCE { I.div_ceil(N) } else { AT_ONCE } };
     // SAFETY: the caller has checked the alignment, and its spans are inside both the buffer and the tile.
     unsafe {
         let takes_b = a.len == 0 || thread >= EDGE_THREADS && b.len > 0;
@@ -107,12 +118,10 @@ unsafe fn load_vectors<In: RawInput, const I: usize, const N: usize, const WIDE:
             );
             if vectors > 0 {
                 each!(AT_ONCE, |k| {
-                    if k < at_once {
-                        let vector = vector(k).min(vectors - 1);
-                        let index = select(vector < a_runs, starts[0], starts[1])
-                            .wrapping_add(vector as usize * N);
-                        fetched[k] = MaybeUninit::new(fetch::<In, N, WIDE>(from, index));
-                    }
+                    let vector = vector(k).min(vectors - 1);
+                    let index = select(vector < a_runs, starts[0], starts[1])
+                        .wrapping_add(vector as usize * N);
+                    fetched[k] = MaybeUninit::new(fetch::<In, N, WIDE>(from, index));
                 });
             }
             if first == 0 {
@@ -120,14 +129,14 @@ unsafe fn load_vectors<In: RawInput, const I: usize, const N: usize, const WIDE:
                 thread::sync_threads();
             }
             each!(AT_ONCE, |k| {
-                if k < at_once && vector(k) < vectors {
+                if vector(k) < vectors {
                     let place = select(vector(k) < a_runs, places[0], places[1])
                         .wrapping_add(vector(k) * N as u32);
                     stage().write(place, from.finish_all(fetched[k].assume_init()));
                 }
             });
-            first += (at_once * THREADS) as u32;
-            if at_once * N >= I || first >= vectors {
+            first += (AT_ONCE * THREADS) as u32;
+            if AT_ONCE * N >= I || first >= vectors {
                 break;
             }
         }
@@ -144,11 +153,18 @@ pub(super) unsafe fn load<In: RawInput, const I: usize>(from: &In, spans: [Span;
     // SAFETY: the spans are inside both the buffer and the tile, and the condition below keeps vectors aligned.
     unsafe {
         if width > 1 && from.is_aligned(0, width) {
-            instance!(load_vectors::<In, I, N, true>; N = tile::width(In::FOOTPRINT, I), in [1, 2, 4, 8, 16];)(
-                from, spans,
-            )
+            let load = instance! {
+                load_vectors::<In, I, N, AT_ONCE, true>;
+                N = tile::width(In::FOOTPRINT, I), in [1, 2, 4, 8, 16];
+                AT_ONCE = at_once(I, tile::width(In::FOOTPRINT, I)), in [1, 2, 3, 4, 5, 6, 7, 8];
+            };
+            load(from, spans)
         } else {
-            load_vectors::<In, I, 1, false>(from, spans)
+            let load = instance! {
+                load_vectors::<In, I, 1, AT_ONCE, false>;
+                AT_ONCE = at_once(I, 1), in [1, 3, 5, 7, 8];
+            };
+            load(from, spans)
         }
     }
 }

@@ -4,14 +4,15 @@
 //! then makes each piece. A comparison that contradicts itself can give splits that cross, which would
 //! lose items. The round is then done again, with splits that leave each piece where it is.
 
-use super::{BlockMergeSort, BufferId, EDGES, MergeSort, Segmentation, Span};
+use super::{BlockMergeSort, BufferId, EDGES, MergeSort, Segmentation, Span, moves};
 use crate::iter::{RawInput, RawUpdate};
 use crate::kernel::merge::split;
+use crate::kernel::sort::rereading;
 use crate::op::CompareOp;
 use crate::tile::Phases;
 use crate::tuning::{LANES, WARPS};
 use crate::unroll::each;
-use crate::{arch, cache, memory, reading, shared, thread, warp};
+use crate::{arch, cache, memory, shared, thread, warp};
 
 /// The most tiles in a task.
 const MOST_TILES: usize = 31;
@@ -124,7 +125,7 @@ impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>, S: Segmentation, F:
                     lanes,
                     #[inline(always)]
                     |index| {
-                        reading!(self.buffers, buffer, |items| {
+                        rereading!(self.buffers, buffer, |items| {
                             let [q, p] = items.finish_all([
                                 items.fetch(b + count - 1 - index),
                                 items.fetch(a + index),
@@ -217,7 +218,9 @@ impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>, S: Segmentation, F:
                     return;
                 }
                 let [a, b] = piece.spans::<N>();
-                self.load::<N>(BufferId::with_moves_left(piece.rounds), [a, b]);
+                let from = BufferId::with_moves_left(piece.rounds);
+                rereading!(self.buffers, from, |from| moves::load::<_, N>(&from, [a, b]));
+                thread::sync_threads();
                 let next: Piece = shared::load(Piece::address(number + 1));
                 each!(2, |run| {
                     self.buffers.prefetch(

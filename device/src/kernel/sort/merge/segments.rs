@@ -141,7 +141,7 @@ impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>, S: Segmentation, F:
                     continue;
                 }
                 let span = Span::first::<N>(head.start, items);
-                self.load::<N>(BufferId::Input, [span, Span { len: 0, ..span }]);
+                self.load_input::<N>(span);
                 block_sort.sort(marks.finish(), span.place, items);
                 // Only the pieces at its two ends can have rounds to go. Those in between are done.
                 let [head, tail] = [edge(number), edge(number + 1)];

@@ -237,6 +237,10 @@ impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>, F: RawOp<(T,), Out:
                     });
                 },
             );
+            // The count has read only the keys. Any sooner, the other arrays would push those out of L2.
+            if const { O::FOOTPRINT.bytes > O::FOOTPRINT.largest } {
+                self.buffers.prefetch(self.from, start, count as usize);
+            }
             thread::sync_threads();
             let [first, size] = self.allot(number);
             thread::sync_threads();

@@ -2,22 +2,26 @@
 //!
 //! Each warp gathers some in shared memory first, since atomics on one address take a nanosecond each.
 
-use super::{COUNT_BITS, Candidate, FIRSTS, TopK};
+use super::{Buckets, COUNT_BITS, Candidate, TopK};
 use crate::iter::OutputOf;
 use crate::iter::{RawInput, RawOutput};
 use crate::key::{Ordinal, SortKey};
 use crate::op::RawOp;
-use crate::tile::{Stage, Visitor};
-use crate::tuning::LANES;
-use crate::unroll::{array, each};
+use crate::tile::{Stage, Visitor, mask_of, most};
+use crate::tuning::{LANES, WARPS};
+use crate::unroll::{array, each, inlined};
 use crate::{arch, shared, thread, warp};
+use core::hint::select_unpredictable as select;
 
 /// In shared memory, how many candidates each warp has found since it last wrote any.
 const FOUND: u32 = 64;
 
+/// The shared memory that the buckets and the warps' candidates aim to stay within.
+const BYTES: usize = 38 << 10;
+
 /// The candidates that a warp can hold.
 pub(super) const fn capacity<K: SortKey>() -> usize {
-    crate::tile::most(4096 / size_of::<Candidate<K>>(), LANES)
+    most(BYTES.saturating_sub(Buckets::<K>::END) / WARPS / size_of::<Candidate<K>>(), 2)
 }
 
 pub(super) struct CandidateBuffer<'a, I, O, F, C, const SORTED: bool> {
@@ -42,7 +46,8 @@ impl<
     fn memory() -> (u32, Stage<false>) {
         let (warp, bytes) =
             (thread::thread_here() / LANES as u32, capacity::<K>() * size_of::<Candidate<K>>());
-        (shared::address(FOUND) + 4 * warp, Stage(shared::address(FIRSTS) + warp * bytes as u32))
+        let held = shared::address(Buckets::<K>::END as u32) + warp * bytes as u32;
+        (shared::address(FOUND) + 4 * warp, Stage(held))
     }
 
     #[inline(always)]
@@ -81,6 +86,10 @@ impl<
         if place < self.kernel.capacity {
             // SAFETY: the place is inside the list, and was reserved.
             unsafe { self.kernel.candidates().put(place, candidate) }
+        }
+        if !SORTED && self.bound.is_some() {
+            // SAFETY: the block counts in such a sweep.
+            unsafe { Buckets::<K>::count([(candidate, true)]) }
         }
     }
 
@@ -130,16 +139,28 @@ impl<
             if !is_near {
                 return;
             }
-            each!(N, |k| {
-                let candidate = (keys[k], self.start as u64 + u64::from(offset) + k as u64);
-                if self.bound.is_none_or(|bound| !bound.is_below(candidate)) {
-                    let (found, held) = Self::memory();
-                    match arch::fetch_increment_shared(found) {
-                        place if place < capacity::<K>() as u32 => held.write(place, [candidate]),
-                        _ => self.put(self.reserve(1), candidate),
-                    }
+            let first = self.start as u64 + u64::from(offset);
+            let mut kept = mask_of::<N>(inlined!(|k| {
+                self.bound.is_none_or(|bound| !bound.is_below((keys[k], first + k as u64)))
+            }));
+            // Those that the warp has no space for go straight to the list.
+            let ((found, held), capacity) = (Self::memory(), capacity::<K>() as u32);
+            let mut place = arch::fetch_add_shared(found, kept.count_ones());
+            let spilled = (place + kept.count_ones()).saturating_sub(place.max(capacity));
+            let mut listed = if spilled > 0 { self.reserve(spilled) } else { 0 };
+            while kept != 0 {
+                arch::keep_rolled();
+                let (own, mut key) = (kept.trailing_zeros(), keys[0]);
+                each!(N, |k| key = select(own == k as u32, keys[k], key));
+                let candidate = (key, first + u64::from(own));
+                if place < capacity {
+                    held.write(place, [candidate]);
+                } else {
+                    self.put(listed, candidate);
+                    listed += 1;
                 }
-            });
+                (kept, place) = (kept & (kept - 1), place + 1);
+            }
         }
     }
 

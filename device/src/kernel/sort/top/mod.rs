@@ -6,6 +6,7 @@
 //!
 //! A result in any order needs no sort (`narrow.rs`).
 
+mod buckets;
 mod candidates;
 mod narrow;
 mod sampling;
@@ -17,10 +18,11 @@ use crate::iter::{Contiguous, ContiguousOut, RawInput, RawOutput, RawUpdate};
 use crate::kernel::heads::Unbroken;
 use crate::key::{Ordinal, SortKey};
 use crate::op::{Below, RawOp};
-use crate::tile::{self, Grid, Kernel, Phases, Stage, Storage, Workspace, sweep_len, sweep_part};
+use crate::tile::{self, Grid, Kernel, Phases, Storage, Workspace, sweep_len, sweep_part};
 use crate::tuning::{LANES, THREADS, WARPS};
-use crate::unroll::{array, each};
-use crate::{arch, cache, shared, thread, warp};
+use crate::unroll::{array, each, inlined};
+use crate::{arch, cache, thread, warp};
+use buckets::Buckets;
 use candidates::CandidateBuffer;
 use core::hint::select_unpredictable as select;
 use sampling::{GROUPS, Sampling};
@@ -33,8 +35,8 @@ const COUNTED_AT_ONCE: usize = 2;
 const DRAWN_AT_ONCE: usize = 4;
 /// The count of candidates has the number of its attempt above this many bits.
 const COUNT_BITS: u32 = 44;
-/// Shared memory has a candidate for each group from here, and later some for each warp.
-const FIRSTS: u32 = 128;
+/// Shared memory has the [`Buckets`] from here, and then some candidates for each warp.
+const BUCKETS: u32 = 128;
 
 /// An item's key as bits that ascend, and its index.
 pub type Candidate<K> = (<K as SortKey>::Ordinal, u64);
@@ -42,7 +44,7 @@ type List<K> = ContiguousOut<Candidate<K>>;
 type Sorter<K> = MergeSort<Contiguous<Candidate<K>, cache::All>, List<K>, Unbroken, Below>;
 
 /// The start of the workspace. The sorter's follows, which starts with the work queue, and then the counts of `narrow.rs` if
-/// nothing is sorted. Then come the groups' first items, the bound, and two lists.
+/// nothing is sorted. Then come the groups' first items, which are sorted to be splitters, and two lists.
 #[repr(C, align(128))]
 struct Control {
     count: u64,
@@ -96,7 +98,7 @@ impl<
     /// The workspace that is needed for `k` of at most `len` items.
     pub fn workspace(len: usize, k: usize) -> Workspace {
         let capacity = sampling::capacity(len, k);
-        let bytes = Self::entries_start() + (GROUPS + 3 + 2 * capacity) * size_of::<Candidate<K>>();
+        let bytes = Self::entries_start() + (GROUPS + 1 + 2 * capacity) * size_of::<Candidate<K>>();
         Workspace { zeroed: Self::zeroed(), bytes }
     }
 
@@ -146,7 +148,7 @@ impl<
     /// The first entry of one of the two lists.
     #[inline(always)]
     fn list(&self, number: usize) -> usize {
-        GROUPS + 2 + number * self.capacity.next_multiple_of(2)
+        GROUPS + number * self.capacity.next_multiple_of(2)
     }
 
     #[inline(always)]
@@ -154,27 +156,9 @@ impl<
         self.entries(self.list(0))
     }
 
-    /// The place of this thread's candidate among the block's, which it leaves in shared memory. Of equal ones, that of the
-    /// earlier thread comes first.
+    /// Has each warp find the first item of one group. The last block to do so sorts those.
     #[inline(always)]
-    unsafe fn place_in_block(own: Candidate<K>) -> u32 {
-        let (all, thread) = (Stage::<false>(shared::address(FIRSTS)), thread::thread_here());
-        // SAFETY: shared memory has a candidate for each thread, which the barrier lets all read.
-        unsafe {
-            all.write(thread, [own]);
-            thread::sync_threads();
-            let mut before = 0;
-            for other in 0..THREADS as u32 {
-                let [theirs]: [Candidate<K>; 1] = all.read(other);
-                before += u32::from((theirs, other).is_below((own, thread)));
-            }
-            before
-        }
-    }
-
-    /// Has each warp find the first item of one group. The last block to do so picks the bound.
-    #[inline(always)]
-    unsafe fn draw(&self, task: u32, attempt: u32, len: usize, Sampling { group, rank }: Sampling) {
+    unsafe fn draw(&self, task: u32, attempt: u32, len: usize, group: usize) {
         let (thread, first) =
             (thread::thread_here() as usize, |a: Candidate<K>, b: Candidate<K>| {
                 select(b.is_below(a), b, a)
@@ -212,8 +196,11 @@ impl<
                 return;
             }
             let own = self.entries(0).current().get(thread);
-            if Self::place_in_block(own) == rank {
-                self.entries(GROUPS).put(0, own);
+            self.entries(0).put(Buckets::<K>::place_in_block(own) as usize, own);
+            if const { !SORTED } {
+                arch::store_atomic(self.level(0).bucket(), 0);
+            }
+            if thread == 0 {
                 arch::store_atomic(
                     &raw mut (*self.control()).count,
                     u64::from(attempt) << COUNT_BITS,
@@ -222,13 +209,36 @@ impl<
         }
     }
 
+    /// Has the block sweep one part of the input, for the items up to the splitter of this rank, or else for all.
+    #[inline(always)]
+    unsafe fn sweep(&self, len: usize, part: [usize; 2], rank: Option<u32>) {
+        // SAFETY: if there is a rank, an earlier phase has written the splitters.
+        unsafe {
+            let splitters = self.entries(0).current();
+            let bound = rank.map(inlined!(|rank| splitters.get(rank as usize)));
+            let is_counted = !SORTED && rank.is_some();
+            if is_counted {
+                let thread = thread::thread_here();
+                Buckets::<K>::start(thread, splitters.get(thread as usize));
+            }
+            let mut buffer = CandidateBuffer::new(self, bound);
+            sweep_part(&self.input, len, part, &mut buffer);
+            buffer.flush(1);
+            if is_counted {
+                Buckets::<K>::finish(self.level(0).bucket());
+            }
+        }
+    }
+
     /// Keeps at least `k` candidates, among which are the first `k`. Returns their number.
     #[inline(always)]
-    unsafe fn keep(&self, phases: &mut Phases, len: usize, k: usize) -> usize {
-        let (sampling, parts) = (
-            Sampling::new(len, k),
-            len.div_ceil(sweep_len(I::FOOTPRINT)).min(thread::grid_dim_x()),
-        );
+    unsafe fn keep(
+        &self,
+        phases: &mut Phases,
+        [len, k]: [usize; 2],
+        sampling: Option<Sampling>,
+    ) -> usize {
+        let parts = len.div_ceil(sweep_len(I::FOOTPRINT)).min(thread::grid_dim_x());
         // SAFETY: the plan put the control words and the lists in the workspace, and a list is written only
         // below `capacity`.
         unsafe {
@@ -239,24 +249,14 @@ impl<
                     phases.phase(
                         (GROUPS / WARPS) as u32,
                         #[inline(always)]
-                        |task| self.draw(task, attempt, len, sampling),
+                        |task| self.draw(task, attempt, len, sampling.group),
                     );
                     phases.wait();
                 }
+                let rank = sampling.map(|sampling| sampling.rank);
                 phases.phase(
                     parts as u32,
-                    #[inline(always)]
-                    |part| {
-                        let (bound, keeps_all) =
-                            (self.entries(GROUPS).current(), sampling.is_none());
-                        let bound = (!keeps_all).then(
-                            #[inline(always)]
-                            || bound.get(0),
-                        );
-                        let mut buffer = CandidateBuffer::new(self, bound);
-                        sweep_part(&self.input, len, [part as usize, parts], &mut buffer);
-                        buffer.flush(1);
-                    },
+                    inlined!(|part| self.sweep(len, [part as usize, parts], rank)),
                 );
                 // A block that comes late can find the count of a later attempt.
                 let kept =
@@ -329,7 +329,7 @@ impl<
     crate::tile::uses_table!(I, O);
     const SHARED_BYTES: usize = tile::most(
         Sorter::<K>::SHARED_BYTES,
-        FIRSTS as usize + WARPS * candidates::capacity::<K>() * size_of::<Candidate<K>>(),
+        Buckets::<K>::END + WARPS * candidates::capacity::<K>() * size_of::<Candidate<K>>(),
     );
 
     fn storage(&mut self) -> Storage<'_> {
@@ -353,10 +353,11 @@ impl<
             }
             let workspace = self.control().wrapping_add(1).cast();
             let phases = &mut Sorter::<K>::join(workspace);
-            let kept = self.keep(phases, len, k);
+            let sampling = Sampling::new(len, k);
+            let kept = self.keep(phases, [len, k], sampling);
             let mut left = Left { list: 0, len: kept, wanted: k, done: 0 };
             if const { !SORTED } {
-                left = self.narrow(phases, left);
+                left = self.narrow(phases, left, sampling.is_some());
             }
             if const { !SORTED } || kept <= MOST_COUNTED {
                 let tasks = left.len.div_ceil(WARPS * COUNTED_AT_ONCE) as u32;

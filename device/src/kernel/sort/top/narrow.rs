@@ -1,13 +1,14 @@
 //! Narrows the candidates down to a few around the last that is wanted, and writes those before them in any order.
 //!
 //! Random candidates split the others into buckets. One phase counts each bucket. The next writes the buckets that are wanted
-//! whole, and keeps the one that is wanted in part.
+//! whole, and keeps the one that is wanted in part. If there was a sample, it is the first level's splitters, and the sweep has
+//! counted those buckets.
 
-use super::{Candidate, FIRSTS, Left, MOST_COUNTED, TopK, sampling};
+use super::{Buckets, Candidate, Left, MOST_COUNTED, TopK, sampling};
 use crate::iter::{OutputOf, RawInput, RawOutput, RawUpdate};
 use crate::key::{Ordinal, SortKey};
 use crate::op::RawOp;
-use crate::tile::{Phases, Stage};
+use crate::tile::Phases;
 use crate::tuning::THREADS;
 use crate::unroll::{array, each};
 use crate::{arch, block, shared, thread};
@@ -30,6 +31,18 @@ struct Level {
     moved: [u64; 2],
 }
 
+/// A [`Level`] in the workspace.
+#[derive(Clone, Copy)]
+pub(super) struct LevelAt(*mut Level);
+
+impl LevelAt {
+    /// The count of this thread's bucket.
+    #[inline(always)]
+    pub(super) fn bucket(self) -> *mut u64 {
+        self.0.cast::<u64>().wrapping_add(thread::thread_here() as usize)
+    }
+}
+
 impl<T: Copy, K: SortKey, I, O, F, const SORTED: bool> TopK<I, O, F, SORTED>
 where
     I: RawInput<Item = T>,
@@ -47,62 +60,42 @@ where
         })
     }
 
-    /// Counts one of `tasks` shares of the candidates. A bucket has those up to its splitter, and the last has all the others.
     #[inline(always)]
-    unsafe fn count(
-        &self,
-        (level, number): (*mut Level, u32),
-        left: Left,
-        [task, tasks]: [usize; 2],
-    ) {
-        let (thread, splitters) = (thread::thread_here(), Stage::<false>(shared::address(FIRSTS)));
-        let count_at =
-            |bucket: u32| splitters.0 + (THREADS * size_of::<Candidate<K>>()) as u32 + 4 * bucket;
-        // SAFETY: each thread has a splitter and a count in shared memory, and the workspace has an entry for each.
+    pub(super) fn level(&self, number: usize) -> LevelAt {
+        let first = self.workspace.wrapping_add(Self::zeroed() - BYTES);
+        LevelAt(first.cast::<Level>().wrapping_add(number))
+    }
+
+    /// Draws a level's splitters, and counts one of `tasks` shares of the candidates.
+    #[inline(always)]
+    unsafe fn count(&self, number: usize, left: Left, [task, tasks]: [usize; 2]) {
+        let drawn = sampling::random_index(number as u32, thread::thread_here() as usize, left.len);
+        // SAFETY: the block calls this together, and the workspace has an entry and a count for each thread.
         unsafe {
-            let drawn = sampling::random_index(number, thread as usize, left.len);
             let own = self.entries(self.list(left.list)).current().get(drawn);
-            let place = Self::place_in_block(own);
+            let place = Buckets::<K>::place_in_block(own);
             thread::sync_threads();
-            splitters.write(place, [own]);
-            shared::store(count_at(thread), 0u32);
+            Buckets::<K>::start(place, own);
             if task == 0 {
                 self.entries(0).put(place as usize, own);
             }
-            thread::sync_threads();
             let mut first = task * BATCH;
             while first < left.len {
                 arch::keep_rolled();
-                let (batch, mut buckets) = (self.batch(left, first), [0; AT_ONCE]);
-                let mut step = arch::opaque(THREADS as u32 / 2);
-                while step > 0 {
-                    arch::keep_rolled();
-                    each!(AT_ONCE, |k| {
-                        let [splitter]: [Candidate<K>; 1] = splitters.read(buckets[k] + step - 1);
-                        buckets[k] += step * u32::from(splitter.is_below(batch[k].0));
-                    });
-                    step /= 2;
-                }
-                each!(AT_ONCE, |k| {
-                    if batch[k].1 {
-                        arch::increment_shared(count_at(buckets[k]));
-                    }
-                });
+                Buckets::<K>::count(self.batch(left, first));
                 first += tasks * BATCH;
             }
-            thread::sync_threads();
-            let bucket = (&raw mut (*level).buckets).cast::<u64>().add(thread as usize);
-            arch::add_u64(bucket, shared::load::<u32>(count_at(thread)).into());
+            Buckets::<K>::finish(self.level(number).bucket());
         }
     }
 
     /// The bucket of the last candidate that is wanted, the number of candidates before it, and the number in it.
     #[inline(always)]
-    unsafe fn last_bucket(level: *mut Level, wanted: u64) -> [usize; 3] {
+    unsafe fn last_bucket(level: LevelAt, wanted: u64) -> [usize; 3] {
         let thread = thread::thread_here() as usize;
         // SAFETY: the counts are final, and their sum is at least `wanted`, so one thread writes before the barrier.
         unsafe {
-            let count = arch::load_atomic((&raw mut (*level).buckets).cast::<u64>().add(thread));
+            let count = arch::load_atomic(level.bucket());
             let before = block::sum_before(count, shared::address(TOTALS));
             if before < wanted && wanted <= before + count {
                 shared::store(shared::address(COMMON), [thread, before as usize, count as usize]);
@@ -116,13 +109,7 @@ where
 
     /// Of one of `tasks` shares of the candidates, writes those before a bucket, and puts those in it in the other list.
     #[inline(always)]
-    unsafe fn split(
-        &self,
-        level: *mut Level,
-        left: Left,
-        bucket: usize,
-        [task, tasks]: [usize; 2],
-    ) {
+    unsafe fn split(&self, level: LevelAt, left: Left, bucket: usize, [task, tasks]: [usize; 2]) {
         let (thread, splitters) = (thread::thread_here(), self.entries(0).current());
         // SAFETY: the atomics give each candidate a place of its own, below the counts of the phase before.
         unsafe {
@@ -144,7 +131,7 @@ where
                     let starts: [u64; 2] = array!(|half| {
                         let count = (before + own) >> (16 * half) & 0xffff;
                         arch::fetch_add(
-                            (&raw mut (*level).moved).cast::<u64>().add(half),
+                            (&raw mut (*level.0).moved).cast::<u64>().add(half),
                             count.into(),
                         )
                     });
@@ -170,22 +157,30 @@ where
         }
     }
 
-    /// Runs levels, as the grid's next phases, until few candidates are left.
+    /// Runs levels, as the grid's next phases, until few candidates are left. The first may have been counted.
     #[inline(always)]
-    pub(super) unsafe fn narrow(&self, phases: &mut Phases, mut left: Left) -> Left {
-        let (levels, mut number) = (self.workspace.wrapping_add(Self::zeroed() - BYTES), 0);
-        while number < LEVELS && left.len > MOST_COUNTED {
+    pub(super) unsafe fn narrow(
+        &self,
+        phases: &mut Phases,
+        mut left: Left,
+        is_counted: bool,
+    ) -> Left {
+        let mut number = 0;
+        // A level that has been counted takes one phase, and so pays for fewer candidates.
+        while number < LEVELS && left.len > MOST_COUNTED >> u32::from(is_counted && number == 0) {
             arch::keep_rolled();
-            let level = levels.cast::<Level>().wrapping_add(number);
+            let level = self.level(number);
             let tasks = left.len.div_ceil(BATCH).min(thread::grid_dim_x());
             // SAFETY: the workspace has these levels, which start as zeros, and a wait follows each phase.
             unsafe {
-                phases.phase(
-                    tasks as u32,
-                    #[inline(always)]
-                    |task| self.count((level, number as u32), left, [task as usize, tasks]),
-                );
-                phases.wait();
+                if number > 0 || !is_counted {
+                    phases.phase(
+                        tasks as u32,
+                        #[inline(always)]
+                        |task| self.count(number, left, [task as usize, tasks]),
+                    );
+                    phases.wait();
+                }
                 let [bucket, before, len] = Self::last_bucket(level, left.wanted as u64);
                 phases.phase(
                     tasks as u32,

@@ -6,19 +6,22 @@ use warpiter::prelude::*;
 use warpiter::{HashIndex, Result};
 use warpiter_device::dynamic::{InSlots, Scalar};
 
-/// The holes for the values, the op and the indices, a plain table of words, and whether any order will do.
+/// The holes for the values, the op and the signed indices, a plain table of words, and whether any order will do.
 pub(crate) type Binned<'a> = ([Hole<'a>; 3], &'a Span, bool);
 
-/// A fold by index. If the op is a sum of numbers of the type `sum`, the typed `Sum` takes its place, since that can use atomics.
+/// A fold by indices of 4 or 8 bytes. If the op is a sum of numbers of the type `sum`, the typed `Sum` takes its place, since that can use atomics.
 pub(crate) fn bins<'a>(
     visitor: impl Visitor<Binned<'a>>,
-    bytes: usize,
+    [index_bytes, bytes]: [usize; 2],
     sum: Option<Scalar>,
 ) -> Result<()> {
     macro_rules! by {
         ($T:ty, |$hole:pat_param| $op:expr) => {
+            if index_bytes == 4 { by!(i32, $T, |$hole| $op) } else { by!(i64, $T, |$hole| $op) }
+        };
+        ($J:ty, $T:ty, |$hole:pat_param| $op:expr) => {
             job!(visitor, |([values, $hole, indices], table, is_any_order)| {
-                let pairs = indices.items::<u32, 2>().zip(values.items::<$T, 0>());
+                let pairs = indices.items::<$J, 2>().zip(values.items::<$T, 0>());
                 let job = pairs.reduce_by_index(table.slice_mut::<$T>(), $op);
                 if is_any_order { job.any_order() } else { job }
             })

@@ -128,6 +128,8 @@ opaque_debug! {
 type Kernel<I, S, O, F> =
     kernel::Segments<In<I, F>, <S as DeviceIterator>::Raw, Out<I, O, F>, By<I, F>>;
 
+type Whole<I, O, F> = kernel::WholeSegments<Kernel<I, CountingIterator<usize>, O, F>>;
+
 impl<I, S, O, F> SegmentedReduce<I, S, O, F>
 where
     I: DeviceIterator,
@@ -323,6 +325,20 @@ impl<I: DeviceIterator, O: Output<Item = I::Item>, F: Op<(I::Item, I::Item), Out
                 // SAFETY: `shape` checked both lengths, and `binder` lists all of the memory.
                 unsafe { dispatch::run(stream, binder, None, short) }
             } else if const { Self::HAS_ROWS } {
+                if const { !I::Raw::FOOTPRINT.is_bounded && !Z::IS_ON_DEVICE } && !stream.is_cpu() {
+                    let binder = &mut Binder::default();
+                    let whole = Whole::<I, O, F>::new(
+                        Of::<F, I::Item>::input(input.bind(binder)),
+                        [rows.shape()[0], size],
+                        Of::<F, I::Item>::output(output.bind(binder, Usage::All)),
+                        Of::<F, I::Item>::op(binder.bind_op(&op)),
+                        Of::<F, I::Item>::total(init),
+                    );
+                    if let Some(kernel) = whole {
+                        // SAFETY: `shape` checked both lengths, and `binder` lists all of the memory.
+                        return unsafe { stream.launch(binder, &kernel, None) };
+                    }
+                }
                 reduce_axes(Rows { base: input, layout: rows }, &[1], output, op, init)
                     .run_from(stream, None, seed)
             } else {
@@ -341,6 +357,9 @@ impl<I: DeviceIterator, O: Output<Item = I::Item>, F: Op<(I::Item, I::Item), Out
         };
         if const { !I::Raw::FOOTPRINT.is_bounded && !Z::IS_ON_DEVICE } {
             all.extend(dispatch::kernels::<Short<In<I, F>, Out<I, O, F>, By<I, F>>>());
+            if const { Self::HAS_ROWS } {
+                all.extend(dispatch::kernels::<Whole<I, O, F>>());
+            }
         }
         all
     }
