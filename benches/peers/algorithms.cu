@@ -45,10 +45,11 @@ struct Preallocated {
   friend void get_property(const Preallocated&, cuda::mr::device_accessible) {}
 };
 
-[[maybe_unused]] auto repeatable(const Call& c) {
+template <typename Determinism>
+auto repeatable(const Call& c, Determinism determinism) {
   using namespace cuda::std::execution;
   using Memory = prop<cuda::mr::get_memory_resource_t, Preallocated>;
-  auto order = cuda::execution::require(cuda::execution::determinism::run_to_run);
+  auto order = cuda::execution::require(determinism);
   return env<cuda::stream_ref, decltype(order), Memory>{cuda::stream_ref{c.stream}, order, Memory{{}, Preallocated{c.scratch}}};
 }
 
@@ -68,7 +69,8 @@ PEER(exclusive_closure, DeviceScan::ExclusiveScan, IN(0), OUT(1), Greater{}, T(a
 PEER(scan_by_key, DeviceScan::InclusiveSumByKey, IN(0), IN(1), OUT(2), n, cuda::std::equal_to<>{})
 PEER(segmented_scan, DeviceSegmentedScan::InclusiveSegmentedSum, IN(0), OUT(2), OFFSETS(1), a)
 #if ITEM_BYTES > 1
-RAW_PEER(float_sum, cub::DeviceScan::InclusiveSum(AS(const Real, 0), AS(Real, 1), n, repeatable(c)))
+RAW_PEER(float_sum, cub::DeviceScan::InclusiveSum(AS(const Real, 0), AS(Real, 1), n, repeatable(c, cuda::execution::determinism::run_to_run)))
+RAW_PEER(reproducible_sum, cub::DeviceReduce::Sum(AS(const Real, 0), AS(Real, 1), n, repeatable(c, cuda::execution::determinism::gpu_to_gpu)))
 #endif
 
 PEER(select, DeviceSelect::If, IN(0), OUT(1), COUNT(2), n, Below{T(a)})

@@ -3,7 +3,7 @@
 use crate::beside_cub::{Group, Suite, at, case, outputs, same};
 use crate::data::{collect, offsets, random, runs, sorted};
 use crate::harness::{Lengths, Result, large};
-use warpiter::bounds::{Arithmetic, CastTo, Sample};
+use warpiter::bounds::{Arithmetic, CastTo, Sample, Summand};
 use warpiter::num_traits::PrimInt;
 use warpiter::prelude::*;
 
@@ -106,8 +106,9 @@ where
 }
 
 /// CUB is asked for the same bits on every run, which ours always gives.
-fn float_sum<T: Arithmetic + CastTo<f64>>(g: &Group<'_>) -> Result<()>
+fn float_sum<T: Arithmetic + Summand>(g: &Group<'_>) -> Result<()>
 where
+    f64: CastTo<T>,
     u64: CastTo<T>,
 {
     let (s, n) = (&g.suite.bench.stream, g.len);
@@ -115,6 +116,13 @@ where
         let (x, (mut y, z)) = (random::<T>(s, n, 1, 1000)?, outputs(s, n)?);
         => inclusive_scan(&x, &mut y, Sum), "float_sum" [x, z] [n, 0, 0];
         2 * n * size_of::<T>(), y.iter().cast::<f64>().zip(z.iter().cast::<f64>()).all(op!(|(y, z)| (y - z).abs() <= 1e-3 * z)).run(s)?
+    }
+    // CUB is asked for the same bits on every GPU. It keeps other bins than ours, so the last bits can differ.
+    case! { g, "sum/reproducible";
+        let (bits, (mut y, z)) = (random::<u64>(s, n, 1, 0)?, outputs::<T>(s, 1)?);
+        let x = collect(s, bits.iter().map(op!(|v| (v as i32 as f64) * ((v >> 59) as f64).exp2())).cast::<T>())?;
+        => x.iter().sum().reproducible().store(&mut y), "reproducible_sum" [x, z] [n, 0, 0];
+        n * size_of::<T>(), (y.to_vec(s)?[0].cast_to() / z.to_vec(s)?[0].cast_to() - 1.0).abs() < 1e-3
     }
     Ok(())
 }

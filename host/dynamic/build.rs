@@ -60,7 +60,10 @@ fn list_tables(all: &mut Vec<&'static Desc>) -> warpiter::Result<()> {
         tables::probe_wide(List(all), probe)?;
     }
     all.extend([Build::<u64>::kernels(), Build::<u128>::kernels()].concat());
-    [4, 8].into_iter().try_for_each(|bytes| tables::expansion(List(all), bytes))
+    let forms = [(4, true), (4, false), (8, false)];
+    forms
+        .into_iter()
+        .try_for_each(|(bytes, is_narrow)| tables::expansion(List(all), bytes, is_narrow))
 }
 
 fn kernels() -> warpiter::Result<Vec<&'static Desc>> {

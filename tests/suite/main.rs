@@ -42,6 +42,7 @@ mod random;
 mod ranges;
 mod recursion;
 mod reduce;
+mod reproducible;
 mod scans;
 mod scatters;
 mod searches;

@@ -220,3 +220,20 @@ fn a_few_short_segments_go_whole_to_teams_of_any_size() {
         Ok(())
     });
 }
+
+#[test]
+fn a_few_tiny_segments_go_whole_to_threads() {
+    everywhere(|s| {
+        for longest in [3, 32, 33] {
+            check(s, 9000, &offsets(5, 8990, longest))?;
+        }
+        let (x, good) = (s.zeros::<u32>(3000)?, offsets(0, 3000, 9));
+        for (at, offset) in [(70, 0), (good.len() - 1, 3001)] {
+            let (mut bad, mut y) = (good.clone(), s.zeros(good.len() - 1)?);
+            bad[at] = offset;
+            segmented_reduce(&x, &s.upload(&bad)?, &mut y, compose(), 3).run(s)?;
+            assert_error!(s.synchronize(), BadOffsets);
+        }
+        Ok(())
+    });
+}

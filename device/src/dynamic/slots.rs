@@ -58,6 +58,21 @@ impl<T: Slots, const N: usize> RawOp<(T,)> for InSlots<N> {
     }
 }
 
+/// The op that gives a word and a position in 4 bytes each. The position must fit.
+#[derive(Clone, Copy, Debug)]
+pub struct InHalves;
+describe!(dynamic::InHalves);
+
+impl RawOp<((u32, usize),)> for InHalves {
+    type Out = [u32; 2];
+    type Precision = Unchanged;
+
+    #[inline(always)]
+    unsafe fn apply(&self, ((word, position),): ((u32, usize),)) -> [u32; 2] {
+        [word, position as u32]
+    }
+}
+
 /// The most slots that a step of a chain takes: for a position, an item and two totals.
 pub const STEP_SLOTS: usize = 4;
 

@@ -8,6 +8,7 @@ mod constant;
 mod contiguous;
 mod coordinates;
 mod counting;
+mod deposits;
 mod discard;
 mod generated;
 
@@ -32,6 +33,7 @@ pub use constant::Constant;
 pub use contiguous::{Contiguous, ContiguousOut};
 pub use coordinates::Coordinates;
 pub use counting::{Countable, Counting, Indices};
+pub use deposits::Deposits;
 pub use discard::Discard;
 pub use generated::{Generated, Generator};
 

@@ -1,5 +1,6 @@
 //! Operators as kernels see them.
 
+mod binned;
 mod builtin;
 mod callee;
 mod captured;
@@ -11,6 +12,8 @@ mod optional;
 mod order;
 
 pub use crate::plumbing::{cast::*, fields::*, op::*, precision::*};
+pub(crate) use binned::Deposit;
+pub use binned::{AddBinned, Binned, RoundBinned, Summand};
 pub use builtin::{
     AddSaturating, Arithmetic, BitAnd, BitOr, BitXor, Bits, Max, Min, Ordered, Product, Sum,
 };

@@ -249,7 +249,7 @@ pub mod bounds {
     pub use warpiter_device::iter::{Countable, Draw, Index};
     pub use warpiter_device::kernel::histogram::{Counter, Sample};
     pub use warpiter_device::key::SortKey;
-    pub use warpiter_device::op::{Arithmetic, Bits, CastTo, Ordered};
+    pub use warpiter_device::op::{Arithmetic, Bits, CastTo, Ordered, Summand};
     pub use warpiter_device::user::AtomicValue;
 }
 

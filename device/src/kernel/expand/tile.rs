@@ -149,7 +149,7 @@ impl<V: Copy, S: RawInput<Item = Option<V>>, C: RawOp<(V,), Out: Index>> Counted
         visit: &mut impl FnMut(usize, Option<T>),
     ) {
         let (rounds, lane) =
-            ((64 / size_of::<T>().max(16)).clamp(1, ROUNDS).next_power_of_two(), warp::lane());
+            ((32 / size_of::<T>().max(8)).clamp(1, ROUNDS).next_power_of_two(), warp::lane());
         // The slot of the last row that has started.
         let mut slot = u32::MAX;
         if first > 0 {

@@ -1,11 +1,12 @@
-//! Folds a few short segments with a team of warps for each, and so with no search and no look-back.
+//! Folds short segments with a thread or a team of warps for each, and so with no search and no look-back.
 
 use super::Segments;
-use crate::iter::{Counting, Index, OutputOf, RawInput};
+use crate::iter::{Chunks, Counting, Index, OutputOf, RawInput};
+use crate::kernel::Shifted;
 use crate::kernel::heads::{FEW_OFFSETS, Heads, Offsets};
 use crate::op::FoldOp;
 use crate::tile::{Grid, Kernel, Stage, TileState, fetch};
-use crate::tuning::{LANES, WARPS};
+use crate::tuning::{LANES, THREADS, WARPS};
 use crate::unroll::{array, each, inlined, instance};
 use crate::{arch, shared, thread, warp};
 use core::ops::Range;
@@ -14,6 +15,8 @@ use core::ops::Range;
 const MOST_WAITS: usize = 8;
 /// The most segments for each warp.
 const MOST_TURNS: usize = 2;
+/// The longest segment that one thread folds.
+const TINY: usize = 32;
 /// The most segments of one size.
 const MOST_SEGMENTS: usize = 1 << 24;
 
@@ -88,10 +91,18 @@ impl<T: Copy, In: RawInput<Item = T>, S: RawInput<Item: Index>, O: OutputOf<T>, 
         // SAFETY: `all_fit` has checked every offset.
         unsafe {
             let (parts, warps) = (self.offsets.parts(), (thread::grid_dim_x() * WARPS) as u32);
-            if !(2..=FEW_OFFSETS.min(MOST_TURNS * warps as usize)).contains(&parts) {
+            if !(2..=FEW_OFFSETS).contains(&parts) {
                 return false;
             }
             let segments = parts as u32 - 1;
+            if parts > MOST_TURNS * warps as usize {
+                let are_tiny =
+                    len <= segments as usize * TINY && self.offsets.all_fit(parts, TINY, len);
+                if are_tiny {
+                    self.fold_by_threads(segments);
+                }
+                return are_tiny;
+            }
             let team_bits =
                 (1..=WARPS.ilog2()).filter(|bits| segments << bits <= warps).count() as u32;
             let are_short = len <= segments as usize * Self::longest(team_bits)
@@ -101,6 +112,27 @@ impl<T: Copy, In: RawInput<Item = T>, S: RawInput<Item: Index>, O: OutputOf<T>, 
                 self.fold_whole(segments, team_bits);
             }
             are_short
+        }
+    }
+
+    /// Has each thread fold whole segments.
+    ///
+    /// # Safety
+    /// The offsets are good.
+    #[inline(always)]
+    unsafe fn fold_by_threads(&self, segments: u32) {
+        let mut segment = (thread::block_idx_x() * THREADS + thread::thread_idx_x()) as u32;
+        while segment < segments {
+            arch::keep_rolled();
+            // SAFETY: the caller has checked the offsets, and the segment exists.
+            unsafe {
+                let [start, end]: [_; 2] = array!(|k| self.offsets.get(segment as usize + k));
+                let input = Shifted { whole: self.input, first: start };
+                let items =
+                    Chunks { size: (end - start) as u32, init: self.init, input, op: self.op };
+                self.output.put(segment as usize, items.get(0));
+            }
+            segment += (thread::grid_dim_x() * THREADS) as u32;
         }
     }
 

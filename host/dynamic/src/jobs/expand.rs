@@ -11,6 +11,11 @@ use crate::{DType, Op, Result, Sequence, Stream};
 /// No expansion has so many items.
 const MOST_PAIRS: usize = 1 << 53;
 
+/// Whether a word and a position go to an output of so many slots in 4 bytes each. A kernel then works on more pairs at a time.
+fn is_narrow(word: &Carrier<'_>, slots: usize) -> bool {
+    word.packing.bytes == 4 && u32::try_from(slots).is_ok()
+}
+
 /// The output that takes two positions, and the one for their number. If there is a carrier, its word stands for the first.
 /// `most` gives the greatest that each position can be, for an output of so many slots.
 pub(super) fn pairs(
@@ -22,7 +27,14 @@ pub(super) fn pairs(
     let (mut builder, slots) = (Builder::default(), slots(stream, output, MOST_PAIRS)?);
     let position = Packing::of(DType::I64);
     let word = first.map_or(&position, |carrier| &carrier.packing);
-    let mut pair = [word.padded(16), position.in_slot(1)].map(|own| builder.argument(0, &own));
+    let places = match first {
+        Some(first) if is_narrow(first, slots) => {
+            [word.padded(8), Packing::of(DType::U32).shifted(4)]
+        }
+        _ => [word.padded(16), position.in_slot(1)],
+    };
+    let mut pair = places.map(|own| builder.argument(0, &own));
+    pair[1] = builder.converted(&pair[1], &position.item_type(), false)?;
     if let Some(Tree::Group(_, types)) = output.slot_type() {
         let positions = pair.iter().zip(most(slots)).zip(&types);
         for ((position, most), slot) in positions.skip(usize::from(first.is_some())) {
@@ -52,8 +64,9 @@ pub fn expand(
     // Nothing is written unless every item has a slot.
     let [output, count] =
         pairs(stream, outputs, Some(&carrier), |slots| [slots.saturating_sub(1); 2])?;
+    let (bytes, is_narrow) = (carrier.packing.bytes, is_narrow(&carrier, output.1));
     Fusion::new(stream, [input, counter, output, count], InPlace::None, None)?
-        .run(|launcher, holes| tables::expansion(launcher.with(holes), carrier.packing.bytes))
+        .run(|launcher, holes| tables::expansion(launcher.with(holes), bytes, is_narrow))
 }
 
 /// Writes `(row, 0)`, `(row, 1)` and so on, as many as `counts` has for each row, and their number to `count`.

@@ -120,8 +120,13 @@ impl Packing {
 
     /// The same numbers in the slot with this number, in an argument that has slots of 8 bytes.
     pub(crate) fn in_slot(&self, slot: usize) -> Self {
-        let fields = self.fields.map(&mut |(dtype, offset)| (dtype, 8 * slot + offset));
-        Self { fields, bytes: 8 * (slot + 1) }
+        self.shifted(8 * slot).padded(8 * (slot + 1))
+    }
+
+    /// The same numbers after so many other bytes.
+    pub(crate) fn shifted(&self, bytes: usize) -> Self {
+        let fields = self.fields.map(&mut |(dtype, offset)| (dtype, bytes + offset));
+        Self { fields, bytes: bytes + self.bytes }
     }
 
     pub(crate) fn item_type(&self) -> Tree<DType> {

@@ -26,6 +26,7 @@ mod partial;
 pub(crate) mod precision;
 mod ranges;
 mod reduce;
+mod reproducible;
 mod runs;
 mod scan;
 mod search;
@@ -90,6 +91,7 @@ pub(crate) mod jobs {
     pub use super::merge::Merge;
     pub use super::ranges::BuildRanges;
     pub use super::reduce::ReduceInto;
+    pub use super::reproducible::Reproducible;
     pub use super::runs::{ReduceByKey, RunLengths};
     pub use super::scan::Scan;
     pub use super::search::{EqualRange, Search};

@@ -142,7 +142,7 @@ impl<T: DeviceValue, I: DeviceIterator<Item = Option<T>>, S> FilterIterator<I, S
 
 impl<T: DeviceValue, I: DeviceIterator<Item = Option<T>>> FilterIterator<I> {
     /// See [`DeviceIterator::sum`].
-    pub fn sum(self) -> Total<impl DeviceIterator<Item = T>, impl Op<(T, T), Out = T>>
+    pub fn sum(self) -> Total<impl DeviceIterator<Item = T>, Builtin<(T, T), raw::Sum>>
     where
         T: Arithmetic,
     {

@@ -4,7 +4,7 @@ use super::{Bytes, Visitor, Word};
 use warpiter::bindings::{Hole, Span, raw_op};
 use warpiter::prelude::*;
 use warpiter::{HashIndex, Result};
-use warpiter_device::dynamic::{InSlots, Scalar};
+use warpiter_device::dynamic::{InHalves, InSlots, Scalar};
 
 /// The holes for the values, the op and the signed indices, a plain table of words, and whether any order will do.
 pub(crate) type Binned<'a> = ([Hole<'a>; 3], &'a Span, bool);
@@ -69,8 +69,21 @@ pub(crate) fn groups<'a>(
     }
 }
 
-/// Expands words by an op that gives a signed count. The output takes the word and the item's number.
-pub(crate) fn expansion<'a>(visitor: impl Visitor<[Hole<'a>; 4]>, bytes: usize) -> Result<()> {
+/// Expands words by an op that gives a signed count. The output takes the word and the item's number, in 4 bytes each if
+/// `is_narrow`, and else in 8.
+pub(crate) fn expansion<'a>(
+    visitor: impl Visitor<[Hole<'a>; 4]>,
+    bytes: usize,
+    is_narrow: bool,
+) -> Result<()> {
+    if is_narrow {
+        return job!(visitor, |[input, counter, output, count]| {
+            let pairs = input.items::<u32, 0>().expand(counter.op::<_, i64, 1>());
+            pairs
+                .map(raw_op(InHalves))
+                .store(output.items::<[u32; 2], 2>(), count.items::<usize, 3>())
+        });
+    }
     with_word!(bytes: 4 8, T => job!(visitor, |[input, counter, output, count]| {
         let pairs = input.items::<T, 0>().expand(counter.op::<_, i64, 1>());
         pairs.map(raw_op(InSlots::<2>)).store(output.items::<[u64; 2], 2>(), count.items::<usize, 3>())

@@ -29,6 +29,8 @@ use warpiter_device::op::{FoldOp, Precision};
 /// One thread folds a segment of a fixed size that is within both of these.
 const SHORT_ITEMS: usize = 32;
 const SHORT_BYTES: usize = 64;
+/// In an input of up to so many items, a quicker launch is worth segments of four times as many bytes.
+const FEW_ITEMS: usize = 1 << 19;
 
 /// Sets `output[s]` to the fold of `init` and `input[offsets[s]..offsets[s + 1]]`.
 ///
@@ -310,7 +312,8 @@ impl<I: DeviceIterator, O: Output<Item = I::Item>, F: Op<(I::Item, I::Item), Out
             let (rows, Self { input, size, output, op, init }) = (self.shape()?, self);
             if const { !I::Raw::FOOTPRINT.is_bounded && !Z::IS_ON_DEVICE }
                 && size <= SHORT_ITEMS
-                && size * size_of::<I::Item>() <= SHORT_BYTES
+                && size * size_of::<I::Item>()
+                    <= SHORT_BYTES << (2 * u32::from(rows.len() <= FEW_ITEMS))
                 && !rows.is_empty()
             {
                 let binder = &mut Binder::default();
