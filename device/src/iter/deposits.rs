@@ -4,7 +4,7 @@ use super::{Footprint, Raw, RawInput};
 use crate::arch;
 use crate::op::{Binned, Deposit, Summand};
 use crate::tuning::LANES;
-use crate::unroll::{array, each, instance};
+use crate::unroll::{array, instance};
 
 /// The vectors that a thread loads at a time.
 const AT_ONCE: usize = 4;
@@ -64,15 +64,18 @@ impl<I: RawInput<Item: Summand>> Deposits<I> {
                     Some(_) => array!(|row| input.fetch_vector(at + row * LANES * N)),
                     None => array!(|row| input.fetch_unaligned(at + row * LANES * N)),
                 };
-                each!(AT_ONCE, |row| sum.add(input.finish_all(fetched[row])));
+                if !sum.add_if_finite::<_, N, AT_ONCE>(array!(|row| input.finish_all(fetched[row])))
+                {
+                    break;
+                }
                 at += AT_ONCE * LANES * N;
             }
-            // The first piece also has the items before the vectors.
+            // What is left goes singly. The first piece also has the items before the vectors.
             let mut singles = 0..if piece == 0 { start.min(len) } else { 0 };
             loop {
                 arch::keep_rolled();
                 match singles.next() {
-                    Some(index) => sum.add([input.get(index)]),
+                    Some(index) => sum.add(input.get(index)),
                     None if at < end => (singles, at) = (at..end.min(at + N), at + LANES * N),
                     None => return sum.sum(),
                 }
@@ -87,6 +90,8 @@ impl<I: RawInput<Item: Summand>> RawInput for Deposits<I> {
 
     #[inline(always)]
     unsafe fn fetch(&self, piece: usize) -> Binned {
+        // With a few more registers there would be too few loads in flight.
+        arch::expect_blocks::<3>();
         // SAFETY: the job keeps the input's memory alive.
         unsafe { instance!(Self::sum::<N>; N = Self::WIDTH, in [1, 2, 4, 8];)(self, piece) }
     }

@@ -25,6 +25,10 @@ const NEGATIVE: u32 = 2;
 
 /// A float that has a reproducible sum: `f16`, `bf16`, `f32` or `f64`.
 pub trait Summand: DeviceValue + CastTo<f64> {
+    /// The first 32 bits of an `f64`, or those of any other as an `f32`.
+    #[doc(hidden)]
+    fn top_bits(self) -> u32;
+
     /// A value of `significand * scale`, rounded once. The scale is a product of two powers of two.
     #[doc(hidden)]
     fn rounded(significand: i64, scale: [f64; 2]) -> Self;
@@ -33,6 +37,12 @@ pub trait Summand: DeviceValue + CastTo<f64> {
 macro_rules! summands {
     ($($float:ty: $rounded:ty),*) => {$(
         impl Summand for $float {
+            #[inline(always)]
+            fn top_bits(self) -> u32 {
+                let wide: $rounded = self.cast_to();
+                (wide.to_bits() >> (8 * size_of::<$rounded>() - 32)) as u32
+            }
+
             #[inline(always)]
             fn rounded(significand: i64, scale: [f64; 2]) -> Self {
                 ((significand as $rounded as f64 * scale[0] * scale[1]) as $rounded).cast_to()
@@ -129,32 +139,45 @@ impl Deposit {
     pub(crate) const MOST_ITEMS: usize = 1 << (62 - BIN_BITS);
     pub(crate) const EMPTY: Self = Self { bins: [0; KEPT], top: KEPT as u32 - 1, infinities: 0 };
 
+    /// The exponent field that the largest item has as an `f64`. A narrower type's subnormals count as the greatest of those.
     #[inline(always)]
-    fn exponent_field(item: f64) -> u32 {
-        (item.to_bits() >> 52) as u32 & NOT_FINITE
+    fn greatest_exponent<T: Summand, const N: usize, const ROWS: usize>(
+        rows: &[[T; N]; ROWS],
+    ) -> u32 {
+        let mut greatest = 0;
+        each!(ROWS, |row| each!(N, |k| greatest = greatest.max(rows[row][k].top_bits() << 1)));
+        match size_of::<T>() {
+            8 => greatest >> 21,
+            _ if greatest >> 24 == 255 => NOT_FINITE,
+            _ => (greatest >> 24) + (1023 - 127),
+        }
     }
 
     /// The greatest exponent field of an item that has no part in any bin above `top`.
     #[inline(always)]
     fn limit(top: u32) -> u32 {
-        (BIN_BITS * top - 13).min(NOT_FINITE - 1)
+        BIN_BITS * top - 13
     }
 
-    /// Adds some items.
+    /// Adds any item.
     #[inline(always)]
-    pub(crate) fn add<T: Summand, const N: usize>(&mut self, items: [T; N]) {
-        let (mut items, mut greatest): ([f64; N], _) = (array!(|k| items[k].cast_to()), 0);
-        each!(N, |k| greatest = greatest.max(Self::exponent_field(items[k])));
+    pub(crate) fn add<T: Summand>(&mut self, item: T) {
+        if !self.add_if_finite([[item]]) {
+            let item: f64 = item.cast_to();
+            self.infinities |= if item != f64::NEG_INFINITY { POSITIVE } else { 0 };
+            self.infinities |= if item != f64::INFINITY { NEGATIVE } else { 0 };
+        }
+    }
+
+    /// Adds some items if all are finite, and says whether they are.
+    #[inline(always)]
+    pub(crate) fn add_if_finite<T: Summand, const N: usize, const ROWS: usize>(
+        &mut self,
+        rows: [[T; N]; ROWS],
+    ) -> bool {
+        let greatest = Self::greatest_exponent(&rows);
         if greatest == NOT_FINITE {
-            greatest = 0;
-            each!(N, |k| {
-                if !items[k].is_finite() {
-                    self.infinities |= if items[k] != f64::NEG_INFINITY { POSITIVE } else { 0 };
-                    self.infinities |= if items[k] != f64::INFINITY { NEGATIVE } else { 0 };
-                    items[k] = 0.0;
-                }
-                greatest = greatest.max(Self::exponent_field(items[k]));
-            });
+            return false;
         }
         if greatest > Self::limit(self.top) {
             let top = (greatest + 13).div_ceil(BIN_BITS);
@@ -168,15 +191,22 @@ impl Deposit {
             let bin = self.top - u32::from(is_last) - k as u32;
             u64::from(arch::opaque((BIN_BITS * bin + 1) << 20 | 1 << 19)) << 32
         });
-        each!(N, |item| {
-            let mut rest = if size_of::<T>() == 8 { items[item] * scale } else { items[item] };
+        each!(ROWS, |row| each!(N, |column| {
+            let item: f64 = rows[row][column].cast_to();
+            let mut rest = if size_of::<T>() == 8 { item * scale } else { item };
             each!(KEPT, |k| {
                 let (constant, bin) = (f64::from_bits(constants[k]), &mut self.bins[k]);
                 let sum = rest + constant;
-                *bin = bin.wrapping_add(sum.to_bits().wrapping_sub(constants[k]) as i64);
+                // LLVM would regroup these additions, and hold every part in a register until the last.
+                *bin = arch::opaque(bin.wrapping_add(sum.to_bits() as i64));
                 rest -= sum - constant;
             });
+        }));
+        each!(KEPT, |k| {
+            let excess = constants[k].wrapping_mul((ROWS * N) as u64);
+            self.bins[k] = self.bins[k].wrapping_sub(excess as i64);
         });
+        true
     }
 
     #[inline(always)]

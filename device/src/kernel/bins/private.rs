@@ -112,7 +112,8 @@ impl<
             let (mut first, end) =
                 (number as usize * share, len.min((number as usize + 1) * share));
             let fetch = inlined!(|first: usize| -> [I::Fetched; ROWS] {
-                let own = first + warp::lane_id();
+                // Added to a plain number, the rows become offsets in the loads of a pasted input.
+                let own = arch::opaque(first + warp::lane_id());
                 if first + batch <= end {
                     array!(|row| self.input.fetch(own + row * LANES))
                 } else {

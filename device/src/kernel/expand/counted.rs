@@ -188,27 +188,19 @@ impl<V: Copy, S: RawInput<Item = Option<V>>, C: RawOp<(V,), Out: Index>> Kernel 
     #[inline(always)]
     unsafe fn run(&self) {
         let mut tile = own_warp();
-        // SAFETY: each tile is checked against the length before it is fetched, and only this warp writes its offset.
+        // SAFETY: the tile has been checked against the length, and only this warp writes its offset.
         unsafe {
             let rows = self.0.source.len_within(self.0.len);
-            let (step, fetch) =
-                (thread::grid_dim_x() * WARPS, inlined!(|tile| self.0.fetch(tile, rows)));
-            let loads_ahead = Counted::<S, C>::LOADS_AHEAD;
-            let mut ahead = (loads_ahead && tile * TILE < rows).then(inlined!(|| fetch(tile)));
             while tile * TILE < rows {
                 arch::keep_rolled();
-                let fetched = if loads_ahead { ahead.unwrap_unchecked() } else { fetch(tile) };
-                if loads_ahead && (tile + step) * TILE < rows {
-                    ahead = Some(fetch(tile + step));
-                }
-                let own = self.0.finish(tile, rows, fetched);
+                let own = self.0.finish(tile, rows, self.0.fetch(tile, rows));
                 let counts: [_; ROWS] = array!(|k| count_of(&self.0.count, own[k].get()));
                 let own = counts[0] + counts[1] + counts[2] + counts[3];
                 let sum = warp::reduce::<_, false>(own, LANES, &inlined!(|a: usize, b| a + b));
                 if warp::lane() == 0 {
                     self.0.offsets.add(tile + 1).write(sum);
                 }
-                tile += step;
+                tile += thread::grid_dim_x() * WARPS;
             }
         }
     }

@@ -147,7 +147,12 @@ impl<
             let ((found, held), capacity) = (Self::memory(), capacity::<K>() as u32);
             let mut place = arch::fetch_add_shared(found, kept.count_ones());
             let spilled = (place + kept.count_ones()).saturating_sub(place.max(capacity));
-            let mut listed = if spilled > 0 { self.reserve(spilled) } else { 0 };
+            let mut listed = match spilled {
+                0 => 0,
+                // `ptxas` makes one atomic of a warp's if they add a constant. Most do in a sorted input.
+                _ if spilled == N as u32 => self.reserve(N as u32),
+                _ => self.reserve(spilled),
+            };
             while kept != 0 {
                 arch::keep_rolled();
                 let (own, mut key) = (kept.trailing_zeros(), keys[0]);
