@@ -24,20 +24,20 @@ pub fn reduce_by_index(
 ) -> Result<()> {
     let (len, bins) =
         (common_len(stream, &[indices, input], len)?, common_len(stream, &[table], None)?);
+    let mut reader = Builder::default();
+    let index = reader.item(indices, len)?;
     // A kernel loads indices ahead of their use, and would wait for any that it had to widen first.
     let is_narrow = matches!(
-        Builder::default().item(indices, len)?.item_type(),
+        index.item_type(),
         Tree::Leaf(own) if own.promoted(DType::I32) == DType::I32
     );
     let index_type = if is_narrow { DType::I32 } else { DType::I64 };
-    let (folding, indices) = (
-        Folding { input, output: table, op, init: None, len },
-        indices.map(Op::Convert(index_type)),
-    );
+    let (folding, convert) =
+        (Folding { input, output: table, op, init: None, len }, Op::Convert(index_type));
     let mut totals = Totals::new(folding, 4)?;
     let ([values, folder, (output, _)], packing) = (totals.programs(bins)?, totals.packing);
     if packing.bytes > MOST_BIN_BYTES {
-        return update_by_sorting(stream, &indices, folding, &packing.item_type());
+        return update_by_sorting(stream, &indices.map(convert), folding, &packing.item_type());
     }
     let (words, stand_in) = match output.as_words() {
         Some(words) => (words.clone(), None),
@@ -48,8 +48,7 @@ pub fn reduce_by_index(
             (words, Some(slots))
         }
     };
-    let mut reader = Builder::default();
-    let index = reader.item(&indices, len)?;
+    let index = reader.call(&convert, &[index])?;
     let indices = (reader.returning(&index, &Packing::of(index_type), false)?, len);
     let sum = match (op, packing.item_type()) {
         (Op::Builtin(Builtin::Plus), Tree::Leaf(dtype)) => Some(dtype.scalar()),
