@@ -29,8 +29,14 @@ use warpiter_device::op::{FoldOp, Precision};
 /// One thread folds a segment of a fixed size that is within both of these.
 const SHORT_ITEMS: usize = 32;
 const SHORT_BYTES: usize = 64;
-/// In an input of up to so many items, a quicker launch is worth segments of four times as many bytes.
+/// In an input of up to so many items, a quicker launch is worth segments of `SHORT_BYTES_IF_FEW`.
 const FEW_ITEMS: usize = 1 << 19;
+const SHORT_BYTES_IF_FEW: usize = 256;
+
+/// Whether the host knows both the input's length and the initial value, as `Short` and `Whole` need.
+const fn is_known_on_host<I: DeviceIterator, Z: Seed<I::Item>>() -> bool {
+    !I::Raw::FOOTPRINT.is_bounded && !Z::IS_ON_DEVICE
+}
 
 /// Sets `output[s]` to the fold of `init` and `input[offsets[s]..offsets[s + 1]]`.
 ///
@@ -310,10 +316,11 @@ impl<I: DeviceIterator, O: Output<Item = I::Item>, F: Op<(I::Item, I::Item), Out
     ) -> Result<()> {
         with_stack_for::<I::Item>(|| {
             let (rows, Self { input, size, output, op, init }) = (self.shape()?, self);
-            if const { !I::Raw::FOOTPRINT.is_bounded && !Z::IS_ON_DEVICE }
+            let short_bytes =
+                if rows.len() <= FEW_ITEMS { SHORT_BYTES_IF_FEW } else { SHORT_BYTES };
+            if const { is_known_on_host::<I, Z>() }
                 && size <= SHORT_ITEMS
-                && size * size_of::<I::Item>()
-                    <= SHORT_BYTES << (2 * u32::from(rows.len() <= FEW_ITEMS))
+                && size * size_of::<I::Item>() <= short_bytes
                 && !rows.is_empty()
             {
                 let binder = &mut Binder::default();
@@ -328,7 +335,7 @@ impl<I: DeviceIterator, O: Output<Item = I::Item>, F: Op<(I::Item, I::Item), Out
                 // SAFETY: `shape` checked both lengths, and `binder` lists all of the memory.
                 unsafe { dispatch::run(stream, binder, None, short) }
             } else if const { Self::HAS_ROWS } {
-                if const { !I::Raw::FOOTPRINT.is_bounded && !Z::IS_ON_DEVICE } && !stream.is_cpu() {
+                if const { is_known_on_host::<I, Z>() } && !stream.is_cpu() {
                     let binder = &mut Binder::default();
                     let whole = Whole::<I, O, F>::new(
                         Of::<F, I::Item>::input(input.bind(binder)),
@@ -358,7 +365,7 @@ impl<I: DeviceIterator, O: Output<Item = I::Item>, F: Op<(I::Item, I::Item), Out
         } else {
             SegmentedReduce::<I, TakeIterator<CountingIterator<usize>>, O, F>::kernels_from::<Z>()
         };
-        if const { !I::Raw::FOOTPRINT.is_bounded && !Z::IS_ON_DEVICE } {
+        if const { is_known_on_host::<I, Z>() } {
             all.extend(dispatch::kernels::<Short<In<I, F>, Out<I, O, F>, By<I, F>>>());
             if const { Self::HAS_ROWS } {
                 all.extend(dispatch::kernels::<Whole<I, O, F>>());
