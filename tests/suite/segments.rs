@@ -61,6 +61,29 @@ fn segments_of_every_length() {
 }
 
 #[test]
+fn evenly_spread_segments_with_a_few_longer_ones() {
+    everywhere(|s| {
+        for (len, longest) in [(3000, 6), (sized(s, 3_000_000, 70_000), 12)] {
+            let mut cuts = offsets(3, len, longest);
+            // Joining neighbours makes segments that are too long for a thread, some of them in one warp.
+            for (at, count) in [(700, 40), (650, 30), (90, 200), (0, 25)] {
+                cuts.drain(at..at + count);
+            }
+            check(s, len + 2, &cuts)?;
+            for (at, offset) in [(5, 0), (333, len as u32 + 3)] {
+                let mut bad = cuts.clone();
+                bad[at] = offset;
+                let (x, mut y) = (s.zeros::<u32>(len + 2)?, s.zeros(cuts.len() - 1)?);
+                segmented_reduce(&x, &s.upload(&bad)?, &mut y, compose(), 3).run(s)?;
+                assert_error!(s.synchronize(), BadOffsets);
+            }
+        }
+        let len = sized(s, 6_000_000, 60_000);
+        check(s, len, &offsets(0, len, 1000))
+    });
+}
+
+#[test]
 fn bytes_wide_items_and_items_outside_every_segment() {
     everywhere(|s| {
         let cuts = [offsets(5, 3000, 12), offsets(3000, 90_000, 20_000)].concat();

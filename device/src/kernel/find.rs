@@ -87,8 +87,6 @@ struct Seeker<F> {
     op: F,
     sought: bool,
     best: *mut u64,
-    /// What thread 0 saw there before this tile.
-    seen: u64,
     /// The least offset in this tile at which this thread has found the item.
     offset: u32,
 }
@@ -112,7 +110,8 @@ impl<T: Copy, F: RawOp<(T,), Out = bool>> Visitor<T> for Seeker<F> {
     unsafe fn end_tile(&mut self, start: usize) -> bool {
         // SAFETY: the word is the scratch's. Tiles are taken in order, so later ones cannot do better.
         unsafe {
-            if arch::any_in_block(self.offset != u32::MAX || !self.seen < start as u64) {
+            let seen = if thread::thread_idx_x() == 0 { arch::load_atomic(self.best) } else { 0 };
+            if arch::any_in_block(self.offset != u32::MAX || !seen < start as u64) {
                 let offset = warp::reduce::<_, false>(
                     self.offset,
                     warp::rolled(crate::tuning::LANES),
@@ -122,9 +121,6 @@ impl<T: Copy, F: RawOp<(T,), Out = bool>> Visitor<T> for Seeker<F> {
                     arch::raise_to(self.best, !((start + offset as usize) as u64));
                 }
                 return false;
-            }
-            if thread::thread_idx_x() == 0 {
-                self.seen = arch::load_atomic(self.best);
             }
         }
         true
@@ -183,8 +179,7 @@ where
             if thread::block_idx_x() == 0 {
                 self.scratch.clear_next_group_tickets();
             }
-            let mut seeker =
-                Seeker { op: self.op, sought: Q::SOUGHT, best, seen: 0, offset: u32::MAX };
+            let mut seeker = Seeker { op: self.op, sought: Q::SOUGHT, best, offset: u32::MAX };
             sweep(&self.input, self.input.len_within(self.len), &mut seeker);
             thread::sync_threads();
             if thread::thread_idx_x() == 0 && arch::take_ticket(self.scratch.ticket, last) == last {

@@ -41,7 +41,7 @@ pub use rows::{Rows, RowsPlan};
 pub use runs::{Lengths, Runs};
 pub use scan::Scan;
 pub use seeded::Seeded;
-pub use segments::{Segments, WholeSegments};
+pub use segments::{EvenSegments, Segments};
 pub use select::Select;
 pub use shifted::Shifted;
 pub use tiles::Tiles;

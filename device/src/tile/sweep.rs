@@ -66,7 +66,17 @@ unsafe fn sweep_vectors<
                     array!(|r| fetch::<In, N, true>(input, start + offset(r)));
                 each!(VECTORS, |r| visitor.visit(offset(r) as u32, input.finish_all(fetched[r])));
             } else {
-                for offset in (thread..end - start).step_by(THREADS) {
+                // A ragged tile takes vectors too, or the grid would wait for a load of each of its items in turn.
+                let whole =
+                    if const { N > 1 } && head.is_some() { (end - start) / N * N } else { 0 };
+                let mut offset = thread * N;
+                while const { N > 1 } && offset < whole {
+                    arch::keep_rolled();
+                    let fetched = fetch::<In, N, true>(input, start + offset);
+                    visitor.visit(offset as u32, input.finish_all(fetched));
+                    offset += THREADS * N;
+                }
+                for offset in (whole + thread..end - start).step_by(THREADS) {
                     arch::keep_rolled();
                     visitor.visit(offset as u32, [input.get(start + offset)]);
                 }

@@ -4,14 +4,14 @@
 //! it folds straight from memory. Elsewhere it scans a stage of items, restarting at each offset, and
 //! picks out the last of each segment. Only its first segment needs what came before, from a look-back.
 //!
-//! A few short segments need no such balancing (`whole.rs`).
+//! Short segments that are few, or evenly spread, need no such balancing (`whole.rs`).
 
 mod path;
 mod whole;
 
 pub(super) use path::SEGMENT_COST;
 pub use path::{Path, steps};
-pub use whole::WholeSegments;
+pub use whole::EvenSegments;
 
 use super::heads::{Marks, Offsets};
 use crate::failure::Fault;

@@ -5,7 +5,7 @@
 
 use crate::failure::Fault;
 use crate::iter::{Index, OutputOf, RawInput, partition_points};
-use crate::kernel::heads::{Heads, Offsets};
+use crate::kernel::heads::{FEW_OFFSETS, Heads, Offsets};
 use crate::key::{Ordinal, SortKey};
 use crate::op::RawOp;
 use crate::tile::{Grid, Kernel, Stage};
@@ -15,6 +15,11 @@ use crate::{arch, block, shared, thread};
 use core::hint::select_unpredictable as select;
 use core::ops::Range;
 
+/// The work grows as the square of a segment's length. One of so many items takes about as long as its merge sort.
+const FEW_ITEMS: usize = 100_000;
+/// So many items take about as long as their merge sort, if their segments are short on average.
+const MOST_ITEMS: usize = 250_000;
+const SHORT_SEGMENT: usize = 4096;
 /// The items that a thread searches for at a time.
 const AT_ONCE: usize = 4;
 /// Shared memory has a total for each warp, the block's first and last segments, a count for each thread, and the keys.
@@ -26,7 +31,7 @@ const KEYS: u32 = COUNTS + 4 * THREADS as u32;
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct RankSort<I, O, S, F> {
-    /// The most items that there can be, which is at most [`Self::MOST_ITEMS`].
+    /// The most items that there can be, which the kernel [`suits`](Self::suits).
     pub len: usize,
     /// The items.
     pub input: I,
@@ -85,8 +90,10 @@ where
     S: RawInput<Item: Index>,
     F: RawOp<(T,), Out = K>,
 {
-    /// The work grows as the square of a segment's length. One of so many items takes about as long as its merge sort.
-    pub const MOST_ITEMS: usize = 100_000;
+    /// Whether the kernel suits so many items and offsets.
+    pub fn suits(len: usize, offsets: usize) -> bool {
+        offsets <= FEW_OFFSETS && len <= (offsets * SHORT_SEGMENT).clamp(FEW_ITEMS, MOST_ITEMS)
+    }
 
     #[inline(always)]
     unsafe fn ordinal(&self, item: T) -> K::Ordinal {

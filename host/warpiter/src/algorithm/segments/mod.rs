@@ -136,7 +136,7 @@ opaque_debug! {
 type Kernel<I, S, O, F> =
     kernel::Segments<In<I, F>, <S as DeviceIterator>::Raw, Out<I, O, F>, By<I, F>>;
 
-type Whole<I, O, F> = kernel::WholeSegments<Kernel<I, CountingIterator<usize>, O, F>>;
+type Whole<I, O, F> = kernel::EvenSegments<Kernel<I, CountingIterator<usize>, O, F>>;
 
 impl<I, S, O, F> SegmentedReduce<I, S, O, F>
 where

@@ -296,10 +296,7 @@ where
         if const { Self::CAN_RANK } {
             offsets.fit(ends.output.extent()?)?;
             let len = ends.len()?;
-            if !stream.is_cpu()
-                && len <= ByRanks::<I, S, O, F>::MOST_ITEMS
-                && offsets.most()? <= heads::FEW_OFFSETS
-            {
+            if !stream.is_cpu() && ByRanks::<I, S, O, F>::suits(len, offsets.most()?) {
                 let usage = ends.input.usage(&ends.output, offsets, stream, len);
                 let (input, output) = ends.input.bind(&ends.output, binder, usage);
                 let (offsets, is_descending) = (offsets.bind(binder), D::IS_DESCENDING);
