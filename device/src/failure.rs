@@ -39,11 +39,17 @@ pub enum Fault {
     Step,
     /// The user has stopped a job on the CPU.
     Interrupted,
+    /// A rank has failed in a job over many. The first detail is that rank.
+    RankFailed,
+    /// A rank has called another job than this one has. The first detail is that rank.
+    DifferentJobs,
+    /// An exchange between ranks has been cut short.
+    RanksLost,
 }
 
 impl Fault {
     /// Every fault, in the order of their numbers.
-    pub const ALL: [Self; 14] = [
+    pub const ALL: [Self; 17] = [
         Self::Index,
         Self::NegativeIndex,
         Self::UnknownIndex,
@@ -58,6 +64,9 @@ impl Fault {
         Self::Narrow,
         Self::Step,
         Self::Interrupted,
+        Self::RankFailed,
+        Self::DifferentJobs,
+        Self::RanksLost,
     ];
 }
 

@@ -5,6 +5,7 @@
 mod adaptors;
 mod aggregations;
 mod agreement;
+mod alone;
 mod axes;
 mod bins;
 mod calls;
@@ -57,6 +58,10 @@ mod transfers;
 mod transform;
 mod tuples;
 
+#[path = "../common/mod.rs"]
+mod common;
+
+use common::{assert_error, compose, noise, then, words};
 use std::fmt::Debug;
 use warpiter::Result;
 use warpiter::prelude::*;
@@ -92,19 +97,6 @@ fn sized(s: &Stream, on_gpu: usize, elsewhere: usize) -> usize {
     if is_large { on_gpu } else { elsewhere }
 }
 
-/// Seeded random bits.
-fn noise(seed: u64) -> impl Iterator<Item = u64> {
-    (seed << 32..).map(|i| {
-        let bits = (i + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        (bits ^ bits >> 32).wrapping_mul(0xd6e8_feb8_6659_fd93) >> 7
-    })
-}
-
-/// Seeded random words.
-fn words(seed: u64, len: usize) -> Vec<u32> {
-    noise(seed).take(len).map(|bits| bits as u32).collect()
-}
-
 /// Seeded keys in runs of about `mean` items.
 fn runs(len: usize, mean: u64) -> Vec<u8> {
     let steps = noise(mean).map(|bits| u8::from(bits % mean == 0));
@@ -115,18 +107,6 @@ fn runs(len: usize, mean: u64) -> Vec<u8> {
         })
         .take(len)
         .collect()
-}
-
-/// Applies one affine map after another, each an odd factor and an addend of 16 bits. It is
-/// associative, and every operand and its place matter.
-#[device]
-fn then(f: u32, g: u32) -> u32 {
-    let factor = (g >> 16 | 1) & 0xffff;
-    (((f >> 16 | 1) * factor) << 16) | (((f & 0xffff) * factor + (g & 0xffff)) & 0xffff)
-}
-
-fn compose() -> impl Op<(u32, u32), Out = u32> + Copy {
-    op!(|f, g| then(f, g))
 }
 
 /// The first `count` items of a buffer.
@@ -147,14 +127,3 @@ fn check_map<T: DeviceValue, U: DeviceValue + PartialEq + Debug>(
         Ok(())
     });
 }
-
-/// Checks that a result is an error of this form.
-macro_rules! assert_error {
-    ($result:expr, $($pattern:tt)*) => {
-        match $result.map(drop) {
-            Err(warpiter::Error::$($pattern)*) => {}
-            other => panic!("expected {}, got {other:?}", stringify!($($pattern)*)),
-        }
-    };
-}
-use assert_error;

@@ -9,7 +9,7 @@ use crate::shared;
 /// The mirror is at the address `at`, with `capacity` items in each array. Both numbers are multiples of 16,
 /// and the methods are safe to call for a place below `capacity` that no other thread is writing.
 #[expect(clippy::missing_safety_doc, reason = "stated once, above")]
-pub trait Columns: RawUpdate {
+pub trait Columns: RawUpdate<Columns = Self> {
     /// Writes an item there.
     unsafe fn hold(at: u32, capacity: u32, place: u32, item: Self::Item);
 

@@ -18,10 +18,19 @@ pub trait Question<T>: Copy {
 
     /// The answer, given where the item is.
     fn answer(found: Option<usize>, item: impl FnOnce(usize) -> T) -> Self::Answer;
+
+    /// Whether this is the answer for an item that has been found.
+    fn is_found(answer: Self::Answer) -> bool;
+
+    /// The answer as it would be if so many more items came first.
+    #[inline(always)]
+    fn after(answer: Self::Answer, _items: usize) -> Self::Answer {
+        answer
+    }
 }
 
 macro_rules! questions {
-    ($($(#[$doc:meta])* $name:ident: $answer:ty, $sought:literal, |$found:ident, $item:pat_param| $body:expr;)*) => {$(
+    ($($(#[$doc:meta])* $name:ident: $answer:ty, $sought:literal, |$found:ident, $item:pat_param| $body:expr, $is_found:expr $(, $after:expr)?;)*) => {$(
         $(#[$doc])*
         #[derive(Clone, Copy, Debug)]
         pub struct $name;
@@ -35,18 +44,30 @@ macro_rules! questions {
             fn answer($found: Option<usize>, $item: impl FnOnce(usize) -> T) -> $answer {
                 $body
             }
+
+            #[inline(always)]
+            fn is_found(answer: $answer) -> bool {
+                let is_found: fn($answer) -> bool = $is_found;
+                is_found(answer)
+            }
+
+            $(#[inline(always)]
+            fn after(answer: $answer, items: usize) -> $answer {
+                let after: fn($answer, usize) -> $answer = $after;
+                after(answer, items)
+            })?
         }
     )*};
 }
 questions! {
     /// Where the first match is.
-    Position: Option<usize>, true, |found, _| found;
+    Position: Option<usize>, true, |found, _| found, |at| at.is_some(), |at, items| Some(items + at?);
     /// The item that was found.
-    First: Option<T>, true, |found, item| found.map(item);
+    First: Option<T>, true, |found, item| found.map(item), |item| item.is_some();
     /// Whether there is one.
-    Any: bool, true, |found, _| found.is_some();
+    Any: bool, true, |found, _| found.is_some(), |any| any;
     /// Whether all items match.
-    All: bool, false, |found, _| found.is_none();
+    All: bool, false, |found, _| found.is_none(), |all| !all;
 }
 
 /// The item that was found, among items that can be absent.
@@ -60,6 +81,11 @@ impl<T: Copy> Question<Option<T>> for FirstPresent {
     #[inline(always)]
     fn answer(found: Option<usize>, item: impl FnOnce(usize) -> Option<T>) -> Option<T> {
         found.and_then(item)
+    }
+
+    #[inline(always)]
+    fn is_found(answer: Option<T>) -> bool {
+        answer.is_some()
     }
 }
 

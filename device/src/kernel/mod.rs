@@ -11,6 +11,7 @@ pub mod hash;
 pub mod heads;
 pub mod histogram;
 mod merge;
+pub mod ranks;
 mod reduce;
 mod rows;
 mod runs;

@@ -15,7 +15,7 @@ use core::ops::Range;
 
 /// The kind of scan in which each slot has the fold up to its item.
 pub const INCLUSIVE: u8 = 0;
-/// The same kind, from an initial value.
+/// The same kind, from an initial value. A scan with no segments can be without one.
 pub const SEEDED: u8 = 1;
 /// The kind in which each slot has the fold of an initial value and the items before it.
 pub const EXCLUSIVE: u8 = 2;
@@ -28,7 +28,7 @@ pub struct Scan<In: RawInput, O, F, H, const KIND: u8 = INCLUSIVE> {
     pub tile_state: TileState,
     /// The most items that there can be.
     pub len: usize,
-    /// What each segment starts from. There is one unless the scan is [`INCLUSIVE`].
+    /// What each segment starts from. See the kinds for when there is one.
     pub init: Option<In::Item>,
     /// Whether the slot after the last item gets the fold of all. Only an exclusive scan with no segments has that.
     pub has_total: bool,
@@ -102,10 +102,13 @@ impl<T: Copy, In: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, H: Heads, co
     /// See [`count`](Self::count).
     #[inline(always)]
     pub unsafe fn step(&self, before: T, is_head: bool, item: T) -> (T, T) {
-        // SAFETY: the job keeps the op's buffers alive, and any but an inclusive scan is made with an `init`.
+        // SAFETY: the job keeps the op's buffers alive, and a scan is made with an `init` if its kind needs one.
         unsafe {
             if KIND == INCLUSIVE {
                 let through = if is_head { item } else { self.op.apply((before, item)) };
+                (through, through)
+            } else if KIND == SEEDED && size_of::<H::HeadCount>() == 0 && is_head {
+                let through = self.init.map_or(item, inlined!(|init| self.op.apply((init, item))));
                 (through, through)
             } else {
                 let before = if is_head { self.init.unwrap_unchecked() } else { before };

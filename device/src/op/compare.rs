@@ -55,6 +55,11 @@ impl<T: DeviceValue + PartialOrd, D: Direction> RawOp<((usize, T), (usize, T))> 
     }
 
     #[inline(always)]
+    fn after((index, item): (usize, T), items: usize) -> (usize, T) {
+        (items + index, item)
+    }
+
+    #[inline(always)]
     fn picks_second(&self, ((_, a), (_, b)): ((usize, T), (usize, T))) -> bool {
         let is_nan = |item: T| item.ne(&item);
         (if D::IS_GREATER { b > a } else { b < a }) | (is_nan(a) & !is_nan(b))

@@ -25,7 +25,7 @@ pub use extremes::{MinMax, Twice};
 pub use flag::{ByFlag, Difference, FirstOfRun, Flagged, Where, WithKey};
 pub use locate::{Along, Locate, Located, Point};
 pub use optional::{
-    Earlier, KeepIf, OnSome, OrFalse, OrOne, OrTrue, OrZero, Presence, Present, Unwrap,
+    Earlier, KeepIf, OnSome, OrElse, OrFalse, OrOne, OrTrue, OrZero, Presence, Present, Unwrap,
 };
 pub use order::{
     Ascending, Below, Follows, Identity, IsLess, KeyAlone, Level, NoValue, OfFirst, OfKey, OfKeys,

@@ -19,6 +19,8 @@ ops! {
     OrTrue [] |_op, (item,)| (Option<bool>,) => bool { item.unwrap_or(true) }
     /// The item, or `false`.
     OrFalse [] |_op, (item,)| (Option<bool>,) => bool { item.unwrap_or(false) }
+    /// The first operand if it is there, and otherwise the second.
+    OrElse [T: Copy] |_op, (first, second)| (Option<T>, T) => Option<T> { first.or(Some(second)) }
     /// The earlier of two items.
     Earlier [T: Copy] |_op, (first, _)| (T, T) => T { first }
     /// Whether the item is there.

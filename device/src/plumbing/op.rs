@@ -49,6 +49,12 @@ pub trait RawOp<Args>: Copy {
         false
     }
 
+    /// A fold's result for some items, as it would be if so many others came before those. Only positions change.
+    #[inline(always)]
+    fn after(result: Self::Out, _items: usize) -> Self::Out {
+        result
+    }
+
     /// Calls the op for each item of a vector, in order. An op that branches on its own values can do so once.
     ///
     /// # Safety

@@ -162,6 +162,19 @@ pub enum Error {
     #[error("this partition cannot be made: {reason}")]
     BadPartition { reason: String },
 
+    /// A communicator cannot be made.
+    #[error("this communicator cannot be made: {reason}")]
+    BadCommunicator { reason: String },
+    /// Another rank has failed in this job, and has an error of its own that says why. The communicator stays usable.
+    #[error("rank {rank} has failed in this job")]
+    RankFailed { rank: usize },
+    /// The ranks' jobs differ in their kind, items, op or options. The communicator stays usable.
+    #[error("rank {rank} has called another job than this rank has")]
+    DifferentJobs { rank: usize },
+    /// A rank has died or has not come in time, or the network has failed. Every later job on the communicator fails too.
+    #[error("the other ranks are lost: {reason}")]
+    RanksLost { reason: String },
+
     /// Two sequences that must be equally long are not.
     #[error("{found} items were given for {expected} places")]
     LengthMismatch { expected: usize, found: usize },
@@ -274,7 +287,7 @@ pub enum ErrorKind {
     Compile,
     /// A task of a flow has failed.
     Task,
-    /// The driver has failed, or an op or a kernel has panicked.
+    /// The driver has failed, an op or a kernel has panicked, or another rank has failed.
     Device,
 }
 
@@ -292,12 +305,22 @@ impl Error {
         match self {
             ArgumentCount { .. } | ArgumentSize { .. } => ErrorKind::Type,
             CounterOverflow { .. } | TooNarrow => ErrorKind::Overflow,
-            NotRecordable { .. } | Undeclared | Unwritten | GpuInHostTask => ErrorKind::State,
-            NoDevice { .. } | UnsupportedDevice { .. } => ErrorKind::Unsupported,
+            NotRecordable { .. }
+            | Undeclared
+            | Unwritten
+            | GpuInHostTask
+            | DifferentJobs { .. } => ErrorKind::State,
+            NoDevice { .. } | UnsupportedDevice { .. } | BadCommunicator { .. } => {
+                ErrorKind::Unsupported
+            }
             OutOfMemory { .. } => ErrorKind::OutOfMemory,
             Compile(_) | BadBundle { .. } | BadModule { .. } => ErrorKind::Compile,
             Task { .. } | Other(_) => ErrorKind::Task,
-            Driver { .. } | ContextLost { .. } | Panic { .. } => ErrorKind::Device,
+            Driver { .. }
+            | ContextLost { .. }
+            | Panic { .. }
+            | RankFailed { .. }
+            | RanksLost { .. } => ErrorKind::Device,
             _ => ErrorKind::Value,
         }
     }
@@ -321,6 +344,11 @@ impl Error {
             Fault::Short => Self::ShortGroup,
             Fault::Count => Self::BadCount,
             Fault::Narrow => Self::TooNarrow,
+            Fault::RankFailed => Self::RankFailed { rank: index as usize },
+            Fault::DifferentJobs => Self::DifferentJobs { rank: index as usize },
+            Fault::RanksLost => Self::RanksLost {
+                reason: "an exchange has failed, or has passed the time limit".into(),
+            },
             Fault::Step => Self::ZeroStep,
             Fault::Interrupted => Self::other("the job was interrupted"),
             Fault::Bins => Self::BadBins { reason: "there are more samples than a bin can count" },

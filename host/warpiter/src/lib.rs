@@ -42,9 +42,10 @@ mod span;
 mod transfer;
 mod user_kernel;
 mod util;
+mod world;
 
 pub use algorithm::functions::*;
-pub use algorithm::{Algorithms, HashIndex, Job, Ranges};
+pub use algorithm::{Algorithms, HashIndex, Job, Ranges, SpreadIndex};
 pub use cudarc;
 pub use error::{Error, ErrorKind, Result};
 pub use iter::into::Items;
@@ -60,6 +61,8 @@ pub use layout::Layout;
 pub use memory::{
     AtomicSlice, Buffer, PinnedBuffer, Ranked, Slice, SliceMut, SlotSlice, View, ViewMut,
 };
+#[cfg(feature = "mpi")]
+pub use mpi;
 pub use op::{BitAnd, BitOr, BitXor, Equal, Greater, Less, Max, Min, Op, Product, Sum};
 pub use output::{
     CacheModifiedOutputIterator, DiscardIterator, InPlace, Output, PermutationOutputIterator,
@@ -72,6 +75,7 @@ pub use transfer::{Source, Target};
 pub use warpiter_compile::{CompileError, Location};
 pub use warpiter_device::iter::Generator;
 pub use warpiter_device::{DeviceValue, half, num_complex, num_traits};
+pub use world::{Communicator, NcclId, Traffic};
 
 /// Makes a closure into an [`Op`] that runs on both back ends.
 ///
@@ -242,8 +246,8 @@ pub mod job {
 
 /// Bounds for code that is generic over item types.
 pub mod bounds {
-    pub use crate::algorithm::Domain;
-    pub use crate::iter::Count;
+    pub use crate::algorithm::{Collective, Domain};
+    pub use crate::iter::{Count, Sliceable};
 
     pub use crate::user_kernel::Lend;
     pub use warpiter_device::iter::{Countable, Draw, Index};
@@ -260,13 +264,13 @@ pub mod prelude {
     pub use crate::place::{DataPlace, Grid, Partition, Place, Resources, Split};
     pub use crate::{
         Algorithms, BitAnd, BitOr, BitXor, Buffer, CacheModifiedInputIterator,
-        CacheModifiedOutputIterator, Capture, ConstantIterator, CountingIterator, Device,
-        DeviceIterator, DeviceValue, DiscardIterator, Equal, GeneratorIterator, Greater, HashIndex,
-        IntoDeviceIterator, Items, Job, Launch, Layout, Less, Max, Min, Op, PermutationIterator,
-        PermutationOutputIterator, PinnedBuffer, Product, RandomIterator, Ranges, ReverseIterator,
-        ReverseOutputIterator, ShuffleIterator, Slice, SliceMut, Stream, Sum, TransformIterator,
-        TransformOutputIterator, Zip as _, ZipIterator, cache, device, kernel, narrowed, op,
-        strided_iter, strided_out,
+        CacheModifiedOutputIterator, Capture, Communicator, ConstantIterator, CountingIterator,
+        Device, DeviceIterator, DeviceValue, DiscardIterator, Equal, GeneratorIterator, Greater,
+        HashIndex, IntoDeviceIterator, Items, Job, Launch, Layout, Less, Max, Min, Op,
+        PermutationIterator, PermutationOutputIterator, PinnedBuffer, Product, RandomIterator,
+        Ranges, ReverseIterator, ReverseOutputIterator, ShuffleIterator, Slice, SliceMut, Stream,
+        Sum, TransformIterator, TransformOutputIterator, Zip as _, ZipIterator, cache, device,
+        kernel, narrowed, op, strided_iter, strided_out,
     };
     pub use warpiter_device::prelude::{Complex, Float, Generator, bf16, f16};
 }

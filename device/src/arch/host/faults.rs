@@ -14,6 +14,11 @@ std::thread_local! {
     static SPARE: Cell<Option<(DefaultStack, usize)>> = const { Cell::new(None) };
 }
 
+/// The host has no failure flags.
+pub(crate) fn own_flag() -> (*const crate::failure::FailureFlag, u64) {
+    (core::ptr::null(), 0)
+}
+
 #[cold]
 pub(crate) fn raise(fault: Fault, [first, second]: [u64; 2]) {
     let raised = [fault as u64, first, second];

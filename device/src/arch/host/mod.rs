@@ -6,7 +6,7 @@ mod sync;
 mod user;
 
 pub use faults::on_own_stack;
-pub(crate) use faults::raise;
+pub(crate) use faults::{own_flag, raise};
 pub(crate) use slots::*;
 pub(crate) use sync::*;
 pub(crate) use user::*;

@@ -105,6 +105,20 @@ pub(crate) fn can_stop_waiting(is_ready: bool) -> bool {
     ballot(!is_ready) == 0
 }
 
+/// The launch's failure flag, and its job's number. A kernel that asks counts as one that can fail.
+#[inline(always)]
+pub(crate) fn own_flag() -> (*const crate::failure::FailureFlag, u64) {
+    let (flag, job);
+    // SAFETY: every parameter starts with its reporter.
+    unsafe {
+        asm!(
+            "ld.param.b64 {}, [warpiter_parameter]; ld.param.b64 {}, [warpiter_parameter+16]; // raises",
+            out(reg64) flag, out(reg64) job, options(nostack, nomem)
+        );
+    }
+    (flag, job)
+}
+
 /// Fails the job, and goes on. Like `table_word`, it must be inlined into the entry point.
 #[inline(always)]
 pub(crate) fn raise(fault: Fault, [first, second]: [u64; 2]) {

@@ -8,6 +8,7 @@ use crate::layout::Extent;
 use crate::memory::{Slice, fetch};
 use crate::op::Op;
 use crate::output::{InPlace, Output, Usage};
+use crate::plan::Operands;
 use crate::runtime::{Binder, Stream};
 use std::ops::Range;
 use warpiter_device::desc::{Desc, Describe};
@@ -23,6 +24,19 @@ pub trait Feed<O: Output>: Send + Sync {
 
     /// `usage` is that of the output, unless the job works in place.
     fn bind(&self, output: &O, binder: &mut Binder, usage: Usage) -> (Self::Raw, O::Raw);
+
+    /// Lists just the items, for a step that only reads them.
+    fn bind_items(&self, output: &O, binder: &mut Binder) -> Self::Raw {
+        self.bind(output, binder, Usage::Update).0
+    }
+
+    /// See [`DeviceIterator::operands`].
+    fn item_operands<'a>(&'a self, output: &'a O, operands: &mut Operands<'a>) {
+        output.operands(operands);
+    }
+
+    /// See [`DeviceIterator::start_at`].
+    fn start_items_at(&mut self, _position: usize) {}
 
     /// How a job over these segments of at most `most` items uses its output.
     fn usage<H: Segmenting>(
@@ -53,6 +67,39 @@ impl<I: DeviceIterator, O: Output<Item = I::Item>> Feed<O> for I {
 
     fn bind(&self, output: &O, binder: &mut Binder, usage: Usage) -> (I::Raw, O::Raw) {
         (DeviceIterator::bind(self, binder), output.bind(binder, usage))
+    }
+
+    fn bind_items(&self, _: &O, binder: &mut Binder) -> I::Raw {
+        DeviceIterator::bind(self, binder)
+    }
+
+    fn item_operands<'a>(&'a self, _: &'a O, operands: &mut Operands<'a>) {
+        self.operands(operands);
+    }
+
+    fn start_items_at(&mut self, position: usize) {
+        self.start_at(position);
+    }
+}
+
+/// A job's items, as the input of one of its steps.
+pub(super) struct Fed<'a, I, O>(pub(super) &'a I, pub(super) &'a O);
+
+// SAFETY: the extent and the raw iterator are the feed's own.
+unsafe impl<I: Feed<O>, O: Output> DeviceIterator for Fed<'_, I, O> {
+    type Item = O::Item;
+    type Raw = I::Raw;
+
+    fn extent(&self) -> Result<Extent<'_>> {
+        self.0.extent(self.1)
+    }
+
+    fn operands<'a>(&'a self, operands: &mut Operands<'a>) {
+        self.0.item_operands(self.1, operands);
+    }
+
+    fn bind(&self, binder: &mut Binder) -> I::Raw {
+        self.0.bind_items(self.1, binder)
     }
 }
 

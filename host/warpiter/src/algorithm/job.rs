@@ -1,11 +1,13 @@
 //! What every algorithm returns.
 
+use super::over::{Collective, Over};
 use super::partial;
 use super::storage::TempStorage;
 use crate::error::{Error, Result};
 use crate::memory::SliceMut;
 use crate::runtime::Stream;
 use crate::site::Site;
+use crate::world::Communicator;
 use warpiter_compile::Source;
 use warpiter_device::desc::Desc;
 
@@ -67,11 +69,38 @@ pub trait Job: Sized + Send + Sync {
         WithScratch { job: self, memory: memory.into() }
     }
 
+    /// Takes each rank's input as its part of one sequence, in rank order. Every rank runs the job, on a stream of its
+    /// [`device`](Communicator::device). Parts can be uneven or empty. [`Collective`] lists the jobs, and what each rank gets.
+    ///
+    /// ```
+    /// # use warpiter::prelude::*;
+    /// let world = Communicator::from_env()?;
+    /// let stream = world.device().stream()?;
+    /// let part = stream.upload(&[1, 2, 3])?;
+    /// assert_eq!(part.iter().sum().over(&world).run(&stream)?, 6 * world.size());
+    /// # Ok::<(), warpiter::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// A rank that fails has its own error, and the others have [`RankFailed`](crate::Error::RankFailed).
+    /// [`DifferentJobs`](crate::Error::DifferentJobs) if the ranks have not all called the same job, and
+    /// [`RanksLost`](crate::Error::RanksLost) if one does not come. A job that does not wait gives these at the next wait.
+    fn over(self, world: &Communicator) -> Over<'_, Self>
+    where
+        Self: Collective,
+    {
+        Over { job: self, world }
+    }
+
+    /// Tells any other ranks that this job will not run.
+    #[doc(hidden)]
+    fn decline(&self, _: &Stream, _: &Error) {}
+
     /// Runs the job, in the user's temporary storage if there is any.
     #[doc(hidden)]
     fn run_with(self, stream: &Stream, storage: TempStorage<'_>) -> Result<Self::Output>;
 
-    /// The PTX of each kernel that a job of this type can launch. It needs no GPU.
+    /// The PTX of each kernel that a job of this type can launch, or for one over ranks those of its local job. It needs no GPU.
     fn ptx(&self) -> Result<Vec<String>> {
         let ptx = |desc: &'static Desc| {
             Ok(warpiter_compile::find(&Source::new(&desc.into())?)?.text().to_owned())
@@ -95,10 +124,15 @@ impl<J: Job> Job for WithScratch<'_, J> {
     type Output = J::Output;
 
     fn run_with(mut self, stream: &Stream, _: TempStorage<'_>) -> Result<J::Output> {
-        let (needed, found) = (self.job.scratch_bytes()?, self.memory.len());
-        if found < needed {
-            return Err(Error::ScratchTooSmall { needed, found });
-        }
+        let found = self.memory.len();
+        let fits = |needed| {
+            if found < needed { Err(Error::ScratchTooSmall { needed, found }) } else { Ok(needed) }
+        };
+        let needed = self
+            .job
+            .scratch_bytes()
+            .and_then(fits)
+            .inspect_err(|error| self.job.decline(stream, error))?;
         // What an earlier job has left there is not read, and so neither are its failures.
         partial::clear_first(&self.memory, needed);
         let output = self.job.run_with(stream, Some(self.memory.reborrow()));

@@ -22,6 +22,7 @@ mod job;
 mod merge;
 mod methods;
 mod neighbours;
+mod over;
 mod partial;
 pub(crate) mod precision;
 mod ranges;
@@ -46,6 +47,7 @@ pub use groups::Grouping;
 pub use index::HashIndex;
 pub use job::Job;
 pub use methods::Algorithms;
+pub use over::{Collective, SpreadIndex};
 pub use ranges::Ranges;
 
 /// The functions that make jobs. The crate's root and its prelude have them all.
@@ -55,6 +57,7 @@ pub(crate) mod functions {
     pub use super::histogram::{histogram_even, histogram_range};
     pub use super::merge::merge;
     pub use super::neighbours::adjacent_difference;
+    pub use super::over::{exchange_halos, redistribute};
     pub use super::reduce::reduce_into;
     pub use super::runs::{reduce_by_key, run_length_encode};
     pub use super::scan::{
@@ -89,6 +92,7 @@ pub(crate) mod jobs {
     pub use super::index::BuildIndex;
     pub use super::job::WithScratch;
     pub use super::merge::Merge;
+    pub use super::over::{ExchangeHalos, JoinAcross, Over, Redistribute};
     pub use super::ranges::BuildRanges;
     pub use super::reduce::ReduceInto;
     pub use super::reproducible::Reproducible;

@@ -2,7 +2,7 @@
 
 use super::Job;
 use super::dispatch::{self, Choice, OnCpu, OnGpu};
-use super::precision::{Of, TotalsIn};
+use super::precision::{Of, Total, TotalsIn};
 use super::storage::TempStorage;
 use crate::error::Result;
 use crate::iter::DeviceIterator;
@@ -10,11 +10,12 @@ use crate::memory::Slice;
 use crate::op::Op;
 use crate::runtime::{Binder, Stream};
 use crate::util::opaque_debug;
+use std::any::TypeId;
 use warpiter_device::DeviceValue;
 use warpiter_device::desc::{Desc, Describe};
-use warpiter_device::iter::{Contiguous, RawInput};
+use warpiter_device::iter::{Contiguous, Map, RawInput};
 use warpiter_device::kernel::{Kernel, Seeded};
-use warpiter_device::op::Precision;
+use warpiter_device::op::{Precision, Present};
 
 /// An algorithm that has an initial value.
 pub(super) trait HasInit: OnCpu + OnGpu + Copy {
@@ -30,30 +31,34 @@ impl<K: Kernel + Describe + OnCpu> HasInit for K {
     }
 }
 
-/// An algorithm, and the input whose first item is its initial value.
+/// An algorithm, and the input whose first item is its initial value, unless that is `None`.
 struct FromDevice<A, S>(A, S);
 
 /// Wraps each kernel that an algorithm offers.
 struct Wrapper<'a, C, S>(&'a mut C, std::marker::PhantomData<S>);
 
-impl<A, S: RawInput + Describe, C: Choice<FromDevice<A, S>>> Choice<A> for Wrapper<'_, C, S> {
+impl<A, T, S: RawInput<Item = Option<T>> + Describe, C: Choice<FromDevice<A, S>>> Choice<A>
+    for Wrapper<'_, C, S>
+{
     fn offer<K: Kernel + Describe>(&mut self, make: impl FnOnce(&A) -> Option<K>) {
         self.0.offer(|job| Some(Seeded { kernel: make(&job.0)?, seed: job.1 }));
     }
 }
 
-impl<A: OnGpu, S: RawInput + Describe> OnGpu for FromDevice<A, S> {
+impl<A: OnGpu, T, S: RawInput<Item = Option<T>> + Describe> OnGpu for FromDevice<A, S> {
     fn offer_kernels(choice: &mut impl Choice<Self>) {
         A::offer_kernels(&mut Wrapper(choice, std::marker::PhantomData));
     }
 }
 
-impl<A: HasInit, S: RawInput> OnCpu for FromDevice<A, S> {
+impl<A: HasInit, T, S: RawInput<Item = Option<T>>> OnCpu for FromDevice<A, S> {
     unsafe fn run_on_cpu(&self) -> Result<()> {
         // SAFETY: `Seed::run` has checked that the seed has an item, and has given it the algorithm's type.
         unsafe {
-            let (mut algorithm, init) = (self.0, self.1.get(0));
-            algorithm.set_init((&raw const init).cast());
+            let mut algorithm = self.0;
+            if let Some(init) = self.1.get(0) {
+                algorithm.set_init((&raw const init).cast());
+            }
             algorithm.run_on_cpu()
         }
     }
@@ -109,13 +114,38 @@ impl<T: DeviceValue> Seed<T> for Slice<'_, T> {
         algorithm: A,
     ) -> Result<()> {
         self.iter().extent()?.require(1)?;
-        let seed = Of::<F, T>::input(self.iter().take(1).bind(binder));
+        let seed = Map { base: Of::<F, T>::input(self.iter().take(1).bind(binder)), op: Present };
         // SAFETY: the caller has checked the algorithm, and `binder` lists the seed's one item too.
         unsafe { dispatch::run(stream, binder, storage, FromDevice(algorithm, seed)) }
     }
 
     fn kernels<F: Op<(T, T), Out = T>, A: OnGpu>() -> Vec<&'static Desc> {
-        dispatch::kernels::<FromDevice<A, TotalsIn<F, T, Contiguous<T>>>>()
+        dispatch::kernels::<FromDevice<A, Map<TotalsIn<F, T, Contiguous<T>>, Present>>>()
+    }
+}
+
+/// The total of the items that came before, if there were any. It is kept as the fold keeps its totals.
+#[derive(Clone, Copy)]
+pub(super) struct Carried<'a, U>(pub(super) Slice<'a, Option<U>>);
+
+impl<T: DeviceValue, U: DeviceValue> Seed<T> for Carried<'_, U> {
+    const IS_ON_DEVICE: bool = true;
+
+    unsafe fn run<F: Op<(T, T), Out = T>, A: HasInit>(
+        self,
+        stream: &Stream,
+        binder: &mut Binder,
+        storage: TempStorage<'_>,
+        algorithm: A,
+    ) -> Result<()> {
+        assert!(TypeId::of::<U>() == TypeId::of::<Total<F, T>>() && !self.0.is_empty());
+        let seed = self.0.iter().bind(binder);
+        // SAFETY: the caller has checked the algorithm, and `binder` lists the seed, whose type is the algorithm's.
+        unsafe { dispatch::run(stream, binder, storage, FromDevice(algorithm, seed)) }
+    }
+
+    fn kernels<F: Op<(T, T), Out = T>, A: OnGpu>() -> Vec<&'static Desc> {
+        dispatch::kernels::<FromDevice<A, Contiguous<Option<U>>>>()
     }
 }
 
@@ -130,8 +160,8 @@ pub(super) trait Starts<T: DeviceValue>: Job<Output = ()> {
 /// The job of [`init_from`](super::reduce::ReduceInto::init_from).
 #[must_use = "a job does nothing until it is run"]
 pub struct InitFrom<'a, J, T> {
-    job: J,
-    seed: Slice<'a, T>,
+    pub(super) job: J,
+    pub(super) seed: Slice<'a, T>,
 }
 
 opaque_debug!(InitFrom ['a, J, T] ['a, J, T];);

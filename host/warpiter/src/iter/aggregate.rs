@@ -17,7 +17,7 @@ pub struct Aggregation<I, S, T, F, E> {
     pub(crate) entries: FilterIterator<I, S>,
     /// The fold of values of type `T`.
     pub(crate) op: F,
-    value: PhantomData<T>,
+    pub(crate) value: PhantomData<T>,
     /// The op that makes an item of a group's key and total.
     pub(crate) finish: E,
     pub(crate) is_sorted: bool,
@@ -31,7 +31,7 @@ opaque_debug!(Aggregation [I, S, T, F, E] [I, S, T, F, E];);
 pub struct Unfiltered;
 
 impl<I, S, T, F, E> Aggregation<I, S, T, F, E> {
-    fn new(entries: FilterIterator<I, S>, op: F, finish: E) -> Self {
+    pub(crate) fn new(entries: FilterIterator<I, S>, op: F, finish: E) -> Self {
         Self { entries, op, value: PhantomData, finish, is_sorted: false, is_any_order: false }
     }
 

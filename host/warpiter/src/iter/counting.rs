@@ -5,7 +5,7 @@ use crate::error::Result;
 use crate::layout::Extent;
 use crate::plan::{Operand, Operands};
 use crate::runtime::Binder;
-use warpiter_device::iter::{Countable, Counting};
+use warpiter_device::iter::{Countable, Counting, Index};
 
 /// Counts from a start: item `i` is `start + i * step`.
 ///
@@ -51,5 +51,42 @@ unsafe impl<T: Countable> DeviceIterator for CountingIterator<T> {
 
     fn operands<'a>(&'a self, operands: &mut Operands<'a>) {
         operands.list.push(Operand::Index);
+    }
+}
+
+/// The positions of a job's items, which go on from one rank to the next.
+#[derive(Debug)]
+pub struct Positions<T> {
+    first: usize,
+    item: std::marker::PhantomData<T>,
+}
+
+impl<T> Default for Positions<T> {
+    fn default() -> Self {
+        Self { first: 0, item: std::marker::PhantomData }
+    }
+}
+
+// SAFETY: the iterator reads no memory.
+unsafe impl<T: Index> DeviceIterator for Positions<T> {
+    type Item = T;
+    type Raw = Counting<T>;
+
+    fn extent(&self) -> Result<Extent<'_>> {
+        Ok(Extent::open(
+            T::limit(T::default(), T::ONE).map(|limit| limit.saturating_sub(self.first)),
+        ))
+    }
+
+    fn bind(&self, _: &mut Binder) -> Self::Raw {
+        Counting { start: T::from_index(self.first), step: T::ONE }
+    }
+
+    fn operands<'a>(&'a self, operands: &mut Operands<'a>) {
+        operands.list.push(Operand::Index);
+    }
+
+    fn start_at(&mut self, position: usize) {
+        self.first = position;
     }
 }

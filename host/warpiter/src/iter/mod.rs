@@ -46,7 +46,7 @@ pub use buffer::BufferIterator;
 pub use cache_modified::CacheModifiedInputIterator;
 pub use chain::ChainIterator;
 pub use constant::ConstantIterator;
-pub use counting::CountingIterator;
+pub use counting::{CountingIterator, Positions};
 pub use enumerate::EnumerateIterator;
 pub use filter::{FilterIterator, OnPresent};
 pub(crate) use filter::{Through, all_of};
@@ -58,7 +58,7 @@ pub use permutation::PermutationIterator;
 pub use random::RandomIterator;
 pub use reindexed::{ReverseIterator, SkipIterator, StepByIterator};
 pub use shuffle::ShuffleIterator;
-pub use strided::{StridedIterator, strided_iter};
+pub use strided::{Sliceable, StridedIterator, strided_iter};
 pub use take::{Count, TakeIterator};
 pub use terminal::{Collect, Find, Length, Reduce, ReduceByIndex, ToBuffer, Total};
 pub use transform::TransformIterator;
@@ -117,6 +117,10 @@ pub unsafe trait DeviceIterator: Sized + Send + Sync {
     /// A view that cannot have the shape keeps its own, and the job's check of extents reports that.
     #[doc(hidden)]
     fn broadcast_to(&mut self, _shape: &[usize]) {}
+
+    /// Has the positions that a job has added to its input count from here.
+    #[doc(hidden)]
+    fn start_at(&mut self, _position: usize) {}
 
     /// Applies `op` to each item.
     ///

@@ -21,8 +21,8 @@ use warpiter_device::iter::{Gather, Index};
 #[derive(Clone, Copy, Debug)]
 #[must_use = "iterators are lazy"]
 pub struct PermutationIterator<V, I> {
-    values: V,
-    indices: I,
+    pub(crate) values: V,
+    pub(crate) indices: I,
 }
 
 impl<V: DeviceIterator, I: DeviceIterator<Item: Index>> PermutationIterator<V, I> {

@@ -1,11 +1,13 @@
 //! The items of a view.
 
-use super::{DeviceIterator, inputs};
+use super::{DeviceIterator, TransformIterator, inputs};
 use crate::error::Result;
 use crate::layout::Extent;
 use crate::memory::{View, ViewMut};
+use crate::op::Op;
 use crate::plan::Operands;
 use crate::runtime::{Binder, Mode};
+use std::ops::Range;
 use warpiter_device::DeviceValue;
 use warpiter_device::iter::Strided;
 
@@ -60,4 +62,23 @@ inputs! {
     |view: View<'a, T>| strided_iter(view);
     |view: &'a View<'_, T>| strided_iter(view.clone());
     |view: &'a ViewMut<'_, T>| strided_iter(view.as_view());
+}
+
+/// An input that can be cut along its axes: a view's items, with any number of `map`s and `cast`s.
+pub trait Sliceable: DeviceIterator {
+    /// The items in this range of each axis.
+    #[doc(hidden)]
+    fn block(&self, ranges: &[Range<usize>]) -> Result<impl DeviceIterator<Item = Self::Item>>;
+}
+
+impl<T: DeviceValue> Sliceable for StridedIterator<'_, T> {
+    fn block(&self, ranges: &[Range<usize>]) -> Result<impl DeviceIterator<Item = T>> {
+        self.0.block(ranges).map(strided_iter)
+    }
+}
+
+impl<F: Op<(I::Item,)>, I: Sliceable> Sliceable for TransformIterator<F, I> {
+    fn block(&self, ranges: &[Range<usize>]) -> Result<impl DeviceIterator<Item = F::Out>> {
+        Ok(self.input.block(ranges)?.map(&self.op))
+    }
 }

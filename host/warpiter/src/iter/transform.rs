@@ -20,8 +20,8 @@ use warpiter_device::iter::Map;
 #[derive(Clone, Copy)]
 #[must_use = "iterators are lazy"]
 pub struct TransformIterator<F, I> {
-    op: F,
-    input: I,
+    pub(super) op: F,
+    pub(super) input: I,
 }
 
 impl<F: Op<(I::Item,)>, I: DeviceIterator> TransformIterator<F, I> {

@@ -171,6 +171,10 @@ impl<T: DeviceValue> Buffer<T> {
         self.as_slice_mut().shaped(shape)
     }
 
+    pub(crate) fn allocation(&self) -> &Arc<Allocation> {
+        &self.allocation
+    }
+
     /// Keeps the first `len` items. The memory of the others is held until the buffer is dropped.
     pub(crate) fn truncate(&mut self, len: usize) {
         self.len = self.len.min(len);

@@ -46,6 +46,12 @@ impl<'a, T: DeviceValue> View<'a, T> {
         self
     }
 
+    /// The items in this range of each axis.
+    pub(crate) fn block(&self, ranges: &[std::ops::Range<usize>]) -> Result<Self> {
+        let cut = |view: Self, (axis, range)| view.slice(axis, range, 1);
+        ranges.iter().cloned().enumerate().try_fold(self.clone(), cut)
+    }
+
     fn with(self, change: impl FnOnce(&Layout) -> Result<Layout>) -> Result<Self> {
         Self::new(self.base, change(&self.layout)?)
     }

@@ -8,6 +8,7 @@ use crate::error::{Error, Result};
 use crate::util::lock;
 use smallvec::SmallVec;
 use std::sync::Arc;
+use warpiter_device::kernel::ranks::{Alarm, Alarms};
 
 /// Beyond this many suspects, an allocation merges some. A merged suspect can blame it for a panic in an
 /// unrelated job on the same stream, but never hides one.
@@ -142,6 +143,28 @@ impl Causes {
 
     pub(super) fn of_replays(replays: &Arc<Replays>) -> Self {
         Self(smallvec::smallvec![Cause::Replayed(replays.clone())])
+    }
+
+    pub(super) fn of_error(error: &Error) -> Self {
+        Self(smallvec::smallvec![Cause::Failed(Arc::new(error.clone()))])
+    }
+
+    /// The flags that show a GPU whether one of them has failed, or `None` if one is known to have. A flag has only the last
+    /// job that failed, so a later failure on the same stream raises it too.
+    pub(super) fn alarms(&self) -> Option<SmallVec<[Alarm; Alarms::MOST]>> {
+        let mut alarms = SmallVec::<[Alarm; Alarms::MOST]>::new();
+        for cause in &self.0 {
+            let (flag, job) = match cause {
+                Cause::Pending(queue, jobs) => (queue.failure_flag(), *jobs.numbers.start()),
+                Cause::Replayed(replays) => (replays.flag(), 1),
+                Cause::Failed(_) => return None,
+            };
+            match alarms.iter_mut().find(|known| std::ptr::eq(known.flag, flag)) {
+                Some(known) => known.job = known.job.min(job),
+                None => alarms.push(Alarm { flag, job }),
+            }
+        }
+        Some(alarms)
     }
 
     fn push(&mut self, cause: Cause) {

@@ -58,6 +58,8 @@ pub(crate) enum Command {
         work: Box<dyn Fn() -> Result<()>>,
         _table: Option<Arc<Table>>,
     },
+    /// An exchange between CPUs, which takes place after a failure too. It learns whether there has been none.
+    Exchange(Box<dyn Fn(bool) -> Result<()>>),
     Host(Arc<HostCall>),
     /// Another library's work.
     Captured(Arc<OwnedGraph>),

@@ -32,7 +32,7 @@ impl Replays {
         Ok(Arc::new(Self { gpu, control, log, graph, last: Mutex::default() }))
     }
 
-    fn flag(&self) -> *mut FailureFlag {
+    pub(super) fn flag(&self) -> *mut FailureFlag {
         Control::flag(self.control.first().cast())
     }
 

@@ -125,14 +125,14 @@ listed! {
 /// The job that stores the groups of an [`Aggregation`].
 #[must_use = "a job does nothing until it is run"]
 pub struct StoreAggregation<A, O, C> {
-    groups: A,
-    output: O,
-    count: C,
+    pub(super) groups: A,
+    pub(super) output: O,
+    pub(super) count: C,
 }
 
 /// The job that copies the groups of an [`Aggregation`] to the host. It waits for its result.
 #[must_use = "a job does nothing until it is run"]
-pub struct CollectAggregation<A>(A);
+pub struct CollectAggregation<A>(pub(super) A);
 
 opaque_debug!(StoreAggregation [A, O, C] [A, O, C]; CollectAggregation [A] [A];);
 

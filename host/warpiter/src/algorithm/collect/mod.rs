@@ -27,7 +27,7 @@ use warpiter_device::iter::{self as raw, ContiguousOut, Raw};
 pub struct CollectFiltered<I>(I);
 
 /// The one item of this is an input's length.
-pub struct LengthOf<I>(I);
+pub struct LengthOf<I>(pub(super) I);
 
 opaque_debug!(CollectFiltered [I] [I]; LengthOf [I] [I];);
 

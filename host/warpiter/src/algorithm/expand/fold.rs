@@ -25,11 +25,11 @@ use warpiter_device::op::{self as raw, Arithmetic, Identity, OrOne, OrZero, Orde
 /// The job that folds the items of an expansion or a join. It waits for its result, unless that is [stored](Self::store).
 #[must_use = "a job does nothing until it is run"]
 pub struct FoldExpansion<I, S, F, R, O = ToHost> {
-    items: FilterIterator<I, Expanded<S>>,
-    op: F,
+    pub(in crate::algorithm) items: FilterIterator<I, Expanded<S>>,
+    pub(in crate::algorithm) op: F,
     /// The raw op that makes the result of a total, which is optional.
-    result: R,
-    output: O,
+    pub(in crate::algorithm) result: R,
+    pub(in crate::algorithm) output: O,
 }
 
 /// Where the result goes if it is not stored.
@@ -37,7 +37,7 @@ pub struct FoldExpansion<I, S, F, R, O = ToHost> {
 pub struct ToHost;
 
 /// Where it goes if it is.
-pub struct Stored<O>(O);
+pub struct Stored<O>(pub(in crate::algorithm) O);
 
 opaque_debug!(FoldExpansion [I, S, F, R, O] [I, S, F, R, O]; Stored [O] [O];);
 

@@ -8,6 +8,7 @@ mod store;
 
 pub(super) use batches::{Batch, Batches};
 pub use fold::FoldExpansion;
+pub(super) use fold::{Stored, ToHost};
 use rows::Arrays;
 pub(super) use rows::{Listed, Rows};
 pub use store::{CollectExpansion, CountExpansion, StoreExpansion};

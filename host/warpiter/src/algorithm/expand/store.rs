@@ -21,14 +21,14 @@ use warpiter_device::kernel::expand::{Compact, One, PARTS, Store, Tally};
 /// The job that stores the items of an expansion or a join.
 #[must_use = "a job does nothing until it is run"]
 pub struct StoreExpansion<I, S, O, C> {
-    items: FilterIterator<I, Expanded<S>>,
-    output: O,
-    count: C,
+    pub(in crate::algorithm) items: FilterIterator<I, Expanded<S>>,
+    pub(in crate::algorithm) output: O,
+    pub(in crate::algorithm) count: C,
 }
 
 /// The job that counts the items of an expansion or a join. It waits for its result.
 #[must_use = "a job does nothing until it is run"]
-pub struct CountExpansion<I, S>(FilterIterator<I, Expanded<S>>);
+pub struct CountExpansion<I, S>(pub(in crate::algorithm) FilterIterator<I, Expanded<S>>);
 
 /// The job that copies the items of an expansion or a join to the host. It waits for its result.
 #[must_use = "a job does nothing until it is run"]

@@ -19,8 +19,8 @@ use warpiter_device::kernel::{self, Scratch};
 /// The job of [`Find::store`].
 #[must_use = "a job does nothing until it is run"]
 pub struct FindInto<I, F, Q, O> {
-    search: Find<I, F, Q>,
-    output: O,
+    pub(super) search: Find<I, F, Q>,
+    pub(super) output: O,
 }
 
 opaque_debug!(FindInto [I, F, Q, O] [I, F, Q, O];);

@@ -8,7 +8,7 @@ use super::transform::{Transform, transform};
 use super::{Job, dispatch};
 use crate::error::{Error, Result};
 use crate::iter::{
-    BufferIterator, DeviceIterator, FilterIterator, IntoDeviceIterator, Through, all_of,
+    BufferIterator, DeviceIterator, FilterIterator, IntoDeviceIterator, Lent, Through, all_of,
 };
 use crate::layout::Extent;
 use crate::memory::{Buffer, SliceMut};
@@ -118,9 +118,9 @@ impl<T: Sample, I: DeviceIterator<Item = Option<T>>, S> FilterIterator<I, S> {
 /// able to count all of the samples.
 #[must_use = "a job does nothing until it is run"]
 pub struct Histogram<I, B, O, S = ()> {
-    samples: FilterIterator<I, S>,
-    bounds: B,
-    bins: O,
+    pub(super) samples: FilterIterator<I, S>,
+    pub(super) bounds: B,
+    pub(super) bins: O,
 }
 
 opaque_debug!(Histogram [I, B, O, S] [I, B, O, S];);
@@ -131,6 +131,9 @@ pub trait Bounds<T>: Send + Sync {
 
     /// Checks that they suit so many bins.
     fn check(&self, bins: u32) -> Result<()>;
+
+    /// A name for the kind of bounds, and their values, for which it can wait.
+    fn values(&self, stream: &Stream, bins: usize) -> Result<(&'static str, Vec<T>)>;
 
     /// The raw form, once that check has passed.
     fn bind(&self, binder: &mut Binder, bins: u32) -> Self::Raw;
@@ -164,6 +167,14 @@ impl<T: Sample> Bounds<T> for Even<T> {
         self.raw(bins).map(drop)
     }
 
+    fn values(&self, _: &Stream, _: usize) -> Result<(&'static str, Vec<T>)> {
+        Ok(match (self.lower, self.upper) {
+            (Bound::Included(lower), Bound::Included(upper)) => ("closed", vec![lower, upper]),
+            (Bound::Included(lower), Bound::Excluded(upper)) => ("open", vec![lower, upper]),
+            _ => ("unbounded", Vec::new()),
+        })
+    }
+
     fn bind(&self, _: &mut Binder, bins: u32) -> Self::Raw {
         self.raw(bins).expect("the range has been checked")
     }
@@ -178,6 +189,10 @@ impl<E: DeviceIterator<Item: Sample>> Bounds<E::Item> for Edges<E> {
     fn check(&self, bins: u32) -> Result<()> {
         let wanted = bins as usize + 1;
         Extent::flat(wanted).matching(self.0.extent()?)?.require(wanted)
+    }
+
+    fn values(&self, stream: &Stream, bins: usize) -> Result<(&'static str, Vec<E::Item>)> {
+        Ok(("edges", Lent(&self.0).take(bins + 1).to_vec().run(stream)?))
     }
 
     fn bind(&self, binder: &mut Binder, bins: u32) -> Self::Raw {

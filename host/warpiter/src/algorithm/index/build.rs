@@ -25,7 +25,7 @@ use warpiter_device::op::{Identity, OfKey, Sum};
 
 /// The job of [`HashIndex::build`]. It does not wait.
 #[must_use = "a job does nothing until it is run"]
-pub struct BuildIndex<I>(I);
+pub struct BuildIndex<I>(pub(in crate::algorithm) I);
 
 opaque_debug!(BuildIndex [I] [I];);
 

@@ -251,11 +251,11 @@ where
 /// The job of [`inclusive_scan`] and every other scan.
 #[must_use = "a job does nothing until it is run"]
 pub struct Scan<I, O: Output, F, H, const KIND: u8> {
-    input: I,
-    output: O,
-    op: F,
-    init: Option<O::Item>,
-    segments: H,
+    pub(super) input: I,
+    pub(super) output: O,
+    pub(super) op: F,
+    pub(super) init: Option<O::Item>,
+    pub(super) segments: H,
 }
 
 opaque_debug!(Scan [I, O: Output, F, H, const K: u8] [I, O, F, H, K];);
@@ -315,12 +315,12 @@ type Kernel<I, O, F, H, const KIND: u8> = kernel::Scan<
 >;
 
 impl<I, O: Output, F, H, const KIND: u8> Scan<I, O, F, H, KIND> {
-    fn new(input: I, output: O, op: F, init: Option<O::Item>, segments: H) -> Self {
+    pub(super) fn new(input: I, output: O, op: F, init: Option<O::Item>, segments: H) -> Self {
         Self { input, output, op, init, segments }
     }
 
     /// The most items that there can be, and whether the output has a slot for the total too.
-    fn len(&self) -> Result<(usize, bool)>
+    pub(super) fn len(&self) -> Result<(usize, bool)>
     where
         I: Feed<O>,
         H: Segmenting,

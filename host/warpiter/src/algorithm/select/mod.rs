@@ -249,11 +249,11 @@ where
 /// The job of [`select`] and its kin.
 #[must_use = "a job does nothing until it is run"]
 pub struct Select<S, A, B, R, C> {
-    selector: S,
-    first: A,
-    second: B,
-    rest: R,
-    counts: C,
+    pub(super) selector: S,
+    pub(super) first: A,
+    pub(super) second: B,
+    pub(super) rest: R,
+    pub(super) counts: C,
 }
 
 opaque_debug!(Select [S, A, B, R, C] [S, A, B, R, C];);

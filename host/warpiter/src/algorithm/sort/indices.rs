@@ -44,9 +44,9 @@ pub fn argsort<I: IntoDeviceIterator, O: InPlace<Item: Index>>(
 /// The job of [`argsort`].
 #[must_use = "a job does nothing until it is run"]
 pub struct Argsort<I, O> {
-    keys: I,
-    output: O,
-    order: Order,
+    pub(in crate::algorithm) keys: I,
+    pub(in crate::algorithm) output: O,
+    pub(in crate::algorithm) order: Order,
 }
 
 opaque_debug!(Argsort [I, O] [I, O];);

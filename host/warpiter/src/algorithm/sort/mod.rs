@@ -50,12 +50,16 @@ unsafe impl<K: DeviceIterator, V: DeviceIterator> DeviceIterator for Pairs<K, V>
     fn bind(&self, binder: &mut Binder) -> Self::Raw {
         Zip2(DeviceIterator::bind(&self.keys, binder), DeviceIterator::bind(&self.values, binder))
     }
+
+    fn start_at(&mut self, position: usize) {
+        self.values.start_at(position);
+    }
 }
 
 /// A sort's input and its output.
-struct Ends<I, O> {
-    input: I,
-    output: O,
+pub(super) struct Ends<I, O> {
+    pub(super) input: I,
+    pub(super) output: O,
 }
 
 impl<I, O> Ends<I, O> {

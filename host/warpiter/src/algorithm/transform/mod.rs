@@ -123,8 +123,8 @@ impl<T: DeviceValue> Buffer<T> {
 /// The job of [`transform`] and [`fill`].
 #[must_use = "a job does nothing until it is run"]
 pub struct Transform<I, O> {
-    input: I,
-    output: O,
+    pub(super) input: I,
+    pub(super) output: O,
 }
 
 /// The job of [`update`].

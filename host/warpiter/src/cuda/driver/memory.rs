@@ -36,6 +36,7 @@ methods! {
         get!(table, cuMemHostAlloc(bytes.next_multiple_of(16), sys::CU_MEMHOSTALLOC_DEVICEMAP)).map_err(naming_size(bytes));
     [unsafe] fn free(memory: *mut u8, stream: RawStream) -> () = call!(table, cuMemFreeAsync(memory, stream));
     [unsafe] fn zero(memory: *mut u8, bytes: usize, stream: RawStream) -> () = call!(table, cuMemsetD8Async(memory, 0, bytes, stream));
+    [unsafe] fn set_byte(byte: *mut u8, value: u8, stream: RawStream) -> () = call!(table, cuMemsetD8Async(byte, value, 1, stream));
     [unsafe] fn copy(from: *const u8, to: *mut u8, bytes: usize, stream: RawStream) -> () = call!(table, cuMemcpyAsync(to, from, bytes, stream));
 }
 

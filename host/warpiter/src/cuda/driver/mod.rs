@@ -265,6 +265,14 @@ impl Driver {
         }
     }
 
+    /// The number of GPUs.
+    #[cfg(feature = "mpi")]
+    pub(crate) fn count() -> Result<usize> {
+        let Ok(table) = Table::get()? else { return Ok(0) };
+        // SAFETY: the call only fills in its argument.
+        unsafe { get!(table, cuDeviceGetCount()).map(|count| count as usize) }
+    }
+
     /// The number of the GPU that has this address.
     pub(crate) fn ordinal_of(address: usize) -> Result<usize> {
         let table = Table::get()?

@@ -12,7 +12,9 @@ impl TaskGraph {
     /// Host tasks are skipped if one of `causes` has failed.
     fn run(&self, causes: &Causes) -> Result<()> {
         for _ in 0..self.passes.as_ref().map_or(1, |passes| passes.most) {
-            self.nodes.iter().try_for_each(|node| node.run(causes))?;
+            let mut nodes = self.nodes.iter();
+            let outcome = nodes.try_for_each(|node| node.run(causes));
+            outcome.inspect_err(|_| nodes.flat_map(Node::commands).for_each(skip))?;
             let flag = self.passes.as_ref().and_then(|passes| passes.flag.as_ref());
             // SAFETY: the task graph keeps the flag, which this pass has written.
             if flag.is_some_and(|flag| unsafe { flag.allocation.first().read() } == 0) {
@@ -42,7 +44,20 @@ impl TaskGraph {
     }
 }
 
+/// Passes over a command after a failure. Other ranks wait for each exchange, and so are told.
+fn skip(command: &Command) {
+    match command {
+        Command::Exchange(work) => _ = work(false),
+        Command::TaskGraph(tasks) => tasks.nodes.iter().flat_map(Node::commands).for_each(skip),
+        _ => {}
+    }
+}
+
 impl Node {
+    fn commands(&self) -> impl Iterator<Item = &Command> {
+        self.branches.iter().flat_map(|branch| &branch.commands)
+    }
+
     fn run(&self, causes: &Causes) -> Result<()> {
         // SAFETY: the task graph keeps all of the commands' memory, which only its flow can reach.
         let run = |command: &Command| unsafe {
@@ -50,6 +65,7 @@ impl Node {
                 Command::Zero { first, bytes } => first.write_bytes(0, bytes),
                 Command::Copy { from, to, bytes } => cpu::memcpy(from, to, bytes)?,
                 Command::Run { ref work, .. } => work()?,
+                Command::Exchange(ref work) => work(causes.check().is_ok())?,
                 Command::Host(ref call) => causes.check().and_then(|()| call.run())?,
                 Command::TaskGraph(ref tasks) => tasks.run(causes)?,
                 Command::Gate => {}
@@ -59,10 +75,11 @@ impl Node {
             }
             Ok(())
         };
-        let mut commands = self.branches.iter().flat_map(|branch| &branch.commands);
+        let mut commands = self.commands();
         self.failure
             .clone()
             .map_or_else(|| commands.try_for_each(run), Err)
+            .inspect_err(|_| commands.for_each(skip))
             .map_err(|error| self.task.blame(error))
     }
 }

@@ -102,6 +102,7 @@ impl NodeBuilder<'_> {
                 let mut parameters = call.parameters.to_vec();
                 let fields = [
                     (offset_of!(Reporter, flag), self.state.flag(guard)),
+                    (offset_of!(Reporter, job), guard + 1),
                     (offset_of!(Reporter, log), self.logs.log(guard).addr()),
                 ];
                 for (offset, address) in fields {

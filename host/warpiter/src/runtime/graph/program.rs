@@ -237,7 +237,9 @@ impl Flattener {
                     guards: first_guard..self.guards.len(),
                 }
             }
-            Command::Run { .. } => unreachable!("a script runs on the device that recorded it"),
+            Command::Run { .. } | Command::Exchange(_) => {
+                unreachable!("a script runs on the device that recorded it")
+            }
         };
         self.push(setting, after, action)
     }

@@ -69,8 +69,8 @@ pub fn merge_sort_in_place<O: InPlace, F: Op<(O::Item, O::Item), Out = bool>>(
 /// The job of [`merge_sort`].
 #[must_use = "a job does nothing until it is run"]
 pub struct MergeSort<I, O, F> {
-    ends: Ends<I, O>,
-    less: F,
+    pub(in crate::algorithm) ends: Ends<I, O>,
+    pub(in crate::algorithm) less: F,
 }
 
 opaque_debug!(MergeSort [I, O, F] [I, O, F];);

@@ -65,16 +65,16 @@ pub fn radix_sort_in_place<O: InPlace>(items: O) -> RadixSort<Itself, O, Whole<O
 /// The job of [`radix_sort`].
 #[must_use = "a job does nothing until it is run"]
 pub struct RadixSort<I, O, F> {
-    pub(super) ends: Ends<I, O>,
-    pub(super) order: Order,
-    pub(super) key: F,
+    pub(in crate::algorithm) ends: Ends<I, O>,
+    pub(in crate::algorithm) order: Order,
+    pub(in crate::algorithm) key: F,
 }
 
 opaque_debug!(RadixSort [I, O, F] [I, O, F];);
 
 /// Which bits of the keys count, and which way.
 #[derive(Clone, Copy)]
-pub(super) struct Order {
+pub(in crate::algorithm) struct Order {
     bits: (Bound<usize>, Bound<usize>),
     pub(super) is_descending: bool,
 }
@@ -82,6 +82,16 @@ pub(super) struct Order {
 impl Order {
     pub(super) const PLAIN: Self =
         Self { bits: (Bound::Unbounded, Bound::Unbounded), is_descending: false };
+
+    /// The digits of keys of this width.
+    pub(in crate::algorithm) fn digits(self, key_bits: u32) -> Result<Digits> {
+        let bits = resolve_range(self.bits, key_bits as usize)?;
+        Ok(Digits {
+            begin: bits.start as u32,
+            end: bits.end as u32,
+            is_descending: self.is_descending,
+        })
+    }
 
     pub(super) fn with_bits(self, bits: impl RangeBounds<u32>) -> Self {
         let widened = |bound: Bound<&u32>| bound.map(|&bit| bit as usize);
@@ -188,9 +198,8 @@ impl<I: Feed<O>, O: InPlace, F: Op<(O::Item,), Out: SortKey>> Job for RadixSort<
     type Output = ();
 
     fn run_with(self, stream: &Stream, storage: TempStorage<'_>) -> Result<()> {
-        let (Order { bits, is_descending }, binder) = (self.order, &mut Binder::default());
-        let bits = resolve_range(bits, Kernel::<I, O, F>::KEY_BITS as usize)?;
-        let digits = Digits { begin: bits.start as u32, end: bits.end as u32, is_descending };
+        let (digits, binder) =
+            (self.order.digits(Kernel::<I, O, F>::KEY_BITS)?, &mut Binder::default());
         let key = binder.bind_op(&self.key);
         let (buffers, workspace) =
             self.ends.bind((stream, storage), binder, &Unbroken, Kernel::<I, O, F>::workspace)?;

@@ -6,7 +6,7 @@ use super::{Ends, Pairs, Whole, key_options};
 use crate::algorithm::storage::TempStorage;
 use crate::algorithm::{Job, dispatch, partial};
 use crate::error::{Error, Result};
-use crate::iter::{CountingIterator, DeviceIterator, IntoDeviceIterator};
+use crate::iter::{DeviceIterator, IntoDeviceIterator, Positions};
 use crate::op::{Op, identity, wrapped};
 use crate::output::Output;
 use crate::runtime::{Binder, Stream};
@@ -50,9 +50,9 @@ pub fn top_k<I: IntoDeviceIterator, O: Output<Item = I::Item>>(
 /// The job of [`top_k`].
 #[must_use = "a job does nothing until it is run"]
 pub struct TopK<I, O, F, const SORTED: bool = true> {
-    ends: Ends<I, O>,
-    is_descending: bool,
-    key: F,
+    pub(in crate::algorithm) ends: Ends<I, O>,
+    pub(in crate::algorithm) is_descending: bool,
+    pub(in crate::algorithm) key: F,
 }
 
 opaque_debug!(TopK [I, O, F, const SORTED: bool] [I, O, F, SORTED];);
@@ -99,12 +99,12 @@ impl<I: DeviceIterator, O, F: Op<(I::Item,)>, const SORTED: bool> TopK<I, O, F, 
         self,
         output: P,
     ) -> TopK<
-        Pairs<I, CountingIterator<P::Item>>,
+        Pairs<I, Positions<P::Item>>,
         (O, P),
         impl Op<((I::Item, P::Item),), Out = F::Out>,
         SORTED,
     > {
-        self.values(CountingIterator::new(P::Item::default()), output)
+        self.values(Positions::default(), output)
     }
 }
 
