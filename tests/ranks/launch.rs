@@ -7,7 +7,7 @@ pub fn mpirun(ranks: usize, options: &[&str], tests: &str) -> Output {
     // NCCL takes several ranks on one GPU only as separate hosts.
     let script = r#"NCCL_HOSTID=rank$OMPI_COMM_WORLD_RANK exec "$@""#;
     let local = "--allow-run-as-root --oversubscribe --bind-to none --mca pml ob1 --mca btl self,vader \
-                 --mca btl_vader_single_copy_mechanism none --mca oob_tcp_if_include lo";
+                 --mca btl_vader_single_copy_mechanism none --mca oob_tcp_if_include lo --mca opal_signal 11";
     Command::new("mpirun")
         .args(local.split_whitespace())
         .args(options)

@@ -8,13 +8,15 @@ use crate::device::{Given, borrow, or_best};
 use crate::error::{Raise, not_a};
 use crate::function::op;
 use crate::keep::take_finished;
+use crate::ranks::Communicator;
 use crate::sequence::sequence;
 use ::warpiter_dynamic as dynamic;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 use warpiter::bindings::Streams;
 use warpiter_dynamic::{
-    Bound as Side, Constant, Error, Kind, Op, Order, Pair, Result, Segments, Sequence, Set, Stream,
+    Bound as Side, Constant, Error, Kind, Op, Order, Pair, Ranks, Result, Segments, Sequence, Set,
+    SortBy, Stream,
 };
 
 type Object<'a, 'py> = &'a Bound<'py, PyAny>;
@@ -89,6 +91,45 @@ impl Arguments {
         })
     }
 
+    /// Runs one rank's part of a job.
+    fn run_over(&self, name: &str, world: &warpiter::Communicator, stream: &Stream) -> Result<()> {
+        let has_bits = name == "radix sort" && self.size(2).or(self.size(3)).is_some();
+        let check = || match self.axis.is_some() || has_bits || name == "reduce in pairs" {
+            true => Err(Error::Refused(
+                Kind::Value,
+                "a job over ranks takes no axis, bits or GPU_TO_GPU".into(),
+            )),
+            false => Ok(()),
+        };
+        if world.size() == 1 {
+            return check().and_then(|()| self.run(name, stream));
+        }
+        Ranks::run(world, stream, |ranks| {
+            let (len, init, pair) = (self.size(0), self.init.as_ref(), check().and(self.pair(0))?);
+            match name {
+                "reduce" => ranks.reduce(pair, self.op(0)?, len, init),
+                "inclusive scan" => ranks.scan(pair, self.op(0)?, len, (init, false)),
+                "exclusive scan" => ranks.scan(pair, self.op(0)?, len, (Some(self.init()?), true)),
+                "histogram" => ranks.histogram_even(
+                    pair,
+                    *required(Some(&self.levels), "levels")?,
+                    [self.size(1), len],
+                ),
+                "radix sort" | "argsort" => ranks.sort(
+                    pair,
+                    (self.values()?, name == "argsort"),
+                    SortBy::Radix(self.flag(1)),
+                    len,
+                ),
+                "merge sort" => {
+                    ranks.sort(pair, (self.values()?, false), SortBy::Less(self.op(0)?), len)
+                }
+                "top k" => ranks.top_k(pair, self.values()?, self.flag(1), [self.size(2), len]),
+                _ => Err(Error::Refused(Kind::Value, format!("there is no job {name} over ranks"))),
+            }
+        })
+    }
+
     /// The first size is the number of items.
     fn run(&self, name: &str, stream: &Stream) -> Result<()> {
         let (len, init, less) = (self.size(0), self.init.as_ref(), self.op(0).ok());
@@ -123,10 +164,10 @@ impl Arguments {
             ("exclusive scan", _) => {
                 dynamic::exclusive_scan(stream, input, output, self.op(0)?, len, self.init()?)
             }
-            ("radix sort", Some(axis)) => {
+            ("radix sort" | "argsort", Some(axis)) => {
                 dynamic::sort_along(stream, pair, self.values()?, self.flag(1), axis)
             }
-            ("radix sort", _) => {
+            ("radix sort" | "argsort", _) => {
                 let [begin, end] = [2, 3].map(|number| {
                     self.size(number).map(|bit| u32::try_from(bit).unwrap_or(u32::MAX))
                 });
@@ -261,7 +302,7 @@ fn each<'py, T>(
 }
 
 #[pyfunction]
-#[pyo3(signature = (name, inputs, outputs, ops, sizes, stream, value = None, axis = None))]
+#[pyo3(signature = (name, inputs, outputs, ops, sizes, stream, value = None, axis = None, over = None))]
 #[expect(clippy::too_many_arguments, reason = "a call is quicker with no object to hold them")]
 pub(crate) fn run<'py>(
     name: &str,
@@ -272,8 +313,8 @@ pub(crate) fn run<'py>(
     stream: Option<Object<'_, 'py>>,
     value: Option<Object<'_, 'py>>,
     axis: Option<isize>,
+    over: Option<&Communicator>,
 ) -> PyResult<()> {
-    let call = &mut Call::new(inputs.py(), stream)?;
     let arity = match name {
         "transform" => inputs.len(),
         "select" | "partition" | "expand" => 1,
@@ -281,17 +322,26 @@ pub(crate) fn run<'py>(
     };
     let (levels, init) = if name == "histogram" { (value, None) } else { (None, value) };
     let level = |levels: Object, number: usize| constant(&levels.get_item(number)?);
-    let arguments = Arguments {
-        outputs: call.outputs(|call| each(outputs, |output| sequence(call, output)))?,
-        inputs: each(inputs, |input| sequence(call, input))?,
-        ops: each(ops, |own| op(call, own, arity))?,
-        sizes: each(sizes, |size| Ok(size.extract::<Size>()?.0))?,
-        init: init.map(|init| initial(call, init)).transpose()?,
-        levels: levels
-            .map(|levels| Ok::<_, PyErr>([level(levels, 0)?, level(levels, 1)?]))
-            .transpose()?,
-        axis,
+    let import = |call: &mut Call<'py>| {
+        Ok(Arguments {
+            outputs: call.outputs(|call| each(outputs, |output| sequence(call, output)))?,
+            inputs: each(inputs, |input| sequence(call, input))?,
+            ops: each(ops, |own| op(call, own, arity))?,
+            sizes: each(sizes, |size| Ok(size.extract::<Size>()?.0))?,
+            init: init.map(|init| initial(call, init)).transpose()?,
+            levels: levels
+                .map(|levels| Ok::<_, PyErr>([level(levels, 0)?, level(levels, 1)?]))
+                .transpose()?,
+            axis,
+        })
     };
+    if let Some(over) = over {
+        return over.run((inputs.py(), stream), import, |arguments, world, stream| {
+            arguments.run_over(name, world, stream)
+        });
+    }
+    let call = &mut Call::new(inputs.py(), stream)?;
+    let arguments = import(call)?;
     call.run(|stream| arguments.run(name, stream))
 }
 

@@ -20,6 +20,7 @@ mod keep;
 mod kernel;
 mod neighbours;
 mod place;
+mod ranks;
 mod sequence;
 mod view;
 
@@ -49,6 +50,7 @@ mod _native {
         jobs::{run, synchronize, unreported},
         kernel::{Kernel, Module},
         place::{Grid, Partition},
+        ranks::{Communicator, exchange_halos, redistribute},
         sequence::Iterator,
         view::copy,
     };

@@ -3,6 +3,7 @@
 from . import algorithms
 from ._flow import Data, Dependency, Flow, Graph, Task
 from ._native import (
+    Communicator,
     CompileError,
     Device,
     Error,
@@ -16,6 +17,8 @@ from ._native import (
     StridedView,
     __version__,
     copy,
+    exchange_halos,
+    redistribute,
     synchronize,
 )
 from ._ops import Determinism, OpKind, SortOrder, TranslationError
@@ -37,6 +40,7 @@ from .iterators import (
 
 __all__ = [
     "CacheModifiedInputIterator",
+    "Communicator",
     "CompileError",
     "ConstantIterator",
     "CountingIterator",
@@ -69,7 +73,9 @@ __all__ = [
     "ZipIterator",
     "__version__",
     "copy",
+    "exchange_halos",
     "gpu_struct",
+    "redistribute",
     "synchronize",
 ]
 __all__ += algorithms.__all__

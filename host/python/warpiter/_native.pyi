@@ -11,6 +11,7 @@ from ._splits import Split
 from ._structs import Struct
 
 __all__ = [
+    "Communicator",
     "CompileError",
     "Data",
     "Device",
@@ -30,6 +31,8 @@ __all__ = [
     "__version__",
     "close",
     "copy",
+    "exchange_halos",
+    "redistribute",
     "run",
     "run_chain",
     "synchronize",
@@ -268,6 +271,66 @@ class Partition:
     def indices(self, part: int, axis: int) -> list[int]:
         """A part's indices along an axis."""
 
+@final
+class Communicator:
+    """One rank's handle to a group of ranks. An algorithm takes it as `over`."""
+
+    @staticmethod
+    def alone(device: Device | None = None) -> Communicator:
+        """A world of one, on this device or else on the best."""
+    @staticmethod
+    def from_torch(group: object = None, device: Device | None = None) -> Communicator:
+        """The ranks of a `torch.distributed` group, or of the default one. All of them make this call.
+
+        The device is PyTorch's current GPU if the group has NCCL, and otherwise the CPU.
+        """
+    @staticmethod
+    def nccl_id() -> bytes:
+        """A new id for `from_nccl_id`. One rank makes it, and the program brings it to the others."""
+    @staticmethod
+    def from_nccl_id(id: bytes, rank: int, size: int, device: Device) -> Communicator:
+        """One rank of `size`, on a GPU. It waits until all have made this call with the same id."""
+    @staticmethod
+    def from_devices(devices: Sequence[Device]) -> list[Communicator]:
+        """A rank for each of this process's GPUs that are listed. Each needs a thread of its own."""
+    @staticmethod
+    def _through(engine: object, rank: int, size: int) -> Communicator: ...
+    @property
+    def rank(self) -> int:
+        """This rank's number, from 0."""
+    @property
+    def size(self) -> int:
+        """The number of ranks."""
+    @property
+    def device(self) -> Device:
+        """The device that this rank's jobs run on."""
+    def set_timeout(self, seconds: float) -> None:
+        """Sets how long this rank waits for the others in one exchange, before it gives them up."""
+
+def redistribute(
+    source: _Array,
+    from_axis: int,
+    target: _Array,
+    to_axis: int,
+    over: Communicator,
+    stream: _Stream | None = None,
+) -> None:
+    """Moves an array that the ranks share along one axis to their targets, which share it along another.
+
+    Both can have any strides, so a transposed target also transposes.
+    """
+
+def exchange_halos(
+    array: _Array,
+    axis: int,
+    width: int,
+    over: Communicator,
+    *,
+    periodic: bool = False,
+    stream: _Stream | None = None,
+) -> None:
+    """Fills the `width` layers at each end of an axis with the layers that the other ranks have there."""
+
 # The rest is under the classes of `_algorithms`, `_translate` and `_flow`.
 
 def run(
@@ -279,6 +342,7 @@ def run(
     stream: _Stream | None,
     value: object = None,
     axis: int | None = None,
+    over: Communicator | None = None,
 ) -> None: ...
 def run_chain(
     groups: tuple[str, object, object],

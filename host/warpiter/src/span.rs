@@ -2,7 +2,7 @@
 
 use crate::error::{Error, Result};
 use crate::layout::{Axes, Layout};
-use crate::memory::{Slice, SliceMut, View};
+use crate::memory::{Slice, SliceMut, View, ViewMut};
 use crate::runtime::{Allocation, Binder, Device, Memory, Mode, Purpose, Region, Stream};
 use std::ops::Range;
 use std::sync::Arc;
@@ -188,6 +188,15 @@ impl Span {
         unsafe {
             View::unchecked(Slice::new(self.memory(), self.layout.span().end), self.layout.clone())
         }
+    }
+
+    /// The items as a view to write.
+    ///
+    /// # Safety
+    /// As for [`view`](Self::view). The items are distinct, and nothing else uses them meanwhile.
+    pub unsafe fn view_mut<T: DeviceValue>(&self) -> ViewMut<'_, T> {
+        // SAFETY: the caller's promises include those of `view`.
+        ViewMut(unsafe { self.view() })
     }
 
     /// As [`Buffer::copy_from`](crate::Buffer::copy_from).

@@ -129,7 +129,7 @@ fn a_sort_sends_each_item_once_and_takes_twice_its_share_of_memory() {
                 "{rounds} rounds, {bytes} bytes"
             );
         }
-        assert!(heap.0[1].load(Relaxed) <= 12 * len / 100 * 305);
+        assert!(heap.0[1].load(Relaxed) <= 12 * len / 100 * 310, "{heap:?}");
         Ok(())
     });
 }

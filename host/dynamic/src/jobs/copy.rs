@@ -60,9 +60,14 @@ pub(super) fn words(stream: &Stream, len: usize, bytes: usize) -> Result<Array> 
 /// The same for items of this type. It gives the words, and the sequence of the items in them.
 pub(super) fn records(stream: &Stream, len: usize, packing: &Packing) -> Result<(Array, Sequence)> {
     let all = words(stream, len, packing.bytes)?;
-    let field = |(dtype, offset)| all.field(dtype, offset).map(Sequence::from);
+    fields(&all, packing).map(|items| (all, items))
+}
+
+/// The items that are packed in some words.
+pub(super) fn fields(words: &Array, packing: &Packing) -> Result<Sequence> {
+    let field = |(dtype, offset)| words.field(dtype, offset).map(Sequence::from);
     let fields = packing.fields.leaves().into_iter().map(field).collect::<Result<Vec<_>>>()?;
-    Ok((all, Sequence::shaped(&packing.item_type(), &mut fields.into_iter())))
+    Ok(Sequence::shaped(&packing.item_type(), &mut fields.into_iter()))
 }
 
 /// A temporary for so many items of this type.

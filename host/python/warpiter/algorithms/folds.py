@@ -8,7 +8,7 @@ from .._native import run
 from .._ops import Determinism, OpKind
 
 if TYPE_CHECKING:
-    from .._native import _Initial, _Input, _Number, _Op, _Stream
+    from .._native import Communicator, _Initial, _Input, _Number, _Op, _Stream
 
 
 def unary_transform(
@@ -44,6 +44,7 @@ def reduce_into(
     *,
     axis: int | None = None,
     determinism: Determinism = Determinism.RUN_TO_RUN,
+    over: Communicator | None = None,
 ) -> None:
     """Folds `h_init` and the items into `d_out[0]`, or each line along `axis` into its own slot.
 
@@ -53,9 +54,9 @@ def reduce_into(
     is_portable = determinism == Determinism.GPU_TO_GPU
     if is_portable and axis is not None:
         raise ValueError("a fold along an axis repeats its bits only on one device")
-    if num_items != 0 or h_init is not None:
+    if num_items != 0 or h_init is not None or over is not None:
         name = "reduce in pairs" if is_portable else "reduce"
-        run(name, (d_in,), (d_out,), (op,), (num_items,), stream, h_init, axis)
+        run(name, (d_in,), (d_out,), (op,), (num_items,), stream, h_init, axis, over)
 
 
 def inclusive_scan(
@@ -67,9 +68,10 @@ def inclusive_scan(
     stream: _Stream | None = None,
     *,
     axis: int | None = None,
+    over: Communicator | None = None,
 ) -> None:
     """Sets `d_out[i]` to the fold of `init_value` and `d_in[: i + 1]`, or so along `axis`."""
-    run("inclusive scan", (d_in,), (d_out,), (op,), (num_items,), stream, init_value, axis)
+    run("inclusive scan", (d_in,), (d_out,), (op,), (num_items,), stream, init_value, axis, over)
 
 
 def exclusive_scan(
@@ -81,9 +83,10 @@ def exclusive_scan(
     stream: _Stream | None = None,
     *,
     axis: int | None = None,
+    over: Communicator | None = None,
 ) -> None:
     """Sets `d_out[i]` to the fold of `init_value` and `d_in[:i]`, or so along `axis`."""
-    run("exclusive scan", (d_in,), (d_out,), (op,), (num_items,), stream, init_value, axis)
+    run("exclusive scan", (d_in,), (d_out,), (op,), (num_items,), stream, init_value, axis, over)
 
 
 def segmented_reduce(
@@ -162,10 +165,12 @@ def histogram_even(
     num_output_levels: int | None = None,
     num_samples: int | None = None,
     stream: _Stream | None = None,
+    over: Communicator | None = None,
 ) -> None:
     """Counts the samples in equal parts of the range from `lower_level` up to `upper_level`.
 
     There is a part for each slot of `d_histogram`, or else one fewer than `num_output_levels`.
     """
     sizes = num_samples, None if num_output_levels is None else num_output_levels - 1
-    run("histogram", (d_samples,), (d_histogram,), (), sizes, stream, (lower_level, upper_level))
+    levels = lower_level, upper_level
+    run("histogram", (d_samples,), (d_histogram,), (), sizes, stream, levels, None, over)

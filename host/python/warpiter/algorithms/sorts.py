@@ -9,7 +9,7 @@ from .._ops import SortOrder
 from ..iterators import CountingIterator, DiscardIterator
 
 if TYPE_CHECKING:
-    from .._native import _Input, _Op, _Stream
+    from .._native import Communicator, _Input, _Op, _Stream
 
 
 class DoubleBuffer:
@@ -45,6 +45,7 @@ def _sort(
     sizes: tuple[object, ...],
     stream: _Stream | None,
     axis: int | None = None,
+    over: Communicator | None = None,
 ) -> None:
     """The first inputs are the keys and the values."""
     doubles = {own for own in inputs[:2] if isinstance(own, DoubleBuffer)}
@@ -55,7 +56,7 @@ def _sort(
         )
         outputs = keys, values
         inputs = tuple(own.current() if isinstance(own, DoubleBuffer) else own for own in inputs)
-    run(name, inputs, outputs, (), sizes, stream, None, axis)
+    run(name, inputs, outputs, (), sizes, stream, None, axis, over)
     for double in doubles:
         double.selector = 1 - double.selector
 
@@ -72,12 +73,14 @@ def radix_sort(
     end_bit: int | None = None,
     axis: int | None = None,
     stream: _Stream | None = None,
+    over: Communicator | None = None,
 ) -> None:
     """Sorts numbers, or each line along `axis`, with any values. -0 equals 0, and NaN is greatest."""
     if axis is not None and (begin_bit, end_bit) != (None, None):
         raise TypeError("a sort along an axis goes by all bits")
     sizes = num_items, _is_descending(order), begin_bit, end_bit
-    _sort("radix sort", (d_in_keys, d_in_values), (d_out_keys, d_out_values), sizes, stream, axis)
+    inputs, outputs = (d_in_keys, d_in_values), (d_out_keys, d_out_values)
+    _sort("radix sort", inputs, outputs, sizes, stream, axis, over)
 
 
 def argsort(
@@ -88,11 +91,12 @@ def argsort(
     num_items: int | None = None,
     axis: int | None = None,
     stream: _Stream | None = None,
+    over: Communicator | None = None,
 ) -> None:
     """Writes the indices of the keys in the order of `radix_sort`."""
     sizes = num_items, _is_descending(order)
     inputs, outputs = (d_in_keys, CountingIterator(0)), (DiscardIterator(), d_out_indices)
-    run("radix sort", inputs, outputs, (), sizes, stream, None, axis)
+    run("argsort", inputs, outputs, (), sizes, stream, None, axis, over)
 
 
 def merge_sort(
@@ -105,10 +109,11 @@ def merge_sort(
     num_items: int | None = None,
     axis: int | None = None,
     stream: _Stream | None = None,
+    over: Communicator | None = None,
 ) -> None:
     """Sorts keys, or each line along `axis`, with any values. `op(a, b)` says if `a` is first."""
     inputs, outputs = (d_in_keys, d_in_values), (d_out_keys, d_out_values)
-    run("merge sort", inputs, outputs, (op,), (num_items,), stream, None, axis)
+    run("merge sort", inputs, outputs, (op,), (num_items,), stream, None, axis, over)
 
 
 def segmented_sort(
@@ -141,6 +146,7 @@ def top_k(
     num_items: int | None = None,
     axis: int | None = None,
     stream: _Stream | None = None,
+    over: Communicator | None = None,
 ) -> None:
     """Writes the first `k` keys and values that `radix_sort` would, or as many as there are slots.
 
@@ -148,4 +154,4 @@ def top_k(
     """
     sizes = num_items, not _is_descending(order), k
     inputs, outputs = (d_in_keys, d_in_values), (d_out_keys, d_out_values)
-    run("top k", inputs, outputs, (), sizes, stream, None, axis)
+    run("top k", inputs, outputs, (), sizes, stream, None, axis, over)

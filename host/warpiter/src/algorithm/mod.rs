@@ -47,7 +47,7 @@ pub use groups::Grouping;
 pub use index::HashIndex;
 pub use job::Job;
 pub use methods::Algorithms;
-pub use over::{Collective, SpreadIndex};
+pub use over::{Collective, Over, Pivots, Shares, SpreadIndex};
 pub use ranges::Ranges;
 
 /// The functions that make jobs. The crate's root and its prelude have them all.

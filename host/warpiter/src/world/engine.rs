@@ -22,6 +22,7 @@ pub struct Message {
 
 /// One round, in which every rank takes part. Its memory is the communicator's device's.
 #[derive(Clone, Debug)]
+#[expect(missing_docs, reason = "each variant says what its fields are")]
 pub enum Exchange {
     /// Every rank's `bytes` at `from` go to every rank's `to`, in rank order.
     Gather { from: *mut u8, to: *mut u8, bytes: usize },
@@ -47,7 +48,7 @@ pub(crate) trait Engine: Send + Sync {
 
 /// What a communicator and its engine share.
 #[derive(Debug)]
-pub struct Link {
+pub(crate) struct Link {
     timeout_ms: AtomicU64,
     /// Why the other ranks are lost, once they are.
     lost: OnceLock<String>,
@@ -55,7 +56,7 @@ pub struct Link {
 
 impl Link {
     /// A link with the time limit of `WARPITER_TIMEOUT`.
-    pub(super) fn new() -> Result<Self> {
+    pub(crate) fn new() -> Result<Self> {
         let link = Self { timeout_ms: AtomicU64::new(0), lost: OnceLock::new() };
         let text = std::env::var_os("WARPITER_TIMEOUT").unwrap_or_default();
         let asked = text.to_string_lossy().trim().parse().ok().filter(|&seconds| seconds > 0.0);
@@ -72,7 +73,7 @@ impl Link {
     }
 
     /// How long a rank waits for the others.
-    pub fn timeout(&self) -> Duration {
+    pub(crate) fn timeout(&self) -> Duration {
         Duration::from_millis(self.timeout_ms.load(Ordering::Relaxed))
     }
 
@@ -87,7 +88,7 @@ impl Link {
     }
 
     /// Gives the other ranks up. The first reason stays.
-    pub fn lose(&self, reason: impl std::fmt::Display) -> Error {
+    pub(crate) fn lose(&self, reason: impl std::fmt::Display) -> Error {
         Error::RanksLost { reason: self.lost.get_or_init(|| reason.to_string()).clone() }
     }
 

@@ -16,7 +16,7 @@ use crate::iter::expand::Tail;
 use crate::iter::{self, DeviceIterator, Find, Length, Lent, Reduce};
 use crate::layout::Extent;
 use crate::memory::{Slice, SliceMut, fetch};
-use crate::op::{Builtin, Op, Request, Sum, builtin};
+use crate::op::{Op, Request, Sum, builtin};
 use crate::output::{Output, TransformOutputIterator, Usage};
 use crate::runtime::Binder;
 use crate::world::{Call, Envelope, Envelopes};
@@ -27,6 +27,9 @@ use warpiter_device::iter::Raw;
 use warpiter_device::kernel::find::Question;
 use warpiter_device::kernel::ranks::{self, Answers, Conclude, Gathered, InTurn, ToTotal};
 use warpiter_device::op::{Identity, Lifted, OnTotals, Precision, Present, RawOp, Summand};
+
+/// The total of some items by `F`, unless there are none.
+pub(super) type Partial<F, T> = Option<Total<F, T>>;
 
 /// For each rank, its number of items and its partial result. The ranks from `end` on count as empty.
 pub(super) struct Partials<'a, T> {
@@ -178,7 +181,7 @@ pub(super) fn fold_ranks<T: DeviceValue, F: Op<(T, T), Out = T>>(
     call: &Call<'_>,
     (envelopes, end): (&Envelopes<Total<F, T>>, usize),
     op: &F,
-    output: impl Output<Item = (usize, Option<Total<F, T>>)>,
+    output: impl Output<Item = (usize, Partial<F, T>)>,
 ) -> Result<()> {
     let ranks = call.world.size();
     reduce_into(Partials { envelopes, ranks, end }, output, on_totals(op, InTurn), ranks, (0, None))
@@ -192,7 +195,7 @@ fn conclude<T: DeviceValue, F: Op<(T, T), Out = T>>(
     (op, if_empty): (&F, Option<T>),
     output: impl Output<Item = Option<T>>,
 ) -> Result<()> {
-    let finish = move |request: Request<'_, ((usize, Option<Total<F, T>>),)>| {
+    let finish = move |request: Request<'_, ((usize, Partial<F, T>),)>| {
         request.answer(Conclude::<F::Raw, T> { if_empty, op: PhantomData })
     };
     fold_ranks(call, (envelopes, usize::MAX), op, TransformOutputIterator::new(finish, output))
@@ -329,7 +332,7 @@ where
             .store(present(envelope.partial()))
             .run(call.stream)?;
         let answers = post(call, envelope, (&input, len))?;
-        let op: Builtin<(Q::Answer, Q::Answer), Answers<Q, I::Item>> = builtin();
+        let op = builtin::<(Q::Answer, Q::Answer), Answers<Q, I::Item>>();
         conclude(call, &answers, (&op, None), Required(self.output))
     }
 }

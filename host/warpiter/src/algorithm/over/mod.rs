@@ -2,6 +2,7 @@
 
 mod blocks;
 mod counts;
+mod cuts;
 mod fold;
 mod groups;
 mod histogram;
@@ -14,6 +15,7 @@ mod table;
 mod top;
 
 pub use blocks::{ExchangeHalos, Redistribute, exchange_halos, redistribute};
+pub use cuts::{Pivots, Shares};
 pub use index::{JoinAcross, SpreadIndex};
 
 use super::Job;
@@ -91,7 +93,7 @@ const fn id<T: Describe>() -> u128 {
 /// The job of [`over`](Job::over).
 #[must_use = "a job does nothing until it is run"]
 pub struct Over<'a, J> {
-    pub(super) job: J,
+    pub(crate) job: J,
     pub(super) world: &'a Communicator,
 }
 

@@ -1,10 +1,9 @@
 //! Scans over ranks. Each rank folds its part, and then scans it from the fold of the parts before.
 
-use super::fold::{First, fold_ranks, post_totals, to_total};
+use super::fold::{First, Partial, fold_ranks, post_totals, to_total};
 use super::{Collective, as_alone};
 use crate::algorithm::Job;
 use crate::algorithm::feed::{Fed, Feed, Unbroken};
-use crate::algorithm::precision::Total;
 use crate::algorithm::scan::Scan;
 use crate::algorithm::seed::{Carried, InitFrom, Starts};
 use crate::algorithm::storage::TempStorage;
@@ -27,7 +26,7 @@ where
         &self,
         call: &mut Call<'_>,
         first: impl First<O::Item>,
-    ) -> Result<Buffer<Option<Total<F, O::Item>>>> {
+    ) -> Result<Buffer<Partial<F, O::Item>>> {
         let (input, stream) = ((&Fed(&self.input, &self.output), self.len()?.0), call.stream);
         let mut before = stream.full(1, None)?;
         let totals = post_totals::<_, _, _, false>(
@@ -50,7 +49,7 @@ where
         self,
         call: &Call<'_>,
         storage: TempStorage<'_>,
-        before: Slice<'_, Option<Total<F, O::Item>>>,
+        before: Slice<'_, Partial<F, O::Item>>,
     ) -> Result<()> {
         let Self { input, output, op, init, segments } = self;
         if const { KIND == EXCLUSIVE } {

@@ -1,6 +1,6 @@
 //! Sorts over ranks. Each rank sorts its items, the ranks find exact cuts, and each merges the runs that it then gets.
 
-use super::splitters::Search;
+use super::cuts::{Pivots, Shares};
 use super::table::{Described, Rows, Table};
 use super::{Collective, as_alone, id};
 use crate::algorithm::Job;
@@ -11,15 +11,16 @@ use crate::algorithm::search::{lower_bound, upper_bound};
 use crate::algorithm::sort::{Argsort, Ends, MergeSort, Pairs, RadixSort, merge_sort};
 use crate::algorithm::storage::TempStorage;
 use crate::algorithm::transform::transform;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::iter::{DeviceIterator, Positions, TakeIterator};
 use crate::memory::Buffer;
 use crate::op::{Op, Request, builtin};
 use crate::output::{InPlace, Output};
 use crate::runtime::{Binder, Stream};
 use crate::world::{Call, Route, starts};
+use std::ops::Range;
 use warpiter_device::DeviceValue;
-use warpiter_device::iter::{Index, RawUpdate};
+use warpiter_device::iter::{Index, Raw, RawUpdate};
 use warpiter_device::kernel::ranks::ByDigits;
 use warpiter_device::key::{Ordinal, SortKey};
 use warpiter_device::op::{Identity, OfKey};
@@ -27,27 +28,22 @@ use warpiter_device::op::{Identity, OfKey};
 /// The columns of an output.
 type Of<O> = <<O as Output>::Raw as RawUpdate>::Columns;
 
-/// For each of all ranks' pivots, the number of this rank's items that come before it. Returns which pivots are its own too.
+/// For each of all ranks' pivots but its own, the number of this rank's items that come before it.
 fn count_before<C: Described>(
     call: &mut Call<'_>,
-    (sorted, lens): (&Table<C>, &[usize]),
-    drawn: &[usize],
+    sorted: &Table<C>,
+    Pivots { drawn, places, own: Range { start, end } }: Pivots<'_>,
     less: &impl Op<(C::Item, C::Item), Out = bool>,
-) -> Result<(Vec<usize>, std::ops::Range<usize>)> {
+) -> Result<Vec<usize>> {
     let (stream, each) = (call.stream, drawn.len());
-    // An empty rank sends zeros, which no rank reads.
-    // SAFETY: the transform writes the pivots of any other rank, and they are sent only if it has succeeded.
+    // SAFETY: the columns are replaced by zeros, which an empty rank sends and no rank reads.
     let own = unsafe { Table::<C>::uninit(stream, each)? }
         .with_columns(each, |column| stream.zeros(column.len()))?;
     if sorted.len > 0 {
         transform(sorted.all().gather(&stream.upload(drawn)?), own.all()).run(stream)?;
     }
-    let all = own.with_columns(each * lens.len(), |column| call.gather_items(column))?;
-    let of_ranks = (0..lens.len()).filter(|&rank| lens[rank] > 0);
-    let places: Vec<_> = of_ranks.flat_map(|rank| rank * each..(rank + 1) * each).collect();
-    let [start, end] =
-        [0, 1].map(|after| places.partition_point(|&at| at < (call.world.rank() + after) * each));
-    let (mut counts, places) = (stream.zeros(places.len())?, stream.upload(&places)?);
+    let all = own.with_columns(each * call.world.size(), |column| call.gather_items(column))?;
+    let (mut counts, places) = (stream.zeros(places.len())?, stream.upload(places)?);
     // Of equal keys, those of earlier ranks come first.
     lower_bound(sorted.all(), all.all().gather(places.slice(..start)?), counts.slice_mut(..start)?)
         .by(less)
@@ -55,34 +51,7 @@ fn count_before<C: Described>(
     upper_bound(sorted.all(), all.all().gather(places.slice(end..)?), counts.slice_mut(end..)?)
         .by(less)
         .run(stream)?;
-    let mut counts = counts.to_vec(stream)?;
-    counts[start..end].copy_from_slice(&drawn[..end - start]);
-    Ok((counts, start..end))
-}
-
-/// Where this rank's sorted items for each rank start, and then their end. `items` and `slots` have where each rank's start.
-fn find_cuts<C: Described>(
-    call: &mut Call<'_>,
-    sorted: &Table<C>,
-    [items, slots]: [&[usize]; 2],
-    less: &impl Op<(C::Item, C::Item), Out = bool>,
-) -> Result<Vec<usize>> {
-    let (stream, rank) = (call.stream, call.world.rank());
-    let lens: Vec<_> = items.windows(2).map(|pair| pair[1] - pair[0]).collect();
-    let mut search = Search::new(rank, slots, sorted.len, C::FOOTPRINT.bytes);
-    while search.is_open() {
-        let (own, drawn) = count_before(call, (sorted, &lens), &search.pivots(), less)?;
-        let sums =
-            call.add_up(&stream.upload(&[&own[..], &[search.is_tangled.into()]].concat())?)?;
-        let [all @ .., 0] = &sums.to_vec(stream)?[..] else { break };
-        search.narrow(&own, all, drawn);
-    }
-    let cuts = search.cuts();
-    let are_good = call.share(&[cuts.is_some().into()])?.iter().all(|theirs| theirs[0] == 1);
-    // If the comparison contradicts itself, any order will do, and the items keep that of their ranks.
-    let in_order =
-        || slots.iter().map(|start| start.saturating_sub(items[rank]).min(sorted.len)).collect();
-    Ok(cuts.filter(|_| are_good).unwrap_or_else(in_order))
+    counts.to_vec(stream)
 }
 
 /// Brings each rank the items that belong in its output. Returns those, and where the sorted run from each rank starts.
@@ -94,14 +63,8 @@ fn spread<I: Feed<O>, O: InPlace<Raw: RawUpdate<Columns: Described>>>(
 ) -> Result<(Table<Of<O>>, Vec<usize>)> {
     let (stream, rank, ranks) = (call.stream, call.world.rank(), call.world.size());
     let lens = [length(&Fed(&*input, &*output), stream)?, output.extent()?.len()?];
-    let all = call.identify("sort", &[id::<Of<O>>()]).share(&lens)?;
-    let [items, slots] = [0, 1].map(|side| starts(all.iter().map(|theirs| theirs[side])));
-    let (items, slots) = (call.agreed(items)?, call.agreed(slots)?);
-    if items[ranks] != slots[ranks] {
-        return call
-            .agreed(Err(Error::LengthMismatch { expected: slots[ranks], found: items[ranks] }));
-    }
-    input.start_items_at(items[rank]);
+    let shares = Shares::of(call.identify("sort", &[id::<Of<O>>()]), lens)?;
+    input.start_items_at(shares.items[rank]);
     // SAFETY: the sorted items are read only once the wait has found them good, and the others only after the swap. Each rank
     // receives as many as the others have told it.
     unsafe {
@@ -109,7 +72,9 @@ fn spread<I: Feed<O>, O: InPlace<Raw: RawUpdate<Columns: Described>>>(
         sort(Fed(&*input, &*output).take(lens[0]), sorted.all())?;
         DeviceIterator::bind(&sorted.all(), binder);
         call.wait_for(binder)?;
-        let cuts = find_cuts(call, &sorted, [&items, &slots], less)?;
+        let cuts = shares.cuts(call, Of::<O>::FOOTPRINT.bytes, |call, pivots| {
+            count_before(call, &sorted, pivots, less)
+        })?;
         let runs =
             starts(call.tell(&cuts.windows(2).map(|pair| pair[1] - pair[0]).collect::<Vec<_>>())?)?;
         let (received, mut route) = (Table::uninit(stream, runs[ranks])?, Route::default());

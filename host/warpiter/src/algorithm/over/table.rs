@@ -33,8 +33,8 @@ impl<C: Described> Table<C> {
             sizes.push(bytes);
             std::ptr::null_mut()
         });
-        // SAFETY: the caller writes each item first.
         let column = |bytes: usize| {
+            // SAFETY: the caller writes each item first.
             Ok((unsafe { Buffer::uninit(stream, len.saturating_mul(bytes))? }, bytes))
         };
         Ok(Self {

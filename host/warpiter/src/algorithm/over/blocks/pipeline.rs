@@ -69,11 +69,10 @@ impl<T: DeviceValue> Side<T> {
         };
         let all = (0..chunks).map(&mut lay_out).collect();
         // With an event after each use, a job waits for just the chunk that it needs.
-        // SAFETY: the allocation has room for so many items, and the caller writes them first.
         let new = |_| {
-            Ok(unsafe {
-                Buffer::new(stream.allocate(bytes_of::<T>(most)?, Purpose::WithEvents)?, most)
-            })
+            let allocation = stream.allocate(bytes_of::<T>(most)?, Purpose::WithEvents)?;
+            // SAFETY: the allocation has room for so many items, and the caller writes them first.
+            Ok(unsafe { Buffer::new(allocation, most) })
         };
         Ok(Self { chunks: all, buffers: (0..chunks.min(2)).map(new).collect::<Result<_>>()? })
     }
