@@ -14,6 +14,7 @@ mod keys;
 mod launch;
 mod overhead;
 mod python;
+mod ranks;
 mod reduce;
 mod sequential;
 mod sort;
@@ -63,6 +64,8 @@ enum Suite {
     },
     /// The examples that are whole jobs, beside PyTorch
     Jobs,
+    /// Jobs over a world of one beside plain ones, the rounds and bytes of several ranks, and a model of many
+    Ranks(ranks::Options),
     /// Strided copies, fused maps and folds over axes
     Copy(copy::Options),
     /// Copies of PyTorch's tensors from Python, the host time of a call, and the time to import
@@ -77,6 +80,8 @@ enum Suite {
     Compile,
     #[command(hide = true, name = overhead::LOAD_CHILD)]
     Load { case: String },
+    #[command(hide = true, name = ranks::counts::CHILD)]
+    Rank { rank: usize, size: usize },
 }
 
 fn core(prefix: String, lengths: &Lengths) -> Result<()> {
@@ -104,6 +109,8 @@ fn main() -> ExitCode {
         Suite::Keys(options) => keys::run(options),
         Suite::Flow { prefix } => flow::run(&prefix),
         Suite::Jobs => jobs::run(),
+        Suite::Ranks(options) => ranks::run(options),
+        Suite::Rank { rank, size } => ranks::counts::rank(rank, size),
         Suite::Launch => launch::run(),
         Suite::Sequential => sequential::run(),
         Suite::Copy(options) => copy::run(options),

@@ -67,6 +67,61 @@ fn independent_tasks_and_loops_keep_the_ranks_in_step() {
 }
 
 #[test]
+fn a_failure_after_a_passes_last_exchange_ends_the_loop_on_all() {
+    on_device(|world, s| {
+        let mut flow = Flow::new(s.device());
+        let left = if world.rank() == 0 { 2u32 } else { 9 };
+        let (mut x, mut total) = (flow.full(&[1], left)?, flow.empty::<u32>(&[1])?);
+        flow.repeat(5, |flow| {
+            flow.task((&x, total.write()), |s, (x, total)| {
+                x.iter().sum().store(total).over(world).run(s)
+            })?;
+            flow.task(&mut x, |s, x| {
+                update(
+                    x,
+                    ConstantIterator::new(1),
+                    op!(|v, step| match v - step {
+                        0 => panic!("a bad item"),
+                        left => left,
+                    }),
+                )
+                .run(s)
+            })
+        })?;
+        let error = flow.wait(&total).unwrap_err().to_string();
+        assert!(error.contains(if world.rank() == 0 { "a bad item" } else { "rank 0" }), "{error}");
+        assert_eq!(s.full(1, 1)?.iter().sum().over(world).run(s)?, world.size() as u32);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_graph_tells_the_others_of_an_input_that_failed_before_its_launch() {
+    on_device(|world, s| {
+        let (mut flow, n) = (Flow::new(s.device()), world.size() as u32);
+        let (mut x, mut total) = (flow.full(&[1], 1u32)?, flow.empty::<u32>(&[1])?);
+        let graph = flow.record(|flow| {
+            flow.task((&x, total.write()), |s, (x, total)| {
+                x.iter().sum().store(total).over(world).run(s)
+            })
+        })?;
+        // The host learns of the first failure only after the launch, and of the second before it.
+        for (is_good, waits) in
+            [(true, false), (false, false), (true, false), (false, true), (true, true)]
+        {
+            let value = ConstantIterator::new(u32::from(is_good || world.rank() > 0)).take(1);
+            flow.task(x.write(), |s, x| transform(value.map(checked()), x).run(s))?;
+            if waits {
+                assert_eq!(flow.wait(&x).is_ok(), is_good || world.rank() > 0);
+            }
+            flow.launch(&graph)?;
+            assert_eq!(flow.wait(&total).ok(), is_good.then(|| vec![n]));
+        }
+        Ok(())
+    });
+}
+
+#[test]
 fn a_callers_capture_replays_a_fold() {
     on_device(|world, s| {
         let Some(raw) = s.cuda_handle().map(|handle| handle.cast()) else { return Ok(()) };

@@ -289,6 +289,10 @@ impl Flow<'_> {
             .flat_map(|(&slot, touch)| touch.needed.iter().map(move |&replica| (slot, replica)))
             .collect();
         needed.into_iter().try_for_each(|(slot, replica)| self.ensure(slot, replica))?;
+        let side = self.streams.side(self.home.device())?;
+        if let Some(Scope { task, builder, .. }) = self.scopes.last_mut() {
+            builder.agree_with_peers(task, &self.streams[side])?;
+        }
         flag.transpose()
     }
 

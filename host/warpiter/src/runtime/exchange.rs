@@ -4,12 +4,12 @@
 
 use super::poison::{Causes, spread_failures};
 use super::record::Command;
-use super::{Allocation, Binder, Device, Stream};
+use super::{Access, Allocation, Binder, Device, Mode, Stream};
 use crate::cuda::RawStream;
 use crate::error::{Error, Result};
 use crate::util::lock;
 use std::sync::Arc;
-use warpiter_device::kernel::ranks::{Alarm, Alarms};
+use warpiter_device::kernel::ranks::{Alarm, Alarms, Seal};
 
 /// What a communicator's exchanges have in common.
 pub(crate) struct Token(Arc<Allocation>);
@@ -20,7 +20,52 @@ impl Token {
     }
 }
 
+type Agreement = dyn Fn(&Stream) -> Result<()> + Send + Sync;
+
+/// The ranks that a recorded job exchanges with.
+#[derive(Clone)]
+pub(crate) struct Peers {
+    /// Tells one communicator from another.
+    pub(crate) id: usize,
+    /// Records a job that fails on all of these ranks if anything before it in its graph has failed on any.
+    pub(crate) agree: Arc<Agreement>,
+}
+
 impl Stream {
+    /// Takes note of the ranks that a job is over, if it is being recorded.
+    pub(crate) fn record_peers(&self, peers: impl FnOnce() -> Peers) {
+        if let Some(recorder) = &self.recorder {
+            lock(recorder).add_peers(peers());
+        }
+    }
+
+    /// Raises the flag at the start of a graph's `state`, unless all that the graph reads is good. Its envelopes then stay unsigned.
+    pub(super) fn relay_failures<'a>(
+        &self,
+        reads: impl Iterator<Item = &'a Access>,
+        state: &Access,
+    ) -> Result<()> {
+        let (binder, (gpu, _)) = (&mut Binder::default(), self.on_gpu()?);
+        binder.accesses.extend(reads.map(|read| Access { mode: Mode::Read, ..read.clone() }));
+        let alarms = self.alarms(binder)?;
+        if alarms.is_some_and(|alarms| alarms.flags[0].flag.is_null()) {
+            return Ok(());
+        }
+        binder.accesses.push(state.clone());
+        let flag = state.allocation.first();
+        // SAFETY: the binder lists the flag. A seal puts its signature where a flag has its job, and so lowers it again.
+        unsafe {
+            self.exchange_on_gpu(binder, |raw| gpu.enter()?.set_byte(flag, 1, raw))?;
+            alarms.map_or(Ok(()), |alarms| {
+                self.launch(
+                    binder,
+                    &Seal { header: flag.cast(), signature: 0, len: 0, alarms },
+                    None,
+                )
+            })
+        }
+    }
+
     /// Keeps the exchanges of a graph that have this token in the order of their calls, even if they share no data.
     pub(crate) fn order_by(&self, token: &Token) {
         self.adopt_in_recording(&token.0);

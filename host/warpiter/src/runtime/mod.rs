@@ -45,7 +45,7 @@ pub(crate) use callback::{HostWork, call_host};
 pub use device::Device;
 pub(crate) use device::Kind;
 pub use event::Event;
-pub(crate) use exchange::{Token, poison};
+pub(crate) use exchange::{Peers, Token, poison};
 pub use external::JobEvent;
 pub(crate) use external::{borrow_stream, unreported_on_borrowed};
 pub(crate) use graph::{Executable, GraphBuilder, Logs, Order, Passes, TaskGraph, Unit};

@@ -6,7 +6,7 @@
 use super::arena::Arena;
 use super::callback::HostCall;
 use super::graph::TaskGraph;
-use super::{Access, Accesses, Allocation, Binder, Mode, Place, Region, Stream};
+use super::{Access, Accesses, Allocation, Binder, Mode, Peers, Place, Region, Stream};
 use crate::cuda::{Function, Gpu, OwnedGraph, OwnedModule, OwnedStream, RawStream};
 use crate::error::{Error, Result};
 use crate::launch::Launch;
@@ -81,6 +81,7 @@ pub(crate) struct Branch {
     pub(super) commands: SmallVec<[Command; 1]>,
     /// The memory that it uses besides its task's dependencies.
     pub(super) private: Vec<Access>,
+    pub(super) peers: Vec<Peers>,
 }
 
 pub(super) struct Recorder {
@@ -145,6 +146,10 @@ impl Recorder {
         let is_new = |access: &&Access| !self.declared.iter().any(|own| own.covers(access));
         self.branch.private.extend(tasks.uses().iter().filter(is_new).cloned());
         self.push(&Binder::default(), Some(Command::TaskGraph(tasks)))
+    }
+
+    pub(super) fn add_peers(&mut self, peers: Peers) {
+        self.branch.peers.push(peers);
     }
 
     pub(super) fn own(&mut self, allocation: Arc<Allocation>) {

@@ -126,7 +126,7 @@ impl<'a> Call<'a> {
         job: impl FnOnce(&mut Self) -> Result<R>,
     ) -> Result<R> {
         let (mut call, _turn) =
-            (Self { world, stream, signature: 0, state: State::New }, lock(&world.turn));
+            (Self { world, stream, signature: 0, state: State::New }, lock(&world.wire.turn));
         let link = &world.wire.link;
         link.check()?;
         let outcome = if Self::suits(world, stream) {
@@ -194,7 +194,7 @@ impl<'a> Call<'a> {
         exchange: Exchange,
         prepare: impl Fn(bool) + 'static,
     ) -> Result<()> {
-        stream.order_by(&self.world.token);
+        stream.order_by(&self.world.wire.token);
         let wire = self.world.wire.clone();
         let kept: Vec<_> = binder.accesses.iter().map(|access| access.allocation.clone()).collect();
         // SAFETY: `binder` keeps the memory until the round has ended, and after an error it is never freed.

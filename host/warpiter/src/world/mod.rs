@@ -12,7 +12,7 @@ pub(crate) use call::{Envelope, Envelopes, Route, starts};
 pub use nccl::NcclId;
 
 use crate::error::Result;
-use crate::runtime::{Device, Stream, Token};
+use crate::runtime::{Device, Peers, Stream, Token};
 use engine::{Engine, Exchange, Link};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
@@ -26,9 +26,6 @@ pub struct Communicator {
     size: usize,
     device: Device,
     wire: Arc<Wire>,
-    /// A job holds this while it runs, so that two threads' rounds do not mix.
-    turn: Mutex<()>,
-    token: Token,
 }
 
 /// What a recorded exchange needs too.
@@ -39,6 +36,9 @@ struct Wire {
     size: usize,
     rounds: AtomicU64,
     bytes: AtomicU64,
+    /// A job holds this while it runs, so that two threads' rounds do not mix.
+    turn: Mutex<()>,
+    token: Token,
 }
 
 /// What one rank has sent so far.
@@ -79,15 +79,16 @@ impl Communicator {
         link: Arc<Link>,
         engine: Option<Box<dyn Engine>>,
     ) -> Self {
-        let wire = Wire { link, engine, size, rounds: 0.into(), bytes: 0.into() };
-        Self {
-            rank,
-            size,
-            device,
-            wire: Arc::new(wire),
-            turn: Mutex::default(),
-            token: Token::new(),
-        }
+        let (rounds, bytes, turn) = Default::default();
+        let wire = Wire { link, engine, size, rounds, bytes, turn, token: Token::new() };
+        Self { rank, size, device, wire: Arc::new(wire) }
+    }
+
+    /// These ranks, for a recording that can later have them do the job `agree`.
+    pub(crate) fn peers(&self, agree: fn(&mut Call<'_>) -> Result<()>) -> Peers {
+        let world = Self { device: self.device.clone(), wire: self.wire.clone(), ..*self };
+        let agree = Arc::new(move |stream: &Stream| Call::run(&world, stream, agree));
+        Peers { id: Arc::as_ptr(&self.wire).addr(), agree }
     }
 
     /// This rank's number, from 0.

@@ -201,6 +201,13 @@ fn conclude<T: DeviceValue, F: Op<(T, T), Out = T>>(
     fold_ranks(call, (envelopes, usize::MAX), op, TransformOutputIterator::new(finish, output))
 }
 
+/// Folds nothing, and so just tells every rank whether another has failed.
+pub(super) fn agree(call: &mut Call<'_>) -> Result<()> {
+    let (envelope, mut slot) = (Envelope::new(call.stream)?, call.stream.full(1, None)?);
+    let envelopes = call.identify("agree", &[]).post(envelope, 0)?;
+    conclude::<usize, _>(call, &envelopes, (&Sum, None), slot.as_slice_mut())
+}
+
 /// Runs the form of a job that stores its result, and waits for that.
 fn to_host<T: DeviceValue>(
     call: &mut Call<'_>,

@@ -109,6 +109,7 @@ impl<J: Collective> Job for Over<'_, J> {
         if self.world.size() == 1 {
             return self.job.alone(stream, storage);
         }
+        stream.record_peers(|| self.world.peers(fold::agree));
         Call::run(self.world, stream, |call| self.job.together(call, storage))
     }
 

@@ -3,8 +3,8 @@
 use super::Order;
 use super::program::Program;
 use crate::error::{Error, Result};
-use crate::runtime::record::{Branch, Command};
-use crate::runtime::{Access, Accesses, Arena, Mode, Place, Region, Task};
+use crate::runtime::record::{Branch, Command, finish_branch, start_branch};
+use crate::runtime::{Access, Accesses, Arena, Mode, Peers, Place, Region, Stream, Task};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 use std::collections::hash_map::Entry;
@@ -30,12 +30,15 @@ pub(crate) struct Passes {
     pub(crate) flag: Option<Access>,
 }
 
-/// What decides whether some tasks can be a loop's body.
+/// What decides whether some tasks can be a loop's body, and how that runs.
 #[derive(Clone, Default)]
 struct Needs {
     place: Option<Place>,
     has_more_places: bool,
     has_host_tasks: bool,
+    /// One for each communicator.
+    peers: Vec<Peers>,
+    has_peers_in_loop: bool,
 }
 
 impl Needs {
@@ -44,6 +47,12 @@ impl Needs {
         self.has_more_places |= other.has_more_places || differ;
         self.has_host_tasks |= other.has_host_tasks;
         self.place = self.place.take().or_else(|| other.place.clone());
+        self.has_peers_in_loop |= other.has_peers_in_loop;
+        for peers in &other.peers {
+            if self.peers.iter().all(|known| known.id != peers.id) {
+                self.peers.push(peers.clone());
+            }
+        }
     }
 
     fn check_in_loop(&self) -> Result<()> {
@@ -113,6 +122,15 @@ impl TaskGraph {
         self.needs.place.as_ref()
     }
 
+    pub(super) fn has_peers(&self) -> bool {
+        !self.needs.peers.is_empty()
+    }
+
+    /// NCCL's exchanges have nodes that the driver does not take in a loop's body.
+    pub(super) fn has_peers_in_loop(&self) -> bool {
+        self.needs.has_peers_in_loop
+    }
+
     pub(super) fn can_fail(&self) -> bool {
         self.nodes.iter().any(|node| node.can_fail)
     }
@@ -176,7 +194,11 @@ impl GraphBuilder {
     ) -> Result<()> {
         let (mut needs, mut can_fail, mut stale_tickets) = (self.needs.clone(), false, Vec::new());
         for branch in &branches {
-            needs.add(&Needs { place: branch.place.clone(), ..Needs::default() });
+            needs.add(&Needs {
+                place: branch.place.clone(),
+                peers: branch.peers.clone(),
+                ..Needs::default()
+            });
             for command in &branch.commands {
                 match command {
                     Command::Kernel(call) => can_fail |= call.can_fail,
@@ -230,7 +252,7 @@ impl GraphBuilder {
         self.push(
             task,
             tasks.dependencies().iter().cloned().collect(),
-            smallvec![Branch { place: None, commands, private }],
+            smallvec![Branch { commands, private, ..Branch::default() }],
         )
     }
 
@@ -246,6 +268,21 @@ impl GraphBuilder {
             }
         }
         self.nodes.push(Node { after: kept, ..node });
+    }
+
+    /// Ends a loop's body with an exchange in each of its communicators, so that a failure ends the loop on all ranks.
+    pub(crate) fn agree_with_peers(&mut self, task: &Task, stream: &Stream) -> Result<()> {
+        for Peers { agree, .. } in self.needs.peers.clone() {
+            let branch = start_branch(stream, None, &[], &mut self.arena);
+            let outcome = agree(&branch);
+            let branch = finish_branch(branch, &mut self.arena, outcome)?;
+            self.push(task.clone(), Accesses::new(), smallvec![branch])?;
+            if let Some(node) = self.nodes.pop() {
+                self.link(Node { after: (0..self.nodes.len()).collect(), ancestors: 0, ..node });
+            }
+            self.needs.has_peers_in_loop = true;
+        }
+        Ok(())
     }
 
     /// `task` is the scope's own.

@@ -5,7 +5,7 @@ use super::nodes::{NodeBuilder, State};
 use super::program::{Program, last_steps};
 use super::{Logs, Unit};
 use crate::cuda::Spot;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::runtime::Stream;
 use crate::runtime::capture::FAILED;
 use crate::util::lock;
@@ -19,10 +19,17 @@ impl TaskGraph {
         unit: Unit<'_>,
         side: &Stream,
     ) -> Result<Arc<Logs>> {
+        if self.has_peers_in_loop() {
+            return Err(Error::NotRecordable {
+                what: "a loop with jobs over ranks",
+                whole: "a capture",
+            });
+        }
         let (gpu, raw) = stream.on_gpu()?;
         let (current, program) = (gpu.enter()?, Program::new(self, true));
         let capture = stream.queue.capture()?.ok_or(FAILED)?;
         let (state, logs) = (State::new(side, &program)?, Logs::new(gpu, &program.guards)?);
+        self.relay_failures(stream, &state)?;
         let uses = [self.uses(), std::slice::from_ref(&state.memory)].concat();
         let mut turn = lock(&stream.queue.turn);
         stream.queue.follow_all(&mut turn, &uses, Some(&capture))?;

@@ -33,10 +33,10 @@ unsafe fn new_graph(builder: NodeBuilder<'_>, steps: &[Step]) -> Result<(OwnedGr
 }
 
 impl Executable {
-    fn fits(&self, gpu: &Gpu, steps: &Arc<[Step]>) -> bool {
+    fn fits(&self, gpu: &Gpu, Program { steps, guards, .. }: &Program) -> bool {
         Arc::ptr_eq(&self.steps, steps)
             || self.exec.gpu == gpu
-                && self.steps.len() == steps.len()
+                && (self.steps.len(), self.state.guards) == (steps.len(), guards.len())
                 && self.steps.iter().zip(&**steps).all(|(a, b)| a.has_form_of(b))
     }
 
@@ -50,10 +50,8 @@ impl Executable {
         (gpu, stream): (&'static Gpu, &Stream),
         cache: &mut Vec<Self>,
     ) -> Result<(Self, Arc<Logs>)> {
-        let mut old = cache
-            .iter()
-            .rposition(|old| old.fits(gpu, &program.steps))
-            .map(|index| cache.remove(index));
+        let mut old =
+            cache.iter().rposition(|old| old.fits(gpu, program)).map(|index| cache.remove(index));
         // Logs that are dropped first can come back as the new ones.
         let logs = old
             .as_mut()

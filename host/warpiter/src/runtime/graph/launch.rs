@@ -1,14 +1,14 @@
 //! Runs a task graph on a stream, and accounts for its failures.
 
 use super::builder::TaskGraph;
-use super::nodes::NodeBuilder;
+use super::nodes::{NodeBuilder, State};
 use super::program::Program;
 use super::{Executable, Logs, stepwise};
 use crate::error::{Error, Result};
 use crate::runtime::callback::Run;
 use crate::runtime::failures::Watch;
 use crate::runtime::poison::Causes;
-use crate::runtime::{Access, Stream, Task};
+use crate::runtime::{Access, Mode, Stream, Task};
 use crate::util::lock;
 use std::sync::Arc;
 
@@ -39,28 +39,37 @@ impl TaskGraph {
         let Some(cuda) = stream.queue.cuda() else { return self.interpret(stream, unit) };
         let program = self.program.get_or_init(|| Arc::new(Program::new(self, false)));
         let current = cuda.gpu.enter().inspect_err(|error| self.poison(stream, error))?;
-        // SAFETY: the launch is noted in the history of all of its memory, and the queue keeps the rest until it has ended.
-        let ready = (!program.steps.is_empty())
-            .then(|| unsafe { Executable::of(program, (cuda.gpu, stream), cache) });
+        let mut prepare = || {
+            let (executable, state, logs) = if stepwise::is_wanted(self, program) {
+                (None, State::new(stream, program)?, Logs::new(cuda.gpu, &program.guards)?)
+            } else {
+                // SAFETY: the launch is noted in the history of all of its memory, and the queue keeps the rest until it has ended.
+                let (executable, logs) =
+                    unsafe { Executable::of(program, (cuda.gpu, stream), cache)? };
+                let state = executable.state.clone();
+                (Some(executable), state, logs)
+            };
+            self.relay_failures(stream, &state).map(|()| (executable, state, logs))
+        };
+        let ready = (!program.steps.is_empty()).then(&mut prepare);
         let ready = ready.transpose().inspect_err(|error| self.poison(stream, error))?;
         let mut uses = self.uses().to_vec();
-        uses.extend(ready.as_ref().map(|(executable, _)| executable.state.memory.clone()));
+        uses.extend(ready.as_ref().map(|(_, state, _)| state.memory.clone()));
 
         let mut turn = lock(&stream.queue.turn);
         stream
             .queue
             .follow_all(&mut turn, &uses, None)
             .inspect_err(|error| self.poison(stream, error))?;
-        self.account(stream, program, unit, ready.as_ref().map(|(_, logs)| logs));
-        if let Some((executable, logs)) = ready {
+        self.account(stream, program, unit, ready.as_ref().map(|(.., logs)| logs));
+        if let Some((executable, state, logs)) = ready {
             // SAFETY: the task graph keeps its memory, and the launch keeps the state and the logs until it has
             // ended.
             let launched = unsafe {
-                if stepwise::is_wanted(program) {
-                    NodeBuilder { gpu: cuda.gpu, state: &executable.state, logs: &logs }
-                        .run_stepwise(program, cuda.stream)
-                } else {
-                    current.launch_graph(executable.exec.raw, cuda.stream)
+                match &executable {
+                    Some(executable) => current.launch_graph(executable.exec.raw, cuda.stream),
+                    None => NodeBuilder { gpu: cuda.gpu, state: &state, logs: &logs }
+                        .run_stepwise(program, cuda.stream),
                 }
             };
             if let Err(error) = launched {
@@ -68,12 +77,21 @@ impl TaskGraph {
                 self.poison(stream, &error);
                 return Err(error);
             }
-            cache.push(executable);
+            cache.extend(executable);
         }
         stream.queue.note(&turn, &uses, None);
         stream.queue.keep(Box::new(program.clone()));
         drop(turn);
         stream.queue.apply_back_pressure(self.nodes.len().max(1))
+    }
+
+    /// Has the next launch tell other ranks if one of the task graph's inputs has failed.
+    pub(super) fn relay_failures(&self, stream: &Stream, state: &State) -> Result<()> {
+        if !self.has_peers() {
+            return Ok(());
+        }
+        let reads = self.dependencies().iter().filter(|access| access.mode != Mode::Write);
+        stream.relay_failures(reads, &state.memory)
     }
 
     /// Poisons what the task graph would have written, since its flow counts on that and the launch has failed.

@@ -17,7 +17,7 @@ use warpiter_device::kernel::{LANES, THREADS};
 #[derive(Clone)]
 pub(super) struct State {
     pub(super) memory: Access,
-    guards: usize,
+    pub(super) guards: usize,
 }
 
 impl State {

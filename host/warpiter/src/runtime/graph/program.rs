@@ -249,6 +249,10 @@ impl Program {
     /// A caller's graph may be a loop's body itself, and then every loop must be entered.
     pub(super) fn new(tasks: &TaskGraph, enters_every_loop: bool) -> Self {
         let mut flat = Flattener { enters_every_loop, ..Flattener::default() };
+        // The first word then stands for all that has come before the graph.
+        flat.guards.extend(
+            tasks.nodes.first().filter(|_| tasks.has_peers()).map(|node| (0, node.task.clone())),
+        );
         flat.tasks(tasks, Setting::default(), Steps::new());
         // A failure leaves words and tickets set, and the next launch needs them clear.
         if !flat.guards.is_empty() {

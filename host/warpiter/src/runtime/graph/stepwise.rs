@@ -1,8 +1,9 @@
 //! Runs a program a step at a time, with the host as its loops' gate.
 //!
-//! compute-sanitizer cannot follow conditional nodes, so `WARPITER_HOST_LOOPS` asks for this. So does a host task that
-//! must run on the thread that launches it.
+//! compute-sanitizer cannot follow conditional nodes, so `WARPITER_HOST_LOOPS` asks for this. So do a host task that
+//! must run on the thread that launches it, and a loop that has exchanges with other ranks.
 
+use super::TaskGraph;
 use super::nodes::NodeBuilder;
 use super::program::{Action, Program, Step};
 use crate::cuda::{Current, OwnedExec, OwnedGraph, RawStream};
@@ -11,11 +12,12 @@ use crate::runtime::callback::{HostCall, Runner};
 use std::collections::hash_map::{Entry, HashMap};
 use std::sync::LazyLock;
 
-pub(super) fn is_wanted(program: &Program) -> bool {
+pub(super) fn is_wanted(tasks: &TaskGraph, program: &Program) -> bool {
     static IS_ASKED: LazyLock<bool> = LazyLock::new(|| {
         std::env::var_os("WARPITER_HOST_LOOPS").is_some_and(|value| !value.is_empty())
     });
     program.loops > 0 && *IS_ASKED
+        || tasks.has_peers_in_loop()
         || program.calls.iter().any(|(_, call)| call.runner == Runner::Submitter)
 }
 
