@@ -98,7 +98,11 @@ if __name__ == "__main__":
     backend, store, rank, size = sys.argv[1:]
     torch.distributed.init_process_group(backend, store, rank=int(rank), world_size=int(size))
     world = wp.Communicator.from_torch()
-    assert (world.rank, world.size, world.device.is_cuda) == (int(rank), int(size), backend == "nccl")
+    assert (world.rank, world.size, world.device.is_cuda) == (
+        int(rank),
+        int(size),
+        backend == "nccl",
+    )
     place = "cuda" if world.device.is_cuda else "cpu"
     for check in CHECKS:
         check(world, lambda x: torch.from_numpy(x.copy()).to(place), lambda x: x.cpu().numpy())

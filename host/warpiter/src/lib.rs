@@ -318,4 +318,5 @@ pub mod __private {
 #[doc = include_str!("../../../docs/memory.md")]
 #[doc = include_str!("../../../docs/flow.md")]
 #[doc = include_str!("../../../docs/places.md")]
+#[doc = include_str!("../../../docs/ranks.md")]
 struct ManualsCompile;
