@@ -21,6 +21,7 @@ bindings)
     "$here/c/test-c"
     python3 -m pytest --quiet "$here/python-tests" "$@"
     ;;
+ranks) exec "$here/test-ranks" --test-threads 1 "$@" ;;
 sanitize)
     tool=${1:?name one of memcheck, racecheck and synccheck}
     shift
@@ -31,7 +32,7 @@ sanitize)
 soak) WARPITER_SOAK_SECONDS=${1:-60} exec "$here/test-release" --nocapture sixteen_threads ;;
 bench) exec "$here/suites" "$@" ;;
 *)
-    echo "usage: $0 test [FILTER] | bindings [OPTIONS] | sanitize TOOL [FILTER] | soak [SECONDS] | bench SUITE [OPTIONS]" >&2
+    echo "usage: $0 test [FILTER] | bindings [OPTIONS] | ranks [FILTER] | sanitize TOOL [FILTER] | soak [SECONDS] | bench SUITE [OPTIONS]" >&2
     exit 2
     ;;
 esac

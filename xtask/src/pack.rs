@@ -18,6 +18,9 @@ pub(crate) struct Options {
     /// Leave the C library and the Python package out
     #[arg(long)]
     no_bindings: bool,
+    /// Add the tests of several ranks, which need Open MPI on both machines
+    #[arg(long)]
+    ranks: bool,
     /// The compute capability that the peers and cubins are built for
     #[arg(long, default_value_t = 90)]
     capability: u32,
@@ -77,6 +80,9 @@ pub(crate) fn write(dir: &Path, options: &Options) -> Result<()> {
             files.push(add_program(&["--example", example, "--release"], dir.join(example))?);
         }
     }
+    if options.ranks {
+        files.push(add_program(&["--test=ranks", "--features=mpi"], dir.join("test-ranks"))?);
+    }
     bundle::write(&bundle::compile_all(&files)?, &[], &bundle)?;
     fs::copy(cargo::workspace().join("xtask/run.sh"), dir.join("run"))?;
     if !options.no_bindings {
@@ -112,7 +118,7 @@ pub(crate) fn bench(suite: &str, arguments: &[String]) -> Result<()> {
             &dir,
             &Options {
                 no_tests: true,
-
+                ranks: false,
                 no_bindings: suite != "python",
                 capability: query.trim().replace('.', "").parse()?,
             },

@@ -105,3 +105,26 @@ fn a_gather_takes_items_from_any_rank() {
         Ok(())
     });
 }
+
+#[test]
+fn folds_by_index_start_from_the_first_ranks_table_and_keep_their_order() {
+    on_device(|world, s| {
+        for bins in [1, 3, 5000] {
+            let rows: Vec<_> =
+                words(17, 3000).into_iter().map(|word| (word % bins, word)).collect();
+            let table = |rank: usize| s.upload(&words(rank as u64, bins as usize));
+            let mut expected = table(0)?;
+            s.upload(&rows)?.iter().reduce_by_index(&mut expected, compose()).run(s)?;
+            for range in parts(world, rows.len()) {
+                let (x, mut own) = (s.upload(&rows[range])?, table(world.rank())?);
+                x.iter().reduce_by_index(&mut own, compose()).over(world).run(s)?;
+                assert!(own.to_vec(s)? == expected.to_vec(s)?);
+            }
+        }
+        let (sizes, mut table) = (s.upload(&[2usize, 0, 1])?, s.full(3, 0.5f32)?);
+        let steps = sizes.iter().expand(op!(|size| size)).map(op!(|(_, step)| (step, 1.0f32)));
+        steps.reduce_by_index(&mut table, Sum).over(world).run(s)?;
+        assert_eq!(table.to_vec(s)?, [2, 1, 0].map(|each| 0.5 + (each * world.size()) as f32));
+        Ok(())
+    });
+}

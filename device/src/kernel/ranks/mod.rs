@@ -10,6 +10,6 @@ mod outputs;
 pub use envelope::{Alarm, Alarms, ENVELOPE_BYTES, Gathered, Header, Seal};
 pub use ops::{
     Answers, ByDigits, Conclude, InRange, InTurn, Minus, Owner, Renumber, Scramble, Tally, ToIndex,
-    ToTotal,
+    ToPartial, ToTotal,
 };
 pub use outputs::{CountsAlone, Required};

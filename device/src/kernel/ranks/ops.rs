@@ -48,6 +48,22 @@ op! {
     |_op, (item,)| (T,) => Total<F, T> { F::Precision::total(item) }
 }
 
+/// Makes the value of an indexed pair a partial result of a fold by `F`.
+#[derive(Clone, Copy, Debug)]
+pub struct ToPartial<F>(PhantomData<F>);
+describe!(kernel::ranks::ToPartial<F> as "<$0>");
+
+impl<F> Default for ToPartial<F> {
+    fn default() -> Self {
+        Self(PhantomData)
+    }
+}
+
+op! {
+    [J: Copy, T: DeviceValue, F: RawOp<(T, T), Precision: Precision<T>>] ToPartial<F>,
+    |_op, ((index, value),)| ((J, T),) => (J, Option<Total<F, T>>) { (index, Some(F::Precision::total(value))) }
+}
+
 /// Folds the partial results of two neighbouring runs of ranks, each of which comes with its number of items.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]

@@ -53,7 +53,7 @@ unsafe impl<T: DeviceValue> DeviceIterator for Partials<'_, T> {
 }
 
 /// An output for a result that must be there.
-struct Required<O>(O);
+pub(super) struct Required<O>(pub(super) O);
 
 // SAFETY: the output has the slots of the one that it wraps.
 unsafe impl<O: Output> Output for Required<O> {
@@ -75,7 +75,7 @@ pub(super) fn present<T: DeviceValue>(slot: SliceMut<'_, Option<T>>) -> impl Out
 }
 
 /// The op on `U`s whose raw form is that by which `op` folds its totals, wrapped.
-fn on_totals<T: DeviceValue, F: Op<(T, T), Out = T>, U, R>(
+pub(super) fn on_totals<T: DeviceValue, F: Op<(T, T), Out = T>, U, R>(
     op: &F,
     wrap: fn(TotalsOp<F, T>) -> R,
 ) -> impl Op<(U, U), Out = U>
@@ -92,6 +92,15 @@ where
 pub(super) fn to_total<T: DeviceValue, F: Op<(T, T), Out = T>>() -> impl Op<(T,), Out = Total<F, T>>
 {
     builtin::<(T,), ToTotal<F::Raw>>()
+}
+
+/// The op that makes a numbered total an item again, and gives `if_empty` if there is no total.
+pub(super) fn from_total<T: DeviceValue, F: Op<(T, T), Out = T>>(
+    if_empty: Option<T>,
+) -> impl Op<((usize, Partial<F, T>),), Out = Option<T>> {
+    move |request: Request<'_, ((usize, Partial<F, T>),)>| {
+        request.answer(Conclude::<F::Raw, T> { if_empty, op: PhantomData })
+    }
 }
 
 /// Exchanges an envelope that has the partial result for the first `len` items of an input, or as many as it has.
@@ -195,9 +204,7 @@ fn conclude<T: DeviceValue, F: Op<(T, T), Out = T>>(
     (op, if_empty): (&F, Option<T>),
     output: impl Output<Item = Option<T>>,
 ) -> Result<()> {
-    let finish = move |request: Request<'_, ((usize, Partial<F, T>),)>| {
-        request.answer(Conclude::<F::Raw, T> { if_empty, op: PhantomData })
-    };
+    let finish = from_total::<T, F>(if_empty);
     fold_ranks(call, (envelopes, usize::MAX), op, TransformOutputIterator::new(finish, output))
 }
 

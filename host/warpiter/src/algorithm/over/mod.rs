@@ -1,5 +1,6 @@
 //! Jobs over many ranks. Each runs local jobs between the rounds of a [`Call`].
 
+mod bins;
 mod blocks;
 mod counts;
 mod cuts;
@@ -33,7 +34,7 @@ use warpiter_device::desc::{Desc, Describe};
 /// | folds, `argmin`, `argmax`, `count`, `position`, `find`, `any`, `all` | the result for all items |
 /// | scans that have no keys or segments | its part of the scan |
 /// | `select`, `partition` and their kin, and the `store` of a filter or an expansion | its own items; its counts, those of the ranks before it, and the totals |
-/// | histograms, `top_k` | the result for all items |
+/// | histograms, `reduce_by_index`, `top_k` | the result for all items |
 /// | `radix_sort`, `merge_sort`, `argsort` | as many of the sorted items as its output has slots |
 /// | `group_reduce`, `distinct` | some of the groups, each of which is on just one rank, with counts as for `select`; or the `count` of all |
 /// | `HashIndex::build` | its part of a [`SpreadIndex`] |
