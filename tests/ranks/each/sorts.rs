@@ -107,7 +107,7 @@ unsafe impl warpiter::DeviceAllocator for Counted {
 }
 
 #[test]
-fn a_sort_sends_each_item_once_and_takes_twice_its_share_of_memory() {
+fn a_sort_sends_each_item_once_and_takes_about_twice_its_share_of_scratch() {
     on_device(|world, s| {
         let (len, heap) = (150_000, Arc::new(Counted::default()));
         let s = &if s.device().is_cuda() {

@@ -5,15 +5,15 @@
 //! envelope or a meeting, and the rank sends zeros there. All ranks then leave the job at the same round.
 
 use super::Communicator;
-use super::engine::{Exchange, Message};
+use super::engine::Exchange;
 use crate::error::{Error, Result};
-use crate::memory::{Buffer, Slice, SliceMut};
+use crate::memory::{Buffer, Slice};
 use crate::runtime::{Allocation, Binder, Memory, Mode, Purpose, Region, Stream};
 use crate::util::lock;
 use std::sync::Arc;
 use warpiter_device::DeviceValue;
 use warpiter_device::desc::{hash_node, hash_text};
-use warpiter_device::kernel::ranks::{ENVELOPE_BYTES, Gathered, Header, Seal};
+use warpiter_device::kernel::ranks::{ENVELOPE_BYTES, Header};
 
 /// The words of a meeting after the first round, of which one is the signature.
 const MEETING_WORDS: usize = 4;
@@ -37,86 +37,6 @@ pub struct Call<'a> {
 }
 
 crate::util::opaque_debug!(Call ['a] ['a];);
-
-/// Memory of zeros, with a header and room for a partial result.
-pub(crate) struct Envelope<T> {
-    allocation: Arc<Allocation>,
-    partial: std::marker::PhantomData<T>,
-}
-
-impl<T: DeviceValue> Envelope<T> {
-    const START: usize = Header::bytes_before::<Option<T>>();
-    const BYTES: usize = {
-        let needed = (Self::START + size_of::<Option<T>>()).next_multiple_of(Self::START);
-        if needed > ENVELOPE_BYTES { needed } else { ENVELOPE_BYTES }
-    };
-
-    pub(crate) fn new(stream: &Stream) -> Result<Self> {
-        Ok(Self { allocation: zeros(stream, Self::BYTES)?, partial: std::marker::PhantomData })
-    }
-
-    fn slot<U: DeviceValue>(&mut self, offset: usize) -> SliceMut<'_, U> {
-        let memory = Memory::of(&self.allocation);
-        SliceMut(Slice::new(Memory { first: memory.first.wrapping_add(offset), ..memory }, 1))
-    }
-
-    /// The slot of the partial result, which must be written and never read.
-    pub(crate) fn partial(&mut self) -> SliceMut<'_, Option<T>> {
-        self.slot(Self::START)
-    }
-
-    /// The slot for a number of items that is on the device.
-    pub(crate) fn len(&mut self) -> SliceMut<'_, usize> {
-        self.slot(std::mem::offset_of!(Header, len))
-    }
-}
-
-fn zeros(stream: &Stream, bytes: usize) -> Result<Arc<Allocation>> {
-    stream.allocate(bytes, Purpose::Zeroed)
-}
-
-/// Every rank's envelope.
-pub(crate) struct Envelopes<T> {
-    all: Arc<Allocation>,
-    raw: Gathered<T>,
-}
-
-// SAFETY: the addresses are those of the allocation and of the engine's word, which any thread can have.
-unsafe impl<T: Send> Send for Envelopes<T> {}
-// SAFETY: as for `Send`.
-unsafe impl<T: Sync> Sync for Envelopes<T> {}
-
-impl<T: Copy> Envelopes<T> {
-    /// The partial results of the ranks before `end`.
-    pub(crate) fn bind(&self, binder: &mut Binder, end: usize) -> Gathered<T> {
-        binder.add(Memory::of(&self.all), Region::dense(self.all.bytes), Mode::Read);
-        Gathered { end, ..self.raw }
-    }
-}
-
-/// The messages of one round between pairs of ranks, and their memory.
-#[derive(Default)]
-pub(crate) struct Route {
-    sends: Vec<Message>,
-    receives: Vec<Message>,
-    binder: Binder,
-}
-
-impl Route {
-    /// Sends items to a rank, which can be this one.
-    pub(crate) fn send<T: DeviceValue>(&mut self, peer: usize, items: Slice<'_, T>) {
-        let (first, bytes) =
-            (items.bind(&mut self.binder, Mode::Read).cast(), items.len() * size_of::<T>());
-        self.sends.extend((bytes > 0).then_some(Message { peer, first, bytes }));
-    }
-
-    /// Takes the next items that a rank sends to this one.
-    pub(crate) fn receive<T: DeviceValue>(&mut self, peer: usize, slots: Slice<'_, T>) {
-        let (first, bytes) =
-            (slots.bind(&mut self.binder, Mode::Write).cast(), slots.len() * size_of::<T>());
-        self.receives.extend((bytes > 0).then_some(Message { peer, first, bytes }));
-    }
-}
 
 impl<'a> Call<'a> {
     /// Does a job. If this rank fails on the way, it tells the others.
@@ -152,7 +72,8 @@ impl<'a> Call<'a> {
     fn refuse(&self) -> Result<()> {
         let suits = Self::suits(self.world, self.stream);
         let stream = &if suits { self.stream.share() } else { self.world.device.stream()? };
-        self.gather(stream, &zeros(stream, self.meeting_bytes())?, None).map(drop)
+        self.gather(stream, &stream.allocate(self.meeting_bytes(), Purpose::Zeroed)?, None)
+            .map(drop)
     }
 
     /// Holds a last meeting, if the job has had any.
@@ -175,7 +96,7 @@ impl<'a> Call<'a> {
         self
     }
 
-    fn signature(&self) -> u64 {
+    pub(super) fn signature(&self) -> u64 {
         self.signature as u64 | 1
     }
 
@@ -187,7 +108,7 @@ impl<'a> Call<'a> {
     ///
     /// # Safety
     /// `binder` lists the exchange's memory, which is the library's own.
-    unsafe fn round(
+    pub(super) unsafe fn round(
         &self,
         stream: &Stream,
         binder: &Binder,
@@ -214,7 +135,7 @@ impl<'a> Call<'a> {
     }
 
     /// Gathers an allocation from every rank. On the host, `header` is first put at its start if its bytes are good.
-    fn gather(
+    pub(super) fn gather(
         &self,
         stream: &Stream,
         own: &Arc<Allocation>,
@@ -236,38 +157,6 @@ impl<'a> Call<'a> {
             self.round(stream, binder, Exchange::Gather { from, to, bytes }, seal)?;
         }
         Ok(all)
-    }
-
-    /// Exchanges the envelopes of a job that needs no other round, for a rank with `len` items and those in the header. Only a
-    /// partial result that is too large for a usual envelope makes it wait.
-    pub(crate) fn post<T: DeviceValue>(
-        &mut self,
-        envelope: Envelope<T>,
-        len: usize,
-    ) -> Result<Envelopes<T>> {
-        let (own, signature) = (&envelope.allocation, self.signature());
-        if self.stream.device().is_cuda() {
-            let binder = &mut Binder::default();
-            binder.add(Memory::of(own), Region::dense(own.bytes), Mode::Update);
-            if let Some(alarms) = self.stream.alarms(binder)? {
-                let seal = Seal { header: own.first().cast(), signature, len, alarms };
-                // SAFETY: the envelope starts with a header, and the stream keeps the flags.
-                unsafe { self.stream.launch(binder, &seal, None)? };
-            }
-        }
-        if Envelope::<T>::BYTES > ENVELOPE_BYTES {
-            self.share(&[])?;
-        }
-        let all = self.gather(self.stream, own, Some(Header { signature, len }));
-        self.state = State::Over;
-        let all = all.map_err(|error| self.world.wire.link.lose(error))?;
-        let is_lost =
-            self.world.wire.engine.as_ref().map_or(std::ptr::null(), |engine| engine.lost_word());
-        let (first, partial) = (all.first().cast(), envelope.partial);
-        Ok(Envelopes {
-            raw: Gathered { first, partial, stride: own.bytes, signature, end: 0, is_lost },
-            all,
-        })
     }
 
     /// Waits for the stream, and fails if what `binder` lists has failed or an exchange has been cut short.
@@ -315,7 +204,7 @@ impl<'a> Call<'a> {
     ///
     /// # Safety
     /// As for [`round`](Self::round).
-    unsafe fn guarded(&mut self, binder: &Binder, exchange: Exchange) -> Result<()> {
+    pub(super) unsafe fn guarded(&mut self, binder: &Binder, exchange: Exchange) -> Result<()> {
         self.wait_for(binder)?;
         self.share(&[])?;
         // SAFETY: the caller's promise is that of `round`.
@@ -350,74 +239,6 @@ impl<'a> Call<'a> {
         // SAFETY: `binder` lists both buffers.
         unsafe {
             self.guarded(binder, Exchange::Sum { from, to, len: numbers.len() }).map(|()| sums)
-        }
-    }
-
-    /// Copies the messages that this rank sends to itself, and returns the round of the others.
-    fn take_own(&self, stream: &Stream, route: &mut Route) -> Result<Exchange> {
-        let is_own = |message: &mut Message| message.peer == self.world.rank;
-        let (mut sends, mut receives) =
-            (std::mem::take(&mut route.sends), std::mem::take(&mut route.receives));
-        for (from, to) in sends.extract_if(.., is_own).zip(receives.extract_if(.., is_own)) {
-            // SAFETY: the binder lists both, and the copy is no longer than either.
-            unsafe {
-                stream.memcpy(&route.binder, from.first, to.first, from.bytes.min(to.bytes))?
-            };
-            route.binder.keep_failures();
-        }
-        Ok(Exchange::Pairs { sends, receives })
-    }
-
-    /// Holds a meeting, and then moves a route's messages and waits for those.
-    ///
-    /// # Safety
-    /// The memory is the library's own. Each rank receives just what the others send it, and as the same type.
-    pub(crate) unsafe fn swap(&mut self, mut route: Route) -> Result<()> {
-        let exchange = self.take_own(self.stream, &mut route)?;
-        // SAFETY: the binder lists the messages' memory.
-        unsafe { self.guarded(&route.binder, exchange) }
-    }
-
-    /// Enqueues a route's round on `stream`, with no meeting. Every rank must get here, whatever has failed since the last one.
-    ///
-    /// # Safety
-    /// As for [`swap`](Self::swap). No message is for this rank itself, and any bytes are valid items.
-    pub(crate) unsafe fn stream_out(&self, stream: &Stream, route: Route) -> Result<()> {
-        let Route { sends, receives, binder } = route;
-        // SAFETY: the binder lists the messages' memory.
-        unsafe { self.round(stream, &binder, Exchange::Pairs { sends, receives }, |_| ()) }
-    }
-
-    /// Tells each rank one number, and returns what each has told this one.
-    pub(crate) fn tell(&mut self, numbers: &[usize]) -> Result<Vec<usize>> {
-        let (told, heard) = (self.stream.upload(numbers)?, self.stream.zeros(numbers.len())?);
-        let mut route = Route::default();
-        for peer in 0..self.world.size {
-            route.send(peer, told.slice(peer..=peer)?);
-            route.receive(peer, heard.slice(peer..=peer)?);
-        }
-        // SAFETY: every rank sends every rank one number.
-        unsafe { self.swap(route)? };
-        heard.to_vec(self.stream)
-    }
-
-    /// Sends each rank a range of `items`. Returns what all have sent to this one, in rank order, and where each one's starts.
-    pub(crate) fn deal<T: DeviceValue>(
-        &mut self,
-        items: Slice<'_, T>,
-        ranges: &[std::ops::Range<usize>],
-    ) -> Result<(Buffer<T>, Vec<usize>)> {
-        let starts =
-            starts(self.tell(&ranges.iter().map(|range| range.len()).collect::<Vec<_>>())?)?;
-        // SAFETY: each rank sends what it has told, and the buffer is dropped unless all of that has come.
-        unsafe {
-            let (received, mut route) =
-                (Buffer::uninit(self.stream, starts[ranges.len()])?, Route::default());
-            for (peer, range) in ranges.iter().enumerate() {
-                route.send(peer, items.slice(range.clone())?);
-                route.receive(peer, received.slice(starts[peer]..starts[peer + 1])?);
-            }
-            self.swap(route).map(|()| (received, starts))
         }
     }
 }

@@ -2,14 +2,18 @@
 
 mod call;
 pub(crate) mod engine;
+mod envelope;
 #[cfg(feature = "mpi")]
 mod mpi;
 mod nccl;
+mod route;
 mod start;
 
 pub use call::Call;
-pub(crate) use call::{Envelope, Envelopes, Route, starts};
+pub(crate) use call::starts;
+pub(crate) use envelope::{Envelope, Envelopes};
 pub use nccl::NcclId;
+pub(crate) use route::Route;
 
 use crate::error::Result;
 use crate::runtime::{Device, Peers, Stream, Token};

@@ -1,7 +1,7 @@
 //! `reduce_by_index` over ranks. Each rank fills a table of partial results, and then folds all ranks' for its share of the bins.
 
-use super::fold::{Partial, Required, from_total, on_totals, present, to_total};
 use super::lookup::ranges;
+use super::totals::{Partial, Required, from_total, on_totals, present, to_total};
 use super::{Collective, as_alone, id};
 use crate::algorithm::Job;
 use crate::algorithm::axes::reduce_axes;

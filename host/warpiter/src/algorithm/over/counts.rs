@@ -1,7 +1,7 @@
 //! Selections over ranks, whose items stay where they are. The ranks exchange only their counts.
 
 use super::Collective;
-use super::fold::Partials;
+use super::totals::Partials;
 use crate::algorithm::expand::{CountExpansion, Rows, StoreExpansion};
 use crate::algorithm::select::selector::{Either, Flags, Where};
 use crate::algorithm::select::{Select, Selector};
@@ -60,7 +60,7 @@ fn tally(
         (stream.zeros::<[usize; 2]>(1)?, stream.zeros::<[usize; 2 * KINDS]>(1)?);
     local(SliceMut(Slice::new(own.as_slice_mut().0.memory, counts)))?;
     let mut envelope = Envelope::new(stream)?;
-    transform(&own, super::fold::present(envelope.partial())).run(stream)?;
+    transform(&own, super::totals::present(envelope.partial())).run(stream)?;
     let envelopes = &call.identify("counts", &[counts as u128]).post(envelope, 0)?;
     let tally = Tally { rank: call.world.rank(), has_two: counts == 2 };
     let parts = Partials::<[usize; 2]> { envelopes, ranks, end: ranks }.enumerate();

@@ -14,6 +14,7 @@ mod sort;
 mod splitters;
 mod table;
 mod top;
+mod totals;
 
 pub use blocks::{ExchangeHalos, Redistribute, exchange_halos, redistribute};
 pub use cuts::{Pivots, Shares};
@@ -110,7 +111,7 @@ impl<J: Collective> Job for Over<'_, J> {
         if self.world.size() == 1 {
             return self.job.alone(stream, storage);
         }
-        stream.record_peers(|| self.world.peers(fold::agree));
+        stream.record_peers(|| self.world.peers(totals::agree));
         Call::run(self.world, stream, |call| self.job.together(call, storage))
     }
 

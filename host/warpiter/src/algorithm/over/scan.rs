@@ -1,6 +1,6 @@
 //! Scans over ranks. Each rank folds its part, and then scans it from the fold of the parts before.
 
-use super::fold::{First, Partial, fold_ranks, post_totals, to_total};
+use super::totals::{First, Partial, fold_ranks, post_totals, to_total};
 use super::{Collective, as_alone};
 use crate::algorithm::Job;
 use crate::algorithm::feed::{Fed, Feed, Unbroken};

@@ -1,7 +1,7 @@
 //! Runs a program a step at a time, with the host as its loops' gate.
 //!
-//! compute-sanitizer cannot follow conditional nodes, so `WARPITER_HOST_LOOPS` asks for this. So do a host task that
-//! must run on the thread that launches it, and a loop that has exchanges with other ranks.
+//! compute-sanitizer cannot follow conditional nodes, so `WARPITER_HOST_LOOPS` asks for this. So does a host task that
+//! must run on the thread that launches it, and so does a loop that has exchanges with other ranks.
 
 use super::TaskGraph;
 use super::nodes::NodeBuilder;
