@@ -122,7 +122,7 @@ pub struct Gathered<T> {
 describe!(kernel::ranks::Gathered<T> as "<$0>");
 
 impl<T: Copy> Raw for Gathered<T> {
-    const FOOTPRINT: Footprint = Footprint::NONE.by_index();
+    const FOOTPRINT: Footprint = Footprint { bytes: ENVELOPE_BYTES, ..Footprint::NONE }.by_index();
 }
 
 impl<T: Copy> RawInput for Gathered<T> {
