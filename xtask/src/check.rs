@@ -31,8 +31,8 @@ pub(crate) fn run(is_thorough: bool, one_in: NonZeroUsize) -> Result<()> {
     let mut sources = find("--examples")?;
     let known: Vec<_> = sources.iter().map(|source| source.key()).collect();
     let others = find(cargo::SUITE)?.into_iter().filter(|source| !known.contains(&source.key()));
-    sources.extend(others.step_by(one_in.get()));
-    let kernels = bundle::compile(sources)?;
+    sources.extend(others);
+    let kernels = bundle::compile(sources.into_iter().step_by(one_in.get()).collect())?;
     ensure!(!kernels.is_empty(), "the scan found no kernels");
     let Some(ptxas) = ptxas::find("ptxas") else {
         println!(

@@ -34,7 +34,7 @@ enum Task {
         /// Assemble all kernels for each architecture from sm_75 to sm_120, and not only a sample
         #[arg(long)]
         all_architectures: bool,
-        /// Take only one in so many of the tests' kernels. Which ones changes with the device source
+        /// Take only one kernel in so many. Which ones changes with the device source
         #[arg(long, value_name = "N", default_value = "1")]
         one_in: std::num::NonZeroUsize,
     },
@@ -59,6 +59,9 @@ enum Task {
         /// Have pip build the last commit from its git URL, instead of the working tree
         #[arg(long)]
         git: bool,
+        /// Assemble only one in so many of the tests' kernels
+        #[arg(long, value_name = "N", default_value = "1")]
+        one_in: std::num::NonZeroUsize,
     },
     /// Write a folder that runs the tests and benchmarks on a GPU machine with no Rust
     Pack {
@@ -106,7 +109,7 @@ fn main() -> Result<()> {
         Task::CHeader => capi::write_header(),
         Task::InstallC { prefix } => capi::install(&prefix, &capi::RELEASE),
         Task::CheckC => capi::check(),
-        Task::CheckPython { git } => python::check(git),
+        Task::CheckPython { git, one_in } => python::check(git, one_in),
         Task::Pack { dir, options } => pack::write(&dir, &options),
         Task::Chart { results, out } => chart::write(&results, &out),
         Task::Bench { suite, arguments } => pack::bench(&suite, &arguments),

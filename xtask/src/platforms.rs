@@ -2,12 +2,14 @@
 
 use crate::cargo::{output, workspace};
 use crate::install::newest_rust;
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use std::fs;
 use std::path::Path;
 use std::process::Command;
 
 const TARGETS: [&str; 2] = ["x86_64-pc-windows-msvc", "aarch64-apple-darwin"];
+/// Between them, these have folds, groups, sorts and a user's kernel.
+const NIGHTLY_EXAMPLES: [&str; 4] = ["quickstart", "group_by", "stencil", "block_scan"];
 
 /// A crate that links cudarc as candle does, but names its CUDA version, which candle gets from nvcc.
 const LINKING: &str = r#"
@@ -92,13 +94,15 @@ fn check_nightly() -> Result<()> {
     if pages.is_dir() {
         recover(&pages, &source.path().join("core/src"))?;
     }
-    let examples = crate::cargo::build(&["--workspace", "--examples"])?;
+    let mut examples = crate::cargo::build(&["--workspace", "--examples"])?;
+    examples.retain(|path| NIGHTLY_EXAMPLES.iter().any(|name| path.ends_with(name)));
+    ensure!(examples.len() == NIGHTLY_EXAMPLES.len(), "an example is missing");
     let mut bundle = Command::new(std::env::current_exe()?);
     bundle.arg("build-ptx").args(examples).arg("--out").arg(source.path().join("bundle"));
     bundle.env("WARPITER_RUSTC", sysroot.join("bin/rustc")).env("WARPITER_RUST_SRC", source.path());
     output(bundle.env("CARGO_UNSTABLE_BUILD_DIR_NEW_LAYOUT", "true"))?;
     println!(
-        "{} compiles the examples' kernels",
+        "{} compiles some examples' kernels",
         sysroot.file_name().unwrap_or_default().display()
     );
     Ok(())

@@ -5,7 +5,9 @@ use crate::check::CAPABILITY;
 use anyhow::{Context, Result, ensure};
 use cargo_warpiter::ptxas;
 use rayon::prelude::*;
+use std::collections::BTreeSet;
 use std::fs;
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -64,8 +66,8 @@ fn python(site: &Path) -> Command {
     python
 }
 
-/// Runs the tests and the benchmark's calls with no Rust to be found, and assembles every kernel that a GPU would get.
-fn test(site: &Path) -> Result<()> {
+/// Runs the tests and the benchmark's calls with no Rust to be found, and assembles one in so many of the kernels that a GPU would get.
+fn test(site: &Path, one_in: NonZeroUsize) -> Result<()> {
     let dir = tempfile::tempdir()?;
     for arguments in [
         &["-m", "pytest", "--quiet"][..],
@@ -74,7 +76,9 @@ fn test(site: &Path) -> Result<()> {
     ] {
         run(python(site).args(arguments).env("WARPITER_PTX_DIR", dir.path()))?;
     }
-    let files = fs::read_dir(&dir)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+    let all =
+        fs::read_dir(&dir)?.map(|entry| Ok(entry?.path())).collect::<Result<BTreeSet<_>>>()?;
+    let files: Vec<_> = all.into_iter().step_by(one_in.get()).collect();
     ensure!(!files.is_empty(), "the tests pasted no kernel");
     let ptxas =
         ptxas::find("ptxas").context("there is no ptxas: run `cargo xtask setup --ptxas`")?;
@@ -86,7 +90,7 @@ fn test(site: &Path) -> Result<()> {
     Ok(())
 }
 
-pub(crate) fn check(by_git: bool) -> Result<()> {
+pub(crate) fn check(by_git: bool, one_in: NonZeroUsize) -> Result<()> {
     let site = tempfile::tempdir()?;
     install(site.path(), "dev", by_git)?;
     run(tool("ruff").args(["format", "--check"]))?;
@@ -98,5 +102,5 @@ pub(crate) fn check(by_git: bool) -> Result<()> {
         "--mypy-config-file=pyproject.toml",
         "warpiter._native",
     ]))?;
-    test(site.path())
+    test(site.path(), one_in)
 }
