@@ -29,6 +29,17 @@ pub struct Tiles {
     pub(crate) stages: usize,
 }
 
+/// The tuning of the copy that transposes matrices of short items.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Transposes {
+    /// The shared memory of a block, which has a tile twice and some tables.
+    pub most_bytes: usize,
+    /// A job with fewer tiles than this gets smaller tiles.
+    pub few_tiles: usize,
+    /// The shared memory of a block with the smallest tiles.
+    pub least_bytes: usize,
+}
+
 /// The tuning of the kernels that keep groups in shared memory.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Groups {
@@ -52,6 +63,8 @@ pub struct Tuning {
     pub(crate) row_stages: usize,
     /// See [`Tiles`].
     pub tiles: Tiles,
+    /// See [`Transposes`].
+    pub transposes: Transposes,
     /// See [`Groups`].
     pub groups: Groups,
     /// The most indices that a thread of a `for_each` takes. They share the work on their coordinates.
@@ -87,6 +100,7 @@ const VOLTA: Tuning = Tuning {
     transform: Loads { bytes: 16, most_items: 16 },
     row_stages: 2,
     tiles: Tiles { tile_bytes: 16 << 10, few_tiles: 512, stages: 5 },
+    transposes: Transposes { most_bytes: 48 << 10, few_tiles: 128, least_bytes: 16 << 10 },
     groups: Groups {
         tile_bytes: 36 << 10,
         most_bytes: 44 << 10,
@@ -108,8 +122,11 @@ const VOLTA: Tuning = Tuning {
     merge_sort_items: [(4, 19), (8, 11), (16, 7), (24, 5), (40, 3), (usize::MAX, 1)],
     radix_blocks: [3, 2],
 };
-const HOPPER: Tuning =
-    Tuning { groups: Groups { most_bytes: 74 << 10, cluster: 16, ..VOLTA.groups }, ..VOLTA };
+const HOPPER: Tuning = Tuning {
+    transposes: Transposes { most_bytes: 55 << 10, ..VOLTA.transposes },
+    groups: Groups { most_bytes: 74 << 10, cluster: 16, ..VOLTA.groups },
+    ..VOLTA
+};
 
 /// Each row serves its compute capability and all later ones, up to the next row. Only Hopper has been measured, and
 /// the first row has its numbers as far as every GPU allows them.

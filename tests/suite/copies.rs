@@ -90,10 +90,92 @@ fn blocks_with_several_full_size_tiles() {
 #[test]
 fn large_ragged_transposes_have_halos() {
     everywhere(|s| {
-        for (bytes, rows, columns) in [(1, 2903, 3001), (3, 1201, 1301), (4, 1031, 2053)] {
+        for (bytes, rows, columns, method) in [
+            (1, 1553, 1601, "halo of 31"),
+            (3, 901, 911, "halo of 11"),
+            (1, 47, 90_001, "by vectors"),
+            (4, 1031, 2053, "by vectors"),
+        ] {
             let from = Layout::row_major(&[columns, rows])?.permute(&[1, 0])?;
-            check_copy_of(s, bytes, &from, &Layout::row_major(from.shape())?)?;
+            let plan = check_copy_of(s, bytes, &from, &Layout::row_major(from.shape())?)?;
+            assert!(plan.contains(method), "{plan}");
         }
+        Ok(())
+    });
+}
+
+/// A layout that is contiguous along the axes of `dense`, fastest first. Its other axes are in any order, and can be padded or flipped.
+fn dense_along(random: &mut Random, shape: &[usize], dense: &[usize]) -> Result<Layout> {
+    let mut others: Vec<_> = (0..shape.len()).filter(|axis| !dense.contains(axis)).collect();
+    (1..others.len()).for_each(|axis| others.swap(axis, random.below(axis + 1)));
+    let (mut strides, mut size, is_aligned) = (vec![0; shape.len()], 1usize, random.below(4) == 0);
+    for axis in dense.iter().chain(&others) {
+        if others.contains(axis) {
+            size = if is_aligned {
+                size.next_multiple_of(32)
+            } else {
+                size + random.below(2) * random.below(9)
+            };
+        }
+        strides[*axis] = size as isize;
+        size *= shape[*axis];
+    }
+    let layout = Layout::new(shape, &strides, if is_aligned { 0 } else { random.below(33) })?;
+    others
+        .into_iter()
+        .filter(|_| random.below(4) == 0)
+        .try_fold(layout, |layout, axis| layout.flip(axis))
+}
+
+#[test]
+fn transposes_of_short_items_match_a_nested_loop() {
+    everywhere(|s| {
+        let (mut random, mut plans) = (Random::new(3), Vec::new());
+        for case in 0..sized(s, 3000, 240) {
+            let (unit, units) = [
+                (1, 1),
+                (2, 1),
+                (1, 3),
+                (2, 3),
+                (1, 2),
+                (1, 4),
+                (1, 5),
+                (1, 6),
+                (1, 7),
+                (1, 22),
+                (1, 64),
+                (1, 191),
+            ][case % 12];
+            let most = if case % 50 == 0 { sized(s, 5000, 400) } else { 400 };
+            // Axis 0 is within an item, the next two make the rows, and the two after those the columns.
+            let mut shape = vec![units];
+            for least in [48usize, 192] {
+                let (len, inner) = (
+                    (least + random.below(most)).div_ceil(units).max(2),
+                    1 + random.below(2) * random.below(12),
+                );
+                shape.extend([inner, len.div_ceil(inner)]);
+            }
+            shape.push(1 + random.below(2));
+            let (from, to) = (
+                dense_along(&mut random, &shape, &[0, 1, 2])?,
+                dense_along(&mut random, &shape, &[0, 3, 4])?,
+            );
+            plans.push(check_copy_of(s, unit, &from, &to)?);
+        }
+        let count = |text: &str| plans.iter().filter(|plan| plan.contains(text)).count();
+        assert!(count("transposes") > plans.len() / 2, "{plans:#?}");
+        assert!(count("halo of 0") > 0 && count("halo of 31") > 0);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_block_transposes_two_tiles() {
+    everywhere(|s| {
+        let from = Layout::row_major(&[4097, 9, 3, 23])?.permute(&[0, 2, 1, 3])?;
+        let plan = check_copy_of(s, 1, &from, &Layout::row_major(from.shape())?)?;
+        assert!(plan.starts_with("transposes") && plan.contains("4097 in 2049 blocks"), "{plan}");
         Ok(())
     });
 }
@@ -113,7 +195,8 @@ fn common_transposes_are_free_of_bank_conflicts() -> Result<()> {
         let from = Layout::row_major(shape)?.permute(order)?;
         let plan =
             CopyPlan::new(&from, &Layout::row_major(from.shape())?, bytes, [0, 0])?.to_string();
-        assert!(plan.contains("by vectors") && plan.contains("no bank conflicts"), "{plan}");
+        let is_smooth = plan.contains("by vectors") && plan.contains("no bank conflicts");
+        assert!(is_smooth || (bytes == 1 && plan.starts_with("transposes")), "{plan}");
     }
     Ok(())
 }
@@ -205,7 +288,7 @@ fn more_than_2_to_the_32_items() {
                 3,
                 [0, 0],
             )?;
-            assert!(plan.to_string().starts_with("tiles"), "{plan}");
+            assert!(plan.to_string().starts_with("transposes"), "{plan}");
             return Ok(());
         }
         for (rows, columns) in

@@ -24,6 +24,7 @@ mod shifted;
 pub mod sort;
 pub mod tiles;
 mod transform;
+pub mod transpose;
 mod visit;
 
 pub use crate::tile::{

@@ -67,6 +67,14 @@ pub(crate) fn bytes_from(words: [MaybeUninit<u32>; 2], offset: u32) -> MaybeUnin
     unsafe { words.as_ptr().byte_add(offset as usize % 4).read_unaligned() }
 }
 
+pub(crate) fn permute_bytes(words: [MaybeUninit<u32>; 2], selector: u32) -> MaybeUninit<u32> {
+    let first = words.as_ptr().cast::<MaybeUninit<u8>>();
+    // SAFETY: three bits name one of the eight bytes, and four bytes make a word.
+    unsafe {
+        core::mem::transmute([0, 4, 8, 12].map(|shift| *first.add(selector as usize >> shift & 7)))
+    }
+}
+
 pub(crate) fn swap_if<T>(flag: u32, [a, b]: [T; 2]) -> [T; 2] {
     if flag != 0 { [b, a] } else { [a, b] }
 }

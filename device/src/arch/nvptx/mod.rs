@@ -297,6 +297,17 @@ pub(crate) fn bytes_from([low, high]: [Bits32; 2], offset: u32) -> Bits32 {
     word
 }
 
+/// Four of the bytes of the two words. Each four bits of `selector` have the number of one, which is below 8.
+#[inline(always)]
+pub(crate) fn permute_bytes([low, high]: [Bits32; 2], selector: u32) -> Bits32 {
+    let word;
+    // SAFETY: arithmetic on registers.
+    unsafe {
+        asm!("prmt.b32 {}, {}, {}, {};", out(reg32) word, in(reg32) low, in(reg32) high, in(reg32) selector, options(pure, nomem, nostack));
+    }
+    word
+}
+
 /// The two words, exchanged if `flag` is not 0. LLVM's branch takes nearly twice the instructions.
 #[inline(always)]
 pub(crate) fn swap_if(flag: u32, [a, b]: [Bits32; 2]) -> [Bits32; 2] {

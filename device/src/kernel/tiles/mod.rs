@@ -67,9 +67,21 @@ impl Team {
         Self { size: SmallDivisor::new(size as u32), rows }
     }
 
+    /// The threads for each row.
+    #[inline(always)]
+    pub(crate) fn size(self) -> u32 {
+        self.size.value
+    }
+
+    /// The rows that a block takes at a time.
+    #[inline(always)]
+    pub(crate) fn rows(self) -> u32 {
+        self.rows
+    }
+
     /// This thread's first row, or `u32::MAX` if it has none, and its rank in the row.
     #[inline(always)]
-    fn place(self) -> (u32, u32) {
+    pub(crate) fn place(self) -> (u32, u32) {
         let (row, rank) = self.size.div_rem(thread::thread_idx_x() as u32);
         (if row < self.rows { row } else { u32::MAX }, rank)
     }

@@ -29,19 +29,19 @@ fn divide(n: u32, by: u32) -> (u32, u32) {
 impl Order {
     /// The place in the order of one of this block's tiles.
     #[inline(always)]
-    pub(super) fn number(&self, turn: u32) -> u32 {
+    pub(crate) fn number(&self, turn: u32) -> u32 {
         thread::block_idx_x() as u32 + turn * self.blocks
     }
 
     /// Whether this block takes a tile in this turn.
     #[inline(always)]
-    pub(super) fn has_turn(&self, turn: u32) -> bool {
+    pub(crate) fn has_turn(&self, turn: u32) -> bool {
         turn < self.turns && self.number(turn) < self.tiles
     }
 
     /// The position of tile `number` among the calculator's positions, and its coordinate along the first axis.
     #[inline(always)]
-    pub(super) fn position(&self, number: u32) -> (u32, u32) {
+    pub(crate) fn position(&self, number: u32) -> (u32, u32) {
         let [length, width] = self.plane;
         let in_plane = divide(number, length * width).1;
         let (band, in_band) = divide(in_plane, length * self.band);

@@ -3,6 +3,7 @@
 use super::{Method, Operands, Plan, Target, Values, Work};
 use std::rc::Rc;
 use warpiter_device::iter::{RawInput, RawOutput};
+use warpiter_device::kernel::transpose::Transpose;
 use warpiter_device::kernel::{Rows, Tiles};
 
 /// A cached plan, and what one job adds to each operand's origin. It borrows nothing.
@@ -38,6 +39,12 @@ impl BoundPlan {
         let Method::Rows(mut plan) = self.plan.method else { return None };
         plan.origins = self.rebased(plan.origins);
         Some(Rows { plan, input, output })
+    }
+
+    /// The kernel that transposes matrices, if the plan is for that kernel.
+    pub(crate) fn transpose(&self) -> Option<Transpose> {
+        let Method::Transpose(kernel) = self.plan.method else { return None };
+        Some(Transpose { origins: self.rebased(kernel.origins), ..kernel })
     }
 
     /// The kernel that moves tiles through shared memory, if the plan is for that kernel.

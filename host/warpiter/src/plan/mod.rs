@@ -15,6 +15,7 @@ mod rows;
 mod space;
 mod tiles;
 mod transform;
+mod transpose;
 pub(crate) mod windows;
 
 pub(crate) use bound::BoundPlan;

@@ -69,6 +69,17 @@ impl CopyPlan {
             Method::InOrder | Method::Host(_) => return Self::in_order(),
             Method::Memcpy { bytes, .. } => return Self(format!("memcpy of {bytes} bytes")),
             Method::Rows(rows) => format!("rows, by {} vectors", rows.vectors),
+            Method::Transpose(plan) => format!(
+                "transposes of {} by {} items of {} bytes, in tiles of {} by {} and a halo of {}, {} in {} blocks",
+                plan.rows.len,
+                plan.columns.len,
+                plan.item_bytes.get(),
+                plan.rows.in_tile,
+                plan.own_columns,
+                plan.columns.in_tile - plan.own_columns,
+                plan.order.tiles,
+                plan.order.blocks,
+            ),
             Method::Tiles(tiled) => format!(
                 "tiles of {:?}, {} in {} blocks, written by {} in {} rows of {}, with {} bytes of shared memory and {}",
                 tiled.extents.iter().rev().collect::<Vec<_>>(),

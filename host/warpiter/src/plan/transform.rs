@@ -4,12 +4,13 @@ use super::host::HostPlan;
 use super::operands::{Item, Operands};
 use super::space::{Axis, Space, Values};
 use super::tiles::Tiled;
-use super::{rows, tiles};
+use super::{rows, tiles, transpose};
 use crate::layout::merge_axes;
 use std::sync::Arc;
 use warpiter_device::index::Table;
 use warpiter_device::iter::vector_width;
 use warpiter_device::kernel::RowsPlan;
+use warpiter_device::kernel::transpose::Transpose;
 use warpiter_device::memory::{VECTOR, word};
 use warpiter_device::tuning::Tuning;
 
@@ -45,6 +46,7 @@ pub(crate) enum Method {
     },
     Rows(RowsPlan),
     Tiles(Tiled),
+    Transpose(Transpose),
     Host(HostPlan),
     /// By each item's index, as for arrays that are not views.
     InOrder,
@@ -106,6 +108,13 @@ impl Plan {
             // If a copy's rows are whole vectors, those vectors are its words.
             _ if (work == Work::Fused || word == VECTOR) && rows::suits(&space, width) => {
                 Method::Rows(rows::plan(&space, width, &table))
+            }
+            Target::Gpu(tuning)
+                if work != Work::Fused
+                    && let Some(plan) =
+                        transpose::plan(&space, word, &tuning.transposes, &table) =>
+            {
+                Method::Transpose(plan)
             }
             Target::Gpu(tuning) => tiles::plan(&space, width, &tuning.tiles, &table)
                 .map_or(Method::InOrder, Method::Tiles),

@@ -30,6 +30,7 @@ impl OnGpu for Bytes {
         choice.offer(|job| {
             job.0.rows(Contiguous::<u128>::new(null()), ContiguousOut::<u128>::new(null_mut()))
         });
+        choice.offer(|job| job.0.transpose());
         choice.offer(Self::tiles::<u8>);
         choice.offer(Self::tiles::<u16>);
         choice.offer(Self::tiles::<u32>);
