@@ -147,6 +147,18 @@ impl<T: Copy, M: StoreModifier> RawOutput for ContiguousOut<T, M> {
     }
 
     #[inline(always)]
+    unsafe fn put_streaming(&self, index: usize, item: T) {
+        // SAFETY: the host has checked `index` against the array's length, and the job keeps the array alive.
+        unsafe {
+            if const { matches!(M::OPERATOR, StoreOperator::Wb) } {
+                store_as::<T, cache::Streaming, false>(self.0.add(index), item)
+            } else {
+                self.put(index, item)
+            }
+        }
+    }
+
+    #[inline(always)]
     unsafe fn put_to<const N: usize>(&self, first: usize, writer: &impl Writer<N>, items: [T; N]) {
         // SAFETY: the operand is this array's.
         unsafe { writer.put(first, items) }

@@ -88,6 +88,12 @@ macro_rules! zips {
             }
 
             #[inline(always)]
+            unsafe fn put_streaming(&self, index: usize, item: Self::Item) {
+                // SAFETY: the host has checked that no part is shorter than the zip.
+                unsafe { $(self.$field.put_streaming(index, item.$field);)* }
+            }
+
+            #[inline(always)]
             unsafe fn put_to<const N: usize>(&self, mut first: usize, writer: &impl Writer<N>, items: [Self::Item; N]) {
                 // SAFETY: `take_operands` gives each part the operands that it listed to the plan.
                 unsafe { $(self.$field.put_to(take_operands::<$part>(&mut first), writer, array!(|k| items[k].$field));)* }

@@ -257,6 +257,13 @@ pub trait RawOutput: Raw {
     /// Writes item `index`.
     unsafe fn put(&self, index: usize, item: Self::Item);
 
+    /// As [`Self::put`], and L2 may evict the item first, to keep what the kernel has yet to read.
+    #[inline(always)]
+    unsafe fn put_streaming(&self, index: usize, item: Self::Item) {
+        // SAFETY: the caller's guarantees are those of `put`.
+        unsafe { self.put(index, item) }
+    }
+
     /// Writes the `N` items that `writer` is at. This output's operands start at `first`.
     unsafe fn put_to<const N: usize>(
         &self,

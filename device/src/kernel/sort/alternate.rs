@@ -82,6 +82,19 @@ impl<C: Columns> RawOutput for Alternate<C> {
     }
 
     #[inline(always)]
+    unsafe fn put_streaming(&self, index: usize, item: C::Item) {
+        let whole = ContiguousOut::<C::Item, cache::Streaming>::new(self.first.cast());
+        // SAFETY: `index` is below the sort's length, and any one item is an aligned vector.
+        unsafe {
+            if const { Self::IS_SPLIT } {
+                self.columns.put_streaming(index, item)
+            } else {
+                whole.put_vector(index, [item])
+            }
+        }
+    }
+
+    #[inline(always)]
     unsafe fn put_vector<const N: usize>(&self, index: usize, items: [C::Item; N]) {
         let whole = ContiguousOut::<C::Item>::new(self.first.cast());
         // SAFETY: the plan gave each column as many items as the sort has, and `is_aligned` asked about the

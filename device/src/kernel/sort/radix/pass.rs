@@ -162,7 +162,8 @@ impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>, F: RawOp<(T,), Out:
         }
     }
 
-    /// Writes `N` of the tile's items, a block's width apart, from this place.
+    /// Writes `N` of the tile's items, a block's width apart, from this place. Plain stores would push out of L2 what other
+    /// blocks are about to read again.
     #[inline(always)]
     unsafe fn write<const N: usize>(&self, to: &impl RawOutput<Item = T>, first: u32) {
         // SAFETY: the places are inside the tile, and each slot is checked against the length before it is
@@ -176,7 +177,7 @@ impl<T: Copy, I: RawInput<Item = T>, O: RawUpdate<Item = T>, F: RawOp<(T,), Out:
             });
             each!(N, |k| {
                 if slots[k] < self.len {
-                    to.put(slots[k], items[k])
+                    to.put_streaming(slots[k], items[k])
                 }
             });
         }
