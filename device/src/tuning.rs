@@ -29,7 +29,7 @@ pub struct Tiles {
     pub(crate) stages: usize,
 }
 
-/// The tuning of the copy that transposes matrices of short items.
+/// The tuning of the copy that transposes matrices.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Transposes {
     /// The shared memory of a block, which has a tile twice and some tables.

@@ -171,6 +171,18 @@ fn transposes_of_short_items_match_a_nested_loop() {
 }
 
 #[test]
+fn short_axes_of_whole_words_are_joined() {
+    everywhere(|s| {
+        for (bytes, short) in [(4, 37), (8, 45), (12, 19), (16, 7)] {
+            let from = Layout::row_major(&[short, 15, 3, 7, 21])?.permute(&[4, 2, 3, 1, 0])?;
+            let plan = check_copy_of(s, bytes, &from, &Layout::row_major(from.shape())?)?;
+            assert!(plan.starts_with("transposes"), "{plan}");
+        }
+        Ok(())
+    });
+}
+
+#[test]
 fn a_block_transposes_two_tiles() {
     everywhere(|s| {
         let from = Layout::row_major(&[4097, 9, 3, 23])?.permute(&[0, 2, 1, 3])?;

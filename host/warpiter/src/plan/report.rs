@@ -8,7 +8,7 @@ use std::fmt::{self, Write};
 use warpiter_device::kernel::tiles::TilesPlan;
 use warpiter_device::tuning::Tuning;
 
-/// How a GPU does a copy, or any other transform. Print it; the text is for people, and can change.
+/// How a GPU does a copy, or any other transform. Print it; the text is for people, and can change. A newer GPU can take larger tiles.
 ///
 /// ```
 /// # use warpiter::{CopyPlan, Layout};

@@ -4,6 +4,7 @@ mod matrices;
 
 use super::space::{Space, volume};
 use matrices::{Matrices, SOURCE, TARGET};
+use std::ops::Range;
 use warpiter_device::index::{SmallDivisor, Table};
 use warpiter_device::kernel::tiles::{Order, Team, TilesPlan};
 use warpiter_device::kernel::transpose::{Side, Transpose};
@@ -14,8 +15,8 @@ use warpiter_device::tuning;
 const SECTOR: usize = TilesPlan::SECTOR;
 const WORD: usize = size_of::<u32>();
 
-/// The shortest lines and rows that pay, in the units that the general tiles would move.
-const LEAST_UNITS: [usize; 2] = [48, 192];
+/// The sizes of a first axis that ends the general tiles' rows, and leaves them no room for a halo.
+const SHORT_AXIS_BYTES: Range<usize> = 64..384;
 /// The general tiles are as quick with longer items.
 const MOST_ITEM_BYTES: usize = 192;
 /// The width of a band, in tiles.
@@ -25,19 +26,22 @@ const PAIRED_TILES: usize = 4096;
 /// The fewest threads for a row. Their vectors fill a cache line.
 const LEAST_WRITERS: usize = 8;
 
-/// Whether a transpose is quicker than the general tiles, which gather units of `unit` bytes one by one. That keeps up with memory for
-/// units of a word or more, and for half words if rows are aligned or items are long.
+/// Whether a transpose is quicker than the general tiles, which gather units of `unit` bytes one by one. That is slow for bytes, and for
+/// half words in ragged rows. With wider units, those tiles are slow only where they meet inside sectors.
 fn pays(matrices: &Matrices, unit: usize) -> bool {
-    let item_bytes = matrices.item_bytes;
-    let is_long = |side: usize| {
-        matrices.len(side) > 1 && matrices.len(side) * item_bytes >= LEAST_UNITS[side] * unit
+    let (item_bytes, is_ragged) = (matrices.item_bytes, matrices.alignment(TARGET, 0) < SECTOR);
+    let first_bytes = matrices.sides[TARGET].first().map_or(0, |axis| axis.extent * item_bytes);
+    let least_bytes = match unit {
+        1 if item_bytes <= MOST_ITEM_BYTES => [48, 192],
+        2 if is_ragged && Transpose::takes_patches(item_bytes) => [96, 384],
+        WORD.. if is_ragged && item_bytes <= VECTOR && SHORT_AXIS_BYTES.contains(&first_bytes) => {
+            [192, 384]
+        }
+        _ => return false,
     };
-    let suits_items = match unit {
-        1 => item_bytes <= MOST_ITEM_BYTES,
-        2 => Transpose::takes_patches(item_bytes) && matrices.alignment(TARGET, 0) < SECTOR,
-        _ => false,
-    };
-    suits_items && is_long(SOURCE) && is_long(TARGET)
+    [SOURCE, TARGET]
+        .into_iter()
+        .all(|side| matrices.len(side) > 1 && matrices.len(side) * item_bytes >= least_bytes[side])
 }
 
 /// The shape of the tiles, and how they lie in shared memory.
