@@ -173,8 +173,10 @@ fn transposes_of_short_items_match_a_nested_loop() {
 #[test]
 fn short_axes_of_whole_words_are_joined() {
     everywhere(|s| {
-        for (bytes, short) in [(4, 37), (8, 45), (12, 19), (16, 7)] {
-            let from = Layout::row_major(&[short, 15, 3, 7, 21])?.permute(&[4, 2, 3, 1, 0])?;
+        for (bytes, first, second) in
+            [(4, 37, 15), (8, 45, 15), (12, 19, 15), (16, 7, 15), (4, 6, 16)]
+        {
+            let from = Layout::row_major(&[first, second, 3, 7, 21])?.permute(&[4, 2, 3, 1, 0])?;
             let plan = check_copy_of(s, bytes, &from, &Layout::row_major(from.shape())?)?;
             assert!(plan.starts_with("transposes"), "{plan}");
         }

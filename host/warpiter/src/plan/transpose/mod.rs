@@ -27,16 +27,18 @@ const PAIRED_TILES: usize = 4096;
 const LEAST_WRITERS: usize = 8;
 
 /// Whether a transpose is quicker than the general tiles, which gather units of `unit` bytes one by one. That is slow for bytes, and for
-/// half words in ragged rows. With wider units, those tiles are slow only where they meet inside sectors.
+/// half words in rows that start inside sectors. With wider units, those tiles are slow only if such rows are short.
 fn pays(matrices: &Matrices, unit: usize) -> bool {
     let (item_bytes, is_ragged) = (matrices.item_bytes, matrices.alignment(TARGET, 0) < SECTOR);
     let first_bytes = matrices.sides[TARGET].first().map_or(0, |axis| axis.extent * item_bytes);
+    // The general tiles cut rows at whole steps of their first axis, and so can make aligned rows ragged.
+    let is_cut_badly =
+        !is_ragged && first_bytes < SHORT_AXIS_BYTES.end && !first_bytes.is_multiple_of(SECTOR);
+    let is_short = is_ragged && SHORT_AXIS_BYTES.contains(&first_bytes);
     let least_bytes = match unit {
         1 if item_bytes <= MOST_ITEM_BYTES => [48, 192],
-        2 if is_ragged && Transpose::takes_patches(item_bytes) => [96, 384],
-        WORD.. if is_ragged && item_bytes <= VECTOR && SHORT_AXIS_BYTES.contains(&first_bytes) => {
-            [192, 384]
-        }
+        2 if (is_ragged || is_cut_badly) && Transpose::takes_patches(item_bytes) => [96, 384],
+        WORD.. if (is_short || is_cut_badly) && item_bytes <= VECTOR => [192, 384],
         _ => return false,
     };
     [SOURCE, TARGET]
