@@ -174,10 +174,13 @@ fn transposes_of_short_items_match_a_nested_loop() {
 fn short_axes_of_whole_words_are_joined() {
     everywhere(|s| {
         for (bytes, first, second) in
-            [(4, 37, 15), (8, 45, 15), (12, 19, 15), (16, 7, 15), (4, 6, 16)]
+            [(4, 37, 15), (8, 45, 15), (12, 19, 15), (16, 7, 15), (4, 6, 48)]
         {
             let from = Layout::row_major(&[first, second, 3, 7, 21])?.permute(&[4, 2, 3, 1, 0])?;
-            let plan = check_copy_of(s, bytes, &from, &Layout::row_major(from.shape())?)?;
+            let to = Layout::row_major(from.shape())?;
+            check_copy_of(s, bytes, &from, &to)?;
+            // The CPU's buffers need not start at a sector.
+            let plan = CopyPlan::new(&from, &to, bytes, [0, 0])?.to_string();
             assert!(plan.starts_with("transposes"), "{plan}");
         }
         Ok(())
