@@ -259,7 +259,20 @@ impl<T: Copy, I: RawInput<Item = T>, O: OutputOf<T>, F: FoldOp<T>, const WIDE: b
                 }
             }
             if rank + 1 == thread::grid_dim_x() * WARPS && end < self.len {
-                total = self.merge(total, self.fold_items(end, self.len - end));
+                // A lane waits for each of these loads, so it takes whole vectors as far as it can.
+                let vectors = (self.len - end) / N;
+                let of_vectors = self.fold_span(
+                    vectors,
+                    lane,
+                    LANES,
+                    #[inline(always)]
+                    |k| Some(self.fold_vectors::<N, 1>(end + k * N, 0)[0]),
+                );
+                total = self.merge(total, of_vectors);
+                if N > 1 {
+                    let rest = end + vectors * N;
+                    total = self.merge(total, self.fold_items(rest, self.len - rest));
+                }
             }
         }
         total
