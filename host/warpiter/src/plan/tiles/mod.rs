@@ -8,6 +8,7 @@ mod order;
 mod shared_tile;
 
 pub(super) use extents::choose as extents;
+pub(super) use order::in_bands;
 
 use super::space::Space;
 use crate::layout::Axes;
@@ -75,4 +76,31 @@ pub(super) fn plan(
         budget = budget * 3 / 4;
     }
     None
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::layout::Layout;
+    use crate::plan::operands::{Item, Operand, Operands};
+    use crate::plan::{Method, Plan, Target, Work};
+    use warpiter_device::tuning::Tuning;
+
+    /// A plain copy of these goes by transposes, so only a fused map reaches the tiles.
+    #[test]
+    fn fused_transposes_of_bytes_are_free_of_bank_conflicts() -> crate::Result<()> {
+        for (shape, order) in [(&[4096, 8192][..], &[1, 0][..]), (&[256, 256, 256], &[2, 1, 0])] {
+            let from = Layout::row_major(shape)?.permute(order)?;
+            let (to, item) = (Layout::row_major(from.shape())?, Item { bytes: 1, align: 1 });
+            let list =
+                [&from, &to].map(|layout| Operand::Array { first: 0, item, layout: Some(layout) });
+            let operands =
+                Operands { list: list.into_iter().collect(), inputs: 1, ..Operands::default() };
+            let plan = Plan::new(Work::Fused, Target::Gpu(Tuning::COMPILED), to.shape(), &operands);
+            assert!(
+                matches!(&plan.method, Method::Tiles(tiled) if tiled.has_vectors && tiled.bank_turns == 1),
+                "{plan:?}"
+            );
+        }
+        Ok(())
+    }
 }

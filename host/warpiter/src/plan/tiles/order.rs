@@ -19,6 +19,22 @@ fn most_turns(width: usize) -> usize {
     if width > 8 { 4 } else { 2 }
 }
 
+/// The order in which each block takes up to `turns` tiles, from bands that are at most `band` wide. `None` if there are too many tiles.
+pub(crate) fn in_bands(
+    tiles: usize,
+    turns: usize,
+    plane: [usize; 2],
+    band: usize,
+) -> Option<Order> {
+    Some(Order {
+        tiles: i32::try_from(tiles).ok()? as u32,
+        turns: turns as u32,
+        blocks: tiles.div_ceil(turns) as u32,
+        plane: plane.map(|count| count as u32),
+        band: band.min(plane[1]) as u32,
+    })
+}
+
 /// `None` if there are too many tiles.
 pub(super) fn plan(
     tile: &Tile<'_>,
@@ -44,12 +60,6 @@ pub(super) fn plan(
     let tiles = words.clone().map(|axis| Some(axis?.0)).product::<Option<usize>>()?;
     let turns = (tiles / ENOUGH_BLOCKS).clamp(1, most_turns(tile.width));
     let plane = [0, 1].map(|place| axes.get(place).map_or(1, |&axis| tile.count(axis)));
-    let order = Order {
-        tiles: i32::try_from(tiles).ok()? as u32,
-        turns: turns as u32,
-        blocks: tiles.div_ceil(turns) as u32,
-        plane: plane.map(|count| count as u32),
-        band: crossing.map_or(1, |_| BAND.min(plane[1]) as u32),
-    };
+    let order = in_bands(tiles, turns, plane, crossing.map_or(1, |_| BAND))?;
     Some((order, table.calculator(operands + 2, words.flatten())))
 }

@@ -3,10 +3,11 @@
 mod matrices;
 
 use super::space::{Space, volume};
+use super::tiles::in_bands;
 use matrices::{Matrices, SOURCE, TARGET};
 use std::ops::Range;
 use warpiter_device::index::{SmallDivisor, Table};
-use warpiter_device::kernel::tiles::{Order, Team, TilesPlan};
+use warpiter_device::kernel::tiles::{Team, TilesPlan};
 use warpiter_device::kernel::transpose::{Side, Transpose};
 use warpiter_device::kernel::{LANES, THREADS};
 use warpiter_device::memory::VECTOR;
@@ -100,8 +101,8 @@ pub(super) fn plan(
     let row_pitch = (whole * item_bytes).next_multiple_of(row_unit) | row_unit;
 
     let plane = [matrices.len(TARGET).div_ceil(own_columns), matrices.len(SOURCE).div_ceil(rows)];
-    let tiles = i32::try_from(plane[0] * plane[1] * volume(&matrices.others)).ok()? as u32;
-    let turns = if tiles as usize >= PAIRED_TILES { 2 } else { 1 };
+    let tiles = plane[0] * plane[1] * volume(&matrices.others);
+    let order = in_bands(tiles, if tiles >= PAIRED_TILES { 2 } else { 1 }, plane, BAND)?;
     let steps = [[0, own_columns * item_bytes, 0, own_columns], [rows * item_bytes, 0, rows, 0]];
     let within = plane.into_iter().zip(steps.map(|words| words.map(usize::cast_signed)));
     let beyond = matrices
@@ -134,13 +135,7 @@ pub(super) fn plan(
     Some(Transpose {
         origins: matrices.origins,
         item_bytes: SmallDivisor::new(item_bytes as u32),
-        order: Order {
-            tiles,
-            turns,
-            blocks: tiles.div_ceil(turns),
-            plane: plane.map(|count| count as u32),
-            band: BAND.min(plane[1]) as u32,
-        },
+        order,
         tile_calculator: table.calculator(4, within.chain(beyond)),
         columns: place_side(TARGET, columns, line_pitch, WORD),
         rows: place_side(SOURCE, rows, row_pitch, (rows / side + 1) * WORD),
@@ -151,7 +146,7 @@ pub(super) fn plan(
         writers: Team::new(LEAST_WRITERS.max(THREADS / rows.next_power_of_two())),
         patch_words: SmallDivisor::new(patch_words as u32),
         tables: [(); 2].map(|()| take(Transpose::table_bytes(rows, columns))),
-        tile_table: take(turns as usize * Transpose::TILE_BYTES),
+        tile_table: take(order.turns as usize * Transpose::TILE_BYTES),
         shared_bytes: used,
     })
 }
