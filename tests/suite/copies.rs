@@ -299,13 +299,11 @@ fn more_than_2_to_the_32_items() {
         if !s.device().is_cuda() {
             // It takes 9 GB. Planning is all that differs from smaller copies without a GPU.
             let dense = Layout::row_major(&[2; 32])?;
-            let plan = CopyPlan::new(
-                &dense.permute(&(0..32).rev().collect::<Vec<_>>())?,
-                &dense,
-                3,
-                [0, 0],
-            )?;
-            assert!(plan.to_string().starts_with("transposes"), "{plan}");
+            let turned = dense.permute(&(0..32).rev().collect::<Vec<_>>())?;
+            for (bytes, method) in [(3, "transposes"), (4, "tiles"), (8, "tiles")] {
+                let plan = CopyPlan::new(&turned, &dense, bytes, [0, 0])?;
+                assert!(plan.to_string().starts_with(method), "{plan}");
+            }
             return Ok(());
         }
         for (rows, columns) in

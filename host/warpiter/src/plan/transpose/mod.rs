@@ -36,10 +36,12 @@ fn pays(matrices: &Matrices, unit: usize) -> bool {
     let is_cut_badly =
         !is_ragged && first_bytes < SHORT_AXIS_BYTES.end && !first_bytes.is_multiple_of(SECTOR);
     let is_short = is_ragged && SHORT_AXIS_BYTES.contains(&first_bytes);
+    // They cut a first axis that divides a sector at whole sectors, which is all that wider units need.
+    let is_torn = is_short || (is_cut_badly && !SECTOR.is_multiple_of(first_bytes));
     let least_bytes = match unit {
         1 if item_bytes <= MOST_ITEM_BYTES => [48, 192],
         2 if (is_ragged || is_cut_badly) && Transpose::takes_patches(item_bytes) => [96, 384],
-        WORD.. if (is_short || is_cut_badly) && item_bytes <= VECTOR => [192, 384],
+        WORD.. if is_torn && item_bytes <= VECTOR => [192, 384],
         _ => return false,
     };
     [SOURCE, TARGET]
